@@ -1,0 +1,1 @@
+"""Feedback-loop instrumentation for agent frameworks."""

@@ -1,0 +1,1 @@
+"""The span processor and the command line. Not a public Python API."""
