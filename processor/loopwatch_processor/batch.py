@@ -1,0 +1,17 @@
+"""The unit that moves between the stages: one OTLP export request, as protobuf bytes."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class BatchKind(IntEnum):
+    """The journal stores these numbers, so they never change."""
+
+    TRACES = 1
+    LOGS = 2
+    DERIVED_TRACES = 3  # spans that the processor made itself: forwarded, never judged
+
+
+class Batch(NamedTuple):
+    kind: BatchKind
+    payload: bytes
