@@ -126,5 +126,6 @@ def _count(source: Any, *levels: tuple[str, ...]) -> int:
     """How many records are under a resource or scope whose shape cannot be trusted."""
     if not levels or type(source) is not dict:
         return 1
-    children = next((source[key] for key in levels[0] if type(source.get(key)) is list and source[key]), [])
+    lists = (source[key] for key in levels[0] if type(source.get(key)) is list)
+    children: list[Any] = next(filter(None, lists), [])
     return sum(_count(child, *levels[1:]) for child in children)

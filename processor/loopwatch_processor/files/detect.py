@@ -1,0 +1,76 @@
+"""Tell a file's format from its first bytes, and read it."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from loopwatch_processor.batch import Batch
+from loopwatch_processor.files import otlp_protobuf
+from loopwatch_processor.files.json_file import read_json
+from loopwatch_processor.files.problem import Problem, skipped
+from loopwatch_processor.files.sources import Source
+from loopwatch_processor.files.streams import GZIP_MAGIC, ByteStream, LineStream, gunzip
+
+_HEAD_SIZE = 64 * 1024
+_FORMATS = (
+    "loopwatch reads OTLP JSON, JSON Lines and protobuf, Jaeger and Tempo JSON, "
+    "the Python SDK's console output, and probe JSON Lines with node and status"
+)
+_ARCHIVES = {
+    "zip": re.compile(rb"PK\x03\x04"),
+    "zstd": re.compile(rb"(\x00...)?\x28\xb5\x2f\xfd", re.DOTALL),  # the Collector compresses frame by frame
+    "xz": re.compile(rb"\xfd7zXZ"),
+    "bzip2": re.compile(rb"BZh\d1AY"),
+    "tar": re.compile(rb".{257}ustar[\x00 ]", re.DOTALL),
+}
+_MARKDOWN_WITH_CODE = re.compile(r"\s*#+ .*\n```", re.DOTALL)
+
+
+def read_content(source: Source, stream: ByteStream) -> Iterator[Batch | Problem]:
+    damage: list[str] = []
+    if stream.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
+        stream = ByteStream(gunzip(stream, damage.append))
+    head = stream.peek(_HEAD_SIZE)
+    found_any = False
+    for item in _read_format(source, stream, head):
+        found_any = True
+        yield item
+    if damage:
+        yield Problem(source.path, None, damage[0])
+    elif not found_any:
+        yield skipped(source.path, _why_skipped(source, head))
+
+
+def _read_format(source: Source, stream: ByteStream, head: bytes) -> Iterator[Batch | Problem]:
+    if otlp_protobuf.is_framed(head):
+        yield from otlp_protobuf.read_frames(source.path, stream)
+    elif otlp_protobuf.is_request(head):
+        yield from otlp_protobuf.read_requests(source.path, stream)
+    elif not _archive_name(head):
+        encoding = _encoding(head)
+        if _may_hold_records(head.decode(encoding, "replace"), source):
+            yield from read_json(source.path, LineStream(stream, encoding))
+
+
+def _encoding(head: bytes) -> str:
+    # Leading zeros are the hole that log rotation leaves, not UTF-32.
+    return "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head)
+
+
+def _may_hold_records(text: str, source: Source) -> bool:
+    if "\0" in text.strip("\0") and not re.search(r'\{\s*"', text):
+        return False
+    # The examples in a README are not data. A program that prints Markdown between its spans is.
+    return source.named or not _MARKDOWN_WITH_CODE.match(text) or '"trace_id": "0x' in text
+
+
+def _archive_name(head: bytes) -> str | None:
+    return next((name for name, magic in _ARCHIVES.items() if magic.match(head)), None)
+
+
+def _why_skipped(source: Source, head: bytes) -> str:
+    if len(head) < _HEAD_SIZE and not head.decode(_encoding(head), "replace").strip():
+        return "it is empty"
+    if archive := _archive_name(head):
+        return f"{archive} is not read, only gzip; unpack it first"
+    return f"no traces in a known format; {_FORMATS}" if source.named else "not a trace file"
