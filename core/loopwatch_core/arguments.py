@@ -1,0 +1,58 @@
+"""A call's arguments, reduced to what comparing two calls needs."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from loopwatch_core.excerpts import words
+from loopwatch_core.fingerprints import digest
+from loopwatch_core.results import literals
+from loopwatch_core.results.plain import Flattener
+
+_KEPT = 256
+_KEY = re.compile(r'"[^"]{1,60}":')
+
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+class Arguments(Struct, frozen=True, gc=False):
+    digest: int
+    excerpt: str
+    comparable: bool = True
+
+    def same_as(self, other: "Arguments") -> bool:
+        return self.digest == other.digest and self.comparable and other.comparable
+
+    def overlaps(self, other: "Arguments") -> bool:
+        """Whether two calls are about the same thing: a third of the shorter one's words are in the other."""
+        if self.digest == other.digest:
+            return True
+        mine, theirs = (set(words(_KEY.sub(" ", side.excerpt))) for side in (self, other))
+        return not mine or not theirs or 3 * len(mine & theirs) >= min(len(mine), len(theirs))
+
+
+def arguments_of_text(text: str) -> Arguments:
+    """The same for the same call, whatever the spacing, the order of keys or the notation."""
+    data = literals.parse(text.strip()) if text.strip() else {}
+    if isinstance(data, dict) and "…" not in data.values():
+        return arguments_of_data(data)
+    return Arguments(digest(text), text[:_KEPT])
+
+
+def arguments_of_data(data: Any) -> Arguments:
+    """For data that came from JSON."""
+    try:
+        encoded = _encode_sorted(data)
+    except (UnicodeError, RecursionError) as error:
+        literals.log.debug("arguments cannot be written as JSON: %s", error)
+        return Arguments(0, "", comparable=False)
+    return Arguments(digest(encoded), encoded[:_KEPT].decode("utf-8", "ignore"))
+
+
+def arguments_of_value(value: object) -> Arguments:
+    """For the Python values that a tool is about to get."""
+    flattener = Flattener()
+    arguments = arguments_of_data(flattener.flatten(value))
+    return arguments if flattener.complete else Arguments(arguments.digest, arguments.excerpt, comparable=False)

@@ -1,0 +1,31 @@
+"""The names that loopwatch adds to spans. Agents write them, and the processor reads and writes them."""
+
+from typing import Final
+
+SCOPE: Final = "loopwatch"
+
+# On a step's span.
+KIND: Final = "loopwatch.kind"
+OUTCOME: Final = "loopwatch.outcome"
+REASON: Final = "loopwatch.reason"
+SILENT: Final = "loopwatch.silent"
+ERROR_CODE: Final = "loopwatch.error.code"
+FEEDBACK_TO: Final = "loopwatch.feedback_to"
+SIGNAL_ID: Final = "loopwatch.signal.id"
+ARGUMENTS_FINGERPRINT: Final = "loopwatch.arguments.fingerprint"
+RESULT_FINGERPRINT: Final = "loopwatch.result.fingerprint"
+RESULT_SHAPE: Final = "loopwatch.result.shape"
+
+# On a signal's span, a child of its step's. It also repeats the step's kind and outcome.
+SIGNAL_SPAN: Final = "loopwatch.signal"
+STEP: Final = "loopwatch.step"
+DELIVERY: Final = "loopwatch.delivery"
+RESPONSE: Final = "loopwatch.response"
+
+# On a finding's event.
+FINDING_EVENT: Final = "loopwatch.finding"
+FINDING_CODE: Final = "loopwatch.finding.code"
+FINDING_MESSAGE: Final = "loopwatch.finding.message"
+
+# On a run's root span.
+SIGNAL_COUNT: Final = "loopwatch.signal.count"

@@ -1,0 +1,118 @@
+"""Whether what a prompt holds still tells what a call returned."""
+
+import re
+
+from loopwatch_core.excerpts import GAP, contains_words, words
+from loopwatch_core.results import Reading
+from loopwatch_core.rules import ToolRule
+from loopwatch_core.steps import Step
+from loopwatch_core.verdicts import judge
+from loopwatch_core.vocabulary import Delivery
+
+_BRIEF = 400
+_MENTIONS_FAILURE = re.compile(
+    r"""(?:error|exception)s?\b(?!["']?\s*[:=]\s*(?:null|none|false|0|\[\]|""))"""
+    r"""|\b(?:fail(?:ed|s|ure)?|unable|unavailable"""
+    r"|could ?n[o']t|can ?n?[o']t|timed? ?out|denied|refused|invalid|went wrong|try again|traceback|not (?:found|available"
+    r"|working|responding)|is down|unsuccessful)\b|错误|失败|异常|超时|无法|不可用",
+    re.IGNORECASE,
+)
+_MENTIONS_REMOVAL = re.compile(
+    r"\b(?:removed|redacted|blocked|filtered|withheld|censored|guardrail|not allowed|violat\w+)\b|屏蔽|过滤|拦截",
+    re.IGNORECASE,
+)
+
+
+def compare(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
+    """What became of a step's result, given the message that stands for it in a prompt."""
+    if step.verdict.outcome == "failed":
+        return _compare_failure(step, shown, rule)
+    result = step.result
+    if result is None or result.digest == shown.digest:
+        return "delivered"
+    return "dropped" if _replaces(result, shown) else "delivered"
+
+
+def appears_in(step: Step, text: str) -> bool:
+    """Whether free text tells of the result, as where a program pastes results into its prompt."""
+    if not text:
+        return False
+    if step.verdict.outcome == "failed":
+        return _has_evidence(step, text)
+    opening = words(step.result.excerpt[:200])[:12] if step.result else []
+    return len(opening) >= 2 and 2 * len(set(opening).intersection(words(text))) > len(set(opening))
+
+
+def _compare_failure(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
+    result, state = step.result, shown.sign.state
+    was_null = step.verdict.reason == "null_result"
+    if result is not None and result.digest == shown.digest and not was_null and (result.size or state == "failed"):
+        return "lost" if state in ("null", "blank") else "delivered"
+    if state == "failed" or (rule.failed_if and judge(step.kind, step.name, shown, None, rule).outcome == "failed"):
+        return "delivered"
+    if _is_placeholder(result, shown):
+        return "dropped"
+    if state in ("null", "blank"):
+        return "lost" if was_null or result is None else "dropped"
+    if _has_evidence(step, shown.excerpt) or _newly_mentions_failure(result, shown):
+        return "delivered"
+    if was_null:
+        return "lost"
+    if state == "opaque" or not (step.evidence or result):
+        return "unknown"
+    # In a long message that was not shortened, the evidence may stand in the part that was not kept.
+    return "stripped" if shown.whole or (result is not None and shown.size < result.size) else "unknown"
+
+
+def _has_evidence(step: Step, text: str) -> bool:
+    code = step.verdict.code
+    if code and len(code) > 3 and code in text:
+        return True
+    evidence = step.evidence[:80]
+    # Emitters put the type before an exception's message, and frameworks often pass on the message alone.
+    message = evidence.partition(": ")[2] if step.raised is not None else ""
+    return any(contains_words(text, _whole_words(phrase)) for phrase in (evidence, message) if phrase)
+
+
+def _whole_words(phrase: str) -> str:
+    return phrase.rpartition(" ")[0] or phrase if len(phrase) >= 60 else phrase
+
+
+def _newly_mentions_failure(result: Reading | None, shown: Reading) -> bool:
+    """A failure told in other words counts, but not a word that a trim merely left standing in the data."""
+    opening = shown.excerpt.partition(GAP)[0]
+    trimmed = result is not None and len(opening) >= 16 and result.excerpt.startswith(opening[: len(opening) // 2])
+    text = shown.excerpt
+    if trimmed and result is not None:
+        known = set(words(result.excerpt)) - set(words(result.sign.evidence))
+        text = " ".join(word for word in text.split() if not known.issuperset(words(word)))
+    return _MENTIONS_FAILURE.search(text) is not None
+
+
+def _is_placeholder(result: Reading | None, shown: Reading) -> bool:
+    if shown.sign.state == "withheld":
+        return True
+    if shown.size > _BRIEF or not _MENTIONS_REMOVAL.search(shown.excerpt):
+        return False
+    # A masked address or a note that rows were cut leaves the rest of the result standing.
+    return result is None or not (_MENTIONS_REMOVAL.search(result.excerpt) or _shares_content(result, shown))
+
+
+def _replaces(result: Reading, shown: Reading) -> bool:
+    """Shortening, reformatting and summing up are ordinary. Only what keeps nothing of the result replaces it."""
+    if result.sign.state in ("null", "blank", "opaque"):
+        return False
+    if _is_placeholder(result, shown):
+        return True
+    if result.sign.state == "empty":
+        return False
+    if shown.sign.state in ("null", "blank", "empty"):
+        return True
+    is_plain = result.whole and len(set(words(result.excerpt))) >= 4
+    return is_plain and shown.size <= _BRIEF and not set(words(shown.excerpt)) & set(words(result.excerpt))
+
+
+def _shares_content(result: Reading, shown: Reading) -> bool:
+    kept = [word for word in words(_MENTIONS_REMOVAL.sub(" ", shown.excerpt)) if len(word) > 2]
+    known = set(words(result.excerpt))
+    return 3 * sum(word in known for word in kept) > len(kept)

@@ -1,0 +1,141 @@
+"""The catalogue of findings. Reports and the reference page are made from it."""
+
+from collections.abc import Iterable
+from typing import Final, Literal, NamedTuple
+
+from loopwatch_core.steps import Finding, Step
+from loopwatch_core.vocabulary import ACTIONS
+
+Severity = Literal["info", "warning", "error"]
+
+
+class FindingType(NamedTuple):
+    code: str
+    name: str
+    severity: Severity
+    meaning: str
+    cause: str
+    check: str
+
+
+# Root causes first: where one step has several findings, reports show the one that stands highest here.
+_TYPES: Final = (
+    FindingType(
+        "FDB-007",
+        "result dropped",
+        "error",
+        "A tool result, good or bad, was blocked, replaced or missing from the agent's next prompt.",
+        "A guardrail, filter or history reducer removes results on their way to the model.",
+        "Compare the tool span's result with the next model span's input, then look at the middleware between them.",
+    ),
+    FindingType(
+        "FDB-008",
+        "failure stripped",
+        "error",
+        "The result reached the prompt without the part that showed its failure, or an unresolved failure was "
+        "pushed out of the prompt.",
+        "A token-saving trim, summary or reformatting cuts the status or the error line.",
+        "Find the code that shortens tool results or history. Keep status and error fields, or put them first.",
+    ),
+    FindingType(
+        "FDB-006",
+        "signal misrouted",
+        "error",
+        "The agent that had to act never got the signal, and another agent did.",
+        "An edge or handoff passes the result on without going back to the addressee.",
+        "Check the edge that follows the step, and that the route names the right agent.",
+    ),
+    FindingType(
+        "FDB-005",
+        "memory write lost",
+        "error",
+        "A memory write failed.",
+        "The store refused the write, and the caller may have swallowed the error.",
+        "Check the store's health and limits, and any `except` around the write.",
+    ),
+    FindingType(
+        "FDB-010",
+        "stuck loop",
+        "error",
+        "The same call gave the same result 3 times running as a failure or 5 times as a success, or a cycle of "
+        "up to 4 calls or handoffs went round 3 times.",
+        "The result gives the model no next step, so it asks again.",
+        "Make the result say what to do instead. If the tool is meant to be polled, set `polling: true` for it.",
+    ),
+    FindingType(
+        "FDB-011",
+        "repeated error",
+        "warning",
+        "One tool gave the same error 3 times running.",
+        "The tool's dependency is down, or its error does not say what is wrong with the arguments.",
+        "Read the error in the example trace. Check the dependency, then the tool's description and error text.",
+    ),
+    FindingType(
+        "FDB-009",
+        "failure ignored",
+        "warning",
+        "The agent saw a failure, made no further call, and its answer admits nothing.",
+        "The prompt does not say what to do when a tool fails, or the error reads like data.",
+        "Read the final answer for made-up facts. Tell the agent to retry, fall back or say so.",
+    ),
+    FindingType(
+        "FDB-003",
+        "silent failure",
+        "warning",
+        "A call failed, and no exception, error flag or span status said so.",
+        "The tool catches its own error and returns None or an error as an ordinary result.",
+        "Look for an `except` in the tool that returns. Raise, or return a result with an explicit status.",
+    ),
+    FindingType(
+        "FDB-004",
+        "result format drifted",
+        "warning",
+        "A tool whose last 20 or more results had one format returned another type, or lost fields it always had.",
+        "An upstream API or the tool itself changed.",
+        "Compare the example's result with an earlier one, and check what was released at that time.",
+    ),
+    FindingType("FDB-001", "tool failed", "info", "A call failed, silently or not.", "", ""),
+    FindingType("FDB-002", "empty result", "info", "A call worked and found nothing.", "", ""),
+)
+
+CATALOGUE: Final = {finding.code: finding for finding in sorted(_TYPES)}
+_RANK: Final = {finding.code: rank for rank, finding in enumerate(_TYPES)}
+
+
+def rank(code: str) -> int:
+    """Lower is closer to the root cause. A code from a newer agent ranks last."""
+    return _RANK.get(code, len(_RANK))
+
+
+def root_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """For each step of one trace, the finding that explains the others. Tags (`info`) are never roots."""
+    roots: dict[bytes, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: rank(finding.code)):
+        if finding.code not in CATALOGUE or CATALOGUE[finding.code].severity != "info":
+            roots.setdefault(finding.step.signal_id, finding)
+    return list(roots.values())
+
+
+def findings_of_verdict(step: Step) -> list[Finding]:
+    """What a call's own verdict shows, before anything is known of what followed."""
+    verdict = step.verdict
+    if step.kind not in ACTIONS:
+        return []
+    if verdict.outcome == "empty":
+        return [Finding("FDB-002", step, f"{step.name} found nothing")]
+    if verdict.outcome != "failed":
+        return []
+    failed = describe_failure(step)
+    findings = [Finding("FDB-001", step, failed)]
+    if verdict.silent:
+        findings.append(Finding("FDB-003", step, f"{failed}, and nothing told the framework"))
+    if step.kind == "memory_write":
+        findings.append(Finding("FDB-005", step, f"{failed}, so the memory was not stored"))
+    return findings
+
+
+def describe_failure(step: Step) -> str:
+    verdict = step.verdict
+    if verdict.reason == "null_result":
+        return f"{step.name} returned None"
+    return f"{step.name} failed ({', '.join(filter(None, (verdict.reason, verdict.code))) or 'no reason given'})"

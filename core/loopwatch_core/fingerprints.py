@@ -1,0 +1,50 @@
+"""Digests that say whether two values are the same, without keeping either."""
+
+import hashlib
+import re
+import secrets
+
+from xxhash import xxh3_64_intdigest
+
+_HASHED_AT_EACH_END = 256 * 1024
+
+# What differs between two reports of one error: request ids, addresses, clock times, durations.
+_VOLATILE = re.compile(
+    r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:0x|req_)\w{6,40}|[0-9a-f]{16,64}"
+    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.\d]{0,10}Z?|\d\d:\d\d:\d\d[.\d]{0,10}"
+    r"|\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|seconds))\b",
+    re.IGNORECASE,
+)
+
+
+def digest(content: str | bytes) -> int:
+    """A fast, unkeyed digest of bounded cost. It stays in the process; `Fingerprinter` makes what is exported."""
+    if len(content) > 2 * _HASHED_AT_EACH_END:
+        ends = digest(content[:_HASHED_AT_EACH_END]), digest(content[-_HASHED_AT_EACH_END:])
+        return digest(repr((len(content), ends)))
+    return xxh3_64_intdigest(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+
+
+def error_digest(evidence: str) -> int:
+    """The same for two reports of one error, whatever their request ids and times."""
+    return digest(_VOLATILE.sub("#", evidence))
+
+
+def signal_id(source_span_id: bytes, call_id: str = "") -> bytes:
+    """The span id of a step's signal. It is derived, so whoever resolves the signal arrives at the same one."""
+    return hashlib.blake2b(source_span_id + call_id.encode("utf-8", "replace"), digest_size=8).digest()
+
+
+class Fingerprinter:
+    """Turns digests into `key-id:hash` text that cannot be checked against guessed content without the key.
+
+    Two fingerprints can be compared only if their key ids are the same.
+    """
+
+    def __init__(self, key: str | None = None) -> None:
+        self._key = hashlib.sha256(key.encode()).digest() if key else secrets.token_bytes(32)
+        self._key_id = hashlib.blake2b(b"key id", key=self._key, digest_size=4).hexdigest()
+
+    def __call__(self, value: int) -> str:
+        keyed = hashlib.blake2b(value.to_bytes(8, "big"), key=self._key, digest_size=8)
+        return f"{self._key_id}:{keyed.hexdigest()}"

@@ -1,0 +1,113 @@
+"""What a model was shown and what it said, reduced to what the rules need."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from msgspec import Struct
+
+from loopwatch_core.arguments import Arguments
+from loopwatch_core.excerpts import clip
+from loopwatch_core.fingerprints import digest
+from loopwatch_core.results import Reading
+from loopwatch_core.results.reasons import failure
+
+# History is resent with every call. Reading only its end keeps a long run's cost linear.
+OLDER_RESULTS_KEPT: Final = 12
+_PROSE_END: Final = 768
+_ANSWER_HEAD: Final = 3000
+_ANSWER_TAIL: Final = 1000
+
+
+class Echo(Struct, gc=False):
+    """A tool's result as it stands in a prompt."""
+
+    call_id: str
+    name: str
+    reading: Reading
+    fresh: bool  # it follows the model's last message, so the model has not answered it yet
+
+
+class Prompt(Struct, gc=False):
+    echoes: list[Echo]
+    all_echoes: bool = True  # False if older ones were left out
+    prose: str = ""  # the ends of the last message, unless that is a tool's
+    prose_size: int = 0  # of everything that the system and the user said
+    opening: int = 0  # digest of the first message, if the system or the user wrote it
+    has_history: bool = False  # it holds earlier messages of the model
+    ends_with_user: bool = False
+
+    def echo_of(self, call_id: str) -> Echo | None:
+        for echo in reversed(self.echoes):  # some providers number their calls afresh in each turn
+            if echo.call_id == call_id:
+                return echo
+        return None
+
+
+class Request(Struct, gc=False):
+    """A call that the model asked for."""
+
+    call_id: str
+    name: str
+    arguments: Arguments | None
+
+
+class Reply(Struct, gc=False):
+    requests: list[Request]
+    answer: str = ""  # what it said, if it asked for no call
+
+
+def clip_answer(text: str) -> str:
+    return clip(text, _ANSWER_HEAD, _ANSWER_TAIL)
+
+
+class PromptBuilder:
+    """Takes a prompt's messages in order, whatever format they came in."""
+
+    __slots__ = ("_answered", "_has_history", "_last_role", "_last_text", "_opening", "_prose_size", "_results")
+
+    def __init__(self) -> None:
+        self._results: list[tuple[str, str, Any, bool]] = []
+        self._answered = 0
+        self._has_history = False
+        self._last_role = ""
+        self._last_text = ""
+        self._opening = 0
+        self._prose_size = 0
+
+    def prose(self, text: str, from_user: bool) -> None:
+        if not self._last_role:
+            self._opening = digest(text[:256])
+        self._prose_size += len(text)
+        self._last_role = "user" if from_user else "system"
+        self._last_text = text
+
+    def assistant(self, text: str = "") -> None:
+        self._has_history = True
+        self._answered = len(self._results)
+        self._last_role = "assistant"
+        self._last_text = text
+
+    def result(self, call_id: str, name: str, content: Any, is_error: bool = False) -> None:
+        self._results.append((call_id, name, content, is_error))
+        self._last_role = "tool"
+        self._last_text = ""
+
+    def build(self, read: Callable[[Any], Reading]) -> Prompt | None:
+        """None if there was no message at all, which is how some emitters say that content capture is off."""
+        if not self._last_role:
+            return None
+        answered = self._answered
+        first = max(0, answered - OLDER_RESULTS_KEPT)
+        echoes = [
+            Echo(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
+            for index, (call_id, name, content, is_error) in enumerate(self._results[first:], first)
+        ]
+        prose = self._last_text and clip(self._last_text, _PROSE_END, _PROSE_END)
+        ends_with_user = self._last_role == "user"
+        return Prompt(echoes, first == 0, prose, self._prose_size, self._opening, self._has_history, ends_with_user)
+
+
+def _flagged(reading: Reading) -> Reading:
+    stated = reading.sign if reading.sign.state == "failed" else failure(reading.excerpt)
+    sign = type(stated)("failed", stated.reason, stated.code, stated.evidence, flagged=True)
+    return Reading(sign, reading.digest, reading.excerpt, reading.size, reading.shape)

@@ -1,0 +1,92 @@
+"""The wrappers that frameworks and protocols put around what a tool returned."""
+
+from typing import Any, NamedTuple
+
+_TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
+_BLOCK_KEYS = frozenset({"type", "block_type", "text", "annotations", "meta", "_meta", "id", "cache_control"})
+_ERROR_FLAGS = ("isError", "is_error")
+_CALL_IDS = ("tool_call_id", "toolUseId", "tool_use_id", "call_id")
+
+# A dict with none of these keys is no envelope, which spares nearly every result the checks below.
+MARKERS = frozenset(
+    {"lc", "type", "content", "output", "raw_output", "tool_output", "response", "result", "update", "text", "json"}
+)
+
+
+class Opened(NamedTuple):
+    content: Any
+    error_flag: bool | None = None  # None if this kind of envelope has no flag
+
+
+def open_envelope(data: Any) -> Opened | None:
+    if isinstance(data, list):
+        return _open_blocks(data)
+    if not isinstance(data, dict) or MARKERS.isdisjoint(data):
+        return None
+    return _open_message(data) or _open_serialised(data) or _open_call(data) or _open_block(data)
+
+
+def _open_message(data: dict[str, Any]) -> Opened | None:
+    """MCP results and the tool messages of LangChain, AutoGen, Anthropic and Bedrock."""
+    if "content" not in data:
+        return None
+    flags = [data[key] for key in _ERROR_FLAGS if key in data]
+    content = data["content"]
+    if not flags and not any(key in data for key in _CALL_IDS):
+        bare_mcp = data.keys() <= {"content", "structuredContent", "_meta"} and isinstance(content, list)
+        if not bare_mcp:
+            return None
+    structured = data.get("structuredContent") or data.get("structured_content")
+    return Opened(content or structured or content, True in flags or data.get("status") == "error")
+
+
+def _open_serialised(data: dict[str, Any]) -> Opened | None:
+    """What LangChain's serialisers and OpenLLMetry add."""
+    if "lc" in data and "kwargs" in data:
+        return Opened(data["kwargs"])
+    if data.get("type") == "tool" and isinstance(data.get("data"), dict):
+        return Opened(data["data"])
+    if data.keys() == {"output", "kwargs"}:
+        return Opened(data["output"])
+    update = data.get("update")
+    if "goto" in data and isinstance(update, dict) and isinstance(update.get("messages"), list) and update["messages"]:
+        return Opened(update["messages"][-1])
+    return None
+
+
+def _open_call(data: dict[str, Any]) -> Opened | None:
+    """The call records of LlamaIndex, Google's function responses and OpenAI's Responses API."""
+    if "tool_output" in data and "tool_name" in data:
+        return Opened(data["tool_output"])
+    if "raw_output" in data and "tool_name" in data:
+        return Opened(data["raw_output"], data.get("is_error") is True)
+    if "response" in data and "name" in data and data.keys() <= {"id", "name", "response", "parts", "scheduling"}:
+        return Opened(data["response"])
+    if data.get("type") == "function_call_output":
+        return Opened(data.get("output"))
+    if len(data) == 1 and "result" in data:
+        return Opened(data["result"])
+    return None
+
+
+def _open_block(block: Any) -> Opened | None:
+    if not isinstance(block, dict):
+        return None
+    kind = block.get("type", block.get("block_type"))
+    if isinstance(block.get("text"), str) and block.keys() <= _BLOCK_KEYS:
+        is_block = len(block) == 1 or (isinstance(kind, str) and kind in _TEXT_BLOCKS)
+        return Opened(block["text"]) if is_block else None
+    if len(block) == 1 and "json" in block:
+        return Opened(block["json"])
+    if len(block) == 2 and "value" in block and kind in ("text", "json", "error-text", "error-json"):
+        return Opened(block["value"], kind.startswith("error"))
+    return None
+
+
+def _open_blocks(blocks: list[Any]) -> Opened | None:
+    first = _open_block(blocks[0]) if blocks else None
+    if first is None or len(blocks) == 1:
+        return first
+    # Only the ends are judged, so the middle of a long list need not be joined.
+    opened = [_open_block(block) for block in (blocks if len(blocks) <= 64 else blocks[:32] + blocks[-32:])]
+    return Opened("\n".join(block.content for block in opened if block and isinstance(block.content, str)))

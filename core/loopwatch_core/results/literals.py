@@ -1,0 +1,160 @@
+"""A forgiving parser for JSON and Python reprs: it takes objects' reprs and cut-off text, and evaluates nothing."""
+
+import logging
+import re
+from typing import Any, Final
+
+import msgspec
+
+log = logging.getLogger(__name__)
+
+NOT_DATA: Final = object()
+
+_MAX_JSON = 256 * 1024
+_MAX_TEXT = 64 * 1024
+_MAX_TOKENS = 1500
+_MAX_DEPTH = 24
+_CLOSING_LENGTH = 1024
+
+_OPENS_DATA = re.compile(
+    r"""\{\s*["'}\d]|\[\s*(?:[\[\]{("'\d<-]|[\w.]{1,60}\(|None|True|False|null|true|false)|\(["'\[{]"""
+    r"""|[A-Z][\w.]{0,60}\(\w{1,40}=|\w{1,40}=(?:None\b|True\b|False\b|["'\[{])"""
+)
+_TOKEN = re.compile(
+    r"""[\s,]*(?:b?"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)(?:"|\\?\Z)|b?'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)(?:'|\\?\Z)"""
+    r"""|(?P<number>-?\d{1,30}(?:\.\d{0,30})?(?:[eE][-+]?\d{1,3})?)|(?P<name>[A-Za-z_][\w.]*)(?P<after>[(=]?)"""
+    r"""|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<colon>:)|(?P<opaque><[^<>]{0,200}>)|(?P<end>\Z|(?:\.\.\.|…).{0,80}\Z))""",
+    re.DOTALL,
+)
+_CLOSING_KEY = re.compile(r"""(?:,\s*|\s)(?=["']\w{1,40}["']\s*:|\w{1,40}=)""")
+_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
+_CONSTANTS = {"None": None, "null": None, "True": True, "true": True, "False": False, "false": False}
+
+_decode_json = msgspec.json.Decoder().decode
+
+
+class _NotData(Exception):
+    pass
+
+
+def parse(text: str) -> Any:
+    """The data that the stripped text spells, as far as the budget goes, or NOT_DATA."""
+    if text[0] in '{["' and text[-1] in '}]"' and len(text) <= _MAX_JSON:
+        try:
+            return _decode_json(text)
+        except (ValueError, RecursionError) as error:
+            log.debug("not strict JSON, trying the forgiving parser: %s", error)
+    if not _OPENS_DATA.match(text):
+        return NOT_DATA
+    parser = _Parser(text[:_MAX_TEXT])
+    data = parser.document()
+    if isinstance(data, dict) and parser.cut_short and text[-1] in "})e":
+        data.update(_closing_fields(text[-_CLOSING_LENGTH:]))
+    return data
+
+
+def _closing_fields(ending: str) -> dict[str, Any]:
+    """The last top-level fields of an object that was too long to read through: a status often stands there."""
+    for key in list(_CLOSING_KEY.finditer(ending))[-16:]:
+        rest = ending[key.end() :]
+        parser = _Parser(rest if ending[-1] == "e" else "{" + rest)
+        fields = parser.document()
+        if isinstance(fields, dict) and not parser.cut_short:
+            return fields
+    return {}
+
+
+def _unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    text = text.replace("\\\\", "\0").replace("\\n", "\n").replace("\\t", "\t").replace("\\r", "\r")
+    text = text.replace('\\"', '"').replace("\\'", "'")
+    return _CODE_POINT.sub(lambda point: chr(int(point[1] or point[2], 16)), text).replace("\0", "\\")
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._position = 0
+        self._tokens_left = _MAX_TOKENS
+        self.cut_short = False
+
+    def document(self) -> Any:
+        try:
+            first = self._next()
+            if first and first["after"] == "=":  # str() of a Pydantic model: fields with nothing around them
+                self._position = 0
+                return self._fields(1, bracketed=False)
+            data = self._value(first, 0)
+            return data if self.cut_short or self._next() is None else NOT_DATA
+        except _NotData:
+            log.debug("text that opens like data is prose from character %d", self._position)
+            return NOT_DATA
+
+    def _next(self) -> re.Match[str] | None:
+        """The next token, or None where the text or the budget ends."""
+        self._tokens_left -= 1
+        if self._tokens_left < 0:
+            self.cut_short = True
+            return None
+        token = _TOKEN.match(self._text, self._position)
+        if token is None:
+            raise _NotData
+        self._position = token.end()
+        if token.lastgroup != "end":
+            return token
+        self.cut_short |= len(self._text) == _MAX_TEXT
+        return None
+
+    def _value(self, token: re.Match[str] | None, depth: int) -> Any:
+        if token is None or depth > _MAX_DEPTH:
+            self._tokens_left = 0
+            self.cut_short = True
+            return "…"
+        group = token.lastgroup
+        if group in ("double", "single"):
+            return _unescape(token[group])
+        if group == "number":
+            return int(token[group]) if token[group].lstrip("-").isdigit() else float(token[group])
+        if group == "opaque":
+            return token[group]
+        if token["open"] == "{" or token["after"] == "(":
+            return self._fields(depth + 1)
+        if group == "open":
+            return self._items(depth + 1)
+        if token["name"] and not token["after"]:
+            return _CONSTANTS.get(token["name"], token["name"])
+        raise _NotData
+
+    def _inside(self, bracketed: bool = True) -> re.Match[str] | None:
+        """The next token before the closing bracket."""
+        token = self._next()
+        if token is None:
+            self.cut_short |= bracketed
+            return None
+        if token.lastgroup == "close" and not bracketed:
+            raise _NotData
+        return None if token.lastgroup == "close" else token
+
+    def _items(self, depth: int) -> list[Any]:
+        items = []
+        while token := self._inside():
+            items.append(self._value(token, depth))
+        return items
+
+    def _fields(self, depth: int, bracketed: bool = True) -> dict[str, Any]:
+        """A dict's items or a call's arguments; those without a name go by their position."""
+        fields: dict[str, Any] = {}
+        while token := self._inside(bracketed):
+            if token["after"] == "=":
+                fields[token["name"]] = self._value(self._next(), depth)
+                continue
+            if not bracketed:
+                raise _NotData
+            value = self._value(token, depth)
+            if self._text.startswith(":", self._position):
+                self._position += 1
+                fields[str(value)] = self._value(self._next(), depth)
+            else:
+                fields[str(len(fields))] = value
+        return fields

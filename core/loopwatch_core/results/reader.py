@@ -1,0 +1,141 @@
+"""Reads a result from the outside in: envelopes, then structure, then prose."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from loopwatch_core.excerpts import clip
+from loopwatch_core.fingerprints import digest
+from loopwatch_core.results import literals
+from loopwatch_core.results.envelopes import open_envelope
+from loopwatch_core.results.plain import Flattener, is_lazy
+from loopwatch_core.results.prose import read_prose
+from loopwatch_core.results.reading import BLANK, NULL, OK, OPAQUE, Reading, Sign
+from loopwatch_core.results.reasons import failure
+from loopwatch_core.results.structure import outline_of, read_list, read_object, top_score
+
+_EXCERPT_HEAD = 640
+_EXCERPT_TAIL = 320
+_MAX_ENVELOPES = 10
+_MAX_NESTING = 3
+_MAX_STRIPPED = 1024 * 1024
+_NULLS = frozenset({"null", "None", "undefined", "nil"})
+_DATA_AFTER_NOTICE = re.compile(r"(?:[^\n{]{0,200}\n){1,3}(?=\{)")
+
+_encode = msgspec.json.Encoder().encode
+
+
+def read_text(text: str) -> Reading:
+    """Reads a result that a span or a prompt holds as text."""
+    return _read(text)
+
+
+def read_value(value: object) -> Reading:
+    """Reads the Python value that a tool returned. It is neither changed nor used up."""
+    if type(value) is str:
+        return _read(value)
+    if is_lazy(value):
+        return Reading(OPAQUE, 0, "", 0, comparable=False)
+    flattener = Flattener()
+    reading = _read(flattener.flatten(value))
+    return reading if flattener.complete else replace(reading, comparable=False)
+
+
+def _read(content: Any) -> Reading:
+    text, data, flag, flagged_inside = _unwrap(content)
+    if text is None:
+        text = _spell(data)
+    sign = _sign(text, data, 0)
+    if flag or flagged_inside:
+        if sign.state != "failed":
+            sign = failure(" ".join(text[:400].split()))
+        sign = replace(sign, doubt=None, flagged=bool(flag))
+    excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    return Reading(sign, digest(text), excerpt, len(text), _shape(data), top_score(data))
+
+
+def _unwrap(content: Any) -> tuple[str | None, Any, bool | None, bool]:
+    """The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind it."""
+    text: str | None = None
+    flag: bool | None = None
+    flagged_inside = False
+    for _ in range(_MAX_ENVELOPES):
+        if isinstance(content, str):
+            text = content
+            content = _parse(text)
+            if isinstance(content, str):
+                continue
+        opened = open_envelope(content)
+        if opened is None:
+            break
+        text, content = None, opened.content
+        if flag is None:
+            flag = opened.error_flag
+        elif opened.error_flag:
+            flagged_inside = True
+    return text, content, flag, flagged_inside
+
+
+def _parse(text: str) -> Any:
+    text = _strip(text)
+    if text.startswith("```") and text.endswith("```"):
+        text = text[:-3].partition("\n")[2].strip()
+    if not text:
+        return literals.NOT_DATA
+    return None if len(text) < 10 and text in _NULLS else literals.parse(text)
+
+
+def _strip(text: str) -> str:
+    return (text if len(text) <= _MAX_STRIPPED else clip(text, _MAX_STRIPPED // 2, _MAX_STRIPPED // 2)).strip()
+
+
+def _spell(data: Any) -> str:
+    try:
+        return _encode(data).decode()
+    except (UnicodeError, RecursionError) as error:
+        literals.log.debug("a result cannot be written as JSON: %s", error)
+        return f"<{type(data).__name__}>"
+
+
+def _sign(text: str, data: Any, depth: int) -> Sign:
+    if data is None:
+        return NULL
+    if data is literals.NOT_DATA:
+        return _sign_of_text(_strip(text), depth)
+    if isinstance(data, dict):
+        return read_object(data, outline_of(data), _NESTED[depth])
+    return read_list(data, _NESTED[depth]) if isinstance(data, list) else OK
+
+
+def _sign_of_text(text: str, depth: int) -> Sign:
+    if not text:
+        return BLANK
+    sign = read_prose(text)
+    if sign is OK and text[-1] == "}" and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:
+        behind = _NESTED[depth](text[notice.end() :])
+        return behind if behind.state == "failed" else OK
+    return sign
+
+
+def _nested_reader(depth: int) -> Any:
+    def read(content: Any) -> Sign:
+        if depth > _MAX_NESTING:
+            return OK
+        text, data, flag, flagged_inside = _unwrap(content)
+        sign = _sign(text or "", data, depth)
+        return failure(text or _spell(data)) if (flag or flagged_inside) and sign.state != "failed" else sign
+
+    return read
+
+
+_NESTED = [_nested_reader(depth + 1) for depth in range(_MAX_NESTING + 1)]
+
+
+def _shape(data: Any) -> str:
+    if isinstance(data, dict):
+        return outline_of(data).shape
+    if isinstance(data, list):
+        return "array"
+    return "text"

@@ -1,0 +1,50 @@
+"""What is kept of a result once it has been read."""
+
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from loopwatch_core.vocabulary import Reason
+
+# `null` and `blank` ("", {}) are healthy for one tool and not for another, so the verdict decides.
+# `opaque` hides the value, as an object's address does. `withheld` is a guardrail's placeholder.
+State = Literal["ok", "empty", "blank", "null", "failed", "opaque", "withheld"]
+
+# A failure may be the thing that was asked for: a `record` of a failed payment, or a `quote` from a log.
+Doubt = Literal["record", "quote"]
+
+
+class Sign(Struct, frozen=True, gc=False):
+    """What the content says, whichever tool it came from."""
+
+    state: State
+    reason: Reason | None = None
+    code: str | None = None
+    evidence: str = ""
+    doubt: Doubt | None = None
+    flagged: bool = False  # an envelope's error flag told the framework
+
+
+OK: Final = Sign("ok")
+EMPTY: Final = Sign("empty")
+BLANK: Final = Sign("blank")
+NULL: Final = Sign("null")
+OPAQUE: Final = Sign("opaque")
+WITHHELD: Final = Sign("withheld")
+
+EVIDENCE_LENGTH: Final = 200
+
+
+class Reading(Struct, frozen=True, gc=False):
+    sign: Sign
+    digest: int  # of the content inside the envelopes
+    excerpt: str
+    size: int
+    shape: str = ""  # "text", "array", or "object:" and its keys
+    top_score: float | None = None  # the best relevance score among its hits
+    comparable: bool = True  # False if the digest covers only a part, so that equal digests prove nothing
+
+    @property
+    def whole(self) -> bool:
+        """Whether the excerpt is all of it."""
+        return len(self.excerpt) == self.size

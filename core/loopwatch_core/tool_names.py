@@ -1,0 +1,50 @@
+"""What a tool's name says about what it should return."""
+
+import re
+from functools import lru_cache
+
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[一-鿿]{2}")
+_LOOK_UP_WORDS = frozenset(
+    "browse calculate cat check compute count describe download extract fetch find forecast get grep inspect list load "
+    "locate look lookup ls parse query read recall retrieve retriever scrape search select show summarize translate "
+    "view weather 查询 搜索 获取 读取 检索 查找".split()
+)
+_ACTION_WORDS = frozenset(
+    "add append book cancel clear close create delete insert invite log mark notify post publish put record remove "
+    "reset save schedule send set store submit update upload upsert write 发送 删除 保存 创建 更新".split()
+)
+_QUOTING_WORDS = frozenset("cat diff file files grep head log logs tail traceback stacktrace email emails".split())
+_HANDOFF = re.compile(r"(?:transfer_(?:back_)?to_|hand_?off_to_|handoff to )(.+)|handoff$")
+
+
+def _parts(name: str) -> list[str]:
+    return [part.lower() for part in _NAME_PART.findall(name[:128])]
+
+
+@lru_cache(maxsize=1024)
+def reads_as_look_up(name: str) -> bool:
+    """The first verb decides: `get_order` and `github_search` look something up, and `add_to_list` does not."""
+    verbs = (part for part in _parts(name) if part in _LOOK_UP_WORDS or part in _ACTION_WORDS)
+    return next(verbs, "") in _LOOK_UP_WORDS
+
+
+@lru_cache(maxsize=1024)
+def reads_as_quoting(name: str) -> bool:
+    """Whether it hands back other people's text, which may well end in an error of its own."""
+    parts = _parts(name)
+    return not _QUOTING_WORDS.isdisjoint(parts) and (reads_as_look_up(name) or _ACTION_WORDS.isdisjoint(parts))
+
+
+@lru_cache(maxsize=1024)
+def handoff_target(name: str) -> str | None:
+    """Who a handoff tool hands over to ("" if its name does not say), or None for any other tool."""
+    named = _HANDOFF.match(name)
+    # A transfer to a person or an account is an ordinary call to another system, and can fail like one.
+    if named is None or any(word in name for word in ("human", "account", "wallet", "bank", "saving")):
+        return None
+    return named[1] or ""
+
+
+def is_final_answer(name: str) -> bool:
+    """Some frameworks have the model give its answer as a call."""
+    return name in ("final_answer", "final_result", "final_output")

@@ -1,0 +1,203 @@
+"""Takes one trace's steps in order, and makes signals and findings of them, in bounded memory.
+
+Calls go in by their start, and agents by their end. The agent feeds it live, and the processor from spans.
+"""
+
+from typing import Final
+
+from msgspec import Struct
+
+from loopwatch_core.findings import describe_failure
+from loopwatch_core.loops import ErrorStreaks, Repeats, move_of
+from loopwatch_core.prompts import Prompt
+from loopwatch_core.rules import Rules
+from loopwatch_core.steps import Finding, Signal, Step
+from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.watch import Watch
+
+MAX_WATCHES: Final = 128
+MAX_LANES: Final = 256
+
+
+class Resolved(Struct):
+    """Where a tracker puts what it has decided."""
+
+    signals: list[Signal] = []
+    findings: list[Finding] = []
+
+
+class _Lane(Struct, gc=False):
+    repeats: Repeats
+    errors: ErrorStreaks
+    last_call: Step | None = None  # of the model
+    answered: bool = False  # the model asked for nothing, and no call has followed
+
+
+class Tracker(Struct):
+    watches: list[Watch] = []
+    lanes: dict[bytes, _Lane] = {}
+    handoffs: Repeats | None = None  # every agent's moves since the first handoff
+
+    def observe(self, step: Step, rules: Rules, out: Resolved) -> None:
+        kind = step.kind
+        if kind == "model":
+            self._observe_model(step, rules)
+        elif kind in ACTIONS or kind == "handoff":
+            self._observe_call(step, rules, out)
+        elif kind == "agent":
+            self._observe_agent(step, rules)
+        if self.watches:
+            self._release_settled(out)
+
+    def finish(self, complete: bool, out: Resolved) -> None:
+        """`complete` is False after a timeout or an eviction: what was not seen may still have happened."""
+        for watch in self.watches:
+            _resolve(watch, complete, out)
+        self.watches = []
+
+    def _lane(self, key: bytes) -> _Lane:
+        lane = self.lanes.get(key)
+        if lane is None:
+            if len(self.lanes) >= MAX_LANES:
+                del self.lanes[next(iter(self.lanes))]
+            lane = self.lanes[key] = _Lane(Repeats(), ErrorStreaks())
+        return lane
+
+    def _observe_model(self, call: Step, rules: Rules) -> None:
+        lane, prompt = self._lane(call.lane), call.prompt
+        if call.verdict.outcome == "failed" and prompt is None:
+            return
+        if lane.answered and (prompt is None or prompt.ends_with_user):  # a new user turn starts afresh
+            lane.repeats, lane.errors, self.handoffs = Repeats(), ErrorStreaks(), None
+        for watch in self.watches:
+            if watch.delivery is None:
+                watch.see_prompt(call, rules.for_tool(watch.step.name), _shows_all_news(prompt, lane.last_call))
+            elif watch.lane == call.lane and prompt is not None:
+                watch.see_later_prompt(prompt)
+            if watch.is_signal and watch.delivery == "delivered" and watch.lane == call.lane:
+                watch.see_reply(call)
+        lane.last_call = call
+        lane.answered = call.reply is not None and not call.reply.requests
+
+    def _observe_call(self, call: Step, rules: Rules, out: Resolved) -> None:
+        lane = self._lane(call.lane)
+        for watch in self.watches:
+            _show_call(watch, call, rules, lane.answered)
+        lane.answered = False
+        if not call.inner:
+            self._find_loops(call, lane, rules, out)
+        if call.kind != "handoff":
+            self._watch(call, call.agent, call.lane, rules)
+
+    def _observe_agent(self, agent: Step, rules: Rules) -> None:
+        outcome = agent.verdict.outcome
+        for watch in self.watches:
+            if agent.node and watch.delivery is None:
+                watch.see_plain_code(agent)
+            ends_it = watch.lane == agent.lane or watch.step.run == agent.span_id
+            if ends_it and outcome in ("failed", "paused", "blocked"):
+                watch.see_end(agent)
+        if outcome == "failed" and agent.delegator:
+            self._watch(agent, agent.delegator, agent.delegator_lane, rules)
+
+    def _find_loops(self, call: Step, lane: _Lane, rules: Rules, out: Resolved) -> None:
+        polled = rules.for_tool(call.name).polling and call.verdict.outcome != "failed"
+        move = None if polled else move_of(call)
+        if call.kind == "handoff":
+            self.handoffs = self.handoffs or Repeats()
+            loop = self.handoffs.observe(call, move)
+        else:
+            loop = lane.repeats.observe(call, move)
+            if self.handoffs is not None:  # so that work between two handoffs counts as progress
+                self.handoffs.recent.append(move or (call.name, call.start, call.end))
+                del self.handoffs.recent[:-16]
+        if loop is not None:
+            out.findings.append(loop)
+        if (call.verdict.outcome == "failed" or lane.errors.by_tool) and (repeated := lane.errors.observe(call)):
+            out.findings.append(repeated)
+
+    def _watch(self, step: Step, caller: str, lane: bytes, rules: Rules) -> None:
+        outcome = step.verdict.outcome
+        route = step.feedback_to or rules.route(step.name, step.agent)
+        if outcome in ("failed", "blocked") or (outcome == "empty" and route):
+            routed = bool(route) and route != caller
+            watch = Watch(step, route or caller, b"?" if routed else lane, routed)
+            if step.verdict.reason == "guardrail":
+                watch.delivery = "dropped"
+            self.watches.append(watch)
+        elif step.call_id and step.result is not None and outcome != "paused" and not step.inner:
+            self.watches.append(Watch(step, caller, lane, is_signal=False))
+
+    def _release_settled(self, out: Resolved) -> None:
+        waiting = []
+        for watch in self.watches:
+            if not watch.is_settled:
+                waiting.append(watch)
+            elif watch.is_signal or watch.delivery == "dropped":
+                _resolve(watch, True, out)
+        if len(waiting) > MAX_WATCHES:
+            oldest = next((watch for watch in waiting if not watch.is_signal and not watch.missed), waiting[0])
+            waiting = [watch for watch in waiting if watch is not oldest]
+            _resolve(oldest, oldest.prompted and not oldest.answered, out)
+        self.watches = waiting
+
+
+def _shows_all_news(prompt: Prompt | None, last_call: Step | None) -> bool:
+    """Whether a result that is not found in this prompt is really not there."""
+    if prompt is None:
+        return False
+    before = last_call.prompt if last_call is not None else None
+    if last_call is None or before is None:
+        return prompt.prose_size <= len(prompt.prose)
+    if not (prompt.echoes or prompt.has_history or prompt.opening == before.opening):
+        return False  # a side call, such as one that writes a title
+    asked = {request.call_id for request in last_call.reply.requests} if last_call.reply is not None else None
+    for echo in prompt.echoes:
+        if echo.fresh and (
+            not echo.call_id or (asked is not None and not prompt.opening and echo.call_id not in asked)
+        ):
+            return False  # it answers a call that cannot be told apart, or one whose span is missing
+    carried_over = before.prose_size if prompt.opening and prompt.opening == before.opening else 0
+    return prompt.prose_size - carried_over <= len(prompt.prose)
+
+
+def _show_call(watch: Watch, call: Step, rules: Rules, follows_answer: bool) -> None:
+    if watch.delivery is None:
+        if call.probe:
+            watch.see_plain_code(call)
+        elif call.kind == "handoff" and call.lane == watch.lane:
+            watch.escalated = True
+        elif watch.step.call_id and not call.inner:
+            watch.see_retry(call)
+    elif watch.delivery == "delivered" and not call.inner and (call.lane == watch.lane or call.probe):
+        if follows_answer:
+            watch.take_back_answer()
+        watch.see_call(call, rules.for_tool(watch.step.name))
+
+
+def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
+    delivery = watch.final_delivery(complete)
+    if not watch.is_signal and delivery != "dropped":
+        return
+    signal = Signal(watch.step, watch.addressee, delivery, watch.final_response(delivery, complete), watch.consumer)
+    out.signals.append(signal)
+    out.findings.extend(_findings_of(signal, watch))
+
+
+def _findings_of(signal: Signal, watch: Watch) -> list[Finding]:
+    step, to = signal.step, signal.feedback_to
+    failed = step.verdict.outcome == "failed"
+    what = describe_failure(step) if failed else f"{step.name} found nothing"
+    found = []
+    if signal.delivery == "dropped":
+        how = "was missing from" if watch.delivery is None else "was replaced before"
+        found.append(Finding("FDB-007", step, f"the result of {step.name} {how} the next prompt of {to}"))
+    elif signal.delivery == "misrouted":
+        found.append(Finding("FDB-006", step, f"{what}: {to} had to hear of it, and {watch.heard_by} got it instead"))
+    elif signal.delivery == "stripped":
+        found.append(Finding("FDB-008", step, f"{what}, but the result that {to} got no longer showed it"))
+    elif watch.pushed_out and signal.response != "recovered":
+        found.append(Finding("FDB-008", step, f"{what}, and that left the prompt of {to} while still unresolved"))
+    if signal.response == "ignored" and failed:
+        found.append(Finding("FDB-009", step, f"{what}; {to} saw it, made no further call and admitted nothing"))
+    return found

@@ -1,0 +1,104 @@
+"""A step's outcome, from what it raised and what it returned."""
+
+import re
+from typing import Final
+
+from msgspec import Struct
+
+from loopwatch_core.exceptions import Raised
+from loopwatch_core.results import Reading, Sign
+from loopwatch_core.results.reasons import as_code, reason_for_http_status, reason_in
+from loopwatch_core.rules import ToolRule
+from loopwatch_core.tool_names import reads_as_look_up, reads_as_quoting
+from loopwatch_core.vocabulary import Kind, Outcome, Reason
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    outcome: Outcome
+    reason: Reason | None = None
+    silent: bool = False
+    code: str | None = None
+
+
+OK: Final = Verdict("ok")
+EMPTY: Final = Verdict("empty")
+PAUSED: Final = Verdict("paused")
+UNVERIFIED: Final = Verdict("unverified")
+BLOCKED: Final = Verdict("blocked", "guardrail")
+_NULL_RESULT: Final = Verdict("failed", "null_result", silent=True)
+
+# What emitters write in `error.type` when a flag, not an exception, told them.
+_FLAGS = frozenset({"tool_error", "TOOL_ERROR"})
+
+
+def judge(
+    kind: Kind,
+    name: str,
+    result: Reading | None,
+    raised: Raised | None,
+    rule: ToolRule,
+    returns_value: bool | None = None,
+) -> Verdict:
+    """`returns_value` is what the tool's annotation promises, where that is known and leaves no doubt."""
+    if raised is not None:
+        return judge_raised(raised, result)
+    if result is None:
+        return UNVERIFIED
+    sign = result.sign
+    if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
+        return overridden
+    if sign.state == "ok":
+        too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
+        return EMPTY if too_weak else OK
+    if sign.state == "failed":
+        return OK if _was_asked_for(sign, kind, name) else Verdict("failed", sign.reason, not sign.flagged, sign.code)
+    if sign.state == "null":
+        return _judge_none(kind, name, rule, returns_value)
+    if sign.state == "blank":
+        return EMPTY if _looks_up(kind, name) else OK
+    return {"empty": EMPTY, "withheld": BLOCKED}.get(sign.state, UNVERIFIED)
+
+
+def judge_raised(raised: Raised, result: Reading | None = None) -> Verdict:
+    if raised.is_pause:
+        return PAUSED
+    if raised.is_block:
+        return BLOCKED
+    stated = result.sign if result is not None and result.sign.state == "failed" else None
+    if raised.type in _FLAGS or not (raised.type or raised.message):
+        reason = stated.reason if stated else reason_in(raised.message)
+        return Verdict("failed", reason or "error_result", code=stated.code if stated else None)
+    if raised.type.isdecimal() and 400 <= int(raised.type) <= 599:
+        return Verdict("failed", reason_for_http_status(int(raised.type)), code=raised.type)
+    reason = reason_in(raised.type) or reason_in(raised.message)
+    if reason is None and stated and stated.reason != "error_result":
+        reason = stated.reason
+    return Verdict("failed", reason or "exception", code=as_code(raised.type))
+
+
+def _by_pattern(result: Reading, rule: ToolRule) -> Verdict | None:
+    if rule.failed_if and (found := re.search(rule.failed_if, result.excerpt)):
+        sign = result.sign
+        return Verdict(
+            "failed", sign.reason or reason_in(found[0][:200]) or "error_result", not sign.flagged, sign.code
+        )
+    return OK if rule.ok_if and re.search(rule.ok_if, result.excerpt) else None
+
+
+def _looks_up(kind: Kind, name: str) -> bool:
+    return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
+
+
+def _was_asked_for(sign: Sign, kind: Kind, name: str) -> bool:
+    if sign.doubt == "record":
+        return _looks_up(kind, name)
+    return sign.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
+
+
+def _judge_none(kind: Kind, name: str, rule: ToolRule, returns_value: bool | None) -> Verdict:
+    if rule.none_is is not None:
+        return {"failed": _NULL_RESULT, "empty": EMPTY, "ok": OK}[rule.none_is]
+    if kind == "memory_read":  # how a store says that it has no such key
+        return EMPTY
+    expected = _looks_up(kind, name) if returns_value is None else returns_value
+    return _NULL_RESULT if expected else OK
