@@ -13,7 +13,7 @@ from loopwatch_processor.files.spans import (
     span_record,
 )
 from loopwatch_processor.files.times import scaled_ns
-from loopwatch_processor.otlp_json.wire import as_list, as_object, expected
+from loopwatch_processor.otlp_json.wire import BadValue, as_list, as_object, expected
 
 _MICROSECOND = 1000
 _VALUE_FIELDS = {"bool": "boolValue", "int64": "intValue", "float64": "doubleValue", "binary": "bytesValue"}
@@ -47,7 +47,7 @@ def _convert(source: Any, trace: dict[str, Any]) -> SpanRecord:
     tags = _tags(as_object(source).get("tags"))
     trace_id = required_hex(source.get("traceID", trace.get("traceID")), 32)
     parent_id, links = _parent_and_links(source, trace_id)
-    start = scaled_ns(source.get("startTime"), _MICROSECOND)
+    start = _nanoseconds("startTime", source.get("startTime"))
     scope = {"name": _take_scope(tags, "name"), "version": _take_scope(tags, "version")}
     span = {
         "traceId": trace_id,
@@ -55,7 +55,7 @@ def _convert(source: Any, trace: dict[str, Any]) -> SpanRecord:
         "parentSpanId": parent_id,
         "name": source.get("operationName"),
         "startTimeUnixNano": start,
-        "endTimeUnixNano": start + scaled_ns(source.get("duration") or 0, _MICROSECOND),
+        "endTimeUnixNano": start + _nanoseconds("duration", source.get("duration") or 0),
         "kind": tags.pop("span.kind", None),
         "traceState": tags.pop("w3c.tracestate", None),
         "status": _take_status(tags),
@@ -63,6 +63,13 @@ def _convert(source: Any, trace: dict[str, Any]) -> SpanRecord:
         "links": links,
     }
     return span_record({**span, "attributes": key_values(tags)}, _resource(source, trace), scope)
+
+
+def _nanoseconds(field: str, microseconds: Any) -> int:
+    try:
+        return scaled_ns(microseconds, _MICROSECOND)
+    except BadValue as error:
+        raise BadValue(f"{field}: {error}") from None
 
 
 def _tags(tags: Any) -> dict[str, Any]:
@@ -109,7 +116,7 @@ def _parent_and_links(source: dict[str, Any], trace_id: str) -> tuple[str | None
 def _event(log: dict[str, Any]) -> dict[str, Any]:
     fields = _tags(log.get("fields"))
     name = fields.pop("event") if isinstance(fields.get("event"), str) else None
-    time = scaled_ns(log.get("timestamp") or 0, _MICROSECOND)
+    time = _nanoseconds("logs: timestamp", log.get("timestamp") or 0)
     return {"name": name, "timeUnixNano": time, "attributes": key_values(fields)}
 
 

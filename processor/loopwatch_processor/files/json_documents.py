@@ -113,7 +113,8 @@ def _block(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
     if first_line.strip() == "{" or _end_of(_INDENT, lines.peek()) > indent:
         _skip_rest_of_block(lines, indent)
     error_line = number + text.count("\n", 0, parsed.position)
-    if parsed.cut_off or error_line >= lines.line_number:
+    ran_into_next_record = error_line >= lines.line_number and lines.peek() != ""
+    if parsed.cut_off or ran_into_next_record:
         yield Stray(number, "the JSON is cut off", _excerpt(text[: parsed.position]))
     else:
         yield Stray(error_line, f"{parsed.cause}, in the object from line {number}", _excerpt(text))

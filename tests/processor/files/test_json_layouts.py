@@ -115,3 +115,8 @@ def test_bad_spans_are_counted(read):
 def test_a_long_broken_start_is_counted_in_full(read):
     result = read("oops\n" * 2500 + lines(A))
     assert (result.names, sum(problem.rejected for problem in result.problems)) == (["a"], 2500)
+
+
+def test_an_error_on_the_last_line_is_not_taken_for_a_cut(read):
+    (problem,) = read(pretty(A).removesuffix("\n}") + ",\n}").problems
+    assert problem.message.startswith("not valid JSON")
