@@ -1,0 +1,106 @@
+"""The journal's public face: opening, appending, reading, and consumers' cursors."""
+
+import logging
+import re
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.batch import Batch
+from loopwatch_processor.journal.cursors import SUFFIX, CursorFile
+from loopwatch_processor.journal.directory import claim_directory
+from loopwatch_processor.journal.index import Index
+from loopwatch_processor.journal.reader import Reader
+from loopwatch_processor.journal.recovery import recover_segments
+from loopwatch_processor.journal.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+_MIN_SEGMENTS = 4  # space is freed a segment at a time, so a small journal needs small segments
+
+
+class Journal:
+    """An append-only log of batches. Every method is thread-safe."""
+
+    def __init__(self, directory: Path, max_bytes: int = 1 << 30, segment_bytes: int = 32 << 20) -> None:
+        self._directory = directory
+        try:
+            with ExitStack() as on_failure:
+                self._lock_file = on_failure.enter_context(claim_directory(directory))
+                segments = recover_segments(directory)
+                self._cursor_files = {path.stem: CursorFile(path) for path in directory.glob(f"*{SUFFIX}")}
+                on_failure.pop_all()
+        except OSError as error:
+            raise UsageError(
+                f"Cannot keep the journal in {directory}: {error.strerror}. "
+                "Make it a writable directory, or choose another with --data."
+            ) from error
+        # Once every segment is consumed and deleted, only the cursors remember how far positions had grown.
+        ends = [segment.end for segment in segments] + [file.position or 0 for file in self._cursor_files.values()]
+        self._index = Index(segments, max(ends, default=0))
+        self._writer = Writer(directory, self._index, max_bytes, min(segment_bytes, max_bytes // _MIN_SEGMENTS))
+        self._cursor_lock = threading.Lock()
+
+    @property
+    def end(self) -> int:
+        """The position after the last durable record."""
+        return self._index.end
+
+    @property
+    def size_bytes(self) -> int:
+        return self._index.size_bytes
+
+    @property
+    def corrupt_records(self) -> int:
+        """How many damaged stretches readers have skipped since the journal was opened."""
+        return self._index.corrupt_records
+
+    def append(self, batch: Batch) -> None:
+        """Returns once the batch is on disk, or raises JournalFull."""
+        self._writer.append(batch)
+
+    def reader(self, position: int) -> Reader:
+        return Reader(self._index, position)
+
+    def cursor(self, name: str) -> int:
+        """Registers a consumer and returns where it should resume. Register all before the first commit."""
+        with self._cursor_lock:
+            position = max(self._cursor_file(name).position or 0, self._index.oldest)
+            self._move_cursor(name, position)
+            return position
+
+    def commit(self, name: str, position: int) -> None:
+        """Records that `name` is done with everything before `position`, and frees what nobody needs."""
+        with self._cursor_lock:
+            if self._index.closed:
+                raise ValueError("the journal is closed")
+            self._move_cursor(name, min(position, self.end))
+            consumed = self._index.pop_consumed_segments()
+        for segment in consumed:
+            try:
+                segment.path.unlink(missing_ok=True)
+            except OSError as error:
+                logger.warning("Cannot delete %s, so it stays until the next start: %s", segment.path, error)
+
+    def close(self) -> None:
+        with self._cursor_lock:
+            self._writer.close()
+            self._lock_file.close()
+
+    def _cursor_file(self, name: str) -> CursorFile:
+        if name not in self._cursor_files:
+            if not re.fullmatch(r"[\w-]+", name):
+                raise ValueError(f"a cursor's name must be letters, digits, '_' and '-', not {name!r}")
+            self._cursor_files[name] = CursorFile(self._directory / f"{name}{SUFFIX}")
+        return self._cursor_files[name]
+
+    def _move_cursor(self, name: str, position: int) -> None:
+        file = self._cursor_file(name)
+        try:
+            if position != file.position:
+                file.save(position)
+        except OSError as error:
+            # Carrying on frees space, and costs at most a replay.
+            logger.error("Cannot save the cursor %r, so a restart may repeat some records: %s", name, error)
+        self._index.move_cursor(name, position)

@@ -1,0 +1,132 @@
+"""Appends records, with one fsync for all that arrive together."""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.journal.directory import sync_directory
+from loopwatch_processor.journal.index import Index
+from loopwatch_processor.journal.records import encode_header, record_size
+from loopwatch_processor.journal.segment import FORMAT_VERSION, HEADER, MAGIC, Segment
+
+logger = logging.getLogger(__name__)
+
+
+class JournalFull(Exception):
+    """The batch was not stored. Its sender should try again later."""
+
+
+@dataclass
+class _Append:
+    batch: Batch
+    received_at: float
+    taken: bool = False
+    durable: bool = False
+    refusal: str = "the journal could not be written"
+
+
+class Writer:
+    """Callers queue their batch, and whoever gets the lock writes the whole queue."""
+
+    def __init__(self, directory: Path, index: Index, max_bytes: int, segment_bytes: int) -> None:
+        self._directory = directory
+        self._index = index
+        self._max_bytes = max_bytes
+        self._segment_bytes = segment_bytes
+        self._queue: deque[_Append] = deque()
+        self._lock = threading.Lock()
+        self._segment = Segment.starting_at(directory, index.end)
+        self._disk_refuses = False
+
+    def append(self, batch: Batch) -> None:
+        append = _Append(batch, time.time())
+        self._queue.append(append)
+        with self._lock:
+            if not append.taken and (group := self._take_group()):
+                self._store(group)
+        if not append.durable:
+            raise JournalFull(append.refusal)
+
+    def close(self) -> None:
+        with self._lock:  # lets a write in progress finish
+            self._index.close()
+
+    def _take_group(self) -> list[_Append]:
+        group: list[_Append] = []
+        size = self._index.size_bytes + HEADER.size
+        while self._queue:
+            append = self._queue.popleft()
+            append.taken = True
+            if self._index.closed:
+                append.refusal = "the journal is closed"
+            elif self._admits(append.batch, size, is_first=not group):
+                group.append(append)
+                size += record_size(append.batch)
+            else:
+                append.refusal = f"the journal is at its limit of {self._max_bytes} bytes"
+        return group
+
+    def _admits(self, batch: Batch, size: int, is_first: bool) -> bool:
+        if size + record_size(batch) <= self._max_bytes or batch.kind is BatchKind.DERIVED_TRACES:
+            return True
+        # With nothing left to consume, waiting would never make room.
+        return is_first and not self._index.has_backlog()
+
+    def _store(self, group: list[_Append]) -> None:
+        if self._segment.sealed:
+            self._segment = Segment.starting_at(self._directory, self._index.end)
+        segment = self._segment
+        try:
+            end = self._write(segment, group)
+        except OSError as error:
+            self._refuse(group, error)
+            self._abandon(segment)
+            return
+        self._index.publish(segment, end)
+        segment.sealed = segment.size_bytes >= self._segment_bytes
+        for append in group:
+            append.durable = True
+        if self._disk_refuses:
+            self._disk_refuses = False
+            logger.info("The journal in %s can be written again.", self._directory)
+
+    def _write(self, segment: Segment, group: list[_Append]) -> int:
+        position = segment.end
+        is_new = position == segment.start
+        with segment.path.open("wb" if is_new else "r+b") as file:
+            if is_new:
+                file.write(HEADER.pack(MAGIC, FORMAT_VERSION))
+            else:
+                file.seek(segment.size_bytes)
+            for append in group:
+                file.write(encode_header(append.batch, position, append.received_at))
+                file.write(append.batch.payload)
+                position += record_size(append.batch)
+            file.flush()
+            os.fsync(file.fileno())
+        if is_new:
+            sync_directory(self._directory)
+        return position
+
+    def _refuse(self, group: list[_Append], error: OSError) -> None:
+        for append in group:
+            append.refusal = f"the journal's disk refused a write ({error.strerror})"
+        if not self._disk_refuses:
+            self._disk_refuses = True
+            logger.error("Cannot write the journal in %s, so senders are told to wait: %s", self._directory, error)
+
+    def _abandon(self, segment: Segment) -> None:
+        """Undoes a failed write. Sealing avoids a bad file, and lets a commit free its space on a full disk."""
+        try:
+            if segment.end == segment.start:
+                segment.path.unlink(missing_ok=True)
+            else:
+                os.truncate(segment.path, segment.size_bytes)
+        except OSError as error:
+            logger.warning("Cannot remove a failed write from %s; readers will not see it: %s", segment.path, error)
+        segment.sealed = True
