@@ -1,0 +1,7 @@
+"""Listening on the network: addresses, sockets and the HTTP server."""
+
+from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.cheroot_server import WsgiApp
+from loopwatch_processor.listen.http_server import HttpServer
+
+__all__ = ["Address", "HttpServer", "WsgiApp"]

@@ -1,0 +1,73 @@
+"""Binds an address, or says what to do about it."""
+
+import errno
+import logging
+import socket
+from contextlib import ExitStack
+
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.listen.address import Address
+
+logger = logging.getLogger(__name__)
+
+BACKLOG = 512
+_NOT_ON_THIS_MACHINE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+_FORWARD_SCHEMES = {"--grpc": "grpc", "--http": "http"}
+
+
+def bind_sockets(address: Address, flag: str) -> list[socket.socket]:
+    """A listening socket for each of the host's IP addresses, all on one port.
+
+    Binding only the first would miss a program that holds the port in the other address family, and clients of
+    `localhost` would reach it or us by chance.
+    """
+    sockets: list[socket.socket] = []
+    with ExitStack() as on_failure:
+        for ip in _resolve(address, flag):
+            port = sockets[0].getsockname()[1] if sockets else address.port
+            try:
+                sockets.append(on_failure.enter_context(_bind(ip, port)))
+            except OSError as error:
+                if error.errno not in _NOT_ON_THIS_MACHINE:
+                    raise _cannot_listen(address, flag, _advice(error, address, flag)) from error
+                logger.debug("Not listening on %s: %s", ip, error)
+        if not sockets:
+            raise _cannot_listen(address, flag, "this machine has no such address. Use 127.0.0.1, or 0.0.0.0 for all.")
+        on_failure.pop_all()
+    return sockets
+
+
+def _resolve(address: Address, flag: str) -> list[str]:
+    if address.host.lower() == "localhost":
+        return ["127.0.0.1", "::1"]  # many clients try both, whatever the hosts file says
+    try:
+        found = socket.getaddrinfo(address.host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError) as error:
+        raise _cannot_listen(address, flag, "the host is unknown. Use 127.0.0.1, or 0.0.0.0 for all.") from error
+    return list(dict.fromkeys(str(socket_address[0]) for *_, socket_address in found))
+
+
+def _bind(ip: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    both_families = ip == "::" and socket.has_dualstack_ipv6()
+    return socket.create_server((ip, port), family=family, backlog=BACKLOG, dualstack_ipv6=both_families)
+
+
+def _advice(error: OSError, address: Address, flag: str) -> str:
+    if error.errno == errno.EACCES:
+        return f"this user may not use that port. Choose one above 1023 with {flag}."
+    if error.errno != errno.EADDRINUSE:
+        return f"{error.strerror}. Choose another address with {flag}."
+    elsewhere = Address(address.host, address.port + 10000 if address.port < 50000 else address.port - 10000)
+    if flag not in _FORWARD_SCHEMES:
+        return f"the port is taken. Stop the program that holds it, or listen elsewhere: {flag} {elsewhere}"
+    holder = Address("localhost", address.port) if address.host in ("0.0.0.0", "::") else address
+    return (
+        "the port is taken. An OpenTelemetry Collector, Jaeger or another loopwatch often holds it. "
+        f"Stop that, or listen elsewhere and pass spans on to it: {flag} {elsewhere} "
+        f"--forward {_FORWARD_SCHEMES[flag]}://{holder}"
+    )
+
+
+def _cannot_listen(address: Address, flag: str, advice: str) -> UsageError:
+    return UsageError(f"Cannot listen on {address} ({flag}): {advice}")

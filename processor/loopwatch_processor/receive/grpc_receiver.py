@@ -1,0 +1,105 @@
+"""OTLP over gRPC. Requests stay raw bytes."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import grpc
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.listen import Address
+from loopwatch_processor.listen.sockets import bind_sockets
+from loopwatch_processor.receive.intake import Intake
+from loopwatch_processor.receive.refusals import (
+    MAX_REQUEST_BYTES,
+    NO_METRICS,
+    RETRY_AFTER_SECONDS,
+    PushedBack,
+    Refusal,
+)
+
+_FLAG = "--grpc"
+_WORKERS = 8  # started on demand; they mostly wait for the same fsync
+_OPTIONS = (
+    ("grpc.so_reuseport", 0),  # with it, two servers share a port without a word, and each gets some of the spans
+    # gRPC refuses before any handler runs. The slack lets the intake count and explain most oversized requests.
+    ("grpc.max_receive_message_length", 2 * MAX_REQUEST_BYTES),
+)
+
+
+class GrpcReceiver:
+    """Binds at once, so that a taken port is reported before anything starts."""
+
+    def __init__(self, address: Address, intake: Intake) -> None:
+        self._intake = intake
+        self._started = False
+        free = _check_free(address)
+        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="otlp-grpc")
+        self._server = grpc.server(self._workers, self._services(), options=_OPTIONS)
+        try:
+            for each in free:
+                self._server.add_insecure_port(str(each))
+        except RuntimeError as error:
+            raise UsageError(
+                f"Cannot listen on {address} ({_FLAG}): another program has just taken the port. Choose another."
+            ) from error
+        self.address = Address(address.host, free[0].port)
+
+    def start(self) -> None:
+        self._server.start()
+        self._started = True
+
+    def stop(self, grace: float) -> None:
+        """Stops listening, and gives requests in progress `grace` seconds to finish."""
+        if not self._started:
+            self.start()  # gRPC frees the port only of a server that has run
+        self._server.stop(grace).wait()
+        self._workers.shutdown(wait=False, cancel_futures=True)
+
+    def _services(self) -> list[grpc.GenericRpcHandler]:
+        exports: dict[str, Callable[[bytes, grpc.ServicerContext], bytes]] = {
+            "trace.v1.TraceService": partial(self._export, BatchKind.TRACES),
+            "logs.v1.LogsService": partial(self._export, BatchKind.LOGS),
+            "metrics.v1.MetricsService": _refuse_metrics,
+        }
+        return [
+            grpc.method_handlers_generic_handler(
+                f"opentelemetry.proto.collector.{service}", {"Export": grpc.unary_unary_rpc_method_handler(export)}
+            )
+            for service, export in exports.items()
+        ]
+
+    def _export(self, kind: BatchKind, request: bytes, context: grpc.ServicerContext) -> bytes:
+        try:
+            with self._intake.counting("grpc", kind):
+                return self._intake.accept(Batch(kind, request)).to_protobuf()
+        except Refusal as refusal:
+            if isinstance(refusal, PushedBack):
+                context.set_trailing_metadata(_retry_metadata(refusal))
+            context.abort(refusal.grpc_code, str(refusal))
+
+
+def _check_free(address: Address) -> list[Address]:
+    """Binds and releases first: gRPC logs its own failure, hides the cause, and settles for one address family."""
+    listeners = bind_sockets(address, _FLAG)
+    free = [Address(*listener.getsockname()[:2]) for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return free
+
+
+def _refuse_metrics(request: bytes, context: grpc.ServicerContext) -> bytes:
+    context.abort(grpc.StatusCode.UNIMPLEMENTED, NO_METRICS)
+
+
+def _retry_metadata(refusal: Refusal) -> tuple[tuple[str, bytes], ...]:
+    retry = RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})
+    status = Status(code=refusal.grpc_code.value[0], message=str(refusal))
+    status.details.add().Pack(retry)
+    return (
+        ("grpc-status-details-bin", status.SerializeToString()),
+        ("google.rpc.retryinfo-bin", retry.SerializeToString()),  # the only place the Python SDK looks
+    )

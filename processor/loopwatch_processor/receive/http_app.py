@@ -1,0 +1,84 @@
+"""OTLP over HTTP, as a WSGI app."""
+
+import json
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from google.rpc.status_pb2 import Status
+
+from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.listen import WsgiApp
+from loopwatch_processor.receive.http_body import read_body
+from loopwatch_processor.receive.intake import Intake, Receipt
+from loopwatch_processor.receive.refusals import NO_METRICS, RETRY_AFTER_SECONDS, Refusal, Unsupported
+
+_PROTOBUF = "application/x-protobuf"
+_JSON = "application/json"
+_TEXT = "text/plain; charset=utf-8"
+_MEDIA_TYPES = {_PROTOBUF: _PROTOBUF, "application/protobuf": _PROTOBUF, _JSON: _JSON}
+_KINDS = {"/v1/traces": BatchKind.TRACES, "/v1/logs": BatchKind.LOGS}
+_REJECTED_KEYS = {BatchKind.TRACES: "rejectedSpans", BatchKind.LOGS: "rejectedLogRecords"}
+_STATUS_HEADERS = {
+    HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "POST")],
+    HTTPStatus.SERVICE_UNAVAILABLE: [("Retry-After", str(RETRY_AFTER_SECONDS))],
+}
+_WRONG_PATH = (
+    "This is loopwatch's OTLP/HTTP port: POST spans to /v1/traces and logs to /v1/logs. "
+    "Prometheus metrics are on the --web port."
+)
+
+
+class _Reply(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+
+
+def otlp_http_app(intake: Intake) -> WsgiApp:
+    def app(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        declared_type = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+        media_type = _MEDIA_TYPES.get(declared_type, _TEXT)  # any other sender is likely a person with curl
+        status, body = _route(intake, environ, media_type)
+        headers = [("Content-Type", media_type), ("Content-Length", str(len(body))), *_STATUS_HEADERS.get(status, [])]
+        start_response(f"{status.value} {status.phrase}", headers)
+        return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
+
+    return app
+
+
+def _route(intake: Intake, environ: dict[str, Any], media_type: str) -> _Reply:
+    # An endpoint setting with a trailing slash often gives //v1/traces.
+    path = "/" + environ.get("PATH_INFO", "").strip("/")
+    kind = _KINDS.get(path)
+    if kind is None:
+        return _error(HTTPStatus.NOT_FOUND, NO_METRICS if path == "/v1/metrics" else _WRONG_PATH, media_type)
+    if environ["REQUEST_METHOD"] != "POST":
+        return _error(HTTPStatus.METHOD_NOT_ALLOWED, f"{path} takes only POST, from an OTLP exporter.", media_type)
+    try:
+        with intake.counting("http", kind):
+            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type))
+    except Refusal as refusal:
+        return _error(refusal.http_status, str(refusal), media_type)
+
+
+def _export(intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str) -> bytes:
+    if media_type == _PROTOBUF:
+        return intake.accept(Batch(kind, read_body(environ))).to_protobuf()
+    if media_type == _JSON:
+        return _receipt_as_json(intake.accept_json(kind, read_body(environ)), kind)
+    raise Unsupported(f"Set Content-Type to {_PROTOBUF} or {_JSON}.")
+
+
+def _receipt_as_json(receipt: Receipt, kind: BatchKind) -> bytes:
+    if not receipt.rejected:
+        return b"{}"
+    partial_success = {_REJECTED_KEYS[kind]: str(receipt.rejected), "errorMessage": receipt.message}
+    return json.dumps({"partialSuccess": partial_success}).encode()
+
+
+def _error(status: HTTPStatus, message: str, media_type: str) -> _Reply:
+    if media_type == _PROTOBUF:
+        return _Reply(status, Status(message=message).SerializeToString())
+    if media_type == _JSON:
+        return _Reply(status, json.dumps({"message": message}).encode())
+    return _Reply(status, f"{message}\n".encode())

@@ -1,0 +1,45 @@
+"""Why a whole request can be refused, and how each transport says so."""
+
+from http import HTTPStatus
+
+import grpc
+
+MAX_REQUEST_BYTES = 64 << 20
+RETRY_AFTER_SECONDS = 1
+NO_METRICS = (
+    "loopwatch receives OTLP traces and logs, not metrics. "
+    "Send metrics elsewhere with OTEL_EXPORTER_OTLP_METRICS_ENDPOINT, or set OTEL_METRICS_EXPORTER=none."
+)
+
+
+class Refusal(Exception):
+    """The message is for the sender."""
+
+    result: str  # how the request is counted
+    grpc_code: grpc.StatusCode
+    http_status: HTTPStatus
+
+
+class Invalid(Refusal):
+    result = "invalid"
+    grpc_code = grpc.StatusCode.INVALID_ARGUMENT
+    http_status = HTTPStatus.BAD_REQUEST
+
+
+class Unsupported(Invalid):
+    http_status = HTTPStatus.UNSUPPORTED_MEDIA_TYPE
+
+
+class TooLarge(Refusal):
+    result = "too_large"
+    grpc_code = grpc.StatusCode.RESOURCE_EXHAUSTED
+    http_status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+
+    def __init__(self) -> None:
+        super().__init__(f"The request is over {MAX_REQUEST_BYTES >> 20} MiB uncompressed. Send smaller batches.")
+
+
+class PushedBack(Refusal):
+    result = "pushed_back"
+    grpc_code = grpc.StatusCode.UNAVAILABLE
+    http_status = HTTPStatus.SERVICE_UNAVAILABLE
