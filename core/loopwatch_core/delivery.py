@@ -13,7 +13,8 @@ _BRIEF = 400
 _MENTIONS_FAILURE = re.compile(
     r"""(?:error|exception)s?\b(?!["']?\s*[:=]\s*(?:null|none|false|0|\[\]|""))"""
     r"""|\b(?:fail(?:ed|s|ure)?|unable|unavailable"""
-    r"|could ?n[o']t|can ?n?[o']t|timed? ?out|denied|refused|invalid|went wrong|try again|traceback|not (?:found|available"
+    r"|could ?n[o']t|can ?n?[o']t"
+    r"|timed? ?out|denied|refused|invalid|went wrong|try again|traceback|not (?:found|available"
     r"|working|responding)|is down|unsuccessful)\b|错误|失败|异常|超时|无法|不可用",
     re.IGNORECASE,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_core.steps import Finding, Step
+from loopwatch_core.steps import Finding, Signal, Step
 from loopwatch_core.vocabulary import ACTIONS
 
 Severity = Literal["info", "warning", "error"]
@@ -132,6 +132,25 @@ def findings_of_verdict(step: Step) -> list[Finding]:
     if step.kind == "memory_write":
         findings.append(Finding("FDB-005", step, f"{failed}, so the memory was not stored"))
     return findings
+
+
+def findings_of_signal(signal: Signal, heard_by: str = "", pushed_out: bool = False) -> list[Finding]:
+    step, to = signal.step, signal.feedback_to
+    failed = step.verdict.outcome == "failed"
+    what = describe_failure(step) if failed else f"{step.name} found nothing"
+    found = []
+    if signal.delivery in ("dropped", "quarantined"):
+        found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}"))
+    elif signal.delivery == "misrouted":
+        other = heard_by or "another agent"
+        found.append(Finding("FDB-006", step, f"{what}: {to} had to hear of it, and {other} got it instead"))
+    elif signal.delivery == "stripped":
+        found.append(Finding("FDB-008", step, f"{what}, but the result that {to} got no longer showed it"))
+    elif pushed_out and signal.response != "recovered":
+        found.append(Finding("FDB-008", step, f"{what}, and that left the prompt of {to} while still unresolved"))
+    if signal.response == "ignored" and failed:
+        found.append(Finding("FDB-009", step, f"{what}; {to} saw it, made no further call and admitted nothing"))
+    return found
 
 
 def describe_failure(step: Step) -> str:

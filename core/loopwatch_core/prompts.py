@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.arguments import Arguments
 from loopwatch_core.excerpts import clip
@@ -27,6 +28,14 @@ class Echo(Struct, gc=False):
     fresh: bool  # it follows the model's last message, so the model has not answered it yet
 
 
+class Request(Struct, gc=False):
+    """A call that the model asked for."""
+
+    call_id: str
+    name: str
+    arguments: Arguments | None
+
+
 class Prompt(Struct, gc=False):
     echoes: list[Echo]
     all_echoes: bool = True  # False if older ones were left out
@@ -35,6 +44,7 @@ class Prompt(Struct, gc=False):
     opening: int = 0  # digest of the first message, if the system or the user wrote it
     has_history: bool = False  # it holds earlier messages of the model
     ends_with_user: bool = False
+    asked: tuple[tuple[str, str], ...] = ()  # ids and names of the calls in the model's last message, where needed
 
     def echo_of(self, call_id: str) -> Echo | None:
         for echo in reversed(self.echoes):  # some providers number their calls afresh in each turn
@@ -42,13 +52,13 @@ class Prompt(Struct, gc=False):
                 return echo
         return None
 
+    def add_echo(self, call_id: str, reading: Reading) -> None:
+        self.echoes.append(Echo(call_id, "", reading, fresh=True))
 
-class Request(Struct, gc=False):
-    """A call that the model asked for."""
-
-    call_id: str
-    name: str
-    arguments: Arguments | None
+    def request_for(self, echo: Echo) -> Request:
+        """The call that a fresh result answers, as far as the prompt itself tells."""
+        name = next((name for call_id, name in self.asked if call_id == echo.call_id), "")
+        return Request(echo.call_id, echo.name or name, None)
 
 
 class Reply(Struct, gc=False):
@@ -109,5 +119,4 @@ class PromptBuilder:
 
 def _flagged(reading: Reading) -> Reading:
     stated = reading.sign if reading.sign.state == "failed" else failure(reading.excerpt)
-    sign = type(stated)("failed", stated.reason, stated.code, stated.evidence, flagged=True)
-    return Reading(sign, reading.digest, reading.excerpt, reading.size, reading.shape)
+    return replace(reading, sign=replace(stated, doubt=None, flagged=True))

@@ -45,6 +45,12 @@ def handoff_target(name: str) -> str | None:
     return named[1] or ""
 
 
+@lru_cache(maxsize=1024)
+def asks_a_person(name: str) -> bool:
+    parts = _parts(name)
+    return "human" in parts or "escalate" in parts or parts[:2] == ["ask", "user"]
+
+
 def is_final_answer(name: str) -> bool:
     """Some frameworks have the model give its answer as a call."""
     return name in ("final_answer", "final_result", "final_output")

@@ -7,16 +7,19 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.findings import describe_failure
+from loopwatch_core.findings import findings_of_signal
 from loopwatch_core.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.prompts import Prompt
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal, Step
+from loopwatch_core.tool_names import is_final_answer
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_core.watch import Watch
 
 MAX_WATCHES: Final = 128
 MAX_LANES: Final = 256
+# An agent that has gone on this long without coming back to a failure has `continued`. Nanoseconds.
+MOVED_ON_AFTER: Final = 300 * 10**9
 
 
 class Resolved(Struct):
@@ -47,7 +50,7 @@ class Tracker(Struct):
         elif kind == "agent":
             self._observe_agent(step, rules)
         if self.watches:
-            self._release_settled(out)
+            self._release_settled(step.end, out)
 
     def finish(self, complete: bool, out: Resolved) -> None:
         """`complete` is False after a timeout or an eviction: what was not seen may still have happened."""
@@ -80,6 +83,8 @@ class Tracker(Struct):
         lane.answered = call.reply is not None and not call.reply.requests
 
     def _observe_call(self, call: Step, rules: Rules, out: Resolved) -> None:
+        if is_final_answer(call.name):
+            return
         lane = self._lane(call.lane)
         for watch in self.watches:
             _show_call(watch, call, rules, lane.answered)
@@ -128,12 +133,13 @@ class Tracker(Struct):
         elif step.call_id and step.result is not None and outcome != "paused" and not step.inner:
             self.watches.append(Watch(step, caller, lane, is_signal=False))
 
-    def _release_settled(self, out: Resolved) -> None:
+    def _release_settled(self, now: int, out: Resolved) -> None:
         waiting = []
         for watch in self.watches:
-            if not watch.is_settled:
+            moved_on = (watch.continued or watch.missed) and now - watch.step.end > MOVED_ON_AFTER
+            if not (watch.is_settled or moved_on):
                 waiting.append(watch)
-            elif watch.is_signal or watch.delivery == "dropped":
+            elif watch.is_signal or watch.delivery != "delivered":
                 _resolve(watch, True, out)
         if len(waiting) > MAX_WATCHES:
             oldest = next((watch for watch in waiting if not watch.is_signal and not watch.missed), waiting[0])
@@ -181,23 +187,4 @@ def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
         return
     signal = Signal(watch.step, watch.addressee, delivery, watch.final_response(delivery, complete), watch.consumer)
     out.signals.append(signal)
-    out.findings.extend(_findings_of(signal, watch))
-
-
-def _findings_of(signal: Signal, watch: Watch) -> list[Finding]:
-    step, to = signal.step, signal.feedback_to
-    failed = step.verdict.outcome == "failed"
-    what = describe_failure(step) if failed else f"{step.name} found nothing"
-    found = []
-    if signal.delivery == "dropped":
-        how = "was missing from" if watch.delivery is None else "was replaced before"
-        found.append(Finding("FDB-007", step, f"the result of {step.name} {how} the next prompt of {to}"))
-    elif signal.delivery == "misrouted":
-        found.append(Finding("FDB-006", step, f"{what}: {to} had to hear of it, and {watch.heard_by} got it instead"))
-    elif signal.delivery == "stripped":
-        found.append(Finding("FDB-008", step, f"{what}, but the result that {to} got no longer showed it"))
-    elif watch.pushed_out and signal.response != "recovered":
-        found.append(Finding("FDB-008", step, f"{what}, and that left the prompt of {to} while still unresolved"))
-    if signal.response == "ignored" and failed:
-        found.append(Finding("FDB-009", step, f"{what}; {to} saw it, made no further call and admitted nothing"))
-    return found
+    out.findings.extend(findings_of_signal(signal, watch.heard_by, watch.pushed_out))

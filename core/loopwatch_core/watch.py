@@ -9,6 +9,7 @@ from loopwatch_core.prompts import Prompt
 from loopwatch_core.results import Reading
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.steps import Step
+from loopwatch_core.tool_names import asks_a_person
 from loopwatch_core.vocabulary import CALLERS_FAULTS, UNKNOWN, Delivery, Response
 
 
@@ -145,11 +146,9 @@ class Watch(Struct, gc=False):
 
     def see_call(self, call: Step, rule: ToolRule) -> None:
         step = self.step
-        if call.kind == "handoff" or call.verdict.outcome == "paused":
+        if call.kind == "handoff" or call.verdict.outcome == "paused" or asks_a_person(call.name):
             self.escalated = True
             return
-        if self.answered and not self.admitted:
-            self.answered = False
         self.continued = True
         if call.name not in (step.name, rule.fallback):
             return

@@ -1,0 +1,162 @@
+"""Holds the open chains, and decides when each is judged. Time is passed in."""
+
+import heapq
+import logging
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from loopwatch_core.rules import Rules
+from loopwatch_processor.chains.chain import MAX_REMEMBERED_SPANS, Chain
+from loopwatch_processor.chains.judged import Judged
+from loopwatch_processor.chains.tombstones import Tombstone, Tombstones
+from loopwatch_processor.chains.tree import Tree
+from loopwatch_processor.record import Record
+
+log = logging.getLogger(__name__)
+
+
+class Horizons(NamedTuple):
+    settle: float
+    run_timeout: float
+    max_open_spans: int
+
+    @property
+    def patience(self) -> float:
+        """How long a step waits for the span that names its agent, and an ended agent for its parent."""
+        return min(max(8 * self.settle, 5.0), max(self.run_timeout, self.settle))
+
+    @property
+    def release(self) -> float:
+        """How long a run that goes on keeps its records."""
+        return max(self.run_timeout / 2, self.patience)
+
+
+NO_HURRY = Horizons(math.inf, math.inf, 2_000_000)
+
+
+class Assembler:
+    def __init__(self, rules: Rules, horizons: Horizons, emit: Callable[[Judged], None]) -> None:
+        self.chains: dict[bytes, Chain] = {}  # oldest first
+        self.tombstones = Tombstones()
+        self.open_spans = 0
+        self.closed: Counter[str] = Counter()  # by cause
+        self.errors = 0
+        self._rules = rules
+        self._horizons = horizons
+        self._emit = emit
+        self._reviews: list[tuple[float, bytes, float]] = []  # due, trace id, when the chain was opened
+
+    def chain_for(self, trace_id: bytes, now: float, journal_position: int) -> Chain:
+        chain = self.chains.get(trace_id)
+        if chain is None:
+            chain = Chain(trace_id, now, now, journal_position)
+            if (tombstone := self.tombstones.get(trace_id)) is not None:
+                chain.seen, chain.inferred_calls = tombstone.split_ids(), list(tombstone.inferred_calls)
+                chain.resumed, chain.late, chain.signals_owed = True, tombstone.had_root, tombstone.signals_owed
+            self.adopt(chain, now)
+        return chain
+
+    def adopt(self, chain: Chain, now: float) -> None:
+        self.chains[chain.trace_id] = chain
+        self.open_spans += len(chain.pending)
+        self._schedule(chain, now + self._horizons.settle)
+
+    def add(self, chain: Chain, record: Record, now: float) -> None:
+        if chain.inferred_calls and chain.resumed and record.call_id in chain.inferred_calls:
+            record.role = "plain"
+        record.arrived = chain.touched = now
+        chain.pending.append(record)
+        self.open_spans += 1
+        if not record.parent and chain.root_arrived is None:
+            chain.root_arrived = now
+
+    def tick(self, now: float) -> None:
+        while self._reviews and self._reviews[0][0] <= now:
+            _, trace_id, opened = heapq.heappop(self._reviews)
+            chain = self.chains.get(trace_id)
+            if chain is not None and chain.opened == opened:
+                self._guarded(chain, lambda chain: self._review(chain, now))
+        if self.open_spans > self._horizons.max_open_spans or len(self.chains) > self._horizons.max_open_spans:
+            self._evict()
+
+    def finish(self) -> None:
+        """No more spans will come."""
+        for chain in list(self.chains.values()):
+            self._guarded(chain, lambda chain: self._close(chain, "ended"))
+
+    def _guarded(self, chain: Chain, work: Callable[[Chain], None]) -> None:
+        try:
+            work(chain)
+        except Exception:
+            self.errors += 1
+            log.exception("trace %s could not be judged; please report this", chain.trace_id.hex())
+            if self.chains.pop(chain.trace_id, None) is not None:
+                self.open_spans -= len(chain.pending)
+
+    def _schedule(self, chain: Chain, due: float) -> None:
+        if due < math.inf:
+            heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
+
+    def _review(self, chain: Chain, now: float) -> None:
+        horizons = self._horizons
+        quiet = now - chain.touched
+        if chain.root_arrived is not None or chain.late:
+            ended = chain.opened if chain.root_arrived is None else chain.root_arrived
+            due = min(chain.touched + horizons.settle, ended + horizons.patience)
+            return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
+        if quiet >= horizons.run_timeout:
+            return self._close(chain, "timeout")
+        if self._review_open_run(chain, now, quiet):
+            return self._close(chain, "ended")
+        return self._schedule(chain, now + max(horizons.settle / 3, 0.25))
+
+    def _review_open_run(self, chain: Chain, now: float, quiet: float) -> bool:
+        """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
+        horizons = self._horizons
+        # Assembling is the costly part, so it is done only when some record has passed a horizon since the last time.
+        marks = (horizons.settle, horizons.patience, horizons.release)
+        passed = any(chain.reviewed < record.arrived + mark <= now for record in chain.pending for mark in marks)
+        chain.reviewed = now
+        if not passed:
+            return not chain.pending and chain.tracker is None
+        tree = chain.assemble(self._rules, final=False)
+        if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
+            return True
+        self._emit(chain.count_early(tree, now - horizons.settle, now - horizons.patience))
+        if chain.pending[0].arrived <= now - horizons.release:
+            self._release(chain, tree, now - horizons.release / 2)
+        return False
+
+    def _wait_after(self, tree: Tree) -> float:
+        """An agent whose parent has not come may be one of several. Our own roots, and remote parents, say not."""
+        is_outermost = all(run.signal_count is not None or run.remote_parent for run in tree.runs)
+        return self._horizons.settle if tree.runs and is_outermost else self._horizons.patience
+
+    def _release(self, chain: Chain, tree: Tree, arrived_before: float) -> None:
+        before = len(chain.pending)
+        judged = chain.release(tree, arrived_before, self._rules)
+        self.open_spans -= before - len(chain.pending)
+        self._emit(judged)
+
+    def _evict(self) -> None:
+        """Makes room for a tenth more. The chains that have been quiet longest go first."""
+        target = self._horizons.max_open_spans * 9 // 10
+        for chain in sorted(self.chains.values(), key=lambda chain: (chain.touched, chain.root_arrived is None)):
+            if self.open_spans <= target and len(self.chains) <= target:
+                break
+            self._guarded(chain, lambda chain: self._close(chain, "evicted"))
+
+    def _close(self, chain: Chain, cause: str) -> None:
+        del self.chains[chain.trace_id]
+        self.open_spans -= len(chain.pending)
+        if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
+            return
+        judged = chain.close(self._rules, evicted=cause == "evicted")
+        self.closed[cause] += 1
+        span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]
+        had_root = chain.late or chain.root_arrived is not None
+        tombstone = Tombstone(span_ids, had_root, min(chain.signals_owed, 0), tuple(chain.inferred_calls))
+        self.tombstones.add(chain.trace_id, tombstone)
+        self._emit(judged)

@@ -1,0 +1,204 @@
+"""Turns a trace's records into steps: one for each logical action, each with its agent, lane and run."""
+
+from loopwatch_core import verdicts
+from loopwatch_core.rules import Rules
+from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.chains import twins
+from loopwatch_processor.record import Record
+
+
+def _by_start(record: Record) -> tuple[int, int, bytes]:
+    return record.start, record.end, record.span_id
+
+
+class _Place:
+    """What a span inherits from its ancestors."""
+
+    __slots__ = ("agent", "call", "conversation", "holder", "lane", "model", "run", "top", "version")
+
+    def __init__(self, top: Record | None, lane: bytes) -> None:
+        self.top = top  # None if the ancestors end at a span that has not come
+        self.lane = lane
+        self.agent = UNKNOWN
+        self.holder: Record | None = None  # the nearest agent or workflow
+        self.run: Record | None = None
+        self.call: Record | None = None  # a call between here and the holder
+        self.model: Record | None = None
+        self.conversation = ""
+        self.version = ""
+
+    def copy(self) -> "_Place":
+        place = _Place(self.top, self.lane)
+        place.agent, place.holder, place.run, place.call = self.agent, self.holder, self.run, self.call
+        place.model, place.conversation, place.version = self.model, self.conversation, self.version
+        return place
+
+
+class Tree:
+    """Changes the records that it is given."""
+
+    def __init__(self, records: list[Record], rules: Rules) -> None:
+        self.steps: list[Record] = []
+        self.runs: list[Record] = []
+        self.signals: list[Record] = []
+        self.dangling: list[Record] = []  # steps whose agent has not come, or never will
+        self._rules = rules
+        self._children: dict[bytes, list[Record]] = {}
+        records.sort(key=_by_start)
+        for record in records:
+            self._children.setdefault(record.parent, []).append(record)
+        known = {record.span_id for record in records}
+        for parent in [parent for parent in self._children if parent not in known]:
+            self._walk(parent)
+        while self._children:  # parents that form a cycle
+            self._walk(next(iter(self._children)))
+        if len({step.origin.scope for step in self.steps}) > 1:
+            self.steps = twins.merge_siblings(self.steps, rules)
+
+    def adopt_orphans(self) -> None:
+        """For a trace that will get no more spans. Where one agent ran at the time, a step is taken as its."""
+        agents = [step for step in self.steps if step.kind == "agent"][:64]
+        for step in self.dangling:
+            step.orphan = True
+            around = [agent for agent in agents if agent.start <= step.start and step.end <= agent.end]
+            if len(around) == 1 and step.agent in (UNKNOWN, around[0].agent):
+                step.agent, step.lane, step.run = around[0].agent, around[0].lane, around[0].run
+
+    def _walk(self, parent: bytes) -> None:
+        # With a stack of its own: a trace can be deeper than Python's.
+        stack = [(parent, _Place(None, parent))]
+        while stack:
+            parent, place = stack.pop()
+            siblings = self._children.pop(parent, ())
+            for index, record in enumerate(siblings):
+                if record.role == "remark" and twins.fold_remark(record, siblings[:index], self._rules):
+                    continue
+                has_children = record.span_id in self._children
+                inside = place.copy() if has_children or record.kind == "agent" or not parent else place
+                if not parent:
+                    inside.top = record
+                self._visit(record, inside, inside is not place)
+                if has_children:
+                    stack.append((record.span_id, inside))
+
+    def _visit(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if not record.conversation:
+            record.conversation = place.conversation
+        elif owns_place:
+            place.conversation = record.conversation
+        if record.role == "signal":
+            self.signals.append(record)
+        elif record.role == "plain":
+            self._visit_plain(record, place, owns_place)
+        elif record.kind == "agent":
+            self._visit_agent(record, place)
+        else:
+            self._visit_step(record, place, owns_place)
+
+    def _visit_plain(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if owns_place and record.agent != UNKNOWN and not (place.holder and place.holder.node):
+            place.agent = record.agent
+        if not record.parent and (first := self._first_inside(record)) is not None and first.kind == "model":
+            # A hand-written loop has no agent span. Its root is the run.
+            record.kind, record.agent, record.run = "agent", place.agent, record.span_id
+            place.run, place.lane = record, record.span_id
+            self.runs.append(record)
+
+    def _visit_agent(self, record: Record, place: _Place) -> None:
+        holder = place.holder
+        if record.role == "workflow" and not self._acts_as_agent(record, place):
+            return
+        if holder is not None and place.call is None and holder.agent == record.agent and holder.role == "step":
+            twins.merge(holder, record, self._rules)
+            return
+        if place.run is None:
+            place.run = record
+            self.runs.append(record)
+        if holder is not None and holder.role == "step" and place.call is None:
+            record.delegator, record.delegator_lane = holder.agent, holder.lane
+        record.lane = place.lane[:8] + record.agent.encode() if record.node else record.span_id
+        record.run = place.run.span_id
+        place.holder, place.agent, place.lane, place.call, place.model = record, record.agent, record.lane, None, None
+        if record.origin.version != UNKNOWN:
+            place.version = record.origin.version
+        self.steps.append(record)
+
+    def _acts_as_agent(self, workflow: Record, place: _Place) -> bool:
+        """It does if it is the outermost and makes calls itself, or if it is a graph."""
+        if workflow.agent != UNKNOWN and not (place.holder and place.holder.node):
+            place.agent = workflow.agent
+        if place.holder is not None and place.holder.role == "step":
+            return False
+        first = self._first_inside(workflow)
+        if first is None:
+            return False
+        if first.kind == "agent" and not first.node:
+            if place.run is None:
+                place.run = place.holder = workflow
+                workflow.agent, workflow.run = first.agent, workflow.span_id
+                self.runs.append(workflow)
+            return False
+        if workflow.agent == UNKNOWN:
+            workflow.agent = workflow.name if first.node else self._name_inside(workflow) or workflow.name
+        workflow.role, workflow.name = "step", workflow.agent
+        return True
+
+    def _first_inside(self, record: Record) -> Record | None:
+        """The first agent below it with no step in between, else the first model call, else the first step."""
+        found: list[Record] = []
+        level, budget = [record], 512
+        while level and budget > 0:
+            below = [child for parent in level for child in self._children.get(parent.span_id, ())[:256]]
+            found += (child for child in below if child.role == "step")
+            level = [child for child in below if child.role != "step"]
+            budget -= len(below)
+        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", _by_start(step)), default=None)
+
+    def _name_inside(self, workflow: Record) -> str | None:
+        children = self._children.get(workflow.span_id, ())
+        return next((child.agent for child in children if child.agent != UNKNOWN), None)
+
+    def _visit_step(self, record: Record, place: _Place, owns_place: bool) -> None:
+        outer = place.model if record.kind == "model" else place.call
+        if outer is not None and twins.is_inner_twin(outer, record):
+            twins.merge(outer, record, self._rules)
+            return
+        record.role = "step"
+        record.lane = place.lane
+        if record.agent == UNKNOWN:
+            record.agent = place.agent
+        if place.holder is None or record.agent != place.holder.agent:
+            record.lane += record.agent.encode()
+        if place.call is not None:
+            record.inner = True
+            if record.kind == "model":  # a tool's own use of a model is no turn of the agent's
+                record.lane = place.call.span_id
+            elif not record.call_id:
+                record.outer = place.call.span_id
+        if place.version and place.version != record.origin.version:
+            twins.set_version(record, place.version)
+        if place.run is not None:
+            record.run = place.run.span_id
+        elif place.top is None:
+            self.dangling.append(record)
+        if owns_place:
+            place.model, place.call = (record, place.call) if record.kind == "model" else (None, record)
+        self.steps.append(record)
+
+
+def settle_agents(tree: Tree) -> None:
+    """An agent's own span seldom says that it paused, or that its answer was seen. Its last step does."""
+    last: dict[bytes, Record] = {}
+    for step in tree.steps:
+        if step.kind != "agent":
+            for key in (step.lane, step.run):
+                if key not in last or step.start >= last[key].start:
+                    last[key] = step
+    for agent in (*(step for step in tree.steps if step.kind == "agent"), *tree.runs):
+        final = last.get(agent.span_id) or last.get(agent.lane)
+        if final is None or agent.trusted or agent.verdict.outcome not in ("ok", "unverified"):
+            continue
+        if final.verdict.outcome == "paused":
+            agent.verdict = verdicts.PAUSED
+        elif final.reply is not None and final.reply.answer:
+            agent.verdict = verdicts.OK

@@ -1,0 +1,1 @@
+"""Translates the attributes of any emitter's spans into records. No rule lives here."""

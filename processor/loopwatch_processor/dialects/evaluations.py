@@ -1,0 +1,39 @@
+"""`gen_ai.evaluation.result` log events."""
+
+import math
+from collections.abc import Iterator
+
+from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.origins import origin_of
+from loopwatch_processor.record import Evaluation, Origin
+from loopwatch_proto import otlp_view_pb2 as view
+
+_EVENT = "gen_ai.evaluation.result"
+
+
+def read_evaluations(logs: view.Logs) -> Iterator[Evaluation]:
+    for resource_logs in logs.resource_logs:
+        origin = origin_of(resource_logs.resource, b"")
+        for scope_logs in resource_logs.scope_logs:
+            for record in scope_logs.log_records:
+                # Before the field existed, the name was an attribute.
+                if _EVENT in (values.span_name(record.event_name), _field(record, "event.name")):
+                    yield _evaluation(record, origin)
+
+
+def _evaluation(record: view.LogRecord, origin: Origin) -> Evaluation:
+    score = values.json_data(_field(record, "gen_ai.evaluation.score.value") or "null")
+    return Evaluation(
+        trace_id=record.trace_id,
+        span_id=record.span_id,
+        origin=origin,
+        name=_field(record, "gen_ai.evaluation.name") or UNKNOWN,
+        label=_field(record, "gen_ai.evaluation.score.label"),
+        score=float(score) if isinstance(score, (int, float)) and math.isfinite(score) else None,
+        time=record.time_unix_nano or record.observed_time_unix_nano,
+    )
+
+
+def _field(record: view.LogRecord, key: str) -> str:
+    return values.label(record.attributes[key]) if key in record.attributes else ""

@@ -1,0 +1,75 @@
+"""What a span says outside its attributes: its status, its exceptions, and messages sent as events."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from loopwatch_core.exceptions import Raised
+from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.layout import Layout
+from loopwatch_processor.dialects.messages import Message
+from loopwatch_processor.dialects.values import Attributes
+from loopwatch_proto import otlp_view_pb2 as view
+
+_STATUS_ERROR = 2
+_ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
+_DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
+
+
+def error_message(status: bytes) -> str | None:
+    """The description of an ERROR status, or None for any other status."""
+    return _short_error_message(status) if len(status) <= 4 else _error_message(status)
+
+
+def _error_message(status: bytes) -> str | None:
+    parsed = view.Status.FromString(status)
+    return parsed.message[:1024].decode("utf-8", "replace") if parsed.code == _STATUS_ERROR else None
+
+
+_short_error_message = lru_cache(maxsize=16)(_error_message)
+
+
+def raised_by(
+    status: str | None, events: Sequence[view.Event], attributes: Attributes, layout: Layout, has_result: bool
+) -> Raised | None:
+    if layout.deferral:
+        return Raised("CallDeferred")
+    if status is None and layout.level and values.label(attributes[layout.level]) == "ERROR":
+        key = "langfuse.observation.status_message"
+        status = values.label(attributes[key]) if key in attributes else ""
+    error_type = values.label(attributes[layout.error_type]) if layout.error_type else ""
+    exception = next((event.attributes for event in reversed(events) if event.name == b"exception"), None)
+    if exception is None:
+        return None if status is None and not error_type else Raised.described(error_type, status or "")
+    if status is None and not error_type and has_result:
+        return None  # recorded and handled
+    type_name, message = (
+        values.text(exception[key]) if key in exception else "" for key in ("exception.type", "exception.message")
+    )
+    return Raised.described(type_name or error_type, message or status or "")
+
+
+def event_messages(events: Sequence[view.Event]) -> tuple[list[Message], list[Message]]:
+    """The input and the output, for emitters that follow the conventions' older form."""
+    sent: list[Message] = []
+    received: list[Message] = []
+    for event in events:
+        fields = {key: values.text(raw) for key, raw in event.attributes.items()}
+        if event.name in _ROLE_BY_EVENT:
+            content = _content(fields.get("content", ""))
+            sent.append({"role": _ROLE_BY_EVENT[event.name], "content": content, "tool_call_id": fields.get("id")})
+        elif event.name == b"gen_ai.choice":
+            received.append({"role": "assistant", "content": _content(fields.get("message", ""))})
+        elif event.name == _DETAILS_EVENT:
+            sent += _listed(fields.get("gen_ai.input.messages"))
+            received += _listed(fields.get("gen_ai.output.messages"))
+    return sent, received
+
+
+def _content(text: str) -> object:
+    blocks = values.json_data(text) if text.startswith("[{") else None
+    return blocks or text
+
+
+def _listed(text: str | None) -> list[Message]:
+    messages = values.json_data(text) if text else None
+    return messages if isinstance(messages, list) else []

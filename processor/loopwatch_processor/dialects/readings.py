@@ -1,0 +1,37 @@
+"""Reads each result once, though it comes on its own span and again in every later prompt."""
+
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from loopwatch_core.results import Reading, read_text
+
+_GENERATION = 4096
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Readings:
+    """Two generations stand in for an LRU list, at the cost of a plain dict."""
+
+    def __init__(self) -> None:
+        self._recent: dict[int, Reading] = {}
+        self._older: dict[int, Reading] = {}
+
+    def of_bytes(self, content: bytes) -> Reading:
+        key = xxh3_64_intdigest(content)
+        return self._recent.get(key) or self._admit(key, content)
+
+    def of_data(self, content: Any) -> Reading:
+        """For a result as it stands in decoded messages: text, or any JSON value."""
+        encoded = content.encode() if type(content) is str else _encode(content)
+        key = xxh3_64_intdigest(encoded)
+        return self._recent.get(key) or self._admit(key, encoded)
+
+    def _admit(self, key: int, content: bytes) -> Reading:
+        reading = self._older.get(key) or read_text(content.decode("utf-8", "replace"))
+        if len(self._recent) >= _GENERATION:
+            self._older, self._recent = self._recent, {}
+        self._recent[key] = reading
+        return reading

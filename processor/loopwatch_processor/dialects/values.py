@@ -1,0 +1,94 @@
+"""Attribute values, from the encoded AnyValue that the wire view hands over."""
+
+import logging
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from google.protobuf.message import DecodeError
+
+from loopwatch_proto import otlp_view_pb2 as view
+
+log = logging.getLogger(__name__)
+
+# Test for a key before reading it: reading a missing one inserts it.
+Attributes = Mapping[str, bytes]
+
+_STRING_TAG = 0x0A
+_MAX_NAME = 200
+
+
+def content(raw: bytes) -> bytes:
+    """A string's bytes, or any other value as JSON. Strings are cut out by hand, as nearly all values are one."""
+    size = len(raw)
+    if size > 1 and raw[0] == _STRING_TAG:
+        if raw[1] == size - 2 < 128:
+            return raw[2:]
+        if size > 130 and raw[2] < 128 and (raw[1] - 128) + (raw[2] << 7) == size - 3:
+            return raw[3:]
+    parsed = _parse(raw)
+    if parsed.HasField("string_value"):
+        return parsed.string_value
+    return msgspec.json.encode(_plain(parsed))
+
+
+def text(raw: bytes) -> str:
+    return content(raw).decode("utf-8", "replace")
+
+
+def label(raw: bytes) -> str:
+    """For a short value that recurs, such as a name. An unset value reads as empty."""
+    return _label(raw) if len(raw) <= _MAX_NAME else text(raw)[:_MAX_NAME]
+
+
+@lru_cache(maxsize=8192)
+def _label(raw: bytes) -> str:
+    return text(raw) if raw else ""
+
+
+def span_name(raw: bytes) -> str:
+    return raw[:_MAX_NAME].decode("utf-8", "replace")
+
+
+@lru_cache(maxsize=8192)
+def count(raw: bytes) -> int:
+    """A whole number, also where it was sent as text. 0 if it is none."""
+    digits = content(raw).removesuffix(b".0")
+    return int(digits) if digits.isdigit() and len(digits) < 16 else 0
+
+
+def value(raw: bytes) -> Any:
+    return _plain(_parse(raw))
+
+
+def _parse(raw: bytes) -> view.AnyValue:
+    try:
+        return view.AnyValue.FromString(raw)
+    except DecodeError as error:
+        log.debug("an attribute's value is not valid protobuf, and reads as unset: %s", error)
+        return view.AnyValue()
+
+
+def _plain(parsed: view.AnyValue) -> Any:
+    field = parsed.WhichOneof("value")
+    if field is None:
+        return None
+    if field == "array_value":
+        return [_plain(item) for item in parsed.array_value.values]
+    if field == "kvlist_value":
+        return {pair.key.decode("utf-8", "replace"): _plain(pair.value) for pair in parsed.kvlist_value.values}
+    scalar = getattr(parsed, field)
+    return scalar.decode("utf-8", "replace") if isinstance(scalar, bytes) else scalar
+
+
+def json_data(encoded: bytes | str) -> Any:
+    """None if it is not JSON, as when the emitter cut it at its length limit."""
+    try:
+        return msgspec.json.decode(encoded)
+    except UnicodeDecodeError:
+        log.debug("JSON with invalid UTF-8, which is replaced")
+        return json_data(encoded.decode("utf-8", "replace")) if isinstance(encoded, bytes) else None
+    except (ValueError, RecursionError) as error:
+        log.debug("an attribute is not JSON: %s", error)
+        return None

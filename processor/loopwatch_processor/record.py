@@ -1,0 +1,55 @@
+"""What is kept of a span once it has been read: a step, and its place in the trace."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopwatch_core.steps import Step
+from loopwatch_core.vocabulary import UNKNOWN, Delivery, Response
+
+# step      describes a step
+# workflow  groups steps: it is the agent if it has none inside, and otherwise only the run
+# remark    adds an error to the call before it
+# signal    holds a signal that was resolved before it came here
+# plain     matters only as the parent of others
+Role = Literal["step", "workflow", "remark", "signal", "plain"]
+
+
+class Origin(Struct, frozen=True, gc=False):
+    service: str = UNKNOWN
+    environment: str = UNKNOWN
+    version: str = UNKNOWN
+    scope: str = ""  # the instrumentation library
+
+
+class Record(Step, gc=False):
+    role: Role = "step"
+    parent: bytes = b""
+    origin: Origin = Origin()
+    remote_parent: bool = False
+    conversation: str = ""
+    tokens: int = 0
+    shape: str = ""
+    trusted: bool = False  # the span carried its verdict
+    resolves_itself: bool = False  # it comes from loopwatch in the agent, which follows its own signals
+    stated_findings: tuple[tuple[str, str], ...] = ()  # code and message
+    stated_signal: tuple[Delivery, Response] | None = None
+    signal_count: int | None = None  # on a run's root
+    arrived: float = 0.0
+
+    # Found when the trace is assembled.
+    twins: tuple[bytes, ...] = ()  # other spans that describe the same step
+    has_sibling_twin: bool = False
+    raised_inside: bool = False  # `raised` comes from a twin
+    outer: bytes = b""  # the call that it was made in
+    told_by_outer: bool = False  # that call failed too, and is the signal for both
+
+
+class Evaluation(Struct, frozen=True, gc=False):
+    trace_id: bytes
+    span_id: bytes
+    origin: Origin
+    name: str
+    label: str
+    score: float | None
+    time: int
