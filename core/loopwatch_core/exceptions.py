@@ -34,6 +34,7 @@ _CONTROL_FLOW = frozenset(
     }
 )
 _TRIPWIRE = re.compile(r"tripwire|guardrail ?(?:triggered|violation)|PIIDetection", re.IGNORECASE)
+_TYPE_ENDINGS = ("Error", "Exception", "Timeout", "Retry", "Triggered")
 _LEADING_TYPE = re.compile(r"\(?([A-Za-z_][\w.]{0,100})[(:]")
 
 
@@ -46,15 +47,16 @@ class Raised(Struct, frozen=True, gc=False):
     @classmethod
     def described(cls, type_name: str, message: str) -> "Raised":
         """From what a span says. Some emitters give the type only as the start of the message."""
-        if not type_name and (leading := _LEADING_TYPE.match(message)):
-            type_name = leading[1] if leading[1].rpartition(".")[2][:1].isupper() else ""
+        if type_name in ("", "Exception", "_OTHER") and (leading := _LEADING_TYPE.match(message)):
+            named = leading[1].rpartition(".")[2]
+            type_name = named if named in _CONTROL_FLOW or named.endswith(_TYPE_ENDINGS) else type_name
         return cls(type_name.rpartition(".")[2][:80], message[:EVIDENCE_LENGTH].partition("Traceback (most")[0].strip())
 
     @classmethod
     def of(cls, error: BaseException) -> "Raised":
         """From the exception itself, where a subclass of a control-flow exception is known as one."""
         steering = _steering_name(base.__name__ for base in type(error).__mro__)
-        return cls.described(steering or type(error).__name__, "" if steering else str(error))
+        return cls(steering) if steering else cls(type(error).__name__[:80], str(error)[:EVIDENCE_LENGTH].strip())
 
     @property
     def is_pause(self) -> bool:

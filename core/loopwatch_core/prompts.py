@@ -44,7 +44,7 @@ class Prompt(Struct, gc=False):
     opening: int = 0  # digest of the first message, if the system or the user wrote it
     has_history: bool = False  # it holds earlier messages of the model
     ends_with_user: bool = False
-    asked: tuple[tuple[str, str], ...] = ()  # ids and names of the calls in the model's last message, where needed
+    asked: tuple[tuple[str, str], ...] = ()  # ids and names of the model's last calls, where needed
 
     def echo_of(self, call_id: str) -> Echo | None:
         for echo in reversed(self.echoes):  # some providers number their calls afresh in each turn
@@ -57,7 +57,10 @@ class Prompt(Struct, gc=False):
 
     def request_for(self, echo: Echo) -> Request:
         """The call that a fresh result answers, as far as the prompt itself tells."""
-        name = next((name for call_id, name in self.asked if call_id == echo.call_id), "")
+        names = [name for call_id, name in self.asked if call_id == echo.call_id]
+        fresh = [other for other in self.echoes if other.fresh]
+        last_asked = {name for _, name in self.asked[-len(fresh) :]}
+        name = names[-1] if names else last_asked.pop() if len(last_asked) == 1 else ""
         return Request(echo.call_id, echo.name or name, None)
 
 

@@ -29,9 +29,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     fingerprint_key: str | None = None
 
     # The processor.
-    grpc: str = "127.0.0.1:4317"
-    http: str = "127.0.0.1:4318"
-    web: str = "127.0.0.1:9464"
+    grpc: str = "localhost:4317"
+    http: str = "localhost:4318"
+    web: str = "localhost:9464"
     data: str = "loopwatch-data"
     settle: _Seconds = 15.0
     warmup: _Seconds = 60.0

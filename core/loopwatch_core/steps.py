@@ -11,6 +11,13 @@ from loopwatch_core.verdicts import UNVERIFIED, Verdict
 from loopwatch_core.vocabulary import UNKNOWN, Delivery, Kind, Response
 
 
+class Origin(Struct, frozen=True, gc=False):
+    service: str = UNKNOWN
+    environment: str = UNKNOWN
+    version: str = UNKNOWN
+    scope: str = ""  # the instrumentation library
+
+
 class Step(Struct, gc=False):
     """One logical action, however many spans describe it."""
 
@@ -26,6 +33,9 @@ class Step(Struct, gc=False):
     # keeps its lane from one visit to the next.
     lane: bytes = b""
     run: bytes = b""  # span id of the outermost agent
+
+    origin: Origin = Origin()
+    conversation: str = ""
 
     # Calls.
     call_id: str = ""  # set if a model asked for the call

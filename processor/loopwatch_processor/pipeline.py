@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from loopwatch_core.drift import DriftDetector
 from loopwatch_core.rules import Rules
+from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.assembler import Assembler, Horizons
@@ -17,7 +18,7 @@ from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.dialects.evaluations import read_evaluations
 from loopwatch_processor.dialects.origins import origin_of
 from loopwatch_processor.dialects.spans import SpanReader
-from loopwatch_processor.record import Evaluation, Origin, Record
+from loopwatch_processor.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
@@ -39,9 +40,10 @@ class Pipeline:
         self.assembler = Assembler(rules, horizons, self._emit)
         self.drift = DriftDetector()
         self.spans: Counter[str] = Counter()  # accepted, duplicate, late, invalid, unreadable
+        self.agent_spans = 0
         self.unreadable_batches = 0
         self._reader = SpanReader(rules)
-        self._sinks = sinks
+        self.sinks = sinks
         self._evaluations: dict[Evaluation, None] = {}
 
     def add(self, batch: Batch, now: float, journal_position: int = 0) -> None:
@@ -88,6 +90,7 @@ class Pipeline:
                     log.exception("span %s of trace %s could not be read", span_id.hex(), trace_id.hex())
                 # Its children still need it as their parent.
                 record = Record(span_id, "agent", "", 0, 0, role="plain", parent=span.parent_span_id)
+            self.agent_spans += record.role != "plain"
             assembler.add(chain, record, now)
         counts["accepted"] += accepted
 
@@ -123,7 +126,7 @@ class Pipeline:
             if len(self._evaluations) >= _REMEMBERED_EVALUATIONS:
                 self._evaluations = dict.fromkeys(list(self._evaluations)[_REMEMBERED_EVALUATIONS // 2 :])
             self._evaluations[evaluation] = None
-            for sink in self._sinks:
+            for sink in self.sinks:
                 sink.on_evaluation(evaluation)
 
     def _emit(self, judged: Judged) -> None:
@@ -133,5 +136,5 @@ class Pipeline:
                 shape = step.shape or (result.shape if result is not None and result.sign.state == "ok" else "")
                 if shape and (drifted := self.drift.observe(step.origin.service, step, shape)):
                     judged.findings.append(drifted)
-        for sink in self._sinks:
+        for sink in self.sinks:
             sink.on_judged(judged)

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopwatch_core.steps import Step
-from loopwatch_core.vocabulary import UNKNOWN, Delivery, Response
+from loopwatch_core.steps import Origin, Step
+from loopwatch_core.vocabulary import Delivery, Response
 
 # step      describes a step
 # workflow  groups steps: it is the agent if it has none inside, and otherwise only the run
@@ -15,19 +15,10 @@ from loopwatch_core.vocabulary import UNKNOWN, Delivery, Response
 Role = Literal["step", "workflow", "remark", "signal", "plain"]
 
 
-class Origin(Struct, frozen=True, gc=False):
-    service: str = UNKNOWN
-    environment: str = UNKNOWN
-    version: str = UNKNOWN
-    scope: str = ""  # the instrumentation library
-
-
 class Record(Step, gc=False):
     role: Role = "step"
     parent: bytes = b""
-    origin: Origin = Origin()
     remote_parent: bool = False
-    conversation: str = ""
     tokens: int = 0
     shape: str = ""
     trusted: bool = False  # the span carried its verdict

@@ -1,5 +1,6 @@
 """The wrappers that frameworks and protocols put around what a tool returned."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 _TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
@@ -46,7 +47,7 @@ def _open_serialised(data: dict[str, Any]) -> Opened | None:
         return Opened(data["kwargs"])
     if data.get("type") == "tool" and isinstance(data.get("data"), dict):
         return Opened(data["data"])
-    if data.keys() == {"output", "kwargs"}:
+    if "output" in data and data.keys() <= {"output", "kwargs"}:
         return Opened(data["output"])
     update = data.get("update")
     if "goto" in data and isinstance(update, dict) and isinstance(update.get("messages"), list) and update["messages"]:
@@ -64,16 +65,22 @@ def _open_call(data: dict[str, Any]) -> Opened | None:
         return Opened(data["response"])
     if data.get("type") == "function_call_output":
         return Opened(data.get("output"))
-    if len(data) == 1 and "result" in data:
+    if "result" in data and (len(data) == 1 or _is_execution_record(data)):
         return Opened(data["result"])
     return None
+
+
+def _is_execution_record(data: dict[str, Any]) -> bool:
+    """A framework's note that the function returned, with a row of unused fields. It vouches for nothing."""
+    others = [value for key, value in islice(data.items(), 16) if key not in ("status", "result")]
+    return data.get("status") == "success" and len(others) >= 4 and all(value is None for value in others)
 
 
 def _open_block(block: Any) -> Opened | None:
     if not isinstance(block, dict):
         return None
     kind = block.get("type", block.get("block_type"))
-    if isinstance(block.get("text"), str) and block.keys() <= _BLOCK_KEYS:
+    if isinstance(block.get("text"), str) and not any(block[key] for key in block.keys() - _BLOCK_KEYS):
         is_block = len(block) == 1 or (isinstance(kind, str) and kind in _TEXT_BLOCKS)
         return Opened(block["text"]) if is_block else None
     if len(block) == 1 and "json" in block:

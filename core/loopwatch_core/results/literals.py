@@ -69,7 +69,10 @@ def _unescape(text: str) -> str:
         return text
     text = text.replace("\\\\", "\0").replace("\\n", "\n").replace("\\t", "\t").replace("\\r", "\r")
     text = text.replace('\\"', '"').replace("\\'", "'")
-    return _CODE_POINT.sub(lambda point: chr(int(point[1] or point[2], 16)), text).replace("\0", "\\")
+    text, escapes = _CODE_POINT.subn(lambda point: chr(int(point[1] or point[2], 16)), text)
+    if escapes:  # JSON writes some characters as two surrogates
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "\\")
 
 
 class _Parser:

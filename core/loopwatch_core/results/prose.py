@@ -156,7 +156,8 @@ def _read_opening(text: str, opening: str, closing: str) -> Sign | None:
     if _is_log(text[:_WINDOW], opening):
         return failure(sign.evidence, sign.reason, sign.code, "quote")
     # A bare label has its cause on the next line.
-    return failure(" ".join(text[:_LINE].split())) if len(opening) < 16 and not sign.code else sign
+    is_bare = (len(opening) < 16 or opening.endswith(":")) and not sign.code
+    return failure(" ".join(text[:_LINE].split())) if is_bare else sign
 
 
 def _without_quoted_command(text: str) -> str | None:

@@ -34,7 +34,7 @@ def read_text(text: str) -> Reading:
 
 def read_value(value: object) -> Reading:
     """Reads the Python value that a tool returned. It is neither changed nor used up."""
-    if type(value) is str:
+    if type(value) is str and value.isascii():
         return _read(value)
     if is_lazy(value):
         return Reading(OPAQUE, 0, "", 0, comparable=False)

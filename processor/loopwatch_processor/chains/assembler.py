@@ -43,6 +43,7 @@ class Assembler:
         self.open_spans = 0
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
+        self._now = 0.0
         self._rules = rules
         self._horizons = horizons
         self._emit = emit
@@ -73,6 +74,7 @@ class Assembler:
             chain.root_arrived = now
 
     def tick(self, now: float) -> None:
+        self._now = now
         while self._reviews and self._reviews[0][0] <= now:
             _, trace_id, opened = heapq.heappop(self._reviews)
             chain = self.chains.get(trace_id)
@@ -81,9 +83,11 @@ class Assembler:
         if self.open_spans > self._horizons.max_open_spans or len(self.chains) > self._horizons.max_open_spans:
             self._evict()
 
-    def finish(self) -> None:
-        """No more spans will come."""
-        for chain in list(self.chains.values()):
+    def finish(self, only_ended: bool = False) -> None:
+        """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
+        chains = [chain for chain in self.chains.values() if chain.root_arrived is not None or not only_ended]
+        chains.sort(key=lambda chain: (min((record.start for record in chain.pending), default=0), chain.trace_id))
+        for chain in chains:
             self._guarded(chain, lambda chain: self._close(chain, "ended"))
 
     def _guarded(self, chain: Chain, work: Callable[[Chain], None]) -> None:
@@ -148,6 +152,11 @@ class Assembler:
                 break
             self._guarded(chain, lambda chain: self._close(chain, "evicted"))
 
+    def _may_have_forgotten(self, chain: Chain, judged: Judged) -> bool:
+        """Whether the run began so long ago that its first signals may have come, and timed out, before this chain."""
+        root = judged.missing_signals[0][0]
+        return (root.end - root.start) / 1e9 > self._now - chain.opened + self._horizons.run_timeout
+
     def _close(self, chain: Chain, cause: str) -> None:
         del self.chains[chain.trace_id]
         self.open_spans -= len(chain.pending)
@@ -158,5 +167,7 @@ class Assembler:
         span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]
         had_root = chain.late or chain.root_arrived is not None
         tombstone = Tombstone(span_ids, had_root, min(chain.signals_owed, 0), tuple(chain.inferred_calls))
-        self.tombstones.add(chain.trace_id, tombstone)
+        self.tombstones.add(chain.trace_id, tombstone, self._now)
+        if judged.missing_signals and not chain.resumed and self._may_have_forgotten(chain, judged):
+            judged.missing_signals = []
         self._emit(judged)

@@ -71,6 +71,8 @@ class Pairing:
             step.lane = slot.lane
             step.call_id = slot.call_id
             step.arguments = step.arguments or slot.request.arguments
+            if step.kind == "handoff" and not step.name.isidentifier():
+                step.name = handoff_target(slot.request.name) or step.name
         slot.step = step
         del self._slots[:-_MAX_OPEN]
 
@@ -79,10 +81,15 @@ class Pairing:
             for slot in self._slots:
                 if slot.call_id == step.call_id and (slot.lane == step.lane or slot.step is None):
                     return slot
-        named = [slot for slot in self._slots if _asks_for(slot, step)]
+        # An id that is on no request may be the emitter's own, but a request whose id is on a span is that span's.
+        named = [slot for slot in self._slots if _asks_for(slot, step) and slot.call_id not in self._spans_by_id]
         named.sort(key=lambda slot: (not _same_arguments(slot, step), slot.lane != step.lane))
         free = next((slot for slot in named if slot.step is None), None)
-        retried = (slot for slot in named if slot.step and slot.step.raised and slot.step.end <= step.start)
+        retried = (
+            slot
+            for slot in named
+            if not step.call_id and slot.step and slot.step.raised and slot.step.end <= step.start
+        )
         return free or next((slot for slot in retried if _same_arguments(slot, step)), None)
 
     def _see_model(self, call: Record) -> None:
@@ -149,10 +156,9 @@ class Pairing:
         if step is None:
             if self._may_infer and not self._has_unpaired_span(slot):
                 self.inferred.append(self._infer(slot, echo.reading, call))
-        elif not step.trusted and (step.result is None or step.result.sign.state == "opaque"):
-            if step.raised is None and _reveals(echo.reading):
-                step.result = echo.reading
-                judge_record(step, self._rules)
+        elif step.verdict.outcome == "unverified" and not step.trusted and _reveals(echo.reading):
+            step.result = echo.reading
+            judge_record(step, self._rules)
 
     def _has_unpaired_span(self, slot: _Slot) -> bool:
         """Whether the call may have a span after all, under another name or at another time."""
@@ -193,7 +199,7 @@ def _reveals(shown: Reading) -> bool:
 
 def _asks_for(slot: _Slot, step: Record) -> bool:
     request = slot.request
-    if request is None or (step.call_id and slot.id_is_real):
+    if request is None:
         return False
     if step.kind == "handoff":
         return handoff_target(request.name) is not None

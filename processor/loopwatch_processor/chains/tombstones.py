@@ -6,6 +6,7 @@ from msgspec import Struct
 
 _TRACES_PER_GENERATION: Final = 100_000
 _BYTES_PER_GENERATION: Final = 16 * 1024 * 1024
+_SECONDS_PER_GENERATION: Final = 600.0  # exporters give up retrying sooner
 _ID_SIZE: Final = 8
 
 
@@ -21,15 +22,17 @@ class Tombstone(Struct, frozen=True, gc=False, array_like=True):
 
 
 class Tombstones(Struct):
-    """Two generations: when the newer is full, the older is forgotten."""
+    """Two generations: when the newer is full or old, the older is forgotten."""
 
     newer: dict[bytes, Tombstone] = {}
     older: dict[bytes, Tombstone] = {}
     newer_bytes: int = 0
+    newer_since: float = 0.0
 
-    def add(self, trace_id: bytes, tombstone: Tombstone) -> None:
-        if len(self.newer) >= _TRACES_PER_GENERATION or self.newer_bytes >= _BYTES_PER_GENERATION:
-            self.older, self.newer, self.newer_bytes = self.newer, {}, 0
+    def add(self, trace_id: bytes, tombstone: Tombstone, now: float) -> None:
+        is_full = len(self.newer) >= _TRACES_PER_GENERATION or self.newer_bytes >= _BYTES_PER_GENERATION
+        if is_full or now - self.newer_since >= _SECONDS_PER_GENERATION:
+            self.older, self.newer, self.newer_bytes, self.newer_since = self.newer, {}, 0, now
         self.newer[trace_id] = tombstone
         self.newer_bytes += len(tombstone.span_ids) + sum(map(len, tombstone.inferred_calls))
 

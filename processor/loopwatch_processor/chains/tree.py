@@ -196,7 +196,7 @@ def settle_agents(tree: Tree) -> None:
                     last[key] = step
     for agent in (*(step for step in tree.steps if step.kind == "agent"), *tree.runs):
         final = last.get(agent.span_id) or last.get(agent.lane)
-        if final is None or agent.trusted or agent.verdict.outcome not in ("ok", "unverified"):
+        if final is None or agent.resolves_itself or agent.verdict.outcome not in ("ok", "unverified"):
             continue
         if final.verdict.outcome == "paused":
             agent.verdict = verdicts.PAUSED

@@ -45,7 +45,8 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
 
 
 def _merge_verdict(kept: Record, other: Record, rules: Rules) -> None:
-    if other.resolves_itself or (other.trusted and not kept.trusted):
+    knows_more = not kept.trusted or (kept.verdict.outcome == "ok" and not kept.resolves_itself)
+    if other.resolves_itself or (other.trusted and knows_more):
         kept.verdict, kept.trusted, kept.shape = other.verdict, True, other.shape
         kept.resolves_itself |= other.resolves_itself
     elif not kept.trusted:

@@ -16,7 +16,10 @@ from loopwatch_processor.record import Record
 _AROUND_THE_NAME = re.compile(
     r"^(?:execute_tool|(?:MCP send )?tools/call|running tool:?|Function:|Tool:|retrieval) +|\.(?:tool|run|task)$"
 )
+_TARGET = re.compile(r'"(?:agent_name|to_agent)":"([^"]+)"')
 _ARGUMENT_WRAPPERS = frozenset({"input_str", "kwargs", "arguments", "params", "tool_call_id", "tool_context"})
+# What ADK writes when capture is off, and Logfire for a call that waits for approval.
+_STAND_INS = (("gcp.vertex.agent.tool_response", b"{}"), ("output", b"null"))
 _INJECTED = ("tool_call_id", "tool_context", "run_manager", "callbacks", "runtime", "_meta")
 
 
@@ -28,7 +31,7 @@ def read_call(record: Record, attributes: Attributes, layout: Layout, readings: 
         named = values.label(attributes[layout.entity]) if layout.entity else ""
         record.name = _AROUND_THE_NAME.sub("", named or record.name)
     if layout.call_id:
-        record.call_id = values.text(attributes[layout.call_id])[:200]
+        record.call_id = values.text(attributes[layout.call_id])[:200].strip('"')
     if layout.arguments:
         record.arguments = _arguments(values.content(attributes[layout.arguments]), record.call_id)
     record.result = _result(attributes, layout, readings)
@@ -39,7 +42,8 @@ def read_call(record: Record, attributes: Attributes, layout: Layout, readings: 
 def _refine_tool(record: Record, layout: Layout) -> None:
     target = handoff_target(record.name)
     if target is not None:
-        record.kind, record.name = "handoff", target or record.name
+        named = _TARGET.search(record.arguments.excerpt) if record.arguments else None
+        record.kind, record.name = "handoff", named[1] if named else target or record.name
     elif record.name == "final_answer" or record.name.startswith("(merged"):  # ADK sums up parallel calls so
         record.role = "plain"
     elif layout.remark:
@@ -52,7 +56,7 @@ def _result(attributes: Attributes, layout: Layout, readings: Readings) -> Readi
     if not layout.result:
         return None
     content = values.content(attributes[layout.result])
-    if content == b"{}" and layout.result.startswith("gcp."):  # ADK's stand-in when capture is off
+    if len(content) <= 4 and (layout.result, content) in _STAND_INS:
         return None
     return readings.of_bytes(content)
 
@@ -66,7 +70,7 @@ def _arguments(content: bytes, call_id: str) -> Arguments | None:
 
 
 def _unwrapped(data: dict[str, Any]) -> Any:
-    """What the model sent, without what emitters and frameworks add. That differs from call to call, and hides loops."""
+    """What the model sent. What emitters and frameworks add differs from call to call, and would hide loops."""
     if "input_str" in data:
         return data.get("inputs") or data["input_str"]
     if "kwargs" in data and data.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"} and not data.get("args"):

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.origins import origin_of
-from loopwatch_processor.record import Evaluation, Origin
+from loopwatch_processor.record import Evaluation
 from loopwatch_proto import otlp_view_pb2 as view
 
 _EVENT = "gen_ai.evaluation.result"

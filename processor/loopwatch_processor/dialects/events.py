@@ -33,9 +33,8 @@ def raised_by(
 ) -> Raised | None:
     if layout.deferral:
         return Raised("CallDeferred")
-    if status is None and layout.level and values.label(attributes[layout.level]) == "ERROR":
-        key = "langfuse.observation.status_message"
-        status = values.label(attributes[key]) if key in attributes else ""
+    if status is None and layout.level:
+        status = _langfuse_error(attributes, values.label(attributes[layout.level]))
     error_type = values.label(attributes[layout.error_type]) if layout.error_type else ""
     exception = next((event.attributes for event in reversed(events) if event.name == b"exception"), None)
     if exception is None:
@@ -46,6 +45,12 @@ def raised_by(
         values.text(exception[key]) if key in exception else "" for key in ("exception.type", "exception.message")
     )
     return Raised.described(type_name or error_type, message or status or "")
+
+
+def _langfuse_error(attributes: Attributes, level: str) -> str | None:
+    key = "langfuse.observation.status_message"
+    message = values.label(attributes[key]) if key in attributes else ""
+    return message if level == "ERROR" or Raised.described("", message).is_pause else None
 
 
 def event_messages(events: Sequence[view.Event]) -> tuple[list[Message], list[Message]]:

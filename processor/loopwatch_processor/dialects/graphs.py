@@ -14,7 +14,10 @@ _PREBUILT_NODES = frozenset(
 _NODE = re.compile(rb'"langgraph_node": ?"([^"]{1,200})"')
 _AGENT = re.compile(rb'"lc_agent_name": ?"([^"]{1,200})"')
 _LLAMAINDEX_AGENT = re.compile(rb"""current_agent_name"?(?:=|: ?)["']([^"']{1,200})["']""")
-_AROUND_THE_NAME = re.compile(r"^(?:invoke_agent|invoke_workflow|execute_task|agent_run) +|\.(?:agent|workflow|task)$")
+NAMING_PREFIXES = ("invoke_agent ", "Agent run: ", "agent_run ")
+_AROUND_THE_NAME = re.compile(
+    r"^(?:invoke_agent|invoke_workflow|execute_task|agent_run|Agent run:) +\[?|(?:\]|\.(?:agent|workflow|task|run))$"
+)
 _SCANNED = 16 * 1024
 
 
@@ -22,7 +25,7 @@ def read_agent(record: Record, attributes: Attributes, layout: Layout) -> None:
     """An agent that no attribute names may be only a wrapper around the real ones."""
     if record.agent == UNKNOWN and layout.agent_title:
         record.agent = values.label(attributes[layout.agent_title]) or UNKNOWN
-    if record.agent == UNKNOWN and record.name.startswith("invoke_agent "):
+    if record.agent == UNKNOWN and record.name.startswith(NAMING_PREFIXES):
         record.agent = _bare_name(record)
     if record.agent == UNKNOWN or layout.node:
         read_chain(record, attributes, layout)

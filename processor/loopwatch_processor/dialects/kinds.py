@@ -24,9 +24,7 @@ _COMMON: Final = {
     **_all("workflow", "workflow"),
     **_all("chain", "chain task span"),
 }
-_ANY_CASE: Final = {
-    spelling: meaning for word, meaning in _COMMON.items() for spelling in (word, word.upper(), f'"{word.upper()}"')
-}
+_ANY_CASE: Final = _COMMON | {word.upper(): meaning for word, meaning in _COMMON.items()}
 
 # By attribute, in the order in which they are believed.
 KIND_TABLES: Final[dict[str, dict[str, Meaning]]] = {

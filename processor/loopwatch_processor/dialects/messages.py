@@ -27,6 +27,7 @@ _RESULT_PARTS: Final = frozenset(
 _REQUEST_PARTS: Final = frozenset({"tool_call", "tool_use", "tool-call", "function_call", "function"})
 _RESULT_HOLDERS: Final = ("function_response", "functionResponse", "toolResult")
 _REQUEST_HOLDERS: Final = ("function", "function_call", "functionCall", "toolUse")
+_DEFINITION_KEYS: Final = frozenset({"function", "input_schema", "parameters", "function_declarations"})
 _LISTS: Final = ("messages", "contents", "input", "choices", "generations", "output", "candidates")
 _OBSERVATION: Final = re.compile(r"(?:^|\n)(?:Call id: \S{1,80}\n)?(?:Observation: ?\n?|(?=Error:\n))")
 _EXECUTION_LOGS: Final = re.compile(r"Execution logs:\n(.*?)\n?Last output from code snippet:\n(.*)", re.DOTALL)
@@ -43,7 +44,7 @@ def read_prompt(data: Any, read: Callable[[Any], Reading], name_calls: bool) -> 
         last_user_text = _add_message(builder, message)
     prompt = builder.build(read)
     if prompt is not None and name_calls and prompt.has_history:
-        asked = read_reply([message for message in messages if _role_of(message) == "assistant"][-1:])
+        asked = read_reply([message for message in messages if _role_of(message) == "assistant"][-16:])
         prompt.asked = tuple((request.call_id, request.name) for request in asked.requests) if asked else ()
     if prompt is not None and ("Observation:" in last_user_text or "Error:\n" in last_user_text):
         _add_observation(prompt, last_user_text, read)
@@ -128,7 +129,7 @@ def _add_message(builder: PromptBuilder, message: Message) -> str:
             has_results = True
         elif text := _text_of(part):
             texts.append(text)
-    if role == "tool" and not has_results:
+    if role == "tool" and not has_results and not _defines_a_tool(message):
         content = "\n".join(texts) if texts else message.get("content", parts or "")
         is_error = message.get("status") == "error" or message.get("is_error") is True
         builder.result(_first_text(message, "tool_call_id", "call_id"), _first_text(message, "name"), content, is_error)
@@ -137,6 +138,12 @@ def _add_message(builder: PromptBuilder, message: Message) -> str:
         builder.prose(text, role == "user")
         return text if role == "user" else ""
     return ""
+
+
+def _defines_a_tool(message: Message) -> bool:
+    """Langfuse lists the tools on offer as messages of theirs."""
+    content = message.get("content")
+    return type(content) is dict and "tool_call_id" not in message and not _DEFINITION_KEYS.isdisjoint(content)
 
 
 def _add_result(builder: PromptBuilder, part: Message) -> bool:
@@ -160,12 +167,16 @@ def _add_result(builder: PromptBuilder, part: Message) -> bool:
 
 def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], Reading]) -> None:
     """ReAct-style agents show a result as the user's text. It counts only if it answers a call."""
-    from_here = [marker.end() for marker in _OBSERVATION.finditer(text)]
-    if from_here:
-        observed = text[from_here[-1] :]
-        if logs := _EXECUTION_LOGS.match(observed):
-            observed = logs[1] if logs[1] and logs[2] == "None" else logs[2]
-        prompt.add_echo(OBSERVED, read(observed))
+    markers = list(_OBSERVATION.finditer(text))
+    if not markers:
+        return
+    observed = text[markers[-1].end() :]
+    if logs := _EXECUTION_LOGS.match(observed):
+        observed = logs[1] if logs[1] and logs[2] == "None" else logs[2]
+    reading = read(observed)
+    # Amid other text there is no telling where the result ends, so only a failure is plain enough.
+    if markers[0].start() == 0 or reading.sign.state == "failed":
+        prompt.add_echo(OBSERVED, reading)
 
 
 def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) -> None:
@@ -182,6 +193,8 @@ def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) ->
         texts.append(given if type(given) is str else msgspec.json.encode(given).decode())
         return
     call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")
+    if call_id.startswith("fc_"):  # the Responses API's id of the item, which the result does not bear
+        call_id = ""
     requests.append(Request(call_id, name, _arguments(given)))
 
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from google.protobuf.message import DecodeError
 
+from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.dialects import values
-from loopwatch_processor.record import Origin
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from loopwatch_core import attributes as ours
 from loopwatch_core import verdicts
 from loopwatch_core.rules import Rules
+from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.dialects import graphs, values
 from loopwatch_processor.dialects.calls import read_call
@@ -19,7 +20,7 @@ from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.stated import read_stated, stated_findings
 from loopwatch_processor.dialects.values import Attributes
-from loopwatch_processor.record import Origin, Record
+from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
 _PARENT_IS_REMOTE = 0x300
@@ -35,6 +36,8 @@ class SpanReader:
         attributes = span.attributes
         layout = layout_of(tuple(attributes))
         name = values.span_name(span.name)
+        if "{name" in name and "name" in attributes:  # Logfire names a span with the template of its message
+            name = name.partition("{name")[0] + values.label(attributes["name"])
         record = Record(span_id, "agent", name, span.start_time_unix_nano, span.end_time_unix_nano)
         _read_place(record, span, origin)
         _read_context(record, attributes, layout)
@@ -154,11 +157,11 @@ def _meaning(name: str, attributes: Attributes, layout: Layout) -> Meaning:
 
 
 def _meaning_of_unmarked(name: str, layout: Layout) -> Meaning:
-    if layout.tool or name.startswith(("execute_tool ", "tools/call ")):
+    if layout.tool or name.startswith(("execute_tool ", "tools/call ", "Function: ")):
         return "tool"
     if layout.model and (layout.input or layout.flat_input or layout.other_input):
         return "model"
-    return "agent" if name.startswith(("invoke_agent", "agent run", "Agent run", "agent_run")) else "plain"
+    return "agent" if name.startswith((*graphs.NAMING_PREFIXES, "agent run")) else "plain"
 
 
 def _messages(attributes: Attributes, key: str, flat_keys: tuple[str, ...], other_key: str) -> object:

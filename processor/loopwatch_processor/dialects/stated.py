@@ -21,7 +21,7 @@ def read_stated(record: Record, attributes: Attributes, is_signal: bool) -> None
     if outcome := OUTCOMES.get(field(ours.OUTCOME)):
         silent = field(ours.SILENT).lower() == "true"
         record.verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)))
-        record.trusted = True
+        record.trusted = outcome != "unverified" or record.resolves_itself  # other spans may still show more
     if ours.RESULT_SHAPE in attributes:
         record.shape = values.text(attributes[ours.RESULT_SHAPE])[:2048]
     if ours.SIGNAL_COUNT in attributes:

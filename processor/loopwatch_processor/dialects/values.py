@@ -44,7 +44,9 @@ def label(raw: bytes) -> str:
 
 @lru_cache(maxsize=8192)
 def _label(raw: bytes) -> str:
-    return text(raw) if raw else ""
+    named = text(raw) if raw else ""
+    # Some emitters write every value as JSON.
+    return named[1:-1] if len(named) > 2 and named[0] == named[-1] == '"' else named
 
 
 def span_name(raw: bytes) -> str:

@@ -1,0 +1,36 @@
+"""The health figures. A rate always comes with its coverage, and no data is never 100%."""
+
+from collections.abc import Mapping
+from typing import Final, NamedTuple
+
+RETURN_RATE_FLOOR: Final = 0.60
+TOOL_SUCCESS_FLOOR: Final = 0.80
+MEMORY_WRITE_FLOOR: Final = 0.97
+
+
+class Figure(NamedTuple):
+    good: int
+    counted: int  # what the rate is a share of
+    judged: int  # what was neither `unverified` nor `unknown`
+    total: int
+    floor: float
+
+    @property
+    def rate(self) -> float | None:
+        return self.good / self.counted if self.counted and self.judged else None
+
+    @property
+    def coverage(self) -> float | None:
+        return self.judged / self.total if self.total else None
+
+
+def return_rate(deliveries: Mapping[str, int], missing: int) -> Figure:
+    total = sum(deliveries.values()) + missing
+    judged = total - deliveries.get("unknown", 0)
+    counted = judged - deliveries.get("quarantined", 0)
+    return Figure(deliveries.get("delivered", 0), counted, judged, total, RETURN_RATE_FLOOR)
+
+
+def success_rate(outcomes: Mapping[str, int], floor: float) -> Figure:
+    total = sum(count for outcome, count in outcomes.items() if outcome not in ("paused", "blocked"))
+    return Figure(total - outcomes.get("failed", 0), total, total - outcomes.get("unverified", 0), total, floor)

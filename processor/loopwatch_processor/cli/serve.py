@@ -1,0 +1,66 @@
+"""`loopwatch serve`."""
+
+import argparse
+import gc
+import logging
+import os
+import signal
+import threading
+
+from loopwatch_core.settings import Settings
+from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
+
+log = logging.getLogger("loopwatch")
+
+
+def add_parser(commands: Commands) -> None:
+    about = "receive OTLP spans, judge them and serve metrics"
+    parser = commands.add_parser("serve", help=about, description=f"Run the processor: {about}.")
+    default, add = Settings(), parser.add_argument
+    add("--grpc", metavar="H:P", help=f"OTLP/gRPC address (default: {default.grpc})")
+    add("--http", metavar="H:P", help=f"OTLP/HTTP address (default: {default.http})")
+    add("--web", metavar="H:P", help=f"address of /metrics, /healthz and /readyz (default: {default.web})")
+    add("--data", metavar="DIR", help=f"where the journal is kept (default: {default.data})")
+    add("--settle", metavar="TIME", help=f"wait for spans this long after a run ends (default: {default.settle:g}s)")
+    add("--warmup", metavar="TIME", help=f"a new series reads 0 this long (default: {default.warmup:g}s)")
+    add("--run-timeout", metavar="TIME", help=f"give up on a quiet run's root (default: {default.run_timeout:g}s)")
+    add_config_flag(parser)
+    add = parser.add_argument_group("forwarding").add_argument
+    add("--forward", metavar="URL", help="send every span on: grpc://, grpcs://, http:// or https://")
+    add("--forward-protocol", choices=("grpc", "http"), help="when the URL does not make it plain")
+    add("--forward-header", dest="forward_headers", action="append", metavar="NAME=VALUE", help="may be repeated")
+    add("--forward-ca", metavar="FILE", help="certificates to trust, in PEM")
+    add("--forward-cert", metavar="FILE", help="client certificate, for mutual TLS")
+    add("--forward-key", metavar="FILE", help="its private key")
+    add("--mark-silent-errors", action="store_true", default=None, help="give silent failures ERROR status")
+    parser.set_defaults(handler=_serve)
+
+
+def _serve(args: argparse.Namespace) -> int:
+    settings = load_settings(args)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its errors ourselves, in plainer words
+    from loopwatch_processor.serve.processor import Processor
+
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    processor = Processor(settings)
+    # Judging makes many short-lived containers and no cycles, so frequent collections would find nothing.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    processor.start()
+    log.info(
+        "loopwatch is ready: OTLP/gRPC on %s, OTLP/HTTP on %s, metrics at http://%s/metrics, data in %s%s",
+        processor.grpc.address,
+        processor.http.address,
+        processor.web.address,
+        settings.data,
+        f", forwarding to {processor.forwarder.backend}" if processor.forwarder else "",
+    )
+    while not (stopping.is_set() or processor.broken.wait(0.1)):
+        pass
+    log.info("stopping")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends it at once; the journal makes that safe
+    processor.stop()
+    return 1 if processor.broken.is_set() else 0

@@ -1,0 +1,1 @@
+"""Sends every span on to a trace backend, with what loopwatch found added and nothing removed."""

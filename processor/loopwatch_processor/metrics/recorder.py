@@ -1,0 +1,75 @@
+"""Counts verdicts. It is a sink of the pipeline."""
+
+import time
+from collections.abc import Callable
+from typing import Final
+
+from loopwatch_core.steps import Signal
+from loopwatch_processor.chains.judged import Judged, Run
+from loopwatch_processor.metrics import catalogue
+from loopwatch_processor.metrics.series import Family
+from loopwatch_processor.record import Evaluation
+
+EXPIRE_AFTER: Final = 24 * 3600.0
+_EXPIRY_CHECK_EVERY: Final = 600.0
+
+
+class Recorder:
+    def __init__(self, max_label_values: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.clock = clock
+        self.families = {metric.name: Family(metric, max_label_values) for metric in catalogue.ABOUT_AGENTS}
+        self._expiry_checked = clock()
+
+    def on_judged(self, judged: Judged) -> None:
+        now, trace_id, families = self.clock(), judged.trace_id, self.families
+        count, observe = families[catalogue.STEPS.name].count, families[catalogue.STEP_DURATION.name].observe
+        for step in judged.steps:
+            origin, verdict, kind, name = step.origin, step.verdict, step.kind, step.name
+            service, environment = origin.service, origin.environment
+            labels = service, environment, origin.version, step.agent, kind, name, verdict.outcome, verdict.reason or ""
+            count(labels, now, trace_id, step.span_id)
+            if not step.inferred and step.end >= step.start > 0:
+                observe((service, environment, kind, name), now, (step.end - step.start) / 1e9)
+        for signal in (*judged.signals, *judged.stated_signals):
+            self._count_signal(signal, trace_id, now)
+        for finding in judged.findings:
+            source = finding.step
+            about = source.origin.service, source.origin.environment, source.agent, source.name, finding.code
+            families[catalogue.FINDINGS.name].count(about, now, trace_id, source.span_id)
+        for run in judged.runs:
+            self._count_run(run, trace_id, now)
+        for root, missing in judged.missing_signals:
+            agent = root.origin.service, root.origin.environment, root.agent
+            families[catalogue.SIGNALS_MISSING.name].count(agent, now, trace_id, root.span_id, missing)
+
+    def on_evaluation(self, evaluation: Evaluation) -> None:
+        now, origin = self.clock(), evaluation.origin
+        labels = origin.service, origin.environment, origin.version, evaluation.name
+        counted = self.families[catalogue.EVALUATIONS.name]
+        counted.count((*labels, evaluation.label), now, evaluation.trace_id, evaluation.span_id)
+        if evaluation.score is not None and evaluation.score >= 0:  # a histogram's sum may not fall
+            self.families[catalogue.EVALUATION_SCORE.name].observe(labels, now, evaluation.score)
+
+    def expire_idle_series(self) -> None:
+        now = self.clock()
+        if now - self._expiry_checked >= _EXPIRY_CHECK_EVERY:
+            self._expiry_checked = now
+            for family in self.families.values():
+                family.expire(now - EXPIRE_AFTER)
+
+    def _count_signal(self, signal: Signal, trace_id: bytes, now: float) -> None:
+        step, origin = signal.step, signal.step.origin
+        service = origin.service, origin.environment
+        source = origin.version, step.agent, step.kind, step.name, step.verdict.outcome
+        labels = *service, *source, signal.feedback_to, signal.delivery
+        self.families[catalogue.SIGNALS.name].count(labels, now, trace_id, step.span_id)
+        response = *service, signal.feedback_to, signal.response
+        self.families[catalogue.RESPONSES.name].count(response, now, trace_id, step.span_id)
+
+    def _count_run(self, run: Run, trace_id: bytes, now: float) -> None:
+        root, origin = run.record, run.record.origin
+        labels = origin.service, origin.environment, origin.version, root.agent, run.state
+        self.families[catalogue.RUNS.name].count(labels, now, trace_id, root.span_id)
+        for metric, value in ((catalogue.RUN_TURNS, run.turns), (catalogue.RUN_TOKENS, run.tokens)):
+            if value:
+                self.families[metric.name].observe((origin.service, origin.environment, root.agent), now, value)

@@ -1,0 +1,90 @@
+"""Runs the pipeline over files, and tells on standard error how it is going."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from loopwatch_core.errors import UsageError
+from loopwatch_core.rules import Rules
+from loopwatch_processor.batch import Batch
+from loopwatch_processor.chains.assembler import NO_HURRY
+from loopwatch_processor.chains.judged import Judged
+from loopwatch_processor.files import Problem, read_inputs
+from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.record import Evaluation
+from loopwatch_processor.report.as_text import NO_AGENT_SPANS
+from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.terminal import Progress, plain
+
+_PROBLEMS_SHOWN = 20
+
+
+def analyze(paths: Sequence[str], rules: Rules) -> Tally:
+    return _Analysis(rules).run(paths)
+
+
+class _Analysis:
+    def __init__(self, rules: Rules) -> None:
+        self._tally = Tally()
+        self._pipeline = Pipeline(rules, NO_HURRY, [self._tally, self])
+        self._progress = Progress()
+
+    def run(self, paths: Sequence[str]) -> Tally:
+        tally, pipeline = self._tally, self._pipeline
+        # All are opened first, so that a mistyped name is reported before any long work.
+        inputs = [(path, read_inputs([path], partial(self._show_reading, path))) for path in paths]
+        for path, items in inputs:
+            self._read(path, items)
+        pipeline.assembler.finish()
+        self._progress.clear()
+        tally.spans = pipeline.spans["accepted"] + pipeline.spans["late"]
+        tally.duplicates = pipeline.spans["duplicate"]
+        tally.rejected += pipeline.spans["invalid"] + pipeline.spans["unreadable"] + pipeline.unreadable_batches
+        if len(tally.problems) > _PROBLEMS_SHOWN:
+            self._say(f"and {len(tally.problems) - _PROBLEMS_SHOWN:,} more problems; `--format json` lists them all")
+        if pipeline.assembler.closed["evicted"]:
+            self._say(f"more than {NO_HURRY.max_open_spans:,} spans: the earliest traces were judged as incomplete")
+        if tally.problems and not (tally.spans or tally.evaluations):
+            raise UsageError("No spans could be read from the input.")
+        return tally
+
+    def on_judged(self, judged: Judged) -> None:
+        self._progress.show(f"judging: {len(self._tally.traces):,} traces")
+
+    def on_evaluation(self, evaluation: Evaluation) -> None:
+        """Too quick to show."""
+
+    def _read(self, path: str, items: Iterator[Batch | Problem]) -> None:
+        pipeline = self._pipeline
+        before = self._usable(), pipeline.spans["accepted"], pipeline.spans["invalid"]
+        for item in items:
+            if isinstance(item, Problem):
+                self._tally.rejected += item.rejected
+                self._report(item)
+            else:
+                pipeline.add(item, 0.0)
+        if invalid := pipeline.spans["invalid"] - before[2]:
+            self._report(Problem(path, None, f"{invalid:,} span(s) left out: an id is missing or the span is damaged"))
+        if self._usable() == before[0] and (spans := pipeline.spans["accepted"] - before[1]):
+            self._say(f"{_name(path)}: {spans:,} span(s), but {NO_AGENT_SPANS}")
+
+    def _usable(self) -> int:
+        return self._pipeline.agent_spans + len(self._tally.evaluations)
+
+    def _report(self, problem: Problem) -> None:
+        self._tally.problems.append(problem)
+        if len(self._tally.problems) <= _PROBLEMS_SHOWN:
+            line = "" if problem.line is None else f":{problem.line}"
+            self._say(f"{_name(problem.path)}{line}: {problem.message}")
+
+    def _say(self, message: str) -> None:
+        self._progress.clear()
+        print(f"loopwatch: {plain(message)}", file=sys.stderr)
+
+    def _show_reading(self, path: str, done: int, total: int | None) -> None:
+        amount = f"{done / total:.0%}" if total else f"{done / 1e6:,.0f} MB"
+        self._progress.show(f"reading {plain(_name(path)[-50:])}: {amount}, {self._pipeline.spans['accepted']:,} spans")
+
+
+def _name(path: str) -> str:
+    return "standard input" if path == "-" else path

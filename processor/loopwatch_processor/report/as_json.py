@@ -1,0 +1,78 @@
+"""The report as JSON. Fields may be added under one `schema` number, and none is ever removed."""
+
+from typing import Any, Final
+
+from loopwatch_core.findings import CATALOGUE
+from loopwatch_core.steps import Finding, Signal, Step
+from loopwatch_processor.record import Evaluation
+from loopwatch_processor.report.tally import Tally
+
+SCHEMA: Final = 1
+
+
+def json_report(tally: Tally) -> dict[str, Any]:
+    roots = {id(finding) for _, finding in tally.roots}
+    return {
+        "schema": SCHEMA,
+        "summary": {
+            "spans": tally.spans,
+            "traces": len(tally.traces),
+            "rejected": tally.rejected,
+            "runs": tally.runs.total(),
+            "missing_signals": tally.missing_signals,
+        },
+        "health": {
+            name: {"rate": figure.rate, "coverage": figure.coverage, "total": figure.total}
+            for name, figure in tally.health().items()
+        },
+        "steps": [_step(trace_id, step) for trace_id, step in tally.steps],
+        "signals": [_signal(trace_id, signal) for trace_id, signal in tally.signals],
+        "findings": [_finding(trace_id, finding, id(finding) in roots) for trace_id, finding in tally.findings],
+        "evaluations": [_evaluation(evaluation) for evaluation in tally.evaluations],
+        "problems": [{"file": p.path, "line": p.line, "message": p.message} for p in tally.problems],
+    }
+
+
+def _about(trace_id: bytes, step: Step) -> dict[str, Any]:
+    return {"trace_id": trace_id.hex(), "span_id": step.span_id.hex(), "agent": step.agent}
+
+
+def _step(trace_id: bytes, step: Step) -> dict[str, Any]:
+    verdict = step.verdict
+    return _about(trace_id, step) | {
+        "kind": step.kind,
+        "name": step.name,
+        "outcome": verdict.outcome,
+        "reason": verdict.reason,
+        "silent": verdict.silent,
+        "error_code": verdict.code,
+        "inferred": step.inferred,
+        "service": step.origin.service,
+        "conversation": step.conversation or None,
+    }
+
+
+def _signal(trace_id: bytes, signal: Signal) -> dict[str, Any]:
+    return _about(trace_id, signal.step) | {
+        "step": signal.step.name,
+        "outcome": signal.step.verdict.outcome,
+        "feedback_to": signal.feedback_to,
+        "delivery": signal.delivery,
+        "response": signal.response,
+    }
+
+
+def _finding(trace_id: bytes, finding: Finding, is_root: bool) -> dict[str, Any]:
+    known = CATALOGUE.get(finding.code)
+    return _about(trace_id, finding.step) | {
+        "code": finding.code,
+        "step": finding.step.name,
+        "message": finding.message,
+        "severity": known.severity if known else "warning",
+        "root": is_root,
+    }
+
+
+def _evaluation(evaluation: Evaluation) -> dict[str, Any]:
+    ids = {"trace_id": evaluation.trace_id.hex(), "span_id": evaluation.span_id.hex()}
+    return ids | {"name": evaluation.name, "label": evaluation.label or None, "score": evaluation.score}

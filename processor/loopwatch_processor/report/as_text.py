@@ -1,0 +1,159 @@
+"""The report as one screen of text: how healthy the loop is, where it breaks, and what to check."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from loopwatch_core.findings import CATALOGUE, rank
+from loopwatch_core.health import Figure
+from loopwatch_core.steps import Finding
+from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.terminal import plain, table
+
+_WIDTH = 110
+_NAME = 32
+_PLACES_SHOWN = 5
+_FINDINGS_SHOWN = 3
+_BROKEN = ("stripped", "misrouted", "dropped", "lost")
+
+NO_AGENT_SPANS = (
+    "no agent spans: none describes an agent, a model call or a tool in a convention that loopwatch reads "
+    "(OpenTelemetry GenAI, OpenInference, OpenLLMetry, Langfuse, MCP or probes)"
+)
+
+
+def text_report(tally: Tally) -> str:
+    sections = [[_heading(tally)]]
+    if tally.steps or tally.signals:
+        sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally)]
+    else:
+        sections.append(textwrap.wrap(f"There are {NO_AGENT_SPANS}.", _WIDTH))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "no data"
+    # Rounding must not make a rate look perfect, or hopeless, when it is not.
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def _shares(words: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in Counter(sorted(words)).most_common())
+
+
+def _heading(tally: Tally) -> str:
+    parts = [f"{_counted(tally.spans, 'span')} in {_counted(len(tally.traces), 'trace')}"]
+    if tally.runs:
+        parts.append(f"{_counted(tally.runs.total(), 'run')} ({_shares(tally.runs.elements())})")
+    if tally.evaluations:
+        parts.append(_counted(len(tally.evaluations), "evaluation"))
+    if tally.duplicates:
+        parts.append(f"{_counted(tally.duplicates, 'duplicate')} left out")
+    if tally.rejected:
+        parts.append(f"{tally.rejected:,} rejected (lines or spans)")
+    return "; ".join(parts)
+
+
+def _health(tally: Tally) -> list[str]:
+    rows = [("Health", "rate", "", "coverage", "")]
+    rows += (_health_row(name.replace("_", " "), figure) for name, figure in tally.health().items())
+    return table(rows, "<>>><")
+
+
+def _health_row(name: str, figure: Figure) -> tuple[str, str, str, str, str]:
+    share = f"{figure.good:,} of {figure.counted:,}" if figure.rate is not None else ""
+    verdict = f"below {figure.floor:.0%}" if figure.rate is not None and figure.rate < figure.floor else ""
+    return f"  {name}", percent(figure.rate), share, percent(figure.coverage) if figure.total else "", verdict
+
+
+def _funnel(tally: Tally) -> list[str]:
+    calls, signals = tally.calls, [signal for _, signal in tally.signals]
+    failed = [call for call in calls if call.verdict.outcome == "failed"]
+    rows = [("Calls", _shares(call.verdict.outcome for call in calls) or "none that the spans show")]
+    if failed:
+        silent = sum(call.verdict.silent for call in failed)
+        rows.append(("Noticed", f"{len(failed) - silent:,} of {_counted(len(failed), 'failure')}; {silent:,} silent"))
+    if signals or tally.missing_signals:
+        rows.append(("Signals", _shares([s.delivery for s in signals] + ["missing"] * tally.missing_signals)))
+    if responses := _shares(signal.response for signal in signals if signal.delivery == "delivered"):
+        rows.append(("Responses", responses))
+    lines = table(rows, "<<")
+    if 2 * sum(call.verdict.outcome == "unverified" for call in calls) > len(calls):
+        lines.append("Most results cannot be seen. Turn on the emitter's content capture, or use `loopwatch run`.")
+    return lines
+
+
+def _places(tally: Tally) -> list[str]:
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    reasons: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for call in tally.calls:
+        failed = call.verdict.outcome == "failed"
+        counts[call.agent, call.name].update(calls=1, failed=failed, silent=call.verdict.silent)
+        if failed and call.verdict.reason:
+            reasons[call.agent, call.name][call.verdict.reason] += 1
+    for _, signal in tally.signals:
+        source = counts[signal.step.agent, signal.step.name]
+        source.update(undelivered=signal.delivery in _BROKEN, ignored=signal.response == "ignored")
+
+    def harm(place: tuple[str, str]) -> tuple[int, int, tuple[str, str]]:
+        return -counts[place]["undelivered"] - counts[place]["ignored"], -counts[place]["failed"], place
+
+    broken = sorted((place for place in counts if harm(place)[:2] != (0, 0)), key=harm)
+    columns = ("calls", "failed", "silent", "undelivered", "ignored")
+    rows: list[tuple[str, ...]] = [("Where the loop breaks most", *columns, "main reason")]
+    for place in broken[:_PLACES_SHOWN]:
+        reason = min(reasons[place], key=lambda word: (-reasons[place][word], word), default="")
+        rows.append((f"  {_place(*place)}", *(f"{counts[place][column]:,}" for column in columns), reason))
+    more = [f"  and {len(broken) - _PLACES_SHOWN} more"] if len(broken) > _PLACES_SHOWN else []
+    return table(rows, "<>>>>><") + more if broken else []
+
+
+def _place(agent: str, step: str) -> str:
+    return f"{plain(agent, _NAME)} / {plain(step, _NAME)}"
+
+
+def _top_findings(tally: Tally) -> list[str]:
+    by_code: dict[str, list[tuple[bytes, Finding]]] = defaultdict(list)
+    for trace_id, finding in tally.roots:
+        by_code[finding.code].append((trace_id, finding))
+    if not by_code:
+        return ["No findings."]
+    codes = sorted(by_code, key=lambda code: (_severity(code) != "error", -len(by_code[code]), rank(code)))
+    lines = ["Top findings"]
+    for code in codes[:_FINDINGS_SHOWN]:
+        lines += _finding_block(code, by_code[code])
+    if rest := codes[_FINDINGS_SHOWN:]:
+        others = ", ".join(f"{_title(code)} ({len(by_code[code]):,})" for code in rest)
+        lines += textwrap.wrap(f"Also: {others}. `--format json` lists them all.", _WIDTH, initial_indent="  ")
+    return lines
+
+
+def _severity(code: str) -> str:
+    return CATALOGUE[code].severity if code in CATALOGUE else "warning"
+
+
+def _title(code: str) -> str:
+    return f"{code} {CATALOGUE[code].name}" if code in CATALOGUE else plain(code)
+
+
+def _finding_block(code: str, found: list[tuple[bytes, Finding]]) -> list[str]:
+    places = Counter((finding.step.agent, finding.step.name) for _, finding in found)
+    place, there = places.most_common(1)[0]
+    trace_id, example = next(item for item in found if (item[1].step.agent, item[1].step.name) == place)
+    where = f"in {_place(*place)}" if len(places) == 1 else f"{there:,} of them in {_place(*place)}"
+    fields = [
+        ("example", f"trace {trace_id.hex()}, span {example.step.span_id.hex()}"),
+        ("", plain(example.message, 300)),
+        ("evidence", plain(example.step.evidence, 90)),
+    ]
+    if code in CATALOGUE:
+        fields += [("cause", CATALOGUE[code].cause), ("check", CATALOGUE[code].check)]
+    lines = [f"  {_title(code)}: {len(found):,}, {where}"]
+    for label, text in fields:
+        lines += textwrap.wrap(text, _WIDTH, initial_indent=f"    {label:<10}", subsequent_indent=" " * 14)
+    return lines

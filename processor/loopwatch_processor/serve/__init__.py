@@ -1,0 +1,1 @@
+"""`loopwatch serve`: the stages wired together as one long-running process."""

@@ -1,0 +1,128 @@
+"""Reads the journal into the pipeline, on one thread."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final
+
+from loopwatch_processor.batch import BatchKind
+from loopwatch_processor.journal import Entry, Journal
+from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.serve import checkpoint
+from loopwatch_processor.serve.checkpoint import Checkpoint
+
+log = logging.getLogger(__name__)
+
+CURSOR: Final = "judge"
+_IDLE_TICK: Final = 0.1
+_FLUSH_EVERY: Final = 0.1
+_CHECKPOINT_EVERY: Final = 30.0
+_CHECKPOINT_WHEN_TIGHT_EVERY: Final = 0.5
+_YOUNG: Final = 30.0
+_LONGEST_STEP: Final = 1.0
+_CLOCK_WAS_SET_BACK: Final = 5.0
+
+
+class ArrivalClock:
+    """Follows the times at which requests arrived, so that a backlog is judged as it would have been live.
+
+    It skips long gaps. Downtime, or a clock that was set, must not time out runs whose senders are about to retry.
+    """
+
+    def __init__(self, now: float) -> None:
+        self.now = now
+        self._wall: float | None = None
+
+    def advance(self, wall: float) -> float:
+        if self._wall is None or wall < self._wall - _CLOCK_WAS_SET_BACK:
+            self._wall = wall
+        elif wall > self._wall:
+            self.now += min(wall - self._wall, _LONGEST_STEP)
+            self._wall = wall
+        return self.now
+
+
+class Judge:
+    def __init__(
+        self, journal: Journal, journal_limit: int, pipeline: Pipeline, path: Path, flush: Callable[[], bool]
+    ) -> None:
+        """`flush` makes what the sinks hold durable, and says whether that worked."""
+        self.errors = 0
+        self.position = journal.cursor(CURSOR)
+        self._journal = journal
+        self._journal_limit = journal_limit
+        self._pipeline = pipeline
+        self._path = path
+        self._flush = flush
+        self._draining = threading.Event()
+        self._clock = ArrivalClock(0.0)
+        self._judged_before = 0
+        if (saved := checkpoint.load(path)) is not None:
+            saved.restore(pipeline)
+            self._clock = ArrivalClock(saved.clock)
+            if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
+                self.position, self._judged_before = saved.replay_from, saved.judged_until
+        self._committed = self.position
+        self._saved_at = self._flushed_at = time.monotonic()
+        self._saved_state = self._state()
+
+    def run(self) -> None:
+        reader = self._journal.reader(self.position)
+        while True:
+            is_last_look = self._draining.is_set()
+            entry = reader.next(timeout=0 if is_last_look else _IDLE_TICK)
+            if entry is not None:
+                self._judge(entry)
+            elif is_last_look:
+                break
+            else:
+                self._pipeline.assembler.tick(self._clock.advance(time.time()))
+            self.position = reader.position
+            self._keep_house()
+        self._save(replay_young=True)
+
+    def drain(self) -> None:
+        """`run` returns once the journal has been read and the open chains saved."""
+        self._draining.set()
+
+    def _judge(self, entry: Entry) -> None:
+        now = self._clock.advance(entry.received_at)
+        if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
+            return
+        try:
+            self._pipeline.add(entry.batch, now, entry.position)
+        except Exception:
+            self.errors += 1
+            log.exception("a batch could not be judged in full; please report this")
+
+    def _keep_house(self) -> None:
+        now = time.monotonic()
+        if now - self._flushed_at >= _FLUSH_EVERY:
+            self._flushed_at = now
+            self._flush()
+        is_tight = self.position - self._committed > self._journal_limit // 2
+        if now - self._saved_at >= (_CHECKPOINT_WHEN_TIGHT_EVERY if is_tight else _CHECKPOINT_EVERY):
+            if is_tight or self._state() != self._saved_state:
+                self._save(replay_young=not is_tight)
+            self._journal.commit(CURSOR, self._committed)
+            self._saved_at = time.monotonic()
+
+    def _state(self) -> tuple[int, int, int]:
+        return self.position, self._committed, self._pipeline.assembler.open_spans
+
+    def _save(self, replay_young: bool) -> None:
+        if not self._flush():
+            return
+        now = self._clock.now
+        saved = Checkpoint.of(self._pipeline, now, self.position, now - _YOUNG if replay_young else now)
+        state = self._state()
+        try:
+            saved.save(self._path)
+        except OSError as error:
+            self.errors += 1
+            log.error("cannot write %s, so the journal is not trimmed: %s", self._path, error.strerror)
+            return
+        self._committed, self._saved_state = saved.replay_from, state
+        self._journal.commit(CURSOR, self._committed)

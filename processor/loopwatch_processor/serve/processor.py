@@ -1,0 +1,165 @@
+"""Builds the stages from the settings, starts them, and stops them in order."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Final
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+
+from loopwatch_core.errors import UsageError
+from loopwatch_core.settings import Settings
+from loopwatch_processor.chains.assembler import Horizons
+from loopwatch_processor.forward.backends import Backend, open_backend
+from loopwatch_processor.forward.enrich import Enricher
+from loopwatch_processor.forward.forwarder import Forwarder
+from loopwatch_processor.forward.signal_spans import SignalSpans
+from loopwatch_processor.journal import Journal
+from loopwatch_processor.listen import Address, HttpServer
+from loopwatch_processor.metrics import catalogue
+from loopwatch_processor.metrics.collectors import AgentCollector, Values, ValuesCollector
+from loopwatch_processor.metrics.recorder import Recorder
+from loopwatch_processor.pipeline import Pipeline, Sink
+from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
+from loopwatch_processor.serve.judge import Judge
+from loopwatch_processor.serve.web import web_app
+
+log = logging.getLogger(__name__)
+
+_REQUEST_GRACE: Final = 5.0
+_FORWARD_GRACE: Final = 10.0
+_HTTP_THREADS: Final = 8
+_WEB_THREADS: Final = 4
+_LOCAL_HOSTS: Final = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
+
+
+class Processor:
+    """The constructor raises UsageError, and leaves nothing open, if a port, the folder or a setting is wrong."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.broken = threading.Event()  # a stage has died
+        self._ready = False
+        self._threads: dict[str, threading.Thread] = {}
+        self._version = version("loopwatch")
+        addresses = [Address.parse(text) for text in (settings.grpc, settings.http, settings.web)]
+        backend = _open_backend(settings, addresses)
+        with ExitStack() as on_failure:
+            self._journal = Journal(Path(settings.data).expanduser() / "journal", settings.journal_size)
+            on_failure.callback(self._journal.close)
+            self._build_stages(settings, backend)
+            self.grpc = GrpcReceiver(addresses[0], self._intake)
+            on_failure.callback(self.grpc.stop, 0)
+            self.http = HttpServer(addresses[1], otlp_http_app(self._intake), "--http", _HTTP_THREADS)
+            on_failure.callback(self.http.stop, 0)
+            self.web = HttpServer(addresses[2], self._web_app(settings), "--web", _WEB_THREADS)
+            on_failure.pop_all()
+
+    def _build_stages(self, settings: Settings, backend: Backend | None) -> None:
+        rules, journal = settings.rules, self._journal
+        self._intake = Intake(journal)
+        self._recorder = Recorder(settings.max_label_values)
+        self._signal_spans = SignalSpans(journal)
+        self._durable_sinks: list[Sink] = [self._signal_spans] if backend else []
+        self.forwarder = Forwarder(journal, backend, Enricher(rules, settings.mark_silent_errors)) if backend else None
+        horizons = Horizons(settings.settle, settings.run_timeout, settings.max_open_spans)
+        self._pipeline = Pipeline(rules, horizons, [self._recorder, *self._durable_sinks])
+        saved = Path(settings.data).expanduser() / "chains.checkpoint"
+        self._judge = Judge(journal, settings.journal_size, self._pipeline, saved, self._flush)
+
+    def _web_app(self, settings: Settings) -> Callable[..., Iterator[bytes]]:
+        registry = CollectorRegistry()
+        registry.register(AgentCollector(self._recorder, settings.warmup))
+        registry.register(ValuesCollector(self._own_metrics))
+        ProcessCollector(registry=registry)
+        return web_app(registry, lambda: not self.broken.is_set(), lambda: self._ready and not self.broken.is_set())  # type: ignore[return-value]
+
+    def start(self) -> None:
+        self._spawn("judge", self._judge.run)
+        if self.forwarder:
+            self._spawn("forward", self.forwarder.run)
+        for server in (self.grpc, self.http):
+            server.start()
+        self._ready = True
+        self.web.start()
+
+    def stop(self) -> None:
+        self._ready = False
+        self.grpc.stop(_REQUEST_GRACE)
+        self.http.stop(_REQUEST_GRACE)
+        self._judge.drain()
+        self._threads["judge"].join()
+        self._hand_on_ended_runs()
+        if self.forwarder:
+            self.forwarder.drain()
+            self._threads["forward"].join(_FORWARD_GRACE)
+            self.forwarder.abandon()
+            self._threads["forward"].join(1)
+            if self.forwarder.position < self._journal.end:
+                log.warning("some spans were not forwarded; they stay in the journal for the next start")
+        self.web.stop(1)
+        self._journal.close()
+
+    def _hand_on_ended_runs(self) -> None:
+        """There may be no next start. They stay open in the checkpoint too, as nobody would scrape their counts now."""
+        if self._durable_sinks:
+            self._pipeline.sinks = self._durable_sinks
+            self._pipeline.assembler.finish(only_ended=True)
+            self._flush()
+
+    def _flush(self) -> bool:
+        self._recorder.expire_idle_series()
+        return self._signal_spans.flush()
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception:
+                log.exception("the %s stage has stopped; please report this", name)
+                self.broken.set()
+
+        self._threads[name] = threading.Thread(target=guarded, name=name, daemon=True)
+        self._threads[name].start()
+
+    def _own_metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
+        pipeline, assembler, forwarder = self._pipeline, self._pipeline.assembler, self.forwarder
+        spans = {(result,): pipeline.spans[result] for result in ("accepted", "duplicate", "late", "invalid")}
+        spans["invalid",] += self._intake.rejected_spans
+        lag = {("judge",): self._judge.position} | ({("forward",): forwarder.position} if forwarder else {})
+        errors = {
+            ("read",): pipeline.spans["unreadable"] + pipeline.unreadable_batches,
+            ("judge",): assembler.errors + self._judge.errors,
+            ("journal",): self._journal.corrupt_records + self._signal_spans.errors,
+            ("forward",): forwarder.enricher.errors if forwarder else 0,
+        }
+        yield catalogue.BUILD, {(self._version,): 1}
+        yield catalogue.REQUESTS, dict(self._intake.request_counts().items())
+        yield catalogue.SPANS, dict(spans.items())
+        yield catalogue.OPEN_CHAINS, {(): len(assembler.chains)}
+        yield catalogue.OPEN_SPANS, {(): assembler.open_spans}
+        yield catalogue.CLOSED_CHAINS, {(cause,): assembler.closed[cause] for cause in ("ended", "timeout", "evicted")}
+        yield catalogue.JOURNAL_SIZE, {(): self._journal.size_bytes}
+        yield catalogue.JOURNAL_LAG, {consumer: max(0, self._journal.end - at) for consumer, at in lag.items()}
+        yield catalogue.OVERFLOWS, {(name,): family.overflows for name, family in self._recorder.families.items()}
+        yield catalogue.ERRORS, dict(errors.items())
+        if forwarder:
+            yield catalogue.FORWARDED, dict(forwarder.items.items())
+            yield catalogue.FORWARD_RETRIES, {(): forwarder.retries}
+
+
+def _open_backend(settings: Settings, own: list[Address]) -> Backend | None:
+    if settings.forward is None:
+        return None
+    authority = settings.forward.rpartition("://")[2].partition("/")[0].rpartition("@")[2]
+    for address in own:
+        hosts = _LOCAL_HOSTS if address.host in ("::1", "::", *_LOCAL_HOSTS) else (address.host,)
+        if address.port and authority in (f"{host}:{address.port}" for host in hosts):
+            raise UsageError(
+                f"--forward points at {authority}, where loopwatch itself would listen, so spans would go round "
+                "for ever. Listen elsewhere, such as with --grpc localhost:14317 --http localhost:14318."
+            )
+    tls = settings.forward_ca, settings.forward_cert, settings.forward_key
+    return open_backend(settings.forward, settings.forward_protocol, settings.forward_headers, *tls)
