@@ -1,0 +1,1 @@
+"""The ways out of the process: straight to the processor, or through OpenTelemetry's SDK."""

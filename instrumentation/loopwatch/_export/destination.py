@@ -1,0 +1,64 @@
+"""Chooses where spans go."""
+
+from collections.abc import Mapping
+from typing import Final, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+RUN_VARIABLE: Final = "_LOOPWATCH_RUN"  # set by `loopwatch run`, to the program's process id
+_PORTS: Final = {"": 4317, "grpc": 4317, "http": 4317, "grpcs": 443, "https": 443}
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    tls: bool = False
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+LOCAL_PROCESSOR: Final = Address("127.0.0.1", 4317)
+
+
+class Destination(NamedTuple):
+    route: Literal["processor", "app", "exporters", "nowhere"]
+    description: str
+    address: Address | None = None
+    exporters: tuple[str, ...] = ()  # names of entry points
+
+
+def parse_address(endpoint: str) -> Address:
+    """Reads `host:port` or a URL. Raises ValueError."""
+    url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
+    if url.scheme not in _PORTS or not url.hostname or " " in url.hostname:
+        raise ValueError("no host, or an unknown scheme")
+    return Address(url.hostname, url.port or _PORTS[url.scheme], url.scheme in ("grpcs", "https"))
+
+
+def choose(endpoint: Address | None, app_has_provider: bool, environ: Mapping[str, str]) -> Destination:
+    if endpoint is not None:
+        return Destination("processor", str(endpoint), endpoint)
+    if app_has_provider:
+        return Destination("app", "the app's TracerProvider")
+    exporters = _standard_exporters(environ)
+    if exporters:
+        return Destination(
+            "exporters", f"the exporter of the OTEL_* settings ({', '.join(exporters)})", None, exporters
+        )
+    if exporters is None and RUN_VARIABLE in environ:
+        return Destination("processor", str(LOCAL_PROCESSOR), LOCAL_PROCESSOR)
+    return Destination("nowhere", "no destination (set LOOPWATCH_ENDPOINT)")
+
+
+def _standard_exporters(environ: Mapping[str, str]) -> tuple[str, ...] | None:
+    """None if the standard settings say nothing about spans."""
+
+    def otlp(setting: str) -> str:
+        return environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{setting}") or environ.get(f"OTEL_EXPORTER_OTLP_{setting}", "")
+
+    listed = environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() or (otlp("ENDPOINT") and "otlp")
+    if not listed:
+        return None
+    transport = "otlp_proto_http" if otlp("PROTOCOL").strip().startswith("http") else "otlp_proto_grpc"
+    names = (name.strip() for name in listed.split(","))
+    return tuple(transport if name == "otlp" else name for name in names if name not in ("", "none"))

@@ -1,0 +1,96 @@
+"""The way straight to the processor.
+
+It shares the app's trace ids and resource, and nothing else: not its sampler, limits, context or exporter settings.
+The SDK's spans and OTLP exporter read those from the environment, and cost more than all the rules together.
+"""
+
+from typing import TYPE_CHECKING, Any, Final
+
+from opentelemetry import trace
+
+from loopwatch._export.backlog import SendError
+from loopwatch._export.destination import Address
+from loopwatch._export.span import Span, new_id
+
+if TYPE_CHECKING:
+    import grpc
+
+    from loopwatch._export.backlog import Backlog
+
+_EXPORT: Final = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+_TIMEOUT_SECONDS: Final = 10
+_WORTH_RETRYING: Final = frozenset({"ABORTED", "CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE"})
+
+# A span, and the resource of the app's provider if it has one.
+Item = tuple[Span, Any]
+
+
+class DirectOutlet:
+    def __init__(self, backlog: "Backlog[Item]", resource: object) -> None:
+        self._backlog = backlog
+        self._resource = resource
+
+    def start(self, span: Span, parent: Span | None) -> None:
+        span.span_id = new_id(8)
+        if parent is not None:
+            span.trace_id, span.parent_id = parent.trace_id, parent.span_id
+        elif (apps := trace.get_current_span().get_span_context()).is_valid:
+            span.trace_id, span.parent_id = apps.trace_id.to_bytes(16, "big"), apps.span_id.to_bytes(8, "big")
+        else:
+            span.trace_id = new_id(16)
+
+    def end(self, span: Span) -> None:
+        self._backlog.add((span, self._resource))
+
+    def add(self, span: Span, root: Span) -> None:
+        span.trace_id = root.trace_id
+        self.end(span)
+
+    def context_with(self, span: Span) -> None:
+        return None
+
+
+class ProcessorSender:
+    """Runs on the backlog's thread, which is also where gRPC and protobuf are imported."""
+
+    def __init__(self, address: Address) -> None:
+        self.target = str(address)
+        self._address = address
+        self._channel: grpc.Channel | None = None
+
+    def open(self) -> None:
+        import loopwatch._export.otlp  # noqa: F401
+
+        self._channel = self._channel or _open_channel(self._address)
+
+    def send(self, batch: list[Item]) -> int:
+        import grpc
+
+        from loopwatch._export import otlp
+
+        assert self._channel is not None
+        export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_EXPORT)
+        try:
+            reply = export(otlp.encode(batch), timeout=_TIMEOUT_SECONDS)
+        except grpc.RpcError as error:
+            code = error.code().name
+            raise SendError(f"{code}; is `loopwatch serve` running there?", retry=code in _WORTH_RETRYING) from error
+        return otlp.rejected_spans(reply)
+
+    def close(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.close()
+
+
+def _open_channel(address: Address) -> "grpc.Channel":
+    import grpc
+
+    options = [
+        ("grpc.max_reconnect_backoff_ms", 2000),  # the default is two minutes
+        ("grpc.use_local_subchannel_pool", 1),  # no connection of the app, or of a parent process
+        ("grpc.enable_http_proxy", int(address.host not in ("localhost", "127.0.0.1", "::1"))),
+    ]
+    if address.tls:
+        return grpc.secure_channel(str(address), grpc.ssl_channel_credentials(), options)
+    return grpc.insecure_channel(str(address), options)

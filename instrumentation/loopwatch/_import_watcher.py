@@ -1,0 +1,55 @@
+"""Calls back once the program has imported one of some modules.
+
+wrapt has such hooks, but they cannot be taken back, and importing it would slow the start of every child process.
+"""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+
+TYPE_CHECKING = False  # importing `typing` costs more than all the rest of our start-up
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+
+class ImportWatcher:
+    """A finder for `sys.meta_path` that leaves the finding to the others."""
+
+    def __init__(self, names: frozenset[str], imported: Callable[[ModuleType], None]) -> None:
+        self._names = names
+        self._imported = imported
+        self._searching: set[tuple[int, str]] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        # Other libraries' import hooks also ask every finder, this one included.
+        if name not in self._names or (search := (get_ident(), name)) in self._searching:
+            return None
+        self._searching.add(search)
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self._searching.discard(search)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _ReportingLoader(spec.loader, self._imported)  # type: ignore[assignment]
+        return spec
+
+
+class _ReportingLoader:
+    def __init__(self, loader: Any, imported: Callable[[ModuleType], None]) -> None:
+        self._loader = loader
+        self._imported = imported
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec: Any = module.__spec__
+        if spec is not None and spec.loader is self:
+            module.__loader__ = spec.loader = self._loader
+        self._loader.exec_module(module)
+        self._imported(module)

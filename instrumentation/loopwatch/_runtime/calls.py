@@ -1,0 +1,122 @@
+"""Calls: tools, retrieval, memory and handoffs."""
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime import spans
+from loopwatch._runtime.agents import Agent
+from loopwatch._runtime.operation import Operation, open_parent
+from loopwatch._runtime.requests import Asked
+from loopwatch._runtime.returns import promises_value
+from loopwatch_core.arguments import Arguments, arguments_of_text, arguments_of_value
+from loopwatch_core.exceptions import Raised
+from loopwatch_core.steps import Step
+from loopwatch_core.tool_names import handoff_target
+from loopwatch_core.verdicts import OK, Verdict, judge
+from loopwatch_core.vocabulary import Kind
+
+
+class Call(Operation):
+    __slots__ = ("_function", "_hands_off")
+
+    def __init__(
+        self, session: sessions.Session, kind: Kind, name: str, parent: Operation | None, function: object
+    ) -> None:
+        super().__init__(session, kind, name, parent)
+        self._function = function
+        self._hands_off = False
+
+    @guarded
+    def returned(self, value: object) -> None:
+        """The raw value, where the framework lets it be seen. It is read now, and not kept."""
+        self.step.result = self.run.read(value)
+        if self.run.session.captures_content:
+            spans.add_result(self.span, value)
+
+    def flagged(self) -> None:
+        """The framework marked the result as an error, with no exception to show."""
+        self.step.raised = self.step.raised or Raised("tool_error")
+
+    def handed_off(self) -> None:
+        """The tool passed control to another agent. Unless it failed, the step is a handoff."""
+        self._hands_off = True
+
+    def _start_call(self, call_id: str, arguments: Arguments) -> None:
+        step, parent = self.step, self.parent
+        step.call_id, step.arguments = call_id, arguments
+        if step.kind == "tool" and (asked := self._take_request(arguments)):
+            step.call_id, step.agent, step.lane = asked.call_id, asked.agent, asked.lane
+        elif isinstance(parent, Agent):
+            step.lane = parent.step.lane
+            step.orphan = bool(call_id)  # a model asked for it, and which one is a guess
+            if call_id and parent.presumed_caller:
+                step.agent, step.lane = parent.presumed_caller, parent.lane_of_node(parent.presumed_caller)
+        elif parent is not None:
+            step.call_id, step.lane, step.inner = parent.step.call_id, parent.step.lane, True
+        self._start()
+
+    def _take_request(self, arguments: Arguments) -> Asked | None:
+        step, holder = self.step, self.parent
+        with self.run.lock:
+            while holder is not None:
+                if holder.requests and (asked := holder.requests.take(step.call_id, step.name, arguments)):
+                    return asked
+                holder = holder.parent if holder.step.node else None
+        return None
+
+    def _judge(self) -> Verdict:
+        step = self.step
+        if step.kind == "handoff":
+            return super()._judge()
+        is_null = step.result is not None and step.result.sign.state == "null"
+        promised = promises_value(self._function) if is_null else None
+        rule = self.run.session.rules.for_tool(step.name)
+        verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
+        hands_off = self._hands_off or (step.kind == "tool" and handoff_target(step.name) is not None)
+        if hands_off and verdict.outcome in ("ok", "empty", "unverified"):
+            step.kind = "handoff"
+            return OK
+        return verdict
+
+
+@guarded
+def begin_call(
+    kind: Kind,
+    name: str,
+    arguments: object,
+    *,
+    call_id: str | None = None,
+    function: object = None,
+    parent: Operation | None = None,
+) -> Call | None:
+    """`arguments` is a value or JSON text, without what the framework injects. It is read now, before the call.
+
+    `function` is the user's own, whose return annotation says whether None is a failure.
+    """
+    session, above = sessions.active(), open_parent(parent)
+    if session is None:
+        return None
+    read = arguments_of_text(arguments) if isinstance(arguments, str) else arguments_of_value(arguments)
+    if above is not None and _is_same_call(above.step, kind, name, call_id, read):
+        return None
+    call = Call(session, kind, name, parent, function)
+    call._start_call(spans.as_name(call_id) if call_id else "", read)
+    if session.captures_content:
+        spans.add_arguments(call.span, arguments)
+    return call
+
+
+def hand_off(target: str, *, parent: Operation | None = None) -> None:
+    """The current agent passes control on, by other means than a tool."""
+    if call := begin_call("handoff", target, None, parent=parent):
+        call.end()
+
+
+def _is_same_call(outer: Step, kind: Kind, name: str, call_id: str | None, arguments: Arguments) -> bool:
+    """Whether this is only another layer: an override that calls `super()`, or a client below a framework."""
+    if outer.kind != kind:
+        return False
+    if kind in ("memory_read", "memory_write"):  # stores build their methods on one another
+        return True
+    if outer.name != name:
+        return False
+    return call_id == outer.call_id or (outer.arguments is not None and outer.arguments.digest == arguments.digest)

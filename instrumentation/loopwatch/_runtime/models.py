@@ -1,0 +1,67 @@
+"""Model calls."""
+
+from collections.abc import Iterable
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime import spans
+from loopwatch._runtime.agents import Agent
+from loopwatch._runtime.operation import Operation, open_parent
+from loopwatch._runtime.requests import Asked, Requests
+from loopwatch_core.prompts import PromptBuilder, Reply, Request, clip_answer
+
+
+class ModelCall(Operation):
+    __slots__ = ()
+
+    @guarded
+    def replied(
+        self,
+        text: str,
+        requests: Iterable[tuple[str | None, str, object]] = (),
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+    ) -> None:
+        """Each request is a call's id, the tool's name, and the arguments as a value or as JSON text."""
+        step = self.step
+        asked = [
+            Asked(spans.as_name(call_id or ""), name, arguments, step.agent, step.lane)
+            for call_id, name, arguments in requests
+        ]
+        step.reply = Reply(
+            [Request(each.call_id, each.name, None) for each in asked], "" if asked else clip_answer(text)
+        )
+        spans.add_usage(self.span, input_tokens, output_tokens)
+        self._publish(asked)
+        above = self.parent
+        while isinstance(above, Agent):
+            above.last_reply, above = step.reply, above.parent
+
+    def _publish(self, asked: list[Asked]) -> None:
+        """In a graph, it is another node that makes the calls."""
+        holder = self.parent
+        with self.run.lock:
+            while holder is not None:
+                holder.requests = holder.requests or Requests()
+                holder.requests.replace(self.step.lane, asked)
+                holder = holder.parent if holder.step.node else None
+
+    def _start_model(self, prompt: PromptBuilder | None) -> None:
+        step = self.step
+        if self.parent is not None:
+            above = self.parent.step
+            # A model that a tool calls is not the agent's own next turn.
+            step.lane = above.lane if above.kind == "agent" else above.span_id
+        step.prompt = prompt.build(self.run.read) if prompt is not None else None
+        self._start()
+
+
+@guarded
+def begin_model(model: str, prompt: PromptBuilder | None, *, parent: Operation | None = None) -> ModelCall | None:
+    """`prompt` is None where it cannot be seen. Directly inside another model call, nothing new begins."""
+    session = sessions.active()
+    if session is None or isinstance(open_parent(parent), ModelCall):
+        return None
+    call = ModelCall(session, "model", model, parent)
+    call._start_model(prompt)
+    return call

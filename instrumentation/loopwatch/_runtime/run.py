@@ -1,0 +1,146 @@
+"""One run: feeds its steps to core's tracker, and writes what that decides into spans."""
+
+import threading
+from time import time_ns
+from typing import Final
+
+from loopwatch._export.span import Span
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime import spans
+from loopwatch_core import attributes
+from loopwatch_core.findings import findings_of_verdict
+from loopwatch_core.results import Reading, read_text, read_value
+from loopwatch_core.steps import Step
+from loopwatch_core.tracker import Resolved, Tracker
+
+_MAX_WAITING_CALLS: Final = 128
+_MAX_READINGS: Final = 64
+
+
+class Run:
+    __slots__ = ("_calls", "_forks", "_readings", "_root", "_signals", "_tracker", "lock", "outlet", "session")
+
+    def __init__(self, session: sessions.Session) -> None:
+        self.session = session
+        self.outlet = session.outlets.for_new_run()
+        self.lock = threading.RLock()  # the garbage collector may close a generator, and so end a step, at any time
+        self._tracker: Tracker | None = Tracker()
+        self._calls: list[tuple[Step, Span]] = []  # not yet tracked, in the order of their start
+        self._readings: dict[tuple[int, int], Reading] = {}
+        self._signals = 0
+        self._forks = sessions.forks
+        session.announce()
+
+    @property
+    def is_open(self) -> bool:
+        """A forked child cannot add to its parent's run."""
+        return self._tracker is not None and self._forks == sessions.forks
+
+    def read(self, content: object) -> Reading:
+        """A result comes back in every later prompt, and is read only once."""
+        if type(content) is not str:
+            return read_value(content)
+        key = hash(content), len(content)
+        reading = self._readings.get(key)
+        if reading is None:
+            if len(self._readings) >= _MAX_READINGS:
+                self._readings.clear()
+            reading = self._readings[key] = read_text(content)
+        return reading
+
+    def start(self, step: Step, span: Span, parent: Span | None) -> None:
+        self.outlet.start(span, parent)
+        if parent is None:
+            self._root = span
+        step.span_id, step.run = span.span_id, self._root.span_id
+        if parent is not None and step.kind not in ("agent", "model") and not step.inner:
+            with self.lock:
+                if len(self._calls) < _MAX_WAITING_CALLS:
+                    self._calls.append((step, span))
+
+    def end(self, step: Step, span: Span) -> None:
+        failed = step.verdict.outcome == "failed"
+        with self.lock:
+            span.end = step.end
+            tracker = self._tracker
+            if tracker is None:
+                self._end_late(step, span)
+            elif span is self._root:
+                self._end_run(tracker, step, span)
+            else:
+                is_listed = any(span is listed for _, listed in self._calls)
+                # Neither a failure nor the next prompt waits for a slow call.
+                self._track_ended_calls(tracker, in_order=not failed and (is_listed or step.inner))
+                if not is_listed:
+                    self._track(tracker, step, span)
+        if failed:
+            self.session.outlets.hurry()
+
+    def _track_ended_calls(self, tracker: Tracker, in_order: bool) -> None:
+        """Parallel calls end in any order, and a loop shows only in the order of their start."""
+        calls, self._calls = self._calls, []
+        busy_lanes = set()
+        ready = []
+        for step, span in calls:
+            if span.end and not (in_order and step.lane in busy_lanes):
+                ready.append((step, span))
+            else:
+                busy_lanes.add(step.lane)
+                self._calls.append((step, span))
+        for step, span in ready:
+            self._track(tracker, step, span)
+
+    def _track(self, tracker: Tracker, step: Step, span: Span) -> None:
+        try:
+            self._write(self._observe(tracker, step, span), step, span)
+        finally:
+            self.outlet.end(span)
+
+    def _end_run(self, tracker: Tracker, step: Step, span: Span) -> None:
+        self._tracker = None
+        try:
+            self._track_ended_calls(tracker, in_order=False)
+            resolved = self._observe(tracker, step, span)
+            # With no agent around a call, what became of its result is out of sight.
+            tracker.finish(step.kind == "agent", resolved)
+            self._write(resolved, step, span)
+        finally:
+            self._calls, self._readings = [], {}
+            span.attributes[attributes.SIGNAL_COUNT] = self._signals
+            span.end = time_ns()
+            self.outlet.end(span)
+
+    def _end_late(self, step: Step, span: Span) -> None:
+        """The root has gone, and its count with it, so a step that outlived it counts its own signal."""
+        try:
+            tracker = Tracker()
+            resolved = self._observe(tracker, step, span)
+            tracker.finish(False, resolved)
+            self._write(resolved, step, span, in_trace_of=span)
+            if resolved.signals:
+                span.attributes[attributes.SIGNAL_COUNT] = len(resolved.signals)
+        finally:
+            self.outlet.end(span)
+
+    def _observe(self, tracker: Tracker, step: Step, span: Span) -> Resolved:
+        resolved = Resolved([], findings_of_verdict(step))
+        tracker.observe(step, self.session.rules, resolved)
+        if step.verdict.outcome != "ok":
+            addressees = [watch.addressee for watch in tracker.watches if watch.step is step and watch.is_signal]
+            addressees += [signal.feedback_to for signal in resolved.signals if signal.step is step]
+            if addressees:
+                spans.add_addressee(span, step, addressees[0])
+        return resolved
+
+    def _write(self, resolved: Resolved, step: Step, span: Span, in_trace_of: Span | None = None) -> None:
+        """A finding is about the step that is ending, or else about an earlier one whose signal it comes with."""
+        for finding in resolved.findings:
+            if finding.step is step:
+                spans.add_finding(span, finding)
+        for signal in resolved.signals:
+            signal_span = spans.of_signal(signal)
+            for finding in resolved.findings:
+                if finding.step is signal.step and finding.step is not step:
+                    spans.add_finding(signal_span, finding)
+            self._signals += 1
+            self.outlet.add(signal_span, in_trace_of or self._root)

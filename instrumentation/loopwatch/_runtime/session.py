@@ -1,0 +1,79 @@
+"""What all runs of a process share, from `instrument()` to `uninstrument()` or the exit."""
+
+import atexit
+import os
+import sys
+import threading
+
+from loopwatch._export.outlets import Outlets
+from loopwatch._faults import guarded
+from loopwatch._runtime import config
+from loopwatch_core.fingerprints import Fingerprinter
+
+patched: set[str] = set()  # names of adapters
+forks = 0  # between the first process and this one
+
+_enabled = False
+_session: "Session | None" = None
+_lock = threading.RLock()
+
+
+class Session:
+    def __init__(self) -> None:
+        self.settings = config.load_settings()
+        self.rules = self.settings.rules
+        self.captures_content = config.captures_content()
+        self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
+        self.outlets = Outlets(config.endpoint_of(self.settings))
+        self._announced: dict[int, object] = {}
+
+    @guarded
+    def announce(self) -> None:
+        """Once per process, and not before its first run: until then the app may import more, or set a provider."""
+        first = object()
+        if self._announced.setdefault(forks, first) is first and sys.stderr is not None:
+            frameworks = ", ".join(sorted(patched)) or "nothing"
+            sys.stderr.write(f"loopwatch: patched {frameworks}; sending to {self.outlets.destination().description}\n")
+
+
+def active() -> Session | None:
+    """It is made for the first step, so settings that the app loads after its imports still count."""
+    global _session
+    if _session is None and _enabled:
+        with _lock:
+            _session = _session or Session()
+    return _session
+
+
+def enable() -> None:
+    global _enabled
+    _enabled = True
+    atexit.register(_at_exit)
+
+
+@guarded
+def disable() -> None:
+    global _enabled, _session
+    atexit.unregister(_at_exit)
+    session, _session, _enabled = _session, None, False
+    patched.clear()
+    if session is not None:
+        session.outlets.close()
+
+
+@guarded
+def _at_exit() -> None:
+    if _session is not None:
+        _session.outlets.close()
+    elif session := active():  # no step was seen, which the user may well wonder about
+        session.announce()
+
+
+def _after_fork() -> None:
+    global forks, _lock
+    forks += 1
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

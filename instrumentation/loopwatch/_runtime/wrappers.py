@@ -1,0 +1,206 @@
+"""Runs a function, a coroutine, a generator or an async generator as an operation.
+
+The operation always ends, is never current across a `yield`, and changes nothing that goes in or comes out.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import nullcontext
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
+
+from loopwatch._faults import guarded
+from loopwatch._runtime.operation import Operation
+
+Function = Callable[..., Any]
+Hook = Callable[[Any, Any], None]
+
+
+class Hooks:
+    """An adapter's functions, made safe. See `Patches.trace`."""
+
+    __slots__ = ("begin", "each", "error", "finish")
+
+    def __init__(
+        self,
+        begin: Callable[..., Operation | None],
+        finish: Hook | None = None,
+        each: Hook | None = None,
+        error: Hook | None = None,
+    ) -> None:
+        self.begin = guarded(begin)
+        self.finish: Hook = guarded(finish) if finish else lambda operation, value: operation.returned(value)
+        self.each: Hook = guarded(each) if each else lambda operation, item: None
+        self.error: Hook = guarded(error) if error else lambda operation, raised: operation.raised(raised)
+
+
+def wrap(function: Function, hooks: Hooks) -> Function:
+    wrapping = _lazy_wrapping(function) or (_disguised if _lazy_wrapping(inspect.unwrap(function)) else _function)
+    return functools.wraps(function)(wrapping(function, hooks))
+
+
+def _lazy_wrapping(function: Function) -> Callable[[Function, Hooks], Function] | None:
+    if inspect.iscoroutinefunction(function):
+        return _coroutine
+    if inspect.isasyncgenfunction(function):
+        return _async_generator
+    return _generator if inspect.isgeneratorfunction(function) else None
+
+
+def _function(function: Function, hooks: Hooks) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        operation = hooks.begin(*args, **kwargs)
+        if operation is None:
+            return function(*args, **kwargs)
+        try:
+            with operation.active():
+                result = function(*args, **kwargs)
+        except BaseException as error:
+            hooks.error(operation, error)
+            raise
+        else:
+            hooks.finish(operation, result)
+            return result
+        finally:
+            operation.end()
+
+    return wrapper
+
+
+def _coroutine(function: Function, hooks: Hooks) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        operation = hooks.begin(*args, **kwargs)
+        if operation is None:
+            return await function(*args, **kwargs)
+        try:
+            with operation.active():
+                result = await function(*args, **kwargs)
+        except BaseException as error:
+            hooks.error(operation, error)
+            raise
+        else:
+            hooks.finish(operation, result)
+            return result
+        finally:
+            operation.end()
+
+    return wrapper
+
+
+def _generator(function: Function, hooks: Hooks) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        inner = function(*args, **kwargs)
+        operation = hooks.begin(*args, **kwargs)
+        if operation is None:
+            return (yield from inner)
+        try:
+            result = yield from _Stepper(inner, operation, hooks)
+        except BaseException as error:
+            hooks.error(operation, error)
+            raise
+        else:
+            hooks.finish(operation, result)
+            return result
+        finally:
+            operation.end()
+
+    return wrapper
+
+
+class _Stepper(Generator[Any, Any, Any]):
+    """Passes on what `yield from` does to a generator, with the operation current for just that long."""
+
+    def __init__(self, inner: Any, operation: Operation, hooks: Hooks) -> None:
+        # Another library's wrapper may have made a bare iterator of it.
+        self._inner = inner if hasattr(inner, "throw") else (item for item in inner)
+        self._operation = operation
+        self._activation = operation.active()
+        self._each = hooks.each
+
+    def send(self, value: Any) -> Any:
+        return self._step(self._inner.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self._inner.throw, *error)
+
+    def close(self) -> None:
+        with self._activation:
+            self._inner.close()
+
+    def _step(self, resume: Function, *values: Any) -> Any:
+        with self._activation:
+            item = resume(*values)
+        self._each(self._operation, item)
+        return item
+
+
+def _async_generator(function: Function, hooks: Hooks) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        inner = function(*args, **kwargs)
+        stepper = _AsyncStepper(inner, hooks.begin(*args, **kwargs), hooks)
+        try:
+            resumed = stepper.first()
+            while (item := await stepper.step(resumed)) is not _EXHAUSTED:
+                try:
+                    resumed = stepper.inner.asend((yield item))
+                except BaseException as thrown:  # the consumer's, and the inner generator's to handle
+                    resumed = stepper.inner.athrow(thrown)
+        finally:
+            stepper.end()
+
+    return wrapper
+
+
+_EXHAUSTED = object()
+
+
+class _AsyncStepper:
+    def __init__(self, inner: Any, operation: Operation | None, hooks: Hooks) -> None:
+        self.inner = inner if hasattr(inner, "athrow") else (item async for item in inner)
+        self._operation = operation
+        self._activation = operation.active() if operation is not None else nullcontext()
+        self._hooks = hooks
+
+    def first(self) -> Awaitable[Any]:
+        """The wrapper closes the inner generator. If the event loop knew of it too, both would do so at once."""
+        loop_hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+        try:
+            return self.inner.asend(None)
+        finally:
+            sys.set_asyncgen_hooks(*loop_hooks)
+
+    async def step(self, resumed: Awaitable[Any]) -> Any:
+        try:
+            with self._activation:
+                item = await resumed
+        except StopAsyncIteration:
+            self._tell(self._hooks.finish, None)
+            return _EXHAUSTED
+        except BaseException as error:
+            self._tell(self._hooks.error, error)
+            raise
+        self._tell(self._hooks.each, item)
+        return item
+
+    def end(self) -> None:
+        if self._operation is not None:
+            self._operation.end()
+
+    def _tell(self, hook: Hook, value: object) -> None:
+        if self._operation is not None:
+            hook(self._operation, value)
+
+
+def _disguised(function: Function, hooks: Hooks) -> Function:
+    """For a coroutine or generator function behind a plain decorator, where only the result tells."""
+    by_type = {CoroutineType: _coroutine, GeneratorType: _generator, AsyncGeneratorType: _async_generator}
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        wrapping = by_type.get(type(result))
+        return wrapping(lambda *_, **__: result, hooks)(*args, **kwargs) if wrapping else result
+
+    return wrapper
