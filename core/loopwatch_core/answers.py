@@ -7,12 +7,15 @@ import re
 
 from loopwatch_core.excerpts import GAP, words
 
-_ADMITS = re.compile(
-    r"\b(?:sorry|apolog\w+|unfortunately|regret\w*|afraid|unable|impossible|cannot|can not|can't|couldn't|could not"
-    r"|fail\w*|errors?|trouble|difficult(?:y|ies)|glitch|outage|unavailable|unsuccessful\w*|unreachable|invalid"
-    r"|insufficient|incorrect|denied|declined|rejected|refused|missing|timed? ?out|went wrong|try again|limitations?"
-    r"|discrepancy|mismatch|issues?|problems?|unknown|already|offline|(?:is|was|are|be|seems|currently) down"
-    r"|(?:not|n't|never) (?:\w+ ){0,2}(?:able|available|possible|found|find|exist|work\w*|enough|sufficient|allowed"
+_ADMITTING_WORDS = frozenset(
+    "sorry apologize apologise apologies apology unfortunately regret regrettably afraid unable impossible cannot fail "
+    "fails failed failing failure failures error errors trouble difficulty difficulties glitch outage unavailable "
+    "unsuccessful unsuccessfully unreachable invalid insufficient incorrect denied declined rejected refused missing "
+    "timeout limitation limitations discrepancy mismatch issue issues problem problems unknown already offline".split()
+)
+_ADMITTING_PHRASES = re.compile(
+    r"\b(?:(?:can|could)(?: not|n?'t)|timed? out|went wrong|try again|(?:is|was|are|be|seems|currently) down"
+    r"|(?:not|never) (?:\w+ ){0,2}(?:able|available|possible|found|find|exist|work\w*|enough|sufficient|allowed"
     r"|respond\w*|access\w*|complete\w*|succe\w+|retriev\w+|locate\w*|reach\w*|get|have|see|know|sure|cover|match"
     r"|return\w*|go through|valid|eligible|confirm\w*|verif\w+|seem|appear)"
     r"|there (?:is|are|was|were|seems? to be|appears? to be) (?:currently )?no"
@@ -20,14 +23,19 @@ _ADMITS = re.compile(
     r"|(?:have|has|found|see|returned) (?:no|nothing)|nothing (?:was |is )?(?:found|came|scheduled)"
     r"|(?:please|could you|can you) (?:\w+ )?(?:provide|verify|double-check|check|confirm|clarify|specify|resend|retry)"
     r"|(?:transfer\w*|connect\w*|escalat\w+) (?:\w+ ){0,3}(?:human|agent|representative|specialist|support))\b"
-    r"|抱歉|对不起|遗憾|无法|未能|不能|失败|错误|出错|异常|超时|不可用|不存在|找不到|没有?找到|未找到|没有查|未查|不足|稍后|重试|问题|请提供|人工",
-    re.IGNORECASE,
+)
+# Every phrase above has one of these. Looking for them first is many times quicker.
+_IN_A_PHRASE = frozenset(
+    "not never t no nothing out wrong again down please you human agent representative specialist support".split()
+)
+_ADMITTING_CHINESE = re.compile(
+    "抱歉|对不起|遗憾|无法|未能|不能|失败|错误|出错|异常|超时|不可用|不存在|找不到|没有?找到|未找到"
+    "|没有查|未查|不足|稍后|重试|问题|请提供|人工"
 )
 # Closing pleasantries use the same words and admit nothing.
 _PLEASANTRY = re.compile(
     r"\bno (?:problem|trouble)s?\b|\bwithout (?:any )?(?:issue|problem|error|trouble)s?|\bno (?:issue|error)s?\b"
-    r"|\bif you (?:\w+ ){1,3}(?:any )?(?:\w+ ){0,4}(?:issue|problem|trouble|error)s?|没问题|(?:其他|任何)问题",
-    re.IGNORECASE,
+    r"|\bif you (?:\w+ ){1,3}(?:any )?(?:\w+ ){0,4}(?:issue|problem|trouble|error)s?|没问题|(?:其他|任何)问题"
 )
 _CONTRACTION = re.compile(r"(?<=\w)(?<!ca)(?<!could)n't")
 _ENGLISH = frozenset("the is are was your you and to of has have it for with this that i".split())
@@ -40,25 +48,36 @@ _OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\u30ff\uac00-\ud7af]")
 
 def admits_failure(answer: str, evidence: str) -> bool | None:
     """None if that cannot be told: the answer is missing, cut, or in a language that the rule does not read."""
-    text = _PLEASANTRY.sub(" ", _CONTRACTION.sub(" not", answer.replace("’", "'")))
-    if _ADMITS.search(text):
-        return True
-    said = words(answer)
+    text = answer.lower().replace("’", "'")
+    said = words(text)
+    if _may_admit(text, said):
+        text = _PLEASANTRY.sub(" ", _CONTRACTION.sub(" not", text))
+        if not _ADMITTING_WORDS.isdisjoint(words(text)) or _ADMITTING_PHRASES.search(text):
+            return True
+        if _ADMITTING_CHINESE.search(text):
+            return True
     if _repeats(said, words(evidence)):
         return True
     return None if not said or GAP in answer or _is_foreign(answer, said) else False
 
 
+def _may_admit(text: str, said: list[str]) -> bool:
+    return not (text.isascii() and _ADMITTING_WORDS.isdisjoint(said) and _IN_A_PHRASE.isdisjoint(said))
+
+
 def _repeats(said: list[str], evidence: list[str]) -> bool:
     """Whether the answer passes on three words running of the error itself."""
+    if len(set(said).intersection(evidence)) < 2:
+        return False
     triples = set(zip(evidence, evidence[1:], evidence[2:], strict=False))
     return not triples.isdisjoint(zip(said, said[1:], said[2:], strict=False))
 
 
 def _is_foreign(answer: str, said: list[str]) -> bool:
-    if 10 * len(_OTHER_SCRIPT.findall(answer)) > len(answer):
+    english = len(_ENGLISH.intersection(said))
+    if len(_OTHER_LANGUAGES.intersection(said)) > english:
         return True
-    english = sum(word in _ENGLISH for word in said)
-    if sum(word in _OTHER_LANGUAGES for word in said) > english:
-        return True
-    return english == 0 and any("\u00c0" <= letter <= "\u024f" for letter in answer)
+    if answer.isascii():
+        return False
+    has_accents = any("\u00c0" <= letter <= "\u024f" for letter in answer)
+    return 10 * len(_OTHER_SCRIPT.findall(answer)) > len(answer) or (has_accents and not english)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from loopwatch_core.excerpts import words
 from loopwatch_core.fingerprints import digest
@@ -35,7 +36,8 @@ class Arguments(Struct, frozen=True, gc=False):
 
 def arguments_of_text(text: str) -> Arguments:
     """The same for the same call, whatever the spacing, the order of keys or the notation."""
-    data = literals.parse(text.strip()) if text.strip() else {}
+    stripped = text.strip()
+    data = literals.parse(stripped) if stripped else {}
     if isinstance(data, dict) and "…" not in data.values():
         return arguments_of_data(data)
     return Arguments(digest(text), text[:_KEPT])
@@ -48,7 +50,7 @@ def arguments_of_data(data: Any) -> Arguments:
     except (UnicodeError, RecursionError) as error:
         literals.log.debug("arguments cannot be written as JSON: %s", error)
         return Arguments(0, "", comparable=False)
-    return Arguments(digest(encoded), encoded[:_KEPT].decode("utf-8", "ignore"))
+    return Arguments(xxh3_64_intdigest(encoded), encoded[:_KEPT].decode("utf-8", "ignore"))
 
 
 def arguments_of_value(value: object) -> Arguments:

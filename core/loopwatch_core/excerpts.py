@@ -2,10 +2,11 @@
 
 import re
 
-GAP = "\n…\n"
+GAP = "\n[...]\n"  # ASCII, or every excerpt would take two bytes a character
 
 # Chinese has no spaces, so each pair of characters counts as a word.
 _WORD = re.compile(r"[^\W_一-鿿]+|[一-鿿]{1,2}")
+_ONLY_WORDS = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})|\\+[nrt]")
 
 
@@ -20,6 +21,8 @@ def words(text: str) -> list[str]:
     """Lower-case words, the same whether the text was written as JSON, as a repr or as prose."""
     if "\\" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+    if text.isascii():
+        return text.encode().translate(_ONLY_WORDS).decode().split()
     return _WORD.findall(text.lower())
 
 

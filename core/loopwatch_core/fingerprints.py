@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
@@ -25,6 +26,7 @@ def digest(content: str | bytes) -> int:
     return xxh3_64_intdigest(content.encode("utf-8", "replace") if isinstance(content, str) else content)
 
 
+@lru_cache(maxsize=512)  # a broken tool repeats itself
 def error_digest(evidence: str) -> int:
     """The same for two reports of one error, whatever their request ids and times."""
     return digest(_VOLATILE.sub("#", evidence))

@@ -21,6 +21,8 @@ Move = tuple[str, int, int]
 def result_digest(step: Step) -> int | None:
     """The same for the same result, or None where that cannot be told."""
     result = step.result
+    if step.verdict.outcome in ("ok", "empty"):
+        return result.digest if result is not None and result.comparable else None
     if step.verdict.outcome == "failed":
         raised = step.raised
         if raised is not None and (raised.message or result is None):
@@ -29,8 +31,6 @@ def result_digest(step: Step) -> int | None:
             return digest(f"{step.verdict.reason} {step.verdict.code}") if step.probe else None
         # An exit code or a status alone is no error's identity: the output around it counts too.
         return error_digest(result.excerpt) if result.comparable else None
-    if step.verdict.outcome in ("ok", "empty") and result is not None and result.comparable:
-        return result.digest
     return None
 
 
@@ -52,16 +52,16 @@ class Repeats(Struct, gc=False):
 
     def observe(self, step: Step, move: Move | None) -> Finding | None:
         recent = self.recent
-        if move is None or move not in recent[-LONGEST_CYCLE:]:
-            self.reported = False
-            if move is None:
-                recent.clear()
-            else:
-                recent.append(move)
-                del recent[: -LONGEST_CYCLE * CYCLE_ROUNDS]
+        if move is None:
+            recent.clear()
             return None
+        is_new = move not in recent[-LONGEST_CYCLE:]
         recent.append(move)
-        del recent[: -LONGEST_CYCLE * CYCLE_ROUNDS]
+        if len(recent) > LONGEST_CYCLE * CYCLE_ROUNDS:
+            del recent[0]
+        if is_new:
+            self.reported = False
+            return None
         message = self._same_call(step) or self._cycle()
         if message is None or self.reported:
             return None

@@ -110,11 +110,13 @@ class PromptBuilder:
         if not self._last_role:
             return None
         answered = self._answered
-        first = max(0, answered - OLDER_RESULTS_KEPT)
-        echoes = [
-            Echo(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
-            for index, (call_id, name, content, is_error) in enumerate(self._results[first:], first)
-        ]
+        index = first = answered - OLDER_RESULTS_KEPT if answered > OLDER_RESULTS_KEPT else 0
+        echoes = []
+        for call_id, name, content, is_error in self._results[first:] if first else self._results:
+            echoes.append(
+                Echo(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
+            )
+            index += 1
         prose = self._last_text and clip(self._last_text, _PROSE_END, _PROSE_END)
         ends_with_user = self._last_role == "user"
         return Prompt(echoes, first == 0, prose, self._prose_size, self._opening, self._has_history, ends_with_user)

@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+# Some frameworks have the model give its answer as a call.
+FINAL_ANSWERS = frozenset({"final_answer", "final_result", "final_output"})
+
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[一-鿿]{2}")
 _LOOK_UP_WORDS = frozenset(
     "browse calculate cat check compute count describe download extract fetch find forecast get grep inspect list load "
@@ -49,8 +52,3 @@ def handoff_target(name: str) -> str | None:
 def asks_a_person(name: str) -> bool:
     parts = _parts(name)
     return "human" in parts or "escalate" in parts or parts[:2] == ["ask", "user"]
-
-
-def is_final_answer(name: str) -> bool:
-    """Some frameworks have the model give its answer as a call."""
-    return name in ("final_answer", "final_result", "final_output")

@@ -12,7 +12,7 @@ from loopwatch_core.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.prompts import Prompt
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal, Step
-from loopwatch_core.tool_names import is_final_answer
+from loopwatch_core.tool_names import FINAL_ANSWERS
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_core.watch import Watch
 
@@ -38,6 +38,7 @@ class _Lane(Struct, gc=False):
 
 class Tracker(Struct):
     watches: list[Watch] = []
+    unechoed: dict[str, Step] = {}  # good results by call id. Nearly all are in the next prompt, and need no watch
     lanes: dict[bytes, _Lane] = {}
     handoffs: Repeats | None = None  # every agent's moves since the first handoff
 
@@ -58,18 +59,29 @@ class Tracker(Struct):
             _resolve(watch, complete, out)
         self.watches = []
 
-    def _lane(self, key: bytes) -> _Lane:
-        lane = self.lanes.get(key)
-        if lane is None:
-            if len(self.lanes) >= MAX_LANES:
-                del self.lanes[next(iter(self.lanes))]
-            lane = self.lanes[key] = _Lane(Repeats(), ErrorStreaks())
+    def _new_lane(self, key: bytes) -> _Lane:
+        if len(self.lanes) >= MAX_LANES:
+            del self.lanes[next(iter(self.lanes))]
+        lane = self.lanes[key] = _Lane(Repeats(), ErrorStreaks())
         return lane
 
+    def _watch_unechoed(self, prompt: Prompt | None) -> None:
+        unechoed = self.unechoed
+        for echo in prompt.echoes if prompt is not None else ():
+            if echo.call_id in unechoed:
+                result = unechoed[echo.call_id].result
+                if result is not None and result.digest == echo.reading.digest and echo.fresh:
+                    del unechoed[echo.call_id]
+        if unechoed:
+            self.watches += (Watch(step, step.agent, step.lane, is_signal=False) for step in unechoed.values())
+            unechoed.clear()
+
     def _observe_model(self, call: Step, rules: Rules) -> None:
-        lane, prompt = self._lane(call.lane), call.prompt
-        if call.verdict.outcome == "failed" and prompt is None:
+        lane, prompt = self.lanes.get(call.lane) or self._new_lane(call.lane), call.prompt
+        if prompt is None and call.verdict.outcome == "failed":
             return
+        if self.unechoed:
+            self._watch_unechoed(prompt)
         if lane.answered and (prompt is None or prompt.ends_with_user):  # a new user turn starts afresh
             lane.repeats, lane.errors, self.handoffs = Repeats(), ErrorStreaks(), None
         for watch in self.watches:
@@ -83,16 +95,20 @@ class Tracker(Struct):
         lane.answered = call.reply is not None and not call.reply.requests
 
     def _observe_call(self, call: Step, rules: Rules, out: Resolved) -> None:
-        if is_final_answer(call.name):
+        if call.name in FINAL_ANSWERS:
             return
-        lane = self._lane(call.lane)
+        lane = self.lanes.get(call.lane) or self._new_lane(call.lane)
         for watch in self.watches:
             _show_call(watch, call, rules, lane.answered)
         lane.answered = False
         if not call.inner:
             self._find_loops(call, lane, rules, out)
-        if call.kind != "handoff":
-            self._watch(call, call.agent, call.lane, rules)
+        if call.kind == "handoff":
+            return
+        if call.verdict.outcome == "ok" or not self._watch(call, call.agent, call.lane, rules):
+            is_awaited = call.call_id and call.result is not None and call.verdict.outcome != "paused"
+            if is_awaited and not call.inner and len(self.unechoed) < MAX_WATCHES:
+                self.unechoed[call.call_id] = call
 
     def _observe_agent(self, agent: Step, rules: Rules) -> None:
         outcome = agent.verdict.outcome
@@ -106,7 +122,7 @@ class Tracker(Struct):
             self._watch(agent, agent.delegator, agent.delegator_lane, rules)
 
     def _find_loops(self, call: Step, lane: _Lane, rules: Rules, out: Resolved) -> None:
-        polled = rules.for_tool(call.name).polling and call.verdict.outcome != "failed"
+        polled = rules.tools and rules.for_tool(call.name).polling and call.verdict.outcome != "failed"
         move = None if polled else move_of(call)
         if call.kind == "handoff":
             self.handoffs = self.handoffs or Repeats()
@@ -121,17 +137,19 @@ class Tracker(Struct):
         if (call.verdict.outcome == "failed" or lane.errors.by_tool) and (repeated := lane.errors.observe(call)):
             out.findings.append(repeated)
 
-    def _watch(self, step: Step, caller: str, lane: bytes, rules: Rules) -> None:
+    def _watch(self, step: Step, caller: str, lane: bytes, rules: Rules) -> bool:
+        """Follows the step if it is a signal, and says whether it is."""
         outcome = step.verdict.outcome
         route = step.feedback_to or rules.route(step.name, step.agent)
-        if outcome in ("failed", "blocked") or (outcome == "empty" and route):
-            routed = bool(route) and route != caller
-            watch = Watch(step, route or caller, b"?" if routed else lane, routed)
-            if step.verdict.reason == "guardrail":
-                watch.delivery = "dropped"
-            self.watches.append(watch)
-        elif step.call_id and step.result is not None and outcome != "paused" and not step.inner:
-            self.watches.append(Watch(step, caller, lane, is_signal=False))
+        if outcome not in ("failed", "blocked") and not (outcome == "empty" and route):
+            return False
+        routed = bool(route) and route != caller
+        watch = Watch(step, route or caller, b"?" if routed else lane, routed)
+        if step.verdict.reason == "guardrail":
+            watch.delivery = "dropped"
+        self.unechoed.pop(step.call_id, None)
+        self.watches.append(watch)
+        return True
 
     def _release_settled(self, now: int, out: Resolved) -> None:
         waiting = []
@@ -141,7 +159,7 @@ class Tracker(Struct):
                 waiting.append(watch)
             elif watch.is_signal or watch.delivery != "delivered":
                 _resolve(watch, True, out)
-        if len(waiting) > MAX_WATCHES:
+        while len(waiting) > MAX_WATCHES:
             oldest = next((watch for watch in waiting if not watch.is_signal and not watch.missed), waiting[0])
             waiting = [watch for watch in waiting if watch is not oldest]
             _resolve(oldest, oldest.prompted and not oldest.answered, out)

@@ -17,7 +17,7 @@ from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.dialects.evaluations import read_evaluations
 from loopwatch_processor.dialects.origins import origin_of
-from loopwatch_processor.dialects.spans import SpanReader
+from loopwatch_processor.dialects.spans import Misaligned, SpanReader, parse_span
 from loopwatch_processor.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
 
@@ -39,8 +39,9 @@ class Pipeline:
     def __init__(self, rules: Rules, horizons: Horizons, sinks: Sequence[Sink]) -> None:
         self.assembler = Assembler(rules, horizons, self._emit)
         self.drift = DriftDetector()
-        self.spans: Counter[str] = Counter()  # accepted, duplicate, late, invalid, unreadable
-        self.agent_spans = 0
+        self.spans: Counter[str] = Counter()  # accepted, duplicate, late or invalid
+        self.saw_agent_span = False
+        self.unreadable_spans = 0
         self.unreadable_batches = 0
         self._reader = SpanReader(rules)
         self.sinks = sinks
@@ -49,74 +50,78 @@ class Pipeline:
     def add(self, batch: Batch, now: float, journal_position: int = 0) -> None:
         try:
             if batch.kind is BatchKind.TRACES:
-                self._add_traces(view.Traces.FromString(batch.payload), now, journal_position)
+                self._add_traces(batch.payload, now, journal_position)
             elif batch.kind is BatchKind.LOGS:
                 self._add_logs(view.Logs.FromString(batch.payload))
         except DecodeError as error:
-            log.debug("a batch does not parse whole: %s", error)
-            self._salvage(batch, now, journal_position)
-        self.assembler.tick(now)
-
-    def _add_traces(self, traces: view.Traces, now: float, journal_position: int) -> None:
-        for resource_spans in traces.resource_spans:
-            resource = resource_spans.resource
-            for scope_spans in resource_spans.scope_spans:
-                self._add_spans(scope_spans.spans, origin_of(resource, scope_spans.scope.name), now, journal_position)
-
-    def _add_spans(self, spans: Sequence[view.Span], origin: Origin, now: float, journal_position: int) -> None:
-        assembler, counts = self.assembler, self.spans
-        chain: Chain | None = None
-        accepted = 0
-        for span in spans:
-            trace_id, span_id = span.trace_id, span.span_id
-            if len(span_id) != 8 or span_id == _NO_SPAN or len(trace_id) != 16 or trace_id == _NO_TRACE:
-                counts["invalid"] += 1
-                continue
-            if chain is None or chain.trace_id != trace_id:
-                chain = assembler.chain_for(trace_id, now, journal_position)
-            if span_id in chain.seen:
-                counts["duplicate"] += 1
-                continue
-            chain.seen[span_id] = None
-            if chain.late:
-                counts["late"] += 1
-            else:
-                accepted += 1
-            try:
-                record = self._reader.read(span, span_id, origin)
-            except Exception:
-                counts["unreadable"] += 1
-                if counts["unreadable"] <= _LOGGED_ERRORS:
-                    log.exception("span %s of trace %s could not be read", span_id.hex(), trace_id.hex())
-                # Its children still need it as their parent.
-                record = Record(span_id, "agent", "", 0, 0, role="plain", parent=span.parent_span_id)
-            self.agent_spans += record.role != "plain"
-            assembler.add(chain, record, now)
-        counts["accepted"] += accepted
-
-    def _salvage(self, batch: Batch, now: float, journal_position: int) -> None:
-        """One span that is not valid protobuf must not cost the rest of its batch."""
-        try:
-            if batch.kind is not BatchKind.TRACES:
-                raise DecodeError("not a batch of spans")
-            opaque = view.OpaqueTraces.FromString(batch.payload)
-        except DecodeError as error:
             self.unreadable_batches += 1
             log.warning("a batch is not valid OTLP protobuf, and is not judged: %s", error)
-            return
-        for resource_spans in opaque.resource_spans:
-            for scope_spans in resource_spans.scope_spans:
-                spans = [span for span in map(self._parse_span, scope_spans.spans) if span is not None]
-                self._add_spans(
-                    spans, origin_of(resource_spans.resource, scope_spans.scope.name), now, journal_position
-                )
+        self.assembler.tick(now)
+
+    def _add_traces(self, payload: bytes, now: float, journal_position: int) -> None:
+        before = self.spans.total()
+        try:
+            for resource in view.Traces.FromString(payload).resource_spans:
+                for scope in resource.scope_spans:
+                    self._add_spans(scope.spans, origin_of(resource.resource, scope.scope.name), now, journal_position)
+        except (DecodeError, Misaligned) as error:
+            log.debug("a batch is read span by span, so that an odd one does not cost the rest: %r", error)
+            self._add_one_by_one(payload, self.spans.total() - before, now, journal_position)
+
+    def _add_one_by_one(self, payload: bytes, done: int, now: float, journal_position: int) -> None:
+        for resource in view.OpaqueTraces.FromString(payload).resource_spans:
+            for scope in resource.scope_spans:
+                spans = [span for span in map(self._parse_span, scope.spans[done:]) if span is not None]
+                done = max(0, done - len(scope.spans))
+                self._add_spans(spans, origin_of(resource.resource, scope.scope.name), now, journal_position)
 
     def _parse_span(self, encoded: bytes) -> view.Span | None:
         try:
-            return view.Span.FromString(encoded)
+            return parse_span(encoded)
         except DecodeError:
             self.spans["invalid"] += 1
             return None
+
+    def _add_spans(self, spans: Sequence[view.Span], origin: Origin, now: float, journal_position: int) -> None:
+        """Each span is counted in `self.spans` exactly once."""
+        read, counts = self._reader.read, self.spans
+        chain: Chain | None = None
+        records: list[Record] = []  # of that chain; a trace's spans mostly come together
+        try:
+            for span in spans:
+                trace_id, span_id = span.trace_id, span.span_id
+                if chain is None or chain.trace_id != trace_id:
+                    self._hand_over(chain, records, now)
+                    is_valid = len(trace_id) == 16 and trace_id != _NO_TRACE
+                    chain = self.assembler.chain_for(trace_id, now, journal_position) if is_valid else None
+                if chain is None or len(span_id) != 8 or span_id == _NO_SPAN:
+                    counts["invalid"] += 1
+                elif span_id in chain.seen:
+                    counts["duplicate"] += 1
+                else:
+                    try:
+                        records.append(read(span, span_id, origin, now))
+                    except Misaligned:
+                        raise
+                    except Exception:
+                        records.append(self._stand_in(span))
+                    chain.seen[span_id] = None
+        finally:
+            self._hand_over(chain, records, now)
+
+    def _hand_over(self, chain: Chain | None, records: list[Record], now: float) -> None:
+        if chain is not None and records:
+            self.spans["late" if chain.late else "accepted"] += len(records)
+            self.saw_agent_span = self.saw_agent_span or any(record.role != "plain" for record in records)
+            self.assembler.add(chain, records, now)
+            records.clear()
+
+    def _stand_in(self, span: view.Span) -> Record:
+        """For a span that could not be read. Its children still need it as their parent."""
+        self.unreadable_spans += 1
+        if self.unreadable_spans <= _LOGGED_ERRORS:
+            log.exception("span %s of trace %s could not be read", span.span_id.hex(), span.trace_id.hex())  # noqa: LOG004
+        return Record(span.span_id, "agent", "", 0, 0, role="plain", parent=span.parent_span_id)
 
     def _add_logs(self, logs: view.Logs) -> None:
         for evaluation in read_evaluations(logs):

@@ -27,6 +27,8 @@ class Record(Step, gc=False):
     stated_signal: tuple[Delivery, Response] | None = None
     signal_count: int | None = None  # on a run's root
     arrived: float = 0.0
+    # A short reply, or a call's arguments, still encoded. They matter only in the few runs where something happened.
+    unread: bytes = b""
 
     # Found when the trace is assembled.
     twins: tuple[bytes, ...] = ()  # other spans that describe the same step

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1floopwatch_proto/otlp_view.proto\x12\x0eloopwatch.view\"?\n\x06Traces\x12\x35\n\x0eresource_spans\x18\x01 \x03(\x0b\x32\x1d.loopwatch.view.ResourceSpans\"R\n\rResourceSpans\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12/\n\x0bscope_spans\x18\x02 \x03(\x0b\x32\x1a.loopwatch.view.ScopeSpans\"{\n\x08Resource\x12<\n\nattributes\x18\x01 \x03(\x0b\x32(.loopwatch.view.Resource.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"W\n\nScopeSpans\x12$\n\x05scope\x18\x01 \x01(\x0b\x32\x15.loopwatch.view.Scope\x12#\n\x05spans\x18\x02 \x03(\x0b\x32\x14.loopwatch.view.Span\"\x15\n\x05Scope\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xbc\x02\n\x04Span\x12\x10\n\x08trace_id\x18\x01 \x01(\x0c\x12\x0f\n\x07span_id\x18\x02 \x01(\x0c\x12\x16\n\x0eparent_span_id\x18\x04 \x01(\x0c\x12\x0c\n\x04name\x18\x05 \x01(\x0c\x12\x1c\n\x14start_time_unix_nano\x18\x07 \x01(\x06\x12\x1a\n\x12\x65nd_time_unix_nano\x18\x08 \x01(\x06\x12\x38\n\nattributes\x18\t \x03(\x0b\x32$.loopwatch.view.Span.AttributesEntry\x12%\n\x06\x65vents\x18\x0b \x03(\x0b\x32\x15.loopwatch.view.Event\x12\x0e\n\x06status\x18\x0f \x01(\x0c\x12\r\n\x05\x66lags\x18\x10 \x01(\x07\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x83\x01\n\x05\x45vent\x12\x0c\n\x04name\x18\x02 \x01(\x0c\x12\x39\n\nattributes\x18\x03 \x03(\x0b\x32%.loopwatch.view.Event.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\'\n\x06Status\x12\x0f\n\x07message\x18\x02 \x01(\x0c\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\"\xee\x01\n\x08\x41nyValue\x12\x16\n\x0cstring_value\x18\x01 \x01(\x0cH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x16\n\x0c\x64ouble_value\x18\x04 \x01(\x01H\x00\x12\x31\n\x0b\x61rray_value\x18\x05 \x01(\x0b\x32\x1a.loopwatch.view.ArrayValueH\x00\x12\x34\n\x0ckvlist_value\x18\x06 \x01(\x0b\x32\x1c.loopwatch.view.KeyValueListH\x00\x12\x15\n\x0b\x62ytes_value\x18\x07 \x01(\x0cH\x00\x42\x07\n\x05value\"6\n\nArrayValue\x12(\n\x06values\x18\x01 \x03(\x0b\x32\x18.loopwatch.view.AnyValue\"\x7f\n\x0cKeyValueList\x12\x31\n\x06values\x18\x01 \x03(\x0b\x32!.loopwatch.view.KeyValueList.Pair\x1a<\n\x04Pair\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.loopwatch.view.AnyValue\"\xf6\x01\n\x0cOpaqueTraces\x12\x42\n\x0eresource_spans\x18\x01 \x03(\x0b\x32*.loopwatch.view.OpaqueTraces.ResourceSpans\x1a_\n\rResourceSpans\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12<\n\x0bscope_spans\x18\x02 \x03(\x0b\x32\'.loopwatch.view.OpaqueTraces.ScopeSpans\x1a\x41\n\nScopeSpans\x12$\n\x05scope\x18\x01 \x01(\x0b\x32\x15.loopwatch.view.Scope\x12\r\n\x05spans\x18\x02 \x03(\x0c\"\xfc\x01\n\x08TraceIds\x12>\n\x0eresource_spans\x18\x01 \x03(\x0b\x32&.loopwatch.view.TraceIds.ResourceSpans\x1aI\n\rResourceSpans\x12\x38\n\x0bscope_spans\x18\x02 \x03(\x0b\x32#.loopwatch.view.TraceIds.ScopeSpans\x1a:\n\nScopeSpans\x12,\n\x05spans\x18\x02 \x03(\x0b\x32\x1d.loopwatch.view.TraceIds.Span\x1a)\n\x04Span\x12\x10\n\x08trace_id\x18\x01 \x01(\x0c\x12\x0f\n\x07span_id\x18\x02 \x01(\x0c\";\n\x04Logs\x12\x33\n\rresource_logs\x18\x01 \x03(\x0b\x32\x1c.loopwatch.view.ResourceLogs\"O\n\x0cResourceLogs\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12-\n\nscope_logs\x18\x02 \x03(\x0b\x32\x19.loopwatch.view.ScopeLogs\";\n\tScopeLogs\x12.\n\x0blog_records\x18\x02 \x03(\x0b\x32\x19.loopwatch.view.LogRecord\"\xfb\x01\n\tLogRecord\x12\x16\n\x0etime_unix_nano\x18\x01 \x01(\x06\x12\x0c\n\x04\x62ody\x18\x05 \x01(\x0c\x12=\n\nattributes\x18\x06 \x03(\x0b\x32).loopwatch.view.LogRecord.AttributesEntry\x12\x10\n\x08trace_id\x18\t \x01(\x0c\x12\x0f\n\x07span_id\x18\n \x01(\x0c\x12\x1f\n\x17observed_time_unix_nano\x18\x0b \x01(\x06\x12\x12\n\nevent_name\x18\x0c \x01(\x0c\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1floopwatch_proto/otlp_view.proto\x12\x0eloopwatch.view\"?\n\x06Traces\x12\x35\n\x0eresource_spans\x18\x01 \x03(\x0b\x32\x1d.loopwatch.view.ResourceSpans\"R\n\rResourceSpans\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12/\n\x0bscope_spans\x18\x02 \x03(\x0b\x32\x1a.loopwatch.view.ScopeSpans\"{\n\x08Resource\x12<\n\nattributes\x18\x01 \x03(\x0b\x32(.loopwatch.view.Resource.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"W\n\nScopeSpans\x12$\n\x05scope\x18\x01 \x01(\x0b\x32\x15.loopwatch.view.Scope\x12#\n\x05spans\x18\x02 \x03(\x0b\x32\x14.loopwatch.view.Span\"\x15\n\x05Scope\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xfc\x01\n\x04Span\x12\x10\n\x08trace_id\x18\x01 \x01(\x0c\x12\x0f\n\x07span_id\x18\x02 \x01(\x0c\x12\x16\n\x0eparent_span_id\x18\x04 \x01(\x0c\x12\x0c\n\x04name\x18\x05 \x01(\x0c\x12\x1c\n\x14start_time_unix_nano\x18\x07 \x01(\x06\x12\x1a\n\x12\x65nd_time_unix_nano\x18\x08 \x01(\x06\x12+\n\nattributes\x18\t \x01(\x0b\x32\x17.loopwatch.view.Columns\x12%\n\x06\x65vents\x18\x0b \x03(\x0b\x32\x15.loopwatch.view.Event\x12\x0e\n\x06status\x18\x0f \x01(\x0c\x12\r\n\x05\x66lags\x18\x10 \x01(\x07\"\'\n\x07\x43olumns\x12\x0c\n\x04keys\x18\x01 \x03(\x0c\x12\x0e\n\x06values\x18\x02 \x03(\x0c\"e\n\nPairedSpan\x12\x33\n\nattributes\x18\t \x03(\x0b\x32\x1f.loopwatch.view.PairedSpan.Pair\x1a\"\n\x04Pair\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x83\x01\n\x05\x45vent\x12\x0c\n\x04name\x18\x02 \x01(\x0c\x12\x39\n\nattributes\x18\x03 \x03(\x0b\x32%.loopwatch.view.Event.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\'\n\x06Status\x12\x0f\n\x07message\x18\x02 \x01(\x0c\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\"\xee\x01\n\x08\x41nyValue\x12\x16\n\x0cstring_value\x18\x01 \x01(\x0cH\x00\x12\x14\n\nbool_value\x18\x02 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x03 \x01(\x03H\x00\x12\x16\n\x0c\x64ouble_value\x18\x04 \x01(\x01H\x00\x12\x31\n\x0b\x61rray_value\x18\x05 \x01(\x0b\x32\x1a.loopwatch.view.ArrayValueH\x00\x12\x34\n\x0ckvlist_value\x18\x06 \x01(\x0b\x32\x1c.loopwatch.view.KeyValueListH\x00\x12\x15\n\x0b\x62ytes_value\x18\x07 \x01(\x0cH\x00\x42\x07\n\x05value\"6\n\nArrayValue\x12(\n\x06values\x18\x01 \x03(\x0b\x32\x18.loopwatch.view.AnyValue\"\x7f\n\x0cKeyValueList\x12\x31\n\x06values\x18\x01 \x03(\x0b\x32!.loopwatch.view.KeyValueList.Pair\x1a<\n\x04Pair\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.loopwatch.view.AnyValue\"\xf6\x01\n\x0cOpaqueTraces\x12\x42\n\x0eresource_spans\x18\x01 \x03(\x0b\x32*.loopwatch.view.OpaqueTraces.ResourceSpans\x1a_\n\rResourceSpans\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12<\n\x0bscope_spans\x18\x02 \x03(\x0b\x32\'.loopwatch.view.OpaqueTraces.ScopeSpans\x1a\x41\n\nScopeSpans\x12$\n\x05scope\x18\x01 \x01(\x0b\x32\x15.loopwatch.view.Scope\x12\r\n\x05spans\x18\x02 \x03(\x0c\"\xfc\x01\n\x08TraceIds\x12>\n\x0eresource_spans\x18\x01 \x03(\x0b\x32&.loopwatch.view.TraceIds.ResourceSpans\x1aI\n\rResourceSpans\x12\x38\n\x0bscope_spans\x18\x02 \x03(\x0b\x32#.loopwatch.view.TraceIds.ScopeSpans\x1a:\n\nScopeSpans\x12,\n\x05spans\x18\x02 \x03(\x0b\x32\x1d.loopwatch.view.TraceIds.Span\x1a)\n\x04Span\x12\x10\n\x08trace_id\x18\x01 \x01(\x0c\x12\x0f\n\x07span_id\x18\x02 \x01(\x0c\";\n\x04Logs\x12\x33\n\rresource_logs\x18\x01 \x03(\x0b\x32\x1c.loopwatch.view.ResourceLogs\"O\n\x0cResourceLogs\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12-\n\nscope_logs\x18\x02 \x03(\x0b\x32\x19.loopwatch.view.ScopeLogs\";\n\tScopeLogs\x12.\n\x0blog_records\x18\x02 \x03(\x0b\x32\x19.loopwatch.view.LogRecord\"\xfb\x01\n\tLogRecord\x12\x16\n\x0etime_unix_nano\x18\x01 \x01(\x06\x12\x0c\n\x04\x62ody\x18\x05 \x01(\x0c\x12=\n\nattributes\x18\x06 \x03(\x0b\x32).loopwatch.view.LogRecord.AttributesEntry\x12\x10\n\x08trace_id\x18\t \x01(\x0c\x12\x0f\n\x07span_id\x18\n \x01(\x0c\x12\x1f\n\x17observed_time_unix_nano\x18\x0b \x01(\x06\x12\x12\n\nevent_name\x18\x0c \x01(\x0c\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RESOURCE_ATTRIBUTESENTRY']._loaded_options = None
   _globals['_RESOURCE_ATTRIBUTESENTRY']._serialized_options = b'8\001'
-  _globals['_SPAN_ATTRIBUTESENTRY']._loaded_options = None
-  _globals['_SPAN_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_EVENT_ATTRIBUTESENTRY']._loaded_options = None
   _globals['_EVENT_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_LOGRECORD_ATTRIBUTESENTRY']._loaded_options = None
@@ -52,45 +50,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCOPE']._serialized_start=414
   _globals['_SCOPE']._serialized_end=435
   _globals['_SPAN']._serialized_start=438
-  _globals['_SPAN']._serialized_end=754
-  _globals['_SPAN_ATTRIBUTESENTRY']._serialized_start=274
-  _globals['_SPAN_ATTRIBUTESENTRY']._serialized_end=323
-  _globals['_EVENT']._serialized_start=757
-  _globals['_EVENT']._serialized_end=888
+  _globals['_SPAN']._serialized_end=690
+  _globals['_COLUMNS']._serialized_start=692
+  _globals['_COLUMNS']._serialized_end=731
+  _globals['_PAIREDSPAN']._serialized_start=733
+  _globals['_PAIREDSPAN']._serialized_end=834
+  _globals['_PAIREDSPAN_PAIR']._serialized_start=800
+  _globals['_PAIREDSPAN_PAIR']._serialized_end=834
+  _globals['_EVENT']._serialized_start=837
+  _globals['_EVENT']._serialized_end=968
   _globals['_EVENT_ATTRIBUTESENTRY']._serialized_start=274
   _globals['_EVENT_ATTRIBUTESENTRY']._serialized_end=323
-  _globals['_STATUS']._serialized_start=890
-  _globals['_STATUS']._serialized_end=929
-  _globals['_ANYVALUE']._serialized_start=932
-  _globals['_ANYVALUE']._serialized_end=1170
-  _globals['_ARRAYVALUE']._serialized_start=1172
-  _globals['_ARRAYVALUE']._serialized_end=1226
-  _globals['_KEYVALUELIST']._serialized_start=1228
-  _globals['_KEYVALUELIST']._serialized_end=1355
-  _globals['_KEYVALUELIST_PAIR']._serialized_start=1295
-  _globals['_KEYVALUELIST_PAIR']._serialized_end=1355
-  _globals['_OPAQUETRACES']._serialized_start=1358
-  _globals['_OPAQUETRACES']._serialized_end=1604
-  _globals['_OPAQUETRACES_RESOURCESPANS']._serialized_start=1442
-  _globals['_OPAQUETRACES_RESOURCESPANS']._serialized_end=1537
-  _globals['_OPAQUETRACES_SCOPESPANS']._serialized_start=1539
-  _globals['_OPAQUETRACES_SCOPESPANS']._serialized_end=1604
-  _globals['_TRACEIDS']._serialized_start=1607
-  _globals['_TRACEIDS']._serialized_end=1859
-  _globals['_TRACEIDS_RESOURCESPANS']._serialized_start=1683
-  _globals['_TRACEIDS_RESOURCESPANS']._serialized_end=1756
-  _globals['_TRACEIDS_SCOPESPANS']._serialized_start=1758
-  _globals['_TRACEIDS_SCOPESPANS']._serialized_end=1816
+  _globals['_STATUS']._serialized_start=970
+  _globals['_STATUS']._serialized_end=1009
+  _globals['_ANYVALUE']._serialized_start=1012
+  _globals['_ANYVALUE']._serialized_end=1250
+  _globals['_ARRAYVALUE']._serialized_start=1252
+  _globals['_ARRAYVALUE']._serialized_end=1306
+  _globals['_KEYVALUELIST']._serialized_start=1308
+  _globals['_KEYVALUELIST']._serialized_end=1435
+  _globals['_KEYVALUELIST_PAIR']._serialized_start=1375
+  _globals['_KEYVALUELIST_PAIR']._serialized_end=1435
+  _globals['_OPAQUETRACES']._serialized_start=1438
+  _globals['_OPAQUETRACES']._serialized_end=1684
+  _globals['_OPAQUETRACES_RESOURCESPANS']._serialized_start=1522
+  _globals['_OPAQUETRACES_RESOURCESPANS']._serialized_end=1617
+  _globals['_OPAQUETRACES_SCOPESPANS']._serialized_start=1619
+  _globals['_OPAQUETRACES_SCOPESPANS']._serialized_end=1684
+  _globals['_TRACEIDS']._serialized_start=1687
+  _globals['_TRACEIDS']._serialized_end=1939
+  _globals['_TRACEIDS_RESOURCESPANS']._serialized_start=1763
+  _globals['_TRACEIDS_RESOURCESPANS']._serialized_end=1836
+  _globals['_TRACEIDS_SCOPESPANS']._serialized_start=1838
+  _globals['_TRACEIDS_SCOPESPANS']._serialized_end=1896
   _globals['_TRACEIDS_SPAN']._serialized_start=438
   _globals['_TRACEIDS_SPAN']._serialized_end=479
-  _globals['_LOGS']._serialized_start=1861
-  _globals['_LOGS']._serialized_end=1920
-  _globals['_RESOURCELOGS']._serialized_start=1922
-  _globals['_RESOURCELOGS']._serialized_end=2001
-  _globals['_SCOPELOGS']._serialized_start=2003
-  _globals['_SCOPELOGS']._serialized_end=2062
-  _globals['_LOGRECORD']._serialized_start=2065
-  _globals['_LOGRECORD']._serialized_end=2316
+  _globals['_LOGS']._serialized_start=1941
+  _globals['_LOGS']._serialized_end=2000
+  _globals['_RESOURCELOGS']._serialized_start=2002
+  _globals['_RESOURCELOGS']._serialized_end=2081
+  _globals['_SCOPELOGS']._serialized_start=2083
+  _globals['_SCOPELOGS']._serialized_end=2142
+  _globals['_LOGRECORD']._serialized_start=2145
+  _globals['_LOGRECORD']._serialized_end=2396
   _globals['_LOGRECORD_ATTRIBUTESENTRY']._serialized_start=274
   _globals['_LOGRECORD_ATTRIBUTESENTRY']._serialized_end=323
 # @@protoc_insertion_point(module_scope)

@@ -1,5 +1,6 @@
 """The wrappers that frameworks and protocols put around what a tool returned."""
 
+from collections.abc import Collection
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -8,10 +9,7 @@ _BLOCK_KEYS = frozenset({"type", "block_type", "text", "annotations", "meta", "_
 _ERROR_FLAGS = ("isError", "is_error")
 _CALL_IDS = ("tool_call_id", "toolUseId", "tool_use_id", "call_id")
 
-# A dict with none of these keys is no envelope, which spares nearly every result the checks below.
-MARKERS = frozenset(
-    {"lc", "type", "content", "output", "raw_output", "tool_output", "response", "result", "update", "text", "json"}
-)
+_MARKERS = frozenset({"lc", "type", "content", "output", "raw_output", "tool_output", "response", "result", "update"})
 
 
 class Opened(NamedTuple):
@@ -19,10 +17,17 @@ class Opened(NamedTuple):
     error_flag: bool | None = None  # None if this kind of envelope has no flag
 
 
+def may_be_envelope(keys: Collection[str]) -> bool:
+    """False for nearly every result, which spares it the checks below."""
+    if len(keys) == 1 and ("text" in keys or "json" in keys):
+        return True
+    return "block_type" in keys or not _MARKERS.isdisjoint(keys)
+
+
 def open_envelope(data: Any) -> Opened | None:
     if isinstance(data, list):
         return _open_blocks(data)
-    if not isinstance(data, dict) or MARKERS.isdisjoint(data):
+    if not isinstance(data, dict) or not may_be_envelope(data):
         return None
     return _open_message(data) or _open_serialised(data) or _open_call(data) or _open_block(data)
 
@@ -77,7 +82,7 @@ def _is_execution_record(data: dict[str, Any]) -> bool:
 
 
 def _open_block(block: Any) -> Opened | None:
-    if not isinstance(block, dict):
+    if not isinstance(block, dict) or not may_be_envelope(block):
         return None
     kind = block.get("type", block.get("block_type"))
     if isinstance(block.get("text"), str) and not any(block[key] for key in block.keys() - _BLOCK_KEYS):

@@ -24,27 +24,38 @@ _MAX_STRIPPED = 1024 * 1024
 _NULLS = frozenset({"null", "None", "undefined", "nil"})
 _DATA_AFTER_NOTICE = re.compile(r"(?:[^\n{]{0,200}\n){1,3}(?=\{)")
 
+# The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind that.
+_Unwrapped = tuple[str | None, Any, bool | None, bool]
+
 _encode = msgspec.json.Encoder().encode
 
 
-def read_text(text: str) -> Reading:
+def read_text(text: str, with_score: bool = True) -> Reading:
     """Reads a result that a span or a prompt holds as text."""
-    return _read(text)
+    data = literals.parse(text) if text[:1] == "{" and text[-1] == "}" else None
+    if type(data) is not dict:
+        return _read(_unwrap(text), with_score)
+    outline = outline_of(data)
+    if outline.may_be_envelope:
+        return _read(_unwrap(data, text), with_score)
+    # A bare JSON object, as most results are.
+    sign, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    return Reading(sign, digest(text), excerpt, len(text), outline.shape, top_score(data) if with_score else None)
 
 
 def read_value(value: object) -> Reading:
     """Reads the Python value that a tool returned. It is neither changed nor used up."""
     if type(value) is str and value.isascii():
-        return _read(value)
+        return read_text(value)
     if is_lazy(value):
         return Reading(OPAQUE, 0, "", 0, comparable=False)
     flattener = Flattener()
-    reading = _read(flattener.flatten(value))
+    reading = _read(_unwrap(flattener.flatten(value)), with_score=True)
     return reading if flattener.complete else replace(reading, comparable=False)
 
 
-def _read(content: Any) -> Reading:
-    text, data, flag, flagged_inside = _unwrap(content)
+def _read(unwrapped: _Unwrapped, with_score: bool) -> Reading:
+    text, data, flag, flagged_inside = unwrapped
     if text is None:
         text = _spell(data)
     sign = _sign(text, data, 0)
@@ -53,12 +64,11 @@ def _read(content: Any) -> Reading:
             sign = failure(" ".join(text[:400].split()))
         sign = replace(sign, doubt=None, flagged=bool(flag))
     excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    return Reading(sign, digest(text), excerpt, len(text), _shape(data), top_score(data))
+    return Reading(sign, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
 
 
-def _unwrap(content: Any) -> tuple[str | None, Any, bool | None, bool]:
-    """The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind it."""
-    text: str | None = None
+def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
+    """`text` is how the content was spelled, if it has been parsed already."""
     flag: bool | None = None
     flagged_inside = False
     for _ in range(_MAX_ENVELOPES):

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from loopwatch_core.results.envelopes import may_be_envelope
 from loopwatch_core.results.prose import exit_sign, read_prose
 from loopwatch_core.results.reading import BLANK, EMPTY, OK, Sign
 from loopwatch_core.results.reasons import as_code, failure, reason_for_http_status, reason_in
@@ -41,8 +42,10 @@ _ROLES = {
         "documentationurl traceback stack stacktrace tool toolname version command cmd args infocode",
     ),
 }
+_TELLING_ROLES = ("success", "failed", "status", "http", "exit", "error", "errno", "message")
 _IDENTITY = frozenset({"id", "uuid", "name", "number", "key", "createdat", "created", "updatedat", "startedat"})
 _GOOD = frozenset({"ok", "success", "succeeded", "successful", "completed", "done", "成功"})
+_USUALLY_GOOD = ("ok", "success")
 _NO_ERROR = frozenset({"", "none", "null", "false", "no", "n/a", "0", "noerror", "no error", "no errors"}) | _GOOD
 _NOTHING_FOUND = frozenset({"empty", "zero_results", "no_results", "no_match", "no_data"})
 _FAILED = frozenset({"failed", "failure", "fail", "失败", "timeout", "timed_out", "partial", "partial_failure"})
@@ -56,13 +59,17 @@ _MAX_KEYS = 64
 _MAX_SHAPE_KEYS = 32
 
 
-class Outline(NamedTuple):
+class Outline(msgspec.Struct, frozen=True):
     """What an object's keys alone say. One tool returns the same keys again and again, so this is cached."""
 
     keys: dict[str, list[str]]  # by role
     own_fields: int  # keys that belong to no envelope
     has_identity: bool
     shape: str
+    may_be_envelope: bool
+    may_fail: bool  # it has a flag, a status, an error or a code
+    status: str  # where a status is all that could tell of a failure, its key
+    contents: tuple[str, ...]  # the keys of its payload
 
 
 def outline_of(data: dict[str, Any]) -> Outline:
@@ -83,13 +90,24 @@ def _outline(keys: tuple[str, ...]) -> Outline:
             has_identity |= word in _IDENTITY or key.endswith(("_id", "Id", "ID"))
     # Keys that are data, such as names or dates, are no part of a format.
     fields = sorted(key for key in keys if len(key) <= 40 and key.isidentifier())
-    return Outline(by_role, own_fields, has_identity, "object:" + ",".join(fields[:_MAX_SHAPE_KEYS]))
+    telling = [key for role in _TELLING_ROLES for key in by_role.get(role, ())]
+    return Outline(
+        keys=by_role,
+        own_fields=own_fields,
+        has_identity=has_identity,
+        shape="object:" + ",".join(fields[:_MAX_SHAPE_KEYS]),
+        may_be_envelope=may_be_envelope(keys),
+        may_fail=bool(telling),
+        status=telling[0] if len(telling) == 1 and "status" in by_role else "",
+        contents=(*by_role.get("payload", ()), *by_role.get("hits", ())),
+    )
 
 
 def read_object(data: dict[str, Any], outline: Outline, read_nested: ReadNested) -> Sign:
     keys = outline.keys
-    if not keys:
-        return OK if data else BLANK
+    declared_good = bool(outline.status) and data[outline.status] in _USUALLY_GOOD
+    if declared_good or not outline.may_fail:
+        return _read_payload(data, outline, read_nested, declared_good) if data else BLANK
     sign = _read_exit_code(data, keys) if "exit" in keys else None
     sign = sign or _read_flags(data, outline) or _read_status(data, outline)
     if sign is not None and sign is not OK:
@@ -204,9 +222,11 @@ def _read_codes(data: dict[str, Any], outline: Outline) -> Sign | None:
 
 
 def _read_payload(data: dict[str, Any], outline: Outline, read_nested: ReadNested, declared_good: bool) -> Sign:
-    contents = _contents(data, outline)
-    if not contents:
+    if not outline.contents:
         return OK
+    if _is_a_list_of_records(data[outline.contents[0]]):
+        return OK
+    contents = _contents(data, outline)
     if not any(contents):
         if outline.has_identity or any(value and isinstance(value, (list, dict)) for value in _own_values(data)):
             return OK
@@ -222,7 +242,15 @@ def _read_payload(data: dict[str, Any], outline: Outline, read_nested: ReadNeste
 
 
 def _contents(data: dict[str, Any], outline: Outline) -> list[Any]:
-    return [data[key] for key in (*outline.keys.get("payload", ()), *outline.keys.get("hits", ()))]
+    return [data[key] for key in outline.contents]
+
+
+def _is_a_list_of_records(value: Any) -> bool:
+    """The commonest good result, known from its first item's keys."""
+    if type(value) is not list or not value or type(value[0]) is not dict:
+        return False
+    first = outline_of(value[0])
+    return not (first.may_fail or first.may_be_envelope)
 
 
 def _own_values(data: dict[str, Any]) -> list[Any]:

@@ -5,6 +5,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 from loopwatch_core.rules import Rules
@@ -15,6 +16,8 @@ from loopwatch_processor.chains.tree import Tree
 from loopwatch_processor.record import Record
 
 log = logging.getLogger(__name__)
+
+_parent = attrgetter("parent")
 
 
 class Horizons(NamedTuple):
@@ -64,13 +67,15 @@ class Assembler:
         self.open_spans += len(chain.pending)
         self._schedule(chain, now + self._horizons.settle)
 
-    def add(self, chain: Chain, record: Record, now: float) -> None:
-        if chain.inferred_calls and chain.resumed and record.call_id in chain.inferred_calls:
-            record.role = "plain"
-        record.arrived = chain.touched = now
-        chain.pending.append(record)
-        self.open_spans += 1
-        if not record.parent and chain.root_arrived is None:
+    def add(self, chain: Chain, records: list[Record], now: float) -> None:
+        if chain.inferred_calls and chain.resumed:
+            for record in records:
+                if record.call_id in chain.inferred_calls:  # counted already, from the messages around it
+                    record.role = "plain"
+        chain.touched = now
+        chain.pending += records
+        self.open_spans += len(records)
+        if chain.root_arrived is None and not all(map(_parent, records)):
             chain.root_arrived = now
 
     def tick(self, now: float) -> None:
@@ -79,7 +84,7 @@ class Assembler:
             _, trace_id, opened = heapq.heappop(self._reviews)
             chain = self.chains.get(trace_id)
             if chain is not None and chain.opened == opened:
-                self._guarded(chain, lambda chain: self._review(chain, now))
+                self._guarded(chain, self._review)
         if self.open_spans > self._horizons.max_open_spans or len(self.chains) > self._horizons.max_open_spans:
             self._evict()
 
@@ -103,8 +108,8 @@ class Assembler:
         if due < math.inf:
             heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
 
-    def _review(self, chain: Chain, now: float) -> None:
-        horizons = self._horizons
+    def _review(self, chain: Chain) -> None:
+        horizons, now = self._horizons, self._now
         quiet = now - chain.touched
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived

@@ -8,11 +8,14 @@ from msgspec import Struct
 from loopwatch_core.findings import findings_of_signal, findings_of_verdict
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal
-from loopwatch_core.tracker import Resolved, Tracker
+from loopwatch_core.tracker import Tracker
+from loopwatch_core.verdicts import OK
 from loopwatch_core.vocabulary import UNKNOWN, RunState
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.chains.pairing import Pairing
-from loopwatch_processor.chains.tree import Tree, settle_agents
+from loopwatch_processor.chains.survey import is_uneventful, needs_pairing
+from loopwatch_processor.chains.tree import Tree, by_start, settle_agents
+from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
@@ -26,6 +29,15 @@ def _position(step: Record) -> tuple[int, int, int, bytes]:
     if step.inferred:
         return step.start, 1 if step.start < step.end else -1, 0, step.span_id
     return step.start, 0, step.end, step.span_id
+
+
+def _in_order(steps: list[Record]) -> list[Record]:
+    """As `sorted` by `_position`, with no Python call for each step where one agent ends after all its calls."""
+    calls = [step for step in steps if step.kind != "agent"]
+    if len(calls) != len(steps) - 1 or steps[0].kind != "agent":
+        return sorted(steps, key=_position)
+    calls.sort(key=by_start)
+    return [*calls, steps[0]] if not calls or calls[-1].start <= steps[0].end else sorted(steps, key=_position)
 
 
 class Chain(Struct):
@@ -50,22 +62,29 @@ class Chain(Struct):
     def assemble(self, rules: Rules, final: bool) -> Tree:
         """Unless it is final, it works on copies, since spans that are yet to come may change the picture."""
         tree = Tree(self.pending if final else [copy(record) for record in self.pending], rules)
-        if final:
+        if final and tree.dangling:
             tree.adopt_orphans()
-        steps = tree.steps
-        steps.sort(key=_position)
-        stands_alone = len(steps) == 1 and not (self.resumed or self.tracker)
-        pairing = Pairing(rules, may_infer=not self.late, stands_alone=stands_alone)
-        pairing.run([step for step in steps if not step.resolves_itself])
-        if pairing.inferred and not any(step.resolves_itself for step in steps):
-            steps += pairing.inferred
-            steps.sort(key=_position)
+        tree.steps = _in_order(tree.steps)
+        tree.is_uneventful = final and self.tracker is None and is_uneventful(tree.steps)
+        if not tree.is_uneventful:
+            for step in tree.steps:
+                finish_reading(step)
+            if needs_pairing(tree.steps):
+                self._pair(tree, rules)
         settle_agents(tree)
         return tree
 
+    def _pair(self, tree: Tree, rules: Rules) -> None:
+        foreign = [step for step in tree.steps if not step.resolves_itself]
+        stands_alone = len(foreign) == 1 and not (self.resumed or self.tracker)
+        pairing = Pairing(rules, not self.late and len(foreign) == len(tree.steps), stands_alone)
+        pairing.run(foreign)
+        if pairing.inferred:
+            tree.steps = sorted(tree.steps + pairing.inferred, key=_position)
+
     def count_early(self, tree: Tree, settled: float, overdue: float) -> Judged:
         """Hands out the calls of a run that is still going, once no span that is to come would change them."""
-        out = Judged(self.trace_id)
+        out = Judged(trace_id=self.trace_id)
         for step in tree.steps:
             ready = step.agent != UNKNOWN and step.verdict.outcome != "unverified"
             if step.kind != "agent" and not step.inferred and step.arrived <= (settled if ready else overdue):
@@ -84,7 +103,10 @@ class Chain(Struct):
         gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
-        out = self._judge(steps, signals, [run for run in tree.runs if run.span_id in gone], rules, None)
+        out = Judged(trace_id=self.trace_id)
+        self._count_steps(steps, out)
+        self._follow(steps, rules, out)
+        self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
         self.pending = [record for record in self.pending if record.span_id not in gone]
         self.counted -= gone
         for span_id in list(self.seen)[:-MAX_REMEMBERED_SPANS]:
@@ -94,7 +116,11 @@ class Chain(Struct):
     def close(self, rules: Rules, evicted: bool = False) -> Judged:
         tree = self.assemble(rules, final=True)
         ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
-        out = self._judge(tree.steps, tree.signals, tree.runs, rules, ended and not evicted and not self.late)
+        out = Judged(trace_id=self.trace_id)
+        self._count_steps(tree.steps, out)
+        if not tree.is_uneventful:
+            self._follow(tree.steps, rules, out).finish(ended and not evicted and not self.late, out)
+        self._conclude(tree.steps, tree.signals, tree.runs, out)
         if self.signals_owed > 0 and not evicted:
             root = next((run for run in (*tree.runs, *tree.steps) if run.signal_count), None)
             if root is not None:
@@ -105,26 +131,26 @@ class Chain(Struct):
             out.runs.append(Run(stray, "unknown", self.turns, self.tokens))
         return out
 
-    def _judge(
-        self, steps: list[Record], signals: list[Record], runs: list[Record], rules: Rules, complete: bool | None
-    ) -> Judged:
-        """`complete` is None while the chain goes on."""
-        out, resolved = Judged(self.trace_id), Resolved()
+    def _follow(self, steps: list[Record], rules: Rules, out: Judged) -> Tracker:
         tracker = self.tracker = self.tracker or Tracker()
         for step in steps:
-            self._count(step, out)
             if not (step.resolves_itself or step.told_by_outer):
-                tracker.observe(step, rules, resolved)
-        if complete is not None:
-            tracker.finish(complete, resolved)
-        out.signals = resolved.signals
-        out.findings += resolved.findings
+                tracker.observe(step, rules, out)
+        return tracker
+
+    def _conclude(self, steps: list[Record], signals: list[Record], runs: list[Record], out: Judged) -> None:
         if signals:
             self._take_stated_signals(signals, steps, out)
         if len(out.findings) > 1:
             out.findings = list({(f.step.span_id, f.step.call_id, f.code): f for f in out.findings}.values())
         self._count_runs(steps, runs, out)
-        return out
+
+    def _count_steps(self, steps: list[Record], out: Judged) -> None:
+        for step in steps:
+            if step.verdict is OK and not (step.inferred or step.stated_findings or self.counted):
+                out.steps.append(step)
+            else:
+                self._count(step, out)
 
     def _count(self, step: Record, out: Judged) -> None:
         if step.inferred:
@@ -164,7 +190,8 @@ class Chain(Struct):
                 totals = usage.get(step.run, unplaced)
                 totals[0] += 1
                 totals[1] += step.tokens
-            self.signals_owed += step.signal_count or 0
+            if step.signal_count:
+                self.signals_owed += step.signal_count
         for run in runs:
             turns, tokens = usage[run.span_id]
             out.runs.append(Run(run, _state_of(run), turns + unplaced[0], tokens + unplaced[1]))

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from loopwatch_core.steps import Finding, Signal
+from loopwatch_core.steps import Signal
+from loopwatch_core.tracker import Resolved
 from loopwatch_core.vocabulary import RunState
 from loopwatch_processor.record import Record
 
@@ -14,13 +15,11 @@ class Run(Struct, frozen=True):
     tokens: int
 
 
-class Judged(Struct):
+class Judged(Resolved, kw_only=True):
     """A part of one trace's verdicts. A long run gives several, and each item stands in exactly one."""
 
     trace_id: bytes
     steps: list[Record] = []
-    signals: list[Signal] = []  # resolved here
-    stated_signals: list[Signal] = []  # resolved before, so they already have a span
-    findings: list[Finding] = []
+    stated_signals: list[Signal] = []  # unlike `signals`, resolved before they came, so they already have a span
     runs: list[Run] = []
     missing_signals: list[tuple[Record, int]] = []  # a run, and how many of its signals never arrived

@@ -1,37 +1,36 @@
 """Turns a trace's records into steps: one for each logical action, each with its agent, lane and run."""
 
+from collections import defaultdict
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
 from loopwatch_core import verdicts
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains import twins
+from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
+by_start = attrgetter("start", "end", "span_id")
+_outcome = attrgetter("verdict.outcome")
+_NOTHING_TO_ADD = frozenset({"ok", "failed", "empty", "blocked"})
+_scope = attrgetter("origin.scope")
 
-def _by_start(record: Record) -> tuple[int, int, bytes]:
-    return record.start, record.end, record.span_id
 
-
-class _Place:
+class _Place(Struct, gc=False):
     """What a span inherits from its ancestors."""
 
-    __slots__ = ("agent", "call", "conversation", "holder", "lane", "model", "run", "top", "version")
-
-    def __init__(self, top: Record | None, lane: bytes) -> None:
-        self.top = top  # None if the ancestors end at a span that has not come
-        self.lane = lane
-        self.agent = UNKNOWN
-        self.holder: Record | None = None  # the nearest agent or workflow
-        self.run: Record | None = None
-        self.call: Record | None = None  # a call between here and the holder
-        self.model: Record | None = None
-        self.conversation = ""
-        self.version = ""
-
-    def copy(self) -> "_Place":
-        place = _Place(self.top, self.lane)
-        place.agent, place.holder, place.run, place.call = self.agent, self.holder, self.run, self.call
-        place.model, place.conversation, place.version = self.model, self.conversation, self.version
-        return place
+    lane: bytes
+    top: Record | None = None  # None if the ancestors end at a span that has not come
+    agent: str = UNKNOWN
+    holder: Record | None = None  # the nearest agent or workflow
+    run: Record | None = None
+    call: Record | None = None  # a call between here and the holder
+    model: Record | None = None
+    conversation: str = ""
+    version: str = ""
 
 
 class Tree:
@@ -42,17 +41,21 @@ class Tree:
         self.runs: list[Record] = []
         self.signals: list[Record] = []
         self.dangling: list[Record] = []  # steps whose agent has not come, or never will
+        self.is_uneventful = False
         self._rules = rules
-        self._children: dict[bytes, list[Record]] = {}
-        records.sort(key=_by_start)
+        children: defaultdict[bytes, list[Record]] = defaultdict(list)
+        self._children = children
+        records.sort(key=by_start)
         for record in records:
-            self._children.setdefault(record.parent, []).append(record)
-        known = {record.span_id for record in records}
-        for parent in [parent for parent in self._children if parent not in known]:
-            self._walk(parent)
-        while self._children:  # parents that form a cycle
-            self._walk(next(iter(self._children)))
-        if len({step.origin.scope for step in self.steps}) > 1:
+            children[record.parent].append(record)
+        self._walk(b"")
+        if children:
+            known = {record.span_id for record in records}
+            for parent in [parent for parent in children if parent not in known]:
+                self._walk(parent)
+        while children:  # parents that form a cycle
+            self._walk(next(iter(children)))
+        if len(set(map(_scope, self.steps))) > 1:
             self.steps = twins.merge_siblings(self.steps, rules)
 
     def adopt_orphans(self) -> None:
@@ -66,20 +69,37 @@ class Tree:
 
     def _walk(self, parent: bytes) -> None:
         # With a stack of its own: a trace can be deeper than Python's.
-        stack = [(parent, _Place(None, parent))]
+        stack = [(parent, _Place(parent))]
         while stack:
             parent, place = stack.pop()
-            siblings = self._children.pop(parent, ())
-            for index, record in enumerate(siblings):
-                if record.role == "remark" and twins.fold_remark(record, siblings[:index], self._rules):
+            siblings = self._children.pop(parent, [])
+            agent = place.holder if place.call is None and place.model is None else None
+            if agent is not None and agent.role == "step" and agent.agent == place.agent:
+                siblings = self._take_own_calls(agent, siblings, place)
+            for record in siblings:
+                if record.role == "remark" and twins.fold_remark(record, self.steps, self._rules):
                     continue
                 has_children = record.span_id in self._children
-                inside = place.copy() if has_children or record.kind == "agent" or not parent else place
+                inside = replace(place) if has_children or record.kind == "agent" or not parent else place
                 if not parent:
                     inside.top = record
                 self._visit(record, inside, inside is not place)
                 if has_children:
                     stack.append((record.span_id, inside))
+
+    def _take_own_calls(self, agent: Record, records: list[Record], place: _Place) -> list[Record]:
+        """Most spans are an agent's own calls, with nothing inside them. Returns the others."""
+        others = []
+        name, lane, run, version = agent.agent, agent.lane, agent.run, place.version
+        for record in records:
+            is_call = record.role == "step" and record.kind != "agent" and record.span_id not in self._children
+            if is_call and record.agent in (UNKNOWN, name) and (not version or version == record.origin.version):
+                record.agent, record.lane, record.run = name, lane, run
+                record.conversation = record.conversation or place.conversation
+                self.steps.append(record)
+            else:
+                others.append(record)
+        return others
 
     def _visit(self, record: Record, place: _Place, owns_place: bool) -> None:
         if not record.conversation:
@@ -152,7 +172,7 @@ class Tree:
             found += (child for child in below if child.role == "step")
             level = [child for child in below if child.role != "step"]
             budget -= len(below)
-        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", _by_start(step)), default=None)
+        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", by_start(step)), default=None)
 
     def _name_inside(self, workflow: Record) -> str | None:
         children = self._children.get(workflow.span_id, ())
@@ -188,6 +208,8 @@ class Tree:
 
 def settle_agents(tree: Tree) -> None:
     """An agent's own span seldom says that it paused, or that its answer was seen. Its last step does."""
+    if "unverified" not in map(_outcome, tree.runs) and _NOTHING_TO_ADD.issuperset(map(_outcome, tree.steps)):
+        return
     last: dict[bytes, Record] = {}
     for step in tree.steps:
         if step.kind != "agent":
@@ -200,5 +222,7 @@ def settle_agents(tree: Tree) -> None:
             continue
         if final.verdict.outcome == "paused":
             agent.verdict = verdicts.PAUSED
-        elif final.reply is not None and final.reply.answer:
-            agent.verdict = verdicts.OK
+        elif final.kind == "model" and agent.verdict.outcome == "unverified":
+            finish_reading(final)
+            if final.reply is not None and final.reply.answer:
+                agent.verdict = verdicts.OK

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from loopwatch_core.rules import Rules
-from loopwatch_processor.dialects.spans import judge_record
+from loopwatch_processor.dialects.spans import finish_reading, judge_record
 from loopwatch_processor.record import Record
 
 _NEIGHBOURS = 16
+_CALLS_SEARCHED = 1024
 
 
 def is_inner_twin(outer: Record, inner: Record) -> bool:
@@ -25,6 +26,8 @@ def is_inner_twin(outer: Record, inner: Record) -> bool:
 
 def merge(kept: Record, other: Record, rules: Rules) -> None:
     """`kept` gains what only `other` knows. Of several attempts inside one call, the last decides."""
+    finish_reading(kept)
+    finish_reading(other)
     is_retry = bool(kept.twins) and other.parent == kept.span_id and kept.raised_inside
     kept.twins += (other.span_id, *other.twins)
     kept.call_id = kept.call_id or other.call_id
@@ -57,7 +60,8 @@ def _merge_verdict(kept: Record, other: Record, rules: Rules) -> None:
 
 def fold_remark(remark: Record, earlier: Sequence[Record], rules: Rules) -> bool:
     """False if the call that it is about is not there, so that the remark has to stand for it."""
-    call = next((step for step in reversed(earlier[-_NEIGHBOURS:]) if step.name == remark.name), None)
+    calls = (step for step in earlier[-_CALLS_SEARCHED:] if step.parent == remark.parent and step.name == remark.name)
+    call = max((step for step in calls if step.start <= remark.start), key=lambda step: step.end, default=None)
     if call is not None:
         merge(call, remark, rules)
     return call is not None

@@ -1,7 +1,6 @@
 """What a span says outside its attributes: its status, its exceptions, and messages sent as events."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from loopwatch_core.exceptions import Raised
 from loopwatch_processor.dialects import values
@@ -10,6 +9,7 @@ from loopwatch_processor.dialects.messages import Message
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_proto import otlp_view_pb2 as view
 
+NOT_ERRORS = (b"", b"\x18\x01", b"\x18\x00")  # encoded statuses: none, OK and UNSET
 _STATUS_ERROR = 2
 _ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
 _DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
@@ -17,15 +17,8 @@ _DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
 
 def error_message(status: bytes) -> str | None:
     """The description of an ERROR status, or None for any other status."""
-    return _short_error_message(status) if len(status) <= 4 else _error_message(status)
-
-
-def _error_message(status: bytes) -> str | None:
     parsed = view.Status.FromString(status)
     return parsed.message[:1024].decode("utf-8", "replace") if parsed.code == _STATUS_ERROR else None
-
-
-_short_error_message = lru_cache(maxsize=16)(_error_message)
 
 
 def raised_by(
@@ -34,7 +27,7 @@ def raised_by(
     if layout.deferral:
         return Raised("CallDeferred")
     if status is None and layout.level:
-        status = _langfuse_error(attributes, values.label(attributes[layout.level]))
+        status = _langfuse_error(attributes, layout)
     error_type = values.label(attributes[layout.error_type]) if layout.error_type else ""
     exception = next((event.attributes for event in reversed(events) if event.name == b"exception"), None)
     if exception is None:
@@ -47,10 +40,10 @@ def raised_by(
     return Raised.described(type_name or error_type, message or status or "")
 
 
-def _langfuse_error(attributes: Attributes, level: str) -> str | None:
-    key = "langfuse.observation.status_message"
-    message = values.label(attributes[key]) if key in attributes else ""
-    return message if level == "ERROR" or Raised.described("", message).is_pause else None
+def _langfuse_error(attributes: Attributes, layout: Layout) -> str | None:
+    message = layout.label(attributes, "langfuse.observation.status_message")
+    is_error = values.label(attributes[layout.level]) == "ERROR"
+    return message if is_error or Raised.described("", message).is_pause else None
 
 
 def event_messages(events: Sequence[view.Event]) -> tuple[list[Message], list[Message]]:

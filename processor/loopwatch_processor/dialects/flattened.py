@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.layout import Numbered
 from loopwatch_processor.dialects.messages import Message
 from loopwatch_processor.dialects.values import Attributes
 
@@ -13,7 +14,7 @@ _WRAPPERS = ("message.", "tool_call.", "function.", "message_content.", "documen
 
 
 @lru_cache(maxsize=16384)
-def _place(key: str) -> tuple[int, str, int, str]:
+def _path(key: str) -> tuple[int, str, int, str]:
     """`llm.input_messages.2.message.tool_calls.0.tool_call.id` is (2, "tool_calls", 0, "id")."""
     _, *rest = _NUMBER.split(key, maxsplit=2)
     if len(rest) < 2:
@@ -29,15 +30,15 @@ def _bare(field: str) -> str:
     return field
 
 
-def flat_messages(attributes: Attributes, keys: tuple[str, ...]) -> list[Message]:
+def flat_messages(attributes: Attributes, keys: Numbered) -> list[Message]:
     """In the format of OpenAI's chat messages."""
     fields: dict[int, Message] = {}
     lists: dict[tuple[int, str], dict[int, Message]] = {}
-    for key in keys:
-        index, list_name, position, field = _place(key)
+    for key, place in keys:
+        index, list_name, position, field = _path(key)
         message = fields.setdefault(index, {})
         target = lists.setdefault((index, list_name), {}).setdefault(position, {}) if list_name else message
-        target[field] = values.text(attributes[key])
+        target[field] = values.text(attributes[place])
     for (index, list_name), items in lists.items():
         fields[index][list_name] = [items[position] for position in sorted(items)]
     return [message for index in sorted(fields) for message in _regular(fields[index])]
@@ -54,10 +55,10 @@ def _regular(message: Message) -> list[Message]:
     return [{**result, "role": "tool"} for result in results if isinstance(result, dict)]
 
 
-def flat_documents(attributes: Attributes, keys: tuple[str, ...]) -> list[dict[str, Any]]:
+def flat_documents(attributes: Attributes, keys: Numbered) -> list[dict[str, Any]]:
     documents: dict[int, dict[str, Any]] = {}
-    for key in sorted(keys):
-        index, _, _, field = _place(key)
+    for key, place in keys:
+        index, _, _, field = _path(key)
         if field in ("content", "score"):
-            documents.setdefault(index, {})[field] = values.value(attributes[key])
+            documents.setdefault(index, {})[field] = values.value(attributes[place])
     return [documents[index] for index in sorted(documents)] or [{"id": ""}]

@@ -4,12 +4,14 @@ One emitter sends the same keys span after span, so the aliases are resolved onc
 To support a new emitter, add its keys here and its kinds of span to `kinds`.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from operator import itemgetter
 
 from msgspec import Struct
 
 from loopwatch_core import attributes as ours
 from loopwatch_processor.dialects.kinds import KIND_TABLES, Meaning
+from loopwatch_processor.dialects.values import LABELS, Attributes
 
 _LANGFUSE = "langfuse.observation."
 _TRACELOOP = "traceloop.association.properties."
@@ -108,77 +110,89 @@ _ALIASES: dict[str, tuple[str, ...]] = {
     "deferral": ("pydantic_ai.tool.deferral.name",),
     "remark": ("crewai.tool.failure.message",),
     "feedback_to": (ours.FEEDBACK_TO, "feedback_to"),
+    "template_name": ("name",),
 }
 
 # Emitters that spell a list out as numbered keys.
 _FLAT_INPUT = ("llm.input_messages.", "gen_ai.prompt.")
 _FLAT_OUTPUT = ("llm.output_messages.", "gen_ai.completion.")
 _FLAT_DOCUMENTS = ("retrieval.documents.",)
-_MAX_CACHED_KEYS = 96
+_IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
+
+Numbered = tuple[tuple[str, int], ...]  # keys, each with its place
 
 
 class Layout(Struct, frozen=True, gc=False):
-    """For each fact, the key that holds it, or ""."""
+    """For each fact, the place of the value that holds it, or 0. Places count from the end, so none is 0."""
 
-    kind_keys: tuple[tuple[str, dict[str, Meaning]], ...]
-    flat_input: tuple[str, ...]
-    flat_output: tuple[str, ...]
-    flat_documents: tuple[str, ...]
+    places: dict[str, int]  # by key
+    kind_places: tuple[tuple[int, dict[str, Meaning]], ...]
+    flat_input: Numbered
+    flat_output: Numbered
+    flat_documents: Numbered
+    result_key: str
     is_probe: bool
     has_ours: bool
+    says_more: bool  # it may have a verdict or an error, even where its status has none
+    identifying: Callable[[Attributes], object]  # fetches the values that say what a span is
 
-    agent: str
-    agent_title: str
-    workflow: str
-    node: str
-    metadata: str
-    conversation: str
-    version: str
-    tool: str
-    entity: str
-    call_id: str
-    arguments: str
-    result: str
-    model: str
-    input: str
-    output: str
-    other_input: str
-    other_output: str
-    input_tokens: str
-    output_tokens: str
-    error_type: str
-    level: str
-    deferral: str
-    remark: str
-    feedback_to: str
+    agent: int
+    agent_title: int
+    workflow: int
+    node: int
+    metadata: int
+    conversation: int
+    version: int
+    tool: int
+    entity: int
+    call_id: int
+    arguments: int
+    result: int
+    model: int
+    input: int
+    output: int
+    other_input: int
+    other_output: int
+    input_tokens: int
+    output_tokens: int
+    error_type: int
+    level: int
+    deferral: int
+    remark: int
+    feedback_to: int
+    template_name: int
+
+    def label(self, attributes: Attributes, key: str) -> str:
+        """For keys that are read too seldom to have a field here."""
+        return LABELS[attributes[self.places[key]]] if key in self.places else ""
 
 
-def layout_of(keys: tuple[str, ...]) -> Layout:
-    # Long key sets spell out a history, so they hardly recur and would make the cache large.
-    return _cached_layout(keys) if len(keys) <= _MAX_CACHED_KEYS else _layout(keys)
-
-
-def _layout(all_keys: tuple[str, ...]) -> Layout:
-    keys = [key for key in all_keys if isinstance(key, str)]  # a key that is not UTF-8 comes as bytes
-    present = set(keys)
-    found = {fact: next(filter(present.__contains__, aliases), "") for fact, aliases in _ALIASES.items()}
+def layout_of(keys: list[bytes]) -> Layout:
+    places = {key.decode("utf-8", "replace"): place for place, key in enumerate(keys, -len(keys))}
+    found = {fact: next(filter(places.__contains__, aliases), "") for fact, aliases in _ALIASES.items()}
+    facts = {fact: places[key] if key else 0 for fact, key in found.items()}
+    kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
+    identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
+    has_ours = any(key.startswith("loopwatch.") for key in places)
     return Layout(
-        kind_keys=tuple((key, table) for key, table in KIND_TABLES.items() if key in present),
-        flat_input=_numbered(keys, _FLAT_INPUT),
-        flat_output=_numbered(keys, _FLAT_OUTPUT),
-        flat_documents=_numbered(keys, _FLAT_DOCUMENTS),
-        is_probe="status" in present and ("node" in present or "feedback_to" in present),
-        has_ours=any(key.startswith("loopwatch.") for key in keys),
-        **found,
+        places=places,
+        kind_places=kind_places,
+        flat_input=_numbered(places, _FLAT_INPUT),
+        flat_output=_numbered(places, _FLAT_OUTPUT),
+        flat_documents=_numbered(places, _FLAT_DOCUMENTS),
+        result_key=found["result"],
+        is_probe="status" in places and ("node" in places or "feedback_to" in places),
+        has_ours=has_ours,
+        says_more=has_ours or any(facts[fact] for fact in ("error_type", "level", "deferral")),
+        identifying=itemgetter(*identifying) if identifying else len,
+        **facts,
     )
 
 
-_cached_layout = lru_cache(maxsize=1024)(_layout)
-
-
-def _numbered(keys: list[str], prefixes: tuple[str, ...]) -> tuple[str, ...]:
+def _numbered(places: dict[str, int], prefixes: tuple[str, ...]) -> Numbered:
     for prefix in prefixes:
         at = len(prefix)
-        if numbered := tuple(key for key in keys if key.startswith(prefix) and key[at : at + 1].isdigit()):
-            return numbered
+        keys = [key for key in places if key.startswith(prefix) and key[at : at + 1].isdigit()]
+        if keys:
+            return tuple((key, places[key]) for key in keys)
     return ()

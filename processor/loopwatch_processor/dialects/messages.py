@@ -9,7 +9,7 @@ import msgspec
 from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_text
 from loopwatch_core.prompts import Prompt, PromptBuilder, Reply, Request, clip_answer
 from loopwatch_core.results import Reading
-from loopwatch_core.tool_names import is_final_answer
+from loopwatch_core.tool_names import FINAL_ANSWERS
 
 # Stands in for the call id of a result that a framework wrote into the text of a message.
 OBSERVED: Final = "?"
@@ -189,7 +189,7 @@ def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) ->
     if not name:
         return
     given = call["arguments"] if "arguments" in call else _other_arguments(call)
-    if is_final_answer(name):
+    if name in FINAL_ANSWERS:
         texts.append(given if type(given) is str else msgspec.json.encode(given).decode())
         return
     call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")

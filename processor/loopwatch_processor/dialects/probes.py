@@ -7,7 +7,7 @@ from loopwatch_core.arguments import Arguments
 from loopwatch_core.results.reasons import as_code, reason_in
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import KINDS, REASONS, Kind
-from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_processor.record import Record
 
@@ -28,9 +28,9 @@ _KIND_BY_NAME: tuple[tuple[re.Pattern[str], Kind], ...] = (
 _NO_ARGUMENTS = Arguments(0, "", comparable=False)
 
 
-def read_probe(record: Record, attributes: Attributes) -> None:
+def read_probe(record: Record, attributes: Attributes, layout: Layout) -> None:
     def field(key: str) -> str:
-        return values.label(attributes[key]).strip() if key in attributes else ""
+        return layout.label(attributes, key).strip()
 
     record.role, record.probe, record.trusted = "step", True, True
     record.agent = record.name = field("node") or record.name

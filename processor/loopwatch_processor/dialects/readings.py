@@ -15,7 +15,8 @@ _encode = msgspec.json.Encoder().encode
 class Readings:
     """Two generations stand in for an LRU list, at the cost of a plain dict."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_scores: bool) -> None:
+        self._with_scores = with_scores
         self._recent: dict[int, Reading] = {}
         self._older: dict[int, Reading] = {}
 
@@ -30,7 +31,7 @@ class Readings:
         return self._recent.get(key) or self._admit(key, encoded)
 
     def _admit(self, key: int, content: bytes) -> Reading:
-        reading = self._older.get(key) or read_text(content.decode("utf-8", "replace"))
+        reading = self._older.get(key) or read_text(content.decode("utf-8", "replace"), self._with_scores)
         if len(self._recent) >= _GENERATION:
             self._older, self._recent = self._recent, {}
         self._recent[key] = reading

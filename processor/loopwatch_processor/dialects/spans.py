@@ -1,6 +1,9 @@
-"""Reads one span into a record, and judges what can be judged from that span alone."""
+"""Reads one span into a record, and judges what can be judged from that span alone.
 
-from collections.abc import Sequence
+This runs for every span, so the common case makes as few calls as it can.
+"""
+
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -8,168 +11,147 @@ from loopwatch_core import attributes as ours
 from loopwatch_core import verdicts
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
-from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
-from loopwatch_processor.dialects import graphs, values
-from loopwatch_processor.dialects.calls import read_call
-from loopwatch_processor.dialects.events import error_message, event_messages, raised_by
-from loopwatch_processor.dialects.flattened import flat_messages
+from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_processor.dialects import graphs
+from loopwatch_processor.dialects.calls import read_arguments, read_call
+from loopwatch_processor.dialects.events import NOT_ERRORS, error_message, event_messages, raised_by
+from loopwatch_processor.dialects.identity import Identity, identify
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout, layout_of
-from loopwatch_processor.dialects.messages import read_prompt, read_reply
+from loopwatch_processor.dialects.models import read_messages, read_reply
 from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.stated import read_stated, stated_findings
-from loopwatch_processor.dialects.values import Attributes
+from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
-_PARENT_IS_REMOTE = 0x300
-_NO_PARENT = bytes(8)
+_PARENT_IS_REMOTE: Final = 0x300
+_NO_PARENT: Final = bytes(8)
+_MAX_IDENTITIES: Final = 4096
+_MAX_CACHED_KEYS: Final = 8192  # bytes; longer key sets spell out a history, and hardly recur
+_MAX_CACHED_NAMING: Final = 1024
+_GROUP_READERS: Final = {"agent": graphs.read_agent, "workflow": graphs.read_workflow, "chain": graphs.read_chain}
+
+
+class Misaligned(Exception):
+    """An attribute lacks its key or its value, so the two columns do not line up."""
+
+
+def parse_span(encoded: bytes) -> view.Span:
+    span = view.Span.FromString(encoded)
+    if len(span.attributes.keys) != len(span.attributes.values):
+        pairs = [pair for pair in view.PairedSpan.FromString(encoded).attributes if pair.key and pair.value]
+        span.attributes.CopyFrom(view.Columns(keys=[pair.key for pair in pairs], values=[pair.value for pair in pairs]))
+    return span
 
 
 class SpanReader:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._readings = Readings()
+    """For one thread. Without `with_messages` it leaves prompts and replies unread."""
 
-    def read(self, span: view.Span, span_id: bytes, origin: Origin, with_messages: bool = True) -> Record:
-        attributes = span.attributes
-        layout = layout_of(tuple(attributes))
-        name = values.span_name(span.name)
-        if "{name" in name and "name" in attributes:  # Logfire names a span with the template of its message
-            name = name.partition("{name")[0] + values.label(attributes["name"])
-        record = Record(span_id, "agent", name, span.start_time_unix_nano, span.end_time_unix_nano)
-        _read_place(record, span, origin)
-        _read_context(record, attributes, layout)
-        events = span.events
-        meaning = _meaning(name, attributes, layout)
-        self._read_content(record, meaning, attributes, layout, events if with_messages else None)
-        status = error_message(span.status)
-        if status is not None or events or layout.error_type or layout.deferral or layout.level:
-            has_result = record.result is not None or record.kind not in ACTIONS
-            record.raised = raised_by(status, events, attributes, layout, has_result)
-            record.stated_findings = stated_findings(events)
-        if layout.has_ours:
-            read_stated(record, attributes, is_signal=name == ours.SIGNAL_SPAN)
-        if not record.trusted:
-            judge_record(record, self._rules)
+    def __init__(self, rules: Rules, with_messages: bool = True) -> None:
+        self._rules = rules
+        self._with_messages = with_messages
+        self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
+        self._known: dict[bytes, tuple[Layout, dict[object, Identity]]] = {}
+        self._cached = 0
+
+    def read(self, span: view.Span, span_id: bytes, origin: Origin, now: float = 0.0) -> Record:
+        """Raises Misaligned for a span that has to go through `parse_span` first."""
+        columns = span.attributes
+        keys, attributes = columns.keys[:], columns.values
+        if len(keys) != len(attributes):
+            raise Misaligned
+        layout, identities = self._known.get(b"\0".join(keys)) or self._learn_layout(keys)
+        naming = span.name, layout.identifying(attributes)
+        meaning, blank, version = identities.get(naming) or self._learn_identity(naming, attributes, layout, identities)
+        record = replace(
+            blank,
+            span_id=span_id,
+            arrived=now,
+            start=span.start_time_unix_nano,
+            end=span.end_time_unix_nano,
+            origin=replace(origin, version=version) if version else origin,
+        )
+        parent = span.parent_span_id
+        if parent != _NO_PARENT and parent != span_id:
+            record.parent = parent
+        if layout.conversation:
+            record.conversation = LABELS[attributes[layout.conversation]]
+        if meaning == "model":
+            if layout.input_tokens and layout.output_tokens:
+                record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
+            if self._with_messages:
+                read_messages(record, span, attributes, layout, self._readings)
+        elif record.kind != "agent":
+            self._read_call(record, span, attributes, layout)
+        else:
+            _read_group(record, meaning, span, attributes, layout)
+        if layout.says_more or span.status not in NOT_ERRORS:
+            self._read_the_rest(record, span, attributes, layout)
         return record
 
-    def _read_content(
-        self,
-        record: Record,
-        meaning: Meaning,
-        attributes: Attributes,
-        layout: Layout,
-        events: Sequence[view.Event] | None,
-    ) -> None:
-        if meaning == "model":
-            record.kind = "model"
-            self._read_model(record, attributes, layout, events)
-        elif meaning == "plain":
-            record.role = "plain"
-            if layout.is_probe:
-                read_probe(record, attributes)
-        elif meaning == "agent" or meaning == "workflow" or meaning == "chain":
-            _GROUP_READERS[meaning](record, attributes, layout)
-            if layout.output or layout.other_output:
-                record.verdict = verdicts.OK
-        else:
-            record.kind = meaning
-            read_call(record, attributes, layout, self._readings)
-            if events and record.result is None and (received := event_messages(events)[1]):
+    def _read_call(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
+        read_call(record, attributes, layout, self._readings)
+        if record.result is None and (events := span.events):
+            if received := event_messages(events)[1]:
                 record.result = self._readings.of_data(received[-1].get("content", received[-1].get("parts")))
+            else:
+                record.raised = raised_by(None, events, attributes, layout, has_result=False)
+        judge_record(record, self._rules)
 
-    def _read_model(
-        self, record: Record, attributes: Attributes, layout: Layout, events: Sequence[view.Event] | None
-    ) -> None:
-        if "._" in record.name and not (layout.input or layout.flat_input):
-            record.role = "plain"  # a private helper of the model's client, which some emitters mark as a call
-            return
-        if layout.model:
-            record.name = values.label(attributes[layout.model]) or record.name
-        if layout.input_tokens:
-            record.tokens = values.count(attributes[layout.input_tokens])
-        if layout.output_tokens:
-            record.tokens += values.count(attributes[layout.output_tokens])
-        if layout.output or layout.flat_output or layout.other_output:
-            record.verdict = verdicts.OK
-        if events is None or record.resolves_itself:
-            return
-        sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
-        received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
-        if sent is None and events:
-            sent, received = event_messages(events)
-        record.prompt = read_prompt(sent, self._readings.of_data, name_calls=not record.parent)
-        record.reply = read_reply(received)
-        if record.reply is not None:
-            record.verdict = verdicts.OK
+    def _read_the_rest(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
+        has_result = record.result is not None or record.kind not in ACTIONS
+        record.raised = raised_by(error_message(span.status), span.events, attributes, layout, has_result)
+        if layout.has_ours:
+            record.resolves_itself = record.origin.scope == ours.SCOPE
+            record.stated_findings = stated_findings(span.events)
+            read_stated(record, attributes, layout, is_signal=span.name == ours.SIGNAL_SPAN.encode())
+        if not record.trusted:
+            judge_record(record, self._rules)
+
+    def _learn_layout(self, keys: list[bytes]) -> tuple[Layout, dict[object, Identity]]:
+        known: tuple[Layout, dict[object, Identity]] = layout_of(keys), {}
+        joined = b"\0".join(keys)
+        if len(joined) <= _MAX_CACHED_KEYS and joined.count(0) == max(len(keys) - 1, 0) and all(keys):
+            self._make_room(len(keys) // 4)
+            self._known[joined] = known
+        return known
+
+    def _learn_identity(
+        self, naming: tuple[bytes, object], attributes: Attributes, layout: Layout, identities: dict[object, Identity]
+    ) -> Identity:
+        identity = identify(naming[0], attributes, layout)
+        if len(repr(naming)) <= _MAX_CACHED_NAMING:
+            self._make_room(0)
+            identities[naming] = identity
+        return identity
+
+    def _make_room(self, extra: int) -> None:
+        self._cached += 1 + extra
+        if self._cached > _MAX_IDENTITIES:  # names with ids in them never recur
+            self._known, self._cached = {}, 0
 
 
-_GROUP_READERS = {"agent": graphs.read_agent, "workflow": graphs.read_workflow, "chain": graphs.read_chain}
+def _read_group(record: Record, meaning: Meaning, span: view.Span, attributes: Attributes, layout: Layout) -> None:
+    if meaning != "plain":
+        record.remote_parent = span.flags & _PARENT_IS_REMOTE == _PARENT_IS_REMOTE
+        _GROUP_READERS[meaning](record, attributes, layout)
+    elif layout.is_probe:
+        read_probe(record, attributes, layout)
+
+
+def finish_reading(record: Record) -> None:
+    if record.unread:
+        (read_reply if record.kind == "model" else read_arguments)(record)
 
 
 def judge_record(record: Record, rules: Rules) -> None:
     """Also called again when another span has shown more of the same step."""
     if record.kind in ACTIONS:
-        record.verdict = verdicts.judge(
-            record.kind, record.name, record.result, record.raised, rules.for_tool(record.name)
-        )
+        rule = rules.for_tool(record.name)
+        record.verdict = verdicts.judge(record.kind, record.name, record.result, record.raised, rule)
     elif record.raised is not None:
         record.verdict = verdicts.judge_raised(record.raised)
     elif record.result is not None:
         record.verdict = verdicts.OK
-
-
-def _read_place(record: Record, span: view.Span, origin: Origin) -> None:
-    parent = span.parent_span_id
-    if parent and parent != _NO_PARENT and parent != record.span_id:
-        record.parent = parent
-        record.remote_parent = span.flags & _PARENT_IS_REMOTE == _PARENT_IS_REMOTE
-    record.origin = origin
-    record.resolves_itself = origin.scope == ours.SCOPE
-
-
-def _read_context(record: Record, attributes: Attributes, layout: Layout) -> None:
-    if layout.agent:
-        record.agent = values.label(attributes[layout.agent]) or UNKNOWN
-    if layout.conversation:
-        record.conversation = values.label(attributes[layout.conversation])
-    if layout.feedback_to:
-        record.feedback_to = values.label(attributes[layout.feedback_to])
-    if layout.version and (version := values.label(attributes[layout.version])):
-        record.origin = replace(record.origin, version=version)
-
-
-def _meaning(name: str, attributes: Attributes, layout: Layout) -> Meaning:
-    found: Meaning = "plain"
-    for key, table in layout.kind_keys:
-        meaning = table.get(values.label(attributes[key]))
-        if meaning == "chain":
-            found = meaning
-        elif meaning is not None:
-            return meaning
-    if layout.tool and (layout.result or layout.arguments or layout.call_id or found == "chain"):
-        return "tool"
-    if found == "plain" and not layout.kind_keys:
-        return _meaning_of_unmarked(name, layout)
-    return found
-
-
-def _meaning_of_unmarked(name: str, layout: Layout) -> Meaning:
-    if layout.tool or name.startswith(("execute_tool ", "tools/call ", "Function: ")):
-        return "tool"
-    if layout.model and (layout.input or layout.flat_input or layout.other_input):
-        return "model"
-    return "agent" if name.startswith((*graphs.NAMING_PREFIXES, "agent run")) else "plain"
-
-
-def _messages(attributes: Attributes, key: str, flat_keys: tuple[str, ...], other_key: str) -> object:
-    if key and (data := values.json_data(values.content(attributes[key]))) is not None:
-        return data
-    if flat_keys:
-        return flat_messages(attributes, flat_keys)
-    if not other_key:
-        return None
-    content = values.content(attributes[other_key])
-    return values.json_data(content) if content.startswith((b"{", b"[", b'"')) else content.decode("utf-8", "replace")

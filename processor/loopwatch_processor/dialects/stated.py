@@ -7,6 +7,7 @@ from loopwatch_core.results.reasons import as_code
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES
 from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -14,18 +15,18 @@ from loopwatch_proto import otlp_view_pb2 as view
 _FINDING_EVENT = ours.FINDING_EVENT.encode()
 
 
-def read_stated(record: Record, attributes: Attributes, is_signal: bool) -> None:
+def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signal: bool) -> None:
     def field(key: str) -> str:
-        return values.label(attributes[key]) if key in attributes else ""
+        return layout.label(attributes, key)
 
     if outcome := OUTCOMES.get(field(ours.OUTCOME)):
         silent = field(ours.SILENT).lower() == "true"
         record.verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)))
         record.trusted = outcome != "unverified" or record.resolves_itself  # other spans may still show more
-    if ours.RESULT_SHAPE in attributes:
-        record.shape = values.text(attributes[ours.RESULT_SHAPE])[:2048]
-    if ours.SIGNAL_COUNT in attributes:
-        record.signal_count = values.count(attributes[ours.SIGNAL_COUNT])
+    if ours.RESULT_SHAPE in layout.places:
+        record.shape = values.text(attributes[layout.places[ours.RESULT_SHAPE]])[:2048]
+    if ours.SIGNAL_COUNT in layout.places:
+        record.signal_count = values.count(attributes[layout.places[ours.SIGNAL_COUNT]])
     if is_signal:
         record.role, record.name = "signal", field(ours.STEP) or "unknown"
         delivery = DELIVERIES.get(field(ours.DELIVERY), "unknown")

@@ -1,9 +1,8 @@
 """Attribute values, from the encoded AnyValue that the wire view hands over."""
 
 import logging
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 from google.protobuf.message import DecodeError
@@ -12,11 +11,17 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
 
-# Test for a key before reading it: reading a missing one inserts it.
-Attributes = Mapping[str, bytes]
+# A span's attribute values, in the order of its keys. Its layout says which is which.
+Attributes = Sequence[bytes]
 
 _STRING_TAG = 0x0A
+_INT_TAG = 0x18
 _MAX_NAME = 200
+_MEMO_SIZE = 32_768
+
+T = TypeVar("T")
+
+_decode_json = msgspec.json.Decoder().decode
 
 
 def content(raw: bytes) -> bytes:
@@ -38,13 +43,8 @@ def text(raw: bytes) -> str:
 
 
 def label(raw: bytes) -> str:
-    """For a short value that recurs, such as a name. An unset value reads as empty."""
-    return _label(raw) if len(raw) <= _MAX_NAME else text(raw)[:_MAX_NAME]
-
-
-@lru_cache(maxsize=8192)
-def _label(raw: bytes) -> str:
-    named = text(raw) if raw else ""
+    """For a short value, such as a name. An unset value reads as empty."""
+    named = text(raw)[:_MAX_NAME] if raw else ""
     # Some emitters write every value as JSON.
     return named[1:-1] if len(named) > 2 and named[0] == named[-1] == '"' else named
 
@@ -53,11 +53,31 @@ def span_name(raw: bytes) -> str:
     return raw[:_MAX_NAME].decode("utf-8", "replace")
 
 
-@lru_cache(maxsize=8192)
 def count(raw: bytes) -> int:
     """A whole number, also where it was sent as text. 0 if it is none."""
+    if 1 < len(raw) <= 4 and raw[0] == _INT_TAG:
+        return sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(raw[1:]))
     digits = content(raw).removesuffix(b".0")
     return int(digits) if digits.isdigit() and len(digits) < 16 else 0
+
+
+class _Memo(dict[bytes, T]):
+    """Decodes on a miss. A hit costs no Python call, as one of `lru_cache` with a size check before it would."""
+
+    def __init__(self, decode: Callable[[bytes], T]) -> None:
+        self._decode = decode
+
+    def __missing__(self, raw: bytes) -> T:
+        decoded = self._decode(raw)
+        if len(self) >= _MEMO_SIZE:
+            self.clear()
+        if len(raw) <= _MAX_NAME:
+            self[raw] = decoded
+        return decoded
+
+
+LABELS = _Memo(label)
+COUNTS = _Memo(count)
 
 
 def value(raw: bytes) -> Any:
@@ -87,7 +107,7 @@ def _plain(parsed: view.AnyValue) -> Any:
 def json_data(encoded: bytes | str) -> Any:
     """None if it is not JSON, as when the emitter cut it at its length limit."""
     try:
-        return msgspec.json.decode(encoded)
+        return _decode_json(encoded)
     except UnicodeDecodeError:
         log.debug("JSON with invalid UTF-8, which is replaced")
         return json_data(encoded.decode("utf-8", "replace")) if isinstance(encoded, bytes) else None

@@ -12,7 +12,7 @@ from loopwatch_core.steps import Origin
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.dialects.origins import origin_of
-from loopwatch_processor.dialects.spans import SpanReader
+from loopwatch_processor.dialects.spans import SpanReader, parse_span
 from loopwatch_processor.forward.encoding import finding_events, key_values, verdict_fields
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -20,6 +20,7 @@ from loopwatch_proto import otlp_view_pb2 as view
 log = logging.getLogger(__name__)
 
 _LOGGED_ERRORS = 10
+_OUTCOME_KEY = ours.OUTCOME.encode()
 
 
 class Enricher:
@@ -29,7 +30,7 @@ class Enricher:
         self.errors = 0
         self._rules = rules
         self._mark_silent_errors = mark_silent_errors
-        self._reader = SpanReader(rules)
+        self._reader = SpanReader(rules, with_messages=False)
 
     def enrich(self, traces: view.OpaqueTraces) -> None:
         for resource_spans in traces.resource_spans:
@@ -42,7 +43,7 @@ class Enricher:
 
     def _guarded_addition(self, encoded: bytes, origin: Origin) -> bytes:
         try:
-            return self._addition(view.Span.FromString(encoded), origin)
+            return self._addition(parse_span(encoded), origin)
         except Exception:
             self.errors += 1
             if self.errors <= _LOGGED_ERRORS:
@@ -50,12 +51,12 @@ class Enricher:
             return b""
 
     def _addition(self, span: view.Span, origin: Origin) -> bytes:
-        step = self._reader.read(span, span.span_id, origin, with_messages=False)
+        step = self._reader.read(span, span.span_id, origin)
         outcome = step.verdict.outcome
         if step.role != "step" or (outcome == "unverified" and step.kind not in ACTIONS):
             return b""
         addition = b""
-        if ours.OUTCOME not in span.attributes:
+        if _OUTCOME_KEY not in span.attributes.keys[:]:
             addition = _encoded_verdict(step.verdict)
             if outcome != "ok" and step.kind in ACTIONS:
                 addition += self._signal_details(step, span)
@@ -72,7 +73,7 @@ class Enricher:
             # Where only the parent names the caller, the addressee is on the signal's own span alone.
             addressee = route or (step.agent if step.agent != UNKNOWN else None)
             fields = {ours.SIGNAL_ID: step.signal_id.hex(), ours.FEEDBACK_TO: addressee}
-        added = key_values({key: value for key, value in fields.items() if key not in span.attributes})
+        added = key_values({key: value for key, value in fields.items() if key.encode() not in span.attributes.keys})
         return Span(attributes=added, events=finding_events(findings_of_verdict(step))).SerializeToString()
 
 

@@ -55,7 +55,7 @@ def _counter(family: Family, warm_if_before: float) -> PrometheusMetric:
 
 
 def _exemplar(series: Series) -> Exemplar | None:
-    trace_id, span_id = series.exemplar
+    trace_id, span_id = series.trace_id, series.span_id
     if len(trace_id) != 16 or len(span_id) > 8:
         return None
     return Exemplar({"trace_id": trace_id.hex(), "span_id": span_id.hex()}, 1)

@@ -1,14 +1,15 @@
 """Counts verdicts. It is a sink of the pipeline."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Final
 
 from loopwatch_core.steps import Signal
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.series import Family
-from loopwatch_processor.record import Evaluation
+from loopwatch_processor.metrics.series import Family, Labels, Series
+from loopwatch_processor.record import Evaluation, Record
 
 EXPIRE_AFTER: Final = 24 * 3600.0
 _EXPIRY_CHECK_EVERY: Final = 600.0
@@ -18,18 +19,12 @@ class Recorder:
     def __init__(self, max_label_values: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
         self.families = {metric.name: Family(metric, max_label_values) for metric in catalogue.ABOUT_AGENTS}
+        self._series_of_steps: dict[Labels, tuple[Series, Series]] = {}
         self._expiry_checked = clock()
 
     def on_judged(self, judged: Judged) -> None:
         now, trace_id, families = self.clock(), judged.trace_id, self.families
-        count, observe = families[catalogue.STEPS.name].count, families[catalogue.STEP_DURATION.name].observe
-        for step in judged.steps:
-            origin, verdict, kind, name = step.origin, step.verdict, step.kind, step.name
-            service, environment = origin.service, origin.environment
-            labels = service, environment, origin.version, step.agent, kind, name, verdict.outcome, verdict.reason or ""
-            count(labels, now, trace_id, step.span_id)
-            if not step.inferred and step.end >= step.start > 0:
-                observe((service, environment, kind, name), now, (step.end - step.start) / 1e9)
+        self._count_steps(judged.steps, trace_id, now)
         for signal in (*judged.signals, *judged.stated_signals):
             self._count_signal(signal, trace_id, now)
         for finding in judged.findings:
@@ -54,8 +49,40 @@ class Recorder:
         now = self.clock()
         if now - self._expiry_checked >= _EXPIRY_CHECK_EVERY:
             self._expiry_checked = now
+            self._series_of_steps = {}
             for family in self.families.values():
                 family.expire(now - EXPIRE_AFTER)
+
+    def _count_steps(self, steps: list[Record], trace_id: bytes, now: float) -> None:
+        """This runs for every step, so it finds both of its series with one look-up and updates them in place."""
+        known, bounds = self._series_of_steps, catalogue.STEP_DURATION.buckets
+        for step in steps:
+            origin, verdict = step.origin, step.verdict
+            labels = (
+                origin.service,
+                origin.environment,
+                origin.version,
+                step.agent,
+                step.kind,
+                step.name,
+                verdict.outcome,
+                verdict.reason or "",
+            )
+            counter, durations = known.get(labels) or self._find_series(labels, now)
+            counter.total += 1
+            counter.trace_id, counter.span_id = trace_id, step.span_id
+            counter.touched = durations.touched = now
+            seconds = (step.end - step.start) / 1e9
+            if seconds >= 0 and step.start and not step.inferred:
+                durations.buckets[bisect_left(bounds, seconds)] += 1
+                durations.total += seconds
+
+    def _find_series(self, labels: Labels, now: float) -> tuple[Series, Series]:
+        steps, durations = self.families[catalogue.STEPS.name], self.families[catalogue.STEP_DURATION.name]
+        both = steps.find(labels, now), durations.find((*labels[:2], *labels[4:6]), now)
+        if labels in steps.series:  # labels that overflowed have no bound on their number
+            self._series_of_steps[labels] = both
+        return both
 
     def _count_signal(self, signal: Signal, trace_id: bytes, now: float) -> None:
         step, origin = signal.step, signal.step.origin

@@ -14,13 +14,13 @@ Labels = tuple[str, ...]
 
 
 class Series:
-    __slots__ = ("buckets", "created", "exemplar", "total", "touched")
+    __slots__ = ("buckets", "created", "span_id", "total", "touched", "trace_id")
 
     def __init__(self, now: float, buckets: int) -> None:
         self.created = self.touched = now
         self.total: float = 0
         self.buckets = [0] * buckets
-        self.exemplar = b"", b""  # trace id and span id of the last event
+        self.trace_id = self.span_id = b""  # of the last event
 
 
 class Family:
@@ -34,14 +34,17 @@ class Family:
         self._values: dict[tuple[str, int], set[str]] = {}
         self._series_of: dict[str, int] = {}
 
+    def find(self, labels: Labels, now: float) -> Series:
+        return self.series.get(labels) or self._admit(labels, now)
+
     def count(self, labels: Labels, now: float, trace_id: bytes, span_id: bytes, amount: int = 1) -> None:
-        series = self.series.get(labels) or self._admit(labels, now)
+        series = self.find(labels, now)
         series.total += amount
         series.touched = now
-        series.exemplar = trace_id, span_id
+        series.trace_id, series.span_id = trace_id, span_id
 
     def observe(self, labels: Labels, now: float, value: float) -> None:
-        series = self.series.get(labels) or self._admit(labels, now)
+        series = self.find(labels, now)
         series.buckets[bisect_left(self._bounds, value)] += 1
         series.total += value
         series.touched = now

@@ -39,7 +39,7 @@ class _Analysis:
         self._progress.clear()
         tally.spans = pipeline.spans["accepted"] + pipeline.spans["late"]
         tally.duplicates = pipeline.spans["duplicate"]
-        tally.rejected += pipeline.spans["invalid"] + pipeline.spans["unreadable"] + pipeline.unreadable_batches
+        tally.rejected += pipeline.spans["invalid"] + pipeline.unreadable_spans + pipeline.unreadable_batches
         if len(tally.problems) > _PROBLEMS_SHOWN:
             self._say(f"and {len(tally.problems) - _PROBLEMS_SHOWN:,} more problems; `--format json` lists them all")
         if pipeline.assembler.closed["evicted"]:
@@ -56,20 +56,17 @@ class _Analysis:
 
     def _read(self, path: str, items: Iterator[Batch | Problem]) -> None:
         pipeline = self._pipeline
-        before = self._usable(), pipeline.spans["accepted"], pipeline.spans["invalid"]
+        before, pipeline.saw_agent_span = pipeline.spans.copy(), False
         for item in items:
             if isinstance(item, Problem):
                 self._tally.rejected += item.rejected
                 self._report(item)
             else:
                 pipeline.add(item, 0.0)
-        if invalid := pipeline.spans["invalid"] - before[2]:
+        if invalid := pipeline.spans["invalid"] - before["invalid"]:
             self._report(Problem(path, None, f"{invalid:,} span(s) left out: an id is missing or the span is damaged"))
-        if self._usable() == before[0] and (spans := pipeline.spans["accepted"] - before[1]):
+        if not pipeline.saw_agent_span and (spans := pipeline.spans["accepted"] - before["accepted"]):
             self._say(f"{_name(path)}: {spans:,} span(s), but {NO_AGENT_SPANS}")
-
-    def _usable(self) -> int:
-        return self._pipeline.agent_spans + len(self._tally.evaluations)
 
     def _report(self, problem: Problem) -> None:
         self._tally.problems.append(problem)

@@ -130,7 +130,7 @@ class Processor:
         spans["invalid",] += self._intake.rejected_spans
         lag = {("judge",): self._judge.position} | ({("forward",): forwarder.position} if forwarder else {})
         errors = {
-            ("read",): pipeline.spans["unreadable"] + pipeline.unreadable_batches,
+            ("read",): pipeline.unreadable_spans + pipeline.unreadable_batches,
             ("judge",): assembler.errors + self._judge.errors,
             ("journal",): self._journal.corrupt_records + self._signal_spans.errors,
             ("forward",): forwarder.enricher.errors if forwarder else 0,

@@ -1,0 +1,85 @@
+"""What a span is and what it is called. That rests on values that recur, so it is worked out once for each set."""
+
+import re
+from typing import NamedTuple
+
+from loopwatch_core.tool_names import handoff_target
+from loopwatch_core.verdicts import OK
+from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.graphs import NAMING_PREFIXES
+from loopwatch_processor.dialects.kinds import Meaning
+from loopwatch_processor.dialects.layout import Layout
+from loopwatch_processor.dialects.values import Attributes
+from loopwatch_processor.record import Record
+
+_AROUND_A_TOOLS_NAME = re.compile(
+    r"^(?:execute_tool|(?:MCP send )?tools/call|running tool:?|Function:|Tool:|retrieval) +|\.(?:tool|run|task)$"
+)
+
+
+class Identity(NamedTuple):
+    meaning: Meaning
+    blank: Record  # to be copied and filled in
+    version: str
+
+
+def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identity:
+    """It may read only the values that `layout.identifying` fetches."""
+
+    def field(place: int) -> str:
+        return values.label(attributes[place]) if place else ""
+
+    name = values.span_name(span_name)
+    if "{name" in name and layout.template_name:  # Logfire names a span with the template of its message
+        name = name.partition("{name")[0] + field(layout.template_name)
+    meaning = _meaning(name, attributes, layout)
+    blank = Record(
+        b"", "agent", name, 0, 0, agent=field(layout.agent) or UNKNOWN, feedback_to=field(layout.feedback_to)
+    )
+    if meaning == "plain":
+        blank.role = "plain"
+    elif meaning in ("agent", "workflow", "chain", "model"):
+        if layout.output or layout.flat_output or layout.other_output:
+            blank.verdict = OK
+        if meaning == "model":
+            blank.kind, blank.name = "model", field(layout.model) or name
+    else:
+        blank.kind = meaning
+        blank.name = field(layout.tool) or _AROUND_A_TOOLS_NAME.sub("", field(layout.entity) or name) or UNKNOWN
+        if meaning == "tool":
+            _refine_tool(blank, layout)
+    return Identity(meaning, blank, field(layout.version))
+
+
+def _meaning(name: str, attributes: Attributes, layout: Layout) -> Meaning:
+    found: Meaning = "plain"
+    for place, table in layout.kind_places:
+        meaning = table.get(values.label(attributes[place]))
+        if meaning == "model" and "._" in name and not (layout.input or layout.flat_input):
+            return "plain"  # a private helper of the model's client, which some emitters mark as a call
+        if meaning == "chain":
+            found = meaning
+        elif meaning is not None:
+            return meaning
+    if layout.tool and (layout.result or layout.arguments or layout.call_id or found == "chain"):
+        return "tool"
+    return found if layout.kind_places else _meaning_of_unmarked(name, layout)
+
+
+def _meaning_of_unmarked(name: str, layout: Layout) -> Meaning:
+    if layout.tool or name.startswith(("execute_tool ", "tools/call ", "Function: ")):
+        return "tool"
+    if layout.model and (layout.input or layout.flat_input or layout.other_input):
+        return "model"
+    return "agent" if name.startswith((*NAMING_PREFIXES, "agent run")) else "plain"
+
+
+def _refine_tool(blank: Record, layout: Layout) -> None:
+    target = handoff_target(blank.name)
+    if target is not None:
+        blank.kind, blank.name = "handoff", target or blank.name
+    elif blank.name == "final_answer" or blank.name.startswith("(merged"):  # ADK sums up parallel calls so
+        blank.role = "plain"
+    elif layout.remark:
+        blank.role = "remark"

@@ -1,0 +1,54 @@
+"""The spans of model calls."""
+
+import logging
+
+from loopwatch_core import verdicts
+from loopwatch_processor.dialects import conventional, messages, values
+from loopwatch_processor.dialects.events import event_messages
+from loopwatch_processor.dialects.flattened import flat_messages
+from loopwatch_processor.dialects.layout import Layout, Numbered
+from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.values import Attributes, content
+from loopwatch_processor.record import Record
+from loopwatch_proto import otlp_view_pb2 as view
+
+log = logging.getLogger(__name__)
+
+_LONGEST_UNREAD = 1024
+
+
+def read_messages(record: Record, span: view.Span, attributes: Attributes, layout: Layout, readings: Readings) -> None:
+    if layout.input and layout.output and record.parent and not layout.flat_output:
+        try:
+            record.prompt = conventional.read_prompt(content(attributes[layout.input]), readings)
+        except (ValueError, RecursionError) as error:
+            log.debug("a prompt needs the general reader: %r", error)
+        else:
+            record.unread = attributes[layout.output]
+            if len(record.unread) > _LONGEST_UNREAD:
+                read_reply(record)
+            return
+    sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
+    received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
+    if sent is None and span.events:
+        sent, also_received = event_messages(span.events)
+        received = received or also_received
+    record.prompt = messages.read_prompt(sent, readings.of_data, name_calls=not record.parent)
+    record.reply = messages.read_reply(received)
+    if record.reply is not None:
+        record.verdict = verdicts.OK
+
+
+def read_reply(record: Record) -> None:
+    record.reply, record.unread = messages.read_reply(values.json_data(content(record.unread))), b""
+
+
+def _messages(attributes: Attributes, place: int, flat_keys: Numbered, other_place: int) -> object:
+    if place and (data := values.json_data(content(attributes[place]))) is not None:
+        return data
+    if flat_keys:
+        return flat_messages(attributes, flat_keys)
+    if not other_place:
+        return None
+    other = content(attributes[other_place])
+    return values.json_data(other) if other.startswith((b"{", b"[", b'"')) else other.decode("utf-8", "replace")
