@@ -15,12 +15,13 @@ from loopwatch._faults import log
 T = TypeVar("T")
 
 CAPACITY: Final = 16_384
-EXIT_SECONDS: Final = 1.5
+EXIT_SECONDS: Final = 1.25
 _BATCH: Final = 256
 _INTERVAL_SECONDS: Final = 0.5
 _LONGEST_PAUSE_SECONDS: Final = 4.0
 _DROP_LOG_SECONDS: Final = 60.0
-_FORK_WAIT_SECONDS: Final = 2.0
+_FORK_WAIT_SECONDS: Final = 0.5
+_LOADING_SECONDS: Final = 10.0
 
 
 class SendError(Exception):
@@ -58,7 +59,8 @@ class Backlog(Generic[T]):
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
         self._sending = threading.Lock()
-        self._held_for_fork = False
+        self._forking_thread: int | None = None  # the one that holds `_sending`
+        self._loaded = threading.Event()
         self._wake = threading.Event()
         self._closing = threading.Event()
 
@@ -77,12 +79,18 @@ class Backlog(Generic[T]):
     def hurry(self) -> None:
         self._wake.set()
 
+    def wait_until_loaded(self) -> None:
+        """For the sender's imports, which a short program can outrun. They do not depend on the network."""
+        if self._thread is not None:
+            self._loaded.wait(_LOADING_SECONDS)
+
     def close(self, seconds: float) -> None:
         """Sends what is waiting, and gives up after that time."""
         if self._closing.is_set():
             return
         self._closing.set()
         self._wake.set()
+        self.wait_until_loaded()
         if self._thread is not None:
             self._thread.join(seconds)
         if unsent := len(self._waiting) + len(self._batch):
@@ -99,8 +107,12 @@ class Backlog(Generic[T]):
             util.Finalize(None, self.close, (EXIT_SECONDS,), exitpriority=0)
 
     def _work(self) -> None:
+        try:
+            with self._sending:
+                _faults.guarded(self._sender.open)()
+        finally:
+            self._loaded.set()
         pause = _INTERVAL_SECONDS
-        self._send_batch()  # there may be only one span, but the slow imports are then done before the exit
         while not self._closing.is_set():
             self._wake.wait(_INTERVAL_SECONDS)
             self._wake.clear()
@@ -154,18 +166,19 @@ class Backlog(Generic[T]):
 
     def before_fork(self) -> None:
         """A child must inherit neither an open channel nor a half-imported module."""
-        self._held_for_fork = self._sending.acquire(timeout=_FORK_WAIT_SECONDS)
-        if self._held_for_fork:
+        self.wait_until_loaded()
+        if self._sending.acquire(timeout=_FORK_WAIT_SECONDS):
+            self._forking_thread = threading.get_ident()
             self._sender.close()
 
     def after_fork_in_parent(self) -> None:
-        if self._held_for_fork:
-            self._held_for_fork = False
+        if self._forking_thread == threading.get_ident():
+            self._forking_thread = None
             self._sending.release()
 
     def after_fork_in_child(self) -> None:
         """What is waiting is the parent's to send."""
-        if not self._held_for_fork:  # it was in use, so even closing it could hang
+        if self._forking_thread is None:  # it was in use, so even closing it could hang
             _abandoned.append(self._sender)
             self._sender = self._new_sender()
         self._start_afresh()

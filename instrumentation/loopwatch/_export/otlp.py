@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from loopwatch._export.span import Span
 from loopwatch_core.attributes import SCOPE
@@ -31,9 +31,10 @@ def rejected_spans(reply: bytes) -> int:
     return ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans
 
 
-@lru_cache(maxsize=1)
 def _resource_of_environment() -> Resource:
-    return Resource.create()
+    """`Resource.create` needs a thread pool, which cannot be had while the program exits."""
+    defaults = Resource({"service.name": "unknown_service", "telemetry.sdk.language": "python"})
+    return defaults.merge(OTELResourceDetector().detect())
 
 
 def _add_scope(request: ExportTraceServiceRequest, resource: object) -> trace_pb2.ScopeSpans:

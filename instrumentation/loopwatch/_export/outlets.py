@@ -42,8 +42,10 @@ class Outlets:
             backlog.hurry()
 
     def close(self) -> None:
+        for backlog in self.backlogs:
+            backlog.hurry()
+            backlog.wait_until_loaded()
         deadline = time.monotonic() + EXIT_SECONDS
-        self.hurry()
         for backlog in self.backlogs:
             backlog.close(max(0.0, deadline - time.monotonic()))
 
@@ -67,4 +69,4 @@ class Outlets:
 
 def _app_provider() -> trace.TracerProvider | None:
     provider = trace.get_tracer_provider()
-    return None if isinstance(provider, trace.ProxyTracerProvider) else provider
+    return None if type(provider) is trace.ProxyTracerProvider else provider

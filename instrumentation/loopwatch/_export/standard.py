@@ -10,6 +10,7 @@ from opentelemetry.trace import Tracer
 
 from loopwatch._export.backlog import Backlog, SendError
 from loopwatch._export.span import new_id
+from loopwatch._faults import guarded
 from loopwatch_core.attributes import SCOPE
 
 
@@ -24,13 +25,14 @@ def private_tracer(backlogs: Sequence[Backlog[ReadableSpan]]) -> Tracer:
 class ExporterSender:
     def __init__(self, name: str) -> None:
         self.target = f"the {name} exporter"
-        self._name = name
+        # Now, because importing an exporter uses a thread pool, which cannot be had once the program exits.
+        found = entry_points(group="opentelemetry_traces_exporter", name=name)
+        self._exporter_class = next((guarded(entry_point.load)() for entry_point in found), None)
         self._exporter: SpanExporter | None = None
 
     def open(self) -> None:
-        if self._exporter is None:
-            for entry_point in entry_points(group="opentelemetry_traces_exporter", name=self._name):
-                self._exporter = entry_point.load()()
+        if self._exporter is None and self._exporter_class is not None:
+            self._exporter = self._exporter_class()
 
     def send(self, batch: list[ReadableSpan]) -> int:
         if self._exporter is None:

@@ -21,7 +21,7 @@ thread_starters: WeakKeyDictionary[threading.Thread, Operation] = WeakKeyDiction
 
 def current() -> Operation | None:
     operation = variable.get(False)
-    if not isinstance(operation, bool):
+    if not isinstance(operation, bool):  # set, if only to None
         return operation
     # A thread may outlive the operation that started it, and then works for others.
     starter = thread_starters.get(threading.current_thread()) if thread_starters else None

@@ -44,8 +44,9 @@ class Operation:
     @guarded
     def raised(self, error: BaseException) -> None:
         """Also for an exception that the framework caught and handled. Core tells a failure from a pause."""
-        self.step.raised = Raised(type(error).__name__)  # stands if the exception's own __str__ fails
-        self.step.raised = Raised.of(error)
+        if not self.ended:
+            self.step.raised = Raised(type(error).__name__)  # stands if the exception's own __str__ fails
+            self.step.raised = Raised.of(error)
 
     def paused(self) -> None:
         """For a pause that raised nothing."""

@@ -97,13 +97,16 @@ class Run:
             self.outlet.end(span)
 
     def _end_run(self, tracker: Tracker, step: Step, span: Span) -> None:
+        """A root that went well, with nothing being watched, leaves the rules nothing to decide."""
         self._tracker = None
         try:
-            self._track_ended_calls(tracker, in_order=False)
-            resolved = self._observe(tracker, step, span)
-            # With no agent around a call, what became of its result is out of sight.
-            tracker.finish(step.kind == "agent", resolved)
-            self._write(resolved, step, span)
+            if self._calls:
+                self._track_ended_calls(tracker, in_order=False)
+            if tracker.watches or step.verdict.outcome != "ok":
+                resolved = self._observe(tracker, step, span)
+                # With no agent around a call, what became of its result is out of sight.
+                tracker.finish(step.kind == "agent", resolved)
+                self._write(resolved, step, span)
         finally:
             self._calls, self._readings = [], {}
             span.attributes[attributes.SIGNAL_COUNT] = self._signals

@@ -1,5 +1,6 @@
 """What goes into spans: the GenAI conventions, and our own attributes."""
 
+from functools import lru_cache
 from time import time_ns
 from typing import Final
 
@@ -20,10 +21,12 @@ _CONVENTIONS: Final = {
     "agent": ("invoke_agent", _AGENT),
     "model": ("chat", "gen_ai.request.model"),
     "tool": ("execute_tool", "gen_ai.tool.name"),
-    "retrieval": ("retrieval", names.STEP),
-    "memory_read": ("search_memory", names.STEP),
-    "memory_write": ("upsert_memory", names.STEP),
+    "retrieval": ("retrieval", "gen_ai.data_source.id"),
+    "memory_read": ("search_memory", "gen_ai.memory.store.id"),
+    "memory_write": ("upsert_memory", "gen_ai.memory.store.id"),
 }
+
+_hidden_shape: Final = lru_cache(maxsize=512)(hide_field_names)
 
 
 def as_name(name: object) -> str:
@@ -33,6 +36,8 @@ def as_name(name: object) -> str:
 def of_step(step: Step, conversation: str) -> Span:
     operation, name_attribute = _CONVENTIONS.get(step.kind) or (step.kind, names.STEP)
     attributes: Attributes = {"gen_ai.operation.name": operation, _AGENT: step.agent, name_attribute: step.name}
+    if step.kind not in ("agent", "model", "tool"):
+        attributes[names.STEP] = step.name
     if step.call_id and not step.inner:
         attributes["gen_ai.tool.call.id"] = step.call_id
     if conversation:
@@ -73,7 +78,7 @@ def _add_fingerprints(attributes: Attributes, step: Step, session: Session) -> N
     if (digest := result_digest(step)) is not None:
         attributes[names.RESULT_FINGERPRINT] = session.fingerprint(digest)
     if step.verdict.outcome == "ok" and step.result is not None and (shape := step.result.shape):
-        attributes[names.RESULT_SHAPE] = shape if session.captures_content else hide_field_names(shape)
+        attributes[names.RESULT_SHAPE] = shape if session.captures_content else _hidden_shape(shape)
 
 
 def add_usage(span: Span, input_tokens: int | None, output_tokens: int | None) -> None:

@@ -25,7 +25,7 @@ def patch_models(module: Any, patches: Patches) -> None:
     patches.trace(model, "_generate_with_cache _agenerate_with_cache", _begin_model, _finish_model)
     patches.trace(model, "stream astream", _begin_stream, _finish_stream, each=_keep_chunk)
     if hasattr(model, "_iter_v2_events"):  # behind `stream_events`, in newer versions
-        patches.trace(model, "_iter_v2_events _aiter_v2_events", _begin_events, _finish_events)
+        patches.trace(model, "_iter_v2_events _aiter_v2_events", _begin_events, each=_see_event)
 
 
 def patch_retrievers(module: Any, patches: Patches) -> None:
@@ -170,9 +170,12 @@ def _begin_events(model: Any, /, messages: Any, *, stream: Any, **options: Any) 
     return call
 
 
-def _finish_events(call: ModelCall, _: None) -> None:
-    if (message := call.notes.output_message) is not None:
-        _reply(call, message)
+def _see_event(call: ModelCall, _event: Any) -> None:
+    """The reader stops at the last event, and leaves the generator open."""
+    if not call.ended and call.notes.done:
+        if (message := call.notes.output_message) is not None:
+            _reply(call, message)
+        call.end()
 
 
 # Retrievers
