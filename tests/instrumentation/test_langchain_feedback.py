@@ -232,6 +232,13 @@ def test_a_streamed_model_call_is_one_step(exported, disable_streaming):
     assert [span.attributes["gen_ai.usage.output_tokens"] for span in exported()] == [7, 7]
 
 
+@pytest.mark.skipif(not hasattr(scripted(), "_iter_v2_events"), reason="newer versions only")
+@pytest.mark.filterwarnings("ignore:.*(beta|experimental)")
+def test_a_model_call_that_is_streamed_as_events(exported):
+    assert str(scripted(INVENTION).stream_events("Hello", version="v3").text).strip() == INVENTION
+    assert exported().one("chat scripted")["outcome"] == "ok"
+
+
 def test_results_and_model_requests_are_the_same_with_and_without_us(exported):
     def run():
         model = scripted({**OSLO, "id": "a"}, {**OSLO, "id": "b"}, {**call("nothing"), "id": "c"}, ADMISSION)
