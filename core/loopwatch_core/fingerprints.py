@@ -8,6 +8,7 @@ from functools import lru_cache
 from xxhash import xxh3_64_intdigest
 
 _HASHED_AT_EACH_END = 256 * 1024
+HASHED_WHOLE = 2 * _HASHED_AT_EACH_END
 
 # What differs between two reports of one error: request ids, addresses, clock times, durations.
 _VOLATILE = re.compile(
@@ -20,7 +21,7 @@ _VOLATILE = re.compile(
 
 def digest(content: str | bytes) -> int:
     """A fast, unkeyed digest of bounded cost. It stays in the process; `Fingerprinter` makes what is exported."""
-    if len(content) > 2 * _HASHED_AT_EACH_END:
+    if len(content) > HASHED_WHOLE:
         ends = digest(content[:_HASHED_AT_EACH_END]), digest(content[-_HASHED_AT_EACH_END:])
         return digest(repr((len(content), ends)))
     return xxh3_64_intdigest(content.encode("utf-8", "replace") if isinstance(content, str) else content)

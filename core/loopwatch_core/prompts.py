@@ -76,16 +76,25 @@ def clip_answer(text: str) -> str:
 class PromptBuilder:
     """Takes a prompt's messages in order, whatever format they came in."""
 
-    __slots__ = ("_answered", "_has_history", "_last_role", "_last_text", "_opening", "_prose_size", "_results")
+    __slots__ = (
+        "_answered",
+        "_has_history",
+        "_last_role",
+        "_last_text",
+        "_opening",
+        "_prose_size",
+        "_results",
+        "_start",
+    )
 
-    def __init__(self) -> None:
+    def __init__(self, start: Prompt | None = None) -> None:
+        """`start` is an earlier prompt that this one continues with a message of the model's."""
+        self._start = start
         self._results: list[tuple[str, str, Any, bool]] = []
         self._answered = 0
         self._has_history = False
-        self._last_role = ""
-        self._last_text = ""
-        self._opening = 0
-        self._prose_size = 0
+        self._last_role = self._last_text = ""
+        self._opening, self._prose_size = (start.opening, start.prose_size) if start else (0, 0)
 
     def prose(self, text: str, from_user: bool) -> None:
         if not self._last_role:
@@ -111,7 +120,11 @@ class PromptBuilder:
             return None
         answered = self._answered
         index = first = answered - OLDER_RESULTS_KEPT if answered > OLDER_RESULTS_KEPT else 0
-        echoes = []
+        echoes, all_echoes = [], first == 0
+        if (start := self._start) is not None:
+            kept = start.echoes[max(0, len(start.echoes) + answered - OLDER_RESULTS_KEPT) :]
+            echoes = [Echo(echo.call_id, echo.name, echo.reading, False) if echo.fresh else echo for echo in kept]
+            all_echoes = all_echoes and start.all_echoes and len(kept) == len(start.echoes)
         for call_id, name, content, is_error in self._results[first:] if first else self._results:
             echoes.append(
                 Echo(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
@@ -119,7 +132,7 @@ class PromptBuilder:
             index += 1
         prose = self._last_text and clip(self._last_text, _PROSE_END, _PROSE_END)
         ends_with_user = self._last_role == "user"
-        return Prompt(echoes, first == 0, prose, self._prose_size, self._opening, self._has_history, ends_with_user)
+        return Prompt(echoes, all_echoes, prose, self._prose_size, self._opening, self._has_history, ends_with_user)
 
 
 def _flagged(reading: Reading) -> Reading:

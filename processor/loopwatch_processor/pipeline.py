@@ -100,7 +100,7 @@ class Pipeline:
                     counts["duplicate"] += 1
                 else:
                     try:
-                        records.append(read(span, span_id, origin, now))
+                        records.append(read(span, trace_id, span_id, origin, now))
                     except Misaligned:
                         raise
                     except Exception:

@@ -30,7 +30,7 @@ _Unwrapped = tuple[str | None, Any, bool | None, bool]
 _encode = msgspec.json.Encoder().encode
 
 
-def read_text(text: str, with_score: bool = True) -> Reading:
+def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Reading:
     """Reads a result that a span or a prompt holds as text."""
     data = literals.parse(text) if text[:1] == "{" and text[-1] == "}" else None
     if type(data) is not dict:
@@ -40,7 +40,8 @@ def read_text(text: str, with_score: bool = True) -> Reading:
         return _read(_unwrap(data, text), with_score)
     # A bare JSON object, as most results are.
     sign, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    return Reading(sign, digest(text), excerpt, len(text), outline.shape, top_score(data) if with_score else None)
+    score = top_score(data) if with_score else None
+    return Reading(sign, known_digest or digest(text), excerpt, len(text), outline.shape, score)
 
 
 def read_value(value: object) -> Reading:

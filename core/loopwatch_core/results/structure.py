@@ -1,7 +1,6 @@
 """The ways in which real APIs report status, errors, HTTP codes and exit codes in structured data."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -56,6 +55,7 @@ _ERRORS = frozenset(
 )
 _SCORES = ("score", "relevance_score", "similarity", "_score", "document.score")
 _MAX_KEYS = 64
+_MAX_OUTLINES = 2048
 _MAX_SHAPE_KEYS = 32
 
 
@@ -72,12 +72,25 @@ class Outline(msgspec.Struct, frozen=True):
     contents: tuple[str, ...]  # the keys of its payload
 
 
+_outlines: dict[tuple[str, ...], Outline] = {}
+
+
 def outline_of(data: dict[str, Any]) -> Outline:
     keys = tuple(data)
-    return _outline(keys if len(keys) <= _MAX_KEYS else keys[: _MAX_KEYS // 2] + keys[-_MAX_KEYS // 2 :])
+    return _outlines.get(keys) or _remember_outline(keys)
 
 
-@lru_cache(maxsize=2048)
+def _remember_outline(keys: tuple[str, ...]) -> Outline:
+    if len(keys) > _MAX_KEYS:
+        return _outline(keys[: _MAX_KEYS // 2] + keys[-_MAX_KEYS // 2 :])
+    if len(_outlines) >= _MAX_OUTLINES:
+        _outlines.clear()
+    outline = _outline(keys)
+    if sum(map(len, keys)) <= 40 * _MAX_KEYS:
+        _outlines[keys] = outline
+    return outline
+
+
 def _outline(keys: tuple[str, ...]) -> Outline:
     by_role: dict[str, list[str]] = {}
     own_fields, has_identity = 0, False

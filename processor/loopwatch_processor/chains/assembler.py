@@ -130,7 +130,7 @@ class Assembler:
         chain.reviewed = now
         if not passed:
             return not chain.pending and chain.tracker is None
-        tree = chain.assemble(self._rules, final=False)
+        tree = chain.preview(self._rules)
         if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
             return True
         self._emit(chain.count_early(tree, now - horizons.settle, now - horizons.patience))

@@ -1,6 +1,7 @@
 """One open trace: the records that wait for the rest of it, and the state of what has been judged."""
 
 from copy import copy
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -10,34 +11,19 @@ from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal
 from loopwatch_core.tracker import Tracker
 from loopwatch_core.verdicts import OK
-from loopwatch_core.vocabulary import UNKNOWN, RunState
+from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.chains.pairing import Pairing
-from loopwatch_processor.chains.survey import is_uneventful, needs_pairing
-from loopwatch_processor.chains.tree import Tree, by_start, settle_agents
+from loopwatch_processor.chains.runs import settle_agents, state_of
+from loopwatch_processor.chains.survey import needs_pairing, uneventful_start
+from loopwatch_processor.chains.tree import Tree, build_tree, position
 from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
 _DELIVERY_FINDINGS: Final = ("FDB-006", "FDB-007", "FDB-008", "FDB-009")
 
-
-def _position(step: Record) -> tuple[int, int, int, bytes]:
-    """The order that the tracker wants: calls by their start, agents by their end."""
-    if step.kind == "agent":
-        return step.end, 2, -step.start, step.span_id
-    if step.inferred:
-        return step.start, 1 if step.start < step.end else -1, 0, step.span_id
-    return step.start, 0, step.end, step.span_id
-
-
-def _in_order(steps: list[Record]) -> list[Record]:
-    """As `sorted` by `_position`, with no Python call for each step where one agent ends after all its calls."""
-    calls = [step for step in steps if step.kind != "agent"]
-    if len(calls) != len(steps) - 1 or steps[0].kind != "agent":
-        return sorted(steps, key=_position)
-    calls.sort(key=by_start)
-    return [*calls, steps[0]] if not calls or calls[-1].start <= steps[0].end else sorted(steps, key=_position)
+_tokens = attrgetter("tokens")
 
 
 class Chain(Struct):
@@ -59,28 +45,29 @@ class Chain(Struct):
     signals_owed: int = 0  # that roots announced, less those that came
     inferred_calls: list[str] = []
 
-    def assemble(self, rules: Rules, final: bool) -> Tree:
-        """Unless it is final, it works on copies, since spans that are yet to come may change the picture."""
-        tree = Tree(self.pending if final else [copy(record) for record in self.pending], rules)
-        if final and tree.dangling:
-            tree.adopt_orphans()
-        tree.steps = _in_order(tree.steps)
-        tree.is_uneventful = final and self.tracker is None and is_uneventful(tree.steps)
-        if not tree.is_uneventful:
-            for step in tree.steps:
-                finish_reading(step)
-            if needs_pairing(tree.steps):
-                self._pair(tree, rules)
-        settle_agents(tree)
+    def preview(self, rules: Rules) -> Tree:
+        """Works on copies, since spans that are yet to come may change the picture."""
+        tree = build_tree([copy(record) for record in self.pending], rules)
+        self._prepare(tree, 0, rules)
         return tree
 
-    def _pair(self, tree: Tree, rules: Rules) -> None:
-        foreign = [step for step in tree.steps if not step.resolves_itself]
-        stands_alone = len(foreign) == 1 and not (self.resumed or self.tracker)
-        pairing = Pairing(rules, not self.late and len(foreign) == len(tree.steps), stands_alone)
+    def _prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
+        """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
+        if skipped < len(tree.steps):
+            for step in tree.steps[skipped:]:
+                finish_reading(step)
+            if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
+                self._pair(tree, skipped, rules)
+        settle_agents(tree)
+
+    def _pair(self, tree: Tree, skipped: int, rules: Rules) -> None:
+        steps = tree.steps[skipped:]
+        foreign = [step for step in steps if not step.resolves_itself]
+        stands_alone = len(tree.steps) == 1 and not (self.resumed or self.tracker)
+        pairing = Pairing(rules, not self.late and len(foreign) == len(steps), stands_alone)
         pairing.run(foreign)
         if pairing.inferred:
-            tree.steps = sorted(tree.steps + pairing.inferred, key=_position)
+            tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
 
     def count_early(self, tree: Tree, settled: float, overdue: float) -> Judged:
         """Hands out the calls of a run that is still going, once no span that is to come would change them."""
@@ -99,7 +86,7 @@ class Chain(Struct):
         # The last model call stays, since the calls that it asked for are paired with it.
         calls = [step.start for step in old if step.kind == "model"]
         cut = calls[-1] if len(calls) > 1 and 2 * sum(end > calls[-1] for end in ends) < len(ends) else max(ends) + 1
-        steps = [step for step in tree.steps if _position(step)[0] < cut]
+        steps = [step for step in tree.steps if position(step)[0] < cut]
         gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
@@ -114,12 +101,16 @@ class Chain(Struct):
         return out
 
     def close(self, rules: Rules, evicted: bool = False) -> Judged:
-        tree = self.assemble(rules, final=True)
+        tree = build_tree(self.pending, rules)
+        if tree.dangling:
+            tree.adopt_orphans()
+        skipped = uneventful_start(tree.steps) if self.tracker is None else 0
+        self._prepare(tree, skipped, rules)
         ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
         out = Judged(trace_id=self.trace_id)
         self._count_steps(tree.steps, out)
-        if not tree.is_uneventful:
-            self._follow(tree.steps, rules, out).finish(ended and not evicted and not self.late, out)
+        if skipped < len(tree.steps) or self.tracker is not None:
+            self._follow(tree.steps[skipped:], rules, out).finish(ended and not evicted and not self.late, out)
         self._conclude(tree.steps, tree.signals, tree.runs, out)
         if self.signals_owed > 0 and not evicted:
             root = next((run for run in (*tree.runs, *tree.steps) if run.signal_count), None)
@@ -146,22 +137,26 @@ class Chain(Struct):
         self._count_runs(steps, runs, out)
 
     def _count_steps(self, steps: list[Record], out: Judged) -> None:
-        for step in steps:
-            if step.verdict is OK and not (step.inferred or step.stated_findings or self.counted):
-                out.steps.append(step)
-            else:
+        if self.counted:
+            for step in steps:
                 self._count(step, out)
+            return
+        out.steps += steps
+        for step in steps:
+            if step.verdict is not OK or step.inferred or step.signal_count or step.stated_findings:
+                self._note(step, out)
 
     def _count(self, step: Record, out: Judged) -> None:
+        if step.inferred or self.counted.isdisjoint((step.span_id, *step.twins)):
+            out.steps.append(step)
+            self._note(step, out)
+
+    def _note(self, step: Record, out: Judged) -> None:
         if step.inferred:
             self.inferred_calls = [*self.inferred_calls[-63:], step.call_id]
-        elif self.counted and not self.counted.isdisjoint((step.span_id, *step.twins)):
-            return
-        out.steps.append(step)
-        if step.verdict.outcome != "ok":
-            out.findings += findings_of_verdict(step)
-        if step.stated_findings:
-            out.findings += (Finding(code, step, message) for code, message in step.stated_findings)
+        self.signals_owed += step.signal_count or 0
+        out.findings += findings_of_verdict(step)
+        out.findings += [Finding(code, step, message) for code, message in step.stated_findings]
 
     def _take_stated_signals(self, records: list[Record], steps: list[Record], out: Judged) -> None:
         """A signal that comes resolved is trusted over what the spans around it suggest."""
@@ -183,20 +178,17 @@ class Chain(Struct):
         self.signals_owed -= sum(record.resolves_itself for record in records)
 
     def _count_runs(self, steps: list[Record], runs: list[Record], out: Judged) -> None:
-        usage = {run.span_id: [0, 0] for run in runs}
-        unplaced = [self.turns, self.tokens]
-        for step in steps:
-            if step.kind == "model":
-                totals = usage.get(step.run, unplaced)
-                totals[0] += 1
-                totals[1] += step.tokens
-            if step.signal_count:
-                self.signals_owed += step.signal_count
+        calls = [step for step in steps if step.kind == "model"]
+        by_run: dict[bytes, list[Record]] = {run.span_id: [] for run in runs}
+        for call in calls if len(runs) > 1 else ():
+            by_run.get(call.run, []).append(call)
+        if not runs:
+            self.turns += len(calls)
+            self.tokens += sum(map(_tokens, calls))
         for run in runs:
-            turns, tokens = usage[run.span_id]
-            out.runs.append(Run(run, _state_of(run), turns + unplaced[0], tokens + unplaced[1]))
-            unplaced = [0, 0]
-        self.turns, self.tokens = unplaced
+            own = by_run[run.span_id] if len(runs) > 1 else calls
+            out.runs.append(Run(run, state_of(run), self.turns + len(own), self.tokens + sum(map(_tokens, own))))
+            self.turns = self.tokens = 0
         self.earlier = None if runs else self.earlier or next(iter(steps), None)
 
 
@@ -205,10 +197,3 @@ def _source_of(signal: Record) -> Record:
     source = copy(signal)
     source.span_id = signal.parent or signal.span_id
     return source
-
-
-def _state_of(run: Record) -> RunState:
-    outcome = run.verdict.outcome
-    if outcome in ("failed", "blocked"):
-        return "timeout" if run.verdict.reason == "timeout" else "failed"
-    return "paused" if outcome == "paused" else "completed"

@@ -1,45 +1,54 @@
 """A first look at a trace, which spares most traces the pairing and the tracker."""
 
 from loopwatch_core.loops import CYCLE_ROUNDS
+from loopwatch_core.verdicts import OK
 from loopwatch_processor.record import Record
 
 
-def is_uneventful(steps: list[Record]) -> bool:
-    """Whether every call worked and was in its agent's next prompt, with no result often enough for a loop."""
+def uneventful_start(steps: list[Record]) -> int:
+    """How many of the first steps no rule needs to see: each call worked, and was in its agent's next prompt."""
+    digests = [step.result.digest for step in steps if step.result is not None]
+    if len(digests) - len(set(digests)) >= CYCLE_ROUNDS - 1:  # there may be a loop
+        return 0
     unechoed: dict[str, Record] = {}
-    digests = []
-    for step in steps:
+    lane, quiet = steps[0].lane if steps else b"", 0
+    for index, step in enumerate(steps):
+        if step.lane != lane:  # agents side by side have no one point at which all is quiet
+            return 0
         if step.kind == "model":
-            for echo in step.prompt.echoes if step.prompt is not None else ():
-                if echo.fresh:
-                    call = unechoed.pop(echo.call_id, None)
-                    if call is None or call.lane != step.lane or call.result is None:
-                        return False
-                    if call.result.digest != echo.reading.digest:
-                        return False
-                    digests.append(echo.reading.digest)
-            if unechoed:
-                return False
-        elif step.kind == "agent":
-            if step.verdict.outcome == "failed" and step.delegator:
-                return False
-        elif step.verdict.outcome != "ok" or step.kind != "tool" or not step.call_id or step.call_id in unechoed:
-            return False
-        else:
+            if not _echoes_all(step, unechoed):
+                return quiet
+            quiet = index  # this call stays, since the calls that it asked for may be eventful
+        elif step.kind == "tool" and step.verdict is OK and step.call_id and step.call_id not in unechoed:
             unechoed[step.call_id] = step
-    return not unechoed and len(digests) - len(set(digests)) < CYCLE_ROUNDS - 1
+        elif step.kind != "agent" or step.delegator:
+            return quiet
+    return quiet if unechoed else len(steps)
 
 
-def needs_pairing(steps: list[Record]) -> bool:
-    """False where the emitter left nothing out, so that the ids already pair everything."""
+def _echoes_all(call: Record, unechoed: dict[str, Record]) -> bool:
+    if call.prompt is not None:
+        for echo in call.prompt.echoes:
+            if echo.fresh:
+                step = unechoed.pop(echo.call_id, None)
+                if step is None or step.result is None or step.result.digest != echo.reading.digest:
+                    return False
+    return not unechoed
+
+
+def needs_pairing(steps: list[Record], has_start: bool) -> bool:
+    """False where the emitter left nothing out, so that the ids already pair everything.
+
+    With `has_start`, steps went before these, and the first prompt answers those.
+    """
     made: dict[str, bytes] = {}
-    for step in steps:
+    for step in steps[1:] if has_start and steps[0].kind == "model" else steps:
         if step.kind == "model":
             for echo in step.prompt.echoes if step.prompt is not None else ():
                 if echo.fresh and made.pop(echo.call_id, None) != step.lane:
                     return True
         elif step.kind != "agent":
-            if not step.call_id or step.verdict.outcome == "unverified" or not (step.arguments or step.unread):
+            if not step.call_id or step.verdict.outcome == "unverified" or step.arguments is None:
                 return True
             made[step.call_id] = step.lane
     return bool(made)

@@ -6,17 +6,12 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopwatch_core import verdicts
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains import twins
-from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
-by_start = attrgetter("start", "end", "span_id")
-_outcome = attrgetter("verdict.outcome")
-_NOTHING_TO_ADD = frozenset({"ok", "failed", "empty", "blocked"})
-_scope = attrgetter("origin.scope")
+_by_start = attrgetter("start", "end", "span_id")
 
 
 class _Place(Struct, gc=False):
@@ -33,30 +28,11 @@ class _Place(Struct, gc=False):
     version: str = ""
 
 
-class Tree:
-    """Changes the records that it is given."""
-
-    def __init__(self, records: list[Record], rules: Rules) -> None:
-        self.steps: list[Record] = []
-        self.runs: list[Record] = []
-        self.signals: list[Record] = []
-        self.dangling: list[Record] = []  # steps whose agent has not come, or never will
-        self.is_uneventful = False
-        self._rules = rules
-        children: defaultdict[bytes, list[Record]] = defaultdict(list)
-        self._children = children
-        records.sort(key=by_start)
-        for record in records:
-            children[record.parent].append(record)
-        self._walk(b"")
-        if children:
-            known = {record.span_id for record in records}
-            for parent in [parent for parent in children if parent not in known]:
-                self._walk(parent)
-        while children:  # parents that form a cycle
-            self._walk(next(iter(children)))
-        if len(set(map(_scope, self.steps))) > 1:
-            self.steps = twins.merge_siblings(self.steps, rules)
+class Tree(Struct):
+    steps: list[Record]  # in the order of `position`
+    runs: list[Record]
+    signals: list[Record] = []
+    dangling: list[Record] = []  # steps whose agent has not come, or never will
 
     def adopt_orphans(self) -> None:
         """For a trace that will get no more spans. Where one agent ran at the time, a step is taken as its."""
@@ -67,15 +43,73 @@ class Tree:
             if len(around) == 1 and step.agent in (UNKNOWN, around[0].agent):
                 step.agent, step.lane, step.run = around[0].agent, around[0].lane, around[0].run
 
+
+def position(step: Record) -> tuple[int, int, int, bytes]:
+    """The order that the tracker wants: calls by their start, agents by their end."""
+    if step.kind == "agent":
+        return step.end, 2, -step.start, step.span_id
+    if step.inferred:
+        return step.start, 1 if step.start < step.end else -1, 0, step.span_id
+    return step.start, 0, step.end, step.span_id
+
+
+def build_tree(records: list[Record], rules: Rules) -> Tree:
+    """Changes the records that it is given."""
+    return _one_agent(records) or _Walk(rules).through(records)
+
+
+def _one_agent(records: list[Record]) -> Tree | None:
+    """The commonest trace needs no walk: one agent, which ended last, and nothing but its own calls."""
+    if not records:
+        return None
+    agent, calls = records[-1], records[:-1]
+    if agent.parent or agent.kind != "agent" or agent.role != "step" or agent.node:
+        return None
+    name, span_id, origin, end = agent.agent, agent.span_id, agent.origin, agent.end
+    for call in calls:
+        if call.parent != span_id or call.role != "step" or call.kind == "agent" or call.start > end:
+            return None
+        if (call.origin is not origin and call.origin != origin) or (call.agent != UNKNOWN and call.agent != name):
+            return None
+    for call in calls:
+        call.agent = name
+        call.lane = call.run = span_id
+        if not call.conversation:
+            call.conversation = agent.conversation
+    agent.lane = agent.run = span_id
+    calls.sort(key=_by_start)
+    calls.append(agent)
+    return Tree(calls, [agent])
+
+
+class _Walk:
+    def __init__(self, rules: Rules) -> None:
+        self.steps: list[Record] = []
+        self.runs: list[Record] = []
+        self.signals: list[Record] = []
+        self.dangling: list[Record] = []
+        self._rules = rules
+        self._children: defaultdict[bytes, list[Record]] = defaultdict(list)
+
+    def through(self, records: list[Record]) -> Tree:
+        children = self._children
+        for record in sorted(records, key=_by_start):
+            children[record.parent].append(record)
+        known = {record.span_id for record in records}
+        for parent in [parent for parent in children if parent not in known]:
+            self._walk(parent)
+        while children:  # parents that form a cycle
+            self._walk(next(iter(children)))
+        if len({step.origin.scope for step in self.steps}) > 1:
+            self.steps = twins.merge_siblings(self.steps, self._rules)
+        return Tree(sorted(self.steps, key=position), self.runs, self.signals, self.dangling)
+
     def _walk(self, parent: bytes) -> None:
         # With a stack of its own: a trace can be deeper than Python's.
         stack = [(parent, _Place(parent))]
         while stack:
             parent, place = stack.pop()
             siblings = self._children.pop(parent, [])
-            agent = place.holder if place.call is None and place.model is None else None
-            if agent is not None and agent.role == "step" and agent.agent == place.agent:
-                siblings = self._take_own_calls(agent, siblings, place)
             for record in siblings:
                 if record.role == "remark" and twins.fold_remark(record, self.steps, self._rules):
                     continue
@@ -86,20 +120,6 @@ class Tree:
                 self._visit(record, inside, inside is not place)
                 if has_children:
                     stack.append((record.span_id, inside))
-
-    def _take_own_calls(self, agent: Record, records: list[Record], place: _Place) -> list[Record]:
-        """Most spans are an agent's own calls, with nothing inside them. Returns the others."""
-        others = []
-        name, lane, run, version = agent.agent, agent.lane, agent.run, place.version
-        for record in records:
-            is_call = record.role == "step" and record.kind != "agent" and record.span_id not in self._children
-            if is_call and record.agent in (UNKNOWN, name) and (not version or version == record.origin.version):
-                record.agent, record.lane, record.run = name, lane, run
-                record.conversation = record.conversation or place.conversation
-                self.steps.append(record)
-            else:
-                others.append(record)
-        return others
 
     def _visit(self, record: Record, place: _Place, owns_place: bool) -> None:
         if not record.conversation:
@@ -172,7 +192,7 @@ class Tree:
             found += (child for child in below if child.role == "step")
             level = [child for child in below if child.role != "step"]
             budget -= len(below)
-        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", by_start(step)), default=None)
+        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", _by_start(step)), default=None)
 
     def _name_inside(self, workflow: Record) -> str | None:
         children = self._children.get(workflow.span_id, ())
@@ -204,25 +224,3 @@ class Tree:
         if owns_place:
             place.model, place.call = (record, place.call) if record.kind == "model" else (None, record)
         self.steps.append(record)
-
-
-def settle_agents(tree: Tree) -> None:
-    """An agent's own span seldom says that it paused, or that its answer was seen. Its last step does."""
-    if "unverified" not in map(_outcome, tree.runs) and _NOTHING_TO_ADD.issuperset(map(_outcome, tree.steps)):
-        return
-    last: dict[bytes, Record] = {}
-    for step in tree.steps:
-        if step.kind != "agent":
-            for key in (step.lane, step.run):
-                if key not in last or step.start >= last[key].start:
-                    last[key] = step
-    for agent in (*(step for step in tree.steps if step.kind == "agent"), *tree.runs):
-        final = last.get(agent.span_id) or last.get(agent.lane)
-        if final is None or agent.resolves_itself or agent.verdict.outcome not in ("ok", "unverified"):
-            continue
-        if final.verdict.outcome == "paused":
-            agent.verdict = verdicts.PAUSED
-        elif final.kind == "model" and agent.verdict.outcome == "unverified":
-            finish_reading(final)
-            if final.reply is not None and final.reply.answer:
-                agent.verdict = verdicts.OK

@@ -7,9 +7,12 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct
+from xxhash import xxh3_64_intdigest
 
 from loopwatch_core.prompts import Echo, Prompt, PromptBuilder
 from loopwatch_processor.dialects.readings import Readings
+
+_MAX_TRACES = 4096
 
 
 class _Part(Struct, gc=False):
@@ -27,13 +30,38 @@ class _Message(Struct, gc=False):
 _decode = msgspec.json.Decoder(list[_Message]).decode
 
 
-def read_prompt(content: bytes, readings: Readings) -> Prompt | None:
-    messages = _decode(content)
-    if len(messages) == 1 and len(messages[0].parts) == 1 and messages[0].role == "tool":
-        part = messages[0].parts[0]
-        if part.type == "tool_call_response" and part.response is not UNSET and part.id:
-            return Prompt([Echo(part.id, "", readings.of_data(part.response), True)])  # only what is new: one result
-    builder = PromptBuilder()
+class ConventionalPrompts:
+    """Most emitters send the whole history with each call. Only what follows a trace's last prompt is decoded."""
+
+    def __init__(self, readings: Readings) -> None:
+        self._read = readings.of_data
+        self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
+
+    def read(self, trace_id: bytes, content: bytes) -> Prompt | None:
+        prompt = self._continue(content, *self._last[trace_id]) if trace_id in self._last else None
+        if prompt is None:
+            messages = _decode(content)
+            if len(messages) == 1 and len(messages[0].parts) == 1 and messages[0].role == "tool":
+                part = messages[0].parts[0]  # as where the emitter sends only what is new
+                if part.type == "tool_call_response" and part.response is not UNSET and part.id:
+                    return Prompt([Echo(part.id, "", self._read(part.response), True)])
+            prompt = _add(PromptBuilder(), messages).build(self._read)
+        if prompt is not None and prompt.has_history:
+            if len(self._last) >= _MAX_TRACES:
+                self._last = {}
+            self._last[trace_id] = len(content) - 1, xxh3_64_intdigest(memoryview(content)[:-1]), prompt
+        return prompt
+
+    def _continue(self, content: bytes, size: int, digest: int, start: Prompt) -> Prompt | None:
+        if content[size : size + 1] != b"," or xxh3_64_intdigest(memoryview(content)[:size]) != digest:
+            return None
+        messages = _decode(b"[" + content[size + 1 :])
+        if not messages or messages[0].role != "assistant":
+            return None
+        return _add(PromptBuilder(start), messages).build(self._read)
+
+
+def _add(builder: PromptBuilder, messages: list[_Message]) -> PromptBuilder:
     for message in messages:
         role, parts = message.role, message.parts
         if not parts:
@@ -50,4 +78,4 @@ def read_prompt(content: bytes, readings: Readings) -> Prompt | None:
                 if part.type != "tool_call_response" or part.response is UNSET or not part.id:
                     raise ValueError("a part that is no result with an id")
                 builder.result(part.id, "", part.response)
-    return builder.build(readings.of_data)
+    return builder

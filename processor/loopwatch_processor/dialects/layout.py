@@ -131,6 +131,7 @@ class Layout(Struct, frozen=True, gc=False):
     flat_output: Numbered
     flat_documents: Numbered
     result_key: str
+    is_conventional: bool  # its messages are where the GenAI conventions put them
     is_probe: bool
     has_ours: bool
     says_more: bool  # it may have a verdict or an error, even where its status has none
@@ -181,6 +182,7 @@ def layout_of(keys: list[bytes]) -> Layout:
         flat_output=_numbered(places, _FLAT_OUTPUT),
         flat_documents=_numbered(places, _FLAT_DOCUMENTS),
         result_key=found["result"],
+        is_conventional=bool(facts["input"] and facts["output"]),
         is_probe="status" in places and ("node" in places or "feedback_to" in places),
         has_ours=has_ours,
         says_more=has_ours or any(facts[fact] for fact in ("error_type", "level", "deferral")),

@@ -3,7 +3,8 @@
 import logging
 
 from loopwatch_core import verdicts
-from loopwatch_processor.dialects import conventional, messages, values
+from loopwatch_processor.dialects import messages, values
+from loopwatch_processor.dialects.conventional import ConventionalPrompts
 from loopwatch_processor.dialects.events import event_messages
 from loopwatch_processor.dialects.flattened import flat_messages
 from loopwatch_processor.dialects.layout import Layout, Numbered
@@ -17,17 +18,22 @@ log = logging.getLogger(__name__)
 _LONGEST_UNREAD = 1024
 
 
+def read_conventional(
+    record: Record, trace_id: bytes, sent: bytes, received: bytes, prompts: ConventionalPrompts
+) -> bool:
+    """False if the messages need `read_messages` after all."""
+    try:
+        record.prompt = prompts.read(trace_id, content(sent))
+    except (ValueError, RecursionError) as error:
+        log.debug("a prompt needs the general reader: %r", error)
+        return False
+    record.unread = received
+    if len(received) > _LONGEST_UNREAD:
+        read_reply(record)
+    return True
+
+
 def read_messages(record: Record, span: view.Span, attributes: Attributes, layout: Layout, readings: Readings) -> None:
-    if layout.input and layout.output and record.parent and not layout.flat_output:
-        try:
-            record.prompt = conventional.read_prompt(content(attributes[layout.input]), readings)
-        except (ValueError, RecursionError) as error:
-            log.debug("a prompt needs the general reader: %r", error)
-        else:
-            record.unread = attributes[layout.output]
-            if len(record.unread) > _LONGEST_UNREAD:
-                read_reply(record)
-            return
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
     if sent is None and span.events:

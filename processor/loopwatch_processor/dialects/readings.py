@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
+from loopwatch_core.fingerprints import HASHED_WHOLE
 from loopwatch_core.results import Reading, read_text
 
-_GENERATION = 4096
+_GENERATION = 2048
 
 _encode = msgspec.json.Encoder().encode
 
@@ -31,7 +32,11 @@ class Readings:
         return self._recent.get(key) or self._admit(key, encoded)
 
     def _admit(self, key: int, content: bytes) -> Reading:
-        reading = self._older.get(key) or read_text(content.decode("utf-8", "replace"), self._with_scores)
+        reading = self._older.get(key)
+        if reading is None:
+            text = content.decode("utf-8", "replace")
+            is_its_digest = len(content) <= HASHED_WHOLE and text.isascii()
+            reading = read_text(text, self._with_scores, key if is_its_digest else 0)
         if len(self._recent) >= _GENERATION:
             self._older, self._recent = self._recent, {}
         self._recent[key] = reading

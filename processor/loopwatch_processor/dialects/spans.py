@@ -14,11 +14,12 @@ from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.dialects import graphs
 from loopwatch_processor.dialects.calls import read_arguments, read_call
+from loopwatch_processor.dialects.conventional import ConventionalPrompts
 from loopwatch_processor.dialects.events import NOT_ERRORS, error_message, event_messages, raised_by
 from loopwatch_processor.dialects.identity import Identity, identify
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout, layout_of
-from loopwatch_processor.dialects.models import read_messages, read_reply
+from loopwatch_processor.dialects.models import read_conventional, read_messages, read_reply
 from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.stated import read_stated, stated_findings
@@ -53,10 +54,11 @@ class SpanReader:
         self._rules = rules
         self._with_messages = with_messages
         self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
+        self._prompts = ConventionalPrompts(self._readings)
         self._known: dict[bytes, tuple[Layout, dict[object, Identity]]] = {}
         self._cached = 0
 
-    def read(self, span: view.Span, span_id: bytes, origin: Origin, now: float = 0.0) -> Record:
+    def read(self, span: view.Span, trace_id: bytes, span_id: bytes, origin: Origin, now: float = 0.0) -> Record:
         """Raises Misaligned for a span that has to go through `parse_span` first."""
         columns = span.attributes
         keys, attributes = columns.keys[:], columns.values
@@ -81,7 +83,14 @@ class SpanReader:
         if meaning == "model":
             if layout.input_tokens and layout.output_tokens:
                 record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
-            if self._with_messages:
+            is_read = not self._with_messages or (
+                layout.is_conventional
+                and parent
+                and read_conventional(
+                    record, trace_id, attributes[layout.input], attributes[layout.output], self._prompts
+                )
+            )
+            if not is_read:
                 read_messages(record, span, attributes, layout, self._readings)
         elif record.kind != "agent":
             self._read_call(record, span, attributes, layout)

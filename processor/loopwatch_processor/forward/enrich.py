@@ -51,7 +51,7 @@ class Enricher:
             return b""
 
     def _addition(self, span: view.Span, origin: Origin) -> bytes:
-        step = self._reader.read(span, span.span_id, origin)
+        step = self._reader.read(span, span.trace_id, span.span_id, origin)
         outcome = step.verdict.outcome
         if step.role != "step" or (outcome == "unverified" and step.kind not in ACTIONS):
             return b""
