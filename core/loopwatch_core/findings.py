@@ -140,7 +140,8 @@ def findings_of_signal(signal: Signal, heard_by: str = "", pushed_out: bool = Fa
     what = describe_failure(step) if failed else f"{step.name} found nothing"
     found = []
     if signal.delivery in ("dropped", "quarantined"):
-        found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}"))
+        why = f": {step.blocked_by} blocked it" if step.blocked_by else ""
+        found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}{why}"))
     elif signal.delivery == "misrouted":
         other = heard_by or "another agent"
         found.append(Finding("FDB-006", step, f"{what}: {to} had to hear of it, and {other} got it instead"))
@@ -155,6 +156,7 @@ def findings_of_signal(signal: Signal, heard_by: str = "", pushed_out: bool = Fa
 
 def describe_failure(step: Step) -> str:
     verdict = step.verdict
+    after = f" after catching {step.caught}" if step.caught else ""
     if verdict.reason == "null_result":
-        return f"{step.name} returned None"
-    return f"{step.name} failed ({', '.join(filter(None, (verdict.reason, verdict.code))) or 'no reason given'})"
+        return f"{step.name} returned None{after}"
+    return f"{step.name} failed ({', '.join(filter(None, (verdict.reason, verdict.code))) or 'no reason given'}){after}"

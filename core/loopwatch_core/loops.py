@@ -68,6 +68,10 @@ class Repeats(Struct, gc=False):
         self.reported = True
         return Finding("FDB-010", step, message)
 
+    def note_progress(self, move: Move) -> None:
+        """Something done between two moves. It breaks a cycle unless it is the same each time round."""
+        self.recent = [*self.recent[1 - LONGEST_CYCLE * CYCLE_ROUNDS :], move]
+
     def _same_call(self, step: Step) -> str | None:
         failed = step.verdict.outcome == "failed"
         times = FAILURES_RUNNING if failed else SUCCESSES_RUNNING

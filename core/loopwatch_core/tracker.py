@@ -8,6 +8,7 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.findings import findings_of_signal
+from loopwatch_core.fingerprints import digest
 from loopwatch_core.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.prompts import Prompt
 from loopwatch_core.rules import Rules
@@ -33,6 +34,7 @@ class _Lane(Struct, gc=False):
     repeats: Repeats
     errors: ErrorStreaks
     last_call: Step | None = None  # of the model
+    attempted: str = ""  # id of the last call since then. Code that retries under one id is not the model looping
     answered: bool = False  # the model asked for nothing, and no call has followed
 
 
@@ -91,7 +93,9 @@ class Tracker(Struct):
                 watch.see_later_prompt(prompt)
             if watch.is_signal and watch.delivery == "delivered" and watch.lane == call.lane:
                 watch.see_reply(call)
-        lane.last_call = call
+        lane.last_call, lane.attempted = call, ""
+        if self.handoffs is not None and call.reply is not None and call.reply.answer:
+            self.handoffs.note_progress((call.agent, 0, digest(call.reply.answer)))
         lane.answered = call.reply is not None and not call.reply.requests
 
     def _observe_call(self, call: Step, rules: Rules, out: Resolved) -> None:
@@ -100,8 +104,9 @@ class Tracker(Struct):
         lane = self.lanes.get(call.lane) or self._new_lane(call.lane)
         for watch in self.watches:
             _show_call(watch, call, rules, lane.answered)
-        lane.answered = False
-        if not call.inner:
+        is_retry = bool(call.call_id) and call.call_id == lane.attempted
+        lane.answered, lane.attempted = False, call.call_id
+        if not (call.inner or is_retry):
             self._find_loops(call, lane, rules, out)
         if call.kind == "handoff":
             return
@@ -130,8 +135,7 @@ class Tracker(Struct):
         else:
             loop = lane.repeats.observe(call, move)
             if self.handoffs is not None:  # so that work between two handoffs counts as progress
-                self.handoffs.recent.append(move or (call.name, call.start, call.end))
-                del self.handoffs.recent[:-16]
+                self.handoffs.note_progress(move or (call.name, call.start, call.end))
         if loop is not None:
             out.findings.append(loop)
         if (call.verdict.outcome == "failed" or lane.errors.by_tool) and (repeated := lane.errors.observe(call)):

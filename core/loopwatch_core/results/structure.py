@@ -302,7 +302,7 @@ def _code_in(fields: dict[str, Any]) -> str | None:
         error = value[0] if isinstance(value, list) and value else value
         if isinstance(error, dict):
             error = error.get("code") or error.get("Code") or error.get("type")
-        elif "code" not in key.lower() and not (isinstance(error, str) and "_" in error):
+        elif "code" not in key.lower() and not (isinstance(error, str) and "_" in error and error.isupper()):
             continue
         if code := as_code(error):
             return code
