@@ -31,7 +31,7 @@ def compare(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
     result = step.result
     if result is None or result.digest == shown.digest:
         return "delivered"
-    return "dropped" if _replaces(result, shown) else "delivered"
+    return "dropped" if replaces(result, shown) else "delivered"
 
 
 def appears_in(step: Step, text: str) -> bool:
@@ -99,7 +99,7 @@ def _is_placeholder(result: Reading | None, shown: Reading) -> bool:
     return result is None or not (_MENTIONS_REMOVAL.search(result.excerpt) or _shares_content(result, shown))
 
 
-def _replaces(result: Reading, shown: Reading) -> bool:
+def replaces(result: Reading, shown: Reading) -> bool:
     """Shortening, reformatting and summing up are ordinary. Only what keeps nothing of the result replaces it."""
     if result.sign.state in ("null", "blank", "opaque"):
         return False

@@ -49,7 +49,7 @@ _TYPES: Final = (
         "FDB-005",
         "memory write lost",
         "error",
-        "A memory write failed.",
+        "A memory write failed, stored only a part, or confirmed nothing where `require_confirmation` is set.",
         "The store refused the write, and the caller may have swallowed the error.",
         "Check the store's health and limits, and any `except` around the write.",
     ),
@@ -98,6 +98,8 @@ _TYPES: Final = (
     FindingType("FDB-002", "empty result", "info", "A call worked and found nothing.", "", ""),
 )
 
+_LOSSES: Final = {"partial": "only a part was stored", "unconfirmed": "nothing is known to be stored"}
+
 CATALOGUE: Final = {finding.code: finding for finding in sorted(_TYPES)}
 _RANK: Final = {finding.code: rank for rank, finding in enumerate(_TYPES)}
 
@@ -130,17 +132,20 @@ def findings_of_verdict(step: Step) -> list[Finding]:
     if verdict.silent:
         findings.append(Finding("FDB-003", step, f"{failed}, and nothing told the framework"))
     if step.kind == "memory_write":
-        findings.append(Finding("FDB-005", step, f"{failed}, so the memory was not stored"))
+        loss = _LOSSES.get(verdict.reason or "", "the memory was not stored")
+        findings.append(Finding("FDB-005", step, f"{failed}, so {loss}"))
     return findings
 
 
-def findings_of_signal(signal: Signal, heard_by: str = "", pushed_out: bool = False) -> list[Finding]:
+def findings_of_signal(
+    signal: Signal, heard_by: str = "", pushed_out: bool = False, filtered_by: str = ""
+) -> list[Finding]:
     step, to = signal.step, signal.feedback_to
     failed = step.verdict.outcome == "failed"
     what = describe_failure(step) if failed else f"{step.name} found nothing"
     found = []
     if signal.delivery in ("dropped", "quarantined"):
-        why = f": {step.blocked_by} blocked it" if step.blocked_by else ""
+        why = f": {step.blocked_by} blocked it" if step.blocked_by else filtered_by and f", after {filtered_by} ran"
         found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}{why}"))
     elif signal.delivery == "misrouted":
         other = heard_by or "another agent"

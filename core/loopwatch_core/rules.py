@@ -1,7 +1,7 @@
 """What users can tell the rules about their own tools."""
 
 import re
-from typing import Final, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ class ToolRule(Struct, frozen=True, kw_only=True):
     min_score: float | None = None
     fallback: str | None = None
     polling: bool = False
+    require_confirmation: bool | None = None
 
     def __post_init__(self) -> None:
         for pattern in filter(None, (self.failed_if, self.ok_if)):
@@ -22,15 +23,13 @@ class ToolRule(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
 
 
-_NO_RULE: Final = ToolRule()
-
-
 class Rules(Struct, frozen=True, kw_only=True):
     tools: dict[str, ToolRule] = {}
     routes: dict[str, str] = {}
+    default: ToolRule = ToolRule()
 
     def for_tool(self, name: str) -> ToolRule:
-        return self.tools.get(name, _NO_RULE)
+        return self.tools.get(name, self.default)
 
     def route(self, step_name: str, agent: str) -> str | None:
         """Who has to hear of this step, if not its caller. A route for the step beats one for its agent."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Final, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules, ToolRule
@@ -23,10 +24,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     # The rules, on both sides.
     tools: dict[str, ToolRule] = {}
     routes: dict[str, Annotated[str, Meta(min_length=1)]] = {}
+    require_confirmation: bool = False
 
     # The agent.
     endpoint: str | None = None
     fingerprint_key: str | None = None
+    watch: dict[str, str] = {}  # `module:qualname`, and its kind
 
     # The processor.
     grpc: str = "localhost:4317"
@@ -49,7 +52,13 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def rules(self) -> Rules:
-        return Rules(tools=self.tools, routes=self.routes)
+        if not self.require_confirmation:
+            return Rules(tools=self.tools, routes=self.routes)
+        tools = {
+            name: replace(rule, require_confirmation=rule.require_confirmation is not False)
+            for name, rule in self.tools.items()
+        }
+        return Rules(tools=tools, routes=self.routes, default=ToolRule(require_confirmation=True))
 
 
 _FIELDS: Final = Settings.__struct_fields__
@@ -138,9 +147,12 @@ def _convert(name: str, value: Any, complain: Callable[[str], None]) -> Any:
         value = int(_measure(value, _SIZE, _BYTES, "a size such as 512MB or 2GB"))
     elif name in _PAIRS and not isinstance(value, dict):
         value = _pairs(value if isinstance(value, list) else str(value).split(","))
+    elif name == "watch" and not isinstance(value, dict):  # the agent checks each entry, and keeps the good ones
+        entries = (str(entry).partition("=") for entry in (value if isinstance(value, list) else str(value).split(",")))
+        value = {target.strip(): kind.strip() for target, _, kind in entries if target.strip()}
     elif name == "tools":
         value = _tool_rules(msgspec.json.decode(value) if isinstance(value, str) else value, complain)
-    elif name == "mark_silent_errors":
+    elif name in ("mark_silent_errors", "require_confirmation"):
         value = _SWITCH.get(str(value).lower(), value)
     elif name in ("grpc", "http", "web", "fingerprint_key") and type(value) is int:
         value = str(value)

@@ -61,6 +61,20 @@ class Tracker(Struct):
             _resolve(watch, complete, out)
         self.watches = []
 
+    def see_guardrail(self, guardrail: Step, call: Step | None, out: Resolved) -> None:
+        """A guardrail did not pass the result of `call` on as it was. None stands for any result that is on its way."""
+        if call is not None and not any(watch.step is call for watch in self.watches):
+            if call.verdict.outcome not in ("ok", "empty") or (call.call_id and call.call_id not in self.unechoed):
+                return  # it has been in a prompt already, or is settled
+            self.unechoed.pop(call.call_id, None)
+            self.watches.append(Watch(call, call.agent, call.lane, is_signal=False))
+        elif call is None:
+            self._watch_unechoed(None)
+        for watch in self.watches:
+            if watch.delivery is None and (call is None or watch.step is call):
+                watch.see_guardrail(guardrail, call is not None)
+        self._release_settled(guardrail.end, out)
+
     def _new_lane(self, key: bytes) -> _Lane:
         if len(self.lanes) >= MAX_LANES:
             del self.lanes[next(iter(self.lanes))]
@@ -149,7 +163,7 @@ class Tracker(Struct):
             return False
         routed = bool(route) and route != caller
         watch = Watch(step, route or caller, b"?" if routed else lane, routed)
-        if step.verdict.reason == "guardrail":
+        if step.verdict.reason == "guardrail" or step.blocked_by:
             watch.delivery = "dropped"
         self.unechoed.pop(step.call_id, None)
         self.watches.append(watch)
@@ -207,6 +221,8 @@ def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
     delivery = watch.final_delivery(complete)
     if not watch.is_signal and delivery != "dropped":
         return
+    if watch.withheld and delivery == "dropped":
+        watch.step.blocked_by = watch.step.blocked_by or watch.filtered_by
     signal = Signal(watch.step, watch.addressee, delivery, watch.final_response(delivery, complete), watch.consumer)
     out.signals.append(signal)
-    out.findings.extend(findings_of_signal(signal, watch.heard_by, watch.pushed_out))
+    out.findings.extend(findings_of_signal(signal, watch.heard_by, watch.pushed_out, watch.filtered_by))

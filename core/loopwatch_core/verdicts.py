@@ -26,6 +26,9 @@ PAUSED: Final = Verdict("paused")
 UNVERIFIED: Final = Verdict("unverified")
 BLOCKED: Final = Verdict("blocked", "guardrail")
 _NULL_RESULT: Final = Verdict("failed", "null_result", silent=True)
+_UNCONFIRMED: Final = Verdict("failed", "unconfirmed", silent=True)
+_REFUSED: Final = Verdict("failed", "error_result", silent=True)
+_PARTIAL: Final = Verdict("failed", "partial", silent=True)
 
 # What emitters write in `error.type` when a flag, not an exception, told them.
 _FLAGS = frozenset({"tool_error", "TOOL_ERROR"})
@@ -47,6 +50,8 @@ def judge(
     sign = result.sign
     if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
         return overridden
+    if kind == "memory_write" and (doubted := _doubt_write(result, rule)):
+        return doubted
     if sign.state == "ok":
         too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
         return EMPTY if too_weak else OK
@@ -74,6 +79,26 @@ def judge_raised(raised: Raised, result: Reading | None = None) -> Verdict:
     if reason is None and stated and stated.reason != "error_result":
         reason = stated.reason
     return Verdict("failed", reason or "exception", code=as_code(raised.type))
+
+
+def judge_stored(verdict: Verdict, attempted: int, confirmed: int | None, rule: ToolRule) -> Verdict:
+    """Corrects a write's verdict by how many of its records the store confirmed."""
+    if verdict.outcome in ("paused", "blocked") or (verdict.outcome == "failed" and not verdict.silent):
+        return verdict
+    if confirmed is not None and 0 < confirmed < attempted:
+        return _PARTIAL
+    if verdict.outcome == "failed" and verdict.reason not in ("unconfirmed", "null_result"):
+        return verdict
+    if attempted and confirmed is None:
+        return _UNCONFIRMED if rule.require_confirmation else verdict
+    return _UNCONFIRMED if attempted and not confirmed else OK
+
+
+def _doubt_write(result: Reading, rule: ToolRule) -> Verdict | None:
+    if result.excerpt in ("false", "False"):
+        return _REFUSED
+    says_nothing = result.sign.state in ("null", "blank", "empty") or result.excerpt == "0"
+    return _UNCONFIRMED if rule.require_confirmation and says_nothing else None
 
 
 def _by_pattern(result: Reading, rule: ToolRule) -> Verdict | None:

@@ -29,6 +29,8 @@ class Watch(Struct, gc=False):
     passed_over: bool = False  # another part of the program ran before the addressee
     shown: int | None = None  # digest of the message that delivered it, while that should stay in the prompt
     pushed_out: bool = False
+    filtered_by: str = ""  # a guardrail that had it before the prompt did, and may have changed it
+    withheld: bool = False  # and that looked like a refusal, which stands unless a prompt shows the result
 
     recovered: bool = False
     repeated: bool = False
@@ -107,6 +109,17 @@ class Watch(Struct, gc=False):
         elif not self.passed_over and not self.prompted:
             self._deliver("delivered", code)
 
+    def see_guardrail(self, guardrail: Step, had_it: bool) -> None:
+        """`had_it` is False if the guardrail was given something larger, such as the whole history."""
+        if self.withheld or self.prompted:
+            return
+        self.withheld = had_it and guardrail.verdict.outcome == "blocked"
+        if self.withheld or guardrail.name not in self.filtered_by.split(" and "):
+            earlier = f"{self.filtered_by} and " if self.filtered_by and not self.withheld else ""
+            self.filtered_by = earlier + guardrail.name
+        if had_it and guardrail.blocked_by:
+            self.filtered_by, self.delivery, self.consumer = guardrail.blocked_by, "dropped", guardrail.span_id
+
     def see_retry(self, call: Step) -> None:
         """Code made the same call again before the model heard of the first attempt."""
         step = self.step
@@ -132,6 +145,8 @@ class Watch(Struct, gc=False):
         step = self.step
         if self.delivery is not None:
             return self.delivery
+        if complete and self.withheld and not self.blind:
+            return "dropped"
         if not complete or step.orphan:
             return "unknown"
         if self.heard_by and self.is_signal:

@@ -8,7 +8,7 @@ Where a framework offers only callbacks, pass `parent=`, keep the operation, and
 """
 
 from loopwatch._runtime.agents import Agent, begin_agent, begin_node
-from loopwatch._runtime.calls import Call, begin_call, hand_off
+from loopwatch._runtime.calls import Call, Guardrail, begin_call, begin_guardrail, hand_off
 from loopwatch._runtime.context import current
 from loopwatch._runtime.models import ModelCall, begin_model
 from loopwatch._runtime.operation import Operation
@@ -18,12 +18,14 @@ from loopwatch_core.prompts import PromptBuilder
 __all__ = [
     "Agent",
     "Call",
+    "Guardrail",
     "ModelCall",
     "Operation",
     "Patches",
     "PromptBuilder",
     "begin_agent",
     "begin_call",
+    "begin_guardrail",
     "begin_model",
     "begin_node",
     "current",

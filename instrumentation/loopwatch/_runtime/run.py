@@ -1,6 +1,7 @@
 """One run: feeds its steps to core's tracker, and writes what that decides into spans."""
 
 import threading
+from collections import deque
 from time import time_ns
 from typing import Final
 
@@ -12,13 +13,26 @@ from loopwatch_core.findings import findings_of_verdict
 from loopwatch_core.results import Reading, read_text, read_value
 from loopwatch_core.steps import Step
 from loopwatch_core.tracker import Resolved, Tracker
+from loopwatch_core.vocabulary import ACTIONS
 
 _MAX_WAITING_CALLS: Final = 128
 _MAX_READINGS: Final = 64
+_MAX_RECENT: Final = 32
 
 
 class Run:
-    __slots__ = ("_calls", "_forks", "_readings", "_root", "_signals", "_tracker", "lock", "outlet", "session")
+    __slots__ = (
+        "_calls",
+        "_forks",
+        "_readings",
+        "_root",
+        "_signals",
+        "_tracker",
+        "lock",
+        "outlet",
+        "recent",
+        "session",
+    )
 
     def __init__(self, session: sessions.Session) -> None:
         self.session = session
@@ -27,6 +41,7 @@ class Run:
         self._tracker: Tracker | None = Tracker()
         self._calls: list[tuple[Step, Span]] = []  # not yet tracked, in the order of their start
         self._readings: dict[tuple[int, int], Reading] = {}
+        self.recent: deque[Step] = deque(maxlen=_MAX_RECENT)  # calls that have ended, for guardrails to refer to
         self._signals = 0
         self._forks = sessions.forks
         session.announce()
@@ -53,7 +68,7 @@ class Run:
         if parent is None:
             self._root = span
         step.span_id, step.run = span.span_id, self._root.span_id
-        if parent is not None and step.kind not in ("agent", "model") and not step.inner:
+        if parent is not None and step.kind not in ("agent", "model", "guardrail") and not step.inner:
             with self.lock:
                 if len(self._calls) < _MAX_WAITING_CALLS:
                     self._calls.append((step, span))
@@ -68,6 +83,8 @@ class Run:
             elif span is self._root:
                 self._end_run(tracker, step, span)
             else:
+                if step.kind in ACTIONS:
+                    self.recent.append(step)
                 is_listed = any(span is listed for _, listed in self._calls)
                 # Neither a failure nor the next prompt waits for a slow call.
                 self._track_ended_calls(tracker, in_order=not failed and (is_listed or step.inner))
@@ -75,6 +92,14 @@ class Run:
                     self._track(tracker, step, span)
         if failed:
             self.session.outlets.hurry()
+
+    def see_guardrail(self, guardrail: Step, span: Span, call: Step | None) -> None:
+        with self.lock:
+            if (tracker := self._tracker) is not None:
+                self._track_ended_calls(tracker, in_order=False)
+                resolved = Resolved()
+                tracker.see_guardrail(guardrail, call, resolved)
+                self._write(resolved, guardrail, span)
 
     def _track_ended_calls(self, tracker: Tracker, in_order: bool) -> None:
         """Parallel calls end in any order, and a loop shows only in the order of their start."""
