@@ -6,7 +6,7 @@ Linux only: the processor's CPU time and memory come from its own /metrics. It e
 """
 
 import argparse
-import statistics
+import os
 import sys
 import tempfile
 import time
@@ -34,19 +34,40 @@ def load(runs: int, tool_calls: int = 4, resend_history: bool = False) -> Load:
     return Load(Workload(1, tool_calls, resend_history).batches(runs), runs * (2 * tool_calls + 2))
 
 
-def read_all(work: Load) -> float:
-    """CPU seconds per span to parse with the stock classes and read every attribute."""
-    began = time.process_time()
-    for batch in work.batches:
+class Costs(NamedTuple):
+    """CPU seconds per span."""
+
+    baseline: float
+    serve: float
+
+    @property
+    def ratio(self) -> float:
+        return self.baseline / self.serve
+
+
+class ReadAll:
+    """The baseline: parse with the stock classes, and read every attribute."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.spans = 0
+
+    def __call__(self, batch: bytes) -> None:
+        began = time.thread_time()
         for resource_spans in ExportTraceServiceRequest.FromString(batch).resource_spans:
             for scope_spans in resource_spans.scope_spans:
                 for span in scope_spans.spans:
                     _ = {a.key: getattr(a.value, a.value.WhichOneof("value")) for a in span.attributes}
-    return (time.process_time() - began) / work.spans
+                self.spans += len(scope_spans.spans)
+        self.seconds += time.thread_time() - began
 
 
-def serve(work: Load) -> float:
-    """The processor's CPU seconds per span, from the first byte received until every step has been counted."""
+def measure(work: Load) -> Costs:
+    """The processor is timed from its first request until it has counted every step.
+
+    The baseline reads each batch between two sends, so that whatever else slows the machine slows both.
+    """
+    read_all = ReadAll()
     with (
         tempfile.TemporaryDirectory() as directory,
         ChildProcessor(Path(directory), "--settle", "1s") as processor,
@@ -57,10 +78,12 @@ def serve(work: Load) -> float:
         before = processor.scrape().total("process_cpu_seconds_total")
         for batch in work.batches:
             export(batch)
-        done = processor.wait_for(lambda scrape: scrape.total("loopwatch_steps_total") == work.spans, every=1)
+            read_all(batch)
+            read_all(batch)  # twice, to take about as long as the processor does
+        done = processor.wait_for(lambda scrape: scrape.total("loopwatch_steps_total") == work.spans, every=1.5)
         if not done.total("loopwatch_signals_total") or done.total("loopwatch_processor_errors_total"):
             raise RuntimeError(f"The processor did not judge the load properly:\n{processor.log}")
-        return (done.total("process_cpu_seconds_total") - before) / work.spans
+        return Costs(read_all.seconds / read_all.spans, (done.total("process_cpu_seconds_total") - before) / work.spans)
 
 
 def idle_megabytes() -> float:
@@ -70,9 +93,9 @@ def idle_megabytes() -> float:
 
 
 def speed(name: str, work: Load, rounds: int) -> bool:
-    pairs = [(read_all(work), serve(work)) for _ in range(rounds)]
-    ratio = statistics.median(baseline / ours for baseline, ours in pairs)
-    baseline, ours = (1 / statistics.median(costs) for costs in zip(*pairs, strict=True))
+    costs = sorted((measure(work) for _ in range(rounds)), key=lambda each: each.ratio)
+    median = costs[len(costs) // 2]
+    ratio, baseline, ours = median.ratio, 1 / median.baseline, 1 / median.serve
     print(
         f"{name} ({len(work.batches[0]) / 1000:.0f} KB a batch): {ratio:.2f} x the baseline "
         f"({ours / 1000:.1f}k and {baseline / 1000:.1f}k spans per CPU-second)"
@@ -81,7 +104,7 @@ def speed(name: str, work: Load, rounds: int) -> bool:
 
 
 def growth(name: str, small: Load, large: Load) -> bool:
-    ratio = serve(large) / serve(small)
+    ratio = measure(small).ratio / measure(large).ratio
     print(f"{name} ({small.spans:,} to {large.spans:,} spans): {ratio:.2f} x the CPU per span")
     return ratio <= GROWTH_CEILING
 
@@ -92,6 +115,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--speed-only", action="store_true")
     args = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # the processor inherits it: one core for both
     met = [
         speed("prompts hold what is new", load(args.runs), args.rounds),
         speed("prompts hold the whole history", load(args.runs, resend_history=True), args.rounds),

@@ -16,8 +16,8 @@ from loopwatch_core.results.reading import BLANK, NULL, OK, OPAQUE, Reading, Sig
 from loopwatch_core.results.reasons import failure
 from loopwatch_core.results.structure import outline_of, read_list, read_object, top_score
 
-_EXCERPT_HEAD = 640
-_EXCERPT_TAIL = 320
+_EXCERPT_HEAD = 1400
+_EXCERPT_TAIL = 700
 _MAX_ENVELOPES = 10
 _MAX_NESTING = 3
 _MAX_STRIPPED = 1024 * 1024

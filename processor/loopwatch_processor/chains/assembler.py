@@ -49,6 +49,7 @@ class Assembler:
         self._now = 0.0
         self._rules = rules
         self._horizons = horizons
+        self._patience = horizons.patience
         self._emit = emit
         self._reviews: list[tuple[float, bytes, float]] = []  # due, trace id, when the chain was opened
 
@@ -113,7 +114,7 @@ class Assembler:
         quiet = now - chain.touched
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived
-            due = min(chain.touched + horizons.settle, ended + horizons.patience)
+            due = min(chain.touched + horizons.settle, ended + self._patience)
             return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
         if quiet >= horizons.run_timeout:
             return self._close(chain, "timeout")

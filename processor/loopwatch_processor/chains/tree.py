@@ -71,7 +71,7 @@ def _one_agent(records: list[Record]) -> Tree | None:
             return None
         if (call.origin is not origin and call.origin != origin) or (call.agent != UNKNOWN and call.agent != name):
             return None
-    for call in calls:
+        # The walk would give it the same, so no harm is done if a later call needs the walk after all.
         call.agent = name
         call.lane = call.run = span_id
         if not call.conversation:

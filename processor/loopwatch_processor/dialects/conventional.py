@@ -1,16 +1,21 @@
-"""A quicker way through prompts that follow the GenAI conventions to the letter.
+"""A quicker way through messages that follow the GenAI conventions to the letter.
 
-It gives what `messages` gives, and raises ValueError for anything that it would have to think about.
+It gives what `messages` gives, and leaves to that module anything that it would have to think about.
 """
 
+import logging
 from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct
 from xxhash import xxh3_64_intdigest
 
-from loopwatch_core.prompts import Echo, Prompt, PromptBuilder
+from loopwatch_core.prompts import Echo, Prompt, PromptBuilder, Reply, Request, clip_answer
+from loopwatch_core.tool_names import FINAL_ANSWERS
+from loopwatch_processor.dialects.messages import ITEM_ID, arguments_of
 from loopwatch_processor.dialects.readings import Readings
+
+log = logging.getLogger(__name__)
 
 _MAX_TRACES = 4096
 
@@ -27,7 +32,35 @@ class _Message(Struct, gc=False):
     parts: list[_Part]
 
 
+class _ReplyPart(Struct, gc=False):
+    type: Literal["text", "tool_call"]
+    content: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: dict[str, Any] | str | None = None
+
+
+class _Reply(Struct, gc=False):
+    role: Literal["assistant"]
+    parts: tuple[_ReplyPart]
+
+
 _decode = msgspec.json.Decoder(list[_Message]).decode
+_decode_reply = msgspec.json.Decoder(tuple[_Reply]).decode
+
+
+def read_reply(content: bytes) -> Reply | None:
+    """For a reply that is one text or one call. None for any other."""
+    try:
+        part = _decode_reply(content)[0].parts[0]
+    except (ValueError, RecursionError) as error:
+        log.debug("a reply needs the general reader: %r", error)
+        return None
+    if part.type == "text":
+        return Reply([], clip_answer(part.content)) if part.content else None
+    if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
+        return None
+    return Reply([Request(part.id, part.name, arguments_of(part.arguments))])
 
 
 class ConventionalPrompts:
@@ -38,6 +71,7 @@ class ConventionalPrompts:
         self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
 
     def read(self, trace_id: bytes, content: bytes) -> Prompt | None:
+        """Raises ValueError if the general reader is needed."""
         prompt = self._continue(content, *self._last[trace_id]) if trace_id in self._last else None
         if prompt is None:
             messages = _decode(content)

@@ -56,7 +56,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         "gcp.vertex.agent.session_id",
     ),
     "version": ("gen_ai.agent.version",),
-    "tool": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "mcp.tool.name"),
+    "tool": (ours.STEP, "gen_ai.tool.name", "tool.name", "ai.toolCall.name", "mcp.tool.name"),
     "entity": ("gen_ai.data_source.id", "gen_ai.memory.store.id", "traceloop.entity.name"),
     "call_id": (
         "gen_ai.tool.call.id",

@@ -13,6 +13,8 @@ from loopwatch_core.tool_names import FINAL_ANSWERS
 
 # Stands in for the call id of a result that a framework wrote into the text of a message.
 OBSERVED: Final = "?"
+# The Responses API gives a call two ids. The one that starts like this is not the one that its result bears.
+ITEM_ID: Final = "fc_"
 
 _ROLES: Final = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -193,9 +195,9 @@ def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) ->
         texts.append(given if type(given) is str else msgspec.json.encode(given).decode())
         return
     call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")
-    if call_id.startswith("fc_"):  # the Responses API's id of the item, which the result does not bear
+    if call_id.startswith(ITEM_ID):
         call_id = ""
-    requests.append(Request(call_id, name, _arguments(given)))
+    requests.append(Request(call_id, name, arguments_of(given)))
 
 
 def _call_in(part: Message) -> Message:
@@ -206,7 +208,7 @@ def _other_arguments(call: Message) -> Any:
     return next((call[key] for key in ("args", "input", "tool_kwargs", "tool.args") if key in call), None)
 
 
-def _arguments(given: Any) -> Arguments | None:
+def arguments_of(given: Any) -> Arguments | None:
     if given is None:
         return None
     return arguments_of_text(given) if type(given) is str else arguments_of_data(given)

@@ -1,10 +1,7 @@
 """The spans of model calls."""
 
-import logging
-
 from loopwatch_core import verdicts
-from loopwatch_processor.dialects import messages, values
-from loopwatch_processor.dialects.conventional import ConventionalPrompts
+from loopwatch_processor.dialects import conventional, messages, values
 from loopwatch_processor.dialects.events import event_messages
 from loopwatch_processor.dialects.flattened import flat_messages
 from loopwatch_processor.dialects.layout import Layout, Numbered
@@ -12,25 +9,6 @@ from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.values import Attributes, content
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
-
-log = logging.getLogger(__name__)
-
-_LONGEST_UNREAD = 1024
-
-
-def read_conventional(
-    record: Record, trace_id: bytes, sent: bytes, received: bytes, prompts: ConventionalPrompts
-) -> bool:
-    """False if the messages need `read_messages` after all."""
-    try:
-        record.prompt = prompts.read(trace_id, content(sent))
-    except (ValueError, RecursionError) as error:
-        log.debug("a prompt needs the general reader: %r", error)
-        return False
-    record.unread = received
-    if len(received) > _LONGEST_UNREAD:
-        read_reply(record)
-    return True
 
 
 def read_messages(record: Record, span: view.Span, attributes: Attributes, layout: Layout, readings: Readings) -> None:
@@ -46,7 +24,8 @@ def read_messages(record: Record, span: view.Span, attributes: Attributes, layou
 
 
 def read_reply(record: Record) -> None:
-    record.reply, record.unread = messages.read_reply(values.json_data(content(record.unread))), b""
+    received, record.unread = content(record.unread), b""
+    record.reply = conventional.read_reply(received) or messages.read_reply(values.json_data(received))
 
 
 def _messages(attributes: Attributes, place: int, flat_keys: Numbered, other_place: int) -> object:

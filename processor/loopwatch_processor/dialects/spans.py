@@ -3,12 +3,15 @@
 This runs for every span, so the common case makes as few calls as it can.
 """
 
+import logging
 from typing import Final
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core import verdicts
+from loopwatch_core.results.reading import OK
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS
@@ -19,17 +22,20 @@ from loopwatch_processor.dialects.events import NOT_ERRORS, error_message, event
 from loopwatch_processor.dialects.identity import Identity, identify
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout, layout_of
-from loopwatch_processor.dialects.models import read_conventional, read_messages, read_reply
+from loopwatch_processor.dialects.models import read_messages, read_reply
 from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.stated import read_stated, stated_findings
-from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes
+from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes, content
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
+log = logging.getLogger(__name__)
+
+_LONGEST_UNREAD_REPLY: Final = 1024
 _PARENT_IS_REMOTE: Final = 0x300
 _NO_PARENT: Final = bytes(8)
-_MAX_IDENTITIES: Final = 4096
+_MAX_IDENTITIES: Final = 16_384
 _MAX_CACHED_KEYS: Final = 8192  # bytes; longer key sets spell out a history, and hardly recur
 _MAX_CACHED_NAMING: Final = 1024
 _GROUP_READERS: Final = {"agent": graphs.read_agent, "workflow": graphs.read_workflow, "chain": graphs.read_chain}
@@ -47,6 +53,12 @@ def parse_span(encoded: bytes) -> view.Span:
     return span
 
 
+class _Known(Struct, gc=False):
+    keys: list[bytes]
+    layout: Layout
+    identities: dict[object, Identity]
+
+
 class SpanReader:
     """For one thread. Without `with_messages` it leaves prompts and replies unread."""
 
@@ -55,7 +67,9 @@ class SpanReader:
         self._with_messages = with_messages
         self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._readings)
-        self._known: dict[bytes, tuple[Layout, dict[object, Identity]]] = {}
+        self._layouts: dict[tuple[bytes, ...], Layout] = {}
+        self._known: dict[tuple[bytes, ...], _Known] = {}  # by a span's name and keys
+        self._last_by_name: dict[bytes, _Known] = {}  # comparing keys with the last ones is quicker than hashing them
         self._cached = 0
 
     def read(self, span: view.Span, trace_id: bytes, span_id: bytes, origin: Origin, now: float = 0.0) -> Record:
@@ -64,9 +78,13 @@ class SpanReader:
         keys, attributes = columns.keys[:], columns.values
         if len(keys) != len(attributes):
             raise Misaligned
-        layout, identities = self._known.get(b"\0".join(keys)) or self._learn_layout(keys)
-        naming = span.name, layout.identifying(attributes)
-        meaning, blank, version = identities.get(naming) or self._learn_identity(naming, attributes, layout, identities)
+        name = span.name
+        known = self._last_by_name.get(name)
+        if known is None or known.keys != keys:
+            known = self._learn_layout(name, keys)
+        layout = known.layout
+        naming = layout.identifying(attributes)
+        meaning, blank, version = known.identities.get(naming) or self._learn_identity(known, name, naming, attributes)
         record = replace(
             blank,
             span_id=span_id,
@@ -83,15 +101,10 @@ class SpanReader:
         if meaning == "model":
             if layout.input_tokens and layout.output_tokens:
                 record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
-            is_read = not self._with_messages or (
-                layout.is_conventional
-                and parent
-                and read_conventional(
-                    record, trace_id, attributes[layout.input], attributes[layout.output], self._prompts
-                )
-            )
-            if not is_read:
+            if self._with_messages and not (layout.is_conventional and record.parent):
                 read_messages(record, span, attributes, layout, self._readings)
+            elif self._with_messages:
+                self._read_conventional(record, trace_id, span, attributes, layout)
         elif record.kind != "agent":
             self._read_call(record, span, attributes, layout)
         else:
@@ -100,8 +113,24 @@ class SpanReader:
             self._read_the_rest(record, span, attributes, layout)
         return record
 
+    def _read_conventional(
+        self, record: Record, trace_id: bytes, span: view.Span, attributes: Attributes, layout: Layout
+    ) -> None:
+        try:
+            record.prompt = self._prompts.read(trace_id, content(attributes[layout.input]))
+        except (ValueError, RecursionError) as error:
+            log.debug("a prompt needs the general reader: %r", error)
+            read_messages(record, span, attributes, layout, self._readings)
+            return
+        record.unread = attributes[layout.output]
+        if len(record.unread) > _LONGEST_UNREAD_REPLY:
+            read_reply(record)
+
     def _read_call(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
         read_call(record, attributes, layout, self._readings)
+        if record.result is not None and record.result.sign is OK and not self._rules.tools:
+            record.verdict = verdicts.OK
+            return
         if record.result is None and (events := span.events):
             if received := event_messages(events)[1]:
                 record.result = self._readings.of_data(received[-1].get("content", received[-1].get("parts")))
@@ -119,27 +148,28 @@ class SpanReader:
         if not record.trusted:
             judge_record(record, self._rules)
 
-    def _learn_layout(self, keys: list[bytes]) -> tuple[Layout, dict[object, Identity]]:
-        known: tuple[Layout, dict[object, Identity]] = layout_of(keys), {}
-        joined = b"\0".join(keys)
-        if len(joined) <= _MAX_CACHED_KEYS and joined.count(0) == max(len(keys) - 1, 0) and all(keys):
+    def _learn_layout(self, name: bytes, keys: list[bytes]) -> _Known:
+        if len(name) + sum(map(len, keys)) > _MAX_CACHED_KEYS:
+            return _Known(keys, layout_of(keys), {})
+        known = self._known.get((name, *keys))
+        if known is None:
             self._make_room(len(keys) // 4)
-            self._known[joined] = known
+            layout = self._layouts[tuple(keys)] = self._layouts.get(tuple(keys)) or layout_of(keys)
+            known = self._known[(name, *keys)] = _Known(keys, layout, {})
+        self._last_by_name[name] = known
         return known
 
-    def _learn_identity(
-        self, naming: tuple[bytes, object], attributes: Attributes, layout: Layout, identities: dict[object, Identity]
-    ) -> Identity:
-        identity = identify(naming[0], attributes, layout)
+    def _learn_identity(self, known: _Known, name: bytes, naming: object, attributes: Attributes) -> Identity:
+        identity = identify(name, attributes, known.layout)
         if len(repr(naming)) <= _MAX_CACHED_NAMING:
             self._make_room(0)
-            identities[naming] = identity
+            known.identities[naming] = identity
         return identity
 
     def _make_room(self, extra: int) -> None:
         self._cached += 1 + extra
         if self._cached > _MAX_IDENTITIES:  # names with ids in them never recur
-            self._known, self._cached = {}, 0
+            self._layouts, self._known, self._last_by_name, self._cached = {}, {}, {}, 0
 
 
 def _read_group(record: Record, meaning: Meaning, span: view.Span, attributes: Attributes, layout: Layout) -> None:

@@ -26,11 +26,10 @@ _decode_json = msgspec.json.Decoder().decode
 
 def content(raw: bytes) -> bytes:
     """A string's bytes, or any other value as JSON. Strings are cut out by hand, as nearly all values are one."""
-    size = len(raw)
-    if size > 1 and raw[0] == _STRING_TAG:
-        if raw[1] == size - 2 < 128:
+    if len(raw) > 2 and raw[0] == _STRING_TAG:
+        if raw[1] < 128:
             return raw[2:]
-        if size > 130 and raw[2] < 128 and (raw[1] - 128) + (raw[2] << 7) == size - 3:
+        if raw[2] < 128:
             return raw[3:]
     parsed = _parse(raw)
     if parsed.HasField("string_value"):
