@@ -1,0 +1,63 @@
+import os
+
+import pytest
+from opentelemetry import trace
+
+import loopwatch
+from loopwatch import _faults
+from loopwatch._export import outlets
+from tests.frameworks.contract.offline import OFFLINE
+from tests.frameworks.contract.report import Report
+from tests.frameworks.model_server import ModelServer
+from tests.instrumentation.receiver import Receiver
+
+# Now, because frameworks read these when they are imported.
+for _name in list(os.environ):
+    if _name.startswith(("LOOPWATCH_", "_LOOPWATCH_", "OTEL_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_", "ANTHROPIC_")):
+        del os.environ[_name]
+os.environ.update(OFFLINE)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """Any fault of ours fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_faults, "strict", True)
+    monkeypatch.setattr(outlets, "EXIT_SECONDS", 30)  # a busy machine must not lose a test's spans
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
+    _faults.counts.clear()
+    yield
+    loopwatch.uninstrument()
+    assert not (_faults.strict and _faults.counts)  # a framework may have swallowed what was raised
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    """Give it a script with `play(...)`."""
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def receiver():
+    receiver = Receiver()
+    yield receiver
+    loopwatch.uninstrument()
+    receiver.stop()
+
+
+@pytest.fixture
+def watch(receiver, monkeypatch):
+    """`report = watch(program)` runs it instrumented, and gives what the processor makes of its spans."""
+    monkeypatch.setenv("LOOPWATCH_ENDPOINT", receiver.address)
+
+    def run(program):
+        receiver.requests.clear()
+        loopwatch.instrument()
+        try:
+            result = program()
+        finally:
+            loopwatch.uninstrument()
+        return Report(list(receiver.requests), result)
+
+    return run

@@ -1,0 +1,76 @@
+"""The HTTP side."""
+
+import json
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.frameworks.model_server import chat, messages, responses
+from tests.frameworks.model_server.script import Turn
+
+_APIS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}
+
+
+class ModelServer(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.base_url = f"{self.origin}/v1"
+        self._lock = threading.Lock()
+        self.play([Turn("Hello.")])
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def play(self, turns):
+        """Each request gets the next turn, and the last one is repeated. `requests` holds the bodies since."""
+        self._turns, self.requests = list(turns), []
+
+    def next_turn(self, request):
+        with self._lock:
+            self.requests.append(request)
+            number = len(self.requests)
+        turn = self._turns[min(number, len(self._turns)) - 1]
+        calls = [replace(call, id=call.id or f"call_{number}_{index}") for index, call in enumerate(turn.calls)]
+        return number, replace(turn, calls=calls)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        api = _APIS.get(self.path.partition("?")[0])
+        if api is None:
+            self.send_error(404)
+            return
+        number, turn = self.server.next_turn(request)
+        if turn.status != 200:
+            self._send(turn.status, "application/json", json.dumps({"error": {"message": turn.text}}))
+        elif request.get("stream"):
+            self._send(200, "text/event-stream", "".join(map(_as_event, api.stream(request, number, turn))))
+        else:
+            self._send(200, "application/json", json.dumps(api.whole(request, number, turn)))
+
+    def _send(self, status, content_type, text):
+        body = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        """Quiet."""
+
+
+def _as_event(data):
+    if isinstance(data, str):
+        return f"data: {data}\n\n"
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n"
