@@ -134,6 +134,7 @@ class Run:
                 self._write(resolved, step, span)
         finally:
             self._calls, self._readings = [], {}
+            self.recent.clear()
             span.attributes[attributes.SIGNAL_COUNT] = self._signals
             span.end = time_ns()
             self.outlet.end(span)
