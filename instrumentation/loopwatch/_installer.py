@@ -3,8 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
-from loopwatch import _faults
-from loopwatch._runtime import session, threads
+from loopwatch import _faults, _versions
+from loopwatch._runtime import session, swallowed, threads
 from loopwatch._runtime.patches import Patches
 from loopwatch.frameworks import ADAPTERS
 
@@ -17,6 +17,7 @@ def install(module: ModuleType) -> None:
         _patches = Patches()
         session.enable()
         threads.carry_context(_patches)
+        swallowed.watch(_patches)
     for adapter, hooks in ADAPTERS.items():
         if module.__name__ in hooks:
             _apply(adapter, hooks[module.__name__], module, _patches)
@@ -31,6 +32,7 @@ def uninstall() -> None:
 
 
 def _apply(adapter: str, function: str, module: ModuleType, patches: Patches) -> None:
+    _versions.warn_if_unsupported(adapter)
     try:
         getattr(import_module(f"loopwatch.frameworks.{adapter}"), function)(module, patches)
         session.patched.add(adapter)

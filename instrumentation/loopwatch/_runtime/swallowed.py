@@ -1,0 +1,158 @@
+"""Names the exception that a call swallowed before it failed silently: its type and place, never its message.
+
+Python 3.12 and later report each exception that passes through a frame. On every version, the log is a source too.
+"""
+
+import atexit
+import logging
+import os
+import sys
+import sysconfig
+from collections.abc import Callable
+from functools import lru_cache, partial
+from types import CodeType, TracebackType
+from typing import Any, Final
+
+from loopwatch import _faults
+from loopwatch._runtime import context
+from loopwatch._runtime.calls import Call
+from loopwatch._runtime.patches import Patches
+from loopwatch_core.exceptions import Raised
+from loopwatch_core.verdicts import Verdict
+
+_SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimizers
+_LIBRARY_FOLDERS: Final = (
+    sysconfig.get_path("stdlib") + os.sep,
+    os.path.dirname(_faults.__file__) + os.sep,  # noqa: PTH120
+    "<frozen ",
+)
+_AT: Final = " at "
+
+
+def watch(patches: Patches) -> None:
+    """Until the patches are undone."""
+    patches.after(Call, "_judge", _keep_if_silent)
+    patches.after(logging.Logger, "handle", _see_record)
+    if (stop := _start_monitoring()) is not None:
+        patches.replace(patches, "undo", lambda undo: partial(_call_all, stop, undo))
+
+
+def _call_all(*functions: Callable[[], None]) -> None:
+    for function in functions:
+        function()
+
+
+def _keep_if_silent(verdict: Verdict, call: Call) -> None:
+    """A call that worked has dealt with the exception, and one that raised has a better one to show."""
+    if not verdict.silent:
+        call.step.caught = ""
+
+
+# From the interpreter
+
+
+@_faults.guarded
+def _start_monitoring() -> Callable[[], None] | None:
+    """Returns the function that stops it."""
+    monitoring: Any = getattr(sys, "monitoring", None)
+    tool = monitoring and next((id for id in _SPARE_TOOL_IDS if monitoring.get_tool(id) is None), None)
+    if tool is None:
+        return None
+    # Not EXCEPTION_HANDLED: where its callback cannot run, as at the recursion limit, the app's handler is skipped.
+    callbacks = {monitoring.events.RAISE: _see_raise, monitoring.events.PY_UNWIND: _see_unwind}
+    monitoring.use_tool_id(tool, "loopwatch")
+    for event, callback in callbacks.items():
+        monitoring.register_callback(tool, event, callback)
+    monitoring.set_events(tool, sum(callbacks))
+
+    def stop() -> None:
+        atexit.unregister(stop)
+        if monitoring.get_tool(tool) != "loopwatch":  # `uninstrument()` in a later exit handler
+            return
+        monitoring.set_events(tool, 0)
+        for event in callbacks:
+            monitoring.register_callback(tool, event, None)
+        monitoring.free_tool_id(tool)
+
+    atexit.register(stop)  # finalizers still raise after the modules that the callbacks need are gone
+    return stop
+
+
+def _see_raise(code: CodeType, _offset: int, error: BaseException) -> None:
+    """An exception has reached a frame. It counts as caught there unless the frame then unwinds."""
+    try:
+        if (call := _call_to_tell(code, error)) is not None and error.__traceback__ is not None:
+            call.step.caught = _describe(error, error.__traceback__)
+    except Exception:  # even a log line could fail here, with the stack or the memory used up
+        _faults.counts["watching exceptions"] += 1
+
+
+def _see_unwind(code: CodeType, _offset: int, error: BaseException) -> None:
+    try:
+        if (call := _call_to_tell(code, error)) is not None:
+            call.step.caught = ""
+    except Exception:
+        _faults.counts["watching exceptions"] += 1
+
+
+def _call_to_tell(code: CodeType, error: BaseException) -> Call | None:
+    # Most exceptions are in libraries, `threading` included, where asking for the current thread is not safe.
+    call = context.variable.get(None) if _is_library(code.co_filename) else context.current()
+    if isinstance(call, Call) and _is_users(code, call) and not call.ended and _is_error(type(error)):
+        return call
+    return None
+
+
+# From the log
+
+
+def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord) -> None:
+    call = context.current()
+    if not isinstance(call, Call) or call.ended or logger is _faults.log or logger.disabled:
+        return
+    error = _logged_error(record)
+    if error is None or not _is_error(type(error)):
+        return
+    catcher = error.__traceback__
+    if catcher is not None and _is_users(catcher.tb_frame.f_code, call):
+        call.step.caught = _describe(error, catcher)
+    elif _AT not in call.step.caught:  # what the user's own code caught says more
+        call.step.caught = type(error).__name__
+
+
+def _logged_error(record: logging.LogRecord) -> BaseException | None:
+    """The exception that came with the record, else the one in whose `except` block it was logged."""
+    attached = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
+    for value in (attached, record.msg, *(record.args if isinstance(record.args, tuple) else ())):
+        if isinstance(value, BaseException):
+            return value
+    _, handled, catcher = sys.exc_info()
+    if catcher is None:
+        return None
+    code = catcher.tb_frame.f_code
+    return handled if (code.co_filename, code.co_name) == (record.pathname, record.funcName) else None
+
+
+# For both
+
+
+def _describe(error: BaseException, catcher: TracebackType) -> str:
+    file = os.path.basename(catcher.tb_frame.f_code.co_filename)  # noqa: PTH119
+    return f"{type(error).__name__}{_AT}{file}:{catcher.tb_lineno}"
+
+
+def _is_users(code: CodeType, call: Call) -> bool:
+    """Libraries steer with exceptions all the time. The tool's own body counts wherever it is installed."""
+    return not _is_library(code.co_filename) or code is getattr(call._function, "__code__", None)
+
+
+@lru_cache(maxsize=2048)
+def _is_library(path: str) -> bool:
+    return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path
+
+
+@lru_cache(maxsize=256)
+def _is_error(kind: type[BaseException]) -> bool:
+    if not issubclass(kind, Exception) or issubclass(kind, (StopIteration, StopAsyncIteration)):
+        return False
+    return not any(Raised(base.__name__).is_pause for base in kind.__mro__)
