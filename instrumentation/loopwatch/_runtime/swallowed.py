@@ -152,7 +152,7 @@ def _is_library(path: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _is_error(kind: type[BaseException]) -> bool:
+def _is_error(kind: type) -> bool:
     if not issubclass(kind, Exception) or issubclass(kind, (StopIteration, StopAsyncIteration)):
         return False
     return not any(Raised(base.__name__).is_pause for base in kind.__mro__)

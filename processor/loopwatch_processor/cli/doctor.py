@@ -1,0 +1,39 @@
+"""`loopwatch doctor`."""
+
+import argparse
+import shutil
+
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.cli.config import Commands
+
+_EXAMPLE = "loopwatch doctor -- python app.py"
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "doctor",
+        help="check the set-up, and find the blind spots of a run",
+        description="Check the frameworks, the endpoint and the settings, and exit with 1 if there is a problem. "
+        f"Given a program, also run it and report what loopwatch cannot see in it: {_EXAMPLE}",
+        usage="%(prog)s [-h] [--endpoint HOST:PORT] [-- PROGRAM [ARGUMENT ...]]",
+    )
+    parser.add_argument(
+        "--endpoint", metavar="HOST:PORT", help="the processor's gRPC address (default: as for `loopwatch run`)"
+    )
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="the program and its arguments")
+    parser.set_defaults(handler=_doctor)
+
+
+def _doctor(args: argparse.Namespace) -> int:
+    from loopwatch_processor.cli.run import instrumented_environment
+    from loopwatch_processor.doctor.examination import examine
+    from loopwatch_processor.doctor.report import as_text
+    from loopwatch_processor.doctor.trial import run_trial
+
+    command = args.program[1:] if args.program[:1] == ["--"] else args.program
+    if command and shutil.which(command[0]) is None:
+        hint = f"; try: loopwatch doctor -- python {command[0]}" if command[0].endswith(".py") else ""
+        raise UsageError(f"cannot run {command[0]}: no such program, or it is not executable{hint}")
+    report = examine(args.endpoint, run_trial(command, instrumented_environment(None)) if command else None)
+    print(as_text(report), end="")
+    return 1 if report.problems else 0

@@ -1,0 +1,66 @@
+"""The settings in force, with their secrets masked."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from loopwatch_core.settings import CONFIG_VARIABLE, DEFAULT_CONFIG, PREFIX, Settings, resolve
+from loopwatch_processor.doctor.report import Advice
+
+_MASK: Final = "***"
+_SECRET_NAME: Final = re.compile(r"key|headers|token|secret|password|auth", re.IGNORECASE)
+_IN_A_URL: Final = re.compile(r"(?<=//).*(?=@)|^[^/]*(?=@)|(?<=\?).+")  # the user and password, and the query
+_LINE: Final = re.compile(r"line \d+")
+
+
+def read_settings(environ: Mapping[str, str]) -> tuple[Settings, list[Advice]]:
+    complaints: list[str] = []
+    named = environ.get(CONFIG_VARIABLE, "").strip()
+    path, config = Path(named or DEFAULT_CONFIG), None
+    try:
+        config = (str(path), path.read_bytes()) if named or path.exists() else None
+    except OSError as error:
+        complaints.append(f"cannot read {path}: {error.strerror}")
+    settings = resolve({}, environ, config, complaints.append)
+    fix = "correct or remove it; until then an agent runs without it"
+    return settings, [Advice(_without_quotation(complaint), fix) for complaint in complaints]
+
+
+def rows_of(settings: Settings, endpoint_flag: str | None) -> list[tuple[str, ...]]:
+    """Each setting that is not at its default, and the standard variables: a name, a value and where it is from."""
+    rows: list[tuple[str, ...]] = []
+    defaults, config = Settings(), os.environ.get(CONFIG_VARIABLE, "").strip() or DEFAULT_CONFIG
+    for name in Settings.__struct_fields__:
+        value, variable = getattr(settings, name), PREFIX + name.upper()
+        if value != getattr(defaults, name):
+            origin = variable if os.environ.get(variable, "").strip() else config
+            rows.append((name, _shown(name, value), "--endpoint" if name == "endpoint" and endpoint_flag else origin))
+    standard = sorted(name for name in os.environ if name.startswith("OTEL_"))
+    return rows + [(name, _shown(name, os.environ[name]), "") for name in standard]
+
+
+def _shown(name: str, value: object) -> str:
+    if _SECRET_NAME.search(name):
+        return _MASK
+    if name == "OTEL_RESOURCE_ATTRIBUTES":
+        value = dict(pair.partition("=")[::2] for pair in str(value).split(","))
+        return ",".join(f"{key}={_shown(key, item)}" for key, item in value.items())
+    if isinstance(value, dict):
+        return ",".join(f"{key}={item if isinstance(item, str) else _rule(item)}" for key, item in value.items())
+    return _IN_A_URL.sub(_MASK, str(value))
+
+
+def _rule(rule: msgspec.Struct) -> str:
+    given = {name: item for name, item in msgspec.structs.asdict(rule).items() if item != getattr(type(rule)(), name)}
+    return msgspec.json.encode(given).decode()
+
+
+def _without_quotation(complaint: str) -> str:
+    """A YAML error quotes the line, which may hold a secret."""
+    start, is_yaml, rest = complaint.partition(" is not valid YAML")
+    line = _LINE.search(rest)
+    return start + is_yaml + (f" at {line[0]}" if line else "")
