@@ -16,6 +16,11 @@ ARGUMENTS_FINGERPRINT: Final = "loopwatch.arguments.fingerprint"
 RESULT_FINGERPRINT: Final = "loopwatch.result.fingerprint"
 RESULT_SHAPE: Final = "loopwatch.result.shape"
 
+# On a decision's span.
+DECISION_CHOSEN: Final = "loopwatch.decision.chosen"
+DECISION_ALTERNATIVES: Final = "loopwatch.decision.alternatives"
+DECISION_REASON: Final = "loopwatch.decision.reason"
+
 # On a signal's span, a child of its step's. It also repeats the step's kind and outcome.
 SIGNAL_SPAN: Final = "loopwatch.signal"
 STEP: Final = "loopwatch.step"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Final, Literal, NamedTuple
 
 from loopwatch_core.steps import Finding, Signal, Step
-from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 
 Severity = Literal["info", "warning", "error"]
 
@@ -94,6 +94,14 @@ _TYPES: Final = (
         "An upstream API or the tool itself changed.",
         "Compare the example's result with an earlier one, and check what was released at that time.",
     ),
+    FindingType(
+        "FDB-017",
+        "feedback without an id",
+        "warning",
+        "`feedback()` was called outside a run with no trace or conversation id, so it belongs to nothing.",
+        "The id was not kept with the answer that the user reacted to.",
+        "Keep `loopwatch.trace_id()` with each answer and pass it as `trace_id`, or pass `conversation`.",
+    ),
     FindingType("FDB-001", "tool failed", "info", "A call failed, silently or not.", "", ""),
     FindingType("FDB-002", "empty result", "info", "A call worked and found nothing.", "", ""),
 )
@@ -149,7 +157,8 @@ def findings_of_signal(
         found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}{why}"))
     elif signal.delivery == "misrouted":
         other = heard_by or "another agent"
-        found.append(Finding("FDB-006", step, f"{what}: {to} had to hear of it, and {other} got it instead"))
+        where = f" in {step.agent}" if step.agent not in (step.name, UNKNOWN) and not step.explicit else ""
+        found.append(Finding("FDB-006", step, f"{what}{where}: {to} had to hear of it, and {other} got it instead"))
     elif signal.delivery == "stripped":
         found.append(Finding("FDB-008", step, f"{what}, but the result that {to} got no longer showed it"))
     elif pushed_out and signal.response != "recovered":
@@ -161,6 +170,8 @@ def findings_of_signal(
 
 def describe_failure(step: Step) -> str:
     verdict = step.verdict
+    if step.explicit:
+        return f"{step.agent} signalled {verdict.code or 'a failure'}"
     after = f" after catching {step.caught}" if step.caught else ""
     if verdict.reason == "null_result":
         return f"{step.name} returned None{after}"

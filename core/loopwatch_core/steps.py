@@ -49,6 +49,8 @@ class Step(Struct, gc=False):
     inferred: bool = False  # it has no span, and is known from the messages of the span whose id it bears
     orphan: bool = False  # its place in the trace is unknown
     probe: bool = False  # hand-made, by plain code
+    explicit: bool = False  # not a call: the program raised a signal itself
+    wave: int = 0  # the same for the nodes that a graph runs side by side, and for their calls
 
     # Model calls. None where the content cannot be seen.
     prompt: Prompt | None = None

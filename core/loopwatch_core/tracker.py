@@ -52,6 +52,8 @@ class Tracker(Struct):
             self._observe_call(step, rules, out)
         elif kind == "agent":
             self._observe_agent(step, rules)
+        elif step.explicit:
+            self._watch(step, step.agent, step.lane, rules)
         if self.watches:
             self._release_settled(step.end, out)
 
@@ -132,13 +134,15 @@ class Tracker(Struct):
     def _observe_agent(self, agent: Step, rules: Rules) -> None:
         outcome = agent.verdict.outcome
         for watch in self.watches:
-            if agent.node and watch.delivery is None:
+            if (agent.node or agent.probe) and watch.delivery is None:
                 watch.see_plain_code(agent)
             ends_it = watch.lane == agent.lane or watch.step.run == agent.span_id
             if ends_it and outcome in ("failed", "paused", "blocked"):
                 watch.see_end(agent)
         if outcome == "failed" and agent.delegator:
             self._watch(agent, agent.delegator, agent.delegator_lane, rules)
+        elif agent.result is not None and agent.raised is None and agent.node:  # judged by what it wrote to the state
+            self._watch(agent, agent.agent, agent.lane, rules)
 
     def _find_loops(self, call: Step, lane: _Lane, rules: Rules, out: Resolved) -> None:
         polled = rules.tools and rules.for_tool(call.name).polling and call.verdict.outcome != "failed"
@@ -211,10 +215,15 @@ def _show_call(watch: Watch, call: Step, rules: Rules, follows_answer: bool) -> 
             watch.escalated = True
         elif watch.step.call_id and not call.inner:
             watch.see_retry(call)
-    elif watch.delivery == "delivered" and not call.inner and (call.lane == watch.lane or call.probe):
+    elif watch.delivery == "delivered" and not call.inner and _may_respond(call, watch):
         if follows_answer:
             watch.take_back_answer()
         watch.see_call(call, rules.for_tool(watch.step.name))
+
+
+def _may_respond(call: Step, watch: Watch) -> bool:
+    """A router acts by having the work done again, in the lane that it came from."""
+    return call.lane == watch.lane or call.probe or (watch.routed and call.name == watch.step.name)
 
 
 def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:

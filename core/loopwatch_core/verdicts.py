@@ -11,6 +11,7 @@ from loopwatch_core.results.reasons import as_code, reason_for_http_status, reas
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.tool_names import reads_as_look_up, reads_as_quoting
 from loopwatch_core.vocabulary import Kind, Outcome, Reason
+from loopwatch_core.write_counts import stated_counts
 
 
 class Verdict(Struct, frozen=True, gc=False):
@@ -50,7 +51,7 @@ def judge(
     sign = result.sign
     if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
         return overridden
-    if kind == "memory_write" and (doubted := _doubt_write(result, rule)):
+    if kind == "memory_write" and sign.state != "failed" and (doubted := _doubt_write(result, rule)):
         return doubted
     if sign.state == "ok":
         too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
@@ -95,9 +96,10 @@ def judge_stored(verdict: Verdict, attempted: int, confirmed: int | None, rule: 
 
 
 def _doubt_write(result: Reading, rule: ToolRule) -> Verdict | None:
-    if result.excerpt in ("false", "False"):
-        return _REFUSED
-    says_nothing = result.sign.state in ("null", "blank", "empty") or result.excerpt == "0"
+    counts = stated_counts(result)
+    if counts is not None and counts[1] < counts[0]:
+        return _PARTIAL if counts[1] else _REFUSED
+    says_nothing = result.sign.state in ("null", "blank", "empty") or result.excerpt == "0" or counts == (0, 0)
     return _UNCONFIRMED if rule.require_confirmation and says_nothing else None
 
 

@@ -27,6 +27,7 @@ class Watch(Struct, gc=False):
     missed: bool = False  # and that prompt provably lacked it
     blind: bool = False  # or it could not be read
     passed_over: bool = False  # another part of the program ran before the addressee
+    next_wave: int = 0  # that part's, if it is a node
     shown: int | None = None  # digest of the message that delivered it, while that should stay in the prompt
     pushed_out: bool = False
     filtered_by: str = ""  # a guardrail that had it before the prompt did, and may have changed it
@@ -78,7 +79,7 @@ class Watch(Struct, gc=False):
 
     def _stands_in(self, call: Step) -> bool:
         """Whether another invocation that got the result is as good as the caller's own."""
-        if self.routed:
+        if self.routed or self.step.explicit:
             return False
         handed_on = self.escalated or not self.step.call_id  # by a handoff, or by plain code that had the value
         return not self.is_signal or handed_on or call.agent == self.addressee
@@ -102,18 +103,27 @@ class Watch(Struct, gc=False):
         """A graph's node or a probe ran after the step, on the state that held its result."""
         if not self.routed or code.start < self.step.end or code.agent == self.step.agent:
             return
+        if self.step.explicit or (code.wave and code.wave == self.step.wave):
+            return  # the state does not hold it, or not yet
         if code.agent != self.addressee:
-            self.passed_over = True
-            if code.node and not self.heard_by:
+            if not self.passed_over:
+                self.passed_over, self.next_wave = True, code.wave
+            if code.kind == "agent" and not self.heard_by:
                 self.heard_by, self.consumer = code.agent, code.span_id
-        elif not self.passed_over and not self.prompted:
+        elif not self.prompted and (not self.passed_over or (code.wave and code.wave == self.next_wave)):
             self._deliver("delivered", code)
+
+    def take(self, reader: Step) -> None:
+        """The addressee took it from its inbox, or pinned it to its prompt."""
+        if self.delivery is None:
+            self._deliver("delivered", reader)
+        self.shown = None
 
     def see_guardrail(self, guardrail: Step, had_it: bool) -> None:
         """`had_it` is False if the guardrail was given something larger, such as the whole history."""
         if self.withheld or self.prompted:
             return
-        self.withheld = had_it and guardrail.verdict.outcome == "blocked"
+        self.withheld = had_it and guardrail.verdict.outcome in ("blocked", "failed")
         if self.withheld or guardrail.name not in self.filtered_by.split(" and "):
             earlier = f"{self.filtered_by} and " if self.filtered_by and not self.withheld else ""
             self.filtered_by = earlier + guardrail.name
@@ -145,12 +155,14 @@ class Watch(Struct, gc=False):
         step = self.step
         if self.delivery is not None:
             return self.delivery
-        if complete and self.withheld and not self.blind:
+        if complete and self.withheld:
             return "dropped"
         if not complete or step.orphan:
             return "unknown"
         if self.heard_by and self.is_signal:
             return "unknown" if self.blind or UNKNOWN in (self.heard_by, self.addressee) else "misrouted"
+        if step.explicit:
+            return "unknown" if self.blind else "lost"
         if step.call_id and not step.inner and not self.routed:
             return "dropped" if self.missed else "unknown"
         if step.kind == "memory_write" and not step.probe:
@@ -214,4 +226,6 @@ class Watch(Struct, gc=False):
             return "escalated"
         if self.continued:
             return "continued"
+        if self.step.explicit:  # the addressee's answer may be no more than the name of the next agent
+            return "unknown"
         return "ignored" if complete and self.answered and self.admitted is False else "unknown"

@@ -2,4 +2,56 @@
 
 from loopwatch._lifecycle import instrument, uninstrument
 
-__all__ = ["instrument", "uninstrument"]
+__all__ = [
+    "Notice",
+    "Scope",
+    "Step",
+    "agent",
+    "carrier",
+    "continued",
+    "decision",
+    "feedback",
+    "guardrail",
+    "inbox",
+    "instrument",
+    "memory_write",
+    "pinned",
+    "signal",
+    "step",
+    "tool",
+    "trace_id",
+    "uninstrument",
+]
+
+TYPE_CHECKING = False  # every child of an instrumented program imports this file, so the manual API waits for its use
+if TYPE_CHECKING:
+    from loopwatch._manual import (
+        Notice,
+        Scope,
+        Step,
+        agent,
+        carrier,
+        continued,
+        decision,
+        feedback,
+        guardrail,
+        inbox,
+        memory_write,
+        pinned,
+        signal,
+        step,
+        tool,
+        trace_id,
+    )
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'loopwatch' has no attribute {name!r}")
+        from loopwatch import _manual
+
+        value = globals()[name] = getattr(_manual, name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -10,17 +10,20 @@ from _thread import get_ident
 
 TYPE_CHECKING = False  # importing `typing` costs more than all the rest of our start-up
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Container, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
+
+    Listener = Callable[[ModuleType], None]
 
 
 class ImportWatcher:
     """A finder for `sys.meta_path` that leaves the finding to the others."""
 
-    def __init__(self, names: frozenset[str], imported: Callable[[ModuleType], None]) -> None:
+    def __init__(self, names: Container[str], imported: Listener, starting: Listener | None = None) -> None:
         self._names = names
+        self._starting = starting
         self._imported = imported
         self._searching: set[tuple[int, str]] = set()
 
@@ -35,12 +38,13 @@ class ImportWatcher:
         finally:
             self._searching.discard(search)
         if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _ReportingLoader(spec.loader, self._imported)  # type: ignore[assignment]
+            spec.loader = _ReportingLoader(spec.loader, self._imported, self._starting)  # type: ignore[assignment]
         return spec
 
 
 class _ReportingLoader:
-    def __init__(self, loader: Any, imported: Callable[[ModuleType], None]) -> None:
+    def __init__(self, loader: Any, imported: Listener, starting: Listener | None) -> None:
+        self._starting = starting
         self._loader = loader
         self._imported = imported
 
@@ -51,5 +55,7 @@ class _ReportingLoader:
         spec: Any = module.__spec__
         if spec is not None and spec.loader is self:
             module.__loader__ = spec.loader = self._loader
+        if self._starting is not None:
+            self._starting(module)
         self._loader.exec_module(module)
         self._imported(module)

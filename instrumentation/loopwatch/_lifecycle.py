@@ -3,16 +3,26 @@
 Every Python child of an instrumented program runs this, so nothing heavy is imported until a framework is.
 """
 
+from __future__ import annotations
+
 import os
 import sys
 from _thread import RLock
 from types import ModuleType
 
+from loopwatch import _watch_list
 from loopwatch._import_watcher import ImportWatcher
 from loopwatch.frameworks import ADAPTERS
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from loopwatch._watched import Watched
+    from loopwatch_core.settings import Settings
+
 _lock = RLock()
 _watcher: ImportWatcher | None = None
+_watched: Watched | None = None
+_is_running = False  # for the manual API
 
 
 def instrument() -> None:
@@ -27,15 +37,30 @@ def instrument() -> None:
     for name in modules:
         if (module := sys.modules.get(name)) is not None:
             _patch(module)
+    _watch(None)
+
+
+def start_runtime() -> bool:
+    """For the manual API, which works without `instrument()` and then patches no framework."""
+    global _is_running
+    if not _is_running and not _is_disabled("manual"):
+        from loopwatch import _installer
+
+        with _lock:
+            _installer.start(_on_settings)
+            _is_running = True
+    return _is_running
 
 
 def uninstrument() -> None:
     """Restores everything that was patched, and sends the spans that are still waiting."""
-    global _watcher
+    global _watcher, _watched, _is_running
     with _lock:
+        if _watched is not None:
+            _watched.stop()
         if _watcher in sys.meta_path:
             sys.meta_path.remove(_watcher)
-        _watcher = None
+        _watcher, _watched, _is_running = None, None, False
         if (installer := sys.modules.get("loopwatch._installer")) is not None:
             installer.uninstall()
 
@@ -55,6 +80,39 @@ def _patch(module: ModuleType) -> None:
 
         with _lock:
             if _watcher is not None:
-                _installer.install(module)
+                _installer.install(module, _installer.start(_on_settings))
     except Exception as error:  # also a dependency of ours that is missing or broken
         _faults.report("starting", error)
+
+
+def _on_settings(settings: Settings) -> None:
+    """The app may have loaded a `.env` file since the start."""
+    _watch(settings.watch)
+
+
+def _watch(entries: dict[str, str] | None) -> None:
+    global _watched
+    try:
+        entries = _watch_list.read() if entries is None else entries
+        if entries and _watcher is not None and not _is_disabled("watch"):
+            from loopwatch._watched import Watched
+
+            _watched = _watched or Watched(_wrap)
+            _watched.add(entries)
+    except Exception as error:
+        from loopwatch import _faults
+
+        _faults.report("reading the watch list", error)
+
+
+def _wrap(module: ModuleType, qualname: str, kind: str) -> str | None:
+    from loopwatch import _faults
+
+    try:
+        from loopwatch import _installer
+
+        with _lock:
+            return _installer.watch(module, qualname, kind, _installer.start(_on_settings)) if _watcher else None
+    except Exception as error:
+        _faults.report(f"watching {module.__name__}:{qualname}", error)
+        return None

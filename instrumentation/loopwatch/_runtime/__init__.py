@@ -8,12 +8,12 @@ Where a framework offers only callbacks, pass `parent=`, keep the operation, and
 """
 
 from loopwatch._runtime.agents import Agent, begin_agent, begin_node
-from loopwatch._runtime.calls import Call, Guardrail, begin_call, begin_guardrail, hand_off
+from loopwatch._runtime.calls import Call, begin_call, hand_off
 from loopwatch._runtime.context import current
-from loopwatch._runtime.models import ModelCall, begin_model
+from loopwatch._runtime.guardrails import Guardrail, begin_guardrail
+from loopwatch._runtime.models import ModelCall, PromptBuilder, begin_model
 from loopwatch._runtime.operation import Operation
 from loopwatch._runtime.patches import Patches
-from loopwatch_core.prompts import PromptBuilder
 
 __all__ = [
     "Agent",

@@ -1,18 +1,22 @@
 """Agents, and the nodes of graphs."""
 
+from collections.abc import Mapping
+
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime import spans
 from loopwatch._runtime.operation import Operation, open_parent
 from loopwatch_core.prompts import Reply
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.routing import judge_update
+from loopwatch_core.verdicts import OK, Verdict
 
 
 class Agent(Operation):
-    __slots__ = ("_busy_lanes", "last_reply", "presumed_caller", "source")
+    __slots__ = ("_busy_lanes", "_judged", "last_reply", "presumed_caller", "source")
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:
         super().__init__(session, "agent", name, parent)
+        self._judged = OK
         self.step.agent = self.step.name
         self.source = source
         self.last_reply: Reply | None = None  # of any model inside it
@@ -21,6 +25,15 @@ class Agent(Operation):
 
     def lane_of_node(self, name: str, branch: int = 0) -> bytes:
         return self.step.lane + f"/{branch}/{name}".encode("utf-8", "replace")
+
+    @guarded
+    def wrote(self, update: Mapping[str, object]) -> None:
+        """What a node wrote to the state. It is judged if a route names the node, and no call speaks for it."""
+        step, run = self.step, self.run
+        calls = (call for call in run.recent_calls() if call.lane == step.lane and call.start >= step.start)
+        if step.name in run.rules.routes and update and all(call.verdict.outcome == "ok" for call in calls):
+            step.result = run.read(update)
+            self._judged = judge_update(step.result, {name: run.read(value) for name, value in update.items()})
 
     def _start_as_agent(self, conversation: object) -> None:
         if conversation not in (None, ""):
@@ -31,6 +44,8 @@ class Agent(Operation):
             step.delegator, step.delegator_lane = above.agent, above.lane
             if above.kind != "agent":  # it serves a call, and only that call's result can tell of it
                 step.call_id, step.inner = above.call_id, True
+        elif self.run.origin is not None:
+            step.delegator = self.run.origin.agent
         self._start()
         step.lane = step.span_id
 
@@ -49,7 +64,7 @@ class Agent(Operation):
     def _judge(self) -> Verdict:
         if isinstance(self.parent, Agent):
             self.parent._busy_lanes.discard(self.step.lane)
-        return super()._judge()
+        return self._judged if self.step.raised is None else super()._judge()
 
 
 @guarded

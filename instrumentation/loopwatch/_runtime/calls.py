@@ -9,12 +9,10 @@ from loopwatch._runtime.requests import Asked
 from loopwatch._runtime.returns import promises_value
 from loopwatch_core.arguments import Arguments, arguments_of_text, arguments_of_value
 from loopwatch_core.exceptions import Raised
-from loopwatch_core.guardrails import judge_filter, source_of
-from loopwatch_core.results import Reading
 from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import handoff_target
-from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_raised, judge_stored
-from loopwatch_core.vocabulary import Kind
+from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
+from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
 class Call(Operation):
@@ -82,93 +80,24 @@ class Call(Operation):
 
     def _judge(self) -> Verdict:
         step = self.step
-        if step.kind == "handoff":
+        if step.kind not in ACTIONS:
             return super()._judge()
         is_null = step.result is not None and step.result.sign.state == "null"
         promised = promises_value(self._function) if is_null else None
-        rule = self.run.session.rules.for_tool(step.name)
+        rule = self.run.rules.for_tool(step.name)
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
         if self._counts is not None:
             verdict = judge_stored(verdict, *self._counts, rule)
         if self._refusal is not None and self._refusal[1] == (step.result.digest if step.result else None):
             step.blocked_by = step.blocked_by or self._refusal[0]
-        if step.blocked_by and verdict.outcome != "paused" and not verdict.silent:  # a hidden failure stays one
+        hides_a_failure = verdict.silent and verdict.reason != "null_result"
+        if step.blocked_by and verdict.outcome != "paused" and not hides_a_failure:
             return BLOCKED
         hands_off = self._hands_off or (step.kind == "tool" and handoff_target(step.name) is not None)
         if hands_off and verdict.outcome in ("ok", "empty", "unverified"):
             step.kind = "handoff"
             return OK
         return verdict
-
-
-class Guardrail(Call):
-    """A check of something that is on its way to a model. Its own result is not judged as a tool's is."""
-
-    __slots__ = ("_checked", "_checked_id", "_inferred")
-
-    def __init__(self, session: sessions.Session, name: str, parent: Operation | None) -> None:
-        super().__init__(session, "guardrail", name, parent, None)
-        self._checked: Reading | None = None
-        self._checked_id = ""
-        self._inferred = OK
-
-    @guarded
-    def filtered(self, returned: object, passes_on: bool) -> None:
-        """For a function that gives no verdict: what it returned, and whether it returns what it lets through."""
-        self.returned(returned)
-        if self._checked is not None and self.step.result is not None:
-            self._inferred = judge_filter(self.step.name, self._checked, self.step.result, passes_on)
-
-    def refused(self) -> None:
-        """It seems to have blocked. Unlike `blocked`, that yields to a prompt that shows the result."""
-        self._inferred = BLOCKED
-
-    def _judge(self) -> Verdict:
-        step = self.step
-        if step.blocked_by:
-            step.verdict = BLOCKED
-        else:
-            step.verdict = self._inferred if step.raised is None else judge_raised(step.raised)
-        step.arguments = None
-        if step.verdict.outcome in ("blocked", "unverified"):
-            self._apply()
-        return step.verdict
-
-    def _apply(self) -> None:
-        step, around = self.step, self.parent
-        if isinstance(around, Call) and not around.ended:
-            if step.blocked_by:
-                around.blocked(step.blocked_by)
-            elif step.verdict.outcome == "blocked":  # it may have had one record of many, so the call's result decides
-                around._refusal = step.name, step.result.digest if step.result else None
-            return
-        with self.run.lock:
-            recent = list(self.run.recent)
-        if self._checked_id:
-            call = next((call for call in reversed(recent) if call.call_id == self._checked_id), None)
-        else:
-            call = source_of(self._checked, recent) if self._checked is not None else None
-        self.run.see_guardrail(step, self.span, call)
-
-
-@guarded
-def begin_guardrail(
-    rule: str, checked_value: object, *, call_id: str | None = None, parent: Operation | None = None
-) -> Guardrail | None:
-    """`blocked` on this step applies to the call that returned `checked_value`, or to the one with `call_id`.
-
-    Inside a call it applies to that call. Where no call fits, as for a user's input, it makes no signal.
-    """
-    session, above = sessions.active(), open_parent(parent)
-    if session is None or (isinstance(above, Guardrail) and above.step.name == rule):
-        return None
-    guardrail = Guardrail(session, rule, parent)
-    guardrail._checked = None if checked_value is None else guardrail.run.read(checked_value)
-    guardrail._checked_id = call_id or ""
-    if guardrail.parent is not None:
-        guardrail.step.lane = guardrail.parent.step.lane
-    guardrail._start()
-    return guardrail
 
 
 @guarded
@@ -186,6 +115,8 @@ def begin_call(
     `function` is the user's own, whose return annotation says whether None is a failure.
     """
     if kind == "guardrail":
+        from loopwatch._runtime.guardrails import begin_guardrail  # it builds on this module
+
         return begin_guardrail(name, None, call_id=call_id, parent=parent)
     session, above = sessions.active(), open_parent(parent)
     if session is None:

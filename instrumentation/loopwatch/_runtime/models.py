@@ -8,7 +8,23 @@ from loopwatch._runtime import spans
 from loopwatch._runtime.agents import Agent
 from loopwatch._runtime.operation import Operation, open_parent
 from loopwatch._runtime.requests import Asked, Requests
-from loopwatch_core.prompts import PromptBuilder, Reply, Request, clip_answer
+from loopwatch_core import prompts
+from loopwatch_core.delivery import appears_in
+from loopwatch_core.prompts import Reply, Request, clip_answer
+
+
+class PromptBuilder(prompts.PromptBuilder):
+    """Core keeps only the last message's text, and an explicit signal may be pasted into any."""
+
+    __slots__ = ("texts",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.texts: list[str] = []
+
+    def prose(self, text: str, from_user: bool) -> None:
+        super().prose(text, from_user)
+        self.texts.append(text)
 
 
 class ModelCall(Operation):
@@ -46,18 +62,24 @@ class ModelCall(Operation):
                 holder.requests.replace(self.step.lane, asked)
                 holder = holder.parent if holder.step.node else None
 
-    def _start_model(self, prompt: PromptBuilder | None) -> None:
+    def _start_model(self, prompt: prompts.PromptBuilder | None) -> None:
         step = self.step
         if self.parent is not None:
             above = self.parent.step
             # A model that a tool calls is not the agent's own next turn.
             step.lane = above.lane if above.kind == "agent" else above.span_id
         step.prompt = prompt.build(self.run.read) if prompt is not None else None
+        if self.run.failures and step.prompt is not None and isinstance(prompt, PromptBuilder):
+            for signal, _ in list(self.run.failures):
+                if signal.explicit and any(appears_in(signal, text) for text in prompt.texts):
+                    step.prompt.prose += f" {signal.verdict.code} {signal.evidence}"
         self._start()
 
 
 @guarded
-def begin_model(model: str, prompt: PromptBuilder | None, *, parent: Operation | None = None) -> ModelCall | None:
+def begin_model(
+    model: str, prompt: prompts.PromptBuilder | None, *, parent: Operation | None = None
+) -> ModelCall | None:
     """`prompt` is None where it cannot be seen. Directly inside another model call, nothing new begins."""
     session = sessions.active()
     if session is None or isinstance(open_parent(parent), ModelCall):

@@ -26,6 +26,10 @@ class Operation:
         self.conversation: str = around.conversation if around is not None else ""
         agent = around.step.agent if around is not None else UNKNOWN
         self.step: Step = Step(b"", kind, spans.as_name(name), time_ns(), 0, agent=agent)
+        if self.parent is not None:
+            self.step.wave = self.parent.step.wave
+        elif (origin := self.run.origin) is not None:
+            self.step.agent, self.conversation = origin.agent or agent, origin.conversation or self.conversation
         self.requests: Requests | None = None  # what the models inside it have asked for
         self.notes: Any = None  # for the adapter
         self.ended = False

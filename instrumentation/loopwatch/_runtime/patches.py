@@ -48,8 +48,8 @@ class Patches:
         if overrides:
             self._replace_overrides(owner, names.split(), make)
 
-    def after(self, owner: Any, name: str, hook: Callable[..., None]) -> None:
-        """Calls `hook(result, *args, **kwargs)` whenever a plain function has returned."""
+    def after(self, owner: Any, names: str, hook: Callable[..., None], *, overrides: bool = False) -> None:
+        """Calls `hook(result, *args, **kwargs)` whenever a plain function or a coroutine has returned."""
         safe_hook = _faults.guarded(hook)
 
         def make(function: Function) -> Function:
@@ -60,29 +60,39 @@ class Patches:
                     safe_hook(result, *args, **kwargs)
                 return result
 
-            return wrapper
+            @functools.wraps(function)
+            async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
+                result = await function(*args, **kwargs)
+                if self._active:
+                    safe_hook(result, *args, **kwargs)
+                return result
 
-        self.replace(owner, name, make)
+            return async_wrapper if inspect.iscoroutinefunction(function) else wrapper
+
+        for name in names.split():
+            self.replace(owner, name, make)
+        if overrides:
+            self._replace_overrides(owner, names.split(), make)
 
     def replace(self, owner: Any, name: str, make: Callable[[Function], Function]) -> None:
         """Puts `make(original)` in its place, unless that is ours already."""
         try:
             stored = inspect.getattr_static(owner, name)
-            if _is_ours(stored):
+            if is_ours(stored):
                 return
             if type(stored) in (classmethod, staticmethod):
                 self._set(owner, name, type(stored)(make(stored.__func__)))
             else:  # through `getattr`, so that another library's descriptor still binds
                 self._set(owner, name, make(getattr(owner, name)))
         except Exception as error:
-            _faults.report(f"patching {owner.__name__}.{name}", error)
+            _faults.report(f"patching {getattr(owner, '__name__', type(owner).__name__)}.{name}", error)
 
     def undo(self) -> None:
         """Where another library has since wrapped ours, ours stays in place and only passes calls on."""
         self._active = False
         for owner, names in list(self._names.items()):
             for name in names:
-                while _is_ours(stored := vars(owner).get(name)):
+                while is_ours(stored := vars(owner).get(name)):
                     original = getattr(stored, _MARK)[1]
                     if original is _INHERITED:
                         delattr(owner, name)
@@ -117,6 +127,6 @@ class Patches:
             unvisited += type.__subclasses__(subclass)
 
 
-def _is_ours(stored: object) -> bool:
+def is_ours(stored: object) -> bool:
     mark = getattr(stored, _MARK, None)
     return isinstance(mark, tuple) and mark[0] == id(stored)

@@ -2,18 +2,23 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from time import time_ns
 from typing import Final
 
+from msgspec.structs import replace
+
 from loopwatch._export.span import Span
+from loopwatch._runtime import remote, spans
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime import spans
 from loopwatch_core import attributes
 from loopwatch_core.findings import findings_of_verdict
+from loopwatch_core.pinned import is_mended_by
 from loopwatch_core.results import Reading, read_text, read_value
 from loopwatch_core.steps import Step
 from loopwatch_core.tracker import Resolved, Tracker
 from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.watch import Watch
 
 _MAX_WAITING_CALLS: Final = 128
 _MAX_READINGS: Final = 64
@@ -28,15 +33,23 @@ class Run:
         "_root",
         "_signals",
         "_tracker",
+        "failures",
         "lock",
+        "origin",
         "outlet",
         "recent",
+        "rules",
         "session",
     )
 
     def __init__(self, session: sessions.Session) -> None:
         self.session = session
         self.outlet = session.outlets.for_new_run()
+        self.origin = remote.current()
+        self.rules = session.rules
+        if self.origin is not None and self.origin.routes:
+            self.rules = replace(self.rules, routes={**self.origin.routes, **self.rules.routes})
+        self.failures: list[tuple[Step, str]] = []  # that nothing has mended, each with its addressee
         self.lock = threading.RLock()  # the garbage collector may close a generator, and so end a step, at any time
         self._tracker: Tracker | None = Tracker()
         self._calls: list[tuple[Step, Span]] = []  # not yet tracked, in the order of their start
@@ -64,11 +77,14 @@ class Run:
         return reading
 
     def start(self, step: Step, span: Span, parent: Span | None) -> None:
-        self.outlet.start(span, parent)
+        if parent is None and self.origin is not None:
+            remote.start_root(self.outlet, span, self.origin)
+        else:
+            self.outlet.start(span, parent)
         if parent is None:
             self._root = span
         step.span_id, step.run = span.span_id, self._root.span_id
-        if parent is not None and step.kind not in ("agent", "model", "guardrail") and not step.inner:
+        if parent is not None and (step.kind in ACTIONS or step.kind == "handoff") and not step.inner:
             with self.lock:
                 if len(self._calls) < _MAX_WAITING_CALLS:
                     self._calls.append((step, span))
@@ -92,6 +108,21 @@ class Run:
                     self._track(tracker, step, span)
         if failed:
             self.session.outlets.hurry()
+
+    def recent_calls(self) -> list[Step]:
+        with self.lock:
+            return list(self.recent)
+
+    def hand_over(self, reader: Step, wanted: Callable[[Watch], bool]) -> list[Step]:
+        """Delivers the signals that are `wanted` to the step that asks for them."""
+        with self.lock:
+            if (tracker := self._tracker) is None:
+                return []
+            self._track_ended_calls(tracker, in_order=False)
+            watches = [watch for watch in tracker.watches if watch.is_signal and wanted(watch)]
+            for watch in watches:
+                watch.take(reader)
+            return [watch.step for watch in watches]
 
     def see_guardrail(self, guardrail: Step, span: Span, call: Step | None) -> None:
         with self.lock:
@@ -130,10 +161,12 @@ class Run:
             if tracker.watches or step.verdict.outcome != "ok":
                 resolved = self._observe(tracker, step, span)
                 # With no agent around a call, what became of its result is out of sight.
+                for watch in tracker.watches if self.origin is not None else ():
+                    watch.blind |= watch.step.explicit and watch.routed  # its addressee may be in the other process
                 tracker.finish(step.kind == "agent", resolved)
                 self._write(resolved, step, span)
         finally:
-            self._calls, self._readings = [], {}
+            self._calls, self._readings, self.failures = [], {}, []
             self.recent.clear()
             span.attributes[attributes.SIGNAL_COUNT] = self._signals
             span.end = time_ns()
@@ -153,12 +186,20 @@ class Run:
 
     def _observe(self, tracker: Tracker, step: Step, span: Span) -> Resolved:
         resolved = Resolved([], findings_of_verdict(step))
-        tracker.observe(step, self.session.rules, resolved)
+        tracker.observe(step, self.rules, resolved)
         if step.verdict.outcome != "ok":
             addressees = [watch.addressee for watch in tracker.watches if watch.step is step and watch.is_signal]
             addressees += [signal.feedback_to for signal in resolved.signals if signal.step is step]
             if addressees:
                 spans.add_addressee(span, step, addressees[0])
+                if step.verdict.outcome == "failed":
+                    self.failures = [*self.failures[1 - _MAX_RECENT :], (step, addressees[0])]
+        if self.failures and step.verdict.outcome in ("ok", "empty") and step.kind != "model":
+            self.failures = [
+                (failure, addressee)
+                for failure, addressee in self.failures
+                if not is_mended_by(failure, step, self.rules.for_tool(failure.name))
+            ]
         return resolved
 
     def _write(self, resolved: Resolved, step: Step, span: Span, in_trace_of: Span | None = None) -> None:

@@ -4,16 +4,19 @@ import atexit
 import os
 import sys
 import threading
+from collections.abc import Callable
 
 from loopwatch._export.outlets import Outlets
 from loopwatch._faults import guarded
 from loopwatch._runtime import config
 from loopwatch_core.fingerprints import Fingerprinter
+from loopwatch_core.settings import Settings
 
-patched: set[str] = set()  # names of adapters
+patched: set[str] = set()  # names of adapters, and of watched functions
 forks = 0  # between the first process and this one
 
 _enabled = False
+_on_settings: Callable[[Settings], None] | None = None
 _session: "Session | None" = None
 _lock = threading.RLock()
 
@@ -41,13 +44,16 @@ def active() -> Session | None:
     global _session
     if _session is None and _enabled:
         with _lock:
-            _session = _session or Session()
+            is_first = _session is None
+            session = _session = _session or Session()
+        if is_first and _on_settings is not None:
+            _on_settings(session.settings)
     return _session
 
 
-def enable() -> None:
-    global _enabled
-    _enabled = True
+def enable(on_settings: Callable[[Settings], None]) -> None:
+    global _enabled, _on_settings
+    _enabled, _on_settings = True, guarded(on_settings)
     atexit.register(_at_exit)
 
 

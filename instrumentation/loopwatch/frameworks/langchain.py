@@ -1,11 +1,13 @@
-"""LangChain: tools, chat models and retrievers."""
+"""LangChain: tools, chat models, retrievers and middleware."""
 
 import sys
+from itertools import takewhile
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from loopwatch._faults import log
 from loopwatch._runtime import Call, ModelCall, Patches, PromptBuilder, begin_call, begin_model, current
+from loopwatch._runtime.guardrails import see_rewrite
 
 _JSON_OPENINGS = ('{"', '[{"', '["')
 _injected_by_schema: WeakKeyDictionary[type, frozenset[str]] = WeakKeyDictionary()
@@ -30,6 +32,21 @@ def patch_models(module: Any, patches: Patches) -> None:
 
 def patch_retrievers(module: Any, patches: Patches) -> None:
     patches.trace(module.BaseRetriever, "invoke ainvoke", _begin_retrieval, _finish_retrieval, overrides=True)
+
+
+def patch_middleware(module: Any, patches: Patches) -> None:
+    hooks = "wrap_tool_call awrap_tool_call before_model abefore_model"
+    patches.after(module.AgentMiddleware, hooks, _see_middleware_result, overrides=True)
+
+
+# Middleware
+
+
+def _see_middleware_result(result: Any, middleware: Any, *_: Any, **__: Any) -> None:
+    """It is a tool's message, or an update that may rewrite those that the model has yet to answer."""
+    messages = result.get("messages") if isinstance(result, dict) else [result]
+    for message in takewhile(_is_tool_message, reversed(messages)) if isinstance(messages, list) else ():
+        see_rewrite(middleware.name, message.tool_call_id, message.content)
 
 
 # Tools

@@ -3,11 +3,13 @@
 from functools import partial
 from typing import Any, Literal
 
-from loopwatch._runtime import Agent, Call, Patches, begin_agent, begin_call, begin_node, current, hand_off
+from loopwatch._runtime import Agent, Call, Operation, Patches, begin_agent, begin_call, begin_node, current, hand_off
+from loopwatch._runtime.writes import begin_write
 
 _UNNAMED = "LangGraph"
 _END = "__end__"
 _GO_TO = "branch:to:"
+_WAVE_BITS = 2**62 - 1
 _SENDS = "__pregel_tasks"
 # The node that calls the model in each prebuilt agent, and the module that defines it.
 _PREBUILT = (("model", "langchain.agents.factory"), ("agent", "langgraph.prebuilt.chat_agent_executor"))
@@ -19,6 +21,10 @@ def patch_graphs(module: Any, patches: Patches) -> None:
 
 def patch_nodes(module: Any, patches: Patches) -> None:
     patches.trace(module, "run_with_retry arun_with_retry", _begin_node, _finish_node, error=_see_error)
+
+
+def patch_edges(module: Any, patches: Patches) -> None:
+    patches.after(module.BranchSpec, "_finish", _see_edge)  # a compiled graph holds the other methods, bound
 
 
 def patch_interrupts(module: Any, patches: Patches) -> None:
@@ -66,13 +72,53 @@ def _begin_node(task: Any, *_: Any, **__: Any) -> Agent | None:
     branch = task.path[1] if len(task.path) > 1 and isinstance(task.path[1], int) else 0
     node = begin_node(task.name, source=runnable if _is_a(runnable, "Pregel") else None, branch=branch)
     if node is not None:
-        node.notes = graph, task
+        node.notes = graph, task, []
+        if node.run.rules.routes:
+            node.step.wave = hash((id(above), task.config.get("metadata", {}).get("langgraph_step"))) & _WAVE_BITS
     return node
 
 
 def _finish_node(node: Agent, _result: Any) -> None:
+    graph, task, routers = node.notes
+    if task.name in node.run.rules.routes:
+        node.wrote(_update_of(task))
+    _find_handoffs(node, graph, task)
+    if routers:  # they ran inside the node's task, but on the state that it had written
+        node.end()
+        for router in routers:
+            _visit(router, node.parent)
+
+
+def _update_of(task: Any) -> dict[str, Any]:
+    """A node may hand back the whole state. What it passed on untouched is not its work."""
+    before = task.input if isinstance(task.input, dict) else getattr(task.input, "__dict__", {})
+    written = ((channel, value) for channel, value in task.writes if not channel.startswith(("__", _GO_TO)))
+    return {channel: value for channel, value in written if not (before.get(channel) is value and _has_items(value))}
+
+
+def _has_items(value: Any) -> bool:
+    return not isinstance(value, (list, tuple, dict)) or len(value) > 0
+
+
+def _see_edge(_result: Any, branch: Any, *_: Any, **__: Any) -> None:
+    """The function of a conditional edge counts as an agent if a route is addressed to it."""
+    around, name = current(), getattr(branch.path, "name", "")
+    if not isinstance(around, Agent) or name not in around.run.rules.routes.values():
+        return
+    if around.step.node and isinstance(around.notes, tuple):
+        around.notes[2].append(name)
+    else:
+        _visit(name, around)
+
+
+def _visit(router: str, graph: Operation | None) -> None:
+    if (node := begin_node(router, parent=graph)) is not None:
+        node.step.wave = 0
+        node.end()
+
+
+def _find_handoffs(node: Agent, graph: Any, task: Any) -> None:
     """A `Command` is a handoff once a model has had its say. From plain code, or to run tools, it is an edge."""
-    graph, task = node.notes
     builder = getattr(graph, "builder", None)
     if builder is None or node.last_reply is None or node.last_reply.requests or builder.branches.get(task.name):
         return
@@ -127,7 +173,8 @@ def _is_a(value: Any, *class_names: str) -> bool:
 def _begin_store(
     kind: Literal["memory_read", "memory_write"], verb: str, store: Any, /, *args: Any, **kwargs: Any
 ) -> Call | None:
-    return begin_call(kind, f"{type(store).__name__}.{verb}", [*args, kwargs] if kwargs else args)
+    name, arguments = f"{type(store).__name__}.{verb}", [*args, kwargs] if kwargs else args
+    return begin_write(name, arguments) if verb in ("put", "delete") else begin_call(kind, name, arguments)
 
 
 def _finish_read(call: Call, found: Any) -> None:

@@ -1,0 +1,26 @@
+"""Whether a graph's node, which made no call that can be seen, found anything."""
+
+import re
+from collections.abc import Mapping
+from typing import Final
+
+from loopwatch_core.results import Reading
+from loopwatch_core.verdicts import EMPTY, OK, Verdict
+
+_GOOD_WHEN_EMPTY: Final = re.compile(r"err|warn|fail|issue|problem|violation|log|messages|history", re.IGNORECASE)
+_BOOKKEEPING: Final = 80  # characters: a counter, a flag or the query
+
+
+def judge_update(update: Reading, fields: Mapping[str, Reading]) -> Verdict:
+    """`update` is what the node wrote to the state, and `fields` are its parts by name."""
+    sign = update.sign
+    if sign.state == "failed":
+        return Verdict("failed", sign.reason, silent=True, code=sign.code)
+    if any(map(_holds_content, fields.values())):
+        return OK
+    found_nothing = (field.sign.state == "empty" for name, field in fields.items() if not _GOOD_WHEN_EMPTY.search(name))
+    return EMPTY if sign.state == "empty" or any(found_nothing) else OK
+
+
+def _holds_content(field: Reading) -> bool:
+    return field.sign.state == "ok" and (field.shape != "text" or field.size > _BOOKKEEPING)

@@ -1,0 +1,25 @@
+"""The manual API, for code with no framework. `loopwatch` imports it at first use."""
+
+from loopwatch._manual.carriers import carrier, continued, trace_id
+from loopwatch._manual.records import decision, feedback
+from loopwatch._manual.signals import Notice, inbox, pinned, signal
+from loopwatch._manual.steps import Scope, Step, agent, guardrail, memory_write, step, tool
+
+__all__ = [
+    "Notice",
+    "Scope",
+    "Step",
+    "agent",
+    "carrier",
+    "continued",
+    "decision",
+    "feedback",
+    "guardrail",
+    "inbox",
+    "memory_write",
+    "pinned",
+    "signal",
+    "step",
+    "tool",
+    "trace_id",
+]

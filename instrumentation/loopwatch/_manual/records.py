@@ -1,0 +1,81 @@
+"""Steps that take no time: a user's feedback, and a decision."""
+
+import json
+import re
+from collections.abc import Iterable
+from time import time_ns
+from typing import Any, Final
+
+from loopwatch._faults import guarded
+from loopwatch._lifecycle import start_runtime
+from loopwatch._runtime import Operation, content, context, remote, spans
+from loopwatch._runtime import session as sessions
+from loopwatch_core import attributes as names
+from loopwatch_core.steps import Finding
+from loopwatch_core.vocabulary import Kind
+
+_TRACE_ID: Final = re.compile(r"(?:00-)?(?!0{32})([0-9a-f]{32})(?:-[0-9a-f]{16}-[0-9a-f]{2})?")
+_MAX_ALTERNATIVES: Final = 32
+
+
+@guarded
+def feedback(
+    score: float | None = None,
+    *,
+    label: str | None = None,
+    name: str = "user_feedback",
+    trace_id: str | None = None,
+    conversation: str | None = None,
+) -> None:
+    """A user's reaction to the run with that trace id or to that conversation, and by default to the current run."""
+    given: dict[str, Any] = {"gen_ai.evaluation.name": spans.as_name(name)}
+    if score is not None:
+        given["gen_ai.evaluation.score.value"] = float(score)
+    if label is not None:
+        given["gen_ai.evaluation.score.label"] = spans.as_name(label)
+    named = _TRACE_ID.fullmatch(str(trace_id).strip().lower())
+    if named is not None:
+        step = _begin_elsewhere(name, remote.of_trace(int(named[1], 16)), conversation)
+    else:
+        step = _begin("user_feedback", name, conversation)
+    if step is None:
+        return
+    step.span.attributes.update(given)
+    has_trace = named is not None or (trace_id is None and (context.current() or remote.current()) is not None)
+    if not has_trace and not conversation:
+        step.span.end = time_ns()
+        spans.add_finding(step.span, Finding("FDB-017", step.step, f"{name} names no valid trace and no conversation"))
+    step.end()
+
+
+@guarded
+def decision(name: str, *, chosen: str, alternatives: Iterable[str] = (), reason: str | None = None) -> None:
+    """A real choice. `chosen` and `alternatives` are exported as names, and `reason` only with content capture."""
+    others = [spans.as_name(each) for each in alternatives if each != chosen][:_MAX_ALTERNATIVES]
+    if (step := _begin("decision", name)) is None:
+        return
+    step.span.attributes[names.DECISION_CHOSEN] = spans.as_name(chosen)
+    step.span.attributes[names.DECISION_ALTERNATIVES] = json.dumps(others)
+    if reason and step.run.session.captures_content:
+        step.span.attributes[names.DECISION_REASON] = content.render(reason)
+    step.end()
+
+
+def _begin(kind: Kind, name: str, conversation: str | None = None) -> Operation | None:
+    session = sessions.active() if start_runtime() else None
+    if session is None:
+        return None
+    step = Operation(session, kind, name, None)
+    step.conversation = spans.as_name(conversation) if conversation else step.conversation
+    step._start()
+    return step
+
+
+def _begin_elsewhere(name: str, trace: remote.Remote, conversation: str | None) -> Operation | None:
+    """Feedback on an earlier run often comes in during a later one."""
+    outside, there = context.variable.set(None), remote.variable.set(trace)
+    try:
+        return _begin("user_feedback", name, conversation)
+    finally:
+        remote.variable.reset(there)
+        context.variable.reset(outside)

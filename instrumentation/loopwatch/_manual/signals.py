@@ -1,0 +1,88 @@
+"""Raising a signal, and reading those that are addressed to the current agent."""
+
+from dataclasses import dataclass
+
+from loopwatch._faults import guarded
+from loopwatch._lifecycle import start_runtime
+from loopwatch._runtime import Operation, content, current, spans
+from loopwatch._runtime import session as sessions
+from loopwatch_core.excerpts import clip
+from loopwatch_core.fingerprints import digest
+from loopwatch_core.pinned import pin
+from loopwatch_core.results import Reading
+from loopwatch_core.results.reasons import as_code, failure
+from loopwatch_core.steps import Step
+from loopwatch_core.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A signal, as its addressee gets it."""
+
+    agent: str  # whose step it was
+    step: str
+    outcome: str
+    reason: str | None
+    code: str | None
+    message: str
+
+
+class _Signal(Operation):
+    __slots__ = ()
+
+    def _judge(self) -> Verdict:
+        return self.step.verdict
+
+
+@guarded
+def signal(code: str, *, feedback_to: str | None = None, message: str = "") -> None:
+    """Says that an agent has to hear of something: by default the one that a route names, else the current one.
+
+    `code` is a short identifier such as NO_RESULTS, and is exported. `message` stays in the process.
+    """
+    session = sessions.active() if start_runtime() else None
+    if session is None:
+        return
+    raised = _Signal(session, "evaluation", "signal", None)
+    step, evidence = raised.step, message or code
+    step.explicit, step.feedback_to = True, spans.as_name(feedback_to or "")
+    step.lane = raised.parent.step.lane if raised.parent is not None else b""
+    step.verdict = Verdict("failed", "error_result", code=as_code(code))
+    step.result = Reading(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
+    raised._start()
+    raised.end()
+
+
+def inbox(agent: str | None = None) -> list[Notice]:
+    """Takes the signals of this run that have yet to reach the current agent, or the named one. That delivers them."""
+    return _take(agent) or []
+
+
+def pinned(*, budget_tokens: int = 200) -> str:
+    """The current agent's open failures, as a short block for the top of its prompt. It is empty if there are none."""
+    return _pin(budget_tokens) or ""
+
+
+@guarded
+def _take(agent: str | None) -> list[Notice]:
+    if (reader := current()) is None:
+        return []
+    addressee = agent or reader.step.agent
+    steps = reader.run.hand_over(reader.step, lambda watch: watch.delivery is None and watch.addressee == addressee)
+    return list(map(_notice_of, steps))
+
+
+def _notice_of(step: Step) -> Notice:
+    verdict = step.verdict
+    return Notice(step.agent, step.name, verdict.outcome, verdict.reason, verdict.code, step.evidence)
+
+
+@guarded
+def _pin(budget_tokens: int) -> str:
+    if (reader := current()) is None:
+        return ""
+    failures = [step for step, addressee in reader.run.failures if addressee == reader.step.agent]
+    # What a guardrail has kept from the model must not reach it this way.
+    block, told = pin([step for step in failures if not step.blocked_by], budget_tokens)
+    reader.run.hand_over(reader.step, lambda watch: any(watch.step is step for step in told))
+    return content.render(block)

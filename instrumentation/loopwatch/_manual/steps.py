@@ -1,0 +1,159 @@
+"""Decorators and context managers that make steps of the app's own code."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar, cast, get_args, overload
+
+from loopwatch._faults import guarded, log
+from loopwatch._lifecycle import start_runtime
+from loopwatch._runtime import Call, Operation
+from loopwatch._runtime.context import Activation
+from loopwatch._runtime.declared import Declared, begin_declared
+from loopwatch._runtime.wrappers import Hooks, wrap
+
+F = TypeVar("F", bound=Callable[..., Any])
+StepKind = Literal[
+    "agent",
+    "tool",
+    "retrieval",
+    "memory_read",
+    "memory_write",
+    "guardrail",
+    "handoff",
+    "decision",
+    "reflection",
+    "evaluation",
+]
+
+
+class Step:
+    """What a `with` block can tell about its step. Where loopwatch is switched off, it does nothing."""
+
+    def __init__(self, operation: Operation | None) -> None:
+        self._call = operation if isinstance(operation, Call) else None
+
+    def returned(self, value: object) -> None:
+        """The result, to be judged. Without one, a tool's outcome is `unverified`."""
+        if self._call is not None:
+            self._call.returned(value)
+
+    def stored(self, attempted: int, confirmed: int | None) -> None:
+        """How many records a memory write tried to store, and how many the store confirmed."""
+        if self._call is not None:
+            self._call.stored(attempted, confirmed)
+
+    def blocked(self, rule: str | None = None) -> None:
+        """The guardrail refused what it checked, or a rule stopped this call."""
+        if self._call is not None:
+            self._call.blocked(rule or self._call.step.name)
+
+
+class Scope:
+    """A decorator, or the context manager of one `with` or `async with` block."""
+
+    def __init__(
+        self,
+        kind: StepKind,
+        name: str | None,
+        arguments: Mapping[str, object] | None = None,
+        call_id: str | None = None,
+        conversation: str | None = None,
+    ) -> None:
+        self._kind: StepKind = kind
+        self._name, self._arguments, self._call_id, self._conversation = name, arguments, call_id, conversation
+        self._entered: list[tuple[Operation, Activation] | None] = []
+
+    def __call__(self, function: F) -> F:
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast(F, type(function)(self(function.__func__)))
+        name = self._name or str(getattr(function, "__name__", type(function).__name__))
+        declared = Declared(self._kind, name, function, self._conversation)
+
+        def begin(*args: Any, **kwargs: Any) -> Operation | None:
+            return declared.begin(*args, **kwargs) if start_runtime() else None
+
+        return cast(F, wrap(function, Hooks(begin, declared.finish, declared.each)))
+
+    def __enter__(self) -> Step:
+        entered = self._begin()
+        self._entered.append(entered)
+        return Step(entered[0] if entered else None)
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if (entered := self._entered.pop()) is not None:
+            operation, activation = entered
+            activation.__exit__()
+            if error is not None:
+                operation.raised(error)
+            operation.end()
+
+    async def __aenter__(self) -> Step:
+        return self.__enter__()
+
+    async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.__exit__(_type, error, _traceback)
+
+    @guarded
+    def _begin(self) -> tuple[Operation, Activation] | None:
+        name, arguments = self._name or self._kind, self._arguments or {}
+        if not start_runtime():
+            return None
+        operation = begin_declared(self._kind, name, arguments, call_id=self._call_id, conversation=self._conversation)
+        if operation is None:
+            return None
+        activation = operation.active()
+        activation.__enter__()
+        return operation, activation
+
+
+def step(kind: StepKind, name: str | None = None, *, arguments: Mapping[str, object] | None = None) -> Scope:
+    """A step of any kind. A decorated function gives its own name and arguments."""
+    if kind not in get_args(StepKind):
+        log.warning(
+            "loopwatch: %r is no kind of step, so it is taken for a tool; use one of %s", kind, get_args(StepKind)
+        )
+        kind = "tool"
+    return Scope(kind, name, arguments)
+
+
+@overload
+def agent(name: F, /) -> F: ...
+@overload
+def agent(name: str | None = None, *, conversation: str | None = None) -> Scope: ...
+def agent(name: Any = None, *, conversation: str | None = None) -> Any:
+    """One invocation of an agent. The outermost one is a run."""
+    return Scope("agent", None)(name) if _is_function(name) else Scope("agent", name, conversation=conversation)
+
+
+@overload
+def tool(name: F, /) -> F: ...
+@overload
+def tool(
+    name: str | None = None, *, arguments: Mapping[str, object] | None = None, call_id: str | None = None
+) -> Scope: ...
+def tool(name: Any = None, *, arguments: Mapping[str, object] | None = None, call_id: str | None = None) -> Any:
+    """A tool call, judged by what it returns or raises. `call_id` is the model's id for it."""
+    return Scope("tool", None)(name) if _is_function(name) else Scope("tool", name, arguments, call_id)
+
+
+@overload
+def memory_write(name: F, /) -> F: ...
+@overload
+def memory_write(name: str | None = None, *, arguments: Mapping[str, object] | None = None) -> Scope: ...
+def memory_write(name: Any = None, *, arguments: Mapping[str, object] | None = None) -> Any:
+    """A write to memory. Put it inside any `try` that swallows the store's errors."""
+    return Scope("memory_write", None)(name) if _is_function(name) else Scope("memory_write", name, arguments)
+
+
+@overload
+def guardrail(name: F, /) -> F: ...
+@overload
+def guardrail(name: str | None = None, *, checked: object = None, call_id: str | None = None) -> Scope: ...
+def guardrail(name: Any = None, *, checked: object = None, call_id: str | None = None) -> Any:
+    """A check of a result on its way to a model: the one that equals `checked`, or that answers `call_id`."""
+    if _is_function(name):
+        return Scope("guardrail", None)(name)
+    return Scope("guardrail", name, {"checked": checked}, call_id)
+
+
+def _is_function(value: object) -> bool:
+    return callable(value) or isinstance(value, classmethod)
