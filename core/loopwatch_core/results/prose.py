@@ -53,7 +53,7 @@ _BRIEFLY_FAILED = re.compile(
     r"could not|couldn't|cannot|can't|unable to|something went wrong|invalid \w|missing required|no such \w"
     r"|(?:permission|access) denied|unauthori[sz]ed\b|forbidden\W*$|too many requests|internal server error"
     r"|bad (?:gateway|request)|timed out|timeout\b(?: after| error| exceeded| while|\W*$)"
-    r"|(?:(?!\d|no\b|nothing\b|none\b)\S{1,60} ){0,5}(?:"
+    r"|(?!\d)(?:(?!no\b|nothing\b|none\b)\S{1,60} ){0,5}(?:"
     r"not found\W*(?:$|in |for |at |please)|(?:does not|doesn't) exist"
     r"|(?:rate limit|quota|deadline) (?:exceeded|reached)"
     r"|connection (?:refused|reset|error)|(?:temporarily|currently) unavailable|(?:service|server) (?:is )?unavailable"

@@ -124,7 +124,8 @@ def _sign_of_text(text: str, depth: int) -> Sign:
     if not text:
         return BLANK
     sign = read_prose(text)
-    if sign is OK and text[-1] == "}" and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:
+    is_open = (sign is OK or sign.doubt) and text[-1] == "}"
+    if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it
         behind = _NESTED[depth](text[notice.end() :])
         return behind if behind.state == "failed" else OK
     return sign

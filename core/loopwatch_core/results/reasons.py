@@ -58,7 +58,7 @@ _BY_WORDING: tuple[tuple[Reason, re.Pattern[str]], ...] = tuple(
                 "unavailable",
                 r"(?:service|server|backend|api|upstream|host|database|temporarily|currently)(?: is)? "
                 r"(?:unavailable|down|unreachable)|^\W*unavailable|connect(?:ion)? (?:\w+ )?(?:error|refused|reset|"
-                r"closed|aborted|failed|lost)|(?:to|not|can't) (?:connect|reach|resolve)|econn|enotfound|unreachable"
+                r"closed|aborted|failed|lost)|(?:to|not|n't) (?:connect|reach|resolve)|econn|enotfound|unreachable"
                 r"|bad gateway|internal (?:server )?error|server error|overloaded|network error|name resolution"
                 r"|max retries|maintenance"
                 r"|服务.{0,4}(?:不可用|异常|错误)|无法连接|连接(?:失败|被拒绝)|繁忙|网络(?:错误|异常)",

@@ -8,14 +8,18 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
 
+from loopwatch_core.attributes import SCOPE
 from loopwatch_core.rules import Rules
 from loopwatch_processor.chains.chain import MAX_REMEMBERED_SPANS, Chain
 from loopwatch_processor.chains.judged import Judged
+from loopwatch_processor.chains.shadows import OwnRuns
 from loopwatch_processor.chains.tombstones import Tombstone, Tombstones
 from loopwatch_processor.chains.tree import Tree
 from loopwatch_processor.record import Record
 
 log = logging.getLogger(__name__)
+
+CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
 
 _parent = attrgetter("parent")
 
@@ -46,6 +50,7 @@ class Assembler:
         self.open_spans = 0
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
+        self._own_runs = OwnRuns()
         self._now = 0.0
         self._rules = rules
         self._horizons = horizons
@@ -69,10 +74,14 @@ class Assembler:
         self._schedule(chain, now + self._horizons.settle)
 
     def add(self, chain: Chain, records: list[Record], now: float) -> None:
+        """The records are of one instrumentation scope."""
         if chain.inferred_calls and chain.resumed:
             for record in records:
                 if record.call_id in chain.inferred_calls:  # counted already, from the messages around it
                     record.role = "plain"
+        if records[-1].origin.scope == SCOPE:
+            chain.has_own_spans = True
+            self._own_runs.note(records)
         chain.touched = now
         chain.pending += records
         self.open_spans += len(records)
@@ -134,7 +143,9 @@ class Assembler:
         tree = chain.preview(self._rules)
         if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
             return True
-        self._emit(chain.count_early(tree, now - horizons.settle, now - horizons.patience))
+        # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
+        if chain.has_own_spans or chain.pending[0].origin.service not in self._own_runs.services:
+            self._emit(chain.count_early(tree, now - horizons.settle, now - horizons.patience))
         if chain.pending[0].arrived <= now - horizons.release:
             self._release(chain, tree, now - horizons.release / 2)
         return False
@@ -168,6 +179,8 @@ class Assembler:
         self.open_spans -= len(chain.pending)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
             return
+        if self._own_runs.services and not chain.has_own_spans and self._own_runs.is_shadow(chain.pending):
+            chain.pending, cause = [], "shadow"
         judged = chain.close(self._rules, evicted=cause == "evicted")
         self.closed[cause] += 1
         span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]

@@ -15,6 +15,7 @@ from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.chains.pairing import Pairing
 from loopwatch_processor.chains.runs import settle_agents, state_of
+from loopwatch_processor.chains.shadows import yield_to_own_spans
 from loopwatch_processor.chains.survey import needs_pairing, uneventful_start
 from loopwatch_processor.chains.tree import Tree, build_tree, position
 from loopwatch_processor.dialects.spans import finish_reading
@@ -35,6 +36,7 @@ class Chain(Struct):
     seen: dict[bytes, None] = {}  # span ids, oldest first
     root_arrived: float | None = None
     reviewed: float = -1.0
+    has_own_spans: bool = False
     late: bool = False  # its trace was closed before, with its root
     resumed: bool = False  # its trace was closed before
     counted: set[bytes] = set()  # pending spans whose steps were handed out ahead of the chain
@@ -47,9 +49,14 @@ class Chain(Struct):
 
     def preview(self, rules: Rules) -> Tree:
         """Works on copies, since spans that are yet to come may change the picture."""
-        tree = build_tree([copy(record) for record in self.pending], rules)
+        tree = self._tree_of([copy(record) for record in self.pending], rules)
         self._prepare(tree, 0, rules)
         return tree
+
+    def _tree_of(self, records: list[Record], rules: Rules) -> Tree:
+        if self.has_own_spans:
+            yield_to_own_spans(records)
+        return build_tree(records, rules)
 
     def _prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
         """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
@@ -101,7 +108,7 @@ class Chain(Struct):
         return out
 
     def close(self, rules: Rules, evicted: bool = False) -> Judged:
-        tree = build_tree(self.pending, rules)
+        tree = self._tree_of(self.pending, rules)
         if tree.dangling:
             tree.adopt_orphans()
         skipped = uneventful_start(tree.steps) if self.tracker is None else 0

@@ -117,7 +117,8 @@ CLOSED_CHAINS: Final = Metric(
     "loopwatch_processor_closed_chains_total",
     "counter",
     ("cause",),
-    "Traces judged: ended, timeout (their root never came) or evicted (too many spans were open).",
+    "Traces closed: ended, timeout (no root came), evicted (too many spans were open) or shadow (another "
+    "instrumentor's copy of a run, not counted).",
 )
 JOURNAL_SIZE: Final = Metric("loopwatch_processor_journal_bytes", "gauge", (), "The journal's size on disk.")
 JOURNAL_LAG: Final = Metric(

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
-from loopwatch_processor.chains.assembler import Horizons
+from loopwatch_processor.chains.assembler import CAUSES, Horizons
 from loopwatch_processor.forward.backends import Backend, open_backend
 from loopwatch_processor.forward.enrich import Enricher
 from loopwatch_processor.forward.forwarder import Forwarder
@@ -140,7 +140,7 @@ class Processor:
         yield catalogue.SPANS, dict(spans.items())
         yield catalogue.OPEN_CHAINS, {(): len(assembler.chains)}
         yield catalogue.OPEN_SPANS, {(): assembler.open_spans}
-        yield catalogue.CLOSED_CHAINS, {(cause,): assembler.closed[cause] for cause in ("ended", "timeout", "evicted")}
+        yield catalogue.CLOSED_CHAINS, {(cause,): assembler.closed[cause] for cause in CAUSES}
         yield catalogue.JOURNAL_SIZE, {(): self._journal.size_bytes}
         yield catalogue.JOURNAL_LAG, {consumer: max(0, self._journal.end - at) for consumer, at in lag.items()}
         yield catalogue.OVERFLOWS, {(name,): family.overflows for name, family in self._recorder.families.items()}

@@ -1,0 +1,128 @@
+"""What must hold for any trace, however its spans travel."""
+
+from collections import Counter
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopwatch_core.rules import Rules
+from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
+from loopwatch_processor.chains.assembler import Horizons
+from loopwatch_processor.metrics.recorder import Recorder
+from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.report.tally import Tally
+from tests.support import spans as build
+from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, INVENTION, LONG_ERROR, SAME, Report, Trace
+
+CALLS = st.fixed_dictionaries(
+    {
+        "name": st.sampled_from(["find_parcel", "find_parcel", "notify", "transfer_to_billing"]),
+        "arguments": st.sampled_from([{"order": "A"}, {"order": "B"}]),
+        "result": st.sampled_from([GOOD, GOOD, "On its way.", "Left the hub.", ERROR, LONG_ERROR, "null", "[]"]),
+        "shown": st.sampled_from([SAME] * 6 + [ABSENT, "[removed]", "scan fine\nscan fine"]),
+        "raises": st.sampled_from([None] * 8 + ["TimeoutError: slow", "GraphInterrupt: approve?"]),
+    }
+)
+EMITTERS = st.fixed_dictionaries(
+    dict.fromkeys(("whole_history", "tool_spans", "call_ids"), st.sampled_from([True, True, False]))
+)
+
+
+@st.composite
+def agents(draw, trace, parent, depth):
+    agent = trace.agent(f"agent{depth}", parent, **draw(EMITTERS))
+    for act in draw(st.lists(st.sampled_from(["call"] * 6 + ["turn", "delegate"]), max_size=7)):
+        if act == "call":
+            agent.call(**draw(CALLS))
+        elif act == "turn":
+            agent.say(ADMISSION).hear("And now?")
+        elif depth < 2:
+            draw(agents(trace, agent.root, depth + 1))
+    if draw(st.integers(0, 5)):
+        agent.say(draw(st.sampled_from([INVENTION, ADMISSION])))
+    return agent.end(draw(st.sampled_from([None, None, None, "RuntimeError: boom"])))
+
+
+@st.composite
+def traces(draw):
+    return [span for _ in range(draw(st.integers(1, 2))) for span in draw(agents(Trace(), None, 0))]
+
+
+@st.composite
+def deliveries(draw, spans):
+    """The same spans in any order and batches, some more than once."""
+    sent = draw(st.permutations(spans + draw(st.lists(st.sampled_from(spans), max_size=6))))
+    cuts = sorted(draw(st.lists(st.integers(0, len(sent)), max_size=6)))
+    return [build.batch(sent[start:end]) for start, end in zip([0, *cuts], [*cuts, len(sent)], strict=True)]
+
+
+def served(batches):
+    """As `serve` would judge them if they came within one settling time."""
+    tally, recorder = Tally(), Recorder(200)
+    pipeline = Pipeline(Rules(), Horizons(15, 600, 10**6), [tally, recorder])
+    for second, batch in enumerate(batches):
+        pipeline.add(batch, second)
+    pipeline.assembler.tick(len(batches) + 15)
+    assert not pipeline.assembler.chains
+    assert not pipeline.assembler.errors
+    return Report(tally), recorder
+
+
+def total(recorder, metric):
+    return sum(series.total for series in recorder.families[metric].series.values())
+
+
+@given(st.data())
+@settings(max_examples=150, deadline=None)
+def test_order_batching_and_duplicates_change_nothing(data):
+    spans = data.draw(traces())
+    expected = build.judge(spans).unordered()
+    batches = data.draw(deliveries(spans))
+    assert build.judge_batches(batches).unordered() == expected
+    assert served(batches)[0].unordered() == expected
+
+
+@given(traces(), st.data())
+@settings(max_examples=150, deadline=None)
+def test_deliveries_and_responses_add_up_to_signals_even_with_spans_missing(spans, data):
+    lost = data.draw(st.sets(st.integers(0, len(spans) - 1), max_size=3))
+    report = build.judge([span for index, span in enumerate(spans) if index not in lost])
+    failed_calls = Counter(
+        (call["span_id"], call["name"])
+        for call in report.calls
+        if call["outcome"] == "failed" and call["kind"] == "tool"
+    )
+    signalled = Counter(
+        (signal["span_id"], signal["step"]) for signal in report.signals if signal["outcome"] == "failed"
+    )
+    assert not failed_calls - signalled
+    assert len({(signal.step.signal_id) for _, signal in report.tally.signals}) == len(report.signals)
+    for delivery, response in report.fates:
+        assert delivery in DELIVERIES
+        assert response in RESPONSES
+        assert (response == "not_applicable") == (delivery not in ("delivered", "unknown"))
+
+
+@given(traces())
+@settings(max_examples=50, deadline=None)
+def test_the_metrics_add_up(spans):
+    report, recorder = served([build.batch(spans)])
+    assert total(recorder, "loopwatch_signals_total") == len(report.signals)
+    assert total(recorder, "loopwatch_signal_responses_total") == len(report.signals)
+    assert total(recorder, "loopwatch_steps_total") == len(report.steps)
+    assert total(recorder, "loopwatch_findings_total") == len(report.findings)
+
+
+@given(traces())
+@settings(max_examples=300, deadline=None)
+def test_the_short_cuts_give_what_the_long_way_gives(spans):
+    quick = build.judge(spans).unordered()
+    with (
+        mock.patch("loopwatch_processor.chains.tree._one_agent", return_value=None),
+        mock.patch("loopwatch_processor.chains.chain.uneventful_start", return_value=0),
+        mock.patch("loopwatch_processor.chains.chain.needs_pairing", return_value=True),
+        mock.patch("loopwatch_processor.dialects.conventional.read_reply", return_value=None),
+        mock.patch("loopwatch_processor.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError),
+    ):
+        assert build.judge(spans).unordered() == quick
