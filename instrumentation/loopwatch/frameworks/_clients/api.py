@@ -1,0 +1,62 @@
+"""What an API has to translate, and how to read its values, which are dictionaries or the client's own objects."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from loopwatch._runtime.transcripts import Answer, Transcript
+from loopwatch_core.exceptions import Raised
+
+
+class Assembly:
+    """Puts a reply together from a stream's events."""
+
+    def __init__(self) -> None:
+        self.is_over = False
+        self.error: Raised | None = None
+
+    def add(self, event: Any) -> Answer | None:
+        """Gives the answer whenever it is whole."""
+        raise NotImplementedError
+
+
+class Api(NamedTuple):
+    read_request: Callable[[Mapping[str, Any]], Transcript]
+    read_reply: Callable[[Any], Answer | Raised | None]  # None if it holds no answer yet
+    assembly: Callable[[], Assembly]
+
+
+def field(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+    return value
+
+
+def text_field(value: Any, *path: str) -> str:
+    found = field(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def items(value: object) -> Sequence[Any]:
+    """Never from an iterator, which the client could then not read."""
+    return value if isinstance(value, (list, tuple)) else ()
+
+
+def text_of(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(text_field(block, "text") or text_field(block, "refusal") for block in items(content))
+
+
+def result_of(content: object) -> object:
+    """Text, unless it holds something else too, such as an image."""
+    is_text = isinstance(content, (list, tuple)) and all(text_field(block, "text") for block in content)
+    return text_of(content) if is_text or content is None else content
+
+
+def count(usage: object, name: str) -> int | None:
+    number = field(usage, name)
+    return number if isinstance(number, int) else None
+
+
+def error_of(error: object) -> Raised:
+    return Raised.described(text_field(error, "code") or text_field(error, "type"), text_field(error, "message"))

@@ -1,0 +1,65 @@
+"""Anthropic's Messages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from loopwatch._runtime.transcripts import Answer, Transcript, Wanted
+from loopwatch.frameworks._clients.api import Api, Assembly, count, field, items, result_of, text_field, text_of
+
+
+def _read_request(body: Mapping[str, Any]) -> Transcript:
+    tools = items(body.get("tools"))
+    wants_data = len(tools) == 1 and field(body, "tool_choice", "type") == "tool"
+    transcript = Transcript(body.get("model"), bool(tools), wants_data)
+    transcript.is_readable = bool(items(body.get("messages")))
+    if system := text_of(body.get("system")):
+        transcript.prose(system, from_user=False)
+    for message in items(body.get("messages")):
+        role, content = field(message, "role"), field(message, "content")
+        if role == "assistant":
+            transcript.assistant(text_of(content), _calls_in(content))
+            continue
+        for block in items(content):
+            if field(block, "type") == "tool_result":
+                result = result_of(field(block, "content"))
+                transcript.result(text_field(block, "tool_use_id"), result, field(block, "is_error") is True)
+        if text := text_of(content):
+            transcript.prose(text, from_user=role == "user")
+    return transcript
+
+
+def _calls_in(content: object) -> list[Wanted]:
+    blocks = (block for block in items(content) if field(block, "type") == "tool_use")
+    return [Wanted(text_field(block, "id"), text_field(block, "name"), field(block, "input")) for block in blocks]
+
+
+def _read_reply(message: object) -> Answer:
+    content, usage = field(message, "content"), field(message, "usage")
+    return Answer(text_of(content), _calls_in(content), count(usage, "input_tokens"), count(usage, "output_tokens"))
+
+
+class _Events(Assembly):
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[str] = []
+        self._calls: dict[object, tuple[Wanted, list[str]]] = {}  # by the block's index
+        self._input_tokens: int | None = None
+
+    def add(self, event: Any) -> Answer | None:
+        kind, index = field(event, "type"), field(event, "index")
+        if kind == "message_start":
+            self._input_tokens = count(field(event, "message", "usage"), "input_tokens")
+        elif kind == "content_block_start":
+            self._calls.update((index, (call, [])) for call in _calls_in([field(event, "content_block")]))
+        elif kind == "content_block_delta" and index in self._calls:
+            self._calls[index][1].append(text_field(event, "delta", "partial_json"))
+        elif kind == "content_block_delta":
+            self._text.append(text_field(event, "delta", "text"))
+        elif kind == "message_delta" and field(event, "delta", "stop_reason"):
+            self.is_over = True
+            calls = [call._replace(arguments="".join(parts) or call.arguments) for call, parts in self._calls.values()]
+            return Answer("".join(self._text), calls, self._input_tokens, count(field(event, "usage"), "output_tokens"))
+        return None
+
+
+MESSAGES = Api(_read_request, _read_reply, _Events)

@@ -1,0 +1,80 @@
+"""Every method of a client ends in `request`: `create`, `parse`, `stream` and their raw forms, old objects included."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import Patches
+from loopwatch._runtime.exchanges import begin_exchange, is_watched_above
+from loopwatch._runtime.wrappers import Function
+from loopwatch.frameworks._clients import replies
+from loopwatch.frameworks._clients.api import Api
+from loopwatch.frameworks._clients.replies import Reader
+
+Begin = Callable[..., Reader | None]
+
+
+def patch_requests(module: Any, patches: Patches, apis: Mapping[str, Api]) -> None:
+    """`apis` is by path."""
+    begin = functools.partial(_begin, apis)
+    patches.replace(module.SyncAPIClient, "request", functools.partial(_request, begin))
+    patches.replace(module.AsyncAPIClient, "request", functools.partial(_async_request, begin))
+
+
+def patch_streams(module: Any, patches: Patches) -> None:
+    for stream in (module.Stream, module.AsyncStream):
+        patches.after(stream, "__init__", replies.see_new_stream)
+        patches.after(stream, "close", replies.see_closed_stream)
+
+
+def patch_responses(module: Any, patches: Patches) -> None:
+    for response in (module.APIResponse, module.AsyncAPIResponse):
+        patches.after(response, "read", replies.see_body)
+        patches.after(response, "close", replies.see_closed_response)
+
+
+@guarded
+def _begin(apis: Mapping[str, Api], _client: Any, /, cast_to: Any, options: Any, **_: Any) -> Reader | None:
+    api = apis.get(options.url.partition("?")[0])
+    if api is None or options.method.lower() != "post" or is_watched_above():
+        return None
+    parts = (part for part in (options.json_data, options.extra_json) if isinstance(part, Mapping))
+    exchange = begin_exchange(api.read_request({name: value for part in parts for name, value in part.items()}))
+    return Reader(exchange, api) if exchange is not None else None
+
+
+def _request(begin: Begin, request: Function) -> Function:
+    @functools.wraps(request)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        reader = begin(*args, **kwargs)
+        if reader is None:
+            return request(*args, **kwargs)
+        try:
+            with reader.exchange.call.active():
+                result = request(*args, **kwargs)
+        except BaseException as error:
+            reader.exchange.end(error)
+            raise
+        reader.see_result(result)
+        return result
+
+    return wrapper
+
+
+def _async_request(begin: Begin, request: Function) -> Function:
+    @functools.wraps(request)
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        reader = begin(*args, **kwargs)
+        if reader is None:
+            return await request(*args, **kwargs)
+        try:
+            with reader.exchange.call.active():
+                result = await request(*args, **kwargs)
+        except BaseException as error:
+            reader.exchange.end(error)
+            raise
+        reader.see_result(result)
+        return result
+
+    return wrapper
