@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 import loopwatch
 from loopwatch._export import backlog, outlets
 from loopwatch._export.destination import Address, choose, parse_address
+from loopwatch._runtime import session
 from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
 
 
@@ -205,3 +206,11 @@ def test_the_apps_random_numbers_are_not_used_up(exported):
     state = random.getstate()
     get_time.invoke({})
     assert random.getstate() == state
+
+
+def test_a_flush_sends_what_is_waiting_and_leaves_the_way_open(exported, receiver, monkeypatch):
+    monkeypatch.setattr(backlog, "_INTERVAL_SECONDS", 600)
+    for sent in (1, 2):
+        get_time.invoke({})
+        session.active().outlets.flush()
+        assert len(receiver.spans) == sent

@@ -63,6 +63,7 @@ class Backlog(Generic[T]):
         self._loaded = threading.Event()
         self._wake = threading.Event()
         self._closing = threading.Event()
+        self._flushes: deque[threading.Event] = deque()  # each is set after the next try to send everything
 
     def add(self, item: T) -> None:
         waiting = len(self._waiting)
@@ -78,6 +79,13 @@ class Backlog(Generic[T]):
 
     def hurry(self) -> None:
         self._wake.set()
+
+    def flush(self, seconds: float) -> None:
+        """Waits for one try to send what is waiting, but no longer than that."""
+        if self._thread is not None and not self._closing.is_set():
+            self._flushes.append(tried := threading.Event())
+            self._wake.set()
+            tried.wait(seconds)
 
     def wait_until_loaded(self) -> None:
         """For the sender's imports, which a short program can outrun. They do not depend on the network."""
@@ -116,7 +124,11 @@ class Backlog(Generic[T]):
         while not self._closing.is_set():
             self._wake.wait(_INTERVAL_SECONDS)
             self._wake.clear()
-            if self._send_all():
+            flushes = [self._flushes.popleft() for _ in range(len(self._flushes))]
+            all_sent = self._send_all()
+            for tried in flushes:
+                tried.set()
+            if all_sent:
                 pause = _INTERVAL_SECONDS
             else:
                 self._closing.wait(pause)

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -41,13 +42,20 @@ class Outlets:
         for backlog in self.backlogs:
             backlog.hurry()
 
+    def flush(self) -> None:
+        """For a process that may die without running `atexit`. If it does run that, both waits stay under 2 s."""
+        self._wait_for_all(Backlog.flush, EXIT_SECONDS / 2)
+
     def close(self) -> None:
+        self._wait_for_all(Backlog.close, EXIT_SECONDS)
+
+    def _wait_for_all(self, wait: Callable[[Backlog[Any], float], None], seconds: float) -> None:
         for backlog in self.backlogs:
             backlog.hurry()
             backlog.wait_until_loaded()
-        deadline = time.monotonic() + EXIT_SECONDS
+        deadline = time.monotonic() + seconds
         for backlog in self.backlogs:
-            backlog.close(max(0.0, deadline - time.monotonic()))
+            wait(backlog, max(0.0, deadline - time.monotonic()))
 
     def _open(self, provider: trace.TracerProvider | None) -> Outlet:
         destination = self.destination()

@@ -1,0 +1,112 @@
+"""With another instrumentor at work on the same agent, the processor counts each thing once."""
+
+import asyncio
+import uuid
+from collections import Counter
+from contextlib import contextmanager, nullcontext
+
+import pytest
+from langchain_core.tools import tool
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import loopwatch
+from tests.frameworks.contract.report import Report
+from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
+
+
+@tool
+def get_weather(city: str) -> dict:
+    """The weather in a city."""
+    return {"status": "error", "message": "the station timed out"}
+
+
+@contextmanager
+def instrumented_by(instrumentor, provider):
+    instrumentor.instrument(tracer_provider=provider)
+    try:
+        yield []
+    finally:
+        instrumentor.uninstrument()
+
+
+def openinference(provider, _url):
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    return instrumented_by(LangChainInstrumentor(), provider)
+
+
+def official(provider, _url):
+    from opentelemetry.instrumentation.genai.langchain import LangChainInstrumentor
+
+    return instrumented_by(LangChainInstrumentor(), provider)
+
+
+@contextmanager
+def langfuse(provider, url):
+    from langfuse import Langfuse
+    from langfuse.langchain import CallbackHandler
+
+    key = f"pk-{uuid.uuid4()}"  # it keeps one client per key
+    client = Langfuse(
+        public_key=key,
+        secret_key="unused",
+        base_url=url,
+        tracer_provider=provider,
+        span_exporter=InMemorySpanExporter(),
+    )
+    try:
+        yield [CallbackHandler(public_key=key)]
+    finally:
+        client.shutdown()
+
+
+def counts(report):
+    return {
+        "steps": Counter((step.kind, step.name, step.verdict.outcome) for step in report.steps),
+        "signals": report.fates,
+        "findings": Counter(finding.code for finding in report.findings),
+        "runs": len(report.runs),
+        "missing": report.missing_signals,
+    }
+
+
+def run_agent(callbacks, is_async=False):
+    agent = prebuilt_agent(scripted(call("get_weather", city="Oslo"), INVENTION), [get_weather])
+    config = {"callbacks": callbacks}
+    return asyncio.run(agent.ainvoke(QUESTION, config)) if is_async else agent.invoke(QUESTION, config)
+
+
+def encoded(spans):
+    return [encode_spans([span]).SerializeToString() for span in spans]
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+@pytest.mark.parametrize("in_request", [False, True], ids=["bare", "in a request's span"])
+@pytest.mark.parametrize("way", ["provider", "endpoint"])
+@pytest.mark.parametrize("other", [openinference, official, langfuse])
+def test_nothing_is_counted_twice(watch, receiver, monkeypatch, other, way, in_request, is_async):
+    alone = counts(watch(lambda: run_agent([])))
+    assert (alone["runs"], len(alone["signals"])) == (1, 1)
+
+    receiver.requests.clear()
+    if way == "provider":
+        monkeypatch.delenv("LOOPWATCH_ENDPOINT")
+    provider, backend = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(backend))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    loopwatch.instrument()
+    request = provider.get_tracer("shop").start_as_current_span("request") if in_request else nullcontext()
+    with other(provider, f"http://{receiver.address}") as callbacks, request:
+        run_agent(callbacks, is_async)
+    loopwatch.uninstrument()
+
+    spans = backend.get_finished_spans()
+    ours = [*receiver.requests, *encoded(span for span in spans if span.instrumentation_scope.name == "loopwatch")]
+    theirs = encoded(span for span in spans if span.instrumentation_scope.name != "loopwatch")
+    assert [step.name for step in Report(theirs).of_kind("tool")] == ["get_weather"]
+    assert counts(Report(ours + theirs)) == alone
+    assert counts(Report(theirs + ours)) == alone
