@@ -1,6 +1,7 @@
 """Attribute values, from the encoded AnyValue that the wire view hands over."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ _STRING_TAG = 0x0A
 _INT_TAG = 0x18
 _MAX_NAME = 200
 _MEMO_SIZE = 32_768
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)  # or what to keep
 
 T = TypeVar("T")
 
@@ -107,9 +109,9 @@ def json_data(encoded: bytes | str) -> Any:
     """None if it is not JSON, as when the emitter cut it at its length limit."""
     try:
         return _decode_json(encoded)
-    except UnicodeDecodeError:
-        log.debug("JSON with invalid UTF-8, which is replaced")
-        return json_data(encoded.decode("utf-8", "replace")) if isinstance(encoded, bytes) else None
     except (ValueError, RecursionError) as error:
         log.debug("an attribute is not JSON: %s", error)
+    if isinstance(encoded, str):
         return None
+    # It may be only one byte that is not UTF-8, or half of a character that the emitter cut in two.
+    return json_data(_LONE_SURROGATE.sub(r"\1", encoded.decode("utf-8", "replace")))
