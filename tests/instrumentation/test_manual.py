@@ -203,3 +203,27 @@ def test_a_decision_keeps_its_reason_to_itself(exported):
     span = exported().one("decision source")
     assert (span.agent, span["decision.chosen"], span["decision.alternatives"]) == ("router", "web", '["handbook"]')
     assert b"MARKER" not in span.raw.SerializeToString()
+
+
+OPEN_STREAM = """
+import loopwatch
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+@loopwatch.agent
+def assistant():
+    yield from "ab"
+
+list(assistant())  # so that the runtime starts before the provider
+provider = TracerProvider()
+describe = lambda span: f"{span.name} {span.attributes['loopwatch.outcome']}"
+provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter(formatter=describe)))
+trace.set_tracer_provider(provider)
+stream = assistant()
+next(stream)
+"""
+
+
+def test_a_stream_that_is_open_at_exit_ends_before_the_apps_provider_does():
+    assert subprocess.check_output([sys.executable, "-c", OPEN_STREAM], text=True) == "invoke_agent assistant paused"

@@ -15,7 +15,7 @@ from loopwatch_core.vocabulary import UNKNOWN, Kind
 
 
 class Operation:
-    __slots__ = ("conversation", "ended", "notes", "parent", "requests", "run", "span", "step")
+    __slots__ = ("__weakref__", "conversation", "ended", "notes", "parent", "requests", "run", "span", "step")
 
     def __init__(self, session: Session, kind: Kind, name: str, parent: "Operation | None") -> None:
         """Subclasses then work out whose step it is, and call `_start`."""

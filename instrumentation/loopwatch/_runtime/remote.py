@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache
 from multiprocessing import current_process
 from typing import Final, NamedTuple
 
@@ -42,11 +42,11 @@ def current() -> Remote | None:
     """From `continued` or a parent process, else from baggage that the app's own instrumentation has extracted."""
     if (remote := variable.get()) is not None:
         return remote
-    if _AGENT in (entries := baggage.get_all()):
+    if (apps := otel_context.get_current()) and _AGENT in (entries := baggage.get_all(apps)):
         return _of_baggage(entries, None)
     if headers := vars(current_process()).get(PROCESS_HEADERS):
         return of_headers(headers)
-    return _of_environment(os.getpid())
+    return _of_environment()
 
 
 @contextmanager
@@ -111,8 +111,8 @@ def _of_baggage(entries: Mapping[str, object], parent: trace.SpanContext | None)
     return Remote(parent, agent, conversation, routes)
 
 
-@lru_cache(maxsize=1)
-def _of_environment(_process: int) -> Remote | None:
+@cache
+def _of_environment() -> Remote | None:
     """Only with our baggage: CI systems set TRACEPARENT too, and would put all runs in one trace."""
     headers = {name: os.environ.get(name) or os.environ.get(name.lower(), "") for name in ("TRACEPARENT", "BAGGAGE")}
     return of_headers(headers) if _AGENT in headers["BAGGAGE"] else None

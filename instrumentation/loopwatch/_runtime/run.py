@@ -56,8 +56,9 @@ class Run:
         self._readings: dict[tuple[int, int], Reading] = {}
         self.recent: deque[Step] = deque(maxlen=_MAX_RECENT)  # calls that have ended, for guardrails to refer to
         self._signals = 0
-        self._forks = sessions.forks
-        session.announce()
+        self._forks = forks = sessions.forks
+        if forks not in session.announced:
+            session.announce()
 
     @property
     def is_open(self) -> bool:
@@ -101,13 +102,22 @@ class Run:
             else:
                 if step.kind in ACTIONS:
                     self.recent.append(step)
-                is_listed = any(span is listed for _, listed in self._calls)
-                # Neither a failure nor the next prompt waits for a slow call.
-                self._track_ended_calls(tracker, in_order=not failed and (is_listed or step.inner))
-                if not is_listed:
+                calls = self._calls
+                if not calls or (len(calls) == 1 and calls[0][1] is span):  # nothing runs beside it
+                    self._calls = []
                     self._track(tracker, step, span)
+                else:
+                    self._end_among_others(tracker, step, span)
         if failed:
             self.session.outlets.hurry()
+
+    def _end_among_others(self, tracker: Tracker, step: Step, span: Span) -> None:
+        is_listed = any(span is listed for _, listed in self._calls)
+        # Neither a failure nor the next prompt waits for a slow call.
+        in_order = step.verdict.outcome != "failed" and (is_listed or step.inner)
+        self._track_ended_calls(tracker, in_order)
+        if not is_listed:
+            self._track(tracker, step, span)
 
     def recent_calls(self) -> list[Step]:
         with self.lock:
@@ -148,7 +158,9 @@ class Run:
 
     def _track(self, tracker: Tracker, step: Step, span: Span) -> None:
         try:
-            self._write(self._observe(tracker, step, span), step, span)
+            resolved = self._observe(tracker, step, span)
+            if resolved.findings or resolved.signals:
+                self._write(resolved, step, span)
         finally:
             self.outlet.end(span)
 

@@ -28,13 +28,13 @@ class Session:
         self.captures_content = config.captures_content()
         self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
         self.outlets = Outlets(config.endpoint_of(self.settings))
-        self._announced: dict[int, object] = {}
+        self.announced: dict[int, object] = {}
 
     @guarded
     def announce(self) -> None:
         """Once per process, and not before its first run: until then the app may import more, or set a provider."""
         first = object()
-        if self._announced.setdefault(forks, first) is first and sys.stderr is not None:
+        if self.announced.setdefault(forks, first) is first and sys.stderr is not None:
             frameworks = ", ".join(sorted(patched)) or "nothing"
             sys.stderr.write(f"loopwatch: patched {frameworks}; sending to {self.outlets.destination().description}\n")
 

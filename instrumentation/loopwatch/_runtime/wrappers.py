@@ -12,6 +12,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from loopwatch._faults import guarded
+from loopwatch._runtime import streams
 from loopwatch._runtime.operation import Operation
 
 Function = Callable[..., Any]
@@ -118,6 +119,7 @@ class _Stepper(Generator[Any, Any, Any]):
         self._operation = operation
         self._activation = operation.active()
         self._each = hooks.each
+        streams.note(operation)
 
     def send(self, value: Any) -> Any:
         return self._step(self._inner.send, value)
@@ -162,6 +164,8 @@ class _AsyncStepper:
         self._operation = operation
         self._activation = operation.active() if operation is not None else nullcontext()
         self._hooks = hooks
+        if operation is not None:
+            streams.note(operation)
 
     def first(self) -> Awaitable[Any]:
         """The wrapper closes the inner generator. If the event loop knew of it too, both would do so at once."""

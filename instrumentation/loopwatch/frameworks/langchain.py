@@ -66,13 +66,14 @@ def _injected_names(tool: Any) -> frozenset[str]:
     schema = tool.args_schema
     if not isinstance(schema, type):
         return by_signature
-    if schema not in _injected_by_schema:
+    by_schema = _injected_by_schema.get(schema)
+    if by_schema is None:
         tools = sys.modules["langchain_core.tools.base"]
         annotations = tools.get_all_basemodel_annotations(schema)
-        _injected_by_schema[schema] = frozenset(
+        by_schema = _injected_by_schema[schema] = frozenset(
             name for name, annotation in annotations.items() if tools._is_injected_arg_type(annotation)
         )
-    return by_signature | _injected_by_schema[schema]
+    return by_signature | by_schema
 
 
 def _see_raw_value(output: Any, content: Any, *_: Any, **__: Any) -> None:
