@@ -1,0 +1,65 @@
+"""Looks at what a function inside an operation returns or raises. It begins no step of its own."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import context
+from loopwatch._runtime.calls import Call
+from loopwatch._runtime.patches import Patches
+from loopwatch._runtime.wrappers import Function
+
+Wrapping = Callable[[Function], Function]
+
+
+def open_call() -> Call | None:
+    call = context.current()
+    return call if isinstance(call, Call) and not call.ended else None
+
+
+def observing(hook: Callable[..., None]) -> Wrapping:
+    """For `Patches.replace`. Inside a call, it calls `hook(call, result, error, *args, **kwargs)` afterwards."""
+    safe_hook = guarded(hook)
+
+    def tell(result: object, error: BaseException | None, args: Any, kwargs: Any) -> None:
+        if (call := open_call()) is not None:
+            safe_hook(call, result, error, *args, **kwargs)
+
+    def make(function: Function) -> Function:
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            try:
+                result = function(*args, **kwargs)
+            except BaseException as error:
+                tell(None, error, args, kwargs)
+                raise
+            tell(result, None, args, kwargs)
+            return result
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            try:
+                result = await function(*args, **kwargs)
+            except BaseException as error:
+                tell(None, error, args, kwargs)
+                raise
+            tell(result, None, args, kwargs)
+            return result
+
+        return functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
+
+    return make
+
+
+def replace_in_subclasses(patches: Patches, base: type, name: str, make: Wrapping) -> None:
+    """Also in those that are defined later. `base` itself need not have the method."""
+    patches._replace_overrides(base, [name], make)
+
+
+def see_attempt(call: Call, result: object, error: BaseException | None) -> None:
+    """Where a framework retries inside one call, the last attempt counts."""
+    if error is not None:
+        call.raised(error)
+    else:
+        call.step.raised = None
+        call.returned(result)

@@ -1,0 +1,62 @@
+"""Model calls, for every subclass of `BaseLLM`."""
+
+from typing import Any
+
+from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch.frameworks.crewai.formats import OBSERVATION, native_call, text_call
+
+
+def patch_models(module: Any, patches: Patches) -> None:
+    patches.trace(module.BaseLLM, "call acall", _begin_model, _finish_model, overrides=True)
+
+
+def _begin_model(model: Any, /, messages: Any = (), *_: Any, **__: Any) -> ModelCall | None:
+    return begin_model(getattr(model, "model", None) or type(model).__name__, _prompt_of(messages))
+
+
+def _prompt_of(messages: Any) -> PromptBuilder:
+    prompt = PromptBuilder()
+    for message in [{"content": messages}] if isinstance(messages, str) else messages:
+        role, content = message.get("role", "user"), message.get("content")
+        if role == "tool":
+            prompt.result(message.get("tool_call_id") or "", message.get("name") or "", content)
+        elif role == "assistant":
+            _add_assistant(prompt, _text_of(content))
+        else:
+            prompt.prose(_text_of(content), from_user=role not in ("system", "developer"))
+    return prompt
+
+
+def _add_assistant(prompt: PromptBuilder, text: str) -> None:
+    """Without native tool calls, a result is appended to the message that asked for it."""
+    said, observed, result = text.partition(OBSERVATION)
+    if observed and (asked := text_call(said)):
+        prompt.assistant(said)
+        prompt.result(asked.call_id, asked.name, result.removeprefix(" "))
+    else:
+        prompt.assistant(text)
+
+
+def _text_of(content: Any) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    return "".join(block.get("text") or "" for block in content if isinstance(block, dict))
+
+
+def _finish_model(call: ModelCall, reply: Any) -> None:
+    tokens = call.notes or (None, None)
+    if isinstance(reply, list):
+        call.replied("", list(filter(None, map(native_call, reply))), *tokens)
+    elif isinstance(reply, str):
+        _, is_final, answer = reply.rpartition("Final Answer:")
+        asked = None if is_final else text_call(reply)
+        call.replied(answer.strip(), [asked] if asked else [], *tokens)
+    elif hasattr(reply, "model_dump_json"):
+        call.replied(str(reply), [], *tokens)
+
+
+def see_usage(call: ModelCall, usage: dict[str, Any]) -> None:
+    call.notes = (
+        usage.get("prompt_tokens", usage.get("input_tokens")),
+        usage.get("completion_tokens", usage.get("output_tokens")),
+    )

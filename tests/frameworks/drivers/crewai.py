@@ -1,0 +1,102 @@
+import re
+from contextlib import contextmanager, suppress
+from functools import wraps
+
+from tests.frameworks.contract import AGENT, MODEL, SPECIALIST, WITHHELD, Differs, Driver
+from tests.frameworks.model_server import Call
+
+
+class CrewAI(Driver):
+    title = "CrewAI"
+    module = "crewai"
+    handoff = Call("delegate_work_to_coworker", {"coworker": SPECIALIST, "task": "Look it up.", "context": "None."})
+    lacks = {"interrupt": "A tool cannot pause a crew. A flow that waits for human feedback is `paused`."}
+    differs = {"handoff": Differs("Delegation is a tool call, and control comes back.", others=[("tool", "ok")])}
+    notes = """
+        A crew, a flow or an agent's own `kickoff` is the run. Agents are named by their role, and a flow's methods
+        are its nodes. Native tool calls and those written as `Action:` text are both covered, with any `BaseLLM`;
+        CrewAI's retries of one call are one step. A tool hook that stops a call or replaces its result is named in
+        FDB-007, and a task's or an agent's guardrail is a `guardrail` step. `Memory` writes are watched on the saving
+        thread, and `Knowledge.query` is a retrieval.
+
+        Limits: a model call that a hook blocks is no step. Agents that adapt another framework are not steps here.
+    """
+
+    def run(self, case):
+        return _ask_async(case) if case.is_async else _ask(case)
+
+    def steady(self, text):
+        return re.sub(r"0x[0-9a-f]+", "", text)
+
+
+def _ask(case):
+    with _hooks(case):
+        output = _crew(case).kickoff()
+        if case.streams:
+            list(output)
+            return output.result.raw
+        return output.raw
+
+
+async def _ask_async(case):
+    with _hooks(case):
+        output = await _crew(case).akickoff()
+        if case.streams:
+            async for _ in output:
+                pass
+            return output.result.raw
+        return output.raw
+
+
+@contextmanager
+def _hooks(case):
+    from crewai.hooks import clear_after_tool_call_hooks, register_after_tool_call_hook
+
+    if rewrite := {"trim": case.trim, "guardrail": lambda _: WITHHELD}.get(case.feature):
+        register_after_tool_call_hook(lambda context: rewrite(context.tool_result))
+    try:
+        yield
+    finally:
+        clear_after_tool_call_hooks()
+
+
+def _crew(case):
+    from crewai import LLM, Agent, Crew, Task
+    from crewai.tools import tool
+
+    def agent(role, **options):
+        model = LLM(model=MODEL, provider="openai", base_url=case.base_url, api_key="none", max_retries=0)
+        return Agent(role=role, goal="Answer.", backstory="Brief.", llm=model, **options)
+
+    tools = [tool(_remembering(case) if case.feature == "memory" else case.tool)]
+    if case.feature == "handoff":
+        agents = [agent(AGENT, allow_delegation=True), agent(SPECIALIST, tools=tools)]
+    else:
+        agents = [agent(AGENT, tools=tools)]
+    task = Task(description=case.question, expected_output="A sentence.", agent=agents[0])
+    return Crew(agents=agents, tasks=[task], stream=case.streams)
+
+
+def _remembering(case):
+    @wraps(case.sync_tool)
+    def get_weather(city: str):
+        with suppress(ConnectionError):
+            memory_that(case.fail_write).remember(city, scope="/", categories=["city"], importance=0.5)
+        return case.look_up(city)
+
+    return get_weather
+
+
+def memory_that(on_save):
+    """A memory whose store calls `on_save()` and finds nothing."""
+    from crewai import LLM, Memory
+
+    class Store:
+        def search(self, *_, **__):
+            return []
+
+        def save(self, records):
+            on_save()
+
+    model = LLM(model=MODEL, provider="openai", base_url="http://127.0.0.1:0/v1", api_key="none")  # never called
+    return Memory(storage=Store(), llm=model, embedder=lambda texts: [[1.0, 0.0] for _ in texts])
