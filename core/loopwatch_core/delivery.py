@@ -15,9 +15,12 @@ _MENTIONS_FAILURE = re.compile(
     r"""|\b(?:fail(?:ed|s|ure)?|unable|unavailable"""
     r"|could ?n[o']t|can ?n?[o']t"
     r"|timed? ?out|denied|refused|invalid|went wrong|try again|traceback|not (?:found|available"
-    r"|working|responding)|is down|unsuccessful)\b|错误|失败|异常|超时|无法|不可用",
+    r"|working|responding|installed|defined|permitted|enough|exist)|no such|no module named"
+    r"|is down|unsuccessful)\b|错误|失败|异常|超时|无法|不可用",
     re.IGNORECASE,
 )
+# What a trim leaves of an envelope shares no word with the result inside it, and is still only a shortening.
+_SCRAP_OF_DATA = re.compile(r'[{}\[\]="…]')
 _MENTIONS_REMOVAL = re.compile(
     r"\b(?:removed|redacted|blocked|filtered|withheld|censored|guardrail|not allowed|violat\w+)\b|屏蔽|过滤|拦截",
     re.IGNORECASE,
@@ -110,7 +113,8 @@ def replaces(result: Reading, shown: Reading) -> bool:
     if shown.sign.state in ("null", "blank", "empty"):
         return True
     is_plain = result.whole and len(set(words(result.excerpt))) >= 4
-    return is_plain and shown.size <= _BRIEF and not set(words(shown.excerpt)) & set(words(result.excerpt))
+    is_a_sentence = shown.size <= _BRIEF and " " in shown.excerpt and not _SCRAP_OF_DATA.search(shown.excerpt)
+    return is_plain and is_a_sentence and not set(words(shown.excerpt)) & set(words(result.excerpt))
 
 
 def _shares_content(result: Reading, shown: Reading) -> bool:

@@ -10,6 +10,7 @@ log = logging.getLogger(__name__)
 
 NOT_DATA: Final = object()
 
+_CUT = "…"  # stands where the text ended, so that what was cut off is not taken for empty
 _MAX_JSON = 256 * 1024
 _MAX_TEXT = 64 * 1024
 _MAX_TOKENS = 1500
@@ -113,10 +114,10 @@ class _Parser:
         if token is None or depth > _MAX_DEPTH:
             self._tokens_left = 0
             self.cut_short = True
-            return "…"
+            return _CUT
         group = token.lastgroup
         if group in ("double", "single"):
-            return _unescape(token[group])
+            return _unescape(token[group]) or ("" if token.end(group) < token.end() else _CUT)
         if group == "number":
             return int(token[group]) if token[group].lstrip("-").isdigit() else float(token[group])
         if group == "opaque":
@@ -143,7 +144,7 @@ class _Parser:
         items = []
         while token := self._inside():
             items.append(self._value(token, depth))
-        return items
+        return items or ([_CUT] if self.cut_short else [])
 
     def _fields(self, depth: int, bracketed: bool = True) -> dict[str, Any]:
         """A dict's items or a call's arguments; those without a name go by their position."""
@@ -160,4 +161,4 @@ class _Parser:
                 fields[str(value)] = self._value(self._next(), depth)
             else:
                 fields[str(len(fields))] = value
-        return fields
+        return fields or ({_CUT: _CUT} if self.cut_short else {})

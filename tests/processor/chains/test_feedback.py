@@ -53,6 +53,13 @@ def test_shortening_or_masking_a_good_result_is_ordinary(shown):
     assert (report.signals, report.findings) == ([], [])
 
 
+def test_no_cut_of_a_good_result_in_its_envelope_is_a_drop():
+    wrapped = json.dumps({"_meta": None, "content": [{"type": "text", "text": GOOD}], "isError": False}, indent=1)
+    for cut in range(8, len(wrapped), 3):
+        for shown in (wrapped[:cut], wrapped[-cut:]):
+            assert judge(run({"result": wrapped, "shown": shown})).signals == [], shown
+
+
 def test_a_result_pasted_into_the_users_text_is_delivered():
     agent = Trace().agent().call(ERROR, shown=ABSENT).hear(f"The tool said: {ERROR}")
     assert judge(agent.say(ADMISSION).end()).fates == [("delivered", "escalated")]
