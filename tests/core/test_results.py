@@ -228,7 +228,7 @@ def test_a_result_that_cannot_be_seen_is_unverified(hidden):
 
 
 def test_only_a_placeholder_is_a_block():
-    assert [verdict(text).outcome for text in ("[removed]", "Blocked by the PII guardrail", "Removed")] == [
+    assert [verdict(text).outcome for text in ("[removed]", "Tool execution was blocked by policy.", "Removed")] == [
         "blocked",
         "blocked",
         "ok",

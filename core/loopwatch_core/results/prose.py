@@ -82,7 +82,7 @@ _FOUND_NOTHING = re.compile(
 _PLACEHOLDER = re.compile(
     r"[\[<(*]{1,3}(?:\w{1,12}[ _]){0,3}(?:removed|redacted|blocked|filtered|withheld|censored|已屏蔽|已过滤|已移除)"
     r"(?:[ :][^\]>)]{0,120})?[\]>)*]{1,3}$"
-    r"|\W{0,3}(?:(?:this|the|tool|call|content|output|result|response|message|request|was|has|been) ){0,6}"
+    r"|\W{0,3}(?:(?:this|the|tool|call|execution|content|output|result|response|message|request|was|has|been) ){0,6}"
     r"(?:removed|redacted|blocked|filtered|withheld|rejected) (?:by|due to|for) (?:[\w-]{1,20} ){0,3}"
     r"(?:guardrail|policy|filter|moderation|safety)"
     r"|(?:内容|结果)(?:已被?|被)(?:屏蔽|过滤|拦截|移除)",

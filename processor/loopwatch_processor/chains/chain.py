@@ -175,10 +175,12 @@ class Chain(Struct):
             assert record.stated_signal is not None
             signal = Signal(source, record.feedback_to or source.feedback_to or source.agent, *record.stated_signal)
             stated.append(signal)
-            findings += findings_of_signal(signal)
+            told = dict(source.stated_findings)  # in the agent's own words, which may say more
+            findings += (finding for finding in findings_of_signal(signal) if finding.code not in told)
             findings += (Finding(code, source, message) for code, message in record.stated_findings if message)
         sources = {signal.step.signal_id for signal in stated}
         out.signals = [signal for signal in out.signals if signal.step.signal_id not in sources]
+        sources -= {step.signal_id for step in steps if step.resolves_itself}
         out.findings = [f for f in out.findings if f.code not in _DELIVERY_FINDINGS or f.step.signal_id not in sources]
         out.findings += findings
         out.stated_signals = stated
@@ -202,5 +204,5 @@ class Chain(Struct):
 def _source_of(signal: Record) -> Record:
     """A signal's span repeats enough of its step to stand in for it."""
     source = copy(signal)
-    source.span_id = signal.parent or signal.span_id
+    source.span_id, source.stated_findings = signal.parent or signal.span_id, ()
     return source

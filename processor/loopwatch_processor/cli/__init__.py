@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli import analyze, demo, run, serve
+from loopwatch_processor.cli import analyze, demo, doctor, run, serve
 from loopwatch_processor.terminal import plain
 
 _INTERRUPTED = 130
@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"loopwatch {version('loopwatch')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # Each command imports what it needs when it runs, so that none pays for gRPC or a framework it does not use.
-    for command in (demo, run, serve, analyze):
+    for command in (demo, run, serve, analyze, doctor):
         command.add_parser(commands)
     return parser
 

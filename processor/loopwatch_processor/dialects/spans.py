@@ -128,7 +128,7 @@ class SpanReader:
 
     def _read_call(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
         read_call(record, attributes, layout, self._readings)
-        if record.result is not None and record.result.sign is OK and not self._rules.tools:
+        if record.result is not None and record.result.sign is OK and record.kind == "tool" and not self._rules.tools:
             record.verdict = verdicts.OK
             return
         if record.result is None and (events := span.events):

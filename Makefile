@@ -1,0 +1,77 @@
+# Each target sets up what it needs, from Python and make alone.
+PYTHON ?= python3
+OLDEST_PYTHON ?= $(PYTHON)
+FRAMEWORKS_PYTHON ?= $(PYTHON)
+BIN := .venv/bin
+# uv resolves the large environments in seconds, and can pick the lowest versions.
+UV := UV_PYTHON_DOWNLOADS=never .venv-uv/bin/uv --quiet
+PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_proto/*.proto
+
+.PHONY: demo test test-lowest test-frameworks lint docs proto check-proto bench clean
+
+demo: .venv/.demo
+	@$(BIN)/loopwatch demo
+
+test: .venv/.test
+	$(BIN)/pytest
+
+test-lowest: .venv-lowest/.ready
+	.venv-lowest/bin/pytest -m "not install" -p no:cacheprovider
+
+test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
+	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
+	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k crewai -p no:cacheprovider
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.test
+	$(BIN)/python -m docs.generate
+	$(BIN)/python -m tests.frameworks.contract.table
+
+proto: .venv-protoc/.ready
+	$(PROTOC) --python_out=proto --pyi_out=proto
+
+check-proto: .venv-protoc/.ready
+	rm -rf build/proto && mkdir -p build/proto
+	$(PROTOC) --python_out=build/proto --pyi_out=build/proto
+	for file in $$(cd build/proto && find . -type f); do cmp build/proto/$$file proto/$$file || exit 1; done
+
+bench: .venv/.test .venv-frameworks/.ready
+	$(BIN)/python -m benchmarks.serve
+	.venv-frameworks/bin/python -m benchmarks.agent_overhead
+
+clean:
+	rm -rf .venv .venv-* build dist
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "loopwatch needs Python 3.10 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo .venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+.venv-uv/.ready:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet --disable-pip-version-check uv
+	@touch $@
+
+.venv-lowest/.ready: pyproject.toml | .venv-uv/.ready
+	$(UV) venv --clear --python $(OLDEST_PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --compile-bytecode --resolution lowest-direct --editable ".[demo,test]"
+	@touch $@
+
+.venv-frameworks/.ready .venv-crewai/.ready: .venv-%/.ready: requirements/%.txt pyproject.toml | .venv-uv/.ready
+	$(UV) venv --clear --python $(FRAMEWORKS_PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --editable . --requirement $<
+	@touch $@
+
+# The oldest protoc that we support, since generated code runs only on a runtime as new as it or newer.
+.venv-protoc/.ready: | .venv-uv/.ready
+	$(UV) venv --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --python $(@D) grpcio-tools==1.71.0
+	@touch $@

@@ -1,0 +1,98 @@
+"""Writes the reference pages from the catalogues: `make docs`."""
+
+from pathlib import Path
+
+from loopwatch_core.findings import CATALOGUE
+from loopwatch_processor.metrics import catalogue, recorder, series
+
+FOLDER = Path(__file__).parent
+_NOTE = "<!-- Written by `make docs`. Edit docs/generate.py or the catalogue. -->"
+
+_METRICS = """# Metrics
+
+{note}
+
+The processor serves these at `/metrics` on its `--web` port. [Concepts](concepts.md) explains the label values.
+
+## About agents
+
+Each also has the labels `service_name` and `environment`, from the resource attributes `service.name` and
+`deployment.environment.name`. A label that the spans do not give reads `unknown`.
+
+{agents}
+
+In `loopwatch_signal_responses_total`, `agent` is the addressee. Everywhere else it is the agent whose step it was.
+
+- **Exemplars.** Each counter carries the `trace_id` and `span_id` of its last event. Prometheus keeps them when it
+  runs with `--enable-feature=exemplar-storage`.
+- **Warm-up.** A new series reads 0 for `--warmup` and then its true total, so that `increase()` sees its first event.
+  Keep it longer than two scrape intervals.
+- **Caps.** For each metric and service, a label takes `max_label_values` values. A metric has at most
+  {per_service:,} series for one service and {series:,} in all. What is beyond a cap is counted under `{overflow}`.
+- **Expiry.** A series with no event for {expiry:g} hours is removed.
+- **Restarts.** Counters start again from 0. After a crash, up to a minute of runs may be counted a second time.
+
+## Health figures
+
+```promql
+# Feedback return rate
+sum(increase(loopwatch_signals_total{{delivery="delivered"}}[1h]))
+/ (
+  sum(increase(loopwatch_signals_total{{delivery!~"unknown|quarantined"}}[1h]))
+  + (sum(increase(loopwatch_signals_missing_total[1h])) or vector(0))
+)
+
+# Tool success rate; with kind="memory_write", the memory write success rate
+sum(increase(loopwatch_steps_total{{kind="tool", outcome!~"failed|paused|blocked"}}[1h]))
+/ sum(increase(loopwatch_steps_total{{kind="tool", outcome!~"paused|blocked"}}[1h]))
+
+# Its coverage
+sum(increase(loopwatch_steps_total{{kind="tool", outcome!~"unverified|paused|blocked"}}[1h]))
+/ sum(increase(loopwatch_steps_total{{kind="tool", outcome!~"paused|blocked"}}[1h]))
+```
+
+## About the processor
+
+{processor}
+
+On Linux, prometheus-client adds its `process_*` metrics.
+"""
+
+
+def _metric_table(metrics: tuple[catalogue.Metric, ...]) -> str:
+    rows = ["| metric | type | labels | meaning |", "|---|---|---|---|"]
+    for metric in metrics:
+        labels = ", ".join(f"`{label}`" for label in metric.labels if label not in catalogue.SERVICE)
+        rows.append(f"| `{metric.name}` | {metric.type} | {labels} | {metric.help} |")
+    return "\n".join(rows)
+
+
+def _findings() -> str:
+    lines = [
+        f"# Findings\n\n{_NOTE}\n",
+        "A finding is a coded event on one step. `info` findings are tags to search by, and are never ranked.",
+        "Where a step has several findings, the text report shows only the root cause, and JSON marks it `root`.",
+    ]
+    for finding in CATALOGUE.values():
+        lines.append(f"\n## {finding.code}\n\n**{finding.name.capitalize()}** ({finding.severity}). {finding.meaning}")
+        if finding.cause:
+            lines.append(f"\n- Likely cause: {finding.cause}\n- What to check: {finding.check}")
+    return "\n".join(lines) + "\n"
+
+
+def pages() -> dict[str, str]:
+    metrics = _METRICS.format(
+        note=_NOTE,
+        agents=_metric_table(catalogue.ABOUT_AGENTS),
+        processor=_metric_table(catalogue.ABOUT_THE_PROCESSOR),
+        per_service=series.MAX_SERIES_PER_SERVICE,
+        series=series.MAX_SERIES,
+        overflow=series.OVERFLOW,
+        expiry=recorder.EXPIRE_AFTER / 3600,
+    )
+    return {"metrics.md": metrics, "findings.md": _findings()}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (FOLDER / name).write_text(text, encoding="utf-8")
