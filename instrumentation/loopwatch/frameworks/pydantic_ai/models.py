@@ -1,0 +1,79 @@
+"""Model requests, with the messages as they are after every history processor."""
+
+from typing import Any
+
+from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime.observers import replace_in_subclasses
+from loopwatch._runtime.wrappers import Hooks
+from loopwatch.frameworks.pydantic_ai.scopes import scoped
+
+_PASSING_ON = ("WrapperModel", "FallbackModel")  # each request that they make is a step
+_ERRORS = ("failed", "retried", "denied")
+
+
+def patch_models(module: Any, patches: Patches) -> None:
+    patches.trace(module.Model, "request", _begin, _reply, overrides=True)
+    replace_in_subclasses(
+        patches, module.Model, "request_stream", scoped(Hooks(_begin, _finish_stream), covers_body=False)
+    )
+
+
+def _begin(
+    model: Any,
+    /,
+    messages: Any = (),
+    model_settings: Any = None,
+    model_request_parameters: Any = None,
+    *_: Any,
+    **__: Any,
+) -> ModelCall | None:
+    if any(base.__name__ in _PASSING_ON for base in type(model).__mro__):
+        return None
+    call = begin_model(model.model_name, _prompt_of(messages))
+    if call is not None:
+        call.notes = {tool.name for tool in getattr(model_request_parameters, "output_tools", ())}
+    return call
+
+
+def _prompt_of(messages: Any) -> PromptBuilder:
+    prompt = PromptBuilder()
+    if messages and (instructions := getattr(messages[-1], "instructions", None)):
+        prompt.prose(instructions, from_user=False)
+    for message in messages:
+        if message.kind == "response":
+            prompt.assistant(_text_of(message))
+        else:
+            for part in message.parts:
+                _add_part(prompt, part)
+    return prompt
+
+
+def _add_part(prompt: PromptBuilder, part: Any) -> None:
+    kind = part.part_kind
+    if kind == "tool-return":
+        prompt.result(part.tool_call_id, part.tool_name, part.content, part.outcome in _ERRORS)
+    elif kind == "retry-prompt" and part.tool_name:
+        prompt.result(part.tool_call_id, part.tool_name, part.model_response(), is_error=True)
+    elif kind in ("system-prompt", "user-prompt", "retry-prompt", "retry-feedback"):
+        pieces = part.content if isinstance(part.content, (list, tuple)) else [part.content]
+        prompt.prose("".join(piece for piece in pieces if isinstance(piece, str)), from_user=kind == "user-prompt")
+
+
+def _text_of(response: Any) -> str:
+    return "".join(part.content for part in response.parts if part.part_kind == "text")
+
+
+def _reply(call: ModelCall, response: Any) -> None:
+    """A call of an output tool is the answer."""
+    asked = [part for part in response.parts if part.part_kind == "tool-call"]
+    outputs = "".join(part.args_as_json_str() for part in asked if part.tool_name in call.notes)
+    requests = [(part.tool_call_id, part.tool_name, part.args) for part in asked if part.tool_name not in call.notes]
+    call.replied(_text_of(response) + outputs, requests, response.usage.input_tokens, response.usage.output_tokens)
+
+
+def _finish_stream(call: ModelCall, stream: Any) -> None:
+    response = stream.get()
+    if response.state in ("incomplete", "interrupted"):
+        call.paused()
+    else:
+        _reply(call, response)

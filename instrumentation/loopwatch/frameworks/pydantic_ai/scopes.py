@@ -1,0 +1,41 @@
+"""Runs an async context manager as an operation."""
+
+import functools
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from typing import Any
+
+from loopwatch._runtime.wrappers import Function, Hooks
+
+
+def scoped(hooks: Hooks, covers_body: bool) -> Callable[[Function], Function]:
+    """The operation is current while the manager is entered, and with `covers_body` until it is left."""
+
+    def make(function: Function) -> Function:
+        @functools.wraps(function)
+        @asynccontextmanager
+        async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            operation = hooks.begin(*args, **kwargs)
+            if operation is None:
+                async with function(*args, **kwargs) as value:
+                    yield value
+                return
+            active = operation.active()
+            idle: AbstractContextManager[None] = nullcontext()
+            try:
+                with active if covers_body else idle:
+                    async with AsyncExitStack() as stack:
+                        with idle if covers_body else active:
+                            value = await stack.enter_async_context(function(*args, **kwargs))
+                        yield value
+            except BaseException as error:
+                hooks.error(operation, error)
+                raise
+            else:
+                hooks.finish(operation, value)
+            finally:
+                operation.end()
+
+        return wrapper
+
+    return make

@@ -1,0 +1,65 @@
+"""Tool calls, and the capabilities that change their results."""
+
+from typing import Any
+
+from loopwatch._runtime import Call, Patches
+from loopwatch._runtime.interceptors import Rewrite, end_with_rewrites
+from loopwatch._runtime.observers import observing, replace_in_subclasses, see_attempt
+from loopwatch._runtime.turns import begin_requested_call
+from loopwatch_core.exceptions import Raised
+
+_WRAPPED_ERRORS = ("ToolRetryError", "ToolFailedError")
+
+
+def patch_tools(module: Any, patches: Patches) -> None:
+    patches.trace(module.ToolManager, "execute_tool_call", _begin, _finish, error=_see_error)
+    # Only this sees the value, or the exception, before any capability does.
+    patches.replace(module.ToolManager, "_raw_execute", observing(_see_attempt))
+
+
+def patch_capabilities(module: Any, patches: Patches) -> None:
+    replace_in_subclasses(patches, module.AbstractCapability, "after_tool_execute", observing(_see_rewrite))
+
+
+def _begin(_manager: Any, /, validated: Any, **_: Any) -> Call | None:
+    asked = validated.call
+    schema = getattr(getattr(validated.tool, "call_func", None), "__self__", None)
+    call = begin_requested_call(asked.tool_name, asked.args, asked.tool_call_id, getattr(schema, "function", None))
+    if call is not None:
+        call.notes = []
+        if not validated.args_valid:
+            call.step.raised = Raised("ModelRetry", str(validated.validation_error)[:200])
+    return call
+
+
+def _see_attempt(call: Call, result: object, error: BaseException | None, *_: Any, **__: Any) -> None:
+    see_attempt(call, _value_of(result), _cause_of(error) if error is not None else None)
+
+
+def _see_rewrite(
+    call: Call, returned: object, error: BaseException | None, capability: Any, /, *_: Any, **options: Any
+) -> None:
+    given, rewrites = options.get("result"), call.notes
+    # A capability that holds others returns what the last of them did.
+    if error is None and returned is not given and not (rewrites and rewrites[-1].result is _value_of(returned)):
+        rule = getattr(capability, "id", None) or type(capability).__name__
+        rewrites.append(Rewrite(rule, _value_of(returned)))
+
+
+def _finish(call: Call, result: object) -> None:
+    if call.step.result is None and call.step.raised is None:  # a capability answered in the tool's place
+        call.returned(_value_of(result))
+    end_with_rewrites(call, call.notes)
+
+
+def _see_error(call: Call, error: BaseException) -> None:
+    if call.step.raised is None:
+        call.raised(_cause_of(error))
+
+
+def _value_of(result: Any) -> object:
+    return result.return_value if type(result).__name__ == "ToolReturn" else result
+
+
+def _cause_of(error: BaseException) -> BaseException:
+    return error.__cause__ or error if type(error).__name__ in _WRAPPED_ERRORS else error

@@ -1,0 +1,50 @@
+import asyncio
+
+import pytest
+
+import loopwatch
+from tests.frameworks.contract import require
+from tests.frameworks.contract.scenarios import BAD
+
+require("mcp")
+
+
+def call_tool(city="Oslo"):
+    from mcp import Client
+    from mcp.server import MCPServer
+
+    server = MCPServer("weather")
+
+    @server.tool()
+    def get_weather(city: str) -> dict:
+        return BAD
+
+    async def call():
+        async with Client(server) as client:
+            return await client.call_tool("get_weather", {"city": city})
+
+    return asyncio.run(call())
+
+
+@pytest.mark.parametrize(
+    ("name", "city", "steps"),
+    [
+        ("weather_get_weather", "Rome", ["weather_get_weather"]),
+        ("look_outside", "Oslo", ["look_outside"]),
+        ("plan_trip", "Rome", ["plan_trip", "get_weather"]),
+    ],
+)
+def test_a_tool_that_stands_for_the_call_is_its_one_step(name, city, steps, watch):
+    def outer(city):
+        return call_tool()
+
+    outer.__name__ = outer.__qualname__ = name
+    report = watch(lambda: loopwatch.tool(outer)(city=city))
+    assert [step.name for step in report.of_kind("tool")] == steps
+
+
+def test_invalid_arguments_are_a_flagged_failure(watch):
+    report = watch(lambda: call_tool(city=[]))
+    assert report.result.is_error
+    assert report.verdicts("tool") == [("get_weather", "failed", "invalid_arguments")]
+    assert report.codes == set()
