@@ -9,6 +9,7 @@ import pytest
 from langchain_core.tools import tool
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -86,7 +87,7 @@ def encoded(spans):
 
 @pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 @pytest.mark.parametrize("in_request", [False, True], ids=["bare", "in a request's span"])
-@pytest.mark.parametrize("way", ["provider", "endpoint"])
+@pytest.mark.parametrize("way", ["provider", "endpoint", "endpoint, and a provider that is not global"])
 @pytest.mark.parametrize("other", [openinference, official, langfuse])
 def test_nothing_is_counted_twice(watch, receiver, monkeypatch, other, way, in_request, is_async):
     alone = counts(watch(lambda: run_agent([])))
@@ -95,14 +96,18 @@ def test_nothing_is_counted_twice(watch, receiver, monkeypatch, other, way, in_r
     receiver.requests.clear()
     if way == "provider":
         monkeypatch.delenv("LOOPWATCH_ENDPOINT")
-    provider, backend = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    # With neither a global provider nor a span of the app's to ask, only the default name can be known.
+    is_global = "not global" not in way
+    resource = Resource.create({"service.name": "shop"} if is_global or in_request else {})
+    provider, backend = TracerProvider(resource=resource, shutdown_on_exit=False), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(backend))
-    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider if is_global else None)
     loopwatch.instrument()
     request = provider.get_tracer("shop").start_as_current_span("request") if in_request else nullcontext()
     with other(provider, f"http://{receiver.address}") as callbacks, request:
         run_agent(callbacks, is_async)
     loopwatch.uninstrument()
+    assert not trace.get_current_span().get_span_context().is_valid  # neither has left a span current
 
     spans = backend.get_finished_spans()
     ours = [*receiver.requests, *encoded(span for span in spans if span.instrumentation_scope.name == "loopwatch")]

@@ -6,6 +6,7 @@ import json
 import tempfile
 
 import pytest
+from qdrant_client import models
 
 from tests.instrumentation import conftest
 from tests.support.langgraph_agents import QUESTION, pipeline
@@ -94,6 +95,13 @@ def test_add_is_judged_by_what_was_stored(memory, exported, receiver, reply, sto
 def test_the_finding_names_what_mem0_swallowed(memory, exported):
     add(memory, facts("unembeddable"))
     assert "after catching ConnectionError," in exported().one("upsert_memory mem0.add").findings["FDB-005"]
+
+
+def test_a_status_of_the_inner_store_that_mem0_does_not_read(memory, exported, monkeypatch):
+    timed_out = models.UpdateResult(operation_id=1, status="wait_timeout")
+    monkeypatch.setattr(memory.vector_store.client._client, "upsert", lambda **_: timed_out)
+    assert len(add(memory, facts("Likes tea"))) == 1
+    assert exported().one("upsert_memory mem0.add").verdict == NONE_STORED
 
 
 def test_a_fact_that_is_known_already_is_not_lost(memory, exported, monkeypatch):

@@ -149,6 +149,7 @@ def test_a_handler_at_the_recursion_limit_still_runs(exported):
         except RecursionError:
             return reached
 
+    depth()  # a coverage tool has callbacks of its own for a line's first run
     watched = depth()
     loopwatch.uninstrument()
     assert watched == depth()

@@ -1,7 +1,9 @@
 """Writes our spans as an OTLP request."""
 
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
@@ -33,7 +35,9 @@ def rejected_spans(reply: bytes) -> int:
 
 def _resource_of_environment() -> Resource:
     """`Resource.create` needs a thread pool, which cannot be had while the program exits."""
-    defaults = Resource({"service.name": "unknown_service", "telemetry.sdk.language": "python"})
+    # The SDK's own default, so that the processor takes the app's other spans for the same service's.
+    service = f"unknown_service:{Path(sys.executable).name}" if sys.executable else "unknown_service"
+    defaults = Resource({"service.name": service, "telemetry.sdk.language": "python"})
     return defaults.merge(OTELResourceDetector().detect())
 
 

@@ -35,6 +35,10 @@ class Outlets:
                 if self._chosen is None or self._chosen[0] is not provider:
                     self._chosen = provider, self._open(provider)
                 chosen = self._chosen
+        if provider is None and self._direct is not None:
+            # A provider that the app has not made the global one shows only in its spans.
+            resource = getattr(trace.get_current_span(), "resource", None)
+            return chosen[1] if resource is None else DirectOutlet(self._direct, resource)
         return chosen[1]
 
     def hurry(self) -> None:

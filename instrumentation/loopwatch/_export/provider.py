@@ -13,6 +13,7 @@ class ProviderOutlet:
 
     def start(self, span: Span, parent: Span | None) -> None:
         context = None if parent is None else trace.set_span_in_context(parent.live)
+        span.around = trace.get_current_span() if parent is None else None
         kind = trace.SpanKind.CLIENT if span.is_client else trace.SpanKind.INTERNAL
         span.live = self._tracer.start_span(span.name, context, kind, span.attributes, start_time=span.start)
         span.attributes = {}  # the SDK checks each attribute every time it is set
@@ -29,6 +30,8 @@ class ProviderOutlet:
             if span.error is not None:
                 live.set_status(trace.Status(trace.StatusCode.ERROR, span.error or None))
         live.end(span.end)
+        if span.lent is not None:
+            _take_back(span.lent, span.around)
 
     def add(self, span: Span, root: Span) -> None:
         if not root.live.is_recording():
@@ -42,7 +45,18 @@ class ProviderOutlet:
         self.end(span)
 
     def context_with(self, span: Span) -> Context | None:
-        return trace.set_span_in_context(span.live) if self._is_the_apps else None
+        context = trace.set_span_in_context(span.live) if self._is_the_apps else None
+        if span.around is not None:
+            span.lent = context
+        return context
+
+
+def _take_back(context: Context, earlier: trace.Span) -> None:
+    """Another instrumentor may attach its context inside ours and detach it outside, which restores ours for good.
+
+    Every later run would then join this one's trace. So the context itself is made to hold the earlier span again.
+    """
+    dict.update(context, trace.set_span_in_context(earlier, Context()))
 
 
 def _in_trace_of(root: Span, span_id: bytes) -> trace.SpanContext:

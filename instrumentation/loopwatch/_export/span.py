@@ -38,6 +38,8 @@ class Span(Struct):
     is_client: bool = False
     error: str | None = None  # the description of an ERROR status, which may be empty
     live: Any = None  # the SDK's span, where there is one
+    around: Any = None  # of a run's root: the app's span that was current before it
+    lent: Context | None = None  # of a run's root: the context that made it current for the app
 
 
 class Outlet(Protocol):

@@ -98,7 +98,7 @@ def _see_unwind(code: CodeType, _offset: int, error: BaseException) -> None:
 def _call_to_tell(code: CodeType, error: BaseException) -> Call | None:
     # Most exceptions are in libraries, `threading` included, where asking for the current thread is not safe.
     call = context.variable.get(None) if _is_library(code.co_filename) else context.current()
-    if isinstance(call, Call) and _is_users(code, call) and not call.ended and _is_error(type(error)):
+    if isinstance(call, Call) and _is_users(code, call) and not call.ended and _is_error(error):
         return call
     return None
 
@@ -111,7 +111,7 @@ def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord
     if not isinstance(call, Call) or call.ended or logger is _faults.log or logger.disabled:
         return
     error = _logged_error(record)
-    if error is None or not _is_error(type(error)):
+    if error is None or not _is_error(error):
         return
     catcher = error.__traceback__
     if catcher is not None and _is_users(catcher.tb_frame.f_code, call):
@@ -151,8 +151,7 @@ def _is_library(path: str) -> bool:
     return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path
 
 
-@lru_cache(maxsize=256)
-def _is_error(kind: type) -> bool:
-    if not issubclass(kind, Exception) or issubclass(kind, (StopIteration, StopAsyncIteration)):
+def _is_error(error: BaseException) -> bool:
+    if not isinstance(error, Exception) or isinstance(error, (StopIteration, StopAsyncIteration)):
         return False
-    return not any(Raised(base.__name__).is_pause for base in kind.__mro__)
+    return not any(Raised(base.__name__).is_pause for base in type(error).__mro__)

@@ -7,6 +7,12 @@ from loopwatch._runtime.calls import Call, begin_call
 from loopwatch._runtime.operation import open_parent
 
 
+class Shortfall:
+    """As the `notes` of a write that counts for itself: the records that its store, without raising, did not take."""
+
+    records = 0
+
+
 def begin_write(name: str, arguments: object) -> Call | None:
     outer = open_parent(None)
     if isinstance(outer, Call) and outer.step.kind == "memory_write":
@@ -32,6 +38,8 @@ class _InnerWrite:
     def stored(self, attempted: int, confirmed: int | None) -> None:
         if confirmed is not None:  # else the outer write's own result may still confirm it
             self._outer.stored(attempted, confirmed)
+            if isinstance(self._outer.notes, Shortfall):
+                self._outer.notes.records += max(0, attempted - confirmed)
 
     def raised(self, error: BaseException) -> None:
         if isinstance(error, Exception):

@@ -12,10 +12,10 @@ from typing import Any
 
 from loopwatch._faults import log
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.writes import begin_write
+from loopwatch._runtime.writes import Shortfall, begin_write
 
 
-class _Extraction:
+class _Extraction(Shortfall):
     def __init__(self) -> None:
         self.known: set[str] | None = None  # stored facts that mem0 will not store again; None until it asks a model
         self.new_facts: int | None = None
@@ -40,7 +40,8 @@ def patch_memory(module: Any, patches: Patches) -> None:
 def _begin_add(_memory: Any, /, *args: Any, **kwargs: Any) -> Call | None:
     call = begin_write("mem0.add", [*args, kwargs])
     if call is not None:
-        _extraction.set(_Extraction())
+        call.notes = _Extraction()
+        _extraction.set(call.notes)
     return call
 
 
@@ -67,11 +68,12 @@ def _facts_in(reply: str, extract_json: Callable[[str], str]) -> set[str] | None
 
 
 def _finish_add(call: Call, result: Any) -> None:
-    extraction = _extraction.get()
+    extraction: _Extraction = call.notes
     _extraction.set(None)
     stored = len(result["results"])
     call.returned({"stored": stored})  # not the facts, which may well be about some failure
-    call.stored(stored if extraction is None or extraction.new_facts is None else extraction.new_facts, stored)
+    attempted = stored if extraction.new_facts is None else extraction.new_facts
+    call.stored(attempted, max(0, stored - extraction.records))
 
 
 def _fail_add(call: Call, error: BaseException) -> None:
