@@ -1,0 +1,78 @@
+from contextlib import suppress
+
+from tests.frameworks.contract import AGENT, MODEL, SPECIALIST, WITHHELD, Driver
+from tests.frameworks.model_server import Call
+
+
+class LlamaIndex(Driver):
+    title = "LlamaIndex"
+    module = "llama_index.llms.openai_like"
+    modes = ("async", "async_stream")
+    handoff = Call("handoff", {"to_agent": SPECIALIST, "reason": "it knows the weather"})
+    notes = """
+        A run of an agent, an `AgentWorkflow` or a workflow of your own is a run, and the steps of your own workflow
+        count as agents. Chats and completions of any LLM class, tools, retrievers, handoffs, writes to a memory, and
+        reads of a memory block are steps. A `ReActAgent`'s observations are followed like tool messages. A tool that
+        waits for an event is `paused`, and a new step once the event has come.
+
+        Reads of the chat history are not steps. A query engine or chat engine outside a workflow makes no run, so
+        each of its calls is a trace of its own. A `CodeActAgent` shows its code's result, not the functions it calls.
+    """
+
+    async def run(self, case):
+        from llama_index.core.workflow import InputRequiredEvent
+
+        llm = _llm(case)
+        handler = _workflow(case, llm).run(user_msg=case.question)
+        try:
+            async for event in handler.stream_events():
+                if isinstance(event, InputRequiredEvent):
+                    await handler.cancel_run()
+            return str(await handler)
+        finally:
+            await llm._get_aclient().close()
+
+
+def _llm(case):
+    from llama_index.llms.openai_like import OpenAILike
+
+    abilities = {"is_chat_model": True, "is_function_calling_model": True}
+    return OpenAILike(model=MODEL, api_base=case.base_url, api_key="none", max_retries=0, **abilities)
+
+
+def _workflow(case, llm):
+    from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent
+
+    def agent(name, tools):
+        return FunctionAgent(name=name, description=f"The {name}.", tools=tools, llm=llm, streaming=case.streams)
+
+    if case.feature == "handoff":
+        return AgentWorkflow([agent(AGENT, []), agent(SPECIALIST, [_tool(case)])], root_agent=AGENT)
+    return agent(AGENT, [_tool(case)])
+
+
+def _tool(case):
+    from llama_index.core.llms import ChatMessage
+    from llama_index.core.memory import ChatMemoryBuffer
+    from llama_index.core.storage.chat_store import SimpleChatStore
+    from llama_index.core.tools import FunctionTool
+    from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
+
+    class BrokenStore(SimpleChatStore):
+        def add_message(self, key, message, idx=None):
+            case.fail_write()
+
+    async def get_weather(ctx: Context, city: str):
+        """The weather in a city right now."""
+        if case.feature == "interrupt":
+            await ctx.wait_for_event(HumanResponseEvent, waiter_event=InputRequiredEvent(prefix="May I?"))
+        with suppress(ConnectionError):
+            await ChatMemoryBuffer.from_defaults(chat_store=BrokenStore()).aput(ChatMessage(city))
+        return case.look_up(city)
+
+    # A plain function runs in a thread, and a coroutine function does not.
+    plain = case.async_tool if case.streams else case.sync_tool
+    callback = {"trim": case.trim, "guardrail": lambda _: WITHHELD}.get(case.feature)
+    return FunctionTool.from_defaults(
+        get_weather if case.feature in ("interrupt", "memory") else plain, callback=callback
+    )
