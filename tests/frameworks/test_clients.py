@@ -249,3 +249,23 @@ def test_messages_given_as_an_iterator_reach_the_model(client, model_server, wat
     model_server.play([ANSWER])
     watch(lambda: ask(client, iter(history())))
     assert model_server.requests[0]["messages"] == history()
+
+
+def test_what_the_app_adds_to_arguments_is_not_captured(model_server, watch, monkeypatch):
+    require("anthropic")
+    import anthropic
+
+    def program():
+        with anthropic.Anthropic(base_url=model_server.origin, api_key="none") as client:
+            reply = client.messages.create(messages=[QUESTION], **OPTIONS)
+            reply.content[0].input["login"] = "added-by-the-app"
+            result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": ID, "content": "grey"}]}
+            client.messages.create(
+                messages=[QUESTION, {"role": "assistant", "content": reply.content}, result], **OPTIONS
+            )
+
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
+    model_server.play([ASK, ANSWER])
+    exported = watch(program).exported
+    assert ASK.calls[0].arguments["city"].encode() in exported
+    assert b"added-by-the-app" not in exported

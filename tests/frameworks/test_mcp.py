@@ -48,3 +48,21 @@ def test_invalid_arguments_are_a_flagged_failure(watch):
     assert report.result.is_error
     assert report.verdicts("tool") == [("get_weather", "failed", "invalid_arguments")]
     assert report.codes == set()
+
+
+def test_a_call_that_needs_input_is_paused(watch):
+    from mcp import Client
+    from mcp.server import MCPServer
+    from mcp.types import InputRequiredResult
+
+    server = MCPServer("weather")
+
+    @server.tool()
+    def get_weather() -> InputRequiredResult:
+        return InputRequiredResult(request_state="waiting")
+
+    async def call():
+        async with Client(server) as client:
+            await client.session.call_tool("get_weather", allow_input_required=True)
+
+    assert watch(lambda: asyncio.run(call())).verdicts("tool") == [("get_weather", "paused", None)]

@@ -94,3 +94,34 @@ def test_a_tool_that_calls_an_mcp_server_is_one_step(watch):
             await ai.Agent(FunctionModel(lambda *_: ai.ModelResponse([next(turns)])), tools=[get_weather]).run("Hi")
 
     assert watch(lambda: asyncio.run(program())).verdicts("tool") == [("get_weather", "failed", "timeout")]
+
+
+def test_each_attempt_of_a_fallback_model_is_a_step(watch):
+    from pydantic_ai.models.fallback import FallbackModel
+
+    def refuse(*_):
+        raise ai.ModelHTTPError(503, "first")
+
+    models = (
+        FunctionModel(refuse, model_name="first"),
+        FunctionModel(lambda *_: ai.ModelResponse([SAY]), model_name="next"),
+    )
+    report = watch(lambda: run(ai.Agent(FallbackModel(*models))))
+    assert report.verdicts("model") == [("first", "failed", "unavailable"), ("next", "ok", None)]
+
+
+def test_a_conversation_that_is_saved_and_loaded(watch):
+    from pydantic_ai.conversation_store import InMemoryConversationStore
+
+    async def program():
+        store, result = InMemoryConversationStore(), await agent_with(BAD).run("The weather?")
+        await store.load(result.conversation_id)
+        await store.save(result)
+        await store.load(result.conversation_id)
+
+    steps = watch(lambda: asyncio.run(program())).of_kind("memory_read", "memory_write")
+    assert [(step.name.rpartition(".")[2], step.verdict.outcome) for step in steps] == [
+        ("load", "empty"),
+        ("save", "ok"),
+        ("load", "ok"),
+    ]

@@ -1,5 +1,6 @@
 """Anthropic's Messages."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -35,7 +36,9 @@ def _calls_in(content: object) -> list[Wanted]:
 
 def _read_reply(message: object) -> Answer:
     content, usage = field(message, "content"), field(message, "usage")
-    return Answer(text_of(content), _calls_in(content), count(usage, "input_tokens"), count(usage, "output_tokens"))
+    # As text, because the app gets these very dictionaries, and may add credentials to them.
+    calls = [call._replace(arguments=json.dumps(call.arguments, default=str)) for call in _calls_in(content)]
+    return Answer(text_of(content), calls, count(usage, "input_tokens"), count(usage, "output_tokens"))
 
 
 class _Events(Assembly):
