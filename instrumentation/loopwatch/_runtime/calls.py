@@ -7,14 +7,13 @@ from loopwatch._runtime.agents import Agent
 from loopwatch._runtime.operation import Operation, open_parent
 from loopwatch._runtime.requests import Asked
 from loopwatch._runtime.returns import promises_value
-from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_text, arguments_of_value
+from loopwatch._runtime.small_data import read_arguments
+from loopwatch_core.arguments import Arguments
 from loopwatch_core.exceptions import Raised
 from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import handoff_target
 from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
 from loopwatch_core.vocabulary import ACTIONS, Kind
-
-_FEW, _SHORT, _BIG = 32, 1024, 2**62
 
 
 class Call(Operation):
@@ -123,7 +122,7 @@ def begin_call(
     session, above = sessions.active(), open_parent(parent)
     if session is None:
         return None
-    read = _read_arguments(arguments)
+    read = read_arguments(arguments)
     if above is not None and _is_same_call(above.step, kind, name, call_id, read):
         return None
     call = Call(session, kind, name, parent, function)
@@ -137,20 +136,6 @@ def hand_off(target: str, *, parent: Operation | None = None) -> None:
     """The current agent passes control on, by other means than a tool."""
     if call := begin_call("handoff", target, None, parent=parent):
         call.end()
-
-
-def _read_arguments(arguments: object) -> Arguments:
-    """Most are a few short scalars, which need no flattening."""
-    if type(arguments) is dict and len(arguments) <= _FEW:
-        for name, value in arguments.items():
-            kind = type(value)
-            is_plain = (kind is str and len(value) < _SHORT and value.isascii()) or (
-                kind is int and -_BIG < value < _BIG
-            )
-            if not (is_plain and type(name) is str and name.isascii()):
-                return arguments_of_value(arguments)
-        return arguments_of_data(arguments)
-    return arguments_of_text(arguments) if isinstance(arguments, str) else arguments_of_value(arguments)
 
 
 def _is_same_call(outer: Step, kind: Kind, name: str, call_id: str | None, arguments: Arguments) -> bool:

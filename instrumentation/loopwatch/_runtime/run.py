@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from loopwatch._export.span import Span
 from loopwatch._runtime import remote, spans
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.small_data import read_result
 from loopwatch_core import attributes
 from loopwatch_core.findings import findings_of_verdict
 from loopwatch_core.pinned import is_mended_by
-from loopwatch_core.results import Reading, read_text, read_value
+from loopwatch_core.results import Reading, read_text
 from loopwatch_core.steps import Step
 from loopwatch_core.tracker import Resolved, Tracker
 from loopwatch_core.vocabulary import ACTIONS
@@ -68,7 +69,7 @@ class Run:
     def read(self, content: object) -> Reading:
         """A result comes back in every later prompt, and is read only once."""
         if type(content) is not str:
-            return read_value(content)
+            return read_result(content)
         key = hash(content), len(content)
         reading = self._readings.get(key)
         if reading is None:
