@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent, fill
 
-from tests.frameworks.contract.driver import all_drivers
+from tests.frameworks.contract.driver import MODES, all_drivers
 from tests.frameworks.contract.scenarios import SCENARIOS
 
 PAGE = Path(__file__).parents[3] / "docs" / "frameworks.md"
@@ -24,7 +24,7 @@ def _label(name):
 
 def _row(driver):
     marks = dict.fromkeys(driver.lacks, "n/a") | dict.fromkeys(driver.differs, "differs")
-    modes = ", ".join(map(_label, driver.modes))
+    modes = ", ".join(_label(mode) for mode in MODES if mode in driver.modes)
     return [driver.title, modes, *(marks.get(scenario.name, "yes") for scenario in SCENARIOS)]
 
 
