@@ -166,6 +166,13 @@ def test_a_signal_for_an_agent_in_another_process_is_not_called_lost(exported):
     assert len({span.raw.trace_id for span in spans}) == 1
 
 
+def test_nor_is_one_that_was_waiting_when_the_run_went_to_another_process(exported):
+    with loopwatch.agent("retriever"):
+        loopwatch.signal("NO_RESULTS")
+        loopwatch.carrier()
+    assert [signal[1:3] for signal in exported().signals] == [("router", "unknown")]
+
+
 def describe_origin(queue=None):
     origin = remote.current()
     described = origin and (f"{origin.parent.trace_id:032x}", origin.agent, origin.routes)

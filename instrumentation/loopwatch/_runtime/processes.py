@@ -23,6 +23,7 @@ def current_headers() -> dict[str, str] | None:
     operation = context.current()
     if operation is None:
         return None
+    operation.run.lose_sight()
     return remote.to_headers(operation.span, operation.step.agent, operation.conversation, operation.run.rules.routes)
 
 

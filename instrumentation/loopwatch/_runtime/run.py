@@ -135,6 +135,12 @@ class Run:
                 watch.take(reader)
             return [watch.step for watch in watches]
 
+    def lose_sight(self) -> None:
+        """The run goes on in another process, where the addressee of a waiting signal may be."""
+        with self.lock:
+            for watch in self._tracker.watches if self._tracker is not None else ():
+                watch.blind |= watch.routed and not watch.heard_by
+
     def see_guardrail(self, guardrail: Step, span: Span, call: Step | None) -> None:
         with self.lock:
             if (tracker := self._tracker) is not None:
