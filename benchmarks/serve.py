@@ -16,7 +16,7 @@ from typing import NamedTuple
 import grpc
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks.workload import Workload
+from benchmarks.workload import Prompts, Workload
 from loopwatch_processor.serve.child import ChildProcessor
 
 SPEED_FLOOR = 0.4
@@ -30,8 +30,8 @@ class Load(NamedTuple):
     spans: int
 
 
-def load(runs: int, tool_calls: int = 4, resend_history: bool = False) -> Load:
-    return Load(Workload(1, tool_calls, resend_history).batches(runs), runs * (2 * tool_calls + 2))
+def load(runs: int, tool_calls: int = 4, prompts: Prompts = "new") -> Load:
+    return Load(Workload(1, tool_calls, prompts).batches(runs), runs * (2 * tool_calls + 2))
 
 
 class Costs(NamedTuple):
@@ -117,8 +117,9 @@ def main() -> int:
     args = parser.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # the processor inherits it: one core for both
     met = [
+        speed("tool results alone", load(args.runs, prompts="absent"), args.rounds),
         speed("prompts hold what is new", load(args.runs), args.rounds),
-        speed("prompts hold the whole history", load(args.runs, resend_history=True), args.rounds),
+        speed("prompts hold the whole history", load(args.runs, prompts="whole"), args.rounds),
     ]
     if not args.speed_only:
         met.append(growth("ten times the spans", load(2_048), load(20_480)))

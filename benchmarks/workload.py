@@ -4,7 +4,7 @@ import json
 import random
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -22,16 +22,17 @@ FAILURES: tuple[Any, ...] = (
 SECOND = 10**9
 EPOCH = 1_790_000_000 * SECOND
 
+Prompts = Literal["new", "whole", "absent"]
 Fields = dict[str, str | int | float]
 
 
 class Workload:
-    """With `resend_history`, each prompt holds the whole run so far. Without, it holds what is new."""
+    """A prompt holds what is `new` since the last one, or the `whole` run so far, or is `absent` from the spans."""
 
-    def __init__(self, seed: int, tool_calls: int = 4, resend_history: bool = False) -> None:
+    def __init__(self, seed: int, tool_calls: int = 4, prompts: Prompts = "new") -> None:
         self._random = random.Random(seed)
         self._tool_calls = tool_calls
-        self._resend_history = resend_history
+        self._prompts = prompts
 
     def batches(self, runs: int, size: int = BATCH) -> list[bytes]:
         spans = (span for _ in range(runs) for span in self._run())
@@ -50,7 +51,7 @@ class Workload:
             tool = _tool(name, call_id, json.dumps(arguments), result)
             yield self._span(trace_id, root, f"execute_tool {name}", 2 * turn + 1, shared | tool)
             shown = _message("tool", {"type": "tool_call_response", "id": call_id, "response": result})
-            prompt = [*prompt, asks, shown] if self._resend_history else [shown]
+            prompt = [*prompt, asks, shown] if self._prompts == "whole" else [shown]
         answer = _message("assistant", {"type": "text", "content": f"Here is what I found: {self._sentence(25)}."})
         yield self._span(trace_id, root, "chat gpt-4o", 2 * self._tool_calls, shared | self._chat(prompt, answer))
         agent = self._chat([question], answer) | {"gen_ai.operation.name": "invoke_agent"}
@@ -59,6 +60,9 @@ class Workload:
         yield span
 
     def _chat(self, prompt: list[Any], reply: Any) -> Fields:
+        content: Fields = {"gen_ai.input.messages": json.dumps(prompt), "gen_ai.output.messages": json.dumps([reply])}
+        if self._prompts == "absent":
+            content = {"gen_ai.request.max_tokens": 1024, "server.port": 443}
         return {
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": "gpt-4o",
@@ -68,8 +72,7 @@ class Workload:
             "gen_ai.usage.input_tokens": self._random.randrange(200, 4000),
             "gen_ai.usage.output_tokens": self._random.randrange(10, 300),
             "server.address": "llm.example",
-            "gen_ai.input.messages": json.dumps(prompt),
-            "gen_ai.output.messages": json.dumps([reply]),
+            **content,
         }
 
     def _result(self) -> str:

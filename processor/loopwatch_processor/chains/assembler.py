@@ -3,7 +3,7 @@
 import heapq
 import logging
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
@@ -54,9 +54,12 @@ class Assembler:
         self._now = 0.0
         self._rules = rules
         self._horizons = horizons
-        self._patience = horizons.patience
+        self._settle, self._patience = horizons.settle, horizons.patience
         self._emit = emit
-        self._reviews: list[tuple[float, bytes, float]] = []  # due, trace id, when the chain was opened
+        # When a review is due, the trace id, and when its chain was opened. Most chains need only the first, and
+        # those come due in the order in which they were added.
+        self._first_reviews: deque[tuple[float, bytes, float]] = deque()
+        self._reviews: list[tuple[float, bytes, float]] = []  # a heap
 
     def chain_for(self, trace_id: bytes, now: float, journal_position: int) -> Chain:
         chain = self.chains.get(trace_id)
@@ -71,7 +74,8 @@ class Assembler:
     def adopt(self, chain: Chain, now: float) -> None:
         self.chains[chain.trace_id] = chain
         self.open_spans += len(chain.pending)
-        self._schedule(chain, now + self._horizons.settle)
+        if self._settle < math.inf:
+            self._first_reviews.append((now + self._settle, chain.trace_id, chain.opened))
 
     def add(self, chain: Chain, records: list[Record], now: float) -> None:
         """The records are of one instrumentation scope."""
@@ -90,8 +94,9 @@ class Assembler:
 
     def tick(self, now: float) -> None:
         self._now = now
-        while self._reviews and self._reviews[0][0] <= now:
-            _, trace_id, opened = heapq.heappop(self._reviews)
+        first, later = self._first_reviews, self._reviews
+        while (is_first := bool(first) and first[0][0] <= now) or (later and later[0][0] <= now):
+            _, trace_id, opened = first.popleft() if is_first else heapq.heappop(later)
             chain = self.chains.get(trace_id)
             if chain is not None and chain.opened == opened:
                 self._guarded(chain, self._review)
@@ -115,15 +120,14 @@ class Assembler:
                 self.open_spans -= len(chain.pending)
 
     def _schedule(self, chain: Chain, due: float) -> None:
-        if due < math.inf:
-            heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
+        heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
 
     def _review(self, chain: Chain) -> None:
         horizons, now = self._horizons, self._now
         quiet = now - chain.touched
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived
-            due = min(chain.touched + horizons.settle, ended + self._patience)
+            due = min(chain.touched + self._settle, ended + self._patience)
             return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
         if quiet >= horizons.run_timeout:
             return self._close(chain, "timeout")

@@ -1,12 +1,13 @@
 """A first look at a trace, which spares most traces the pairing and the tracker."""
 
 from loopwatch_core.loops import CYCLE_ROUNDS
+from loopwatch_core.prompts import Prompt
 from loopwatch_core.verdicts import OK
 from loopwatch_processor.record import Record
 
 
 def uneventful_start(steps: list[Record]) -> int:
-    """How many of the first steps no rule needs to see: each call worked, and was in its agent's next prompt."""
+    """How many of the first steps no rule needs to see: each call worked, and none was missing from a prompt."""
     digests = [step.result.digest for step in steps if step.result is not None]
     if len(digests) - len(set(digests)) >= CYCLE_ROUNDS - 1:  # there may be a loop
         return 0
@@ -16,31 +17,34 @@ def uneventful_start(steps: list[Record]) -> int:
         if step.lane != lane:  # agents side by side have no one point at which all is quiet
             return 0
         if step.kind == "model":
-            if not _echoes_all(step, unechoed):
+            if step.prompt is None and step.verdict.outcome != "failed":
+                unechoed.clear()  # nothing can show that they were dropped
+            elif step.prompt is None or not _echoes_all(step.prompt, unechoed):
                 return quiet
             quiet = index  # this call stays, since the calls that it asked for may be eventful
-        elif step.kind == "tool" and step.verdict is OK and step.call_id and step.call_id not in unechoed:
+        elif step.kind == "tool" and step.verdict is OK and step.call_id not in unechoed:
             unechoed[step.call_id] = step
         elif step.kind != "agent" or step.delegator:
             return quiet
-    return quiet if unechoed else len(steps)
+    return len(steps)
 
 
-def _echoes_all(call: Record, unechoed: dict[str, Record]) -> bool:
-    if call.prompt is not None:
-        for echo in call.prompt.echoes:
-            if echo.fresh:
-                step = unechoed.pop(echo.call_id, None)
-                if step is None or step.result is None or step.result.digest != echo.reading.digest:
-                    return False
+def _echoes_all(prompt: Prompt, unechoed: dict[str, Record]) -> bool:
+    for echo in prompt.echoes:
+        if echo.fresh:
+            step = unechoed.pop(echo.call_id, None)
+            if step is None or step.result is None or step.result.digest != echo.reading.digest:
+                return False
     return not unechoed
 
 
 def needs_pairing(steps: list[Record], has_start: bool) -> bool:
-    """False where the emitter left nothing out, so that the ids already pair everything.
+    """False where the emitter left nothing out, so that the ids already pair everything, or sent no messages at all.
 
     With `has_start`, steps went before these, and the first prompt answers those.
     """
+    if not any(step.prompt or step.reply or step.inner for step in steps):
+        return False
     made: dict[str, bytes] = {}
     for step in steps[1:] if has_start and steps[0].kind == "model" else steps:
         if step.kind == "model":

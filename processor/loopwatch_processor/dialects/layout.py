@@ -117,6 +117,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
 _FLAT_INPUT = ("llm.input_messages.", "gen_ai.prompt.")
 _FLAT_OUTPUT = ("llm.output_messages.", "gen_ai.completion.")
 _FLAT_DOCUMENTS = ("retrieval.documents.",)
+_MESSAGES = ("input", "output", "other_input", "other_output")
 _IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
 
 Numbered = tuple[tuple[str, int], ...]  # keys, each with its place
@@ -131,6 +132,7 @@ class Layout(Struct, frozen=True, gc=False):
     flat_output: Numbered
     flat_documents: Numbered
     result_key: str
+    has_messages: bool
     is_conventional: bool  # its messages are where the GenAI conventions put them
     is_probe: bool
     has_ours: bool
@@ -175,13 +177,15 @@ def layout_of(keys: list[bytes]) -> Layout:
     kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
     identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
     has_ours = any(key.startswith("loopwatch.") for key in places)
+    flat_input, flat_output = _numbered(places, _FLAT_INPUT), _numbered(places, _FLAT_OUTPUT)
     return Layout(
         places=places,
         kind_places=kind_places,
-        flat_input=_numbered(places, _FLAT_INPUT),
-        flat_output=_numbered(places, _FLAT_OUTPUT),
+        flat_input=flat_input,
+        flat_output=flat_output,
         flat_documents=_numbered(places, _FLAT_DOCUMENTS),
         result_key=found["result"],
+        has_messages=bool(flat_input or flat_output or any(facts[fact] for fact in _MESSAGES)),
         is_conventional=bool(facts["input"] and facts["output"]),
         is_probe="status" in places and ("node" in places or "feedback_to" in places),
         has_ours=has_ours,

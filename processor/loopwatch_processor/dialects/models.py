@@ -12,6 +12,8 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 
 def read_messages(record: Record, span: view.Span, attributes: Attributes, layout: Layout, readings: Readings) -> None:
+    if not (layout.has_messages or span.events):
+        return
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
     if sent is None and span.events:

@@ -25,7 +25,7 @@ class Recorder:
     def on_judged(self, judged: Judged) -> None:
         now, trace_id, families = self.clock(), judged.trace_id, self.families
         self._count_steps(judged.steps, trace_id, now)
-        for signal in (*judged.signals, *judged.stated_signals):
+        for signal in judged.signals + judged.stated_signals:
             self._count_signal(signal, trace_id, now)
         for finding in judged.findings:
             source = finding.step
@@ -97,6 +97,8 @@ class Recorder:
         root, origin = run.record, run.record.origin
         labels = origin.service, origin.environment, origin.version, root.agent, run.state
         self.families[catalogue.RUNS.name].count(labels, now, trace_id, root.span_id)
-        for metric, value in ((catalogue.RUN_TURNS, run.turns), (catalogue.RUN_TOKENS, run.tokens)):
-            if value:
-                self.families[metric.name].observe((origin.service, origin.environment, root.agent), now, value)
+        agent = origin.service, origin.environment, root.agent
+        if run.turns:
+            self.families[catalogue.RUN_TURNS.name].observe(agent, now, run.turns)
+        if run.tokens:
+            self.families[catalogue.RUN_TOKENS.name].observe(agent, now, run.tokens)
