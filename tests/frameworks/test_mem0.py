@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import sys
 import tempfile
 
 import pytest
@@ -92,8 +93,10 @@ def test_add_is_judged_by_what_was_stored(memory, exported, receiver, reply, sto
     assert b"MARKER" not in b"".join(receiver.requests)
 
 
-def test_the_finding_names_what_mem0_swallowed(memory, exported):
-    add(memory, facts("unembeddable"))
+def test_the_finding_names_what_mem0_swallowed(memory, exported, monkeypatch):
+    monkeypatch.setattr("mem0.utils.spacy_models._load_failed_lemma", False)  # so it logs that spaCy is missing
+    monkeypatch.setitem(sys.modules, "spacy", None)
+    add(memory, facts("Likes tea", "unembeddable"))
     assert "after catching ConnectionError," in exported().one("upsert_memory mem0.add").findings["FDB-005"]
 
 

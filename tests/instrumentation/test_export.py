@@ -3,6 +3,7 @@
 import random
 import socket
 import threading
+from unittest.mock import Mock
 
 import grpc
 import pytest
@@ -214,3 +215,20 @@ def test_a_flush_sends_what_is_waiting_and_leaves_the_way_open(exported, receive
         get_time.invoke({})
         session.active().outlets.flush()
         assert len(receiver.spans) == sent
+
+
+def test_getting_ready_for_a_fork_does_not_shut_grpc_down(exported, monkeypatch):
+    """It does that in the background when its last channel closes, and a child forked meanwhile can freeze."""
+    channels, insecure_channel = [], grpc.insecure_channel
+
+    def open_channel(*arguments):
+        channels.append(Mock(wraps=insecure_channel(*arguments)))
+        return channels[-1]
+
+    monkeypatch.setattr(grpc, "insecure_channel", open_channel)
+    get_time.invoke({})
+    session.active().outlets.flush()
+    (waiting,) = session.active().outlets.backlogs
+    waiting.before_fork()
+    waiting.after_fork_in_parent()
+    assert [(each.unary_unary.called, each.close.called) for each in channels] == [(False, False), (True, True)]

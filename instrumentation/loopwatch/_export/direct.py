@@ -57,10 +57,14 @@ class ProcessorSender:
         self.target = str(address)
         self._address = address
         self._channel: grpc.Channel | None = None
+        # Never used and never closed. When its last channel closes, as ours does before a fork, gRPC shuts down in
+        # the background. A child that is forked just then inherits a held lock, and freezes at its first channel.
+        self._idle_channel: grpc.Channel | None = None
 
     def open(self) -> None:
         import loopwatch._export.otlp  # noqa: F401
 
+        self._idle_channel = self._idle_channel or _open_channel(self._address)
         self._channel = self._channel or _open_channel(self._address)
 
     def send(self, batch: list[Item]) -> int:

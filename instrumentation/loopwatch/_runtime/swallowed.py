@@ -26,7 +26,6 @@ _LIBRARY_FOLDERS: Final = (
     os.path.dirname(_faults.__file__) + os.sep,  # noqa: PTH120
     "<frozen ",
 )
-_AT: Final = " at "
 
 
 def watch(patches: Patches) -> None:
@@ -116,7 +115,7 @@ def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord
     catcher = error.__traceback__
     if catcher is not None and _is_users(catcher.tb_frame.f_code, call):
         call.step.caught = _describe(error, catcher)
-    elif _AT not in call.step.caught:  # what the user's own code caught says more
+    elif not call.step.caught and not isinstance(error, ImportError):  # libraries log each extra that is missing
         call.step.caught = type(error).__name__
 
 
@@ -138,7 +137,7 @@ def _logged_error(record: logging.LogRecord) -> BaseException | None:
 
 def _describe(error: BaseException, catcher: TracebackType) -> str:
     file = os.path.basename(catcher.tb_frame.f_code.co_filename)  # noqa: PTH119
-    return f"{type(error).__name__}{_AT}{file}:{catcher.tb_lineno}"
+    return f"{type(error).__name__} at {file}:{catcher.tb_lineno}"
 
 
 def _is_users(code: CodeType, call: Call) -> bool:
