@@ -3,21 +3,21 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Protocol
 
 from google.protobuf.message import DecodeError
 
 from loopwatch_core.drift import DriftDetector
 from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.assembler import Assembler, Horizons
 from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.dialects.evaluations import read_evaluations
-from loopwatch_processor.dialects.origins import origin_of
-from loopwatch_processor.dialects.spans import Misaligned, SpanReader, parse_span
+from loopwatch_processor.dialects.spans import SpanReader
+from loopwatch_processor.dialects.wire import Spans, take_apart
 from loopwatch_processor.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
 
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 _NO_TRACE = bytes(16)
 _NO_SPAN = bytes(8)
 _REMEMBERED_EVALUATIONS = 50_000
-_LOGGED_ERRORS = 10
 
 
 class Sink(Protocol):
@@ -41,16 +40,20 @@ class Pipeline:
         self.drift = DriftDetector()
         self.spans: Counter[str] = Counter()  # accepted, duplicate, late or invalid
         self.saw_agent_span = False
-        self.unreadable_spans = 0
         self.unreadable_batches = 0
         self._reader = SpanReader(rules)
         self.sinks = sinks
         self._evaluations: dict[Evaluation, None] = {}
 
+    @property
+    def unreadable_spans(self) -> int:
+        return self._reader.errors
+
     def add(self, batch: Batch, now: float, journal_position: int = 0) -> None:
         try:
             if batch.kind is BatchKind.TRACES:
-                self._add_traces(batch.payload, now, journal_position)
+                for spans in take_apart(batch.payload):
+                    self._add_spans(spans, now, journal_position)
             elif batch.kind is BatchKind.LOGS:
                 self._add_logs(view.Logs.FromString(batch.payload))
         except DecodeError as error:
@@ -58,70 +61,31 @@ class Pipeline:
             log.warning("a batch is not valid OTLP protobuf, and is not judged: %s", error)
         self.assembler.tick(now)
 
-    def _add_traces(self, payload: bytes, now: float, journal_position: int) -> None:
-        before = self.spans.total()
-        try:
-            for resource in view.Traces.FromString(payload).resource_spans:
-                for scope in resource.scope_spans:
-                    self._add_spans(scope.spans, origin_of(resource.resource, scope.scope.name), now, journal_position)
-        except (DecodeError, Misaligned) as error:
-            log.debug("a batch is read span by span, so that an odd one does not cost the rest: %r", error)
-            self._add_one_by_one(payload, self.spans.total() - before, now, journal_position)
+    def _add_spans(self, spans: Spans, now: float, journal_position: int) -> None:
+        records = [record for record, _ in self._reader.read(spans, now)]
+        self.saw_agent_span = self.saw_agent_span or any(record.role != "plain" for record in records)
+        at = 0
+        for trace_id, neighbours in groupby(spans.trace_ids):  # a trace's spans mostly come together
+            its_records = records[at : (at := at + len(list(neighbours)))]
+            if len(trace_id) != 16 or trace_id == _NO_TRACE:
+                self.spans["invalid"] += len(its_records)
+            else:
+                self._add_to(self.assembler.chain_for(trace_id, now, journal_position), its_records, now)
 
-    def _add_one_by_one(self, payload: bytes, done: int, now: float, journal_position: int) -> None:
-        for resource in view.OpaqueTraces.FromString(payload).resource_spans:
-            for scope in resource.scope_spans:
-                spans = [span for span in map(self._parse_span, scope.spans[done:]) if span is not None]
-                done = max(0, done - len(scope.spans))
-                self._add_spans(spans, origin_of(resource.resource, scope.scope.name), now, journal_position)
-
-    def _parse_span(self, encoded: bytes) -> view.Span | None:
-        try:
-            return parse_span(encoded)
-        except DecodeError:
-            self.spans["invalid"] += 1
-            return None
-
-    def _add_spans(self, spans: Sequence[view.Span], origin: Origin, now: float, journal_position: int) -> None:
-        """Each span is counted in `self.spans` exactly once."""
-        read, counts = self._reader.read, self.spans
-        chain: Chain | None = None
-        records: list[Record] = []  # of that chain; a trace's spans mostly come together
-        try:
-            for span in spans:
-                trace_id, span_id = span.trace_id, span.span_id
-                if chain is None or chain.trace_id != trace_id:
-                    self._hand_over(chain, records, now)
-                    is_valid = len(trace_id) == 16 and trace_id != _NO_TRACE
-                    chain = self.assembler.chain_for(trace_id, now, journal_position) if is_valid else None
-                if chain is None or len(span_id) != 8 or span_id == _NO_SPAN:
-                    counts["invalid"] += 1
-                elif span_id in chain.seen:
-                    counts["duplicate"] += 1
-                else:
-                    try:
-                        records.append(read(span, trace_id, span_id, origin, now))
-                    except Misaligned:
-                        raise
-                    except Exception:
-                        records.append(self._stand_in(span))
-                    chain.seen[span_id] = None
-        finally:
-            self._hand_over(chain, records, now)
-
-    def _hand_over(self, chain: Chain | None, records: list[Record], now: float) -> None:
-        if chain is not None and records:
-            self.spans["late" if chain.late else "accepted"] += len(records)
-            self.saw_agent_span = self.saw_agent_span or any(record.role != "plain" for record in records)
-            self.assembler.add(chain, records, now)
-            records.clear()
-
-    def _stand_in(self, span: view.Span) -> Record:
-        """For a span that could not be read. Its children still need it as their parent."""
-        self.unreadable_spans += 1
-        if self.unreadable_spans <= _LOGGED_ERRORS:
-            log.exception("span %s of trace %s could not be read", span.span_id.hex(), span.trace_id.hex())  # noqa: LOG004
-        return Record(span.span_id, "agent", "", 0, 0, role="plain", parent=span.parent_span_id)
+    def _add_to(self, chain: Chain, records: list[Record], now: float) -> None:
+        seen, new = chain.seen, []
+        for record in records:
+            span_id = record.span_id
+            if span_id in seen:
+                self.spans["duplicate"] += 1
+            elif len(span_id) != 8 or span_id == _NO_SPAN:
+                self.spans["invalid"] += 1
+            else:
+                seen[span_id] = None
+                new.append(record)
+        if new:
+            self.spans["late" if chain.late else "accepted"] += len(new)
+            self.assembler.add(chain, new, now)
 
     def _add_logs(self, logs: view.Logs) -> None:
         for evaluation in read_evaluations(logs):

@@ -48,6 +48,13 @@ class Scope(_message.Message):
 
 class Span(_message.Message):
     __slots__ = ("trace_id", "span_id", "parent_span_id", "name", "start_time_unix_nano", "end_time_unix_nano", "attributes", "events", "status", "flags")
+    class Attribute(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: bytes
+        value: bytes
+        def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
     TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     SPAN_ID_FIELD_NUMBER: _ClassVar[int]
     PARENT_SPAN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -64,32 +71,96 @@ class Span(_message.Message):
     name: bytes
     start_time_unix_nano: int
     end_time_unix_nano: int
-    attributes: Columns
+    attributes: _containers.RepeatedCompositeFieldContainer[Span.Attribute]
     events: _containers.RepeatedCompositeFieldContainer[Event]
-    status: bytes
+    status: Status
     flags: int
-    def __init__(self, trace_id: _Optional[bytes] = ..., span_id: _Optional[bytes] = ..., parent_span_id: _Optional[bytes] = ..., name: _Optional[bytes] = ..., start_time_unix_nano: _Optional[int] = ..., end_time_unix_nano: _Optional[int] = ..., attributes: _Optional[_Union[Columns, _Mapping]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., status: _Optional[bytes] = ..., flags: _Optional[int] = ...) -> None: ...
+    def __init__(self, trace_id: _Optional[bytes] = ..., span_id: _Optional[bytes] = ..., parent_span_id: _Optional[bytes] = ..., name: _Optional[bytes] = ..., start_time_unix_nano: _Optional[int] = ..., end_time_unix_nano: _Optional[int] = ..., attributes: _Optional[_Iterable[_Union[Span.Attribute, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., flags: _Optional[int] = ...) -> None: ...
 
 class Columns(_message.Message):
-    __slots__ = ("keys", "values")
-    KEYS_FIELD_NUMBER: _ClassVar[int]
-    VALUES_FIELD_NUMBER: _ClassVar[int]
-    keys: _containers.RepeatedScalarFieldContainer[bytes]
-    values: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, keys: _Optional[_Iterable[bytes]] = ..., values: _Optional[_Iterable[bytes]] = ...) -> None: ...
-
-class PairedSpan(_message.Message):
-    __slots__ = ("attributes",)
-    class Pair(_message.Message):
+    __slots__ = ("resource_spans",)
+    class ResourceSpans(_message.Message):
+        __slots__ = ("resource", "scope_spans")
+        RESOURCE_FIELD_NUMBER: _ClassVar[int]
+        SCOPE_SPANS_FIELD_NUMBER: _ClassVar[int]
+        resource: bytes
+        scope_spans: _containers.RepeatedCompositeFieldContainer[Columns.ScopeSpans]
+        def __init__(self, resource: _Optional[bytes] = ..., scope_spans: _Optional[_Iterable[_Union[Columns.ScopeSpans, _Mapping]]] = ...) -> None: ...
+    class ScopeSpans(_message.Message):
+        __slots__ = ("scope", "spans")
+        SCOPE_FIELD_NUMBER: _ClassVar[int]
+        SPANS_FIELD_NUMBER: _ClassVar[int]
+        scope: Scope
+        spans: Columns.Spans
+        def __init__(self, scope: _Optional[_Union[Scope, _Mapping]] = ..., spans: _Optional[_Union[Columns.Spans, _Mapping]] = ...) -> None: ...
+    class Spans(_message.Message):
+        __slots__ = ("trace_id", "span_id", "start_time_unix_nano", "end_time_unix_nano", "attributes")
+        TRACE_ID_FIELD_NUMBER: _ClassVar[int]
+        SPAN_ID_FIELD_NUMBER: _ClassVar[int]
+        START_TIME_UNIX_NANO_FIELD_NUMBER: _ClassVar[int]
+        END_TIME_UNIX_NANO_FIELD_NUMBER: _ClassVar[int]
+        ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+        trace_id: _containers.RepeatedScalarFieldContainer[bytes]
+        span_id: _containers.RepeatedScalarFieldContainer[bytes]
+        start_time_unix_nano: _containers.RepeatedScalarFieldContainer[int]
+        end_time_unix_nano: _containers.RepeatedScalarFieldContainer[int]
+        attributes: Columns.Attributes
+        def __init__(self, trace_id: _Optional[_Iterable[bytes]] = ..., span_id: _Optional[_Iterable[bytes]] = ..., start_time_unix_nano: _Optional[_Iterable[int]] = ..., end_time_unix_nano: _Optional[_Iterable[int]] = ..., attributes: _Optional[_Union[Columns.Attributes, _Mapping]] = ...) -> None: ...
+    class Attributes(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: bytes
-        value: bytes
-        def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
-    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
-    attributes: _containers.RepeatedCompositeFieldContainer[PairedSpan.Pair]
-    def __init__(self, attributes: _Optional[_Iterable[_Union[PairedSpan.Pair, _Mapping]]] = ...) -> None: ...
+        key: _containers.RepeatedScalarFieldContainer[bytes]
+        value: _containers.RepeatedScalarFieldContainer[bytes]
+        def __init__(self, key: _Optional[_Iterable[bytes]] = ..., value: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    RESOURCE_SPANS_FIELD_NUMBER: _ClassVar[int]
+    resource_spans: _containers.RepeatedCompositeFieldContainer[Columns.ResourceSpans]
+    def __init__(self, resource_spans: _Optional[_Iterable[_Union[Columns.ResourceSpans, _Mapping]]] = ...) -> None: ...
+
+class Outlines(_message.Message):
+    __slots__ = ("resource_spans",)
+    class ResourceSpans(_message.Message):
+        __slots__ = ("scope_spans",)
+        SCOPE_SPANS_FIELD_NUMBER: _ClassVar[int]
+        scope_spans: _containers.RepeatedCompositeFieldContainer[Outlines.ScopeSpans]
+        def __init__(self, scope_spans: _Optional[_Iterable[_Union[Outlines.ScopeSpans, _Mapping]]] = ...) -> None: ...
+    class ScopeSpans(_message.Message):
+        __slots__ = ("spans",)
+        SPANS_FIELD_NUMBER: _ClassVar[int]
+        spans: _containers.RepeatedCompositeFieldContainer[Outlines.Span]
+        def __init__(self, spans: _Optional[_Iterable[_Union[Outlines.Span, _Mapping]]] = ...) -> None: ...
+    class Span(_message.Message):
+        __slots__ = ("parent_span_id", "name", "attributes", "events", "status", "flags")
+        PARENT_SPAN_ID_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+        EVENTS_FIELD_NUMBER: _ClassVar[int]
+        STATUS_FIELD_NUMBER: _ClassVar[int]
+        FLAGS_FIELD_NUMBER: _ClassVar[int]
+        parent_span_id: bytes
+        name: bytes
+        attributes: Outlines.Keys
+        events: _containers.RepeatedCompositeFieldContainer[Outlines.Nothing]
+        status: Status
+        flags: int
+        def __init__(self, parent_span_id: _Optional[bytes] = ..., name: _Optional[bytes] = ..., attributes: _Optional[_Union[Outlines.Keys, _Mapping]] = ..., events: _Optional[_Iterable[_Union[Outlines.Nothing, _Mapping]]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., flags: _Optional[int] = ...) -> None: ...
+    class Keys(_message.Message):
+        __slots__ = ("key",)
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        key: _containers.RepeatedScalarFieldContainer[bytes]
+        def __init__(self, key: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    class Nothing(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    RESOURCE_SPANS_FIELD_NUMBER: _ClassVar[int]
+    resource_spans: _containers.RepeatedCompositeFieldContainer[Outlines.ResourceSpans]
+    def __init__(self, resource_spans: _Optional[_Iterable[_Union[Outlines.ResourceSpans, _Mapping]]] = ...) -> None: ...
+
+class SpanEvents(_message.Message):
+    __slots__ = ("events",)
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[Event]
+    def __init__(self, events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("name", "attributes")

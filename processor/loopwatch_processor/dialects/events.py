@@ -9,16 +9,8 @@ from loopwatch_processor.dialects.messages import Message
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_proto import otlp_view_pb2 as view
 
-NOT_ERRORS = (b"", b"\x18\x01", b"\x18\x00")  # encoded statuses: none, OK and UNSET
-_STATUS_ERROR = 2
 _ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
 _DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
-
-
-def error_message(status: bytes) -> str | None:
-    """The description of an ERROR status, or None for any other status."""
-    parsed = view.Status.FromString(status)
-    return parsed.message[:1024].decode("utf-8", "replace") if parsed.code == _STATUS_ERROR else None
 
 
 def raised_by(

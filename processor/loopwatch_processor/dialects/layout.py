@@ -4,7 +4,7 @@ One emitter sends the same keys span after span, so the aliases are resolved onc
 To support a new emitter, add its keys here and its kinds of span to `kinds`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from msgspec import Struct
@@ -170,7 +170,7 @@ class Layout(Struct, frozen=True, gc=False):
         return LABELS[attributes[self.places[key]]] if key in self.places else ""
 
 
-def layout_of(keys: list[bytes]) -> Layout:
+def layout_of(keys: Sequence[bytes]) -> Layout:
     places = {key.decode("utf-8", "replace"): place for place, key in enumerate(keys, -len(keys))}
     found = {fact: next(filter(places.__contains__, aliases), "") for fact, aliases in _ALIASES.items()}
     facts = {fact: places[key] if key else 0 for fact, key in found.items()}

@@ -1,5 +1,7 @@
 """The spans of model calls."""
 
+from collections.abc import Sequence
+
 from loopwatch_core import verdicts
 from loopwatch_processor.dialects import conventional, messages, values
 from loopwatch_processor.dialects.events import event_messages
@@ -11,13 +13,13 @@ from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
 
-def read_messages(record: Record, span: view.Span, attributes: Attributes, layout: Layout, readings: Readings) -> None:
-    if not (layout.has_messages or span.events):
-        return
+def read_messages(
+    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, readings: Readings
+) -> None:
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
-    if sent is None and span.events:
-        sent, also_received = event_messages(span.events)
+    if sent is None and events:
+        sent, also_received = event_messages(events)
         received = received or also_received
     record.prompt = messages.read_prompt(sent, readings.of_data, name_calls=not record.parent)
     record.reply = messages.read_reply(received)

@@ -1,183 +1,144 @@
-"""Reads one span into a record, and judges what can be judged from that span alone.
+"""Reads spans into records, and judges what can be judged from each span alone.
 
 This runs for every span, so the common case makes as few calls as it can.
 """
 
 import logging
+from collections.abc import Iterator, Sequence
 from typing import Final
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core import verdicts
 from loopwatch_core.results.reading import OK
 from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.dialects import graphs
 from loopwatch_processor.dialects.calls import read_arguments, read_call
 from loopwatch_processor.dialects.conventional import ConventionalPrompts
-from loopwatch_processor.dialects.events import NOT_ERRORS, error_message, event_messages, raised_by
-from loopwatch_processor.dialects.identity import Identity, identify
+from loopwatch_processor.dialects.events import event_messages, raised_by
 from loopwatch_processor.dialects.kinds import Meaning
-from loopwatch_processor.dialects.layout import Layout, layout_of
+from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.models import read_messages, read_reply
+from loopwatch_processor.dialects.outlines import Outline, Outlines
 from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
 from loopwatch_processor.dialects.stated import read_stated, stated_findings
 from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes, content
+from loopwatch_processor.dialects.wire import Spans
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
 
-_LONGEST_UNREAD_REPLY: Final = 1024
-_PARENT_IS_REMOTE: Final = 0x300
+_PARENT: Final = b"\x22\x08"  # the tag and length that open the outline of a span with a parent
 _NO_PARENT: Final = bytes(8)
-_MAX_IDENTITIES: Final = 16_384
-_MAX_CACHED_KEYS: Final = 8192  # bytes; longer key sets spell out a history, and hardly recur
-_MAX_CACHED_NAMING: Final = 1024
+_LONGEST_UNREAD_REPLY: Final = 1024
+_LOGGED_ERRORS: Final = 10
+_SIGNAL_SPAN: Final = ours.SIGNAL_SPAN.encode()
 _GROUP_READERS: Final = {"agent": graphs.read_agent, "workflow": graphs.read_workflow, "chain": graphs.read_chain}
-
-
-class Misaligned(Exception):
-    """An attribute lacks its key or its value, so the two columns do not line up."""
-
-
-def parse_span(encoded: bytes) -> view.Span:
-    span = view.Span.FromString(encoded)
-    if len(span.attributes.keys) != len(span.attributes.values):
-        pairs = [pair for pair in view.PairedSpan.FromString(encoded).attributes if pair.key and pair.value]
-        span.attributes.CopyFrom(view.Columns(keys=[pair.key for pair in pairs], values=[pair.value for pair in pairs]))
-    return span
-
-
-class _Known(Struct, gc=False):
-    keys: list[bytes]
-    layout: Layout
-    identities: dict[object, Identity]
 
 
 class SpanReader:
     """For one thread. Without `with_messages` it leaves prompts and replies unread."""
 
     def __init__(self, rules: Rules, with_messages: bool = True) -> None:
+        self.errors = 0
+        self.outlines = Outlines()
         self._rules = rules
         self._with_messages = with_messages
         self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._readings)
-        self._layouts: dict[tuple[bytes, ...], Layout] = {}
-        self._known: dict[tuple[bytes, ...], _Known] = {}  # by a span's name and keys
-        self._last_by_name: dict[bytes, _Known] = {}  # comparing keys with the last ones is quicker than hashing them
-        self._cached = 0
 
-    def read(self, span: view.Span, trace_id: bytes, span_id: bytes, origin: Origin, now: float = 0.0) -> Record:
-        """Raises Misaligned for a span that has to go through `parse_span` first."""
-        columns = span.attributes
-        keys, attributes = columns.keys[:], columns.values
-        if len(keys) != len(attributes):
-            raise Misaligned
-        name = span.name
-        known = self._last_by_name.get(name)
-        if known is None or known.keys != keys:
-            known = self._learn_layout(name, keys)
-        layout = known.layout
-        naming = layout.identifying(attributes)
-        meaning, blank, version = known.identities.get(naming) or self._learn_identity(known, name, naming, attributes)
-        record = replace(
-            blank,
-            span_id=span_id,
-            arrived=now,
-            start=span.start_time_unix_nano,
-            end=span.end_time_unix_nano,
-            origin=replace(origin, version=version) if version else origin,
-        )
-        parent = span.parent_span_id
-        if parent != _NO_PARENT and parent != span_id:
-            record.parent = parent
-        if layout.conversation:
-            record.conversation = LABELS[attributes[layout.conversation]]
+    def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, Outline]]:
+        """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
+        origin, values, outlines, at = spans.origin, spans.values, self.outlines, 0
+        for index, (trace_id, span_id, start, end, encoded) in enumerate(zip(*spans[1:6], strict=True)):
+            parent = b""
+            if encoded[:2] == _PARENT:
+                parent, encoded = encoded[2:10], encoded[10:]
+                if parent in (span_id, _NO_PARENT):
+                    parent = b""
+            outline = outlines[encoded]
+            attributes = values[at : (at := at + outline.size)]
+            layout = outline.layout
+            naming = layout.identifying(attributes)
+            meaning, blank, version = outline.identities.get(naming) or outlines.identify(outline, naming, attributes)
+            record = replace(blank, span_id=span_id, start=start, end=end, origin=origin, parent=parent, arrived=now)
+            try:
+                if version:
+                    record.origin = replace(origin, version=version)
+                if layout.conversation:
+                    record.conversation = LABELS[attributes[layout.conversation]]
+                events = spans.events.of(index) if outline.has_events else ()
+                self._read_content(record, meaning, trace_id, attributes, layout, events)
+                if outline.says_more:
+                    self._read_the_rest(record, outline, attributes, events)
+            except Exception:
+                record.role = "plain"
+                self.errors += 1
+                if self.errors <= _LOGGED_ERRORS:
+                    log.exception("span %s of trace %s could not be read", span_id.hex(), trace_id.hex())
+            yield record, outline
+
+    def _read_content(
+        self,
+        record: Record,
+        meaning: Meaning,
+        trace_id: bytes,
+        attributes: Attributes,
+        layout: Layout,
+        events: Sequence[view.Event],
+    ) -> None:
         if meaning == "model":
             if layout.input_tokens and layout.output_tokens:
                 record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
-            if self._with_messages and not (layout.is_conventional and record.parent):
-                read_messages(record, span, attributes, layout, self._readings)
-            elif self._with_messages:
-                self._read_conventional(record, trace_id, span, attributes, layout)
+            if self._with_messages and (layout.has_messages or events):
+                is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
+                if not is_read:
+                    read_messages(record, events, attributes, layout, self._readings)
         elif record.kind != "agent":
-            self._read_call(record, span, attributes, layout)
-        else:
-            _read_group(record, meaning, span, attributes, layout)
-        if layout.says_more or span.status not in NOT_ERRORS:
-            self._read_the_rest(record, span, attributes, layout)
-        return record
+            read_call(record, attributes, layout, self._readings)
+            if record.result is not None and record.result.sign is OK and meaning == "tool" and not self._rules.tools:
+                record.verdict = verdicts.OK
+            else:
+                self._judge_call(record, events)
+        elif meaning != "plain":
+            _GROUP_READERS[meaning](record, attributes, layout)
+        elif layout.is_probe:
+            read_probe(record, attributes, layout)
 
-    def _read_conventional(
-        self, record: Record, trace_id: bytes, span: view.Span, attributes: Attributes, layout: Layout
-    ) -> None:
+    def _read_conventional(self, record: Record, trace_id: bytes, attributes: Attributes, layout: Layout) -> bool:
+        if not record.parent:  # with no other span beside it, more of its prompt is needed
+            return False
         try:
             record.prompt = self._prompts.read(trace_id, content(attributes[layout.input]))
         except (ValueError, RecursionError) as error:
             log.debug("a prompt needs the general reader: %r", error)
-            read_messages(record, span, attributes, layout, self._readings)
-            return
+            return False
         record.unread = attributes[layout.output]
         if len(record.unread) > _LONGEST_UNREAD_REPLY:
             read_reply(record)
+        return True
 
-    def _read_call(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
-        read_call(record, attributes, layout, self._readings)
-        if record.result is not None and record.result.sign is OK and record.kind == "tool" and not self._rules.tools:
-            record.verdict = verdicts.OK
-            return
-        if record.result is None and (events := span.events):
-            if received := event_messages(events)[1]:
-                record.result = self._readings.of_data(received[-1].get("content", received[-1].get("parts")))
-            else:
-                record.raised = raised_by(None, events, attributes, layout, has_result=False)
+    def _judge_call(self, record: Record, events: Sequence[view.Event]) -> None:
+        if record.result is None and events and (received := event_messages(events)[1]):
+            record.result = self._readings.of_data(received[-1].get("content", received[-1].get("parts")))
         judge_record(record, self._rules)
 
-    def _read_the_rest(self, record: Record, span: view.Span, attributes: Attributes, layout: Layout) -> None:
+    def _read_the_rest(
+        self, record: Record, outline: Outline, attributes: Attributes, events: Sequence[view.Event]
+    ) -> None:
+        layout = outline.layout
         has_result = record.result is not None or record.kind not in ACTIONS
-        record.raised = raised_by(error_message(span.status), span.events, attributes, layout, has_result)
+        record.raised = raised_by(outline.error, events, attributes, layout, has_result)
         if layout.has_ours:
             record.resolves_itself = record.origin.scope == ours.SCOPE
-            record.stated_findings = stated_findings(span.events)
-            read_stated(record, attributes, layout, is_signal=span.name == ours.SIGNAL_SPAN.encode())
+            record.stated_findings = stated_findings(events)
+            read_stated(record, attributes, layout, is_signal=outline.name == _SIGNAL_SPAN)
         if not record.trusted:
             judge_record(record, self._rules)
-
-    def _learn_layout(self, name: bytes, keys: list[bytes]) -> _Known:
-        if len(name) + sum(map(len, keys)) > _MAX_CACHED_KEYS:
-            return _Known(keys, layout_of(keys), {})
-        known = self._known.get((name, *keys))
-        if known is None:
-            self._make_room(len(keys) // 4)
-            layout = self._layouts[tuple(keys)] = self._layouts.get(tuple(keys)) or layout_of(keys)
-            known = self._known[(name, *keys)] = _Known(keys, layout, {})
-        self._last_by_name[name] = known
-        return known
-
-    def _learn_identity(self, known: _Known, name: bytes, naming: object, attributes: Attributes) -> Identity:
-        identity = identify(name, attributes, known.layout)
-        if len(repr(naming)) <= _MAX_CACHED_NAMING:
-            self._make_room(0)
-            known.identities[naming] = identity
-        return identity
-
-    def _make_room(self, extra: int) -> None:
-        self._cached += 1 + extra
-        if self._cached > _MAX_IDENTITIES:  # names with ids in them never recur
-            self._layouts, self._known, self._last_by_name, self._cached = {}, {}, {}, 0
-
-
-def _read_group(record: Record, meaning: Meaning, span: view.Span, attributes: Attributes, layout: Layout) -> None:
-    if meaning != "plain":
-        record.remote_parent = span.flags & _PARENT_IS_REMOTE == _PARENT_IS_REMOTE
-        _GROUP_READERS[meaning](record, attributes, layout)
-    elif layout.is_probe:
-        read_probe(record, attributes, layout)
 
 
 def finish_reading(record: Record) -> None:

@@ -34,6 +34,7 @@ class Forwarder:
             {(signal, result): 0 for signal in ("traces", "logs") for result in ("delivered", "refused")}
         )
         self.retries = 0
+        self.unreadable_batches = 0
         self.position = journal.cursor(CURSOR)  # everything before it is done with
         self._journal = journal
         self._draining = threading.Event()
@@ -67,13 +68,12 @@ class Forwarder:
 
     def _forward(self, batch: Batch) -> bool:
         try:
-            request = OpaqueTraces.FromString(batch.payload)
+            is_received = batch.kind is BatchKind.TRACES
+            request = self.enricher.enrich(batch.payload) if is_received else OpaqueTraces.FromString(batch.payload)
         except DecodeError as error:
-            self.enricher.errors += 1
+            self.unreadable_batches += 1
             log.error("a batch in the journal is not OTLP, and cannot be forwarded: %s", error)
             return True
-        if batch.kind is BatchKind.TRACES:
-            self.enricher.enrich(request)
         return self._send(BatchKind.LOGS if batch.kind is BatchKind.LOGS else BatchKind.TRACES, request)
 
     def _send(self, kind: BatchKind, request: OpaqueTraces) -> bool:

@@ -133,7 +133,7 @@ class Processor:
             ("read",): pipeline.unreadable_spans + pipeline.unreadable_batches,
             ("judge",): assembler.errors + self._judge.errors,
             ("journal",): self._journal.corrupt_records + self._signal_spans.errors,
-            ("forward",): forwarder.enricher.errors if forwarder else 0,
+            ("forward",): forwarder.enricher.errors + forwarder.unreadable_batches if forwarder else 0,
         }
         yield catalogue.BUILD, {(self._version,): 1}
         yield catalogue.REQUESTS, dict(self._intake.request_counts().items())

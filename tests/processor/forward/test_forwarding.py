@@ -11,7 +11,6 @@ from loopwatch_core.rules import Rules
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward.enrich import Enricher
 from loopwatch_processor.serve.child import ChildProcessor
-from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend
 from tests.support.serving import runs_counted, send, send_bytes
 from tests.support.spans import ERROR, GOOD, batch, judge, judge_batches, request, run
@@ -76,8 +75,7 @@ def test_every_span_goes_on_whole_with_its_verdict_and_each_signal_gets_a_span(t
 
 
 def enriched(spans, mark_silent_errors):
-    traces = OpaqueTraces.FromString(batch(spans).payload)
-    Enricher(Rules(), mark_silent_errors).enrich(traces)
+    traces = Enricher(Rules(), mark_silent_errors).enrich(batch(spans).payload)
     return [type(spans[0]).FromString(span) for span in traces.resource_spans[0].scope_spans[0].spans]
 
 
