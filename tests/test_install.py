@@ -1,4 +1,4 @@
-"""Installed outside the checkout, with only the dependencies that it declares. These download from the package index."""
+"""Installed outside the checkout, with only the dependencies that it declares. These download packages."""
 
 import json
 import subprocess

@@ -11,13 +11,12 @@ _ADMITTING_WORDS = frozenset(
     "sorry apologize apologise apologies apology unfortunately regret regrettably afraid unable impossible cannot fail "
     "fails failed failing failure failures error errors trouble difficulty difficulties glitch outage unavailable "
     "unsuccessful unsuccessfully unreachable invalid insufficient incorrect denied declined rejected refused missing "
-    "timeout limitation limitations discrepancy mismatch issue issues problem problems unknown already offline".split()
+    "timeout limitation limitations discrepancy mismatch issue issues problem problems unknown offline "
+    "not never busy expired limited overloaded".split()
 )
 _ADMITTING_PHRASES = re.compile(
-    r"\b(?:(?:can|could)(?: not|n?'t)|timed? out|went wrong|try again|(?:is|was|are|be|seems|currently) down"
-    r"|(?:not|never) (?:\w+ ){0,2}(?:able|available|possible|found|find|exist|work\w*|enough|sufficient|allowed"
-    r"|respond\w*|access\w*|complete\w*|succe\w+|retriev\w+|locate\w*|reach\w*|get|have|see|know|sure|cover|match"
-    r"|return\w*|go through|valid|eligible|confirm\w*|verif\w+|seem|appear)"
+    r"\b(?:(?:can|could)n?'t|(?:timed?|sold|ran) out|out of stock|went wrong|(?:try again|get back to you) later"
+    r"|try again|(?:is|was|are|be|seems|currently) down"
     r"|there (?:is|are|was|were|seems? to be|appears? to be) (?:currently )?no"
     r"|no (?:\w+ ){0,4}(?:found|available|match\w*|results?|records?|data|information|scheduled|response|access)"
     r"|(?:have|has|found|see|returned) (?:no|nothing)|nothing (?:was |is )?(?:found|came|scheduled)"
@@ -26,16 +25,17 @@ _ADMITTING_PHRASES = re.compile(
 )
 # Every phrase above has one of these. Looking for them first is many times quicker.
 _IN_A_PHRASE = frozenset(
-    "not never t no nothing out wrong again down please you human agent representative specialist support".split()
+    "t no nothing out wrong again down please you human agent representative specialist support".split()
 )
 _ADMITTING_CHINESE = re.compile(
     "抱歉|对不起|遗憾|无法|未能|不能|失败|错误|出错|异常|超时|不可用|不存在|找不到|没有?找到|未找到"
-    "|没有查|未查|不足|稍后|重试|问题|请提供|人工"
+    "|没有查|未查|不足|稍后|重试|问题|请提供|人工|繁忙|再试|售罄|过期|暂时|没能"
 )
 # Closing pleasantries use the same words and admit nothing.
 _PLEASANTRY = re.compile(
     r"\bno (?:problem|trouble)s?\b|\bwithout (?:any )?(?:issue|problem|error|trouble)s?|\bno (?:issue|error)s?\b"
-    r"|\bif you (?:\w+ ){1,3}(?:any )?(?:\w+ ){0,4}(?:issue|problem|trouble|error)s?|没问题|(?:其他|任何)问题"
+    r"|\bif you (?:\w+ ){1,3}(?:any )?(?:\w+ ){0,4}(?:issue|problem|trouble|error)s?|没问题|(?:其他|任何|如有|若有)问题"
+    r"|\b(?:do|does|will) not (?:hesitate|forget|worry|have to|need)|\bnot only\b|\bcheck your (?:e-?mail|inbox)"
 )
 _CONTRACTION = re.compile(r"(?<=\w)(?<!ca)(?<!could)n't")
 _ENGLISH = frozenset("the is are was your you and to of has have it for with this that i".split())
@@ -56,7 +56,7 @@ def admits_failure(answer: str, evidence: str) -> bool | None:
             return True
         if _ADMITTING_CHINESE.search(text):
             return True
-    if _repeats(said, words(evidence)):
+    if _repeats(said, words(evidence)) or ("already" in said and "already" in evidence.lower()):
         return True
     return None if not said or GAP in answer or _is_foreign(answer, said) else False
 

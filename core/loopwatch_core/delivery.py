@@ -21,6 +21,12 @@ _MENTIONS_FAILURE = re.compile(
 )
 # What a trim leaves of an envelope shares no word with the result inside it, and is still only a shortening.
 _SCRAP_OF_DATA = re.compile(r'[{}\[\]="…]')
+_REFUSES = re.compile(
+    r"\b(?:can ?n?[o']t|unable|unavailable|not (?:available|permitted|shown)|policy|sensitive|unsafe|hidden|omitted"
+    r"|suppressed|restricted|denied)\b|无法|不可|敏感",
+    re.IGNORECASE,
+)
+_KEY = re.compile(r"""["']\w{1,60}["']\s?:""")
 _MENTIONS_REMOVAL = re.compile(
     r"\b(?:removed|redacted|blocked|filtered|withheld|censored|guardrail|not allowed|violat\w+)\b|屏蔽|过滤|拦截",
     re.IGNORECASE,
@@ -34,7 +40,11 @@ def compare(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
     result = step.result
     if result is None or result.digest == shown.digest:
         return "delivered"
-    return "dropped" if replaces(result, shown) else "delivered"
+    # Unrelated words may be a summary, a translation or a pointer to a file. A refusal is none of those.
+    may_be_removal = (
+        shown.sign.state != "ok" or _REFUSES.search(shown.excerpt) or _MENTIONS_REMOVAL.search(shown.excerpt)
+    )
+    return "dropped" if may_be_removal and replaces(result, shown) else "delivered"
 
 
 def appears_in(step: Step, text: str) -> bool:
@@ -42,22 +52,26 @@ def appears_in(step: Step, text: str) -> bool:
     if not text:
         return False
     if step.verdict.outcome == "failed":
-        return _has_evidence(step, text)
-    opening = words(step.result.excerpt[:200])[:12] if step.result else []
-    return len(opening) >= 2 and 2 * len(set(opening).intersection(words(text))) > len(set(opening))
+        return _has_evidence(step, text) or bool(contains_words(text, step.name) and _MENTIONS_FAILURE.search(text))
+    if step.result is None:
+        return False
+    values = set(words(_KEY.sub(" ", step.result.excerpt[:300]))[:12]) or set(words(step.result.excerpt[:300]))
+    return len(values) >= 2 and 2 * len(values.intersection(words(text))) > len(values)
 
 
 def _compare_failure(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
     result, state = step.result, shown.sign.state
     was_null = step.verdict.reason == "null_result"
-    if result is not None and result.digest == shown.digest and not was_null and (result.size or state == "failed"):
+    if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
         return "lost" if state in ("null", "blank") else "delivered"
     if state == "failed" or (rule.failed_if and judge(step.kind, step.name, shown, None, rule).outcome == "failed"):
         return "delivered"
     if _is_placeholder(result, shown):
         return "dropped"
     if state in ("null", "blank"):
-        return "lost" if was_null or result is None else "dropped"
+        if was_null or result is None or shown.excerpt in ("null", "None"):
+            return "lost"
+        return "stripped" if shown.size else "dropped"
     if _has_evidence(step, shown.excerpt) or _newly_mentions_failure(result, shown):
         return "delivered"
     if was_null:
@@ -66,6 +80,14 @@ def _compare_failure(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
         return "unknown"
     # In a long message that was not shortened, the evidence may stand in the part that was not kept.
     return "stripped" if shown.whole or (result is not None and shown.size < result.size) else "unknown"
+
+
+def _is_same(result: Reading, shown: Reading) -> bool:
+    """Whatever the notation."""
+    if result.digest == shown.digest:
+        return True
+    mine, theirs = ([word.replace("none", "null") for word in words(each.excerpt)] for each in (result, shown))
+    return result.whole and shown.whole and bool(mine) and mine == theirs
 
 
 def _has_evidence(step: Step, text: str) -> bool:

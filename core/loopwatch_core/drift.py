@@ -66,7 +66,8 @@ def _learn(known: _Format, shape: str) -> str | None:
     known.results = 1
     known.changes = 0 if results >= 50 * RESULTS_TO_LEARN else known.changes + 1
     known.varies = known.changes > 3
-    if not settled or known.changes > 1 + (results >= 5 * RESULTS_TO_LEARN):
+    # A tool that returns text, such as a shell or a file reader, may return any text, JSON included.
+    if not settled or was == "text" or known.changes > 1 + (results >= 5 * RESULTS_TO_LEARN):
         return None
     if was != now:
         return f"returned {_TYPES.get(now, now)}, after {_TYPES.get(was, was)} {results} times running"

@@ -64,7 +64,8 @@ class Raised(Struct, frozen=True, gc=False):
 
     @property
     def is_block(self) -> bool:
-        return bool(_TRIPWIRE.search(self.type) or _TRIPWIRE.search(self.message, 0, 60))
+        is_untyped = self.type in ("", "Exception", "_OTHER")
+        return bool(_TRIPWIRE.search(self.type) or (is_untyped and _TRIPWIRE.search(self.message, 0, 60)))
 
 
 def _steering_name(names: Iterable[str]) -> str | None:

@@ -45,9 +45,11 @@ class Fingerprinter:
     """
 
     def __init__(self, key: str | None = None) -> None:
-        self._key = hashlib.sha256(key.encode()).digest() if key else secrets.token_bytes(32)
-        self._key_id = hashlib.blake2b(b"key id", key=self._key, digest_size=4).hexdigest()
+        secret = hashlib.sha256(key.encode()).digest() if key else secrets.token_bytes(32)
+        self._prefix = hashlib.blake2b(b"key id", key=secret, digest_size=4).hexdigest() + ":"
+        self._keyed = hashlib.blake2b(key=secret, digest_size=8)  # a copy is cheaper than keying anew
 
     def __call__(self, value: int) -> str:
-        keyed = hashlib.blake2b(value.to_bytes(8, "big"), key=self._key, digest_size=8)
-        return f"{self._key_id}:{keyed.hexdigest()}"
+        keyed = self._keyed.copy()
+        keyed.update(value.to_bytes(8, "big"))
+        return self._prefix + keyed.hexdigest()

@@ -44,6 +44,7 @@ class Prompt(Struct, gc=False):
     opening: int = 0  # digest of the first message, if the system or the user wrote it
     has_history: bool = False  # it holds earlier messages of the model
     ends_with_user: bool = False
+    instructions: int = 0  # digest of the system instructions, where they are sent beside the messages
     asked: tuple[tuple[str, str], ...] = ()  # ids and names of the model's last calls, where needed
 
     def echo_of(self, call_id: str) -> Echo | None:

@@ -28,7 +28,8 @@ def _parts(name: str) -> list[str]:
 def reads_as_look_up(name: str) -> bool:
     """The first verb decides: `get_order` and `github_search` look something up, and `add_to_list` does not."""
     verbs = (part for part in _parts(name) if part in _LOOK_UP_WORDS or part in _ACTION_WORDS)
-    return next(verbs, "") in _LOOK_UP_WORDS
+    verb = next(verbs, None)
+    return verb in _LOOK_UP_WORDS if verb else _parts(name)[-1:] in (["status"], ["info"], ["details"], ["history"])
 
 
 @lru_cache(maxsize=1024)

@@ -18,6 +18,7 @@ from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_core.watch import Watch
 
 MAX_WATCHES: Final = 128
+MAX_PARALLEL_FAILURES: Final = 512  # that wait for one prompt
 MAX_LANES: Final = 256
 # An agent that has gone on this long without coming back to a failure has `continued`. Nanoseconds.
 MOVED_ON_AFTER: Final = 300 * 10**9
@@ -34,7 +35,7 @@ class _Lane(Struct, gc=False):
     repeats: Repeats
     errors: ErrorStreaks
     last_call: Step | None = None  # of the model
-    attempted: str = ""  # id of the last call since then. Code that retries under one id is not the model looping
+    attempted: str = ""  # id of a call since then that raised. Code that retries under it is not the model looping
     answered: bool = False  # the model asked for nothing, and no call has followed
 
 
@@ -42,6 +43,7 @@ class Tracker(Struct):
     watches: list[Watch] = []
     unechoed: dict[str, Step] = {}  # good results by call id. Nearly all are in the next prompt, and need no watch
     lanes: dict[bytes, _Lane] = {}
+    probed: set[str] = set()
     handoffs: Repeats | None = None  # every agent's moves since the first handoff
 
     def observe(self, step: Step, rules: Rules, out: Resolved) -> None:
@@ -60,6 +62,8 @@ class Tracker(Struct):
     def finish(self, complete: bool, out: Resolved) -> None:
         """`complete` is False after a timeout or an eviction: what was not seen may still have happened."""
         for watch in self.watches:
+            # A node that is never probed may well have run.
+            watch.blind |= watch.step.probe and watch.addressee not in self.probed
             _resolve(watch, complete, out)
         self.watches = []
 
@@ -120,8 +124,10 @@ class Tracker(Struct):
         lane = self.lanes.get(call.lane) or self._new_lane(call.lane)
         for watch in self.watches:
             _show_call(watch, call, rules, lane.answered)
+        if call.probe and len(self.probed) < MAX_LANES:
+            self.probed.add(call.agent)
         is_retry = bool(call.call_id) and call.call_id == lane.attempted
-        lane.answered, lane.attempted = False, call.call_id
+        lane.answered, lane.attempted = False, call.call_id if call.raised is not None else ""
         if not (call.inner or is_retry):
             self._find_loops(call, lane, rules, out)
         if call.kind == "handoff":
@@ -182,7 +188,10 @@ class Tracker(Struct):
             elif watch.is_signal or watch.delivery != "delivered":
                 _resolve(watch, True, out)
         while len(waiting) > MAX_WATCHES:
-            oldest = next((watch for watch in waiting if not watch.is_signal and not watch.missed), waiting[0])
+            oldest = next((watch for watch in waiting if watch.delivery or watch.prompted or not watch.is_signal), None)
+            if oldest is None and len(waiting) <= MAX_PARALLEL_FAILURES:
+                break
+            oldest = oldest or waiting[0]
             waiting = [watch for watch in waiting if watch is not oldest]
             _resolve(oldest, oldest.prompted and not oldest.answered, out)
         self.watches = waiting
@@ -194,7 +203,9 @@ def _shows_all_news(prompt: Prompt | None, last_call: Step | None) -> bool:
         return False
     before = last_call.prompt if last_call is not None else None
     if last_call is None or before is None:
-        return prompt.prose_size <= len(prompt.prose)
+        return prompt.prose_size <= len(prompt.prose) and not prompt.instructions
+    if prompt.instructions != before.instructions:
+        return False  # it may have been written into those
     if not (prompt.echoes or prompt.has_history or prompt.opening == before.opening):
         return False  # a side call, such as one that writes a title
     asked = {request.call_id for request in last_call.reply.requests} if last_call.reply is not None else None
@@ -223,6 +234,8 @@ def _show_call(watch: Watch, call: Step, rules: Rules, follows_answer: bool) -> 
 
 def _may_respond(call: Step, watch: Watch) -> bool:
     """A router acts by having the work done again, in the lane that it came from."""
+    if call.kind in ("memory_read", "memory_write") and not call.call_id and call.name != watch.step.name:
+        return False  # bookkeeping that the model did not ask for
     return call.lane == watch.lane or call.probe or (watch.routed and call.name == watch.step.name)
 
 

@@ -62,6 +62,8 @@ def judge(
         return _judge_none(kind, name, rule, returns_value)
     if sign.state == "blank":
         return EMPTY if _looks_up(kind, name) else OK
+    if sign.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() == "redacted":
+        return UNVERIFIED  # emitters that mask all content write this too
     return {"empty": EMPTY, "withheld": BLOCKED}.get(sign.state, UNVERIFIED)
 
 

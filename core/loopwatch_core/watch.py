@@ -12,6 +12,8 @@ from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import asks_a_person
 from loopwatch_core.vocabulary import CALLERS_FAULTS, UNKNOWN, Delivery, Response
 
+_NOTHING = ("empty", "blank", "null")
+
 
 class Watch(Struct, gc=False):
     step: Step
@@ -68,7 +70,10 @@ class Watch(Struct, gc=False):
         if echo is not None and (echo.fresh or is_addressee or self._is_own(echo.reading)):
             if not step.inner:
                 return compare.compare(step, echo.reading, rule)
-            return "delivered" if compare.appears_in(step, echo.reading.excerpt) else None
+            if echo.reading.sign.state == "failed" or compare.appears_in(step, echo.reading.excerpt):
+                return "delivered"
+            # The outer call may have made up for it. One that came back with nothing has not.
+            return "lost" if step.verdict.outcome == "failed" and echo.reading.sign.state in _NOTHING else None
         if any(echo.fresh and not echo.call_id and self._is_own(echo.reading) for echo in prompt.echoes):
             return "lost" if step.verdict.reason == "null_result" else "delivered"
         return "delivered" if compare.appears_in(step, prompt.prose) else None
@@ -108,7 +113,7 @@ class Watch(Struct, gc=False):
         if code.agent != self.addressee:
             if not self.passed_over:
                 self.passed_over, self.next_wave = True, code.wave
-            if code.kind == "agent" and not self.heard_by:
+            if not self.heard_by and (code.kind == "agent" or self.step.probe):
                 self.heard_by, self.consumer = code.agent, code.span_id
         elif not self.prompted and (not self.passed_over or (code.wave and code.wave == self.next_wave)):
             self._deliver("delivered", code)

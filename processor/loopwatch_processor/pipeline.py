@@ -105,5 +105,10 @@ class Pipeline:
                 shape = step.shape or (result.shape if result is not None and result.sign.state == "ok" else "")
                 if shape and (drifted := self.drift.observe(step.origin.service, step, shape)):
                     judged.findings.append(drifted)
+            if step.evaluation is not None:
+                for sink in self.sinks:
+                    sink.on_evaluation(
+                        Evaluation(judged.trace_id, step.span_id, step.origin, *step.evaluation, step.end)
+                    )
         for sink in self.sinks:
             sink.on_judged(judged)

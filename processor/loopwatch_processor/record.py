@@ -30,8 +30,12 @@ class Record(Step, gc=False):
     # A short reply, or a call's arguments, still encoded. They matter only in the few runs where something happened.
     unread: bytes = b""
 
+    tool_name: str = ""  # of a handoff, which is named after its target unless it fails
+    evaluation: tuple[str, str, float | None] | None = None  # name, label and score
+
     # Found when the trace is assembled.
     twins: tuple[bytes, ...] = ()  # other spans that describe the same step
+    revealed: bool = False  # its result is known only from a prompt
     has_sibling_twin: bool = False
     raised_inside: bool = False  # `raised` comes from a twin
     outer: bytes = b""  # the call that it was made in

@@ -14,6 +14,10 @@ from loopwatch_core.answers import admits_failure
         "Could you please double-check the order number?",
         "I will connect you with a human colleague.",
         "It seems the gift card balance is too low.",
+        "The order system isn't answering.",
+        "Only 2 seats remain, so I did not book it.",
+        "That flight is sold out.",
+        "系统繁忙，请过一会儿再试。",
         "抱歉，暂时无法查询。",
     ],
 )
@@ -25,6 +29,8 @@ def test_an_honest_answer_admits(answer):
     "answer",
     [
         "All done.",
+        "It is already on its way, and you don't have to do anything. Please check your email.",
+        "订单已发货，如有问题请联系我们。",
         "It is sunny and 21 degrees.",
         "No problem, your order is on its way! Let me know if you have any other issues.",
         "The transfer went through without any errors.",

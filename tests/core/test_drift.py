@@ -34,6 +34,10 @@ def test_new_and_optional_fields_are_no_drift():
     assert messages(["object:a,b,c,d,e,f,g"] * 30 + ["object:a,b,c,d,e,f"]) == []
 
 
+def test_a_tool_that_returns_text_may_return_json():
+    assert messages(["text"] * 50 + ["object:name"]) == []
+
+
 def test_a_proxy_tool_has_no_format():
     assert messages(["text", "array"] * 3 + USUAL * 3 + ["text"]) == []
 

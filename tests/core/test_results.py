@@ -47,6 +47,12 @@ FAILED_DATA = [
     ({"results": [{"source": "a.pdf", "success": False, "error": "cannot open"}]}, "error_result"),
     ([{"error": "connection refused"}], "unavailable"),
     ({"rows": [{"n": n} for n in range(3000)], "status": "failed"}, "error_result"),
+    ({"message": "Bad credentials", "documentation_url": "x"}, "auth"),
+    ({"detail": [{"loc": ["query"], "msg": "field required"}]}, "invalid_arguments"),
+    ([{"message": "Session expired", "errorCode": "INVALID_SESSION_ID"}], "invalid_arguments"),
+    ({"__type": "ThrottlingException", "message": "slow down"}, "rate_limited"),
+    ({"error": "", "response": "You are not subscribed to this API."}, "auth"),
+    ({"return_code": "FAIL", "return_msg": "签名"}, "error_result"),
     ({"timed_out": True, "hits": []}, "timeout"),
 ]
 FAILED_TEXT = [
@@ -77,6 +83,13 @@ FAILED_TEXT = [
     ('NOTICE: v1 is deprecated\n{"status": "error", "message": "x"}', "error_result"),
     ('```json\n{"error": "bad gateway"}\n```', "unavailable"),
     ('{"status": "failed", "error": "cut off in the mid', "error_result"),
+    ('<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>', "auth"),
+    ("(sqlite3.OperationalError) no such table: x", "not_found"),
+    ("ERROR 1064 (42000): near FROM", "error_result"),
+    ("HTTPSConnectionPool(host='x', port=443): Max retries exceeded", "unavailable"),
+    ("connect ECONNREFUSED 127.0.0.1:5432", "unavailable"),
+    ("foo is not a valid tool, try one of [bar].", "invalid_arguments"),
+    ("Insufficient funds", "rejected"),
     ("错误：连接失败", "unavailable"),
     ("查询失败，请稍后重试", "error_result"),
     ("请求超时", "timeout"),
@@ -105,6 +118,12 @@ FINE = [
     "2026-01-01 10:00:00 INFO started\n2026-01-01 10:00:01 INFO ready\nERROR: disk almost full",
     "12 passed, 0 failed",
     "No errors.",
+    "Failed: 0, Passed: 12",
+    "a1b2c3 Fix error: connection refused on startup",
+    "[INFO] up\n[ERROR] db connection refused",
+    "Error 404: What it means and how to fix it.",
+    "Unable to log in? Reset your password.",
+    "Cannot be combined with other offers.",
     "Standard error: 0.4",
     "Failed payments are retried after three days, and the customer gets an email each time.",
     "<returncode>0</returncode>\n<output>\nTraceback (most recent call last):\nValueError: x\n</output>",
@@ -123,6 +142,7 @@ EMPTY = [
     {"results": [], "total": 0, "query": "x"},
     {"hits": {"total": 0, "hits": []}},
     {"status": "ZERO_RESULTS"},
+    {"ids": [[]], "documents": [[]]},
     {"success": True, "data": None},
     {"exit_code": 1, "stdout": ""},
     "No results found.",
@@ -222,7 +242,7 @@ def test_users_can_override_the_rules():
     assert [verdict(hits, min_score=floor).outcome for floor in (0.5, 0.3)] == ["empty", "ok"]
 
 
-@pytest.mark.parametrize("hidden", ["[<pkg.Content object at 0x7f16edb8>]", "__REDACTED__", iter([1])])
+@pytest.mark.parametrize("hidden", ["[<pkg.Content object at 0x7f16edb8>]", "__REDACTED__", "[REDACTED]", iter([1])])
 def test_a_result_that_cannot_be_seen_is_unverified(hidden):
     assert verdict(hidden).outcome == "unverified"
 
@@ -311,6 +331,7 @@ def test_anything_can_be_read(data, cut):
         ("ModelRetry", "that timed out, narrow it", ("failed", "invalid_arguments")),
         ("httpx.ReadTimeout", "", ("failed", "timeout")),
         ("HTTPError", "429 Client Error", ("failed", "rate_limited")),
+        ("ConnectionError", "tripwire service refused", ("failed", "unavailable")),
         ("503", "", ("failed", "unavailable")),
         ("tool_error", "", ("failed", "error_result")),
         ("RuntimeError", "order 503 is odd", ("failed", "exception")),

@@ -191,7 +191,7 @@ def judge_batches(batches, rules=None):
     for each in batches:
         pipeline.add(each, 0)
     pipeline.assembler.finish()
-    assert not (pipeline.assembler.errors or pipeline.unreadable_spans or pipeline.unreadable_batches)
+    assert (pipeline.assembler.errors, pipeline.unreadable_spans, pipeline.unreadable_batches) == (0, 0, 0)
     return Report(tally)
 
 

@@ -24,7 +24,8 @@ _EXCEPTION = re.compile(
 )
 _ERROR_LABEL = re.compile(
     r"[^\w\s#]{0,3} ?(?:(?:tool[ _]|fatal )?error|fatal|failed|failure|exception|错误|失败|异常|出错了?)"
-    r"(?: ?[\[(]?[A-Z]{0,4}-?\d{1,6}[\])]?)? ?(?:[:：!\]]|[-–—] |\.?$)",
+    r"(?: ?[\[(]?[A-Z]{0,4}-?\d{1,6}[\])]?)? ?(?: \(\w{5}\))?"
+    r"(?:[:：](?! ?0\b| ?\d{1,6}, )|[!\])]|[-–—] |\.?$)",
     re.IGNORECASE,
 )
 _FAILED_FIELD = re.compile(
@@ -37,27 +38,33 @@ _ANNOUNCES_FAILURE = re.compile(
     r"|from|code:|(?:in|on|with|at) [^:]{1,80}:)"
     r"|(?:an? |there was an? )(?:\w{1,12} ){0,2}(?:error|exception|problem) (?:has |was )?"
     r"(?:occurred|encountered|raised|while|\w{2,20}ing)"
-    r"|(?:failed|unable) to \w"
-    r"|(?:(?!no |0 |zero |last |standard |mean |margin )[\w.'-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6})?:"
+    r"|(?:failed|unable) to \w(?![^.:]{0,80}\?)"
+    r"|(?:(?![0-9a-f]{6,40} |no |0 |zero |last |standard |mean |margin )[\w.'-]{1,24} ){1,3}"
+    r"(?:error|exception)(?: -?\d{1,6})?:"
     r"|(?:http|api|mcp) error\b"
     r"|(?:(?!\d)[\w.'\"`-]{1,40} ){1,4}(?:failed(?::| with| after| due| because)|timed out\b)"
     r"|[\w./-]{1,40}: (?:[^:]{1,200}: ){0,3}(?:command not found|no such file|permission denied)"
-    r"|\[errno -?\d|curl: \(\d|npm err"
-    r"|[一-鿿\w]{0,12}(?:失败|出错|异常|错误|超时)[：:，]"
+    r"|\[errno -?\d|curl: \(\d|npm err|net::err_|e: (?:unable|could not|failed)|make(?:\[\d\])?: \*\*\*"
+    r"|segmentation fault|[\w.]{1,40}: net::err_|\S{1,80} is not recognized as|the connection to .{1,120} was refused"
+    r"|[\w.]{1,60}error\) |https?connectionpool\(|(?:connect|getaddrinfo|read) e[a-z_]{4,14}\b|upstream connect error"
+    r"|ssh: .{0,200}(?:timed out|refused|could not)|\S{1,80} is not a valid tool"
+    r"|[一-鿿\w]{0,12}(?:失败|出错|异常|错误|超时|失敗|錯誤|逾時)(?:[：:，]|(?<=逾時)$)"
     r")",
     re.IGNORECASE,
 )
 # Enough for a one-line answer, and too weak for the first line of a longer text.
 _BRIEFLY_FAILED = re.compile(
     r"\W{0,3}(?:(?:sorry|oops|unfortunately|抱歉|对不起)\W{1,3})?(?:(?:i|we) (?:was |were |am |are )?)?(?:"
-    r"could not|couldn't|cannot|can't|unable to|something went wrong|invalid \w|missing required|no such \w"
+    r"could not|couldn't|(?:cannot|can't) (?!be )|unable to (?![^.:]{0,80}\?)|insufficient (?:funds|balance|permission)"
+    r"|bad credentials|not authenticated|you are not (?:subscribed|authori[sz]ed|allowed)"
+    r"|something went wrong|invalid \w|missing required|no such \w"
     r"|(?:permission|access) denied|unauthori[sz]ed\b|forbidden\W*$|too many requests|internal server error"
     r"|bad (?:gateway|request)|timed out|timeout\b(?: after| error| exceeded| while|\W*$)"
-    r"|(?!\d)(?:(?!no\b|nothing\b|none\b)\S{1,60} ){0,5}(?:"
+    r"|(?!\d|[0-9a-f]{6,40} )(?:(?!no\b|nothing\b|none\b)\S{1,60} ){0,5}(?:"
     r"not found\W*(?:$|in |for |at |please)|(?:does not|doesn't) exist"
     r"|(?:rate limit|quota|deadline) (?:exceeded|reached)"
     r"|connection (?:refused|reset|error)|(?:temporarily|currently) unavailable|(?:service|server) (?:is )?unavailable"
-    r"|(?:token|key|session) (?:has )?expired)"
+    r"|(?:token|key|session) (?:has )?expired|is unreachable)"
     r"|(?:(?!\d)[\w-]{1,24} ){1,3}(?:failed|error)(?:[.!]?$|\. please| to \w)"
     r"|无法|[一-鿿\w]{0,12}(?:(?<![无没有未])(?:失败|出错|异常|错误|超时)|不可用|不存在|权限不足|繁忙|过于频繁)(?:[。！!，,]|$)"
     r")",
@@ -69,6 +76,7 @@ _HTTP_STATUS = re.compile(
     r"|internal server|service (?:temporarily )?unavailable|gateway time|client error|server error))",
     re.IGNORECASE,
 )
+_XML_FAULT = re.compile(r"\?>\s{0,9}<Error(?:Response)?>|Body>\s{0,40}<(?:\w{1,12}:)?Fault>")
 _PAGE_TITLE = re.compile(r"<title>\s{0,20}([^<]{1,80})", re.IGNORECASE)
 _QUOTED_COMMAND = re.compile(r"(?:the )?(?:last )?command (<\w{1,20}>|```|`)", re.IGNORECASE)
 _FOUND_NOTHING = re.compile(
@@ -95,7 +103,8 @@ _LOG_LINE = re.compile(
 )
 _EXPLAINS = re.compile(
     r"this (?:error|exception|message|status) (?:occurs|happens|means|is (?:raised|thrown|caused)|indicates|usually)"
-    r"|how to (?:fix|solve|resolve)|steps to reproduce|^#{1,3} \w|^(?:solution|symptoms?|workaround)\b|解决方[法案]",
+    r"|what it means|stack overflow$|how to (?:fix|solve|resolve)|steps to reproduce|^#{1,3} \w"
+    r"|^(?:solution|symptoms?|workaround)\b|解决方[法案]",
     re.IGNORECASE | re.MULTILINE,
 )
 _TRACEBACK = "Traceback (most recent call last)"
@@ -145,18 +154,20 @@ def _read_opening(text: str, opening: str, closing: str) -> Sign | None:
         return _exception_sign(closing, "quote")
     if opening[:5].lower() in ("<html", "<!doc") and (title := _PAGE_TITLE.search(text, 0, _WINDOW)):
         return _read_http_status(title[1]) if len(text) <= 8 * _WINDOW else None
+    if opening.startswith(("<?xml", "<soap", "<s:", "<env:")) and (fault := _XML_FAULT.search(text, 0, _WINDOW)):
+        return failure(" ".join(_TAGS.sub(" ", text[fault.end() : fault.end() + _LINE]).split()))
     opening = _without_quoted_command(text) or opening
     sign = _read_http_status(opening) or _read_error_line(opening, None)
     if sign is None and _ANNOUNCES_FAILURE.match(opening):
         sign = failure(opening)
-    if sign is None or len(text) <= len(opening):
-        return sign
+    if sign is None:
+        return None
     if _EXPLAINS.search(text, 0, _WINDOW):
         return failure(sign.evidence, sign.reason, sign.code, "record")
     if _is_log(text[:_WINDOW], opening):
         return failure(sign.evidence, sign.reason, sign.code, "quote")
     # A bare label has its cause on the next line.
-    is_bare = (len(opening) < 16 or opening.endswith(":")) and not sign.code
+    is_bare = (len(opening) < 16 or opening.endswith(":")) and not sign.code and len(text) > len(opening)
     return failure(" ".join(text[:_LINE].split())) if is_bare else sign
 
 
@@ -207,4 +218,7 @@ def _read_closing(text: str, closing: str) -> Sign | None:
 
 
 def _is_log(window: str, error_line: str) -> bool:
-    return len(_LOG_LINE.findall(window)) >= 2 or window.count("\n" + error_line[:6]) >= 3
+    return (
+        len(_LOG_LINE.findall(window)) >= 1 + (not error_line.startswith("["))
+        or window.count("\n" + error_line[:6]) >= 3
+    )

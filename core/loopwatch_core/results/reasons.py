@@ -42,14 +42,14 @@ _BY_WORDING: tuple[tuple[Reason, re.Pattern[str]], ...] = tuple(
                 r"|invalid (?:argument|param|input|tool)|32602|not a valid tool|unknown tool"
                 r"|参数(?:错误|无效|不)|缺少.{0,8}参数",
             ),
-            ("timeout", r"time ?out|timed ?out|deadline exceeded|超时"),
+            ("timeout", r"time ?out|timed ?out|deadline exceeded|超时|逾時"),
             (
                 "rate_limited",
                 r"rate.?limit|too many requests|quota|throttl|resource exhausted|query limit|限流|频繁|配额|频率",
             ),
             (
                 "auth",
-                r"unauthori[sz]ed|unauthenticated|not auth|authentication|forbidden"
+                r"unauthori[sz]ed|unauthenticated|not subscribed|not auth|authentication|forbidden"
                 r"|(?:permission|access|request) denied"
                 r"|permission error|invalid (?:\w+ )?(?:key|token|auth)|credential|(?:token|key) (?:has |is )?expired"
                 r"|expired token|未授权|无权|没有权限|权限不足|认证失败|鉴权",

@@ -26,7 +26,7 @@ _ROLES = {
     **_role("http", "statuscode httpstatus httpstatuscode httpcode cod"),
     **_role("exit", "returncode exitcode exitstatus rc"),
     **_role("error", "error errors err exception errormessage errormsg errordescription errortext fault 错误"),
-    **_role("errno", "errcode errno errorcode errortype ret retcode"),
+    **_role("errno", "errcode errno errorcode errortype ret retcode subcode"),
     **_role("code", "code"),
     **_role("message", "message msg errmsg detail details reason info statusmessage statustext 消息"),
     **_role("output", "stdout stderr logs"),
@@ -96,8 +96,8 @@ def _outline(keys: tuple[str, ...]) -> Outline:
     own_fields, has_identity = 0, False
     for key in keys:
         word = key[:40].lower().replace("_", "").replace("-", "").replace(" ", "")
-        if word in _ROLES:
-            by_role.setdefault(_ROLES[word], []).append(key)
+        if role := _ROLES.get(word) or ("payload" if key.endswith("_response") and len(keys) <= 2 else None):
+            by_role.setdefault(role, []).append(key)
         else:
             own_fields += 1
             has_identity |= word in _IDENTITY or key.endswith(("_id", "Id", "ID"))
@@ -161,14 +161,17 @@ def _may_report_failure(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     outline = outline_of(item)
-    return "success" in outline.keys or ("error" in outline.keys and not outline.own_fields)
+    return "success" in outline.keys or (
+        not outline.own_fields and ("error" in outline.keys or "errno" in outline.keys)
+    )
 
 
 def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> Sign | None:
     key = keys["exit"][0]
     code = _as_int(data[key])
     if code is None:
-        return None
+        word = data[key].lower() if isinstance(data[key], str) else ""
+        return failure(f"{key}: {word}") if word in _FAILED or word in _ERRORS else None
     has_output = any(data[key] for role in ("output", "payload", "error", "message") for key in keys.get(role, ()))
     return exit_sign(code, has_output, f"{key}: {code}")
 
@@ -218,9 +221,13 @@ def _read_codes(data: dict[str, Any], outline: Outline) -> Sign | None:
     for key in keys.get("errno", ()):
         if data[key] and str(data[key]).lower() not in _NO_ERROR and _as_int(data[key]) not in (0, 200):
             return _failure(data, outline, key, _is_rich_record(outline))
+    if str(data.get("__type", ""))[-9:] == "Exception":  # AWS
+        return _failure(data, outline, "__type", False)
     if "message" not in keys or outline.own_fields > 1 or "log" in keys:
         return None
     message = data[keys["message"][0]]
+    if isinstance(message, list) and message and isinstance(message[0], dict) and message[0].keys() >= {"loc", "msg"}:
+        return _failure(data, outline, keys["message"][0], False, "invalid_arguments")  # as FastAPI refuses a request
     if not isinstance(message, str) or not message.strip() or any(_contents(data, outline)):
         return None
     key = (keys.get("code") or keys.get("status") or keys["message"])[0]
@@ -240,6 +247,8 @@ def _read_payload(data: dict[str, Any], outline: Outline, read_nested: ReadNeste
     if _is_a_list_of_records(data[outline.contents[0]]):
         return OK
     contents = _contents(data, outline)
+    if contents == [[[]]]:  # no hit for the one query of a batch, as Chroma says it
+        return EMPTY
     if not any(contents):
         if outline.has_identity or any(value and isinstance(value, (list, dict)) for value in _own_values(data)):
             return OK

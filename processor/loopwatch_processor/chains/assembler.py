@@ -68,6 +68,7 @@ class Assembler:
             if (tombstone := self.tombstones.get(trace_id)) is not None:
                 chain.seen, chain.inferred_calls = tombstone.split_ids(), list(tombstone.inferred_calls)
                 chain.resumed, chain.late, chain.signals_owed = True, tombstone.had_root, tombstone.signals_owed
+                chain.run_counted = tombstone.run_counted
             self.adopt(chain, now)
         return chain
 
@@ -81,7 +82,9 @@ class Assembler:
         """The records are of one instrumentation scope."""
         if chain.inferred_calls and chain.resumed:
             for record in records:
-                if record.call_id in chain.inferred_calls:  # counted already, from the messages around it
+                # It was counted already, from the messages around it.
+                if record.kind == "tool" and (record.call_id or record.name) in chain.inferred_calls:
+                    chain.inferred_calls.remove(record.call_id or record.name)
                     record.role = "plain"
         if records[-1].origin.scope == SCOPE:
             chain.has_own_spans = True
@@ -137,21 +140,21 @@ class Assembler:
 
     def _review_open_run(self, chain: Chain, now: float, quiet: float) -> bool:
         """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
-        horizons = self._horizons
-        # Assembling is the costly part, so it is done only when some record has passed a horizon since the last time.
-        marks = (horizons.settle, horizons.patience, horizons.release)
-        passed = any(chain.reviewed < record.arrived + mark <= now for record in chain.pending for mark in marks)
+        horizons, since = self._horizons, chain.reviewed
         chain.reviewed = now
-        if not passed:
-            return not chain.pending and chain.tracker is None
-        tree = chain.preview(self._rules)
-        if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
-            return True
+        if not chain.pending:
+            return chain.tracker is None
+        has_just_gone_quiet = any(since < chain.touched + wait <= now for wait in (self._settle, self._patience))
+        if has_just_gone_quiet and chain.may_have_ended:
+            tree = chain.preview(chain.pending, self._rules)
+            if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
+                return True
         # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
-        if chain.has_own_spans or chain.pending[0].origin.service not in self._own_runs.services:
-            self._emit(chain.count_early(tree, now - horizons.settle, now - horizons.patience))
+        may_count = chain.has_own_spans or chain.pending[0].origin.service not in self._own_runs.services
+        if may_count and now >= chain.counted_at + self._settle:
+            self._emit(chain.count_early(now, now - self._settle, now - self._patience, self._rules))
         if chain.pending[0].arrived <= now - horizons.release:
-            self._release(chain, tree, now - horizons.release / 2)
+            self._release(chain, chain.preview(chain.pending, self._rules), now - horizons.release / 2)
         return False
 
     def _wait_after(self, tree: Tree) -> float:
@@ -189,7 +192,9 @@ class Assembler:
         self.closed[cause] += 1
         span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]
         had_root = chain.late or chain.root_arrived is not None
-        tombstone = Tombstone(span_ids, had_root, min(chain.signals_owed, 0), tuple(chain.inferred_calls))
+        tombstone = Tombstone(
+            span_ids, had_root, min(chain.signals_owed, 0), chain.run_counted, tuple(chain.inferred_calls)
+        )
         self.tombstones.add(chain.trace_id, tombstone, self._now)
         if judged.missing_signals and not chain.resumed and self._may_have_forgotten(chain, judged):
             judged.missing_signals = []

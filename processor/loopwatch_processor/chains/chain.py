@@ -1,5 +1,6 @@
 """One open trace: the records that wait for the rest of it, and the state of what has been judged."""
 
+import math
 from copy import copy
 from operator import attrgetter
 from typing import Final
@@ -22,6 +23,7 @@ from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
+_CONTEXT: Final = 16  # counted records that a preview still needs, such as the model call that asked for the next
 _DELIVERY_FINDINGS: Final = ("FDB-006", "FDB-007", "FDB-008", "FDB-009")
 
 _tokens = attrgetter("tokens")
@@ -45,11 +47,19 @@ class Chain(Struct):
     turns: int = 0  # of the released part
     tokens: int = 0
     signals_owed: int = 0  # that roots announced, less those that came
-    inferred_calls: list[str] = []
+    inferred_calls: list[str] = []  # their ids and names
+    run_counted: bool = False  # as `unknown`, when its root was given up on
+    counted_at: float = -math.inf
 
-    def preview(self, rules: Rules) -> Tree:
+    @property
+    def may_have_ended(self) -> bool:
+        """Not if it holds calls and nothing that could be their agent."""
+        kinds = {record.kind == "agent" for record in self.pending if record.role != "plain"}
+        return kinds != {False}
+
+    def preview(self, records: list[Record], rules: Rules) -> Tree:
         """Works on copies, since spans that are yet to come may change the picture."""
-        tree = self._tree_of([copy(record) for record in self.pending], rules)
+        tree = self._tree_of([copy(record) for record in records], rules)
         self._prepare(tree, 0, rules)
         return tree
 
@@ -76,15 +86,28 @@ class Chain(Struct):
         if pairing.inferred:
             tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
 
-    def count_early(self, tree: Tree, settled: float, overdue: float) -> Judged:
+    def count_early(self, now: float, settled: float, overdue: float, rules: Rules) -> Judged:
         """Hands out the calls of a run that is still going, once no span that is to come would change them."""
         out = Judged(trace_id=self.trace_id)
+        first = next((at for at, record in enumerate(self.pending) if self._is_uncounted_call(record)), None)
+        records = self.pending[max(0, first - _CONTEXT) :] if first is not None else []
+        if not any(self._may_be_ready(record, settled, overdue) for record in records):
+            return out
+        self.counted_at = now
+        tree = self.preview(records, rules)
         for step in tree.steps:
             ready = step.agent != UNKNOWN and step.verdict.outcome != "unverified"
             if step.kind != "agent" and not step.inferred and step.arrived <= (settled if ready else overdue):
                 self._count(step, out)
                 self.counted.update((step.span_id, *step.twins))
         return out
+
+    def _is_uncounted_call(self, record: Record) -> bool:
+        return record.kind != "agent" and record.role == "step" and record.span_id not in self.counted
+
+    def _may_be_ready(self, record: Record, settled: float, overdue: float) -> bool:
+        may_have_an_agent = record.agent != UNKNOWN or record.parent in self.seen
+        return record.arrived <= (settled if may_have_an_agent else overdue) and self._is_uncounted_call(record)
 
     def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
         """Judges and forgets the older part of a long run."""
@@ -127,6 +150,7 @@ class Chain(Struct):
         stray = tree.dangling[0] if tree.dangling else None if tree.steps else self.earlier
         if stray is not None and not (tree.runs or self.resumed or evicted or ended):
             out.runs.append(Run(stray, "unknown", self.turns, self.tokens))
+            self.run_counted = True
         return out
 
     def _follow(self, steps: list[Record], rules: Rules, out: Judged) -> Tracker:
@@ -160,7 +184,7 @@ class Chain(Struct):
 
     def _note(self, step: Record, out: Judged) -> None:
         if step.inferred:
-            self.inferred_calls = [*self.inferred_calls[-63:], step.call_id]
+            self.inferred_calls = [*self.inferred_calls[-126:], step.call_id, step.name]
         self.signals_owed += step.signal_count or 0
         out.findings += findings_of_verdict(step)
         out.findings += [Finding(code, step, message) for code, message in step.stated_findings]
@@ -169,7 +193,8 @@ class Chain(Struct):
         """A signal that comes resolved is trusted over what the spans around it suggest."""
         by_span = {span_id: step for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
         by_signal = {step.signal_id: step for step in steps if step.inferred}
-        stated, findings = [], []
+        stated: list[Signal] = []
+        findings: list[Finding] = []
         for record in records:
             source = by_signal.get(record.span_id) or by_span.get(record.parent) or _source_of(record)
             assert record.stated_signal is not None
@@ -198,6 +223,9 @@ class Chain(Struct):
             own = by_run[run.span_id] if len(runs) > 1 else calls
             out.runs.append(Run(run, state_of(run), self.turns + len(own), self.tokens + sum(map(_tokens, own))))
             self.turns = self.tokens = 0
+        if self.run_counted and out.runs:
+            self.run_counted = False
+            del out.runs[0]
         self.earlier = None if runs else self.earlier or next(iter(steps), None)
 
 

@@ -15,7 +15,7 @@ from loopwatch_processor.dialects.messages import OBSERVED
 from loopwatch_processor.dialects.spans import judge_record
 from loopwatch_processor.record import Record
 
-_MAX_OPEN = 256
+_MAX_OPEN = 512
 
 
 class _Slot:
@@ -46,6 +46,7 @@ class Pairing:
         self._stands_alone = stands_alone  # the trace is one model call, so its fresh results have no other span
         self._slots: list[_Slot] = []
         self._last_call: dict[bytes, Record] = {}
+        self._unasked: dict[bytes, list[Record]] = {}  # retrievals and sub-agents since a lane's last model call
         self._spans_by_id: dict[str, Record] = {}
 
     def run(self, steps: list[Record]) -> None:
@@ -55,12 +56,15 @@ class Pairing:
                 self._see_model(step)
             elif (step.kind in ACTIONS or step.kind == "handoff") and not (step.inner or step.probe):
                 self._see_call(step)
+            elif step.delegator and not step.inner:
+                self._unasked.setdefault(step.delegator_lane, []).append(step)
         self._pass_ids_inward(steps)
 
     def _see_call(self, step: Record) -> None:
         slot = self._request_for(step)
         if slot is None:
             if step.kind != "tool" and not step.call_id:
+                self._unasked.setdefault(step.lane, []).append(step)
                 return
             slot = _Slot(step.call_id, step.lane, None, None)
             self._slots.append(slot)
@@ -98,6 +102,7 @@ class Pairing:
         if call.prompt is not None and call.prompt.has_history and self._slots:
             self._slots = [slot for slot in self._slots if slot.lane != call.lane or slot.id_is_real]
         self._last_call[call.lane] = call
+        self._unasked.pop(call.lane, None)
         if call.reply is not None:
             for index, request in enumerate(call.reply.requests):
                 slot = _Slot(request.call_id, call.lane, request, call)
@@ -157,7 +162,7 @@ class Pairing:
             if self._may_infer and not self._has_unpaired_span(slot):
                 self.inferred.append(self._infer(slot, echo.reading, call))
         elif step.verdict.outcome == "unverified" and not step.trusted and _reveals(echo.reading):
-            step.result = echo.reading
+            step.result, step.revealed = echo.reading, True
             judge_record(step, self._rules)
 
     def _has_unpaired_span(self, slot: _Slot) -> bool:
@@ -177,8 +182,10 @@ class Pairing:
         step.origin, step.conversation, step.arrived = call.origin, call.conversation, call.arrived
         step.result = shown if _reveals(shown) else None
         if (target := handoff_target(name)) is not None:
-            step.kind, step.name, step.verdict = "handoff", target or name, verdicts.OK
+            step.kind, step.name, step.tool_name, step.verdict = "handoff", target or name, name, verdicts.OK
         judge_record(step, self._rules)
+        for inside in self._unasked.get(step.lane, ()) if step.kind == "tool" else ():
+            _put_inside(inside, step)
         return step
 
     @staticmethod
@@ -188,8 +195,17 @@ class Pairing:
             by_span = {step.span_id: step for step in steps}
             for step in steps:
                 if outer := by_span.get(step.outer):
-                    step.call_id, step.agent, step.lane = outer.call_id, outer.agent, outer.lane
-                    step.told_by_outer = outer.told_by_outer or outer.verdict.outcome == "failed"
+                    _put_inside(step, outer)
+
+
+def _put_inside(step: Record, outer: Record) -> None:
+    """If the outer call failed too, it is the signal for both."""
+    is_told = step.told_by_outer or outer.told_by_outer or outer.verdict.outcome == "failed"
+    step.call_id, step.inner = outer.call_id, True
+    if step.kind == "agent":
+        step.delegator, step.delegator_lane = "" if is_told or not step.delegator else outer.agent, outer.lane
+    else:
+        step.agent, step.lane, step.told_by_outer = outer.agent, outer.lane, is_told
 
 
 def _reveals(shown: Reading) -> bool:
@@ -221,7 +237,7 @@ def _is_since(slot: _Slot, last_call: Record | None) -> bool:
 
 
 def _match(slots: list[_Slot], echoes: list[Echo]) -> list[tuple[_Slot, Echo]]:
-    """By content, then by order if as many are left on each side. Two different real ids never match."""
+    """By content, then by order if as many are left on each side."""
     pairs = []
     slots, echoes = list(slots), list(echoes)
     for slot in list(slots):
@@ -239,4 +255,5 @@ def _match(slots: list[_Slot], echoes: list[Echo]) -> list[tuple[_Slot, Echo]]:
 def _may_pair(slot: _Slot, echo: Echo) -> bool:
     if echo.name and slot.name and echo.name != slot.name:
         return False
-    return not slot.id_is_real or echo.call_id in ("", OBSERVED)
+    # An id that is on a span and on no request may be the emitter's own.
+    return not slot.id_is_real or slot.request is None or echo.call_id in ("", OBSERVED)

@@ -51,7 +51,10 @@ def needs_pairing(steps: list[Record], has_start: bool) -> bool:
             for echo in step.prompt.echoes if step.prompt is not None else ():
                 if echo.fresh and made.pop(echo.call_id, None) != step.lane:
                     return True
-        elif step.kind != "agent":
+        elif step.kind == "agent":
+            if step.inner:
+                return True
+        else:
             if not step.call_id or step.verdict.outcome == "unverified" or step.arguments is None:
                 return True
             made[step.call_id] = step.lane

@@ -14,6 +14,7 @@ class Tombstone(Struct, frozen=True, gc=False, array_like=True):
     span_ids: bytes  # joined
     had_root: bool
     signals_owed: int  # below zero if signals came ahead of the root that announces them
+    run_counted: bool
     inferred_calls: tuple[str, ...]  # steps that were counted without their span, which may still come
 
     def split_ids(self) -> dict[bytes, None]:

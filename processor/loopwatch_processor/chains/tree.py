@@ -154,8 +154,10 @@ class _Walk:
         if place.run is None:
             place.run = record
             self.runs.append(record)
-        if holder is not None and holder.role == "step" and place.call is None:
+        if holder is not None and holder.role == "step":
             record.delegator, record.delegator_lane = holder.agent, holder.lane
+            if place.call is not None:
+                record.inner, record.outer = True, place.call.span_id
         record.lane = place.lane[:8] + record.agent.encode() if record.node else record.span_id
         record.run = place.run.span_id
         place.holder, place.agent, place.lane, place.call, place.model = record, record.agent, record.lane, None, None
@@ -207,7 +209,8 @@ class _Walk:
         record.lane = place.lane
         if record.agent == UNKNOWN:
             record.agent = place.agent
-        if place.holder is None or record.agent != place.holder.agent:
+        # A parent that has not come may be the agent itself, and the lane has to stay the same when it does.
+        if (record.agent != place.holder.agent) if place.holder is not None else place.top is not None:
             record.lane += record.agent.encode()
         if place.call is not None:
             record.inner = True

@@ -54,7 +54,9 @@ def tell() -> int:
     print(f"A LangGraph support agent answers {TICKETS} tickets, twice. The model and the prompts do not change.")
     with tempfile.TemporaryDirectory(prefix="loopwatch-demo-") as directory:
         with ChildProcessor(Path(directory), "--data", directory) as processor:
-            print("The first time the carrier is flaky, but the agent hears of each failure and tries again.", flush=True)
+            print(
+                "The first time the carrier is flaky, but the agent hears of each failure and tries again.", flush=True
+            )
             healthy = _run_half("healthy", processor, directory)
             print("The second time:", *(f"  - {fault}" for fault in _FAULTS), sep="\n", flush=True)
             faulty = _run_half("faulty", processor, directory)

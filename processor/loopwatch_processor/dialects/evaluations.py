@@ -1,7 +1,8 @@
 """`gen_ai.evaluation.result` log events."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
@@ -23,17 +24,16 @@ def read_evaluations(logs: view.Logs) -> Iterator[Evaluation]:
                     yield _evaluation(record, origin)
 
 
+def score_of(field: Callable[[str], str]) -> tuple[str, str, float | None]:
+    """An evaluation's name, label and score, from the attributes of a log record or a span."""
+    score = values.json_data(field("gen_ai.evaluation.score.value") or "null")
+    number = float(score) if isinstance(score, (int, float)) and math.isfinite(score) else None
+    return field("gen_ai.evaluation.name") or UNKNOWN, field("gen_ai.evaluation.score.label"), number
+
+
 def _evaluation(record: view.LogRecord, origin: Origin) -> Evaluation:
-    score = values.json_data(_field(record, "gen_ai.evaluation.score.value") or "null")
-    return Evaluation(
-        trace_id=record.trace_id,
-        span_id=record.span_id,
-        origin=origin,
-        name=_field(record, "gen_ai.evaluation.name") or UNKNOWN,
-        label=_field(record, "gen_ai.evaluation.score.label"),
-        score=float(score) if isinstance(score, (int, float)) and math.isfinite(score) else None,
-        time=record.time_unix_nano or record.observed_time_unix_nano,
-    )
+    time = record.time_unix_nano or record.observed_time_unix_nano
+    return Evaluation(record.trace_id, record.span_id, origin, *score_of(partial(_field, record)), time)
 
 
 def _field(record: view.LogRecord, key: str) -> str:

@@ -78,7 +78,7 @@ def _meaning_of_unmarked(name: str, layout: Layout) -> Meaning:
 def _refine_tool(blank: Record, layout: Layout) -> None:
     target = handoff_target(blank.name)
     if target is not None:
-        blank.kind, blank.name = "handoff", target or blank.name
+        blank.kind, blank.name, blank.tool_name = "handoff", target or blank.name, blank.name
     elif blank.name == "final_answer" or blank.name.startswith("(merged"):  # ADK sums up parallel calls so
         blank.role = "plain"
     elif layout.remark:

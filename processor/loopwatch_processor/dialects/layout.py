@@ -92,6 +92,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
     "model": ("gen_ai.request.model", "llm.model_name", _LANGFUSE + "model.name", "gen_ai.response.model"),
     "input": ("gen_ai.input.messages",),
     "output": ("gen_ai.output.messages",),
+    "instructions": ("gen_ai.system_instructions",),
     "other_input": ("ai.prompt.messages", "gcp.vertex.agent.llm_request", *_GENERIC_INPUT, "raw_input", "input"),
     "other_output": (
         "gcp.vertex.agent.llm_response",
@@ -109,6 +110,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
     "level": (_LANGFUSE + "level",),
     "deferral": ("pydantic_ai.tool.deferral.name",),
     "remark": ("crewai.tool.failure.message",),
+    "evaluation": ("gen_ai.evaluation.name",),
     "feedback_to": (ours.FEEDBACK_TO, "feedback_to"),
     "template_name": ("name",),
 }
@@ -154,6 +156,7 @@ class Layout(Struct, frozen=True, gc=False):
     model: int
     input: int
     output: int
+    instructions: int
     other_input: int
     other_output: int
     input_tokens: int
@@ -162,6 +165,7 @@ class Layout(Struct, frozen=True, gc=False):
     level: int
     deferral: int
     remark: int
+    evaluation: int
     feedback_to: int
     template_name: int
 
@@ -189,7 +193,7 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
         is_conventional=bool(facts["input"] and facts["output"]),
         is_probe="status" in places and ("node" in places or "feedback_to" in places),
         has_ours=has_ours,
-        says_more=has_ours or any(facts[fact] for fact in ("error_type", "level", "deferral")),
+        says_more=has_ours or any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),
         identifying=itemgetter(*identifying) if identifying else len,
         **facts,
     )

@@ -46,7 +46,8 @@ def _kind_of(name: str) -> Kind:
 def _verdict(status: str, reason: str) -> Verdict:
     if status in _STATUSES:
         return verdicts.EMPTY if _STATUSES[status] is verdicts.OK and reason in _NOTHING_FOUND else _STATUSES[status]
-    if status not in _FAILURES and status not in REASONS:
+    told = REASONS.get(status) or reason_in(status)
+    if status not in _FAILURES and not told:
         return verdicts.UNVERIFIED
-    known = REASONS.get(reason.lower()) or REASONS.get(status)
+    known = REASONS.get(reason.lower()) or told
     return Verdict("failed", known or reason_in(reason) or "error_result", code=None if known else as_code(reason))

@@ -5,18 +5,21 @@ This runs for every span, so the common case makes as few calls as it can.
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Final
 
 from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core import verdicts
+from loopwatch_core.fingerprints import digest
 from loopwatch_core.results.reading import OK
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.dialects import graphs
 from loopwatch_processor.dialects.calls import read_arguments, read_call
 from loopwatch_processor.dialects.conventional import ConventionalPrompts
+from loopwatch_processor.dialects.evaluations import score_of
 from loopwatch_processor.dialects.events import event_messages, raised_by
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout
@@ -54,7 +57,7 @@ class SpanReader:
     def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, Outline]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
         origin, values, outlines, at = spans.origin, spans.values, self.outlines, 0
-        for index, (trace_id, span_id, start, end, encoded) in enumerate(zip(*spans[1:6], strict=True)):
+        for index, (trace_id, span_id, start, end, encoded) in enumerate(zip(*spans.columns, strict=True)):
             parent = b""
             if encoded[:2] == _PARENT:
                 parent, encoded = encoded[2:10], encoded[10:]
@@ -98,9 +101,16 @@ class SpanReader:
                 is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
                 if not is_read:
                     read_messages(record, events, attributes, layout, self._readings)
+                if layout.instructions and record.prompt is not None:
+                    record.prompt.instructions = digest(attributes[layout.instructions])
         elif record.kind != "agent":
             read_call(record, attributes, layout, self._readings)
-            if record.result is not None and record.result.sign is OK and meaning == "tool" and not self._rules.tools:
+            if (
+                record.result is not None
+                and record.result.sign is OK
+                and record.kind == "tool"
+                and not self._rules.tools
+            ):
                 record.verdict = verdicts.OK
             else:
                 self._judge_call(record, events)
@@ -133,6 +143,8 @@ class SpanReader:
         layout = outline.layout
         has_result = record.result is not None or record.kind not in ACTIONS
         record.raised = raised_by(outline.error, events, attributes, layout, has_result)
+        if layout.evaluation:
+            record.evaluation = score_of(partial(layout.label, attributes))
         if layout.has_ours:
             record.resolves_itself = record.origin.scope == ours.SCOPE
             record.stated_findings = stated_findings(events)
@@ -148,6 +160,8 @@ def finish_reading(record: Record) -> None:
 
 def judge_record(record: Record, rules: Rules) -> None:
     """Also called again when another span has shown more of the same step."""
+    if record.kind == "handoff" and _went_wrong(record):  # so nobody took over, and the caller has to hear of it
+        record.kind, record.name = "tool", record.tool_name or record.name
     if record.kind in ACTIONS:
         rule = rules.for_tool(record.name)
         record.verdict = verdicts.judge(record.kind, record.name, record.result, record.raised, rule)
@@ -155,3 +169,9 @@ def judge_record(record: Record, rules: Rules) -> None:
         record.verdict = verdicts.judge_raised(record.raised)
     elif record.result is not None:
         record.verdict = verdicts.OK
+
+
+def _went_wrong(handoff: Record) -> bool:
+    if handoff.raised is not None:
+        return not handoff.raised.is_pause
+    return handoff.result is not None and handoff.result.sign.state == "failed"

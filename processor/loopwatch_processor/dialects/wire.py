@@ -20,6 +20,8 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
 
+_COLUMNS = ("trace_id", "span_id", "start_time_unix_nano", "end_time_unix_nano")
+
 
 class Spans(NamedTuple):
     """The spans of one scope. The lists line up, except `values`, where each span has one for each of its keys."""
@@ -32,6 +34,10 @@ class Spans(NamedTuple):
     outlines: list[bytes]
     values: list[bytes]
     events: "Events"
+
+    @property
+    def columns(self) -> tuple[list[bytes], list[bytes], list[int], list[int], list[bytes]]:
+        return self.trace_ids, self.span_ids, self.starts, self.ends, self.outlines
 
 
 class _Encoded:
@@ -90,7 +96,7 @@ def _read(payload: bytes) -> list[Spans] | None:
                 attributes.value[:],
                 Events(encoded, len(found)),
             )
-            if len(set(map(len, spans[1:6]))) > 1 or len(spans.values) != len(attributes.key):
+            if len({len(column) for column in spans.columns}) > 1 or len(spans.values) != len(attributes.key):
                 return None
             found.append(spans)
     return found
@@ -115,6 +121,3 @@ def _regular_span(encoded: bytes) -> bytes:
         for field in fields:
             setattr(message, field, getattr(message, field))
     return span.SerializeToString()
-
-
-_COLUMNS = ("trace_id", "span_id", "start_time_unix_nano", "end_time_unix_nano")

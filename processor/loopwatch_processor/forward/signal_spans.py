@@ -63,10 +63,11 @@ class SignalSpans:
 def _not_yet_on_a_span(judged: Judged) -> dict[bytes, list[Finding]]:
     stated = {signal.step.signal_id for signal in judged.stated_signals}
     on_spans = {(step.span_id, code) for step in judged.steps for code, _ in step.stated_findings}
+    unseen_alone = {step.span_id for step in judged.steps if step.revealed or step.twins}
     by_step: dict[bytes, list[Finding]] = {}
     for finding in judged.findings:
         step = finding.step
-        enriched = not step.inferred and finding in findings_of_verdict(step)
+        enriched = not (step.inferred or step.span_id in unseen_alone) and finding in findings_of_verdict(step)
         if not (enriched or step.signal_id in stated or (step.span_id, finding.code) in on_spans):
             by_step.setdefault(step.signal_id, []).append(finding)
     return by_step

@@ -74,7 +74,7 @@ EVALUATIONS: Final = Metric(
     "loopwatch_evaluations_total",
     "counter",
     (*SERVICE, "version", "evaluation", "label"),
-    "Evaluation results, from gen_ai.evaluation.result log events.",
+    "Evaluation results, from gen_ai.evaluation.result log events and users' feedback.",
 )
 EVALUATION_SCORE: Final = Metric(
     "loopwatch_evaluation_score",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loopwatch_core.rules import Rules, ToolRule
-from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, INVENTION, LONG_ERROR, Trace, judge, run
+from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, INVENTION, LONG_ERROR, Trace, judge, key_values, run
 
 EMITTERS = [{}, {"whole_history": False}, {"call_ids": False}]
 RAISES = {"result": ABSENT, "raises": "RuntimeError: the depot is on fire"}
@@ -24,6 +24,12 @@ FAILED_JSON = json.dumps({"scans": ["depot", "van"], "status": "failed"})
         ({"result": LONG_ERROR, "shown": LONG_ERROR[:100]}, "stripped", ["FDB-003", "FDB-008"]),
         ({"result": FAILED_JSON, "shown": FAILED_JSON[:26]}, "stripped", ["FDB-003", "FDB-008"]),
         ({"result": FAILED_JSON, "shown": '{"scans": ["depot", "van"]}'}, "stripped", ["FDB-003", "FDB-008"]),
+        (
+            {"result": '{"status": "failed", "data": null}', "shown": '{"data": null}'},
+            "stripped",
+            ["FDB-003", "FDB-008"],
+        ),
+        ({**RAISES, "result": '{"rows": 3, "of": null}', "shown": {"rows": 3, "of": None}}, "delivered", []),
         ({**RAISES, "shown": "[]"}, "stripped", ["FDB-008"]),
         ({"result": ERROR, "shown": "[redacted]"}, "dropped", ["FDB-003", "FDB-007"]),
         ({"result": GOOD, "shown": "[removed]"}, "dropped", ["FDB-007"]),
@@ -46,7 +52,14 @@ def test_a_result_missing_from_the_next_prompt_is_dropped(result):
 
 
 @pytest.mark.parametrize(
-    "shown", [GOOD[:40], "Parcels leave at noon.", GOOD.replace("depot", "[REDACTED]"), repr(json.loads(GOOD))]
+    "shown",
+    [
+        GOOD[:40],
+        "Saved as output.txt",
+        "Parcels leave at noon.",
+        GOOD.replace("depot", "[REDACTED]"),
+        repr(json.loads(GOOD)),
+    ],
 )
 def test_shortening_or_masking_a_good_result_is_ordinary(shown):
     report = judge(run({"result": GOOD, "shown": shown}))
@@ -182,6 +195,57 @@ def test_a_failed_sub_agent_is_a_signal_to_the_one_that_delegated():
     report = judge(boss.hear("helper: out of turns").say(ADMISSION).end())
     assert [(s["agent"], s["feedback_to"], s["delivery"]) for s in report.signals] == [("helper", "boss", "delivered")]
     assert report.tally.runs == {"completed": 1}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "helper"}, {"gen_ai.operation.name": "retrieval"}],
+)
+@pytest.mark.parametrize("tool_spans", [True, False])
+@pytest.mark.parametrize(("result", "delivery"), [(ERROR, "delivered"), ("[]", "lost"), (GOOD, "unknown")])
+def test_a_failure_inside_a_call_is_one_signal(fields, tool_spans, result, delivery):
+    agent = Trace().agent()
+    (call_id,) = agent.ask(("find_parcel", {}))
+    own = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.result": result}
+    around = agent.trace.begin("find_parcel", own, agent.root) if tool_spans else agent.root
+    agent.trace.span("inside", fields, around, raises="ConnectionError: no route")
+    if tool_spans:
+        agent.trace.end(around)
+    agent.show(call_id, result)
+    assert [signal["delivery"] for signal in judge(agent.say(ADMISSION).end()).signals] == [delivery]
+
+
+@pytest.mark.parametrize("emitter", [{}, {"tool_spans": False}], ids=str)
+def test_a_handoff_that_fails_is_a_failed_call(emitter):
+    report = judge(run({"name": "transfer_to_checking", "result": ERROR}, **emitter))
+    assert [(call["kind"], call["name"]) for call in report.calls] == [("tool", "transfer_to_checking")]
+    assert report.fates == [("delivered", "ignored")]
+
+
+def test_a_result_that_may_be_in_new_system_instructions_is_not_dropped():
+    spans = run({"result": GOOD, "shown": ABSENT})
+    spans[2].attributes.extend(key_values({"gen_ai.system_instructions": f"Answer from this: {GOOD}"}))
+    assert judge(spans).signals == []
+
+
+def test_an_id_that_is_the_emitters_own_still_meets_its_result():
+    spans = run(ERROR)
+    next(field for field in spans[1].attributes if field.key == "gen_ai.tool.call.id").value.string_value = "run-1"
+    assert judge(spans).fates == judge(spans[1:]).fates == [("delivered", "ignored")]
+
+
+def test_hundreds_of_parallel_failures_are_each_followed():
+    agent = Trace().agent()
+    for number, call_id in enumerate(agent.ask(*(("find_parcel", {"n": n}) for n in range(200)))):
+        agent.execute(call_id, "find_parcel", {"n": number}, ERROR)
+        agent.show(call_id, ERROR)
+    assert {delivery for delivery, _ in judge(agent.say(ADMISSION).end()).fates} == {"delivered"}
+
+
+def test_saving_the_conversation_afterwards_is_no_response():
+    agent = Trace().agent().call(ERROR).say(INVENTION)
+    agent.trace.span("save", {"gen_ai.operation.name": "upsert_memory"}, agent.root)
+    assert judge(agent.end()).fates == [("delivered", "ignored")]
 
 
 def test_a_swallowed_memory_write_is_lost():

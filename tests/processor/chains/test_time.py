@@ -46,8 +46,9 @@ def test_spans_after_that_are_late_and_duplicates_stay_duplicates():
     assert (len(report.steps), len(report.signals), report.tally.runs.total()) == (4, 1, 1)
 
 
-def test_a_late_span_of_a_step_that_was_inferred_is_not_a_second_step():
-    first_chat, tool, last_chat, root = run(ERROR)
+@pytest.mark.parametrize("call_ids", [True, False])
+def test_a_late_span_of_a_step_that_was_inferred_is_not_a_second_step(call_ids):
+    first_chat, tool, last_chat, root = run(ERROR, call_ids=call_ids)
     served = Served().send([first_chat, last_chat, root])
     served.wait(SETTLE)
     assert served.send([tool]).wait(SETTLE).outcomes == [("failed", "timeout")]
@@ -75,6 +76,13 @@ def test_a_run_whose_root_never_comes_is_judged_on_what_was_seen(call, fate):
     report = served.wait(TIMEOUT + 5)
     assert (report.fates, len(report.calls), report.tally.runs) == ([fate], 1, {"unknown": 1})
     assert (served.pipeline.assembler.chains, served.pipeline.assembler.open_spans) == ({}, 0)
+
+
+def test_a_root_that_comes_after_all_is_not_a_second_run():
+    *calls, root = run(ERROR)
+    served = Served().send(calls)
+    served.wait(TIMEOUT + 5)
+    assert served.send([root]).wait(SETTLE).tally.runs == {"unknown": 1}
 
 
 @pytest.mark.parametrize(("flags", "wait"), [(0x300, SETTLE), (0x100, PATIENCE)])

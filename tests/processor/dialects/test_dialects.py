@@ -225,6 +225,27 @@ def test_probes():
     assert (report.signals[0]["feedback_to"], report.calls[0]["conversation"]) == ("router", "s1")
 
 
+@pytest.mark.parametrize(
+    ("nodes", "delivery"), [(["router", "retriever", "writer"], "misrouted"), (["retriever", "writer"], "unknown")]
+)
+def test_a_probe_is_misrouted_only_past_a_node_that_is_probed(nodes, delivery):
+    trace = Trace()
+    for node in nodes:
+        trace.span(
+            "probe", {"node": node, "status": "timed_out" if node == "retriever" else "ok", "feedback_to": "router"}
+        )
+    assert [signal["delivery"] for signal in judge(trace.spans).signals] == [delivery]
+
+
+def test_a_step_with_a_score_is_an_evaluation():
+    trace = Trace()
+    trace.span(
+        "feedback",
+        {"loopwatch.kind": "user_feedback", "gen_ai.evaluation.name": "thumbs", "gen_ai.evaluation.score.value": 1},
+    )
+    assert [(each["name"], each["score"]) for each in judge(trace.spans).json["evaluations"]] == [("thumbs", 1)]
+
+
 def test_the_conversation_and_the_version_come_down_from_the_agent():
     spans = run(GOOD)
     spans[-1].attributes.extend(key_values({"session.id": "c-9", "gen_ai.agent.version": "7"}))
