@@ -58,7 +58,7 @@ def _check_destination() -> dict[str, Any]:
 
 def _check_framework(adapter: str, installed: list[_versions.Installed], imported: set[str] | None) -> dict[str, Any]:
     modules = [name for name in ADAPTERS[adapter] if imported is None or name in imported]
-    if _lifecycle._is_disabled(adapter):
+    if _lifecycle.is_disabled(adapter):
         state, detail = "switched off", ""
     else:
         state, detail = _try_patching(adapter, modules) if modules else ("not imported", "")

@@ -48,8 +48,10 @@ def uninstall() -> None:
 
 def _apply(adapter: str, function: str, module: ModuleType, patches: Patches) -> None:
     _versions.warn_if_unsupported(adapter)
+    before = patches.count
     try:
         getattr(import_module(f"loopwatch.frameworks.{adapter}"), function)(module, patches)
-        session.patched.add(adapter)
+        if patches.count > before:  # else it is the program's own module, under a framework's name
+            session.patched.add(adapter)
     except Exception as error:
         _faults.report(f"patching {module.__name__}", error)

@@ -31,7 +31,7 @@ def instrument() -> None:
     with _lock:
         if _watcher is not None:
             return
-        modules = [module for adapter, hooks in ADAPTERS.items() if not _is_disabled(adapter) for module in hooks]
+        modules = [module for adapter, hooks in ADAPTERS.items() if not is_disabled(adapter) for module in hooks]
         _watcher = ImportWatcher(frozenset(modules), _patch)
         sys.meta_path.insert(0, _watcher)
     for name in modules:
@@ -43,7 +43,7 @@ def instrument() -> None:
 def start_runtime() -> bool:
     """For the manual API, which works without `instrument()` and then patches no framework."""
     global _is_running
-    if not _is_running and not _is_disabled("manual"):
+    if not _is_running and not is_disabled("manual"):
         from loopwatch import _installer
 
         with _lock:
@@ -65,7 +65,7 @@ def uninstrument() -> None:
             installer.uninstall()
 
 
-def _is_disabled(adapter: str) -> bool:
+def is_disabled(adapter: str) -> bool:
     # A bare framework name is left alone: that is how users switch off another vendor's instrumentor for it.
     disabled = {name.strip() for name in os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "").split(",")}
     sdk_disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
@@ -94,7 +94,7 @@ def _watch(entries: dict[str, str] | None) -> None:
     global _watched
     try:
         entries = _watch_list.read() if entries is None else entries
-        if entries and _watcher is not None and not _is_disabled("watch"):
+        if entries and _watcher is not None and not is_disabled("watch"):
             from loopwatch._watched import Watched
 
             _watched = _watched or Watched(_wrap)

@@ -1,5 +1,5 @@
 import os
-from pathlib import Path
+import tempfile
 
 import pytest
 from opentelemetry import trace
@@ -17,12 +17,12 @@ for _name in list(os.environ):
     if _name.startswith(("LOOPWATCH_", "_LOOPWATCH_", "OTEL_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_", "ANTHROPIC_")):
         del os.environ[_name]
 os.environ.update(OFFLINE)
+_data_home = tempfile.TemporaryDirectory(prefix="loopwatch-tests-")
+os.environ["XDG_DATA_HOME"] = _data_home.name  # CrewAI keeps its state there
 
 
-def pytest_ignore_collect(collection_path, config):
-    """CrewAI's environment has no other framework, so `-k crewai` must not import their tests."""
-    is_beside = collection_path.parent == Path(__file__).parent and collection_path.name.startswith("test_")
-    return True if config.option.keyword == "crewai" and is_beside and "crewai" not in collection_path.name else None
+def pytest_unconfigure():
+    _data_home.cleanup()
 
 
 @pytest.fixture(autouse=True)

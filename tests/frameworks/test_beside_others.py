@@ -1,12 +1,13 @@
 """With another instrumentor at work on the same agent, the processor counts each thing once."""
 
+# ruff: noqa: E402
+
 import asyncio
 import uuid
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 
 import pytest
-from langchain_core.tools import tool
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
@@ -15,7 +16,13 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import loopwatch
+from tests.frameworks.contract import require
 from tests.frameworks.contract.report import Report
+
+require("langgraph")
+
+from langchain_core.tools import tool
+
 from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
 
 

@@ -5,6 +5,9 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
+from dataclasses import replace
 from time import monotonic
 
 import pytest
@@ -243,6 +246,62 @@ def test_inside_an_agent_each_call_is_one_step_of_that_agent(is_traced, client, 
     report = watch(forecaster)
     assert report.verdicts("tool", "agent") == [("forecaster", "ok", None), ("get_weather", "failed", "timeout")]
     assert report.fates == [("forecaster", "delivered", "ignored")]
+
+
+def get_weather(city, units="metric"):
+    """The weather in a city."""
+    return BAD
+
+
+def call_langchain_tool(arguments):
+    require("langchain_core")
+    from langchain_core.tools import tool
+
+    return tool(get_weather).invoke(arguments)
+
+
+TRACED = {
+    "decorated": lambda arguments: loopwatch.tool(get_weather)(**arguments),
+    "positional": lambda arguments: loopwatch.tool(get_weather)(*arguments.values()),
+    "more_arguments": lambda arguments: loopwatch.tool(get_weather)(**arguments, units="imperial"),
+    "watched": lambda arguments: get_weather(**arguments),
+    "thread": lambda arguments: inside(
+        ThreadPoolExecutor(), lambda pool: pool.submit(loopwatch.tool(get_weather), **arguments).result()
+    ),
+    "langchain": call_langchain_tool,
+    "langchain_by_id": lambda arguments: call_langchain_tool(
+        {"type": "tool_call", "id": ID, "name": "get_weather", "args": arguments}
+    ),
+}
+
+
+@pytest.mark.parametrize("way", TRACED)
+def test_with_no_agent_around_it_a_traced_tool_is_one_step(way, client, model_server, watch, monkeypatch):
+    def program():
+        ask(client, [QUESTION])
+        TRACED[way](ASK.calls[0].arguments)
+        ask(client, history())
+
+    if way == "watched":
+        monkeypatch.setenv("LOOPWATCH_WATCH", f"{__name__}:get_weather=tool")
+    model_server.play([ASK, ANSWER])
+    assert_one_ignored_failure(watch(program))
+
+
+def test_loops_that_ask_for_the_same_call_each_get_their_own(client, model_server, watch):
+    def finish(call_id):
+        ask(client, history(TRACED["decorated"](ASK.calls[0].arguments), call_id))
+
+    def program():
+        contexts = {"call_1_0": Context(), "call_2_0": Context()}
+        for context in contexts.values():
+            context.run(ask, client, [QUESTION])
+        for call_id, context in reversed(contexts.items()):
+            context.run(finish, call_id)
+
+    model_server.play([*(Turn(calls=[replace(ASK.calls[0], id=f"call_{n}_0")]) for n in (1, 2)), ANSWER])
+    report = watch(program)
+    assert (len(report.of_kind("tool")), report.fates) == (2, IGNORED * 2)
 
 
 def test_messages_given_as_an_iterator_reach_the_model(client, model_server, watch):

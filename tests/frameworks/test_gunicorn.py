@@ -1,5 +1,7 @@
 """FastAPI under `gunicorn --preload`, started by `loopwatch run`."""
 
+# ruff: noqa: E402
+
 import contextlib
 import os
 import socket
@@ -9,11 +11,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import pytest
 
+from tests.frameworks.contract import require
 from tests.frameworks.contract.report import Report
 from tests.instrumentation.receiver import Receiver
+
+require("gunicorn")
+require("langgraph")
+
+import httpx
+
 from tests.support.langgraph_agents import INVENTION
 
 IGNORED = ("assistant", "delivered", "ignored")

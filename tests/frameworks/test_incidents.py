@@ -9,7 +9,12 @@ import pytest
 
 import loopwatch
 from loopwatch_processor.serve.child import ChildProcessor
+from tests.frameworks.contract import require
 from tests.instrumentation.receiver import Receiver
+
+require("langgraph")
+require("qdrant_client")
+
 
 INCIDENTS = Path(__file__).parents[2] / "examples" / "incidents"
 AUTOSTART = Path(loopwatch.__file__).parent / "_autostart"

@@ -1,5 +1,7 @@
 """Real mem0 on an embedded Qdrant. The model and the embedder are scripted."""
 
+# ruff: noqa: E402
+
 import asyncio
 import inspect
 import json
@@ -7,6 +9,12 @@ import sys
 import tempfile
 
 import pytest
+
+from tests.frameworks.contract import require
+
+require("mem0")
+require("langgraph")
+
 from qdrant_client import models
 
 from tests.instrumentation import conftest

@@ -1,12 +1,22 @@
 """The write calls of the real Chroma, Qdrant and Milvus clients, embedded."""
 
+# ruff: noqa: E402
+
 import asyncio
 import contextlib
 import uuid
 
+import pytest
+
+from tests.frameworks.contract import require
+
+require("chromadb")
+require("pymilvus")
+require("qdrant_client")
+require("langgraph")
+
 import chromadb
 import pymilvus
-import pytest
 import qdrant_client
 from chromadb.api.models.AsyncCollection import AsyncCollection
 from langchain_core.tools import tool

@@ -43,6 +43,13 @@ def execute(*command, **environment):
     return subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=120)
 
 
+def test_a_programs_own_module_is_not_named_as_a_framework(tmp_path):
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents" / "run.py").touch()
+    done = execute(sys.executable, "-c", "import loopwatch; loopwatch.instrument(); import agents.run")
+    assert done.stderr.startswith("loopwatch: patched nothing;")
+
+
 def test_loopwatch_run(receiver):
     done = execute(*LOOPWATCH_RUN, "--endpoint", receiver.address, "--", sys.executable, EXAMPLE)
     assert (done.returncode, done.stdout) == (0, "It is sunny and 21 degrees in Oslo.\n")

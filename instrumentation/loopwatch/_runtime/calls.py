@@ -8,6 +8,7 @@ from loopwatch._runtime.operation import Operation, open_parent
 from loopwatch._runtime.requests import Asked
 from loopwatch._runtime.returns import promises_value
 from loopwatch._runtime.small_data import read_arguments
+from loopwatch._runtime.waiting import loop_asking_for
 from loopwatch_core.arguments import Arguments
 from loopwatch_core.exceptions import Raised
 from loopwatch_core.steps import Step
@@ -17,16 +18,16 @@ from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
 class Call(Operation):
-    __slots__ = ("_counts", "_function", "_hands_off", "_refusal")
+    __slots__ = ("_counts", "_hands_off", "function", "refusal")
 
     def __init__(
         self, session: sessions.Session, kind: Kind, name: str, parent: Operation | None, function: object
     ) -> None:
         super().__init__(session, kind, name, parent)
-        self._function = function
+        self.function = function
         self._hands_off = False
         self._counts: tuple[int, int | None] | None = None
-        self._refusal: tuple[str, int | None] | None = None  # a filter inside it, and the digest of what that returned
+        self.refusal: tuple[str, int | None] | None = None  # a filter inside it, and the digest of what that returned
 
     @guarded
     def returned(self, value: object) -> None:
@@ -56,6 +57,10 @@ class Call(Operation):
         """How many records a write tried to store, and how many the store confirmed. None confirms nothing."""
         self._counts = attempted, confirmed
 
+    def forget_stored(self) -> None:
+        """The write is being tried again."""
+        self._counts = None
+
     def _start_call(self, call_id: str, arguments: Arguments) -> None:
         step, parent = self.step, self.parent
         step.call_id, step.arguments = call_id, arguments
@@ -84,13 +89,15 @@ class Call(Operation):
         if step.kind not in ACTIONS:
             return super()._judge()
         is_null = step.result is not None and step.result.sign.state == "null"
-        promised = promises_value(self._function) if is_null else None
+        promised = promises_value(self.function) if is_null else None
         rule = self.run.rules.for_tool(step.name)
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
         if self._counts is not None:
             verdict = judge_stored(verdict, *self._counts, rule)
-        if self._refusal is not None and self._refusal[1] == (step.result.digest if step.result else None):
-            step.blocked_by = step.blocked_by or self._refusal[0]
+        if not verdict.silent:  # a call that worked has dealt with what it caught; one that raised has more to show
+            step.caught = ""
+        if self.refusal is not None and self.refusal[1] == (step.result.digest if step.result else None):
+            step.blocked_by = step.blocked_by or self.refusal[0]
         hides_a_failure = verdict.silent and verdict.reason != "null_result"
         if step.blocked_by and verdict.outcome != "paused" and not hides_a_failure:
             return BLOCKED
@@ -123,7 +130,9 @@ def begin_call(
     if session is None:
         return None
     read = read_arguments(arguments)
-    if above is not None and _is_same_call(above.step, kind, name, call_id, read):
+    if above is None and kind == "tool":
+        parent = parent or loop_asking_for(session, name, call_id, read)
+    elif above is not None and _is_same_call(above.step, kind, name, call_id, read):
         return None
     call = Call(session, kind, name, parent, function)
     call._start_call(spans.as_name(call_id) if call_id else "", read)

@@ -8,11 +8,10 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.agents import Agent, begin_agent
 from loopwatch._runtime.calls import begin_call
 from loopwatch._runtime.models import ModelCall, begin_model
-from loopwatch._runtime.operation import Operation, open_parent
+from loopwatch._runtime.operation import open_parent
 from loopwatch._runtime.requests import Asked
 from loopwatch._runtime.transcripts import Answer, Result, Transcript, Wanted
 from loopwatch._runtime.waiting import Loop, Waiting, waiting_in
-from loopwatch_core.arguments import arguments_of_value
 from loopwatch_core.exceptions import Raised
 
 AGENT_NAME: Final = "assistant"
@@ -82,6 +81,7 @@ def begin_exchange(transcript: Transcript) -> Exchange | None:
         loop.asked = _asked_elsewhere(transcript, waiting) if around is None else []
     if loop.agent is None and (around is None or (around.step.kind == "tool" and transcript.offers_tools)):
         loop.agent = begin_agent(AGENT_NAME, conversation=transcript.conversation)
+    loop.drive()
     parent = loop.agent or around
     if isinstance(parent, Agent):
         _record_calls(loop, transcript, parent, waiting)
@@ -89,18 +89,11 @@ def begin_exchange(transcript: Transcript) -> Exchange | None:
     return Exchange(call, loop, waiting, transcript.wants_data) if call is not None else None
 
 
-def loop_asking_for(name: str, arguments: object) -> Operation | None:
-    """The parent for a tool call outside any operation, if a hand-written loop's model has asked for just that."""
-    if open_parent(None) is not None or (session := sessions.active()) is None:
-        return None
-    return waiting_in(session).agent_asking_for(name, arguments_of_value(arguments))
-
-
 def _asked_by(call: ModelCall) -> list[Asked]:
     """The very records that a traced tool marks as taken."""
     requests = call.parent.requests if isinstance(call.parent, Agent) else None
     with call.run.lock:
-        return list(requests._by_lane.get(call.step.lane, ())) if requests is not None else []
+        return requests.of_lane(call.step.lane) if requests is not None else []
 
 
 def _asked_elsewhere(transcript: Transcript, waiting: Waiting) -> list[Asked]:

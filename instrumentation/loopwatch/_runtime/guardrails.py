@@ -60,7 +60,7 @@ class Guardrail(Call):
         elif step.blocked_by:
             around.blocked(step.blocked_by)
         elif step.verdict.outcome == "blocked":  # it may have had one record of many, so the call's result decides
-            around._refusal = step.name, step.result.digest if step.result else None
+            around.refusal = step.name, step.result.digest if step.result else None
 
 
 @guarded

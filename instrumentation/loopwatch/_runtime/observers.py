@@ -8,10 +8,34 @@ from typing import Any
 from loopwatch._faults import guarded
 from loopwatch._runtime import context
 from loopwatch._runtime.calls import Call
-from loopwatch._runtime.patches import Patches
-from loopwatch._runtime.wrappers import Function
+from loopwatch._runtime.wrappers import Function, Wrapping
 
-Wrapping = Callable[[Function], Function]
+# Gets a result or an exception, and the arguments. It must not raise.
+Tell = Callable[[Any, BaseException | None, tuple[Any, ...], dict[str, Any]], None]
+
+
+def observed(function: Function, tell: Tell) -> Function:
+    """For a plain function or a coroutine function."""
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            tell(None, error, args, kwargs)
+            raise
+        tell(result, None, args, kwargs)
+        return result
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = await function(*args, **kwargs)
+        except BaseException as error:
+            tell(None, error, args, kwargs)
+            raise
+        tell(result, None, args, kwargs)
+        return result
+
+    return functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
 
 
 def open_call() -> Call | None:
@@ -27,33 +51,7 @@ def observing(hook: Callable[..., None]) -> Wrapping:
         if (call := open_call()) is not None:
             safe_hook(call, result, error, *args, **kwargs)
 
-    def make(function: Function) -> Function:
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            try:
-                result = function(*args, **kwargs)
-            except BaseException as error:
-                tell(None, error, args, kwargs)
-                raise
-            tell(result, None, args, kwargs)
-            return result
-
-        async def awaiting(*args: Any, **kwargs: Any) -> Any:
-            try:
-                result = await function(*args, **kwargs)
-            except BaseException as error:
-                tell(None, error, args, kwargs)
-                raise
-            tell(result, None, args, kwargs)
-            return result
-
-        return functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
-
-    return make
-
-
-def replace_in_subclasses(patches: Patches, base: type, name: str, make: Wrapping) -> None:
-    """Also in those that are defined later. `base` itself need not have the method."""
-    patches._replace_overrides(base, [name], make)
+    return functools.partial(observed, tell=tell)
 
 
 def see_attempt(call: Call, result: object, error: BaseException | None) -> None:

@@ -3,12 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Final
 from weakref import WeakKeyDictionary
 
 from loopwatch import _faults
+from loopwatch._runtime.observers import observed
 from loopwatch._runtime.operation import Operation
-from loopwatch._runtime.wrappers import Function, Hook, Hooks, wrap
+from loopwatch._runtime.wrappers import Function, Hook, Hooks, Wrapping, wrap, wrap_stream
+
+Begin = Callable[..., Operation | None]
 
 # On each replacement: its own id (`functools.wraps` copies the mark to others), and what it replaced.
 _MARK: Final = "__loopwatch_patch__"
@@ -18,13 +22,15 @@ _INHERITED: Final = object()
 class Patches:
     def __init__(self) -> None:
         self._names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # by class or module
+        self._on_undo: list[Callable[[], None]] = []
         self._active = True
+        self.count = 0  # of replacements so far
 
     def trace(
         self,
         owner: Any,
         names: str,
-        begin: Callable[..., Operation | None],
+        begin: Begin,
         finish: Hook | None = None,
         *,
         each: Hook | None = None,
@@ -37,44 +43,43 @@ class Patches:
         the operation's `returned` and `raised`. `each(operation, item)` sees what a generator yields.
         With `overrides`, subclasses' own versions are patched too, also those that are defined later.
         """
+        make = functools.partial(wrap, hooks=Hooks(self._while_active(begin), finish, each, error))
+        self._replace_each(owner, names, make, overrides)
 
-        @functools.wraps(begin)
-        def begin_while_active(*args: Any, **kwargs: Any) -> Operation | None:
-            return begin(*args, **kwargs) if self._active else None
-
-        make = functools.partial(wrap, hooks=Hooks(begin_while_active, finish, each, error))
+    def trace_streams(self, base: type, names: str, begin: Begin, finish: Hook | None, each: Hook) -> None:
+        """`trace` with `overrides`, for methods that yield, or that return a generator, awaited or not."""
+        make = functools.partial(wrap_stream, hooks=Hooks(self._while_active(begin), finish, each))
         for name in names.split():
-            self.replace(owner, name, make)
-        if overrides:
-            self._replace_overrides(owner, names.split(), make)
+            if hasattr(base, name):  # else only some subclasses stream
+                self.replace(base, name, make)
+        self.replace_overrides(base, names, make)
+
+    def run_within(self, owner: Any, name: str, find: Begin) -> None:
+        """Runs a coroutine function inside the operation that `find` returns for its arguments. That stays open."""
+        safe_find = _faults.guarded(self._while_active(find))
+
+        def make(function: Function) -> Function:
+            @functools.wraps(function)
+            async def wrapper(*args: Any, **kwargs: Any) -> Any:
+                operation = safe_find(*args, **kwargs)
+                with operation.active() if operation is not None else nullcontext():
+                    return await function(*args, **kwargs)
+
+            return wrapper
+
+        self.replace(owner, name, make)
 
     def after(self, owner: Any, names: str, hook: Callable[..., None], *, overrides: bool = False) -> None:
         """Calls `hook(result, *args, **kwargs)` whenever a plain function or a coroutine has returned."""
         safe_hook = _faults.guarded(hook)
 
-        def make(function: Function) -> Function:
-            @functools.wraps(function)
-            def wrapper(*args: Any, **kwargs: Any) -> Any:
-                result = function(*args, **kwargs)
-                if self._active:
-                    safe_hook(result, *args, **kwargs)
-                return result
+        def tell(result: object, error: BaseException | None, args: Any, kwargs: Any) -> None:
+            if error is None and self._active:
+                safe_hook(result, *args, **kwargs)
 
-            @functools.wraps(function)
-            async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
-                result = await function(*args, **kwargs)
-                if self._active:
-                    safe_hook(result, *args, **kwargs)
-                return result
+        self._replace_each(owner, names, functools.partial(observed, tell=tell), overrides)
 
-            return async_wrapper if inspect.iscoroutinefunction(function) else wrapper
-
-        for name in names.split():
-            self.replace(owner, name, make)
-        if overrides:
-            self._replace_overrides(owner, names.split(), make)
-
-    def replace(self, owner: Any, name: str, make: Callable[[Function], Function]) -> None:
+    def replace(self, owner: Any, name: str, make: Wrapping) -> None:
         """Puts `make(original)` in its place, unless that is ours already."""
         try:
             stored = inspect.getattr_static(owner, name)
@@ -87,27 +92,11 @@ class Patches:
         except Exception as error:
             _faults.report(f"patching {getattr(owner, '__name__', type(owner).__name__)}.{name}", error)
 
-    def undo(self) -> None:
-        """Where another library has since wrapped ours, ours stays in place and only passes calls on."""
-        self._active = False
-        for owner, names in list(self._names.items()):
-            for name in names:
-                while is_ours(stored := vars(owner).get(name)):
-                    original = getattr(stored, _MARK)[1]
-                    if original is _INHERITED:
-                        delattr(owner, name)
-                    else:
-                        setattr(owner, name, original)
-        self._names.clear()
+    def replace_overrides(self, base: type, names: str, make: Wrapping) -> None:
+        """In subclasses, also in those that are defined later. `base` itself need not have the methods."""
 
-    def _set(self, owner: Any, name: str, replacement: object) -> None:
-        setattr(replacement, _MARK, (id(replacement), vars(owner).get(name, _INHERITED)))
-        setattr(owner, name, replacement)
-        self._names.setdefault(owner, set()).add(name)
-
-    def _replace_overrides(self, base: type, names: list[str], make: Callable[[Function], Function]) -> None:
         def patch(subclass: type) -> None:
-            for name in names:
+            for name in names.split():
                 if self._active and inspect.isfunction(vars(subclass).get(name)):
                     self.replace(subclass, name, make)
 
@@ -125,6 +114,43 @@ class Patches:
         while unvisited:
             patch(subclass := unvisited.pop())
             unvisited += type.__subclasses__(subclass)
+
+    def on_undo(self, hook: Callable[[], None]) -> None:
+        self._on_undo.append(hook)
+
+    def undo(self) -> None:
+        """Where another library has since wrapped ours, ours stays in place and only passes calls on."""
+        self._active = False
+        while self._on_undo:
+            self._on_undo.pop()()
+        for owner, names in list(self._names.items()):
+            for name in names:
+                while is_ours(stored := vars(owner).get(name)):
+                    original = getattr(stored, _MARK)[1]
+                    if original is _INHERITED:
+                        delattr(owner, name)
+                    else:
+                        setattr(owner, name, original)
+        self._names.clear()
+
+    def _set(self, owner: Any, name: str, replacement: object) -> None:
+        setattr(replacement, _MARK, (id(replacement), vars(owner).get(name, _INHERITED)))
+        setattr(owner, name, replacement)
+        self._names.setdefault(owner, set()).add(name)
+        self.count += 1
+
+    def _replace_each(self, owner: Any, names: str, make: Wrapping, overrides: bool) -> None:
+        for name in names.split():
+            self.replace(owner, name, make)
+        if overrides:
+            self.replace_overrides(owner, names, make)
+
+    def _while_active(self, begin: Begin) -> Begin:
+        @functools.wraps(begin)
+        def begin_while_active(*args: Any, **kwargs: Any) -> Operation | None:
+            return begin(*args, **kwargs) if self._active else None
+
+        return begin_while_active
 
 
 def is_ours(stored: object) -> bool:

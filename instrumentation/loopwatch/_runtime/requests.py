@@ -38,6 +38,9 @@ class Requests:
         if len(self._by_lane) > _MAX_LANES:
             del self._by_lane[next(iter(self._by_lane))]
 
+    def of_lane(self, lane: bytes) -> list[Asked]:
+        return list(self._by_lane.get(lane, ()))
+
     def take(self, call_id: str, name: str, arguments: Arguments) -> Asked | None:
         """By its id, or, where code passes on the arguments alone, by the tool's name and those."""
         known = [asked for lane in reversed(self._by_lane.values()) for asked in lane]

@@ -29,6 +29,16 @@ class Session:
         self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
         self.outlets = Outlets(config.endpoint_of(self.settings))
         self.announced: dict[int, object] = {}
+        self._on_close: list[Callable[[], None]] = []
+
+    def on_close(self, hook: Callable[[], None]) -> None:
+        """The hook runs while spans can still be sent."""
+        self._on_close.append(guarded(hook))
+
+    def close(self) -> None:
+        while self._on_close:
+            self._on_close.pop()()
+        self.outlets.close()
 
     @guarded
     def announce(self) -> None:
@@ -64,13 +74,13 @@ def disable() -> None:
     session, _session, _enabled = _session, None, False
     patched.clear()
     if session is not None:
-        session.outlets.close()
+        session.close()
 
 
 @guarded
 def _at_exit() -> None:
     if _session is not None:
-        _session.outlets.close()
+        _session.close()
     elif session := active():  # no step was seen, which the user may well wonder about
         session.announce()
 

@@ -9,7 +9,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from types import CodeType, TracebackType
 from typing import Any, Final
 
@@ -18,7 +18,6 @@ from loopwatch._runtime import context
 from loopwatch._runtime.calls import Call
 from loopwatch._runtime.patches import Patches
 from loopwatch_core.exceptions import Raised
-from loopwatch_core.verdicts import Verdict
 
 _SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimizers
 _LIBRARY_FOLDERS: Final = (
@@ -30,21 +29,9 @@ _LIBRARY_FOLDERS: Final = (
 
 def watch(patches: Patches) -> None:
     """Until the patches are undone."""
-    patches.after(Call, "_judge", _keep_if_silent)
     patches.after(logging.Logger, "handle", _see_record)
     if (stop := _start_monitoring()) is not None:
-        patches.replace(patches, "undo", lambda undo: partial(_call_all, stop, undo))
-
-
-def _call_all(*functions: Callable[[], None]) -> None:
-    for function in functions:
-        function()
-
-
-def _keep_if_silent(verdict: Verdict, call: Call) -> None:
-    """A call that worked has dealt with the exception, and one that raised has a better one to show."""
-    if not verdict.silent:
-        call.step.caught = ""
+        patches.on_undo(stop)
 
 
 # From the interpreter
@@ -142,7 +129,7 @@ def _describe(error: BaseException, catcher: TracebackType) -> str:
 
 def _is_users(code: CodeType, call: Call) -> bool:
     """Libraries steer with exceptions all the time. The tool's own body counts wherever it is installed."""
-    return not _is_library(code.co_filename) or code is getattr(call._function, "__code__", None)
+    return not _is_library(code.co_filename) or code is getattr(call.function, "__code__", None)
 
 
 @lru_cache(maxsize=2048)

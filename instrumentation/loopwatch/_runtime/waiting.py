@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import threading
 from collections.abc import Iterable
+from contextvars import ContextVar
 from time import monotonic
 from typing import Final
 
@@ -19,9 +20,11 @@ IDLE_SECONDS = 240.0
 MAX_LOOPS = 1024
 _MAX_JUDGED: Final = 4096
 
+_driven: ContextVar[object] = ContextVar("loopwatch.loop")
+
 
 class Loop:
-    __slots__ = ("agent", "asked", "asked_at", "call", "topic", "touched")
+    __slots__ = ("agent", "asked", "asked_at", "call", "mark", "topic", "touched")
 
     def __init__(self, agent: Agent | None, topic: int) -> None:
         self.agent = agent  # None where the loop runs inside an agent that someone else began
@@ -30,6 +33,11 @@ class Loop:
         self.asked: list[Asked] = []
         self.asked_at = 0  # nanoseconds
         self.touched = monotonic()
+        self.mark = object()  # stands for it in a context, which must not keep it alive
+
+    def drive(self) -> None:
+        """The current thread or task is the one that sends its requests."""
+        _driven.set(self.mark)
 
     def end_call(self) -> None:
         """A stream that is still open will not be read any further."""
@@ -87,13 +95,16 @@ class Waiting:
                 loops = [loop for loop in loops if loop.topic == topic]
             return loops[0] if loops and self.remove(loops[0]) else None
 
-    def agent_asking_for(self, name: str, arguments: Arguments) -> Agent | None:
+    def agent_asking_for(self, name: str, call_id: str | None, arguments: Arguments) -> Agent | None:
+        """The loop that this thread or task drives comes first, and only there may the app change the arguments."""
+        driven = _driven.get(None)
         with self._lock:
-            for loop in list(self._loops):
-                wanted = (asked for asked in loop.asked if asked.name == name and not asked.taken)
-                if loop.agent is not None and any(asked.has_arguments(arguments) for asked in wanted):
-                    return loop.agent
-        return None
+            loops = sorted(self._loops, key=lambda loop: loop.mark is not driven)
+            wanted = [(loop, asked) for loop in loops if loop.agent for asked in loop.asked if asked.name == name]
+        for loop, asked in wanted:
+            if not asked.taken and (asked.call_id == call_id if call_id else asked.has_arguments(arguments)):
+                return loop.agent
+        return wanted[0][0].agent if wanted and wanted[0][0].mark is driven else None
 
     def note_judged(self, call_id: str, topic: int) -> bool:
         """Whether that is news."""
@@ -112,6 +123,7 @@ class Waiting:
     @guarded
     def close(self) -> None:
         atexit.unregister(self.close)
+        _waiting.pop(self.owner, None)
         if self.owner[1] == sessions.forks:  # else these are the parent's runs
             self._closed.set()
             self._end(list(self._loops))
@@ -135,17 +147,12 @@ def waiting_in(session: sessions.Session) -> Waiting:
     if (waiting := _waiting.get(key)) is None:
         new = Waiting(session)
         if (waiting := _waiting.setdefault(key, new)) is new:
-            _close_before_outlets(waiting, session)
+            session.on_close(waiting.close)
+            atexit.register(waiting.close)  # and so before the app's own provider shuts down
     return waiting
 
 
-def _close_before_outlets(waiting: Waiting, session: sessions.Session) -> None:
-    close_outlets = session.outlets.close
-
-    def close() -> None:
-        waiting.close()
-        _waiting.pop(waiting.owner, None)
-        close_outlets()
-
-    session.outlets.close = close  # type: ignore[method-assign]
-    atexit.register(waiting.close)  # and so before the app's own provider shuts down
+def loop_asking_for(session: sessions.Session, name: str, call_id: str | None, arguments: Arguments) -> Agent | None:
+    """The parent for a tool call outside any operation, if a hand-written loop's model has asked for it."""
+    waiting = _waiting.get((session, sessions.forks))
+    return waiting.agent_asking_for(name, call_id, arguments) if waiting is not None else None

@@ -33,7 +33,7 @@ class _InnerWrite:
         return nullcontext()
 
     def returned(self, value: object) -> None:
-        self._outer._counts = None
+        self._outer.forget_stored()
 
     def stored(self, attempted: int, confirmed: int | None) -> None:
         if confirmed is not None:  # else the outer write's own result may still confirm it

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model, current
-from loopwatch._runtime.taps import trace_streams
 
 _OBSERVATION = "Observation: "
 _ACTION = re.compile(r"^Action: *(\S+)", re.MULTILINE)
@@ -23,8 +22,8 @@ def patch_models(module: Any, patches: Patches) -> None:
     llm = module.BaseLLM
     patches.trace(llm, "chat achat", _begin_chat, _reply, overrides=True)
     patches.trace(llm, "complete acomplete", _begin_completion, _reply, overrides=True)
-    trace_streams(patches, llm, "stream_chat astream_chat", _begin_chat, _finish_stream, _keep_latest)
-    trace_streams(patches, llm, "stream_complete astream_complete", _begin_completion, _finish_stream, _keep_latest)
+    patches.trace_streams(llm, "stream_chat astream_chat", _begin_chat, _finish_stream, _keep_latest)
+    patches.trace_streams(llm, "stream_complete astream_complete", _begin_completion, _finish_stream, _keep_latest)
 
 
 def _name_of(llm: Any) -> str:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
-from loopwatch._runtime.taps import trace_streams
 
 # What the SDK runs itself. The provider's hosted tools are over by the time of the reply.
 _LOCAL_CALLS = frozenset(
@@ -13,7 +12,7 @@ _LOCAL_CALLS = frozenset(
 
 def patch_models(model: Any, patches: Patches) -> None:
     patches.trace(model, "get_response", _begin_model, _finish_model, overrides=True)
-    trace_streams(patches, model, "stream_response", _begin_model, None, _see_event)
+    patches.trace_streams(model, "stream_response", _begin_model, None, _see_event)
 
 
 def field(item: Any, name: str) -> Any:

@@ -14,13 +14,12 @@ from loopwatch._runtime import (
     begin_node,
     current,
 )
-from loopwatch._runtime.taps import trace_streams
 from loopwatch._runtime.turns import begin_bookkeeping, begin_requested_call
 
 
 def patch_agents(module: Any, patches: Patches) -> None:
     patches.trace(module.BaseChatAgent, "on_messages", _begin_agent, overrides=True)
-    trace_streams(patches, module.BaseChatAgent, "on_messages_stream", _begin_agent, None, _see_message)
+    patches.trace_streams(module.BaseChatAgent, "on_messages_stream", _begin_agent, None, _see_message)
 
 
 def patch_assistants(module: Any, patches: Patches) -> None:
@@ -33,7 +32,7 @@ def patch_teams(module: Any, patches: Patches) -> None:
 
 def patch_models(module: Any, patches: Patches) -> None:
     patches.trace(module.ChatCompletionClient, "create", _begin_model, _reply, overrides=True)
-    trace_streams(patches, module.ChatCompletionClient, "create_stream", _begin_model, None, _see_chunk)
+    patches.trace_streams(module.ChatCompletionClient, "create_stream", _begin_model, None, _see_chunk)
 
 
 def patch_tools(module: Any, patches: Patches) -> None:

@@ -4,7 +4,6 @@ from functools import partial, wraps
 from typing import Any
 
 from loopwatch._runtime import Agent, Call, Patches, begin_agent, begin_call, begin_node, current
-from loopwatch._runtime.taps import run_within
 from loopwatch._runtime.turns import Relay, begin_bookkeeping, begin_requested_call
 from loopwatch._runtime.wrappers import Function, Hooks, wrap
 from loopwatch.frameworks._llamaindex_models import TextProtocol, content_of, patch_models
@@ -107,7 +106,7 @@ def _finish_step(node: Agent, outputs: Any) -> None:
 
 
 def _patch_turns(workflow: Any, patches: Patches) -> None:
-    run_within(patches, workflow, "run_agent_step", _agent_of_turn)
+    patches.run_within(workflow, "run_agent_step", _agent_of_turn)
     patches.trace(workflow, "call_tool", _begin_tool, _finish_tool)
 
 

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.exchanges import loop_asking_for
 from loopwatch._runtime.observers import open_call
 from loopwatch_core.arguments import arguments_of_value
 
@@ -22,7 +21,7 @@ def _begin(_client: Any, /, name: str, arguments: Any = None, *_: Any, **__: Any
     arguments = arguments or {}
     if (outer := open_call()) is not None and _stands_for(outer, name, arguments):
         return None
-    return begin_call("tool", name, arguments, parent=loop_asking_for(name, arguments))
+    return begin_call("tool", name, arguments)
 
 
 def _stands_for(outer: Call, name: str, arguments: Any) -> bool:

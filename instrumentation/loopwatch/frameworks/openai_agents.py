@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Agent, Call, Guardrail, Patches, begin_agent, begin_guardrail, current
-from loopwatch._runtime.taps import run_within
 from loopwatch._runtime.turns import Relay, begin_bookkeeping, begin_requested_call
 from loopwatch.frameworks._openai_agents_models import field, output_of, patch_models
 
@@ -44,10 +43,10 @@ def _patch_runs(runner: Any, patches: Patches) -> None:
     patches.trace(runner.AgentRunner, "_run_impl", _begin_run, _finish_run, error=_fail_run)
     patches.trace(runner, "start_streaming", _begin_streamed_run, _finish_streamed_run, error=_fail_streamed_run)
     loop, resolution = _module("run_internal.run_loop"), _module("run_internal.turn_resolution")
-    run_within(patches, runner, "run_single_turn", _agent_of_turn)
-    run_within(patches, runner, "resolve_interrupted_turn", _agent_of_turn)
-    run_within(patches, loop, "run_single_turn_streamed", _agent_of_turn)
-    run_within(patches, loop, "resolve_interrupted_turn", _agent_of_turn)
+    patches.run_within(runner, "run_single_turn", _agent_of_turn)
+    patches.run_within(runner, "resolve_interrupted_turn", _agent_of_turn)
+    patches.run_within(loop, "run_single_turn_streamed", _agent_of_turn)
+    patches.run_within(loop, "resolve_interrupted_turn", _agent_of_turn)
     patches.trace(resolution, "execute_handoffs", _begin_handoff, _finish_handoff)
 
 

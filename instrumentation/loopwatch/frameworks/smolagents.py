@@ -16,7 +16,6 @@ from loopwatch._runtime import (
     begin_model,
     current,
 )
-from loopwatch._runtime.taps import trace_streams
 from loopwatch._runtime.turns import begin_requested_call
 from loopwatch.frameworks._smolagents_transcript import Transcript, field, text_of
 
@@ -40,7 +39,7 @@ def patch_memory(module: Any, patches: Patches) -> None:
 
 def patch_models(module: Any, patches: Patches) -> None:
     patches.trace(module.Model, "generate", _begin_model, _reply, overrides=True)
-    trace_streams(patches, module.Model, "generate_stream", _begin_model, _finish_stream, _keep_delta)
+    patches.trace_streams(module.Model, "generate_stream", _begin_model, _finish_stream, _keep_delta)
 
 
 def patch_tools(module: Any, patches: Patches) -> None:

@@ -8,8 +8,7 @@ from typing import Any
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import Operation
-from loopwatch._runtime.observers import Wrapping
-from loopwatch._runtime.wrappers import Function, Hook, Hooks, wrap
+from loopwatch._runtime.wrappers import Function, Hook, Hooks, Wrapping, wrap
 
 
 def deferred(begin: Callable[..., Operation | None], finish: Hook, finish_stream: Hook) -> Wrapping:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.bookkeeping import begin_save
+from loopwatch._runtime.turns import begin_bookkeeping
 
 
 def patch_history(module: Any, patches: Patches) -> None:
@@ -16,7 +16,7 @@ def patch_vectors(module: Any, patches: Patches) -> None:
 
 
 def _begin_save(provider: Any, /, session_id: str | None, messages: Any, *_: Any, **__: Any) -> Call | None:
-    return begin_save(f"{type(provider).__name__}.save_messages", [session_id, messages])
+    return begin_bookkeeping("memory_write", f"{type(provider).__name__}.save_messages", [session_id, messages])
 
 
 def _begin_upsert(collection: Any, /, records: Any, *_: Any, **__: Any) -> Call | None:

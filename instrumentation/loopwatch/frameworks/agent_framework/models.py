@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
-from loopwatch._runtime.observers import replace_in_subclasses
 from loopwatch.frameworks.agent_framework.deferred import deferred
 
 
 def patch_clients(module: Any, patches: Patches) -> None:
     make = deferred(_begin_model, _finish_model, _finish_stream)
-    replace_in_subclasses(patches, module.BaseChatClient, "_inner_get_response", make)
+    patches.replace_overrides(module.BaseChatClient, "_inner_get_response", make)
 
 
 def _begin_model(client: Any, /, *, messages: Any, options: Any, **_: Any) -> ModelCall | None:

@@ -3,14 +3,13 @@
 from typing import Any
 
 from loopwatch._runtime import Agent, Patches, begin_agent, begin_node, current
-from loopwatch._runtime.observers import replace_in_subclasses
 from loopwatch.frameworks.agent_framework.deferred import deferred
 
 _UNNAMED = "WorkflowBuilder-"  # followed by a random id
 
 
 def patch_agents(module: Any, patches: Patches) -> None:
-    replace_in_subclasses(patches, module.BaseAgent, "run", deferred(_begin_agent, _finish_agent, _finish_stream))
+    patches.replace_overrides(module.BaseAgent, "run", deferred(_begin_agent, _finish_agent, _finish_stream))
 
 
 def patch_workflows(module: Any, patches: Patches) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
-from loopwatch._runtime.observers import observing, open_call, replace_in_subclasses, see_attempt
+from loopwatch._runtime.observers import observing, open_call, see_attempt
 from loopwatch._runtime.wrappers import Function, Hooks, wrap
 from loopwatch.frameworks.agent_framework.models import as_result
 
@@ -31,7 +31,7 @@ def patch_tools(module: Any, patches: Patches) -> None:
 
 def patch_middleware(module: Any, patches: Patches) -> None:
     patches.replace(module.MiddlewareWrapper, "process", observing(_see_middleware))
-    replace_in_subclasses(patches, module.FunctionMiddleware, "process", observing(_see_middleware))
+    patches.replace_overrides(module.FunctionMiddleware, "process", observing(_see_middleware))
 
 
 # Calls that a model asked for

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.bookkeeping import begin_save
-from loopwatch._runtime.observers import observing, replace_in_subclasses
+from loopwatch._runtime.observers import observing
+from loopwatch._runtime.turns import begin_bookkeeping
 
 
 def patch_memory(module: Any, patches: Patches) -> None:
@@ -24,11 +24,11 @@ def patch_knowledge(module: Any, patches: Patches) -> None:
 def patch_search_clients(module: Any, patches: Patches) -> None:
     """The knowledge storage turns its client's exceptions into "nothing found"."""
     for name in ("search", "asearch"):
-        replace_in_subclasses(patches, module.BaseClient, name, observing(_see_search))
+        patches.replace_overrides(module.BaseClient, name, observing(_see_search))
 
 
 def _begin_remember(_memory: Any, /, contents: list[str], *_: Any, **__: Any) -> Call | None:
-    return begin_save("Memory.remember", contents)
+    return begin_bookkeeping("memory_write", "Memory.remember", contents)
 
 
 def _finish_remember(call: Call, records: list[Any]) -> None:

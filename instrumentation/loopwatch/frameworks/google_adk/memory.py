@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.bookkeeping import begin_save
+from loopwatch._runtime.turns import begin_bookkeeping
 
 
 def patch_memory(module: Any, patches: Patches) -> None:
@@ -20,7 +20,7 @@ def _begin_session_write(service: Any, /, session: Any, *_: Any, **__: Any) -> C
 
 
 def _begin_write(verb: str, service: Any, /, *_: Any, **arguments: Any) -> Call | None:
-    return begin_save(f"{type(service).__name__}.{verb}", arguments)
+    return begin_bookkeeping("memory_write", f"{type(service).__name__}.{verb}", arguments)
 
 
 def _begin_search(service: Any, /, *_: Any, **arguments: Any) -> Call | None:

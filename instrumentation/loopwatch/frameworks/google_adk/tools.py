@@ -5,7 +5,7 @@ from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
-from loopwatch._runtime.observers import observing, replace_in_subclasses, see_attempt
+from loopwatch._runtime.observers import observing, see_attempt
 from loopwatch.frameworks.google_adk.models import provider_id
 
 
@@ -26,7 +26,7 @@ def patch_tool_nodes(module: Any, patches: Patches) -> None:
 
 
 def patch_tools(module: Any, patches: Patches) -> None:
-    replace_in_subclasses(patches, module.BaseTool, "run_async", observing(_see_outcome))
+    patches.replace_overrides(module.BaseTool, "run_async", observing(_see_outcome))
 
 
 def patch_caller(module: Any, patches: Patches) -> None:

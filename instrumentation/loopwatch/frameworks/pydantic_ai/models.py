@@ -3,7 +3,6 @@
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
-from loopwatch._runtime.observers import replace_in_subclasses
 from loopwatch._runtime.wrappers import Hooks
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
 
@@ -13,9 +12,7 @@ _ERRORS = ("failed", "retried", "denied")
 
 def patch_models(module: Any, patches: Patches) -> None:
     patches.trace(module.Model, "request", _begin, _reply, overrides=True)
-    replace_in_subclasses(
-        patches, module.Model, "request_stream", scoped(Hooks(_begin, _finish_stream), covers_body=False)
-    )
+    patches.replace_overrides(module.Model, "request_stream", scoped(Hooks(_begin, _finish_stream), covers_body=False))
 
 
 def _begin(

@@ -4,7 +4,7 @@ from typing import Any
 
 from loopwatch._runtime import Call, Patches
 from loopwatch._runtime.interceptors import Rewrite, end_with_rewrites
-from loopwatch._runtime.observers import observing, replace_in_subclasses, see_attempt
+from loopwatch._runtime.observers import observing, see_attempt
 from loopwatch._runtime.turns import begin_requested_call
 from loopwatch_core.exceptions import Raised
 
@@ -18,7 +18,7 @@ def patch_tools(module: Any, patches: Patches) -> None:
 
 
 def patch_capabilities(module: Any, patches: Patches) -> None:
-    replace_in_subclasses(patches, module.AbstractCapability, "after_tool_execute", observing(_see_rewrite))
+    patches.replace_overrides(module.AbstractCapability, "after_tool_execute", observing(_see_rewrite))
 
 
 def _begin(_manager: Any, /, validated: Any, **_: Any) -> Call | None:
