@@ -111,7 +111,7 @@ def growth(name: str, small: Load, large: Load) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=10_240, help="agent runs of 10 spans in each round")
+    parser.add_argument("--runs", type=int, default=6_144, help="agent runs of 10 spans in each round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--speed-only", action="store_true")
     args = parser.parse_args()

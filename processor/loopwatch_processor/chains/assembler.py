@@ -146,7 +146,7 @@ class Assembler:
             return chain.tracker is None
         has_just_gone_quiet = any(since < chain.touched + wait <= now for wait in (self._settle, self._patience))
         if has_just_gone_quiet and chain.may_have_ended:
-            tree = chain.preview(chain.pending, self._rules)
+            tree = chain.preview(self._rules)
             if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
                 return True
         # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
@@ -154,7 +154,7 @@ class Assembler:
         if may_count and now >= chain.counted_at + self._settle:
             self._emit(chain.count_early(now, now - self._settle, now - self._patience, self._rules))
         if chain.pending[0].arrived <= now - horizons.release:
-            self._release(chain, chain.preview(chain.pending, self._rules), now - horizons.release / 2)
+            self._release(chain, chain.preview(self._rules), now - horizons.release / 2)
         return False
 
     def _wait_after(self, tree: Tree) -> float:

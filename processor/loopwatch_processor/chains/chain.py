@@ -1,6 +1,7 @@
 """One open trace: the records that wait for the rest of it, and the state of what has been judged."""
 
 import math
+from bisect import bisect_right
 from copy import copy
 from operator import attrgetter
 from typing import Final
@@ -23,9 +24,10 @@ from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
-_CONTEXT: Final = 16  # counted records that a preview still needs, such as the model call that asked for the next
+_CONTEXT: Final = 16  # records on each side that a preview needs, such as the model calls around a tool's
 _DELIVERY_FINDINGS: Final = ("FDB-006", "FDB-007", "FDB-008", "FDB-009")
 
+_arrived = attrgetter("arrived")
 _tokens = attrgetter("tokens")
 
 
@@ -49,6 +51,7 @@ class Chain(Struct):
     signals_owed: int = 0  # that roots announced, less those that came
     inferred_calls: list[str] = []  # their ids and names
     run_counted: bool = False  # as `unknown`, when its root was given up on
+    counted_up_to: int = 0  # no record before this place in `pending` is a call that waits to be counted
     counted_at: float = -math.inf
 
     @property
@@ -57,9 +60,9 @@ class Chain(Struct):
         kinds = {record.kind == "agent" for record in self.pending if record.role != "plain"}
         return kinds != {False}
 
-    def preview(self, records: list[Record], rules: Rules) -> Tree:
+    def preview(self, rules: Rules) -> Tree:
         """Works on copies, since spans that are yet to come may change the picture."""
-        tree = self._tree_of([copy(record) for record in records], rules)
+        tree = self._tree_of(list(map(copy, self.pending)), rules)
         self._prepare(tree, 0, rules)
         return tree
 
@@ -89,12 +92,14 @@ class Chain(Struct):
     def count_early(self, now: float, settled: float, overdue: float, rules: Rules) -> Judged:
         """Hands out the calls of a run that is still going, once no span that is to come would change them."""
         out = Judged(trace_id=self.trace_id)
-        first = next((at for at, record in enumerate(self.pending) if self._is_uncounted_call(record)), None)
-        records = self.pending[max(0, first - _CONTEXT) :] if first is not None else []
-        if not any(self._may_be_ready(record, settled, overdue) for record in records):
-            return out
         self.counted_at = now
-        tree = self.preview(records, rules)
+        records = self._around_ready_calls(settled, overdue)
+        if not records:
+            return out
+        tree = self._tree_of(list(map(copy, records)), rules)
+        # Pairing can change a count only by revealing a result, or by giving a call to another agent.
+        if any(step.verdict.outcome == "unverified" or step.lane != tree.steps[0].lane for step in tree.steps):
+            self._prepare(tree, 0, rules)
         for step in tree.steps:
             ready = step.agent != UNKNOWN and step.verdict.outcome != "unverified"
             if step.kind != "agent" and not step.inferred and step.arrived <= (settled if ready else overdue):
@@ -105,9 +110,22 @@ class Chain(Struct):
     def _is_uncounted_call(self, record: Record) -> bool:
         return record.kind != "agent" and record.role == "step" and record.span_id not in self.counted
 
-    def _may_be_ready(self, record: Record, settled: float, overdue: float) -> bool:
-        may_have_an_agent = record.agent != UNKNOWN or record.parent in self.seen
-        return record.arrived <= (settled if may_have_an_agent else overdue) and self._is_uncounted_call(record)
+    def _around_ready_calls(self, settled: float, overdue: float) -> list[Record]:
+        """The calls that may be ready, with their neighbours and possible ancestors. Never all of a long run."""
+        pending = self.pending  # in the order of arrival
+        while self.counted_up_to < len(pending) and not self._is_uncounted_call(pending[self.counted_up_to]):
+            self.counted_up_to += 1
+        first = self.counted_up_to
+        end = bisect_right(pending, overdue, lo=first, key=_arrived)
+        for at in range(bisect_right(pending, settled, lo=end, key=_arrived), end, -1):
+            record = pending[at - 1]
+            if (record.agent != UNKNOWN or record.parent in self.seen) and self._is_uncounted_call(record):
+                end = at
+                break
+        if end == first:
+            return []
+        ancestors = [record for record in pending[end + _CONTEXT :] if record.kind == "agent"]
+        return pending[max(0, first - _CONTEXT) : end + _CONTEXT] + ancestors
 
     def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
         """Judges and forgets the older part of a long run."""
@@ -126,6 +144,7 @@ class Chain(Struct):
         self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
         self.pending = [record for record in self.pending if record.span_id not in gone]
         self.counted -= gone
+        self.counted_up_to = 0
         for span_id in list(self.seen)[:-MAX_REMEMBERED_SPANS]:
             del self.seen[span_id]
         return out
@@ -168,10 +187,8 @@ class Chain(Struct):
         self._count_runs(steps, runs, out)
 
     def _count_steps(self, steps: list[Record], out: Judged) -> None:
-        if self.counted:
-            for step in steps:
-                self._count(step, out)
-            return
+        if counted := self.counted:
+            steps = [s for s in steps if s.inferred or (s.span_id not in counted and counted.isdisjoint(s.twins))]
         out.steps += steps
         for step in steps:
             if step.verdict is not OK or step.inferred or step.signal_count or step.stated_findings:
