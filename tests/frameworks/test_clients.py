@@ -304,6 +304,29 @@ def test_loops_that_ask_for_the_same_call_each_get_their_own(client, model_serve
     assert (len(report.of_kind("tool")), report.fates) == (2, IGNORED * 2)
 
 
+@pytest.mark.parametrize("is_greedy", [False, True])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_filter_between_two_requests_belongs_to_their_run(is_traced, is_greedy, client, model_server, watch):
+    def get_weather():
+        return "It is 3 degrees and overcast."
+
+    @loopwatch.guardrail
+    def check(text):
+        return "Sorry, I cannot show you that." if is_greedy else text
+
+    def program():
+        ask(client, [QUESTION])
+        messages = history()
+        messages[-1]["content"] = check((loopwatch.tool(get_weather) if is_traced else get_weather)())
+        ask(client, messages)
+
+    model_server.play([ASK, ANSWER])
+    report = watch(program)
+    assert [step.agent for step in report.of_kind("guardrail")] == ["assistant"]
+    assert report.codes == ({"FDB-007"} if is_greedy else set())
+    assert ("check blocked it" in str(report)) == is_greedy
+
+
 def test_messages_given_as_an_iterator_reach_the_model(client, model_server, watch):
     model_server.play([ANSWER])
     watch(lambda: ask(client, iter(history())))

@@ -6,7 +6,7 @@ import loopwatch
 from tests.frameworks.contract import require
 from tests.frameworks.contract.scenarios import BAD
 
-require("mcp")
+require("mcp.client.client")
 
 
 def call_tool(city="Oslo"):

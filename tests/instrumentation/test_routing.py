@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypedDict
 
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.graph import END, START, StateGraph
 from opentelemetry import context
@@ -25,6 +26,8 @@ class State(TypedDict, total=False):
     passages: list
     errors: list
     tries: int
+    context: str
+    messages: list
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +82,8 @@ def test_a_node_beside_the_router_does_not_take_its_signal(exported):
         ({"passages": [], "tries": 2, "question": "Where?"}, "empty"),
         ({"passages": ["Oslo is in Norway."], "errors": []}, "ok"),
         ({"tries": 1, "errors": []}, "ok"),
+        ({"messages": [AIMessage("No results found.")]}, "empty"),
+        ({"messages": [AIMessage("Oslo is in Norway.")]}, "ok"),
         ({}, "ok"),
     ],
 )
@@ -89,6 +94,12 @@ def test_a_routed_node_of_plain_code_is_judged_by_its_update(exported, update, o
     spans = exported()
     assert spans.one("invoke_agent retriever")["outcome"] == outcome
     assert spans.findings == (["FDB-006"] if outcome == "empty" else [])
+
+
+@pytest.mark.parametrize(("update", "findings"), [({"context": "In Norway."}, []), ({"tries": 1}, ["FDB-006"])])
+def test_an_empty_list_that_is_passed_on_counts_only_where_nothing_was_found(exported, update, findings):
+    graph_of(lambda state: state | update).add_edge("retriever", "writer").compile().invoke({"passages": []})
+    assert exported().findings == findings
 
 
 @loopwatch.agent

@@ -6,10 +6,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import loopwatch
+from loopwatch import _watch_list
+from loopwatch._manual.steps import StepKind
+from loopwatch_core.vocabulary import KINDS
 
 AUTOSTART = str(Path(loopwatch.__file__).parent / "_autostart")
 
@@ -180,3 +184,8 @@ def test_a_script_that_stores_and_calls_its_function_at_once(receiver, tmp_path,
         "loopwatch: cannot watch misspelt:save: the program never imported misspelt, or never defined that in it",
     ]
     assert "FDB-005" in receiver.spans.findings
+
+
+def test_the_watch_list_and_the_manual_api_take_the_same_kinds():
+    """Each spells them out: start-up imports no core, and a type cannot be computed."""
+    assert set(_watch_list.KINDS) == set(get_args(StepKind)) < set(KINDS)

@@ -12,7 +12,7 @@ from loopwatch_core.verdicts import OK, Verdict
 
 
 class Agent(Operation):
-    __slots__ = ("_busy_lanes", "_judged", "last_reply", "presumed_caller", "source")
+    __slots__ = ("_busy_lanes", "_judged", "last_reply", "presumed_caller", "refusal", "source")
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:
         super().__init__(session, "agent", name, parent)
@@ -21,6 +21,7 @@ class Agent(Operation):
         self.source = source
         self.last_reply: Reply | None = None  # of any model inside it
         self.presumed_caller = ""  # the node that gets a call whose request was not seen, as after a resume
+        self.refusal: tuple[str, int | None] | None = None  # as a call's, for calls that only messages will show
         self._busy_lanes: set[bytes] = set()
 
     def lane_of_node(self, name: str, branch: int = 0) -> bytes:

@@ -18,13 +18,14 @@ from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
 class Call(Operation):
-    __slots__ = ("_counts", "_hands_off", "function", "refusal")
+    __slots__ = ("_counts", "_function", "_hands_off", "code", "refusal")
 
     def __init__(
         self, session: sessions.Session, kind: Kind, name: str, parent: Operation | None, function: object
     ) -> None:
         super().__init__(session, kind, name, parent)
-        self.function = function
+        self._function = function
+        self.code: object = getattr(function, "__code__", None)  # of the tool's own body
         self._hands_off = False
         self._counts: tuple[int, int | None] | None = None
         self.refusal: tuple[str, int | None] | None = None  # a filter inside it, and the digest of what that returned
@@ -89,16 +90,17 @@ class Call(Operation):
         if step.kind not in ACTIONS:
             return super()._judge()
         is_null = step.result is not None and step.result.sign.state == "null"
-        promised = promises_value(self.function) if is_null else None
+        promised = promises_value(self._function) if is_null else None
         rule = self.run.rules.for_tool(step.name)
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
         if self._counts is not None:
             verdict = judge_stored(verdict, *self._counts, rule)
         if not verdict.silent:  # a call that worked has dealt with what it caught; one that raised has more to show
             step.caught = ""
+        hides_a_failure = verdict.silent and verdict.reason != "null_result"
         if self.refusal is not None and self.refusal[1] == (step.result.digest if step.result else None):
             step.blocked_by = step.blocked_by or self.refusal[0]
-        hides_a_failure = verdict.silent and verdict.reason != "null_result"
+            hides_a_failure = False  # those are the filter's words
         if step.blocked_by and verdict.outcome != "paused" and not hides_a_failure:
             return BLOCKED
         hands_off = self._hands_off or (step.kind == "tool" and handoff_target(step.name) is not None)

@@ -109,13 +109,14 @@ def _record_calls(loop: Loop, transcript: Transcript, agent: Agent, waiting: Wai
             asked.taken = True
             start = loop.asked_at and loop.asked_at + index
             _record_call(Wanted(asked.call_id, asked.name, asked.arguments), result, agent, start)
+    agent.refusal = None
 
 
 def _record_call(wanted: Wanted, result: Result, agent: Agent, start: int) -> None:
     call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
     if call is None:
         return
-    call.step.orphan = False
+    call.step.orphan, call.refusal = False, agent.refusal
     if start:  # it ran at some time since the model asked
         call.step.start = call.span.start = start
     if result.is_error:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.agents import Agent
 from loopwatch._runtime.calls import Call
 from loopwatch._runtime.operation import Operation, open_parent
+from loopwatch._runtime.waiting import driven_loop
 from loopwatch_core.delivery import compare
 from loopwatch_core.guardrails import judge_filter, judge_filter_error, source_of
 from loopwatch_core.results import Reading
@@ -55,12 +57,15 @@ class Guardrail(Call):
 
     def _apply(self) -> None:
         step, around = self.step, self.parent
+        refusal = step.blocked_by or step.name, step.result.digest if step.result else None
         if not isinstance(around, Call) or around.ended:
             self.run.see_guardrail(step, self.span, self._source)
+            if isinstance(around, Agent) and self._source is None and step.verdict.outcome == "blocked":
+                around.refusal = refusal
         elif step.blocked_by:
             around.blocked(step.blocked_by)
         elif step.verdict.outcome == "blocked":  # it may have had one record of many, so the call's result decides
-            around.refusal = step.name, step.result.digest if step.result else None
+            around.refusal = refusal
 
 
 @guarded
@@ -81,7 +86,7 @@ def begin_filter(
     session, above = sessions.active(), open_parent(parent)
     if session is None or (isinstance(above, Guardrail) and above.step.name == rule):
         return None
-    guardrail = Guardrail(session, rule, parent)
+    guardrail = Guardrail(session, rule, parent or (driven_loop(session) if above is None else None))
     guardrail._find_source(values, call_id)
     guardrail._start()
     return guardrail

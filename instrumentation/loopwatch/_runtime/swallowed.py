@@ -26,6 +26,8 @@ _LIBRARY_FOLDERS: Final = (
     "<frozen ",
 )
 
+_current = context.variable.get  # for libraries, `threading` included, where asking for the current thread is not safe
+
 
 def watch(patches: Patches) -> None:
     """Until the patches are undone."""
@@ -67,7 +69,10 @@ def _start_monitoring() -> Callable[[], None] | None:
 def _see_raise(code: CodeType, _offset: int, error: BaseException) -> None:
     """An exception has reached a frame. It counts as caught there unless the frame then unwinds."""
     try:
-        if (call := _call_to_tell(code, error)) is not None and error.__traceback__ is not None:
+        # A framework raises a dozen exceptions for each call, so those get by with no further Python frame.
+        if _is_library(code.co_filename) and code is not getattr(_current(None), "code", None):
+            return
+        if (call := _call_to_tell(error)) is not None and error.__traceback__ is not None:
             call.step.caught = _describe(error, error.__traceback__)
     except Exception:  # even a log line could fail here, with the stack or the memory used up
         _faults.counts["watching exceptions"] += 1
@@ -75,18 +80,17 @@ def _see_raise(code: CodeType, _offset: int, error: BaseException) -> None:
 
 def _see_unwind(code: CodeType, _offset: int, error: BaseException) -> None:
     try:
-        if (call := _call_to_tell(code, error)) is not None:
+        if _is_library(code.co_filename) and code is not getattr(_current(None), "code", None):
+            return
+        if (call := _call_to_tell(error)) is not None:
             call.step.caught = ""
     except Exception:
         _faults.counts["watching exceptions"] += 1
 
 
-def _call_to_tell(code: CodeType, error: BaseException) -> Call | None:
-    # Most exceptions are in libraries, `threading` included, where asking for the current thread is not safe.
-    call = context.variable.get(None) if _is_library(code.co_filename) else context.current()
-    if isinstance(call, Call) and _is_users(code, call) and not call.ended and _is_error(error):
-        return call
-    return None
+def _call_to_tell(error: BaseException) -> Call | None:
+    call = context.current()
+    return call if isinstance(call, Call) and not call.ended and _is_error(error) else None
 
 
 # From the log
@@ -129,7 +133,7 @@ def _describe(error: BaseException, catcher: TracebackType) -> str:
 
 def _is_users(code: CodeType, call: Call) -> bool:
     """Libraries steer with exceptions all the time. The tool's own body counts wherever it is installed."""
-    return not _is_library(code.co_filename) or code is getattr(call.function, "__code__", None)
+    return not _is_library(code.co_filename) or code is call.code
 
 
 @lru_cache(maxsize=2048)

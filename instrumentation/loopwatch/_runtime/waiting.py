@@ -106,6 +106,11 @@ class Waiting:
                 return loop.agent
         return wanted[0][0].agent if wanted and wanted[0][0].mark is driven else None
 
+    def driven_agent(self) -> Agent | None:
+        driven = _driven.get(None)
+        with self._lock:
+            return next((loop.agent for loop in list(self._loops) if loop.mark is driven and loop.asked), None)
+
     def note_judged(self, call_id: str, topic: int) -> bool:
         """Whether that is news."""
         key = hash((call_id, topic))
@@ -156,3 +161,9 @@ def loop_asking_for(session: sessions.Session, name: str, call_id: str | None, a
     """The parent for a tool call outside any operation, if a hand-written loop's model has asked for it."""
     waiting = _waiting.get((session, sessions.forks))
     return waiting.agent_asking_for(name, call_id, arguments) if waiting is not None else None
+
+
+def driven_loop(session: sessions.Session) -> Agent | None:
+    """The parent for a filter outside any operation, while this thread or task owes a loop's model its results."""
+    waiting = _waiting.get((session, sessions.forks))
+    return waiting.driven_agent() if waiting is not None else None

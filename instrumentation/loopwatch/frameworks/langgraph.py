@@ -10,6 +10,7 @@ _UNNAMED = "LangGraph"
 _END = "__end__"
 _GO_TO = "branch:to:"
 _WAVE_BITS = 2**62 - 1
+_CONTAINERS = (list, tuple, dict)
 _SENDS = "__pregel_tasks"
 # The node that calls the model in each prebuilt agent, and the module that defines it.
 _PREBUILT = (("model", "langchain.agents.factory"), ("agent", "langgraph.prebuilt.chat_agent_executor"))
@@ -81,7 +82,8 @@ def _begin_node(task: Any, *_: Any, **__: Any) -> Agent | None:
 def _finish_node(node: Agent, _result: Any) -> None:
     graph, task, routers = node.notes
     if task.name in node.run.rules.routes:
-        node.wrote(_update_of(task))
+        update = _update_of(task)
+        node.wrote(update if node.last_reply else _as_said(update))
     _find_handoffs(node, graph, task)
     if routers:  # they ran inside the node's task, but on the state that it had written
         node.end()
@@ -92,12 +94,24 @@ def _finish_node(node: Agent, _result: Any) -> None:
 def _update_of(task: Any) -> dict[str, Any]:
     """A node may hand back the whole state. What it passed on untouched is not its work."""
     before = task.input if isinstance(task.input, dict) else getattr(task.input, "__dict__", {})
-    written = ((channel, value) for channel, value in task.writes if not channel.startswith(("__", _GO_TO)))
-    return {channel: value for channel, value in written if not (before.get(channel) is value and _has_items(value))}
+    written = {channel: value for channel, value in task.writes if not channel.startswith(("__", _GO_TO))}
+    changed = {channel: value for channel, value in written.items() if before.get(channel) is not value}
+    if any(isinstance(value, (str, *_CONTAINERS)) and value for value in changed.values()):
+        return changed
+    # It shows nothing new, so an empty list may be the one that it would have filled in place.
+    return {channel: value for channel, value in written.items() if _is_empty(value)} | changed
 
 
-def _has_items(value: Any) -> bool:
-    return not isinstance(value, (list, tuple, dict)) or len(value) > 0
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, _CONTAINERS) and not value
+
+
+def _as_said(update: dict[str, Any]) -> dict[str, Any]:
+    """In a state of messages, plain code reports in a message that it writes itself."""
+    messages = update.get("messages")
+    message = messages[0] if isinstance(messages, list) and len(messages) == 1 else messages
+    text = getattr(message, "content", None)
+    return {"result": text} if len(update) == 1 and isinstance(text, str) and text else update
 
 
 def _see_edge(_result: Any, branch: Any, *_: Any, **__: Any) -> None:

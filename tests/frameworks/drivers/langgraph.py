@@ -9,8 +9,16 @@ class LangGraph(Driver):
     module = "langchain_openai"
     handoff = Call("transfer_to_specialist")
     notes = """
-        Graphs, nodes, tools, chat models, retrievers and stores are steps.
-        [Instrumenting an agent](instrumentation.md) has the details and the limits.
+        The outermost graph or prebuilt agent is the run, and the thread is the conversation. A `StateGraph`'s nodes,
+        subgraphs and agents called from a node or a tool are agents. A `ToolNode` and the inner nodes of `create_agent`
+        and `create_react_agent` are no steps: their calls belong to the agent whose model asked for them.
+
+        Chat models, retrievers and tools are steps, also each retry and each call of a tool that does not exist.
+        `min_score` reads `score` or `relevance_score` in a document's metadata. A `BaseStore`'s `get`, `search`, `put`,
+        `delete` and `batch` are memory steps, named like `InMemoryStore.put`. `Command(goto=…)` is a handoff, from a
+        tool or from a node whose model has just answered. Interrupts, breakpoints and cancellation are `paused`.
+
+        Limits: a chain outside a graph makes no run. A node that also has conditional edges records no handoff.
     """
 
     def run(self, case):

@@ -9,7 +9,7 @@ TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": 
 
 class Mcp(Driver):
     title = "MCP client"
-    module = "mcp"
+    module = "mcp.client.client"  # of version 2; CrewAI brings version 1, which has another API for servers
     modes = ("async",)
     agent = "assistant"
     lacks = {
@@ -22,7 +22,7 @@ class Mcp(Driver):
     }
     notes = """
         `call_tool` of a `ClientSession` or a `Client` is a `tool` step; `isError` makes it a failure, not silent.
-        In a hand-written loop, it joins the run whose model asked for that tool with those arguments.
+        In a hand-written loop, it joins the run whose model asked for that tool.
 
         Inside a tool whose name ends in the MCP tool's, or that has the same arguments, it adds no step. A framework
         that calls its session from a background task of its own gets a second step for the call.

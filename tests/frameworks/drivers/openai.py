@@ -20,6 +20,7 @@ class OpenAIChat(HandWritten):
         The run ends with a reply that asks for no call, at exit, after 4 idle minutes, or when more than 1,024 runs
         wait. Inside an agent, such as `@loopwatch.agent` or a graph's node, the steps are that agent's.
         A tool that is traced, as with `@loopwatch.tool`, joins the run whose model asked for it by that name.
+        So does a declared guardrail that runs between two requests.
 
         Not seen: results that are pasted into prose, tools that the provider runs, and choices after the first.
     """
