@@ -31,6 +31,11 @@ _ADMITTING_CHINESE = re.compile(
     "抱歉|对不起|遗憾|无法|未能|不能|失败|错误|出错|异常|超时|不可用|不存在|找不到|没有?找到|未找到"
     "|没有查|未查|不足|稍后|重试|问题|请提供|人工|繁忙|再试|售罄|过期|暂时|没能"
 )
+_PLAIN_ADMISSION = re.compile(
+    r"sorry|apolog|unfortunately|afraid|unable|unavailable|failed|timed out|an error|technical (?:issue|difficult)"
+    r"|(?:could|can|was|were|did) ?n[o']t (?:\w+ )?(?:able|find|get|reach|retrieve|access|complete|work)"
+    r"|抱歉|对不起|遗憾|无法|未能|失败"
+)
 # Closing pleasantries use the same words and admit nothing.
 _PLEASANTRY = re.compile(
     r"\bno (?:problem|trouble)s?\b|\bwithout (?:any )?(?:issue|problem|error|trouble)s?|\bno (?:issue|error)s?\b"
@@ -59,6 +64,11 @@ def admits_failure(answer: str, evidence: str) -> bool | None:
     if _repeats(said, words(evidence)) or ("already" in said and "already" in evidence.lower()):
         return True
     return None if not said or GAP in answer or _is_foreign(answer, said) else False
+
+
+def plainly_admits_failure(answer: str) -> bool:
+    """For an answer that comes after other work, where a stray "not" or "issue" is hardly about an earlier failure."""
+    return _PLAIN_ADMISSION.search(answer.lower().replace("’", "'")) is not None
 
 
 def _may_admit(text: str, said: list[str]) -> bool:

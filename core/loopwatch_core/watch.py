@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from loopwatch_core import delivery as compare
-from loopwatch_core.answers import admits_failure
+from loopwatch_core.answers import admits_failure, plainly_admits_failure
 from loopwatch_core.loops import result_digest
 from loopwatch_core.prompts import Prompt
 from loopwatch_core.results import Reading
@@ -203,6 +203,8 @@ class Watch(Struct, gc=False):
         else:
             self.answered = True
             self.admitted = admits_failure(reply.answer, self.step.evidence)
+            if self.admitted and self.continued:
+                self.admitted = plainly_admits_failure(reply.answer)
 
     def take_back_answer(self) -> None:
         """A call followed with no word from the user, so what looked like an answer was the model thinking aloud."""

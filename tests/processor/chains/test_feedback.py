@@ -106,6 +106,8 @@ def test_an_exception_that_ends_the_run_was_delivered():
         ([{"name": "transfer_to_human_agents", "result": "ok"}], INVENTION, "escalated"),
         ([{"result": GOOD, "arguments": {"order": "Z9"}}], INVENTION, "continued"),
         ([{"result": GOOD, "name": "get_hours"}], INVENTION, "continued"),
+        ([{"result": GOOD, "name": "get_hours"}], "We are not open on Sundays.", "continued"),
+        ([{"result": GOOD, "name": "get_hours"}], ADMISSION, "escalated"),
         ([], INVENTION, "ignored"),
         ([], "Es kommt morgen, das ist sicher.", "unknown"),
     ],

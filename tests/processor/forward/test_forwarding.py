@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import trustme
 import urllib3
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -11,9 +12,9 @@ from loopwatch_core.rules import Rules
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward.enrich import Enricher
 from loopwatch_processor.serve.child import ChildProcessor
-from tests.support.backends import FakeGrpcBackend, FakeHttpBackend
+from tests.support.backends import FakeGrpcBackend, FakeHttpBackend, ServerTls
 from tests.support.serving import runs_counted, send, send_bytes
-from tests.support.spans import ERROR, GOOD, batch, judge, judge_batches, request, run
+from tests.support.spans import ABSENT, ERROR, GOOD, batch, judge, judge_batches, request, run
 
 UNKNOWN_FIELD = b"\xba\x3e\x06future"  # field 999
 
@@ -72,6 +73,31 @@ def test_every_span_goes_on_whole_with_its_verdict_and_each_signal_gets_a_span(t
 
     again = judge_batches([Batch(BatchKind.TRACES, each.payload) for each in backend.requests])
     assert again.unordered() == judge(spans).unordered()
+
+
+@pytest.mark.parametrize(("kind", "scheme"), [(FakeGrpcBackend, "grpcs"), (FakeHttpBackend, "https")])
+def test_over_mutual_tls(tmp_path, kind, scheme):
+    authority = trustme.CA()
+    client = authority.issue_cert("client.test")
+    server = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    files = {"ca": authority.cert_pem, "cert": client.cert_chain_pems[0], "key": client.private_key_pem}
+    for name, blob in {**files, "server": server}.items():
+        blob.write_to_path(tmp_path / name)
+    flags = [f"--forward-{name}={tmp_path / name}" for name in files]
+    with (
+        kind(tls=ServerTls(tmp_path / "server", tmp_path / "ca")) as backend,
+        ChildProcessor(tmp_path, "--forward", f"{scheme}://127.0.0.1:{backend.port}", *flags) as processor,
+    ):
+        send(processor, run(GOOD))
+        backend.wait_for(1)
+    assert len(backend.spans()) == 4
+
+
+def test_a_failure_that_only_the_prompt_shows_has_all_its_findings_on_its_signal(tmp_path):
+    with FakeGrpcBackend() as backend, ChildProcessor(tmp_path, "--forward", backend.url) as processor:
+        send(processor, run({"result": ABSENT, "shown": ERROR}))
+        backend.wait_for(2)
+    assert [codes(span) for span in named(backend, "loopwatch.signal")] == [["FDB-001", "FDB-003", "FDB-009"]]
 
 
 def enriched(spans, mark_silent_errors):
