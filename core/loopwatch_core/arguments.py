@@ -55,6 +55,16 @@ def arguments_of_data(data: Any) -> Arguments:
 
 def arguments_of_value(value: object) -> Arguments:
     """For the Python values that a tool is about to get."""
+    if type(value) is dict and len(value) <= 16 and all(map(_is_plain_field, value.items())):
+        return arguments_of_data(value)
     flattener = Flattener()
     arguments = arguments_of_data(flattener.flatten(value))
     return arguments if flattener.complete else Arguments(arguments.digest, arguments.excerpt, comparable=False)
+
+
+def _is_plain_field(field: tuple[object, object]) -> bool:
+    """As most arguments are. They need no flattening."""
+    name, value = field
+    if type(value) is str:
+        return type(name) is str and len(value) <= _KEPT and value.isascii()
+    return type(name) is str and (value is None or type(value) is bool or (type(value) is int and abs(value) < 2**63))

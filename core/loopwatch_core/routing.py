@@ -8,6 +8,7 @@ from loopwatch_core.results import Reading
 from loopwatch_core.verdicts import EMPTY, OK, Verdict
 
 _GOOD_WHEN_EMPTY: Final = re.compile(r"err|warn|fail|issue|problem|violation|log|messages|history", re.IGNORECASE)
+_FINDINGS: Final = re.compile(r"context|doc|result|hit|passage|chunk|source|article|match", re.IGNORECASE)
 _BOOKKEEPING: Final = 80  # characters: a counter, a flag or the query
 
 
@@ -18,8 +19,18 @@ def judge_update(update: Reading, fields: Mapping[str, Reading]) -> Verdict:
         return Verdict("failed", sign.reason, silent=True, code=sign.code)
     if any(map(_holds_content, fields.values())):
         return OK
-    found_nothing = (field.sign.state == "empty" for name, field in fields.items() if not _GOOD_WHEN_EMPTY.search(name))
+    found = (field.sign.state == "ok" for name, field in fields.items() if _FINDINGS.search(name))
+    may_be_blank = not any(found)
+    found_nothing = (
+        _is_nothing(name, field, may_be_blank) for name, field in fields.items() if not _GOOD_WHEN_EMPTY.search(name)
+    )
     return EMPTY if sign.state == "empty" or any(found_nothing) else OK
+
+
+def _is_nothing(name: str, field: Reading, may_be_blank: bool) -> bool:
+    """Nodes also reset fields with None or "", so those count only in a field that is named for what was found."""
+    state = field.sign.state
+    return state == "empty" or (may_be_blank and state in ("blank", "null") and _FINDINGS.search(name) is not None)
 
 
 def _holds_content(field: Reading) -> bool:

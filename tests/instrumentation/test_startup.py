@@ -43,6 +43,11 @@ def execute(*command, **environment):
     return subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=120)
 
 
+def our_lines(done):
+    """What was written to stderr, without the deprecation warning that older LangGraph versions give on import."""
+    return [line for line in done.stderr.splitlines() if "langgraph.checkpoint" not in line.replace("/", ".")]
+
+
 def test_a_programs_own_module_is_not_named_as_a_framework(tmp_path):
     (tmp_path / "agents").mkdir()
     (tmp_path / "agents" / "run.py").touch()
@@ -53,7 +58,7 @@ def test_a_programs_own_module_is_not_named_as_a_framework(tmp_path):
 def test_loopwatch_run(receiver):
     done = execute(*LOOPWATCH_RUN, "--endpoint", receiver.address, "--", sys.executable, EXAMPLE)
     assert (done.returncode, done.stdout) == (0, "It is sunny and 21 degrees in Oslo.\n")
-    assert done.stderr == f"loopwatch: patched langchain, langgraph; sending to {receiver.address}\n"
+    assert our_lines(done) == [f"loopwatch: patched langchain, langgraph; sending to {receiver.address}"]
     assert receiver.spans.signals == IGNORED
     assert b"Oslo" not in b"".join(receiver.requests)
 
@@ -74,7 +79,7 @@ def test_a_pythonpath_entry_alone_with_the_standard_exporters(receiver):
     done = execute(sys.executable, EXAMPLE, PYTHONPATH=AUTOSTART, **standard)
     assert receiver.spans.signals == IGNORED
     assert '"loopwatch.finding.code": "FDB-009"' in done.stdout
-    assert done.stderr.count("\n") == 1
+    assert len(our_lines(done)) == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -80,9 +80,10 @@ def _see_raise(code: CodeType, _offset: int, error: BaseException) -> None:
 
 def _see_unwind(code: CodeType, _offset: int, error: BaseException) -> None:
     try:
-        if _is_library(code.co_filename) and code is not getattr(_current(None), "code", None):
+        operation = _current(None)
+        if operation is None or not operation.step.caught:  # nothing to take back, as nearly always
             return
-        if (call := _call_to_tell(error)) is not None:
+        if (call := _call_to_tell(error)) is not None and _is_users(code, call):
             call.step.caught = ""
     except Exception:
         _faults.counts["watching exceptions"] += 1
