@@ -127,18 +127,17 @@ class Assembler:
 
     def _review(self, chain: Chain) -> None:
         horizons, now = self._horizons, self._now
-        quiet = now - chain.touched
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived
             due = min(chain.touched + self._settle, ended + self._patience)
             return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
-        if quiet >= horizons.run_timeout:
+        if now - chain.touched >= horizons.run_timeout:
             return self._close(chain, "timeout")
-        if self._review_open_run(chain, now, quiet):
+        if self._review_open_run(chain, now):
             return self._close(chain, "ended")
         return self._schedule(chain, now + max(horizons.settle / 3, 0.25))
 
-    def _review_open_run(self, chain: Chain, now: float, quiet: float) -> bool:
+    def _review_open_run(self, chain: Chain, now: float) -> bool:
         """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
         horizons, since = self._horizons, chain.reviewed
         chain.reviewed = now
@@ -147,7 +146,8 @@ class Assembler:
         has_just_gone_quiet = any(since < chain.touched + wait <= now for wait in (self._settle, self._patience))
         if has_just_gone_quiet and chain.may_have_ended:
             tree = chain.preview(self._rules)
-            if not tree.dangling and (tree.runs or chain.earlier is None) and quiet >= self._wait_after(tree):
+            has_waited = chain.touched + self._wait_after(tree) <= now
+            if has_waited and not tree.dangling and (tree.runs or chain.earlier is None):
                 return True
         # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
         may_count = chain.has_own_spans or chain.pending[0].origin.service not in self._own_runs.services
