@@ -3,9 +3,12 @@
 # ruff: noqa: E402
 
 import asyncio
+import subprocess
+import sys
 import uuid
 from collections import Counter
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 from opentelemetry import trace
@@ -16,6 +19,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import loopwatch
+from loopwatch_processor.serve.child import clean_environment
 from tests.frameworks.contract import require
 from tests.frameworks.contract.report import Report
 
@@ -122,3 +126,65 @@ def test_nothing_is_counted_twice(watch, receiver, monkeypatch, other, way, in_r
     assert [step.name for step in Report(theirs).of_kind("tool")] == ["get_weather"]
     assert counts(Report(ours + theirs)) == alone
     assert counts(Report(theirs + ours)) == alone
+
+
+@pytest.mark.parametrize("way", ["provider", "endpoint"])
+def test_nor_beside_a_frameworks_native_spans(watch, receiver, monkeypatch, way):
+    require("pydantic_ai")
+    from pydantic_ai import Agent
+    from pydantic_ai.models.instrumented import InstrumentationSettings
+    from pydantic_ai.models.test import TestModel
+
+    def run_pydantic_ai():
+        Agent(TestModel(custom_output_text=INVENTION), name="forecaster", tools=[get_weather.func]).run_sync("Oslo?")
+
+    alone = counts(watch(run_pydantic_ai))
+    assert (alone["runs"], alone["signals"]) == (1, [("forecaster", "delivered", "ignored")])
+
+    receiver.requests.clear()
+    if way == "provider":
+        monkeypatch.delenv("LOOPWATCH_ENDPOINT")
+    provider, backend = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(backend))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    Agent.instrument_all(InstrumentationSettings(tracer_provider=provider))
+    loopwatch.instrument()
+    try:
+        run_pydantic_ai()
+    finally:
+        loopwatch.uninstrument()
+        Agent.instrument_all(False)
+    spans = backend.get_finished_spans()
+    assert "pydantic-ai" in {span.instrumentation_scope.name for span in spans}
+    assert counts(Report([*receiver.requests, *encoded(spans)])) == alone
+
+
+# OpenLLMetry cannot take its patches back, so it gets a process of its own.
+UNDER_OPENLLMETRY = """
+import runpy, sys
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.instrumentation.langchain import LangchainInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(sys.argv[1], insecure=True)))
+trace.set_tracer_provider(provider)
+LangchainInstrumentor().instrument()
+runpy.run_path(sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("way", ["provider", "endpoint"])
+def test_nor_beside_openllmetry(receiver, way):
+    example = Path(__file__).parents[2] / "examples" / "langgraph_agent.py"
+    endpoint = ["--endpoint", receiver.address] if way == "endpoint" else []
+    program = sys.executable, "-c", UNDER_OPENLLMETRY, receiver.address, example
+    command = sys.executable, "-m", "loopwatch_processor", "run", *endpoint, "--", *program
+    subprocess.run(command, env=clean_environment(), check=True, capture_output=True)
+    assert any(b"traceloop.span.kind" in request for request in receiver.requests)
+    found = counts(Report(receiver.requests))
+    assert (found["runs"], found["signals"]) == (1, [("forecaster", "delivered", "ignored")])
+    assert found["steps"]["tool", "get_weather", "failed"] == 1
+    assert found["steps"].total() == 4
