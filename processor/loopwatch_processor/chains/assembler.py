@@ -135,7 +135,7 @@ class Assembler:
             return self._close(chain, "timeout")
         if self._review_open_run(chain, now):
             return self._close(chain, "ended")
-        return self._schedule(chain, now + max(horizons.settle / 3, 0.25))
+        return self._schedule(chain, now + max(self._settle / 3, 0.25))
 
     def _review_open_run(self, chain: Chain, now: float) -> bool:
         """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
@@ -160,7 +160,7 @@ class Assembler:
     def _wait_after(self, tree: Tree) -> float:
         """An agent whose parent has not come may be one of several. Our own roots, and remote parents, say not."""
         is_outermost = all(run.signal_count is not None or run.remote_parent for run in tree.runs)
-        return self._horizons.settle if tree.runs and is_outermost else self._horizons.patience
+        return self._settle if tree.runs and is_outermost else self._patience
 
     def _release(self, chain: Chain, tree: Tree, arrived_before: float) -> None:
         before = len(chain.pending)

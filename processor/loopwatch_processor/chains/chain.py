@@ -100,11 +100,13 @@ class Chain(Struct):
         # Pairing can change a count only by revealing a result, or by giving a call to another agent.
         if any(step.verdict.outcome == "unverified" or step.lane != tree.steps[0].lane for step in tree.steps):
             self._prepare(tree, 0, rules)
+        due = []
         for step in tree.steps:
             ready = step.agent != UNKNOWN and step.verdict.outcome != "unverified"
             if step.kind != "agent" and not step.inferred and step.arrived <= (settled if ready else overdue):
-                self._count(step, out)
-                self.counted.update((step.span_id, *step.twins))
+                due.append(step)
+        self._count_steps(due, out)
+        self.counted.update(span_id for step in due for span_id in (step.span_id, *step.twins))
         return out
 
     def _is_uncounted_call(self, record: Record) -> bool:
@@ -193,11 +195,6 @@ class Chain(Struct):
         for step in steps:
             if step.verdict is not OK or step.inferred or step.signal_count or step.stated_findings:
                 self._note(step, out)
-
-    def _count(self, step: Record, out: Judged) -> None:
-        if step.inferred or self.counted.isdisjoint((step.span_id, *step.twins)):
-            out.steps.append(step)
-            self._note(step, out)
 
     def _note(self, step: Record, out: Judged) -> None:
         if step.inferred:

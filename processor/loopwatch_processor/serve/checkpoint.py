@@ -16,6 +16,7 @@ from loopwatch_core.drift import DriftDetector
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.chains.tombstones import Tombstones
+from loopwatch_processor.journal.directory import sync_directory
 from loopwatch_processor.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -58,12 +59,7 @@ class Checkpoint(_Header):
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-        if os.name == "posix":  # the journal is trimmed next, so the rename has to be on disk first
-            directory = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(directory)
-            finally:
-                os.close(directory)
+        sync_directory(path.parent)  # the journal is trimmed next, so the rename has to be on disk first
 
 
 def load(path: Path) -> Checkpoint | None:
