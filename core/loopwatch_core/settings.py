@@ -51,6 +51,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     # The agent.
     endpoint: str | None = None
+    control_endpoint: str | None = None  # None follows `endpoint`
     fingerprint_key: str | None = None
     watch: dict[str, str] = {}  # `module:qualname`, and its kind
     quarantine_content: bool = False
