@@ -73,6 +73,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     settle: _Seconds = 15.0
     warmup: _Seconds = 60.0
     run_timeout: _Seconds = 600.0
+    drain: bool = False
+    open_memory: _Bytes = 256 * 1024**2
     max_open_spans: _Count = 300_000
     max_label_values: _Count = 200
     journal_size: _Bytes = 1024**3
