@@ -1,0 +1,85 @@
+"""Measures a real `loopwatch serve` on one load."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.serve import cpu
+from benchmarks.serve.baseline import ReadAll
+from benchmarks.serve.loads import Load
+from benchmarks.serve.senders import over_grpc, over_http_with_gzip
+from benchmarks.serve.sink import running_sink
+from loopwatch_processor.serve.child import ChildProcessor, Scrape
+
+_SCRAPE_EVERY = 1.3  # just over `settle`, and seldom, as a scrape's CPU counts too
+
+
+class Costs(NamedTuple):
+    """CPU seconds per span."""
+
+    baseline: float
+    stages: Mapping[str, float]
+
+    @property
+    def total(self) -> float:
+        return sum(self.stages.values())
+
+    @property
+    def ratio(self) -> float:
+        return self.baseline / self.total
+
+
+def measure(load: Load, *, http: bool = False, forwards: bool = False) -> Costs:
+    """The processor is timed from its first request until it has judged, and forwarded, every span.
+
+    The baseline reads each batch between two sends, so that whatever else slows the machine slows both.
+    """
+    read_all = ReadAll()
+    with (
+        _running(forwards) as processor,
+        over_http_with_gzip(processor.http) if http else over_grpc(processor.grpc) as export,
+    ):
+        export(b"")
+        processor.scrape()
+        before = cpu.seconds_by_stage(processor.process.pid)
+        for batch in load.batches:
+            export(batch)
+            read_all(batch)
+            read_all(batch)  # twice, to take about as long as the processor does
+        time.sleep(_SCRAPE_EVERY)
+        done = processor.wait_for(lambda scrape: _has_finished(scrape, load), _SCRAPE_EVERY)
+        spent = cpu.seconds_by_stage(processor.process.pid) - before
+        if not _went_well(done, load, forwards):
+            raise RuntimeError(f"The processor did not handle the load properly:\n{processor.log}")
+    return Costs(read_all.seconds / read_all.spans, {stage: spent[stage] / load.spans for stage in cpu.STAGES})
+
+
+def idle_megabytes() -> float:
+    with _running(forwards=False) as processor:
+        time.sleep(2)
+        return processor.scrape().total("process_resident_memory_bytes") / 1e6
+
+
+@contextmanager
+def _running(forwards: bool) -> Iterator[ChildProcessor]:
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        flags = ("--forward", stack.enter_context(running_sink())) if forwards else ()
+        yield stack.enter_context(ChildProcessor(directory, "--settle", "1s", *flags, environment=cpu.NAMED_THREADS))
+
+
+def _has_finished(scrape: Scrape, load: Load) -> bool:
+    waiting = scrape.total("loopwatch_processor_open_chains") + scrape.total("loopwatch_processor_journal_lag_bytes")
+    return scrape.total("loopwatch_processor_spans_total") >= load.spans and not waiting
+
+
+def _went_well(scrape: Scrape, load: Load, forwards: bool) -> bool:
+    return (
+        scrape.total("loopwatch_processor_spans_total", result="accepted") == load.spans
+        and scrape.total("loopwatch_signals_total") > 0
+        and scrape.total("loopwatch_processor_errors_total") == 0
+        and (not forwards or scrape.total("loopwatch_processor_forwarded_total", result="delivered") >= load.spans)
+    )
