@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import TYPE_CHECKING, get_args
 
-from loopwatch._export.direct import DirectOutlet
 from loopwatch._faults import guarded, warn_once
 from loopwatch._lifecycle import start_runtime
 from loopwatch._runtime import context, remote, spans
@@ -71,8 +70,7 @@ def _of_processor(session: sessions.Session, run: Run | None, task: str, reader:
     if session.fleet is None:
         return []
     outlet = run.outlet if run is not None else session.outlets.for_new_run()
-    resource = outlet._resource if isinstance(outlet, DirectOutlet) else None
-    items, service = session.fleet.read("lessons", resource, wait=wait)
+    items, service = session.fleet.read("lessons", outlet.resource, wait=wait)
     if not items or service is None:
         return []
     asker = Asker(session.settings.project or service[0], *service, as_part(task), as_part(reader))

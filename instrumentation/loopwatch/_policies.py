@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
-from loopwatch._export.direct import DirectOutlet
 from loopwatch._faults import guarded, warn_once
 from loopwatch._lifecycle import start_runtime
 from loopwatch._runtime import Operation, context, remote, spans, stamps
@@ -55,7 +54,7 @@ def _in_run(operation: Operation, name: str, default: object, named: str) -> Ver
     if (version := stamped.held.get(name)) is None:
         stamped.conversation = stamped.conversation or named or _conversation_around(operation)
         unit = named or stamped.conversation or f"{remote.span_context(operation.span).trace_id:032x}"
-        chosen = _choose(_heard(run.session, name, run.resource), unit, default)
+        chosen = _choose(_heard(run.session, name, run.outlet.resource), unit, default)
         version = stamped.held.setdefault(name, chosen)  # of parallel steps, the first decides
         with run.lock:
             stamped.add(name, version.number)
@@ -71,8 +70,7 @@ def _conversation_around(operation: Operation) -> str:
 def _before_run(session: sessions.Session, name: str, default: object, named: str) -> Version:
     origin = remote.current()
     conversation = named or (origin.conversation if origin is not None else "")
-    outlet = session.outlets.for_new_run() if session.fleet is not None else None
-    heard = _heard(session, name, outlet._resource if isinstance(outlet, DirectOutlet) else None)
+    heard = _heard(session, name, session.outlets.for_new_run().resource) if session.fleet is not None else None
     if heard is not None and heard.share and not conversation:
         warn_once(f"the canary of {name} is left out where it is read outside a run; pass conversation= there")
     version = _choose(heard, conversation, default)

@@ -27,7 +27,7 @@ Item = tuple[Span, Any]
 class DirectOutlet:
     def __init__(self, backlog: "Backlog[Item]", resource: object) -> None:
         self._backlog = backlog
-        self._resource = resource
+        self.resource = resource
 
     def start(self, span: Span, parent: Span | None) -> None:
         span.span_id = new_id(8)
@@ -39,7 +39,7 @@ class DirectOutlet:
             span.trace_id = new_id(16)
 
     def end(self, span: Span) -> None:
-        self._backlog.add((span, self._resource))
+        self._backlog.add((span, self.resource))
 
     def add(self, span: Span, root: Span) -> None:
         span.trace_id = root.trace_id

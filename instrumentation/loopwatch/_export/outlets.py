@@ -72,7 +72,7 @@ class Outlets:
                 self.backlogs.append(self._direct)
             return DirectOutlet(self._direct, getattr(provider, "resource", None))
         if provider is not None:
-            return ProviderOutlet(provider.get_tracer(SCOPE), is_the_apps=True)
+            return ProviderOutlet(provider.get_tracer(SCOPE), is_the_apps=True, resource=getattr(provider, "resource", None))
         if not destination.exporters:
             return ProviderOutlet(trace.NoOpTracer(), is_the_apps=False)
         from loopwatch._export import standard  # the SDK is slow to import

@@ -7,7 +7,8 @@ from loopwatch._export.span import Span, new_id
 
 
 class ProviderOutlet:
-    def __init__(self, tracer: trace.Tracer, is_the_apps: bool) -> None:
+    def __init__(self, tracer: trace.Tracer, is_the_apps: bool, resource: object = None) -> None:
+        self.resource = resource
         self._tracer = tracer
         self._is_the_apps = is_the_apps
 

@@ -43,6 +43,8 @@ class Span(Struct):
 
 
 class Outlet(Protocol):
+    resource: object  # of the app's provider, if it has one. It names the service to the fleet
+
     def start(self, span: Span, parent: Span | None) -> None:
         """Gives the span its ids. With no parent, it joins the trace of the app's current span."""
 

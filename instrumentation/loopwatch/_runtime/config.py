@@ -29,15 +29,27 @@ def watch_fleet_early() -> None:
     if drill_folder(_note) is not None:
         return
     settings = resolve({}, os.environ, _read_config(_note), _note)
-    if (endpoint := endpoint_of(settings, _note)) is not None:
+    if (endpoint := control_endpoint_of(settings, _note)) is not None:
         watch_early(endpoint, settings)
 
 
 def endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Address | None:
+    """Where spans go."""
+    return _address(settings.endpoint, "the endpoint", complain)
+
+
+def control_endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Address | None:
+    """Where fleet breakers, policies and lessons come from."""
+    if settings.control_endpoint:
+        return _address(settings.control_endpoint, "control_endpoint", complain)
+    return endpoint_of(settings, _note)  # the spans' side complains of it
+
+
+def _address(written: str | None, name: str, complain: Callable[[str], None]) -> Address | None:
     try:
-        return parse_address(settings.endpoint) if settings.endpoint else None
+        return parse_address(written) if written else None
     except ValueError:  # its message could quote a password
-        complain("the endpoint is left out: expected host:port, or an http://, https://, grpc:// or grpcs:// URL")
+        complain(f"{name} is left out: expected host:port, or an http://, https://, grpc:// or grpcs:// URL")
         return None
 
 

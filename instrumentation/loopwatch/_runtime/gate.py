@@ -41,7 +41,7 @@ def check_fleet(call: Operation, fleet: FleetView) -> None:
     step = call.step
     if call.stop is not None and call.stop.is_enforced:
         return  # a call that will not run must not use up a probe
-    answer = fleet.check(step.name, step.breaker_key, call.run.resource)
+    answer = fleet.check(step.name, step.breaker_key, call.run.outlet.resource)
     if isinstance(answer, Open):
         why = "an operator has switched it off" if answer.forced else "it is down, as other runs have found"
         obeys = answer.forced and call.run.session.settings.obey_forced_open

@@ -10,7 +10,6 @@ from typing import Final
 from msgspec.structs import replace
 
 from loopwatch._control import FleetView
-from loopwatch._export.direct import DirectOutlet
 from loopwatch._export.span import Span
 from loopwatch._faults import guarded, log
 from loopwatch._runtime import checks, remote, spans, stamps
@@ -61,7 +60,6 @@ class Run:
         "outlet",
         "quarantine",
         "recent",
-        "resource",
         "rules",
         "session",
         "stamps",
@@ -70,11 +68,9 @@ class Run:
     def __init__(self, session: sessions.Session) -> None:
         self.session = session
         self.outlet = session.outlets.for_new_run()
-        direct = self.outlet if isinstance(self.outlet, DirectOutlet) else None
-        self.resource = direct._resource if direct is not None else None
-        self.quarantine = Quarantine(direct) if session.quarantines and direct is not None else None
+        self.quarantine = Quarantine(self.outlet) if session.quarantines else None
         if session.fleet is not None:
-            _watch_fleet(session.fleet, self.resource)
+            _watch_fleet(session.fleet, self.outlet.resource)
         self.origin = remote.current()
         self.rules = session.rules
         if self.origin is not None and self.origin.routes:

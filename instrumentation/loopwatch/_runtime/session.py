@@ -43,7 +43,8 @@ class Session:
         self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
         endpoint = config.endpoint_of(self.settings) if self.drill is None else None  # a drill is no part of the fleet
         self.outlets: Outlets = Outlets(endpoint, self.settings) if self.drill is None else self.drill.outlets
-        self.fleet = _view_of_fleet(endpoint, self.settings) if endpoint is not None else None
+        control = config.control_endpoint_of(self.settings) if self.drill is None else None
+        self.fleet = _view_of_fleet(control, self.settings) if control is not None else None
         self.quarantines = self.settings.quarantine_content and endpoint is not None
         if self.settings.quarantine_content and endpoint is None and self.drill is None:
             log.warning("loopwatch: quarantine_content needs LOOPWATCH_ENDPOINT, so blocked content is not kept")
