@@ -955,20 +955,20 @@ groups:
       description: Retention removed quarantined items before anybody reviewed them.
       runbook_url: http://localhost:9464/runbooks#loopwatchunrevieweditemsremoved
       page_url: http://localhost:9464/review
-  - alert: LoopwatchChainsEvicted
+  - alert: LoopwatchLimitReached
     expr: |-
-      sum by (job, instance) (
-        increase(loopwatch_processor_closed_chains_total{cause="evicted"}[1h]) > 0
-        or (loopwatch_processor_closed_chains_total{cause="evicted"} > 0 and count_over_time(loopwatch_processor_closed_chains_total{cause="evicted"}[1h])
+      sum by (job, instance, limit) (
+        increase(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"}[1h]) > 0
+        or (loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"} > 0 and count_over_time(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"}[1h])
           < on (job, instance) group_left () sum by (job, instance) (count_over_time(loopwatch_processor_build_info[1h])))
       )
     for: 2m
     labels:
       severity: ticket
     annotations:
-      summary: The processor at {{ $labels.instance }} judges runs before they end, as too many spans are open
-      description: More than `max_open_spans` spans were waiting, so runs were judged early and some of their signals are `unknown`.
-      runbook_url: http://localhost:9464/runbooks#loopwatchchainsevicted
+      summary: The processor at {{ $labels.instance }} has reached its limit on {{ $labels.limit }}
+      description: At `open_traces` or `spans_per_trace`, runs were judged early and some of their signals are `unknown`. At `watchers`, some agents get no fleet breakers. At `connections`, some HTTP clients were turned away.
+      runbook_url: http://localhost:9464/runbooks#loopwatchlimitreached
   - alert: LoopwatchProcessorErrors
     expr: |-
       sum by (job, instance, stage) (

@@ -22,6 +22,7 @@ def board(limits: Thresholds) -> Board:
         {
             "Summary": [_summary(limits)],
             "Receiving and judging": [_receiving(), _judging()],
+            "Limits": [_limits()],
             "Journal and forwarding": [_journal(limits)],
             "Store": [_store()],
             "Replicas": [_resources(), _replicas()],
@@ -76,13 +77,30 @@ def _receiving() -> Line:
 def _judging() -> Line:
     held = {f"{_REPLICA} traces": select(metrics.OPEN_CHAINS), f"{_REPLICA} spans": select(metrics.OPEN_SPANS)}
     return [
-        graph("Waiting to be judged", "Past `max_open_spans`, the quietest traces are evicted.", held, COUNT),
+        graph("Waiting to be judged", "Runs that go on, or wait for `--settle`.", held, COUNT),
         _parts("Traces closed", "A timeout or an eviction gives `unknown` verdicts.", metrics.CLOSED_CHAINS, "cause"),
         graph(
             "Faults by stage",
             "Faults of the processor or its disk. The log has each cause.",
             {legend("stage"): per_minute(metrics.ERRORS, by=["stage"])},
             PER_MINUTE,
+        ),
+    ]
+
+
+def _limits() -> Line:
+    return [
+        graph(
+            "Limits reached",
+            "Something was refused, cut or judged early. Requests that are too large are under Requests.",
+            {legend("limit"): per_minute(metrics.LIMIT_HITS, by=["limit"])},
+            PER_MINUTE,
+        ),
+        graph(
+            "Memory of open traces",
+            "Past `open_memory`, the quietest traces are evicted.",
+            {_REPLICA: select(metrics.OPEN_SIZE)},
+            BYTES,
         ),
     ]
 

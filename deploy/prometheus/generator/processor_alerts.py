@@ -89,8 +89,10 @@ def _losses(windows: Windows) -> Iterator[Alert]:
     text = "has removed quarantined items that nobody reviewed, for their {{ $labels.cause }}"
     removed = catalogue.STORE_REMOVED, 'what="unreviewed"'
     yield alert("LoopwatchUnreviewedItemsRemoved", text, *removed, by="cause", page="/review")
-    text = "judges runs before they end, as too many spans are open"
-    yield alert("LoopwatchChainsEvicted", text, catalogue.CLOSED_CHAINS, 'cause="evicted"')
+    # The other limits cost one value or one request, which its sender retries.
+    costly = 'limit=~"open_traces|spans_per_trace|watchers|connections"'
+    text = "has reached its limit on {{ $labels.limit }}"
+    yield alert("LoopwatchLimitReached", text, catalogue.LIMIT_HITS, costly, by="limit")
     yield alert(
         "LoopwatchProcessorErrors", "has had errors in its {{ $labels.stage }} stage", catalogue.ERRORS, by="stage"
     )

@@ -259,12 +259,16 @@
   check: The query shows how many, and why. Open `/review` for those that are left.
   query: sum by (cause) (increase(loopwatch_processor_store_removed_total{what="unreviewed"}[1d]))
   fix: Review sooner, or raise `retention` or `store_size`.
-- name: LoopwatchChainsEvicted
-  symptom: More than `max_open_spans` spans were waiting, so runs were judged early and some of their signals are `unknown`.
-  causes: A burst of traffic, very long runs, or traces whose root span never comes.
+- name: LoopwatchLimitReached
+  symptom: >-
+    At `open_traces` or `spans_per_trace`, runs were judged early and some of their signals are `unknown`. At `watchers`,
+    some agents get no fleet breakers. At `connections`, some HTTP clients were turned away.
+  causes: A burst of traffic, very long runs, traces whose root span never comes, or too many agents for one replica.
   check: In the query, many `timeout` closures mean that roots are missing.
   query: sum by (cause) (increase(loopwatch_processor_closed_chains_total[1h]))
-  fix: Raise `max_open_spans` and the memory limit, add replicas, or send the root spans too.
+  fix: >-
+    Add replicas. For `open_traces`, raise `open_memory` and the memory limit, or send the root spans too. For
+    `spans_per_trace`, give each run a trace of its own.
 - name: LoopwatchProcessorErrors
   symptom: The processor met a fault of its own or of its disk, and may have left some spans unjudged.
   causes: For the `journal` stage, a failing disk or a crash in the middle of a write. For others, most likely a bug.

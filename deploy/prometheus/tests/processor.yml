@@ -47,7 +47,7 @@ tests:
       # These two begin with their first event.
       - {series: 'loopwatch_processor_forwarded_total{job="lw", instance="bad", result="dropped"}', values: _x5 512x20}
       - {series: 'loopwatch_processor_store_removed_total{job="lw", instance="bad", what="unreviewed", cause="size"}', values: _x5 3x20}
-      - {series: 'loopwatch_processor_closed_chains_total{job="lw", instance="bad", cause="evicted"}', values: 0x4 1+1x20}
+      - {series: 'loopwatch_processor_limit_hits_total{job="lw", instance="bad", limit="open_traces"}', values: 0x4 1+1x20}
       - {series: 'loopwatch_processor_errors_total{job="lw", instance="bad", stage="judge"}', values: 0x4 1x20}
       - {series: 'loopwatch_processor_label_overflows_total{job="lw", instance="bad", metric="loopwatch_steps_total"}', values: 0x4 1+1x20}
       # Old errors, one bad moment, and the ordinary course of things.
@@ -61,7 +61,7 @@ tests:
       - {series: 'loopwatch_processor_forward_retries_total{job="lw", instance="ok"}', values: 0x4 1+1x20}
       - {series: 'loopwatch_processor_forwarded_total{job="lw", instance="ok", result="delivered"}', values: 0+500x25}
       - {series: 'loopwatch_processor_store_removed_total{job="lw", instance="ok", what="findings", cause="age"}', values: 0x4 1+1x20}
-      - {series: 'loopwatch_processor_closed_chains_total{job="lw", instance="ok", cause="ended"}', values: 0x4 1+1x20}
+      - {series: 'loopwatch_processor_limit_hits_total{job="lw", instance="ok", limit="label_length"}', values: 0x4 1+1x20}
     alert_rule_test:
       - {alertname: LoopwatchStoreDown, eval_time: 4m, exp_alerts: []}
       - {alertname: LoopwatchJournalFilling, eval_time: 4m, exp_alerts: []}
@@ -72,7 +72,7 @@ tests:
       - {alertname: LoopwatchRequestsRefused, eval_time: 4m, exp_alerts: []}
       - {alertname: LoopwatchForwardsLost, eval_time: 4m, exp_alerts: []}
       - {alertname: LoopwatchUnreviewedItemsRemoved, eval_time: 4m, exp_alerts: []}
-      - {alertname: LoopwatchChainsEvicted, eval_time: 4m, exp_alerts: []}
+      - {alertname: LoopwatchLimitReached, eval_time: 4m, exp_alerts: []}
       - {alertname: LoopwatchProcessorErrors, eval_time: 4m, exp_alerts: []}
       - {alertname: LoopwatchLabelOverflow, eval_time: 4m, exp_alerts: []}
     promql_expr_test:
@@ -103,7 +103,7 @@ tests:
       - expr: group by (instance) (ALERTS{alertname="LoopwatchUnreviewedItemsRemoved", alertstate="firing"})
         eval_time: 25m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
-      - expr: group by (instance) (ALERTS{alertname="LoopwatchChainsEvicted", alertstate="firing"})
+      - expr: group by (instance) (ALERTS{alertname="LoopwatchLimitReached", alertstate="firing"})
         eval_time: 25m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
       - expr: group by (instance) (ALERTS{alertname="LoopwatchProcessorErrors", alertstate="firing"})

@@ -54,6 +54,7 @@ def _add_shared_flags(parser: argparse.ArgumentParser, wording: str) -> None:
     add("--key", default="", metavar="VALUE", help="only this value of the tool's breaker_key argument")
     add(
         "--endpoint",
+        dest="control_endpoint",
         metavar="H:P",
         help="the processor's gRPC address (default: LOOPWATCH_ENDPOINT, or localhost:4317)",
     )

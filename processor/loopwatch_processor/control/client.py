@@ -25,7 +25,7 @@ class Client(NamedTuple):
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Client]:
-    """To `endpoint`, or else to where `serve` listens with these settings. A failed call raises UsageError."""
+    """To `control_endpoint`, `endpoint`, or else where `serve` would listen. A failed call raises UsageError."""
     address, is_secure = _target(settings)
     token = (settings.admin_token or settings.token or "").strip()
     if not (token.isascii() and token.isprintable()):  # gRPC's own error would quote it
@@ -43,12 +43,13 @@ def connect(settings: Settings) -> Iterator[Client]:
 
 
 def _target(settings: Settings) -> tuple[Address, bool]:
-    if not settings.endpoint:
+    endpoint = settings.control_endpoint or settings.endpoint
+    if not endpoint:
         host, port = Address.parse(settings.grpc)
         return Address("localhost" if host in ("0.0.0.0", "::") else host, port), bool(settings.tls_cert)
     wanted = "The endpoint must be HOST:PORT, or a grpc://, grpcs://, http:// or https:// URL."
     try:
-        url = urlsplit(settings.endpoint if "://" in settings.endpoint else f"//{settings.endpoint}")
+        url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
         if url.scheme not in _PORTS or not url.hostname or " " in url.hostname:
             raise UsageError(wanted)
         address = Address(url.hostname, url.port or _PORTS[url.scheme])

@@ -12,6 +12,7 @@ from loopwatch_core.fleet.names import BreakerId
 from loopwatch_processor.breakers.board import Agent, Board, Standing
 from loopwatch_processor.control import messages
 from loopwatch_processor.control.feeds import Feed, Subscription
+from loopwatch_processor.metrics import limits
 from loopwatch_proto import control_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -80,6 +81,7 @@ class Watches:
 
     def _refuse(self, context: grpc.ServicerContext) -> None:
         self.refused += 1
+        limits.hit("watchers")
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _WARN_EVERY
             log.warning("%d agents watch this replica, so more get no fleet breakers; add a replica", self._limit)

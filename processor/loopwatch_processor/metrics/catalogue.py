@@ -295,11 +295,14 @@ SPANS: Final = Metric(
 )
 OPEN_CHAINS: Final = Metric("loopwatch_processor_open_chains", "gauge", (), "Traces that are waiting to be judged.")
 OPEN_SPANS: Final = Metric("loopwatch_processor_open_spans", "gauge", (), "Spans held for those traces.")
+OPEN_SIZE: Final = Metric(
+    "loopwatch_processor_open_bytes", "gauge", (), "The estimated memory of those traces, which `open_memory` limits."
+)
 CLOSED_CHAINS: Final = Metric(
     "loopwatch_processor_closed_chains_total",
     "counter",
     ("cause",),
-    "Traces closed: ended, timeout (no root came), evicted (too many spans were open) or shadow (another "
+    "Traces closed: ended, timeout (no root came), evicted (at a limit) or shadow (another "
     "instrumentor's copy of a run, not counted).",
 )
 JOURNAL_SIZE: Final = Metric("loopwatch_processor_journal_bytes", "gauge", (), "The journal's size on disk.")
@@ -324,11 +327,22 @@ OVERFLOWS: Final = Metric(
     ("metric",),
     "Events counted under `__overflow__` because a label or a metric had too many values.",
 )
+LIMIT_HITS: Final = Metric(
+    "loopwatch_processor_limit_hits_total",
+    "counter",
+    ("limit",),
+    "Times that something was refused, cut or judged early at that limit.",
+)
 STORE_UP: Final = Metric("loopwatch_processor_store_up", "gauge", (), "0 while the store cannot be written, else 1.")
 STORE_WAITING: Final = Metric(
     "loopwatch_processor_store_waiting_rows", "gauge", (), "Rows that are yet to be written to the store."
 )
-STORE_SIZE: Final = Metric("loopwatch_processor_store_bytes", "gauge", (), "The size of what the store holds.")
+STORE_SIZE: Final = Metric(
+    "loopwatch_processor_store_bytes",
+    "gauge",
+    (),
+    "The size of what the store holds. Replicas that share it aggregate by `max`.",
+)
 STORE_REMOVED: Final = Metric(
     "loopwatch_processor_store_removed_total",
     "counter",
@@ -354,6 +368,7 @@ ABOUT_THE_PROCESSOR: Final = (
     SPANS,
     OPEN_CHAINS,
     OPEN_SPANS,
+    OPEN_SIZE,
     CLOSED_CHAINS,
     JOURNAL_SIZE,
     JOURNAL_LIMIT,
@@ -365,6 +380,7 @@ ABOUT_THE_PROCESSOR: Final = (
     STORE_SIZE,
     STORE_REMOVED,
     WATCHERS,
+    LIMIT_HITS,
     OVERFLOWS,
     ERRORS,
 )

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from loopwatch_processor.chains.assembler import CAUSES
 from loopwatch_processor.forward.forwarder import Forwarder
 from loopwatch_processor.journal import Journal
-from loopwatch_processor.metrics import catalogue
+from loopwatch_processor.metrics import catalogue, limits
 from loopwatch_processor.metrics.collectors import Values
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.receive import Intake
@@ -40,11 +40,14 @@ class Vitals(NamedTuple):
             ("store",): self.outputs.storage.errors,
             ("forward",): forwarder.enricher.errors + forwarder.unreadable_batches if forwarder else 0,
         }
+        hits = limits.hits()
+        hits.update(pipeline.limit_hits)
         yield catalogue.BUILD, {(_VERSION,): 1}
         yield catalogue.REQUESTS, dict(self.intake.request_counts().items())
         yield catalogue.SPANS, dict(spans.items())
         yield catalogue.OPEN_CHAINS, {(): len(assembler.chains)}
         yield catalogue.OPEN_SPANS, {(): assembler.open_spans}
+        yield catalogue.OPEN_SIZE, {(): assembler.open_bytes}
         yield catalogue.CLOSED_CHAINS, {(cause,): assembler.closed[cause] for cause in CAUSES}
         yield catalogue.JOURNAL_SIZE, {(): self.journal.size_bytes}
         yield catalogue.JOURNAL_LIMIT, {(): self.journal.max_bytes}
@@ -53,6 +56,7 @@ class Vitals(NamedTuple):
             catalogue.OVERFLOWS,
             {(name,): family.overflows for name, family in self.outputs.recorder.families.items()},
         )
+        yield catalogue.LIMIT_HITS, {(limit,): count for limit, count in hits.items()}
         yield catalogue.ERRORS, dict(errors.items())
         if forwarder:
             yield catalogue.FORWARDED, dict(forwarder.items.items())
