@@ -1,6 +1,17 @@
 """Fixtures import what they need, since the frameworks' environments lack some of it."""
 
+import importlib.util
+
 import pytest
+
+
+def pytest_configure():
+    """The same examples in every run. `make fuzz` is what looks for new ones."""
+    if importlib.util.find_spec("hypothesis"):
+        from hypothesis import settings
+
+        settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+        settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

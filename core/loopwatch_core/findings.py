@@ -196,6 +196,7 @@ _TYPES: Final = (
 
 _LOSSES: Final = {"partial": "only a part was stored", "unconfirmed": "nothing is known to be stored"}
 
+DELIVERY_FINDINGS: Final = ("FDB-006", "FDB-007", "FDB-008", "FDB-009")  # those of `findings_of_signal`
 CATALOGUE: Final = {finding.code: finding for finding in sorted(_TYPES)}
 _TAGS: Final = frozenset(finding.code for finding in _TYPES if finding.severity == "info")
 _RANK: Final = {finding.code: rank for rank, finding in enumerate(_TYPES)}

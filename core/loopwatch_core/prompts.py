@@ -36,7 +36,7 @@ class Request(Struct, gc=False):
     arguments: Arguments | None
 
 
-class Prompt(Struct, gc=False):
+class Prompt(Struct, gc=False, omit_defaults=True):
     echoes: list[Echo]
     all_echoes: bool = True  # False if older ones were left out
     prose: str = ""  # the ends of the last message, unless that is a tool's

@@ -19,7 +19,7 @@ class Origin(Struct, frozen=True, gc=False, cache_hash=True):
     policy: str = ""
 
 
-class Step(Struct, gc=False):
+class Step(Struct, gc=False, omit_defaults=True):
     """One logical action, however many spans describe it."""
 
     span_id: bytes

@@ -60,6 +60,11 @@ class Tracker(Struct):
             _resolve(watch, complete, out)
         self.watches = []
 
+    def lose_sight(self, out: Resolved) -> None:
+        """Steps are missing here, so nothing that follows can be joined to what went before."""
+        self.finish(False, out)
+        self.unechoed, self.breakers.lanes, self.breakers.handoffs = {}, {}, None
+
     def see_guardrail(self, guardrail: Step, call: Step | None, out: Resolved) -> None:
         """A guardrail did not pass the result of `call` on as it was. None stands for any result that is on its way."""
         if call is not None and not any(watch.step is call for watch in self.watches):
@@ -213,6 +218,8 @@ def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
     if watch.withheld and delivery == "dropped":
         watch.step.blocked_by = watch.step.blocked_by or watch.filtered_by
     response, heard_by = watch.final_response(delivery, complete), watch.heard_by if delivery == "misrouted" else ""
+    if not complete and delivery == "delivered" and response != "recovered":
+        response = "unknown"  # a response that comes first in the order may be in what was not seen
     signal = Signal(watch.step, watch.addressee, delivery, response, watch.consumer, heard_by)
     out.signals.append(signal)
     out.findings.extend(findings_of_signal(signal, watch.heard_by, watch.pushed_out, watch.filtered_by))

@@ -18,6 +18,7 @@ from loopwatch_processor.chains.assembler import Assembler, Horizons
 from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.turns import Turns
+from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, shortened
 from loopwatch_processor.dialects.evaluations import read_evaluations
 from loopwatch_processor.dialects.spans import SpanReader
 from loopwatch_processor.dialects.wire import Spans, take_apart
@@ -52,24 +53,36 @@ class Pipeline:
         self.sinks = sinks
         self.on_arrival: OnArrival | None = None
         self._received_at = 0.0
+        self._shortened = 0
         self._evaluations: dict[Evaluation, None] = {}
 
     @property
     def unreadable_spans(self) -> int:
         return self._reader.errors
 
+    @property
+    def limit_hits(self) -> Counter[str]:
+        return Counter(self.assembler.limit_hits, attribute_size=self._shortened, nesting_depth=self._reader.too_deep)
+
     def add(self, batch: Batch, now: float, journal_position: int = 0, received_at: float = 0.0) -> None:
         self._received_at = received_at
         try:
             if batch.kind is BatchKind.TRACES:
                 for spans in take_apart(batch.payload):
-                    self._add_spans(spans, now, journal_position)
+                    is_huge = len(batch.payload) > MAX_ATTRIBUTE
+                    self._add_spans(self._within_limits(spans) if is_huge else spans, now, journal_position)
             elif batch.kind is BatchKind.LOGS:
                 self._add_evaluations(read_evaluations(view.Logs.FromString(batch.payload)))
         except DecodeError as error:
             self.unreadable_batches += 1
             log.warning("a batch is not valid OTLP protobuf, and is not judged: %s", error)
         self.assembler.tick(now)
+
+    def _within_limits(self, spans: Spans) -> Spans:
+        if max(map(len, spans.values), default=0) <= MAX_ATTRIBUTE:
+            return spans
+        self._shortened += sum(len(raw) > MAX_ATTRIBUTE for raw in spans.values)
+        return spans._replace(values=[shortened(raw) if len(raw) > MAX_ATTRIBUTE else raw for raw in spans.values])
 
     def _add_spans(self, spans: Spans, now: float, journal_position: int) -> None:
         records = [record for record, _ in self._reader.read(spans, now)]

@@ -14,7 +14,7 @@ State = Literal["ok", "empty", "blank", "null", "failed", "opaque", "withheld"]
 Doubt = Literal["record", "quote"]
 
 
-class Sign(Struct, frozen=True, gc=False):
+class Sign(Struct, frozen=True, gc=False, omit_defaults=True):
     """What the content says, whichever tool it came from."""
 
     state: State
@@ -35,7 +35,7 @@ WITHHELD: Final = Sign("withheld")
 EVIDENCE_LENGTH: Final = 200
 
 
-class Reading(Struct, frozen=True, gc=False):
+class Reading(Struct, frozen=True, gc=False, omit_defaults=True):
     sign: Sign
     digest: int  # of the content inside the envelopes
     excerpt: str

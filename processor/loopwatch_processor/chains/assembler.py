@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from loopwatch_core.attributes import SCOPE
 from loopwatch_core.rules import Rules
+from loopwatch_processor.chains import weights
 from loopwatch_processor.chains.chain import MAX_REMEMBERED_SPANS, Chain
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.shadows import OwnRuns, service_of
@@ -20,14 +21,17 @@ from loopwatch_processor.record import Record
 log = logging.getLogger(__name__)
 
 CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
+MAX_SPANS_PER_TRACE = 150_000
 
 _parent = attrgetter("parent")
+_touched = attrgetter("touched")
 
 
 class Horizons(NamedTuple):
     settle: float
     run_timeout: float
-    max_open_spans: int
+    spans_per_trace: int = MAX_SPANS_PER_TRACE  # that wait to be judged
+    memory: int = 256 * 1024**2  # of all open traces
 
     @property
     def patience(self) -> float:
@@ -40,17 +44,19 @@ class Horizons(NamedTuple):
         return max(self.run_timeout / 2, self.patience)
 
 
-NO_HURRY = Horizons(math.inf, math.inf, 2_000_000)
+NO_HURRY = Horizons(math.inf, math.inf, 2_000_000, 4 * 1024**3)
 
 
 class Assembler:
     def __init__(self, rules: Rules, horizons: Horizons, emit: Callable[[Judged], None]) -> None:
         self.chains: dict[bytes, Chain] = {}  # oldest first
         self.tombstones = Tombstones()
-        self.open_spans = 0
+        self.open_spans = self.open_bytes = 0
+        self.limit_hits: Counter[str] = Counter()
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
         self._own_runs = OwnRuns()
+        self._scale = weights.Scale()
         self._now = 0.0
         self._rules = rules
         self._horizons = horizons
@@ -69,12 +75,14 @@ class Assembler:
                 chain.seen, chain.inferred_calls = tombstone.split_ids(), list(tombstone.inferred_calls)
                 chain.resumed, chain.late, chain.signals_owed = True, tombstone.had_root, tombstone.signals_owed
                 chain.run_counted = tombstone.run_counted
+                chain.weight += weights.SPAN_ID * len(chain.seen)
             self.adopt(chain, now)
         return chain
 
     def adopt(self, chain: Chain, now: float) -> None:
         self.chains[chain.trace_id] = chain
         self.open_spans += len(chain.pending)
+        self.open_bytes += chain.weight
         if self._settle < math.inf:
             self._first_reviews.append((now + self._settle, chain.trace_id, chain.opened))
 
@@ -94,6 +102,11 @@ class Assembler:
         self.open_spans += len(records)
         if chain.root_arrived is None and not all(map(_parent, records)):
             chain.root_arrived = now
+        weight = self._scale.weigh(records)
+        chain.weight += weight
+        self.open_bytes += weight
+        if len(chain.pending) > self._horizons.spans_per_trace:
+            self._give_up(chain, "spans_per_trace")
 
     def tick(self, now: float) -> None:
         self._now = now
@@ -103,7 +116,7 @@ class Assembler:
             chain = self.chains.get(trace_id)
             if chain is not None and chain.opened == opened:
                 self._guarded(chain, self._review)
-        if self.open_spans > self._horizons.max_open_spans or len(self.chains) > self._horizons.max_open_spans:
+        if self.open_bytes > self._horizons.memory:
             self._evict()
 
     def finish(self, only_ended: bool = False) -> None:
@@ -119,8 +132,13 @@ class Assembler:
         except Exception:
             self.errors += 1
             log.exception("trace %s could not be judged; please report this", chain.trace_id.hex())
-            if self.chains.pop(chain.trace_id, None) is not None:
-                self.open_spans -= len(chain.pending)
+            if chain.trace_id in self.chains:
+                self._forget(chain)
+
+    def _forget(self, chain: Chain) -> None:
+        del self.chains[chain.trace_id]
+        self.open_spans -= len(chain.pending)
+        self.open_bytes -= chain.weight
 
     def _schedule(self, chain: Chain, due: float) -> None:
         heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
@@ -166,15 +184,22 @@ class Assembler:
         before = len(chain.pending)
         judged = chain.release(tree, arrived_before, self._rules)
         self.open_spans -= before - len(chain.pending)
+        lighter = weights.of_what_is_left(chain.weight, len(chain.pending) / before, len(chain.seen))
+        self.open_bytes -= chain.weight - lighter
+        chain.weight = lighter
         self._emit(judged)
 
     def _evict(self) -> None:
-        """Makes room for a tenth more. The chains that have been quiet longest go first."""
-        target = self._horizons.max_open_spans * 9 // 10
-        for chain in sorted(self.chains.values(), key=lambda chain: (chain.touched, chain.root_arrived is None)):
-            if self.open_spans <= target and len(self.chains) <= target:
+        """Makes room for a twentieth more. The chains that have been quiet longest go first."""
+        target = self._horizons.memory * 0.95
+        for chain in sorted(self.chains.values(), key=_touched):
+            if self.open_bytes <= target:
                 break
-            self._guarded(chain, lambda chain: self._close(chain, "evicted"))
+            self._give_up(chain, "open_traces")
+
+    def _give_up(self, chain: Chain, limit: str) -> None:
+        self.limit_hits[limit] += 1
+        self._guarded(chain, lambda chain: self._close(chain, "evicted"))
 
     def _may_have_forgotten(self, chain: Chain, judged: Judged) -> bool:
         """Whether the run began so long ago that its first signals may have come, and timed out, before this chain."""
@@ -182,8 +207,7 @@ class Assembler:
         return (root.end - root.start) / 1e9 > self._now - chain.opened + self._horizons.run_timeout
 
     def _close(self, chain: Chain, cause: str) -> None:
-        del self.chains[chain.trace_id]
-        self.open_spans -= len(chain.pending)
+        self._forget(chain)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
             return
         if self._own_runs.services and not chain.has_own_spans and self._own_runs.is_shadow(chain.pending):

@@ -2,19 +2,21 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Collection
 from copy import copy
 from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.findings import findings_of_signal, findings_of_verdict
+from loopwatch_core.findings import DELIVERY_FINDINGS, findings_of_signal, findings_of_verdict
 from loopwatch_core.follow_ups import question_in
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal
 from loopwatch_core.tracker import Tracker
 from loopwatch_core.verdicts import OK
 from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.chains import gaps, weights
 from loopwatch_processor.chains.checks import Checks
 from loopwatch_processor.chains.judged import Judged, Run, was_blocked
 from loopwatch_processor.chains.pairing import Pairing
@@ -27,7 +29,6 @@ from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
 _CONTEXT: Final = 16  # records on each side that a preview needs, such as the model calls around a tool's
-_DELIVERY_FINDINGS: Final = ("FDB-006", "FDB-007", "FDB-008", "FDB-009")
 
 _arrived = attrgetter("arrived")
 _tokens = attrgetter("tokens")
@@ -56,6 +57,7 @@ class Chain(Struct):
     counted_up_to: int = 0  # no record before this place in `pending` is a call that waits to be counted
     counted_at: float = -math.inf
     checks: Checks | None = None
+    weight: int = weights.CHAIN
 
     @property
     def may_have_ended(self) -> bool:
@@ -76,6 +78,8 @@ class Chain(Struct):
 
     def _prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
         """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
+        if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
+            tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
         if skipped < len(tree.steps):
             for step in tree.steps[skipped:]:
                 finish_reading(step)
@@ -86,9 +90,10 @@ class Chain(Struct):
     def _pair(self, tree: Tree, skipped: int, rules: Rules) -> None:
         steps = tree.steps[skipped:]
         foreign = [step for step in steps if not step.resolves_itself]
-        stands_alone = len(tree.steps) == 1 and not (self.resumed or self.tracker)
+        is_cut_off = bool(tree.dangling) and not tree.dangling[0].remote_parent
+        stands_alone = len(tree.steps) == 1 and not (self.resumed or self.tracker or is_cut_off)
         pairing = Pairing(rules, not self.late and len(foreign) == len(steps), stands_alone)
-        pairing.run(foreign)
+        pairing.run(foreign, tree.after_gaps)
         if pairing.inferred:
             tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
 
@@ -146,7 +151,7 @@ class Chain(Struct):
         signals = [signal for signal in tree.signals if signal.span_id in gone]
         out = Judged(trace_id=self.trace_id, context=steps)
         self._count_steps(steps, out)
-        self._follow(steps, rules, out)
+        self._follow(steps, tree.after_gaps, rules, out)
         self._check(steps, [], True, rules, out)
         self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
         self.pending = [record for record in self.pending if record.span_id not in gone]
@@ -167,10 +172,15 @@ class Chain(Struct):
         out = Judged(trace_id=self.trace_id, context=tree.steps)
         self._count_steps(tree.steps, out)
         if skipped < len(tree.steps) or self.tracker is not None:
-            self._follow(tree.steps[skipped:], rules, out).finish(ended and not evicted and not self.late, out)
+            tracker = self._follow(tree.steps[skipped:], tree.after_gaps, rules, out)
+            tracker.finish(ended and not evicted and not self.late, out)
+            if self.root_arrived is None:
+                gaps.doubt_routes(tree, out)
         if self.tracker is not None or rules.checked_tools:
             is_partial = evicted or not ended or self.resumed or bool(tree.dangling) or was_released
-            self._check(tree.steps, tree.runs, is_partial, rules, out)
+            is_partial = is_partial or tree.has_jumps or (bool(rules.checked_tools) and gaps.may_lack_its_start(tree))
+            whole = tree.runs if self.root_arrived is not None else list(filter(gaps.is_outermost, tree.runs))
+            self._check(tree.steps, whole, is_partial, rules, out)
         self._conclude(tree.steps, tree.signals, tree.runs, out)
         if self.signals_owed > 0 and not evicted:
             root = next((run for run in (*tree.runs, *tree.steps) if run.signal_count), None)
@@ -187,9 +197,11 @@ class Chain(Struct):
         self.checks = self.checks or Checks()
         out.findings += self.checks.see(steps, runs, is_partial, rules)
 
-    def _follow(self, steps: list[Record], rules: Rules, out: Judged) -> Tracker:
+    def _follow(self, steps: list[Record], after_gaps: Collection[bytes], rules: Rules, out: Judged) -> Tracker:
         tracker = self.tracker = self.tracker or Tracker()
         for step in steps:
+            if step.span_id in after_gaps:
+                tracker.lose_sight(out)
             if step.resolves_itself or step.told_by_outer:
                 continue
             is_met = tracker.breakers.has_tripped and tracker.breakers.meets(step, rules) is not None
@@ -255,10 +267,11 @@ class Chain(Struct):
         sources = {signal.step.signal_id for signal in stated}
         out.signals = [signal for signal in out.signals if signal.step.signal_id not in sources]
         sources -= {step.signal_id for step in steps if step.resolves_itself}
-        out.findings = [f for f in out.findings if f.code not in _DELIVERY_FINDINGS or f.step.signal_id not in sources]
+        out.findings = [f for f in out.findings if f.code not in DELIVERY_FINDINGS or f.step.signal_id not in sources]
         out.findings += findings
         out.stated_signals = stated
-        self.signals_owed -= sum(record.resolves_itself for record in records)
+        # The console exporter prints no scope.
+        self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in records)
 
     def _count_runs(self, steps: list[Record], runs: list[Record], out: Judged) -> None:
         calls = [step for step in steps if step.kind == "model"]

@@ -3,6 +3,8 @@
 Emitters leave out call ids, results or whole tool spans. What one of the three lacks, another may have.
 """
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
 from loopwatch_core import verdicts
@@ -48,10 +50,14 @@ class Pairing:
         self._last_call: dict[bytes, Record] = {}
         self._unasked: dict[bytes, list[Record]] = {}  # retrievals and sub-agents since a lane's last model call
         self._spans_by_id: dict[str, Record] = {}
+        self._has_tool_spans = False
 
-    def run(self, steps: list[Record]) -> None:
+    def run(self, steps: list[Record], after_gaps: Collection[bytes]) -> None:
         self._spans_by_id = {step.call_id: step for step in steps if step.call_id}
+        self._has_tool_spans = any(step.kind == "tool" for step in steps)
         for step in steps:
+            if step.span_id in after_gaps:
+                self._slots, self._last_call, self._unasked = [], {}, {}
             if step.kind == "model":
                 self._see_model(step)
             elif (step.kind in ACTIONS or step.kind == "handoff") and not (step.inner or step.probe):
@@ -184,6 +190,8 @@ class Pairing:
         if (target := handoff_target(name)) is not None:
             step.kind, step.name, step.tool_name, step.verdict = "handoff", target or name, name, verdicts.OK
         judge_record(step, self._rules)
+        if step.verdict.silent and (self._has_tool_spans or call.orphan):  # its span may tell of it, somewhere else
+            step.verdict = replace(step.verdict, silent=False)
         for inside in self._unasked.get(step.lane, ()) if step.kind == "tool" else ():
             _put_inside(inside, step)
         return step

@@ -7,7 +7,7 @@ from msgspec import Struct
 from loopwatch_processor.record import Record
 
 _SLACK: Final = 100_000_000  # nanoseconds between two instrumentors' start or end of one run
-_RUNS_PER_GENERATION: Final = 200_000
+_RUNS_PER_GENERATION: Final = 50_000
 _MAX_SERVICES: Final = 10_000
 
 

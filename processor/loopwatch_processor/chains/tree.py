@@ -1,6 +1,7 @@
 """Turns a trace's records into steps: one for each logical action, each with its agent, lane and run."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from operator import attrgetter
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Tree(Struct):
     runs: list[Record]
     signals: list[Record] = []
     dangling: list[Record] = []  # steps whose agent has not come, or never will
+    has_jumps: bool = False  # a turn is missing somewhere
+    after_gaps: Collection[bytes] = ()  # ids of the spans that something may be missing before
 
     def adopt_orphans(self) -> None:
         """For a trace that will get no more spans. Where one agent ran at the time, a step is taken as its."""

@@ -7,8 +7,10 @@ from xxhash import xxh3_64_intdigest
 
 from loopwatch_core.fingerprints import HASHED_WHOLE
 from loopwatch_core.results import Reading, read_text
+from loopwatch_processor.dialects.bounds import MAX_DEPTH, is_too_deep
 
 _GENERATION = 2048
+_MAY_BE_DEEP = 4 * MAX_DEPTH
 
 _encode = msgspec.json.Encoder().encode
 
@@ -17,6 +19,7 @@ class Readings:
     """Two generations stand in for an LRU list, at the cost of a plain dict."""
 
     def __init__(self, with_scores: bool) -> None:
+        self.too_deep = 0
         self._with_scores = with_scores
         self._recent: dict[int, Reading] = {}
         self._older: dict[int, Reading] = {}
@@ -34,6 +37,8 @@ class Readings:
     def _admit(self, key: int, content: bytes) -> Reading:
         reading = self._older.get(key)
         if reading is None:
+            if len(content) > _MAY_BE_DEEP and is_too_deep(content):
+                self.too_deep += 1
             text = content.decode("utf-8", "replace")
             is_its_digest = len(content) <= HASHED_WHOLE and text.isascii()
             reading = read_text(text, self._with_scores, key if is_its_digest else 0)

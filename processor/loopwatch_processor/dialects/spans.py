@@ -56,6 +56,10 @@ class SpanReader:
         self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._readings)
 
+    @property
+    def too_deep(self) -> int:
+        return self._readings.too_deep
+
     def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, Outline]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
         origin, values, outlines, at = spans.origin, spans.values, self.outlines, 0

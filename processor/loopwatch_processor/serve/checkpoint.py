@@ -2,19 +2,27 @@
 
 Chains that are only seconds old are left out: they are most of what is open, and reading their part of the journal
 again rebuilds them. What else that reading meets is known from the tombstones and the saved chains to be a duplicate.
+
+The file is a row of MessagePack frames, each after its length: the checkpoint, then one chain at a time, so that
+saving takes next to no memory. It holds the structs by their field names, less the fields that have their default. So
+a new field needs a default, and a field whose name, type or default changes needs a new FORMAT and a migration.
 """
 
 import logging
 import os
+import struct
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh32_intdigest
 
 from loopwatch_core.drift import DriftDetector
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.chains.chain import Chain
+from loopwatch_processor.chains.repeats import restore_repeats, without_repeats
 from loopwatch_processor.chains.tombstones import Tombstones
 from loopwatch_processor.journal.directory import sync_directory
 from loopwatch_processor.pipeline import Pipeline
@@ -22,6 +30,10 @@ from loopwatch_processor.pipeline import Pipeline
 log = logging.getLogger(__name__)
 
 FORMAT: Final = 1
+_HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_chain = msgspec.msgpack.Decoder(Chain).decode
 
 
 class _Header(Struct):
@@ -32,9 +44,10 @@ class Checkpoint(_Header):
     clock: float
     judged_until: int  # journal position
     replay_from: int
-    chains: list[Chain]
     tombstones: Tombstones
     drift: DriftDetector
+    chain_count: int
+    chains: list[Chain] = []
 
     @classmethod
     def of(cls, pipeline: Pipeline, clock: float, position: int, replay_opened_after: float) -> "Checkpoint":
@@ -44,7 +57,8 @@ class Checkpoint(_Header):
                 replay_from = min(replay_from, chain.journal_position)
             else:
                 saved.append(chain)
-        return cls(FORMAT, clock, position, replay_from, saved, pipeline.assembler.tombstones, pipeline.drift)
+        tombstones = pipeline.assembler.tombstones
+        return cls(FORMAT, clock, position, replay_from, tombstones, pipeline.drift, len(saved), saved)
 
     def restore(self, pipeline: Pipeline) -> None:
         pipeline.drift = self.drift
@@ -55,7 +69,9 @@ class Checkpoint(_Header):
     def save(self, path: Path) -> None:
         draft = path.with_suffix(".draft")
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(msgspec.msgpack.encode(self))
+            _write_frame(file, replace(self, chains=[]))
+            for chain in self.chains:
+                _write_frame(file, replace(chain, pending=without_repeats(chain.pending)))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -66,13 +82,36 @@ def load(path: Path) -> Checkpoint | None:
     if not path.exists():
         return None
     try:
-        content = path.read_bytes()
-        if msgspec.msgpack.decode(content, type=_Header).format > FORMAT:
-            raise UsageError(f"{path} was written by a newer loopwatch. Upgrade, or choose another folder with --data.")
-        return msgspec.msgpack.decode(content, type=Checkpoint)
+        with path.open("rb") as file:
+            return _read(file, path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError) as error:
         aside = path.replace(path.with_suffix(".damaged"))
         log.error("%s is damaged (%s). It is kept as %s; runs that were open start afresh.", path, error, aside.name)
         return None
+
+
+def _read(file: BinaryIO, path: Path) -> Checkpoint:
+    first = _read_frame(file)
+    if msgspec.msgpack.decode(first, type=_Header).format > FORMAT:
+        raise UsageError(f"{path} was written by a newer loopwatch. Upgrade, or choose another folder with --data.")
+    saved = msgspec.msgpack.decode(first, type=Checkpoint)
+    for _ in range(saved.chain_count):
+        saved.chains.append(chain := _decode_chain(_read_frame(file)))
+        restore_repeats(chain.pending)
+    return saved
+
+
+def _write_frame(file: BinaryIO, content: Struct) -> None:
+    frame = _encode(content)
+    file.write(_HEAD.pack(len(frame), xxh32_intdigest(frame)))
+    file.write(frame)
+
+
+def _read_frame(file: BinaryIO) -> bytes:
+    head = file.read(_HEAD.size)
+    size, checksum = _HEAD.unpack(head) if len(head) == _HEAD.size else (0, 0)
+    if not 0 < size <= os.fstat(file.fileno()).st_size or xxh32_intdigest(frame := file.read(size)) != checksum:
+        raise msgspec.DecodeError("a part of it is cut off or changed")
+    return frame

@@ -1,22 +1,21 @@
 """When verdicts come, on a clock that the tests move."""
 
-import msgspec
 import pytest
 
 from loopwatch_core.rules import Rules
 from loopwatch_processor.chains.assembler import Horizons
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.report.tally import Tally
-from loopwatch_processor.serve.checkpoint import Checkpoint
+from loopwatch_processor.serve import checkpoint
 from tests.support.spans import ABSENT, ERROR, GOOD, INVENTION, LONG_ERROR, Report, Trace, batch, judge, key_values, run
 
 SETTLE, PATIENCE, TIMEOUT = 15, 120, 600
 
 
 class Served:
-    def __init__(self, max_open_spans=10**6):
+    def __init__(self, **limits):
         self.tally, self.now = Tally(), 0
-        self.pipeline = Pipeline(Rules(), Horizons(SETTLE, TIMEOUT, max_open_spans), [self.tally])
+        self.pipeline = Pipeline(Rules(), Horizons(SETTLE, TIMEOUT, **limits), [self.tally])
 
     def send(self, spans, **options):
         self.pipeline.add(batch(spans, **options), self.now)
@@ -111,15 +110,28 @@ def test_a_run_of_hours_is_judged_as_it_goes_in_bounded_memory(emitter):
 
 
 def test_an_eviction_gives_unknown():
-    served = Served(max_open_spans=40)
+    served = Served(memory=40_000)
     for _ in range(30):
         served.send(run({"result": ERROR, "shown": ABSENT}))
-        assert served.pipeline.assembler.open_spans <= 40
+        assert served.pipeline.assembler.open_bytes <= 40_000
     evicted = served.pipeline.assembler.closed["evicted"]
     assert served.wait(SETTLE).fates == [("unknown", "unknown")] * evicted + [("dropped", "not_applicable")] * (
         30 - evicted
     )
     assert evicted >= 20
+    assert served.pipeline.limit_hits["open_traces"] == evicted
+    assert served.pipeline.assembler.open_bytes == 0
+
+
+def test_a_runaway_trace_is_judged_in_parts_and_pushes_out_no_other():
+    served = Served(spans_per_trace=20, memory=100_000).send(run({"result": ERROR, "shown": ABSENT}))
+    spans = run(*({"result": f"Parcel {n} is here.", "arguments": {"n": n}} for n in range(100)))
+    for at in range(0, len(spans), 10):
+        served.send(spans[at : at + 10])
+    report = served.wait(SETTLE)
+    assert (report.fates, report.codes) == ([("dropped", "not_applicable")], ["FDB-003", "FDB-007"])
+    assert len(report.steps) == 4 + len(spans)
+    assert +served.pipeline.limit_hits == {"spans_per_trace": 7}
 
 
 def own_run(announced, sent):
@@ -165,14 +177,20 @@ def test_another_instrumentors_spans_of_our_run_count_once(same_trace):
     assert report.tally.runs.total() == 2
 
 
+def test_our_signals_are_not_missing_where_an_exporter_left_out_the_scope():
+    served = Served().send(own_run(2, 2), scope="")
+    assert len(served.wait(SETTLE).signals) == 2
+    assert served.tally.missing_signals == 0
+
+
 @pytest.mark.parametrize("stopped_after", [1, 200, 400])
-def test_a_checkpoint_carries_a_run_over(stopped_after):
+def test_a_checkpoint_carries_a_run_over(stopped_after, tmp_path):
     agent = Trace().agent().call(ERROR).call(GOOD, name="get_hours").call(ERROR, arguments={})
     served = Served().send(agent.trace.spans)
     served.wait(stopped_after)
-    saved = msgspec.msgpack.encode(Checkpoint.of(served.pipeline, served.now, 0, served.now))
+    checkpoint.Checkpoint.of(served.pipeline, served.now, 0, served.now).save(tmp_path / "saved")
     served.pipeline = Pipeline(Rules(), Horizons(SETTLE, TIMEOUT, 10**6), [served.tally])
-    msgspec.msgpack.decode(saved, type=Checkpoint).restore(served.pipeline)
+    checkpoint.load(tmp_path / "saved").restore(served.pipeline)
     spans = agent.say(INVENTION).end()
     report, whole = served.send(spans).wait(SETTLE + 5), judge(spans)
     assert (report.fates, report.codes, len(report.steps)) == (whole.fates, whole.codes, len(whole.steps))

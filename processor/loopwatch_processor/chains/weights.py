@@ -1,0 +1,53 @@
+"""Estimates of the memory that open traces take. The constants are measured on CPython 3.11."""
+
+from typing import Final
+
+from loopwatch_processor.record import Record
+
+CHAIN: Final = 1000
+SPAN_ID: Final = 90  # that a chain remembers, to know a duplicate
+_RECORD: Final = 700 + SPAN_ID
+_TRACKER: Final = 6000  # with the last few steps, which it holds on to
+_PART: Final = 160  # a small struct with a string or two
+_SAMPLED: Final = 13  # one record in so many. A prime, so that it does not keep step with a run's pattern
+
+
+class Scale:
+    """Weighing every record would cost a tenth of the speed. Errors of single traces cancel out in the sum."""
+
+    def __init__(self) -> None:
+        self._next = 0
+
+    def weigh(self, records: list[Record]) -> int:
+        weight, at = _RECORD * len(records), self._next
+        while at < len(records):
+            weight += _SAMPLED * _content_of(records[at])
+            at += _SAMPLED
+        self._next = at - len(records)
+        return weight
+
+
+def of_what_is_left(weight: int, share: float, span_ids: int) -> int:
+    """When all but a share of a chain's records have been released, and a tracker stands for them."""
+    return CHAIN + _TRACKER + SPAN_ID * span_ids + int(weight * share)
+
+
+def _content_of(record: Record) -> int:
+    weight = len(record.shown) + len(record.unread or record.said) + len(record.conversation) + len(record.name)
+    texts = [record.withheld]
+    if record.result is not None:
+        texts += record.result.excerpt, record.result.sign.evidence
+    if record.arguments is not None:
+        texts.append(record.arguments.excerpt)
+    if record.raised is not None:
+        texts.append(record.raised.message)
+    if record.prompt is not None:
+        echoes = record.prompt.echoes
+        weight += _PART * (1 + len(echoes))
+        # A result is read once, however many spans hold it. This counts it where its own span may not exist.
+        texts += record.prompt.prose, *(echo.reading.excerpt[::2] for echo in echoes if echo.fresh)
+    if record.reply is not None:
+        weight += 3 * _PART * len(record.reply.requests)
+        texts.append(record.reply.answer)
+    weight += 2 * _PART * (len(record.stated_findings) + len(record.evaluation_events))
+    return weight + sum(text.__sizeof__() for text in texts if text)
