@@ -2,6 +2,7 @@
 PYTHON ?= python3
 OLDEST_PYTHON ?= $(PYTHON)
 FRAMEWORKS_PYTHON ?= $(PYTHON)
+FUZZ_SECONDS ?= 60
 BIN := .venv/bin
 # uv resolves the large environments in seconds, and can pick the lowest versions.
 UV := UV_PYTHON_DOWNLOADS=never .venv-uv/bin/uv --quiet
@@ -10,7 +11,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_p
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest test-frameworks lint docs proto check-proto bench clean
+.PHONY: demo test test-lowest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
 
 demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
@@ -46,12 +47,18 @@ check-proto: .venv-protoc/.ready
 	$(PROTOC) --python_out=build/proto --pyi_out=build/proto
 	for file in $$(cd build/proto && find . -type f); do cmp build/proto/$$file proto/$$file || exit 1; done
 
-bench: .venv/.test .venv-frameworks/.ready
-	$(BIN)/python -m benchmarks.serve
+fuzz: .venv-fuzz/.ready
+	.venv-fuzz/bin/python -m tests.fuzz $(TARGET) --seconds $(FUZZ_SECONDS)
+
+soak overload: .venv/.test
+	$(BIN)/python -m benchmarks.$@
+
+bench: .venv/.test .venv-frameworks/.ready .venv-phoenix/.ready
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.breakers
 	$(BIN)/python -m benchmarks.forecast
 	.venv-frameworks/bin/python -m benchmarks.agent_overhead
+	$(BIN)/python -m benchmarks.serve
 
 clean:
 	rm -rf .venv .venv-* build dist
@@ -61,7 +68,8 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.demo .venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@echo "Installing what 'make $*' needs into .venv. The first time, this takes a minute or two."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@
 
 .venv-uv/.ready:
@@ -72,6 +80,16 @@ $(BIN)/pip:
 .venv-lowest/.ready: pyproject.toml | .venv-uv/.ready
 	$(UV) venv --clear --python $(OLDEST_PYTHON) $(@D)
 	$(UV) pip install --python $(@D) --compile-bytecode --resolution lowest-direct --editable ".[demo,test]"
+	@touch $@
+
+.venv-fuzz/.ready: pyproject.toml | .venv-uv/.ready
+	$(UV) venv --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --editable . atheris hypothesis
+	@touch $@
+
+.venv-phoenix/.ready: requirements/phoenix.txt | .venv-uv/.ready
+	$(UV) venv --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --compile-bytecode --requirement $<
 	@touch $@
 
 .venv-frameworks/.ready .venv-crewai/.ready: .venv-%/.ready: requirements/%.txt pyproject.toml | .venv-uv/.ready
