@@ -16,7 +16,7 @@ RUN case "${EXTRAS}" in *forecast*) \
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data loopwatch \
  && install -d -o loopwatch -g loopwatch -m 0750 /data
 COPY --from=build /opt/loopwatch /opt/loopwatch
-COPY deploy/lifecycle.py /opt/loopwatch/lifecycle.py
+COPY deploy/health.py /opt/loopwatch/health.py
 
 # Beyond loopback it starts only with LOOPWATCH_TOKEN and LOOPWATCH_ADMIN_TOKEN, or with --insecure.
 ENV PATH=/opt/loopwatch/bin:$PATH \
@@ -30,6 +30,6 @@ USER 10001:10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 4317 4318 9464
-HEALTHCHECK --interval=10s --timeout=6s --start-period=60s CMD ["python", "/opt/loopwatch/lifecycle.py", "alive"]
+HEALTHCHECK --interval=10s --timeout=6s --start-period=60s CMD ["python", "/opt/loopwatch/health.py"]
 ENTRYPOINT ["loopwatch"]
 CMD ["serve"]

@@ -43,7 +43,7 @@ inhibit_rules:
       - severity="ticket"
   - source_matchers: [alertname="LoopwatchProcessorDown"]
     target_matchers: [alertname="LoopwatchReplicaDown", severity="ticket"]
-  - source_matchers: [alertname="LoopwatchChainsEvicted"]
+  - source_matchers: [alertname="LoopwatchLimitReached", limit=~"open_traces|spans_per_trace"]
     target_matchers: [alertname="LoopwatchCoverageFalling", severity="ticket"]
   - source_matchers: [alertname="LoopwatchForwardingStalled"]
     target_matchers: [alertname="LoopwatchProcessorLagging", consumer="forward", severity="ticket"]

@@ -18,7 +18,7 @@ def instructions(name):
 
 ENVIRONMENT = dict(pair.split("=") for line in instructions("ENV") for pair in line.split())
 HEALTH_CHECK = json.loads(instructions("HEALTHCHECK")[0].partition(" CMD ")[2])
-LIFECYCLE = next(line.split()[1] for line in instructions("COPY") if line.startswith("deploy/lifecycle.py"))
+HEALTH_SCRIPT = next(line.split()[1] for line in instructions("COPY") if line.startswith("deploy/health.py"))
 
 
 def settings_of(arguments, environment, files):

@@ -12,17 +12,13 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from deploy import lifecycle
-from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.serve.child import ChildProcessor, clean_environment
 from tests.deploy import image
 from tests.deploy.dashboards import VARIABLES
 from tests.deploy.image import DEPLOY, ROOT
-from tests.support.backends import FakeGrpcBackend
 from tests.support.guarded import Certificates
 from tests.support.programs import run_program
-from tests.support.serving import eventually, free_port, send
-from tests.support.spans import ERROR, run
+from tests.support.serving import eventually, free_port
 
 
 def configured(*flags, **environment):
@@ -140,30 +136,13 @@ def test_the_health_check_passes_only_while_the_processor_runs(tmp_path, has_tls
     if has_tls:
         certificates = Certificates(tmp_path, "loopwatch.example")
         environment |= {"LOOPWATCH_TLS_CERT": certificates.cert, "LOOPWATCH_TLS_KEY": certificates.key}
-    assert image.HEALTH_CHECK[:2] == ["python", image.LIFECYCLE]
+    assert image.HEALTH_CHECK == ["python", image.HEALTH_SCRIPT]
 
     def check():
-        command = sys.executable, DEPLOY / "lifecycle.py", *image.HEALTH_CHECK[2:]
+        command = sys.executable, DEPLOY / "health.py"
         return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
 
     with ChildProcessor(tmp_path, "--web", environment["LOOPWATCH_WEB"], environment=environment):
         eventually(lambda: check().returncode == 0)
     failed = check()
     assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
-
-
-def test_draining_waits_for_what_the_backend_has_not_taken(tmp_path, monkeypatch, capsys):
-    assert (lifecycle.REQUESTS, *lifecycle.BACKLOGS) == tuple(
-        metric.name for metric in (catalogue.REQUESTS, catalogue.JOURNAL_LAG, catalogue.STORE_WAITING)
-    )
-    with FakeGrpcBackend() as backend, ChildProcessor(tmp_path, "--forward", backend.url) as processor:
-        monkeypatch.setenv("LOOPWATCH_WEB", processor.web.removeprefix("http://"))
-        backend.hang()
-        send(processor, spans := run(ERROR))
-        assert lifecycle.main(["drain", "--quiet=0.1", "--limit=0.5"]) == 1
-        assert "journal_lag_bytes is" in capsys.readouterr().err
-        backend.recover()
-        assert lifecycle.main(["drain", "--quiet=0.5", "--limit=120"]) == 0
-        assert {span.span_id for span in spans} <= {span.span_id for span in backend.spans()}
-        assert lifecycle.main(["drain", "--quiet=60", "--limit=0"]) == 1
-        assert "requests still arrive" in capsys.readouterr().err

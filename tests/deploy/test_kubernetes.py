@@ -11,6 +11,7 @@ import yaml
 from loopwatch_core.settings import seconds
 from loopwatch_processor.listen import protect
 from loopwatch_processor.serve.child import ChildProcessor
+from loopwatch_processor.serve.processor import LAST_SCRAPE_WITHIN
 from tests.deploy import image
 from tests.deploy.image import DEPLOY, ROOT
 from tests.support.programs import PATIENCE, run_program
@@ -153,14 +154,13 @@ def test_replicas_share_the_database():
     assert built("base")["StatefulSet", "loopwatch"]["spec"]["replicas"] == 1
 
 
-def test_a_replica_has_time_to_drain_and_then_to_stop():
-    hook = container("scale-out", "loopwatch")["lifecycle"]["preStop"]["exec"]["command"]
-    assert hook[:3] == ["python", image.LIFECYCLE, "drain"]
-    times = {flag: float(value) for flag, value in (each.split("=") for each in hook[3:])}
-    scrape = seconds(built("base")["ServiceMonitor", "loopwatch"]["spec"]["endpoints"][0]["interval"])
-    assert settings_of("scale-out").settle + scrape < times["--quiet"] < times["--limit"]
+def test_only_a_replica_of_many_drains_and_it_has_the_time():
+    settings = settings_of("scale-out")
+    assert (settings.drain, settings_of("base").drain) == (True, False)
+    program, pause = container("scale-out", "loopwatch")["lifecycle"]["preStop"]["exec"]["command"]
     base, scaled = (pods(each)["loopwatch"]["spec"]["terminationGracePeriodSeconds"] for each in ("base", "scale-out"))
-    assert scaled >= times["--limit"] + base
+    assert program == "sleep"
+    assert scaled >= int(pause) + LAST_SCRAPE_WITHIN * settings.warmup + base
 
 
 def test_the_collector_routes_spans_and_logs_by_trace_id_to_ready_replicas():

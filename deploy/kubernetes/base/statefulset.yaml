@@ -53,8 +53,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
-            limits: {cpu: "2", memory: 2Gi}  # `max_open_spans` take up to 900 MB
+            requests: {cpu: 500m, memory: 512Mi}
+            limits: {cpu: "2", memory: 1Gi}  # raise it with `open_memory`
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -9,7 +9,7 @@ spec:
     whenDeleted: Retain
   template:
     spec:
-      terminationGracePeriodSeconds: 210  # the hook's limit, and the base's 60
+      terminationGracePeriodSeconds: 240  # the hook's 10, 90 for the last scrape, and the rest for a backlog
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -20,13 +20,15 @@ spec:
               app.kubernetes.io/component: processor
       containers:
         - name: processor
-          env:  # in this order, as the second is made from the first
-            - name: POSTGRES_PASSWORD
+          env:
+            - name: POSTGRES_PASSWORD  # before the URL that is made from it
               valueFrom:
                 secretKeyRef: {name: loopwatch, key: postgres-password}
             - name: LOOPWATCH_DATABASE_URL
               value: postgresql://loopwatch:$(POSTGRES_PASSWORD)@loopwatch-postgres:5432/loopwatch
+            # A pod that stops leaves the ring, and returns at another address, so its open runs would never go on.
+            - {name: LOOPWATCH_DRAIN, value: "true"}
           lifecycle:
             preStop:
-              exec:  # quiet for long enough that the last runs settle and are scraped
-                command: [python, /opt/loopwatch/lifecycle.py, drain, --quiet=45, --limit=150]
+              exec:  # so that the Collectors and the Service learn that it leaves before it closes its ports
+                command: [sleep, "10"]

@@ -8,6 +8,7 @@ import weakref
 from types import FrameType
 from typing import Any, Final, NamedTuple
 
+from msgspec.structs import replace
 from opentelemetry import trace
 
 from loopwatch._control.feeds import FeedName, Service
@@ -34,7 +35,8 @@ class FleetView:
     def __init__(self, address: Address, settings: Settings) -> None:
         self._made_for = address, settings
         self._rules = settings.rules
-        self._watcher = Watcher(Endpoint.of(address, settings), settings)
+        as_written = replace(settings, endpoint=settings.control_endpoint or settings.endpoint)  # for its scheme
+        self._watcher = Watcher(Endpoint.of(address, as_written), settings)
         self._latest: tuple[object, Service | None] = None, None
         _open_views.add(self)
 

@@ -30,6 +30,7 @@ _EXIT_SECONDS: Final = 0.1
 _LOADING_SECONDS: Final = 10.0
 _VERBOSITY: Final = "GRPC_VERBOSITY"
 _REFUSALS: Final = frozenset({"RESOURCE_EXHAUSTED", "UNIMPLEMENTED"})
+_NO_PROCESSOR: Final = "it is no loopwatch processor; set LOOPWATCH_CONTROL_ENDPOINT to one"
 
 
 def service_of(resource: object) -> Service:
@@ -54,7 +55,8 @@ class Watcher:
         self._obeys_forced_open = settings.obey_forced_open
         self._services: frozenset[Service | None] = frozenset()
         self._is_closed = False
-        self._warned = False
+        self._warned: set[str] = set()  # of which causes
+        self._has_own_address = bool(settings.control_endpoint)  # else the exporter tells of its faults
         self._idle_channels: list[grpc.Channel] = []  # see ProcessorSender
         self._start_afresh()
         _watchers.add(self)
@@ -149,31 +151,42 @@ class Watcher:
         try:
             self._idle_channels = self._idle_channels or [self._endpoint.open()]
             connection.run(request, lambda: self._is_wanted(services))
-        except ChannelError as error:  # the exporter warns of it
-            log.debug("loopwatch: cannot watch the fleet breakers: %s", error)
+        except ChannelError as error:
+            self._tell(error.cause, str(error), self._has_own_address)
             return _REFUSED_PAUSE
         except RuntimeError as error:  # no thread can start while Python exits
             log.debug("loopwatch: cannot watch the fleet breakers: %s", error)
             return _LONGEST_PAUSE
-        if connection.error is not None and self._is_refusal(connection.error):
-            return _REFUSED_PAUSE
-        if connection.was_answered:
-            return _SHORTEST_PAUSE
-        hold_off = self._endpoint.explain(connection.error).hold_off if connection.error is not None else 0.0
-        return max(hold_off, min(2 * pause, _LONGEST_PAUSE))
+        return self._pause_after(connection.error, connection.was_answered, pause)
 
-    def _is_refusal(self, error: "grpc.RpcError") -> bool:
-        """Spans may be getting through all the same, so nobody else would tell."""
-        code = error.code().name
-        if code not in _REFUSALS:
-            log.debug("loopwatch: the watch of the fleet breakers ended: %s", code)
-            return False
-        is_relied_on = self._obeys_forced_open or self._rules.default.block
-        if not self._warned and (is_relied_on or any(rule.block for rule in self._rules.tools.values())):
-            self._warned = True
-            cause = "it is no loopwatch processor" if code == "UNIMPLEMENTED" else error.details()
-            log.warning("loopwatch: no fleet breakers from %s: %s", self._endpoint.address, cause)
-        return True
+    def _pause_after(self, error: "grpc.RpcError | None", was_answered: bool, pause: float) -> float:
+        if error is not None and (code := error.code().name) in _REFUSALS:
+            # Spans may be getting through all the same, so nobody else would tell.
+            cause = _NO_PROCESSOR if code == "UNIMPLEMENTED" else error.details() or code
+            self._tell(code, cause, self._has_own_address or self._is_relied_on)
+            return _REFUSED_PAUSE
+        if was_answered:
+            return _SHORTEST_PAUSE
+        longer = min(2 * pause, _LONGEST_PAUSE)
+        if error is None:
+            return longer
+        failure = self._endpoint.explain(error)
+        has_lasted = pause >= _LONGEST_PAUSE or failure.cause != "silent"  # a replica that restarts is no news
+        self._tell(failure.cause, str(failure), self._has_own_address and has_lasted)
+        return max(failure.hold_off, longer)
+
+    @property
+    def _is_relied_on(self) -> bool:
+        rules = self._rules.default, *self._rules.tools.values()
+        return bool(self._obeys_forced_open or self._wanted_feeds or any(rule.block for rule in rules))
+
+    def _tell(self, cause: str, why: str, warns: bool) -> None:
+        """A warning comes once for each cause."""
+        is_news = warns and cause not in self._warned and not self._is_closed
+        if is_news:
+            self._warned.add(cause)
+        message = "loopwatch: no fleet breakers, policies or lessons from %s: %s"
+        (log.warning if is_news else log.debug)(message, self._endpoint.address, why)
 
     def before_fork(self) -> None:
         """A child must inherit neither an open channel nor a half-imported module."""

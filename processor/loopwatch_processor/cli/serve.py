@@ -29,6 +29,7 @@ def add_parser(commands: Commands) -> None:
     add("--settle", metavar="TIME", help=f"wait for spans this long after a run ends (default: {default.settle:g}s)")
     add("--warmup", metavar="TIME", help=f"a new series reads 0 this long (default: {default.warmup:g}s)")
     add("--run-timeout", metavar="TIME", help=f"give up on a quiet run's root (default: {default.run_timeout:g}s)")
+    add("--drain", action="store_true", default=None, help="on stopping, judge open runs and wait for a last scrape")
     add_config_flag(parser)
     add = parser.add_argument_group("the store", "For PostgreSQL, set LOOPWATCH_DATABASE_URL.").add_argument
     add("--retention", metavar="TIME", help=f"keep findings this long (default: {default.retention / 86400:g}d)")
@@ -94,5 +95,10 @@ def _serve(args: argparse.Namespace) -> int:
         pass
     log.info("stopping")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends it at once; the journal makes that safe
-    processor.stop()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or a second, as Python exits, would spoil the exit code
+    if not processor.stop():
+        log.error("not drained: keep %s, and start loopwatch on it again", settings.data)
+        return 1
+    if settings.drain:
+        log.info("drained: the journal holds nothing that is yet to be judged, stored or forwarded")
     return 1 if processor.broken.is_set() else 0

@@ -11,7 +11,11 @@ from loopwatch_processor.store.storage import Storage
 class ServedOutputs:
     def __init__(self, recorder: Recorder, storage: Storage, signal_spans: SignalSpans | None) -> None:
         self.recorder, self.storage, self.signal_spans = recorder, storage, signal_spans
-        self.durable_sinks: list[Sink] = [storage.sink, signal_spans] if signal_spans else [storage.sink]
+
+    @property
+    def durable_sinks(self) -> list[Sink]:
+        """Once the store is open."""
+        return [self.storage.sink, self.signal_spans] if self.signal_spans else [self.storage.sink]
 
     @property
     def is_congested(self) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,7 +25,7 @@ from loopwatch_processor.journal import Journal
 from loopwatch_processor.listen import Address, HttpServer, WsgiApp, protect
 from loopwatch_processor.metrics.collectors import AgentCollector, ValuesCollector
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.pipeline import Pipeline, Sink
+from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
 from loopwatch_processor.serve.judge import Judge
 from loopwatch_processor.serve.learning import Learning
@@ -39,7 +40,9 @@ log = logging.getLogger(__name__)
 
 _REQUEST_GRACE: Final = 5.0
 _FORWARD_GRACE: Final = 10.0
-_HTTP_THREADS: Final = 8
+# In warm-ups. A series made at the last moment reads 0 for one, and Prometheus scrapes at least twice in one.
+LAST_SCRAPE_WITHIN: Final = 1.5
+_HTTP_THREADS: Final = 16
 _LOCAL_HOSTS: Final = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
 
 
@@ -48,7 +51,9 @@ class Processor:
 
     def __init__(self, settings: Settings) -> None:
         self.broken = threading.Event()  # a stage has died
+        self._settings = settings
         self._ready = False
+        self._stopping = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self.protection = access, tls = protect(settings)
         addresses = [Address.parse(text) for text in (settings.grpc, settings.http, settings.web)]
@@ -56,7 +61,7 @@ class Processor:
         with ExitStack() as on_failure:
             self._journal = Journal(Path(settings.data).expanduser() / "journal", settings.journal_size)
             on_failure.callback(self._journal.close)
-            self.database = Database.open(settings)
+            self.database = Database.named_by(settings)
             on_failure.callback(self.database.close)
             self._build_stages(settings, backend)
             self.grpc = GrpcReceiver(addresses[0], self._intake, access, tls, [self._control.add_to])
@@ -74,15 +79,14 @@ class Processor:
         self._outputs = ServedOutputs(self._recorder, self._storage, SignalSpans(journal) if backend else None)
         enricher = Enricher(rules, settings.mark_silent_errors)
         self.forwarder = Forwarder(journal, backend, enricher, BacklogLimit.of(settings)) if backend else None
-        horizons = Horizons(settings.settle, settings.run_timeout, settings.max_open_spans)
+        horizons = Horizons(settings.settle, settings.run_timeout, memory=settings.open_memory)
         self._fleet = Fleet(settings, self.database)
         self._learning = learning = Learning(settings, self._storage.store)
         access = self.protection.access
         self._control = ControlService(
             self._fleet, access, policies=learning.policies.feed, lessons=learning.lessons.feed
         )
-        sinks: list[Sink] = [FleetSavings(self._fleet), self._recorder, *self._outputs.durable_sinks]
-        self._pipeline = Pipeline(rules, horizons, sinks)
+        self._pipeline = Pipeline(rules, horizons, sinks=())
         self._pipeline.on_arrival = self._fleet.on_arrival
         saved = Path(settings.data).expanduser() / "chains.checkpoint"
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
@@ -91,7 +95,7 @@ class Processor:
         registry = CollectorRegistry()
         registry.register(AgentCollector(self._recorder, settings.warmup))
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
-        vitals = Vitals(*stages, lambda: self._fleet.errors + self._control.refused_watchers)
+        vitals = Vitals(*stages, lambda: self._fleet.errors)
         for source in (vitals, self._storage, self._fleet, self._learning):
             registry.register(ValuesCollector(source.metrics))
         ProcessCollector(registry=registry)
@@ -101,11 +105,8 @@ class Processor:
         )
 
     def start(self) -> None:
-        self._fleet.start()
         self._spawn("store", self._storage.keeper.run)
-        self._storage.start_chores()
-        self._storage.chores.start(*self._learning.chores())
-        self._spawn("judge", self._judge.run)
+        self._spawn("judge", self._judge_once_the_store_is_open)
         if self.forwarder:
             self._spawn("forward", self.forwarder.run)
         for server in (self.grpc, self.http):
@@ -113,40 +114,82 @@ class Processor:
         self._ready = True
         self.web.start()
 
-    def stop(self) -> None:
+    def stop(self) -> bool:
+        """False if it was to drain, and its folder still holds something."""
         self._ready = False
         self._control.stop()
         self.grpc.stop(_REQUEST_GRACE)
         self.http.stop(_REQUEST_GRACE)
+        acknowledged = self._journal.end
+        self._stopping.set()
         self._judge.drain()
         self._threads["judge"].join()
-        self._hand_on_ended_runs()
+        drains = self._settings.drain and not self.broken.is_set()
+        is_stored = self._storage.is_open and (self._drain if drains else self._hand_on_ended_runs)(acknowledged)
+        if not is_stored:
+            log.warning("some verdicts were not stored; their spans stay in the journal for the next start")
         self._fleet.stop()
-        if self.forwarder:
-            self.forwarder.drain()
-            self._threads["forward"].join(_FORWARD_GRACE)
-            self.forwarder.abandon()
-            self._threads["forward"].join(1)
-            if self.forwarder.position < self._journal.end:
-                log.warning("some spans were not forwarded; they stay in the journal for the next start")
+        is_forwarded = self._stop_forwarding()
         self.web.stop(1)
         self._storage.stop()
         self._threads["store"].join(1)
         self.database.close()
         self._journal.close()
+        return not self._settings.drain or (drains and is_stored and is_forwarded)
 
-    def _hand_on_ended_runs(self) -> None:
+    def _judge_once_the_store_is_open(self) -> None:
+        if self._storage.await_open(self._stopping):
+            self._pipeline.sinks = [FleetSavings(self._fleet), self._recorder, *self._outputs.durable_sinks]
+            self._fleet.start()
+            self._storage.start_chores()
+            self._storage.chores.start(*self._learning.chores())
+            self._judge.run()
+
+    def _hand_on_ended_runs(self, acknowledged: int) -> bool:
         """There may be no next start. They stay open in the checkpoint too, as nobody would scrape their counts now."""
         self._pipeline.sinks = self._outputs.durable_sinks
-        if not self._outputs.is_congested:  # else the rest of a run may be in the journal, unread
+        has_read_all = self._judge.position >= acknowledged
+        if has_read_all:  # else the rest of a run may be in the journal, unread
             self._pipeline.assembler.finish(only_ended=True)
-        if not self._outputs.sync():
-            log.warning("some verdicts were not stored; their spans stay in the journal for the next start")
+        return self._outputs.sync() and has_read_all
+
+    def _drain(self, acknowledged: int) -> bool:
+        """The rest of the open runs will go to other replicas, so they are judged as they stand."""
+        judge, before = self._judge, -1
+        while before < judge.position < acknowledged:  # it stops early while the store is behind
+            before = judge.position
+            judge.run()
+        if judge.position < acknowledged:
+            return False
+        assembler, linger = self._pipeline.assembler, LAST_SCRAPE_WITHIN * self._settings.warmup
+        log.info(
+            "draining: %d open trace(s) are judged now, and /metrics stays for %g s", len(assembler.chains), linger
+        )
+        assembler.finish()
+        self._outputs.sync()
+        time.sleep(linger)  # the store and the backend have this long too
+        judge.run()  # for its checkpoint, so that a next start counts nothing again
+        return self._outputs.sync()
+
+    def _stop_forwarding(self) -> bool:
+        if not self.forwarder:
+            return True
+        self.forwarder.drain()
+        self._threads["forward"].join(_FORWARD_GRACE)
+        self.forwarder.abandon()
+        self._threads["forward"].join(1)
+        is_done = self.forwarder.position >= self._journal.end
+        if not is_done:
+            log.warning("some spans were not forwarded; they stay in the journal for the next start")
+        return is_done
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
                 work()
+            except UsageError as error:
+                log.error("%s", error)
+                self.broken.set()
             except Exception:
                 log.exception("the %s stage has stopped; please report this", name)
                 self.broken.set()

@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Final, NamedTuple
 
 from sqlalchemy import and_, or_, update
@@ -14,7 +15,9 @@ from loopwatch_processor.store.schema import chores
 
 log = logging.getLogger(__name__)
 
-LEASE: Final = 600.0  # after which a replica that died at work is given up on
+LEASE: Final = 600.0
+GIVEN_UP_AFTER: Final = 10.0  # a replica at work renews its claim, so one that does not has died
+_RENEWALS: Final = 4  # in that time
 _LONGEST_PAUSE: Final = 60.0
 _IDLE_FACTOR: Final = 20  # slow work is done less often, so that it takes at most 5% of the time
 _ROUNDS_WEIGHED: Final = 3  # one wait for a lock, or an outage, must not put a rollback off for a minute
@@ -26,6 +29,7 @@ class Chore(NamedTuple):
     every: float  # seconds
     work: Callable[[], object]
     once: bool = False  # one replica does it for all. Otherwise each does, as for reading what its metrics show
+    is_needed: Callable[[], bool] = lambda: True  # asked before the store is
 
 
 class Chores:
@@ -35,6 +39,7 @@ class Chores:
         self._database, self._replica, self._clock = database, replica, clock
         self._threads: list[threading.Thread] = []
         self._warned_at: dict[str, float] = {}
+        self._took: dict[str, deque[float]] = defaultdict(lambda: deque([0.0] * _ROUNDS_WEIGHED, _ROUNDS_WEIGHED))
 
     def start(self, *listed: Chore) -> None:
         """Each has a thread, so that a slow one holds up no other."""
@@ -49,41 +54,71 @@ class Chores:
             thread.join(max(0.0, deadline - time.monotonic()))
 
     def do_if_due(self, chore: Chore) -> None:
+        if not chore.is_needed():
+            return
         began = self._clock()
         if not chore.once:
-            chore.work()
+            self._do(chore)
         elif self._claim(chore, began):
             try:
-                chore.work()
-            finally:
-                self._release(chore, began)
+                with self._renewing(chore):
+                    self._do(chore)
+            finally:  # slow work is put off for all replicas, or their number would multiply its load
+                self._mark(chore, "", began + max(0.0, self._rest_after(chore) - chore.every))
 
     def _repeat(self, chore: Chore) -> None:
-        usual = min(chore.every, _LONGEST_PAUSE) if chore.once else chore.every
-        pause, took = 0.0, deque([0.0] * _ROUNDS_WEIGHED, _ROUNDS_WEIGHED)
+        pause = 0.0
         while not self.stopping.wait(pause):
-            began = time.monotonic()
             try:
                 self.do_if_due(chore)
-                took.append(time.monotonic() - began)
             except Exception as error:
                 self._report(chore, error)
-            pause = max(usual, min(_IDLE_FACTOR * min(took), _LONGEST_PAUSE))
+            pause = min(chore.every, _LONGEST_PAUSE) if chore.once else max(chore.every, self._rest_after(chore))
+
+    def _do(self, chore: Chore) -> None:
+        began = time.monotonic()
+        chore.work()
+        self._took[chore.name].append(time.monotonic() - began)
+
+    def _rest_after(self, chore: Chore) -> float:
+        return min(_IDLE_FACTOR * min(self._took[chore.name]), _LONGEST_PAUSE)
 
     def _claim(self, chore: Chore, now: float) -> bool:
         column = chores.c
-        is_due = and_(column.holder == "", ~column.began.between(now - 0.99 * chore.every, now + LEASE))
-        was_left = or_(column.holder == self._replica, and_(column.holder != "", column.began < now - LEASE))
+        is_recent = column.began.between(now - 0.99 * chore.every, now + 2 * _LONGEST_PAUSE)  # or a clock was set back
+        is_renewed = column.began.between(now - GIVEN_UP_AFTER, now + 2 * _LONGEST_PAUSE)
+        is_due = and_(column.holder == "", ~is_recent)
+        was_left = or_(column.holder == self._replica, and_(column.holder != "", ~is_renewed))
         with self._database.write() as connection:
             first = self._database.insert(chores).values(name=chore.name, holder="", began=0)
             connection.execute(first.on_conflict_do_nothing())
             claim = update(chores).where(column.name == chore.name, or_(is_due, was_left))
             return connection.execute(claim.values(holder=self._replica, began=now)).rowcount == 1
 
-    def _release(self, chore: Chore, began: float) -> None:
+    @contextmanager
+    def _renewing(self, chore: Chore) -> Iterator[None]:
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(GIVEN_UP_AFTER / _RENEWALS):
+                try:
+                    self._mark(chore, self._replica, self._clock())
+                except StoreError as error:
+                    self._report(chore, error)
+
+        thread = threading.Thread(target=renew, name=f"{chore.name}: its claim", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def _mark(self, chore: Chore, holder: str, began: float) -> None:
+        """Only while this replica holds it."""
         with self._database.write() as connection:
             held = update(chores).where(chores.c.name == chore.name, chores.c.holder == self._replica)
-            connection.execute(held.values(holder="", began=began))
+            connection.execute(held.values(holder=holder, began=began))
 
     def _report(self, chore: Chore, error: Exception) -> None:
         self.errors += 1

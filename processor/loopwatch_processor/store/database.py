@@ -5,25 +5,21 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, event, make_url
+from sqlalchemy import Connection, Engine, Table
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DataError, DBAPIError, SQLAlchemyError
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
-from loopwatch_processor.store import migrations, schema
+from loopwatch_processor.store import engines, migrations, schema
 
 FILE_NAME: Final = "loopwatch.db"
-_BUSY_SECONDS: Final = 30
-# Without these, a server that vanishes holds a connection for a quarter of an hour.
-_POSTGRES_DEFAULTS: Final = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # A replica that hangs or vanishes in a transaction would hold its locks, and so stop every other, for hours.
 IDLE_IN_TRANSACTION: Final = "60s"
 _ENCODINGS: Final = ("UTF8", "SQL_ASCII")  # the second stores bytes as they come
 _OVER_A_LIMIT: Final = "54"  # a class of SQLSTATE, as for a value that is too long for its index
-_PRAGMAS: Final = ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=33554432", "cache_size=-16384")
 
 
 class StoreError(UsageError):
@@ -46,28 +42,34 @@ class Database:
     @classmethod
     def open(cls, settings: Settings, create: bool = True) -> "Database":
         """Brings an older store up to date. Without `create`, a missing one is an error."""
-        url = _parse(settings.database_url) if settings.database_url else None
-        if url is None or url.get_backend_name() == "sqlite":
-            path = (Path(url.database or "") if url else Path(settings.data) / FILE_NAME).expanduser()
-            database = cls(_sqlite_engine(_existing(path, create)), str(path), path)
-        else:
-            database = cls(_postgres_engine(url), url.set(drivername="postgresql", query={}).render_as_string())
+        database = cls.named_by(settings, create)
         try:
-            database._check_encoding()
-            migrations.bring_up_to_date(database, create)
+            database.prepare(create)
         except BaseException:
             database.close()
             raise
         return database
 
     @classmethod
+    def named_by(cls, settings: Settings, create: bool = True) -> "Database":
+        """It has not connected yet. Call `prepare` before anything else."""
+        url = engines.parse_url(settings.database_url) if settings.database_url else None
+        if url is None or url.get_backend_name() == "sqlite":
+            path = (Path(url.database or "") if url else Path(settings.data) / FILE_NAME).expanduser()
+            return cls(engines.for_sqlite(engines.existing_file(path, create)), str(path), path)
+        return cls(engines.for_postgres(url), url.set(drivername="postgresql", query={}).render_as_string())
+
+    @classmethod
     def in_memory(cls) -> "Database":
         """For one thread."""
-        engine = _with_own_transactions(create_engine("sqlite://", poolclass=StaticPool, hide_parameters=True))
-        database = cls(engine, "memory")
+        database = cls(engines.in_memory(), "memory")
         with database.write() as connection:
             schema.metadata.create_all(connection)
         return database
+
+    def prepare(self, create: bool = True) -> None:
+        self._check_encoding()
+        migrations.bring_up_to_date(self, create)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -131,57 +133,3 @@ def storable(text: str) -> str:
 def _is_refusal(error: Exception) -> bool:
     state = getattr(getattr(error, "orig", None), "sqlstate", None) or ""
     return isinstance(error, DataError) or state.startswith(_OVER_A_LIMIT)
-
-
-def _parse(text: str) -> URL:
-    wanted = "database_url must look like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        raise UsageError(f"{wanted}.") from None  # the cause would repeat the password
-    backend = url.get_backend_name()
-    if backend not in ("postgres", "postgresql", "sqlite"):
-        raise UsageError(f"{wanted}; {backend} is not supported.")
-    if backend == "sqlite" and url.database in (None, "", ":memory:"):
-        raise UsageError(f"{wanted}; a store in memory would lose what it acknowledged.")
-    if "@" in (url.host or ""):
-        raise UsageError(f"{wanted}; write an @ in the password as %40.")
-    return url
-
-
-def _existing(path: Path, create: bool) -> Path:
-    try:
-        if create and not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))  # it holds the quarantine
-        if path.is_file():
-            return path
-    except OSError as error:
-        raise UsageError(f"Cannot open the store at {path}: {error.strerror}.") from error
-    raise UsageError(f"There is no store at {path}. Give --data the folder of `loopwatch serve`, or set database_url.")
-
-
-def _sqlite_engine(path: Path) -> Engine:
-    url = URL.create("sqlite", database=str(path))
-    return _with_own_transactions(create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True))
-
-
-def _with_own_transactions(engine: Engine) -> Engine:
-    # The same value is stored. Without an adapter, the driver searches for one at length for each id that it binds.
-    sqlite3.register_adapter(bytes, memoryview)
-
-    @event.listens_for(engine, "connect")
-    def prepare(connection: sqlite3.Connection, _record: Any) -> None:
-        connection.isolation_level = None  # `write` begins them
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query, "client_encoding": "utf8"})
-    try:
-        return create_engine(url, paramstyle="format", pool_pre_ping=True, pool_timeout=10, hide_parameters=True)
-    except ImportError as error:
-        raise UsageError('PostgreSQL needs its driver. In a clone of loopwatch: pip install ".[postgres]"') from error

@@ -1,17 +1,19 @@
 """The store as a stage of the processor: its sink, its writer, its chores and its metrics."""
 
-import secrets
+import logging
+import math
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.collectors import Values
 from loopwatch_processor.store.chores import Chore, Chores
-from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.database import Database, StoreError
+from loopwatch_processor.store.identity import KnownUrl, replica_name
 from loopwatch_processor.store.keeper import Keeper
 from loopwatch_processor.store.retention import Retention, live_size
 from loopwatch_processor.store.rows import SECOND, RuleRecord
@@ -19,7 +21,10 @@ from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import Writer
 
-_NAME_FILE: Final = "processor.id"
+log = logging.getLogger(__name__)
+
+_RETRY_EVERY: Final = 1.0
+_WARN_EVERY: Final = 60.0
 _HAND_OVER_EVERY: Final = 0.5
 _SYNC_PATIENCE: Final = 10.0
 _SURVEY_EVERY: Final = 1.0
@@ -28,12 +33,16 @@ _MAX_RULES: Final = 1_000
 
 
 class Storage:
+    """The constructor raises UsageError if the store cannot be opened, unless its URL has worked before."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
+        folder = Path(settings.data).expanduser()
+        replica = replica_name(folder)
         self.store = Store(database)
-        replica = _name_in(Path(settings.data).expanduser())
-        writer = Writer(database, replica)
-        self.sink = StoreSink(settings.rules, writer.marks())
-        self.keeper = Keeper(writer)
+        self.is_open = False
+        self.sink = StoreSink(settings.rules)  # replaced on opening, by one that knows what is counted already
+        self._writer = Writer(database, replica)
+        self.keeper = Keeper(self._writer)
         self.chores = Chores(database, replica)
         self._settings = settings
         self._retention = Retention(
@@ -42,10 +51,26 @@ class Storage:
         self._rules: list[RuleRecord] = []
         self._size = 0
         self._handed_over = 0.0
+        self._warned_at = -math.inf
+        url = None if database.is_sqlite else KnownUrl(folder, settings.database_url or "", replica)
+        if url is not None and url.has_worked:
+            self._try_to_open()
+        else:
+            self._open()
+            if url is not None:
+                url.remember()
 
     @property
     def errors(self) -> int:
         return self.keeper.errors + self.chores.errors
+
+    def await_open(self, giving_up: threading.Event) -> bool:
+        """Raises UsageError if the store comes back and is unfit, as when a newer loopwatch has migrated it."""
+        while not self.is_open and not giving_up.wait(_RETRY_EVERY):
+            self._try_to_open()
+            if self.is_open:
+                log.info("the store works again")
+        return self.is_open
 
     def start_chores(self) -> None:
         every = min(_RETAIN_EVERY, self._settings.retention)
@@ -80,10 +105,23 @@ class Storage:
             catalogue.REVIEW_DECISIONS,
             {(*key, how): getattr(each, how) for key, each in rules.items() for how in decisions},
         )
-        yield catalogue.STORE_UP, {(): int(self.keeper.is_up)}
+        yield catalogue.STORE_UP, {(): int(self.is_open and self.keeper.is_up)}
         yield catalogue.STORE_WAITING, {(): self.keeper.waiting_rows}
         yield catalogue.STORE_SIZE, {(): self._size}
         yield catalogue.STORE_REMOVED, dict(self._retention.removed)
+
+    def _open(self) -> None:
+        self.store.database.prepare()
+        self.sink = StoreSink(self._settings.rules, self._writer.marks())
+        self.is_open = True
+
+    def _try_to_open(self) -> None:
+        try:
+            self._open()
+        except StoreError as error:
+            if time.monotonic() - self._warned_at >= _WARN_EVERY:
+                self._warned_at = time.monotonic()
+                log.error("%s Until it works again, spans wait in the journal and none is judged.", error)
 
     def _measure(self) -> None:
         self._size = live_size(self.store.database, self._settings.store_size)
@@ -94,14 +132,3 @@ class Storage:
     def _hand_over(self) -> None:
         self._handed_over = time.monotonic()
         self.keeper.add(self.sink.take())
-
-
-def _name_in(folder: Path) -> str:
-    """It lives beside the journal, since the marks that it stands for are about that journal."""
-    path = folder / _NAME_FILE
-    try:
-        if not (path.exists() and path.read_bytes().strip()):
-            path.write_text(secrets.token_hex(8) + "\n")
-        return path.read_text(errors="replace").strip()
-    except OSError as error:
-        raise UsageError(f"Cannot use {path}: {error.strerror}.") from error

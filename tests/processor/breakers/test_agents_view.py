@@ -13,9 +13,11 @@ from loopwatch._control import FleetView, Open, Probe, watch_early
 from loopwatch._export.destination import parse_address
 from loopwatch_core import attributes as ours
 from loopwatch_core.settings import Settings
+from loopwatch_processor.access import Access
 from loopwatch_processor.control import watches
 from loopwatch_processor.serve.child import clean_environment
 from tests.support.fleet import PARCEL, PATIENCE, Served, until
+from tests.support.serving import free_port
 from tests.support.spans import GOOD
 
 SHOP = Resource({"service.name": "shop"})
@@ -116,7 +118,16 @@ def test_an_agent_that_is_refused_is_told_once(stack, sqlite, caplog):
     served = stack.enter_context(Served(sqlite, most_watchers=0))
     view = stack.enter_context(closing(FleetView(parse_address(served.address), Settings(mode="enforce"))))
     view.watch(SHOP)
-    until(lambda: any("no fleet breakers from" in line and "limit of 0" in line for line in caplog.messages))
+    until(lambda: any("no fleet breakers" in line and "limit of 0" in line for line in caplog.messages))
+
+
+def test_a_control_endpoint_that_fails_is_warned_of_as_no_exporter_would(stack, sqlite, caplog):
+    guarded = stack.enter_context(Served(sqlite, Access("right", "admin")))
+    for address, said in ((guarded.address, "it refused the token"), (f"127.0.0.1:{free_port()}", "running there?")):
+        view = FleetView(parse_address(address), Settings(control_endpoint=address, token="wrong"))
+        stack.enter_context(closing(view)).watch(SHOP)
+        until(lambda said=said: said in caplog.text)
+    assert [record.levelname for record in caplog.records if "no fleet breakers" in record.message] == ["WARNING"] * 2
 
 
 def test_an_agent_that_would_block_watches_before_its_first_run(stack, served, monkeypatch):

@@ -1,9 +1,12 @@
+from functools import partial
 from unittest.mock import Mock
 
 import pytest
+from sqlalchemy import select
 
-from loopwatch_processor.store import chores
-from loopwatch_processor.store.chores import LEASE, Chore, Chores
+from loopwatch_processor.store import chores, schema
+from loopwatch_processor.store.chores import GIVEN_UP_AFTER, Chore, Chores
+from tests.support.serving import eventually
 
 
 class Replicas:
@@ -32,15 +35,47 @@ def test_each_does_a_chore_that_is_not_shared(database):
     assert replicas.done == ["a", "b", "c"]
 
 
-def test_slow_work_is_not_begun_again_until_its_replica_is_given_up_on(database):
+def test_work_is_taken_over_once_its_claim_is_no_longer_renewed(database):
     replicas = Replicas(database)
 
     def hang():
-        for name, wait in (("b", 120), ("c", LEASE)):
+        for name, wait in (("b", GIVEN_UP_AFTER - 1), ("c", 2)):
             replicas.now += wait
             replicas.try_on(name)
 
     replicas.try_on("a", hang)
+    assert replicas.done == ["c"]
+
+
+def test_a_live_replica_keeps_its_claim_however_long_the_work(database, monkeypatch):
+    monkeypatch.setattr(chores, "GIVEN_UP_AFTER", 0.1)
+    replicas = Replicas(database)
+
+    def renewed_at():
+        with database.read() as connection:
+            return connection.scalar(select(schema.chores.c.began))
+
+    def work():
+        replicas.now += 3600
+        eventually(lambda: renewed_at() == replicas.now)
+        replicas.try_on("b")
+
+    replicas.try_on("a", work)
+    assert replicas.done == []
+
+
+def test_shared_work_that_is_slow_is_put_off_for_every_replica(database, monkeypatch):
+    replicas = Replicas(database)
+    monkeypatch.setattr(chores, "time", Mock(monotonic=lambda: replicas.now))
+
+    def work():
+        replicas.now += 2
+
+    for _ in range(3):
+        replicas.all["a"].do_if_due(Chore("report", 1, work, once=True))
+    for name, wait in (("b", 30), ("c", 10)):
+        replicas.now += wait
+        replicas.all[name].do_if_due(Chore("report", 1, partial(replicas.done.append, name), once=True))
     assert replicas.done == ["c"]
 
 

@@ -33,7 +33,7 @@ _SURVEY_EVERY: Final = 5.0
 
 
 class PolicyService:
-    """Every replica does all of it. The store sees to it that each change is made once."""
+    """One replica judges the canaries, and each does the rest. The store sees to it that a change is made once."""
 
     def __init__(self, settings: Settings, store: Store, clock: Callable[[], int] = time.time_ns) -> None:
         self.feed: Feed[pb.Policy] = Feed(lambda policy, request: policy.service in request.services)
@@ -46,7 +46,7 @@ class PolicyService:
         # The first does as little as it can, as a chore that takes long is done less often.
         return [
             Chore("publishing policies", _PUBLISH_EVERY, self.publish),
-            Chore("judging canaries", _JUDGE_EVERY, self.judge),
+            Chore("judging canaries", _JUDGE_EVERY, self.judge, once=True, is_needed=self._has_canaries),
             Chore("surveying policies", _SURVEY_EVERY, self.survey),
         ]
 
@@ -79,6 +79,9 @@ class PolicyService:
                 _announce(self._records.change(state.target, step))
         states, recent = self._records.states(), self._records.history(since=now - _SHOWN_FOR)
         self._figures = [*self._state_figures(states, recent), *self._health_figures(recent)]
+
+    def _has_canaries(self) -> bool:
+        return any(state.canary for state, _ in self._published or ())
 
     def _state_figures(
         self, states: Sequence[State], recent: Sequence[Change]
