@@ -24,12 +24,15 @@ _STATES_NOTHING: Final = re.compile(
     # Names of things, and numbers that everybody knows.
     r"|\b(?:port |localhost:)\d{2,5}\b|\b127\.0\.0\.1(?::\d+)?|\bform \d{3,4}\b|\b40[13]\(?[kb]\b"
     r"|\b(?:microsoft|office) 365|\bx86[_-]64|\bh\.?26[45]\b|\b(?:720|1080)p\b"
-    rf"|(?:\b(?:call|dial|text|contact)\b|拨打|致电)[^\d\n.$€£]{{0,30}}{_EMERGENCY}(?:[^\d\n.$€£]{{1,24}}{_EMERGENCY})*",
+    rf"|(?:\b(?:call|dial|text|contact)\b|拨打|致电)[^\d\n.$€£]{{0,30}}{_EMERGENCY}"
+    rf"(?:[^\d\n.$€£]{{1,24}}{_EMERGENCY}){{0,8}}",
     re.IGNORECASE | re.MULTILINE | re.ASCII,
 )
 # As in a telephone number or a card's.
 _SPACE_IN_AN_ID: Final = re.compile(r"(?<=\(\d{3})\) ?(?=\d{3}[ -]\d)|(?<=[A-Z\d]{2}\d\d) (?=\d{4}(?![\d.,]\d))")
-_GAP_IN_A_FIGURE: Final = re.compile(r"(?<=\d)(?:['’\xa0\u202f](?=\d{3}(?!\d))| (?=\d{3}(?: \d{3})*(?:,\d\d)?\s?€))")
+_GAP_IN_A_FIGURE: Final = re.compile(
+    r"(?<=\d)(?:['’\xa0\u202f](?=\d{3}(?!\d))| (?=\d{3}(?: \d{3}){0,5}(?:,\d\d)?\s?€))"
+)
 has_digit: Final = re.compile("[0-9]").search
 _TOKEN: Final = re.compile(r"[A-Za-z0-9]+(?:(?:[_-]|(?<=[0-9])[.,](?=[0-9]))[A-Za-z0-9]+)*")
 _NUMBER: Final = re.compile(

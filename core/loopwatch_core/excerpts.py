@@ -7,7 +7,7 @@ GAP = "\n[...]\n"  # ASCII, or every excerpt would take two bytes a character
 # Chinese has no spaces, so each pair of characters counts as a word.
 _WORD = re.compile(r"[^\W_一-鿿]+|[一-鿿]{1,2}")
 _ONLY_WORDS = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
-_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})|\\+[nrt]")
+_ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def clip(text: str, head: int, tail: int) -> str:

@@ -9,7 +9,7 @@ FollowUp = Literal["repeat", "person", ""]
 T = TypeVar("T")
 
 _LONGEST_QUESTION: Final = 600  # a longer message is mostly a template or a document, and not the user's own words
-_PER_GENERATION: Final = 20_000
+_PER_GENERATION: Final = 10_000
 
 _PERSON: Final = (
     r"(?:(?:a|an|the|your|some) )?(?:(?:real|live|actual|human) )?"
@@ -30,7 +30,9 @@ _WANTS_PERSON: Final = re.compile(
     r"|[想要][和跟](?:人工客服|人工|真人)(?:说|聊|沟通|对话)|^\W*人工(?:客服|服务)?\W*$"
 )
 _NAMES_A_PERSON: Final = re.compile(r"human|person|agent|rep|operator|manager|supervisor|some[ob]|customer|人")
-_DECLINES: Final = re.compile(r"(?:n't|\bnot|\bno need to|\bnever|\bif i|\bhow|不[用要想必]?|别|无需) ?(?:\w+ ){0,2}$")
+_DECLINES: Final = re.compile(
+    r"(?:n't|\bnot|\bno need to|\bnever|\bif i|\bhow|不[用要想必]?|别|无需) ?(?:\w{1,60} ){0,2}$"
+)
 
 _WORD: Final = re.compile(r"[^\W_一-鿿]+|[一-鿿]|[+*/<>=]|(?<!\w)-(?=\d)")
 _CONTRACTION: Final = re.compile(r"['’][sm]\b")

@@ -9,7 +9,7 @@ from loopwatch_core.steps import Finding, Step
 SCOPES: Final[tuple[str, ...]] = get_args(MemoryScope)  # from narrow to wide
 _SHARED: Final = ("project", "global")
 _SOURCE: Final = re.compile(
-    r'"(?:(?:\w*_)?(?:source|provenance)|\w*(?:Source|Provenance))s?(?:[_A-Z]\w*)?":(?!null|""|\[\]|\{\})'
+    r'"(?=\w*":(?!null|""|\[\]|\{\}))(?:(?:\w*_)?(?:source|provenance)|\w*(?:Source|Provenance))s?[_A-Z"]'
 )
 _SCOPE: Final = re.compile(rf'"scope":"({"|".join(SCOPES)})"', re.IGNORECASE | re.ASCII)
 

@@ -1,11 +1,11 @@
 """What users can tell the rules about their own tools."""
 
-import re
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
+from loopwatch_core.patterns import searcher
 from loopwatch_core.vocabulary import Reason
 
 OnOpen = Literal["result", "fallback", "ask", "end"]
@@ -49,10 +49,7 @@ class ToolRule(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for pattern in filter(None, (self.failed_if, self.ok_if)):
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+            searcher(pattern)  # raises for one that cannot be used
         for name, agents in (("forbidden", self.forbidden), ("required", self.required)):
             if isinstance(agents, str) and agents.lower() in ("true", "false", "yes", "no"):
                 raise ValueError(f"{name}: write true or false without quotes, or name agents")

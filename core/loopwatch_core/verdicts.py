@@ -1,11 +1,11 @@
 """A step's outcome, from what it raised and what it returned."""
 
-import re
 from typing import Final
 
 from msgspec import Struct
 
 from loopwatch_core.exceptions import Raised
+from loopwatch_core.patterns import searcher
 from loopwatch_core.results import Reading, Sign
 from loopwatch_core.results.reasons import as_code, reason_for_http_status, reason_in
 from loopwatch_core.rules import ToolRule
@@ -107,12 +107,10 @@ def _doubt_write(result: Reading, rule: ToolRule) -> Verdict | None:
 
 
 def _by_pattern(result: Reading, rule: ToolRule) -> Verdict | None:
-    if rule.failed_if and (found := re.search(rule.failed_if, result.excerpt)):
+    if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
         sign = result.sign
-        return Verdict(
-            "failed", sign.reason or reason_in(found[0][:200]) or "error_result", not sign.flagged, sign.code
-        )
-    return OK if rule.ok_if and re.search(rule.ok_if, result.excerpt) else None
+        return Verdict("failed", sign.reason or reason_in(found[:200]) or "error_result", not sign.flagged, sign.code)
+    return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
 
 
 def _looks_up(kind: Kind, name: str) -> bool:

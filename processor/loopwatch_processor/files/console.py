@@ -10,7 +10,7 @@ from loopwatch_processor.otlp_json.wire import as_list, as_object
 
 # Tells what is left of a broken span from the program's own prints.
 FRAGMENT = re.compile(r'^\{\s*$|^\{\r?\n {4}"|^\{"name": |"trace_id": "0x')
-_TRACE_STATE_ENTRY = re.compile(r"\{key=([^,]+), value=([^,]*?)\}'")
+_TRACE_STATE_ENTRY = re.compile(r"\{key=([^,]{1,256}), value=([^,]{0,256}?)\}'")  # as long as W3C allows
 
 
 def is_span(document: dict[str, Any]) -> bool:
