@@ -1,4 +1,4 @@
-"""Feedback-loop instrumentation for agent frameworks.
+"""Feedback-loop instrumentation for agent frameworks. The names in `__all__` are public, and nothing else is.
 
 PYTEST_DONT_REWRITE: pytest would warn that this package was imported before loopwatch's plug-in for it.
 """
@@ -59,6 +59,7 @@ if TYPE_CHECKING:
         trace_id,
     )
 else:
+    del TYPE_CHECKING
 
     def __getattr__(name):
         if name not in __all__:
@@ -69,4 +70,4 @@ else:
         return value
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})

@@ -5,8 +5,11 @@ from importlib import import_module
 from types import ModuleType
 
 from loopwatch import _faults, _versions
-from loopwatch._runtime import config, named, processes, session, swallowed, threads
-from loopwatch._runtime.patches import Patches
+from loopwatch._runtime import config, session
+from loopwatch._runtime.carrying import processes, threads
+from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.steps import swallowed
+from loopwatch._watch import named
 from loopwatch.frameworks import ADAPTERS
 from loopwatch_core.settings import Settings
 
@@ -36,7 +39,20 @@ def watch(module: ModuleType, qualname: str, kind: str, patches: Patches) -> str
 def install(module: ModuleType, patches: Patches) -> None:
     for adapter, hooks in ADAPTERS.items():
         if module.__name__ in hooks:
-            _apply(adapter, hooks[module.__name__], module, patches)
+            _versions.warn_if_unsupported(adapter)
+            before = patches.count
+            apply(adapter, module, patches)
+            if patches.count > before:  # else it is the program's own module, under a framework's name
+                session.patched.add(adapter)
+
+
+def apply(adapter: str, module: ModuleType, patches: Patches) -> None:
+    for hook in ADAPTERS[adapter][module.__name__]:
+        file, _, function = hook.rpartition(".")
+        try:
+            getattr(import_module(f"loopwatch.frameworks.{adapter}.{file}"), function)(module, patches)
+        except Exception as error:
+            _faults.report(f"patching {module.__name__}", error)
 
 
 def uninstall() -> None:
@@ -45,14 +61,3 @@ def uninstall() -> None:
         _patches.undo()
         _patches = None
         session.disable()
-
-
-def _apply(adapter: str, function: str, module: ModuleType, patches: Patches) -> None:
-    _versions.warn_if_unsupported(adapter)
-    before = patches.count
-    try:
-        getattr(import_module(f"loopwatch.frameworks.{adapter}"), function)(module, patches)
-        if patches.count > before:  # else it is the program's own module, under a framework's name
-            session.patched.add(adapter)
-    except Exception as error:
-        _faults.report(f"patching {module.__name__}", error)

@@ -10,13 +10,13 @@ import sys
 from _thread import RLock
 from types import ModuleType
 
-from loopwatch import _watch_list
 from loopwatch._import_watcher import ImportWatcher
+from loopwatch._watch import watch_list
 from loopwatch.frameworks import ADAPTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopwatch._watched import Watched
+    from loopwatch._watch.watched import Watched
     from loopwatch_core.settings import Settings
 
 _lock = RLock()
@@ -65,6 +65,10 @@ def uninstrument() -> None:
             installer.uninstall()
 
 
+def is_instrumented() -> bool:
+    return _watcher is not None
+
+
 def is_disabled(adapter: str) -> bool:
     # A bare framework name is left alone: that is how users switch off another vendor's instrumentor for it.
     disabled = {name.strip() for name in os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "").split(",")}
@@ -93,9 +97,9 @@ def _on_settings(settings: Settings) -> None:
 def _watch(entries: dict[str, str] | None) -> None:
     global _watched
     try:
-        entries = _watch_list.read() if entries is None else entries
+        entries = watch_list.read() if entries is None else entries
         if entries and _watcher is not None and not is_disabled("watch"):
-            from loopwatch._watched import Watched
+            from loopwatch._watch.watched import Watched
 
             _watched = _watched or Watched(_wrap)
             _watched.add(entries)

@@ -13,7 +13,8 @@ from time import monotonic
 import pytest
 
 import loopwatch
-from loopwatch._runtime import session, waiting
+from loopwatch._runtime import session
+from loopwatch._runtime.loops import waiting
 from tests.frameworks.contract import MODEL, require
 from tests.frameworks.contract.report import Report
 from tests.frameworks.contract.scenarios import ADMISSION, ANSWER, ASK, BAD, GOOD

@@ -10,7 +10,7 @@ from types import ModuleType
 import pytest
 
 from loopwatch._runtime import Patches
-from loopwatch.frameworks.openai_agents import patch_sdk
+from loopwatch.frameworks.openai_agents.sdk import patch_sdk
 from tests.frameworks.contract import require
 
 require("agents")

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 import loopwatch
-from loopwatch._runtime import questions
+from loopwatch._runtime.breakers import questions
 from tests.frameworks.contract import MODEL
 from tests.frameworks.contract.case import FALLBACK, MARKER, TOOL, Case
 from tests.frameworks.contract.driver import all_drivers, require

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 import loopwatch
 from loopwatch import _faults
 from loopwatch._control import FleetView, Open, Probe
-from loopwatch._runtime import questions
+from loopwatch._runtime.breakers import questions
 from loopwatch_core.standard_result import END_MESSAGE
 from tests.support.langgraph_agents import (
     ADMISSION,

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from loopwatch._doctor.probe import check_destination
 from loopwatch._export import channel
 from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._export.destination import Address
 from loopwatch._export.direct import ProcessorSender
-from loopwatch._export.probe import check_destination
 from loopwatch_core.settings import Settings
 from loopwatch_processor.doctor.diagnosis import Destination, destination_problems
 from loopwatch_processor.serve.child import clean_environment

@@ -11,8 +11,8 @@ from langchain.agents.middleware import dynamic_prompt
 from langchain_core.tools import tool
 
 import loopwatch
-from loopwatch import _lessons
 from loopwatch._control import feeds
+from loopwatch._manual import learned
 from loopwatch_core.lessons import TASK_LIFE
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access
@@ -60,7 +60,7 @@ def test_a_success_or_ten_minutes_end_it(monkeypatch):
     turn("c-1", "It is at the depot.")
     assert loopwatch.lessons(conversation="c-1") == "" != loopwatch.lessons(conversation="c-2")
     later = time.time_ns() + TASK_LIFE
-    monkeypatch.setattr(_lessons.time, "time_ns", lambda: later)
+    monkeypatch.setattr(learned.time, "time_ns", lambda: later)
     assert loopwatch.lessons(conversation="c-2") == ""
 
 

@@ -9,7 +9,8 @@ from langchain_core.tools import tool
 
 import loopwatch
 from loopwatch._control import feeds
-from loopwatch._runtime import session, stamps
+from loopwatch._runtime import session
+from loopwatch._runtime.runs import stamps
 from loopwatch_core.policies import gets_canary
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access

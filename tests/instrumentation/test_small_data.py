@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopwatch._runtime.small_data import read_arguments, read_result
+from loopwatch._runtime.runs.small_data import read_arguments, read_result
 from loopwatch_core.arguments import arguments_of_value
 from loopwatch_core.results import read_value
 

@@ -11,8 +11,8 @@ from typing import get_args
 import pytest
 
 import loopwatch
-from loopwatch import _watch_list
 from loopwatch._manual.steps import StepKind
+from loopwatch._watch import watch_list
 from loopwatch_core.vocabulary import KINDS
 
 AUTOSTART = str(Path(loopwatch.__file__).parent / "_autostart")
@@ -188,4 +188,4 @@ def test_a_script_that_stores_and_calls_its_function_at_once(receiver, tmp_path,
 
 def test_the_watch_list_and_the_manual_api_take_the_same_kinds():
     """Each spells them out: start-up imports no core, and a type cannot be computed."""
-    assert set(_watch_list.KINDS) == set(get_args(StepKind)) < set(KINDS)
+    assert set(watch_list.KINDS) == set(get_args(StepKind)) < set(KINDS)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from loopwatch import _diagnosis, _faults, _versions
+from loopwatch import _faults, _versions
+from loopwatch._doctor import diagnosis
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli import doctor as command
@@ -215,7 +216,7 @@ def test_a_broken_settings_file_is_not_quoted():
 
 def test_an_endpoint_that_is_no_address(monkeypatch):
     monkeypatch.setenv("LOOPWATCH_ENDPOINT", "ada:SECRET")
-    assert _diagnosis.diagnose(set())["destination"] == {"description": "the endpoint", "state": "invalid"}
+    assert diagnosis.diagnose(set())["destination"] == {"description": "the endpoint", "state": "invalid"}
 
 
 @pytest.mark.parametrize(("version", "warnings"), [("0.6.3", 1), ("1", 0), ("1.10.0rc1", 0), ("2.0.0.dev1", 1)])

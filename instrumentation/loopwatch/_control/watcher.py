@@ -126,7 +126,7 @@ class Watcher:
         # isort: split
         import loopwatch._control.connection  # noqa: F401
 
-        self.default = service_of(otlp._resource_of_environment())
+        self.default = service_of(otlp.resource_of_environment())
         try:
             self._idle_channels = self._idle_channels or [self._endpoint.open()]
         except ChannelError as error:  # it comes up again at each try

@@ -10,7 +10,7 @@ from loopwatch._runtime import session
 @contextmanager
 def drilled(folder: str) -> Iterator[None]:
     """Afterwards the process is instrumented, or not, as it was before."""
-    was_instrumented = _lifecycle._watcher is not None
+    was_instrumented = _lifecycle.is_instrumented()
     _lifecycle.instrument()
     try:
         with session.set_aside_for_drill(folder):

@@ -12,11 +12,11 @@ from loopwatch._drill.link import Link
 from loopwatch._drill.marking import DrillOutlets, mark_the_apps_telemetry
 from loopwatch._faults import guarded
 from loopwatch._runtime import context
-from loopwatch._runtime.calls import Call
-from loopwatch._runtime.guardrails import begin_guardrail
-from loopwatch._runtime.operation import Operation
-from loopwatch._runtime.patches import Patches
-from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed, Steering
+from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed, Steering
+from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.steps.calls import Call
+from loopwatch._runtime.steps.guardrails import begin_guardrail
+from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core.drill import Injected, Met
 from loopwatch_core.settings import Settings
 from loopwatch_core.steps import Step
@@ -65,18 +65,18 @@ class Injector:
                 notices.follow(call, symptoms.notice(self._fault), self._link.tell)
 
     @guarded
-    def substitute(self, call: Call, wrap: Callable[[str], Any]) -> Instead | None:
+    def substitute(self, call: Call, wrap: Callable[[str], Instead | None]) -> Instead | None:
         """For a tool that runs elsewhere. `wrap` puts JSON in the framework's envelope, or gives None."""
         text = symptoms.as_envelope_text(self._fault)
         if text is None or not self._fits(call.step) or body_of(call.function) is not None:
             return None
-        if (result := wrap(text)) is None or not self._strike(call):
+        if (instead := wrap(text)) is None or not self._strike(call):
             return None
         call.returned(text)
         if self._fault.name != "guardrail-block":
             call.flagged()
         call.end()
-        return Instead(lambda: result)
+        return instead
 
     @guarded
     def steering_for(self, operation: Operation | None) -> Steering | None:

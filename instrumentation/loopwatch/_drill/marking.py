@@ -3,7 +3,7 @@
 from functools import lru_cache, wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Final, cast
+from typing import Any, Final
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
@@ -11,14 +11,13 @@ from opentelemetry.sdk.trace import Span as SdkSpan
 
 from loopwatch._drill.link import Link
 from loopwatch._export import otlp
-from loopwatch._export.backlog import Backlog
 from loopwatch._export.destination import Destination
 from loopwatch._export.direct import DirectOutlet, Item
 from loopwatch._export.outlets import Outlets
 from loopwatch._export.span import Outlet
 from loopwatch._faults import guarded
-from loopwatch._runtime.patches import Patches
-from loopwatch._runtime.wrappers import Function
+from loopwatch._runtime.patching.hooks import Function
+from loopwatch._runtime.patching.patches import Patches
 from loopwatch_core.drill import Exported
 from loopwatch_core.settings import Settings
 from loopwatch_core.vocabulary import DRILL
@@ -41,10 +40,9 @@ class DrillOutlets(Outlets):
         holders = trace.get_tracer_provider(), trace.get_current_span()
         resources = (getattr(holder, "resource", None) for holder in holders)
         resource = next((each for each in resources if isinstance(each, Resource)), None)
-        # It is all of a backlog that an outlet uses.
-        return DirectOutlet(cast("Backlog[Item]", self), _marked(resource or otlp._resource_of_environment()))
+        return DirectOutlet(self._send, _marked(resource or otlp.resource_of_environment()))
 
-    def add(self, item: Item) -> None:
+    def _send(self, item: Item) -> None:
         self._link.tell(Exported(otlp.encode([item])))
 
 

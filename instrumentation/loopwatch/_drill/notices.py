@@ -9,7 +9,7 @@ from time import time_ns
 
 from msgspec.structs import replace
 
-from loopwatch._runtime.calls import Call
+from loopwatch._runtime.steps.calls import Call
 from loopwatch_core.drill import Told
 from loopwatch_core.results import Reading
 from loopwatch_core.results.reasons import failure
@@ -45,5 +45,5 @@ def follow(call: Call, notice: str, tell: Callable[[Told], None]) -> None:
     failed = Verdict("failed", "error_result")
     step = replace(call.step, end=time_ns(), verdict=failed, result=result, raised=None, blocked_by="")
     with run.lock:
-        if run._tracker is not None:
-            run._tracker.watches.append(_NoticeWatch(step, "", step.lane, tell=tell))  # no addressee, so in no inbox
+        if run.tracking is not None:
+            run.tracking.watches.append(_NoticeWatch(step, "", step.lane, tell=tell))  # no addressee, so in no inbox

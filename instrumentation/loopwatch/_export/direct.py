@@ -5,6 +5,7 @@ The SDK's spans and OTLP exporter read those from the environment, and cost more
 """
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final
 
 from opentelemetry import trace
@@ -15,8 +16,6 @@ from loopwatch._export.span import Span, new_id
 if TYPE_CHECKING:
     import grpc
 
-    from loopwatch._export.backlog import Backlog
-
 _EXPORT: Final = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _TIMEOUT_SECONDS: Final = 10
 
@@ -25,8 +24,8 @@ Item = tuple[Span, Any]
 
 
 class DirectOutlet:
-    def __init__(self, backlog: "Backlog[Item]", resource: object) -> None:
-        self._backlog = backlog
+    def __init__(self, send: Callable[[Item], None], resource: object) -> None:
+        self._send = send
         self.resource = resource
 
     def start(self, span: Span, parent: Span | None) -> None:
@@ -39,7 +38,7 @@ class DirectOutlet:
             span.trace_id = new_id(16)
 
     def end(self, span: Span) -> None:
-        self._backlog.add((span, self.resource))
+        self._send((span, self.resource))
 
     def add(self, span: Span, root: Span) -> None:
         span.trace_id = root.trace_id

@@ -33,7 +33,7 @@ def rejected_spans(reply: bytes) -> int:
     return ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans
 
 
-def _resource_of_environment() -> Resource:
+def resource_of_environment() -> Resource:
     """`Resource.create` needs a thread pool, which cannot be had while the program exits."""
     # The SDK's own default, so that the processor takes the app's other spans for the same service's.
     service = f"unknown_service:{Path(sys.executable).name}" if sys.executable else "unknown_service"
@@ -42,7 +42,7 @@ def _resource_of_environment() -> Resource:
 
 
 def _add_scope(request: ExportTraceServiceRequest, resource: object) -> trace_pb2.ScopeSpans:
-    attributes = (resource if isinstance(resource, Resource) else _resource_of_environment()).attributes
+    attributes = (resource if isinstance(resource, Resource) else resource_of_environment()).attributes
     group = request.resource_spans.add()
     group.resource.attributes.extend(_pair(*item) for item in attributes.items())
     scope = group.scope_spans.add()

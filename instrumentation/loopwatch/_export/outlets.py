@@ -41,7 +41,7 @@ class Outlets:
         if provider is None and self._direct is not None:
             # A provider that the app has not made the global one shows only in its spans.
             resource = getattr(trace.get_current_span(), "resource", None)
-            return chosen[1] if resource is None else DirectOutlet(self._direct, resource)
+            return chosen[1] if resource is None else DirectOutlet(self._direct.add, resource)
         return chosen[1]
 
     def hurry(self) -> None:
@@ -65,14 +65,16 @@ class Outlets:
             wait(backlog, max(0.0, deadline - time.monotonic()))
 
     def _open(self, provider: trace.TracerProvider | None) -> Outlet:
-        destination = self.destination()
+        destination, resource = self.destination(), getattr(provider, "resource", None)
         if destination.address is not None:
             if self._direct is None:
                 self._direct = Backlog(partial(ProcessorSender, Endpoint.of(destination.address, self._settings)))
                 self.backlogs.append(self._direct)
-            return DirectOutlet(self._direct, getattr(provider, "resource", None))
+            return DirectOutlet(self._direct.add, resource)
         if provider is not None:
-            return ProviderOutlet(provider.get_tracer(SCOPE), is_the_apps=True, resource=getattr(provider, "resource", None))
+            return ProviderOutlet(
+                provider.get_tracer(SCOPE), is_the_apps=True, resource=getattr(provider, "resource", None)
+            )
         if not destination.exporters:
             return ProviderOutlet(trace.NoOpTracer(), is_the_apps=False)
         from loopwatch._export import standard  # the SDK is slow to import

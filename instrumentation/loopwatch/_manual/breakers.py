@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from loopwatch._runtime import questions
+from loopwatch._runtime.breakers import questions
 
 F = TypeVar("F", bound=Callable[[dict[str, Any]], object] | None)
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import current, processes, remote
+from loopwatch._runtime import current
+from loopwatch._runtime.carrying import processes, remote
 
 
 @guarded

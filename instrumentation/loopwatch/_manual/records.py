@@ -8,8 +8,10 @@ from typing import Any, Final
 
 from loopwatch._faults import guarded
 from loopwatch._lifecycle import start_runtime
-from loopwatch._runtime import Operation, begin_call, context, remote, spans
+from loopwatch._runtime import Operation, begin_call, context
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.carrying import remote
+from loopwatch._runtime.runs import spans
 from loopwatch_core import attributes as names
 from loopwatch_core import masking
 from loopwatch_core.steps import Finding
@@ -80,7 +82,7 @@ def _begin(kind: Kind, name: str, conversation: str | None = None) -> Operation 
         return None
     step = Operation(session, kind, name, None)
     step.conversation = spans.as_conversation(conversation) if conversation else step.conversation
-    step._start()
+    step.start()
     return step
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from loopwatch._faults import guarded
 from loopwatch._lifecycle import start_runtime
-from loopwatch._runtime import Operation, current, spans
+from loopwatch._runtime import Operation, current
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.runs import spans
 from loopwatch_core import masking
 from loopwatch_core.excerpts import clip
 from loopwatch_core.fingerprints import digest
@@ -50,7 +51,7 @@ def signal(code: str, *, feedback_to: str | None = None, message: str = "") -> N
     step.lane = raised.parent.step.lane if raised.parent is not None else b""
     step.verdict = Verdict("failed", "error_result", code=as_code(code))
     step.result = Reading(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
-    raised._start()
+    raised.start()
     raised.end()
 
 

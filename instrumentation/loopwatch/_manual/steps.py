@@ -6,11 +6,14 @@ from typing import Any, Literal, TypeVar, cast, get_args, overload
 
 from loopwatch._faults import guarded, log
 from loopwatch._lifecycle import is_disabled, start_runtime
-from loopwatch._runtime import Call, Operation, config, spans
+from loopwatch._runtime import Call, Operation, config
+from loopwatch._runtime.breakers.steering import Instead
+from loopwatch._runtime.breakers.tools import ToolSteering
 from loopwatch._runtime.context import Activation
-from loopwatch._runtime.declared import Declared, begin_declared, tools
-from loopwatch._runtime.steering import Instead, ToolSteering
-from loopwatch._runtime.wrappers import Hooks, wrap
+from loopwatch._runtime.patching.declared import Declared, begin_declared, tools
+from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.runs import spans
 from loopwatch_core.memories import SCOPES
 from loopwatch_core.rules import MemoryScope
 

@@ -12,7 +12,7 @@ from opentelemetry import context as otel_context
 from loopwatch._faults import log
 
 if TYPE_CHECKING:
-    from loopwatch._runtime.operation import Operation
+    from loopwatch._runtime.steps.operation import Operation
 
 # Ours alone: the app's OpenTelemetry context must not hold spans that its backend never gets.
 variable: ContextVar[Operation | None] = ContextVar("loopwatch.operation")

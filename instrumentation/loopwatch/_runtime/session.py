@@ -12,6 +12,8 @@ from loopwatch._control import FleetView, stop_early_watch
 from loopwatch._export.outlets import Outlets
 from loopwatch._faults import guarded, log
 from loopwatch._runtime import config
+from loopwatch._runtime.runs.earlier import EarlierRuns
+from loopwatch._runtime.runs.failures import Mishaps
 from loopwatch_core.fingerprints import Fingerprinter
 from loopwatch_core.settings import Settings
 
@@ -48,6 +50,8 @@ class Session:
         self.quarantines = self.settings.quarantine_content and endpoint is not None
         if self.settings.quarantine_content and endpoint is None and self.drill is None:
             log.warning("loopwatch: quarantine_content needs LOOPWATCH_ENDPOINT, so blocked content is not kept")
+        self.mishaps = Mishaps()
+        self.earlier_runs = EarlierRuns()
         self.announced: dict[int, object] = {}
         self._on_close: list[Callable[[], None]] = []
 

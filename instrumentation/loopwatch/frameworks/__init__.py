@@ -1,25 +1,28 @@
-"""One adapter per framework. An adapter translates a framework's calls into calls of `loopwatch._runtime`.
+"""Internal: one adapter per framework. Nothing here is for apps to import, and any of it may change.
 
-Beside each adapter stands a `.hooks` file, so that start-up learns what to wait for without importing anything:
+An adapter translates a framework's calls into calls of `loopwatch._runtime`, and imports no framework. Each is a
+folder, with those of these files that it needs:
 
-    supports DISTRIBUTION LOWEST BELOW     the versions that the adapter is made for
-    patch MODULE FUNCTION                  it gets the module and a `Patches`, once the program has imported that
+    runs.py  models.py  tools.py  memory.py    the steps of that kind
+    steering.py                                how the framework takes what a breaker puts in a call's place
+    hooks.txt                                  so that start-up learns what to wait for without importing anything:
 
-Adapters import no framework.
+        supports DISTRIBUTION LOWEST BELOW     the versions that the adapter is made for
+        patch MODULE FILE.FUNCTION ...         each gets the module and a `Patches`, once the program has imported it
+
+Names that start with `_` hold what adapters share. See docs/adding-an-adapter.md.
 """
 
 import os
-
-_SUFFIX = ".hooks"
 
 
 def _read(directive: str) -> dict[str, list[list[str]]]:
     folder = os.path.dirname(__file__)  # noqa: PTH120 (importing pathlib would slow every child process)
     found = {}
-    for name in sorted(os.listdir(folder)):  # noqa: PTH208
-        if name.endswith(_SUFFIX):
-            with open(f"{folder}/{name}", encoding="ascii") as file:  # noqa: PTH123
-                found[name[: -len(_SUFFIX)]] = [line.split()[1:] for line in file if line.startswith(directive + " ")]
+    for adapter in sorted(os.listdir(folder)):  # noqa: PTH208
+        if os.path.isfile(path := f"{folder}/{adapter}/hooks.txt"):  # noqa: PTH113
+            with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
+                found[adapter] = [words[1:] for words in map(str.split, file) if words[:1] == [directive]]
     return found
 
 
@@ -28,5 +31,5 @@ def supported_versions() -> dict[str, list[list[str]]]:
     return _read("supports")
 
 
-# Adapter (a module of this package) -> a module of its framework -> the adapter's function that patches it.
-ADAPTERS = {adapter: {hook[0]: hook[1] for hook in hooks} for adapter, hooks in _read("patch").items()}
+# Adapter -> a module of its framework -> the adapter's functions that patch it.
+ADAPTERS = {adapter: {hook[0]: hook[1:] for hook in hooks} for adapter, hooks in _read("patch").items()}

@@ -1,77 +1,11 @@
-"""What the adapters' steering has in common. See `loopwatch._runtime.steering`."""
+"""What the adapters' steering has in common. See `loopwatch._runtime.breakers.steering`."""
 
-import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import Any
 
-from loopwatch._faults import guarded
-from loopwatch._runtime import Call, ModelCall, ModelSteering, ToolSteering, enforcement
-from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
+from loopwatch._runtime import Call
+from loopwatch._runtime.breakers.steering import Args, Kwargs
 from loopwatch_core.results import literals
-
-
-class Interrupt(Exception):
-    """From an `ask` hook, where a framework pauses by returning `result`. Core knows the name as control flow."""
-
-    def __init__(self, result: object) -> None:
-        super().__init__()
-        self.result = result
-
-
-@dataclass(frozen=True)
-class Raise:
-    """From a `substitute` hook, where a framework's envelope for a failure is an exception."""
-
-    error: Exception
-
-    def now(self) -> NoReturn:
-        raise self.error
-
-
-class Tools(ToolSteering):
-    """Its hooks may use `Interrupt`, in a coroutine function, and `Raise`."""
-
-    def before(self, operation: Call, args: Args, kwargs: Kwargs) -> Instead | Proceed:
-        return _raising(super().before(operation, args, kwargs))
-
-    async def before_async(self, operation: Call, args: Args, kwargs: Kwargs) -> Instead | Proceed:
-        try:
-            return _raising(await super().before_async(operation, args, kwargs))
-        except Interrupt as pause:
-            result = pause.result
-            return Instead(lambda: result)
-
-    def after(self, operation: Call, result: Any, args: Args, kwargs: Kwargs) -> Any:
-        return _opened(super().after(operation, result, args, kwargs))
-
-
-def _raising(way: Instead | Proceed) -> Instead | Proceed:
-    if isinstance(way, Proceed):
-        return way
-    run = way.run
-    return way._replace(run=lambda: _opened(run()))
-
-
-def _opened(result: object) -> object:
-    return result.now() if isinstance(result, Raise) else result
-
-
-@dataclass(frozen=True)
-class Models(ModelSteering):
-    """Our text cannot stand for typed output, nor join a history that the provider keeps.
-
-    There `answer` gives `CANNOT`, and `without_tools(call, …)` gives new `(args, kwargs)` that make the model answer.
-    """
-
-    without_tools: Callable[..., tuple[Args, Kwargs]] | None = None
-
-    def before(self, operation: ModelCall, args: Args, kwargs: Kwargs) -> Instead | Proceed:
-        way = super().before(operation, args, kwargs)
-        if isinstance(way, Instead) or self.without_tools is None or not enforcement.final_answer(operation):
-            return way
-        changed = guarded(self.without_tools)(operation, *way.args, **way.kwargs)
-        return way if changed is None else Proceed(*changed)
 
 
 class Replay(Iterator[Any], AsyncIterator[Any]):
@@ -89,11 +23,6 @@ class Replay(Iterator[Any], AsyncIterator[Any]):
         if not self._items:
             raise StopAsyncIteration
         return self._items.pop(0)
-
-
-def loaded(module: str) -> Any:
-    """A module that the framework has imported."""
-    return sys.modules[module]
 
 
 def argument(args: Args, kwargs: Kwargs, place: int, name: str) -> Any:

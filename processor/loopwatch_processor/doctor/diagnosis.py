@@ -54,7 +54,7 @@ class Diagnosis(Struct):
 def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None) -> Diagnosis | Advice:
     with tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder:
         answer = Path(folder, "diagnosis.json")
-        command = [python, "-m", "loopwatch._diagnosis", str(answer)]
+        command = [python, "-m", "loopwatch._doctor.diagnosis", str(answer)]
         command += [] if imported is None else ["--imported", *imported]
         environment = {**environ, **_OFFLINE, "MEM0_DIR": folder}
         try:

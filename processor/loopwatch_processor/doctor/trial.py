@@ -29,7 +29,7 @@ _SITECUSTOMIZE: Final = """\
 import importlib.util, runpy
 runpy.run_path({usual!r})
 if importlib.util.find_spec("loopwatch"):
-    importlib.import_module("loopwatch._import_log").start({log!r}, {stores!r})
+    importlib.import_module("loopwatch._doctor.import_log").start({log!r}, {stores!r})
 """
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loopwatch._runtime.transcripts import Answer, Transcript
+from loopwatch._runtime.loops.transcripts import Answer, Transcript
+from loopwatch.frameworks._common import field
 from loopwatch_core.exceptions import Raised
 
 Body = dict[str, Any]
@@ -30,12 +31,6 @@ class Api(NamedTuple):
     pin: Callable[[Body, str], Body]  # the fields of a request that change
     cannot_answer: Sequence[tuple[str, ...]]  # fields that ask for typed output, or a history kept by the provider
     no_tools: object = "none"  # as a `tool_choice`
-
-
-def field(value: Any, *path: str) -> Any:
-    for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
-    return value
 
 
 def text_field(value: Any, *path: str) -> str:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from loopwatch._runtime.transcripts import Answer, Transcript, Wanted
-from loopwatch.frameworks._clients.api import Api, Assembly, Body, count, field, items, result_of, text_field, text_of
+from loopwatch._runtime.loops.transcripts import Answer, Transcript, Wanted
+from loopwatch.frameworks._clients.api import Api, Assembly, Body, count, items, result_of, text_field, text_of
+from loopwatch.frameworks._common import field
 from loopwatch.frameworks._steering import appended
 
 

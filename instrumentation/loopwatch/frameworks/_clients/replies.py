@@ -5,9 +5,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from loopwatch._faults import guarded, log
-from loopwatch._runtime.exchanges import Exchange
-from loopwatch._runtime.wrappers import Hooks, wrap
-from loopwatch.frameworks._clients.api import Api, error_of, field
+from loopwatch._runtime.loops.exchanges import Exchange
+from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch.frameworks._clients.api import Api, error_of
+from loopwatch.frameworks._common import field
 from loopwatch_core.exceptions import Raised
 
 _unread: "WeakKeyDictionary[Any, Reader]" = WeakKeyDictionary()  # by HTTP response

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import CANNOT, Call, ModelCall
-from loopwatch.frameworks._steering import Models, Tools, appended, fits, loaded
+from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, ToolSteering
+from loopwatch.frameworks._common import loaded
+from loopwatch.frameworks._steering import appended, fits
 
 
 def _types() -> Any:
@@ -80,5 +81,5 @@ def _without_tools(_call: ModelCall, /, *args: Any, options: Any, **kwargs: Any)
     return args, kwargs | {"options": {**options, "tool_choice": "none"} if options.get("tools") else options}
 
 
-TOOLS = Tools(_substitute, _fallback, _ask)
-MODELS = Models(_answer, _pin, _without_tools)
+TOOLS = ToolSteering(_substitute, _fallback, _ask)
+MODELS = ModelSteering(_answer, _pin, _without_tools)

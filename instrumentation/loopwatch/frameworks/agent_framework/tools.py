@@ -1,13 +1,14 @@
 """Tool calls, and the middleware around them."""
 
-import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
-from loopwatch._runtime.observers import observing, open_call, see_attempt
-from loopwatch._runtime.wrappers import Function, Hooks, wrap
+from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
+from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.steps.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
+from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks.agent_framework.models import as_result
 from loopwatch.frameworks.agent_framework.steering import TOOLS
 
@@ -71,7 +72,7 @@ def _see_error(call: Call, error: BaseException) -> None:
 
 
 def _is_termination(error: BaseException | None) -> bool:
-    return any(base.__name__ == "MiddlewareTermination" for base in type(error).__mro__)
+    return is_a(error, "MiddlewareTermination")
 
 
 def _see_handled_error(call: Call, _content: Any, _error: Any, /, _asked: Any, _name: str, cause: Any, *_: Any) -> None:
@@ -81,7 +82,7 @@ def _see_handled_error(call: Call, _content: Any, _error: Any, /, _asked: Any, _
 def _see_approvals(outcome: Any, custom_args: Any, function_calls: Any, tools: Any, *_: Any, **__: Any) -> None:
     """A tool that always needs approval is not invoked at all."""
     for asked in (content.function_call for group in outcome[0] for content in group if content.type == _APPROVAL):
-        tool = sys.modules["agent_framework._tools"]._get_tool_map(tools).get(asked.name)
+        tool = loaded("agent_framework._tools")._get_tool_map(tools).get(asked.name)
         if tool is not None and tool.approval_mode == "always_require" and (call := _begin(asked)):
             call.paused()
             call.end()
@@ -96,7 +97,7 @@ def _watched(invoke: Function) -> Function:
 
 def _begin_direct(tool: Any, /, *, arguments: Any = None, **keywords: Any) -> Call | None:
     """Code may also invoke a tool by itself."""
-    if (outer := open_call()) is not None and outer.step.name == tool.name:
+    if open_call(tool.name) is not None:
         return None
     given = {name: value for name, value in keywords.items() if name not in ("context", "tool_call_id")}
     return begin_call("tool", tool.name, given if arguments is None else arguments, function=tool.func)

@@ -4,6 +4,8 @@ import re
 import sys
 from typing import Any, NamedTuple
 
+from loopwatch.frameworks._common import loaded
+
 OBSERVATION = "\nObservation:"
 FINAL_ANSWER = "Final Answer:"
 _ACTION = re.compile(r"Action[ \d]{0,8}:(.{1,200}?)Action[ \d]{0,8}Input[ \d]{0,8}:", re.DOTALL)
@@ -17,7 +19,7 @@ class Asked(NamedTuple):
 
 def tool_name(name: str) -> str:
     """As the model knows it."""
-    return str(sys.modules["crewai.utilities.string_utils"].sanitize_tool_name(name))
+    return str(loaded("crewai.utilities.string_utils").sanitize_tool_name(name))
 
 
 def native_call(tool_call: Any) -> Asked | None:

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.observers import observing
-from loopwatch._runtime.turns import begin_bookkeeping
+from loopwatch._runtime.patching.observers import observing
+from loopwatch._runtime.steps.turns import begin_bookkeeping
 
 
 def patch_memory(module: Any, patches: Patches) -> None:

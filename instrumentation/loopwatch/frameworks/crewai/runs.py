@@ -4,7 +4,8 @@ import asyncio
 from typing import Any
 
 from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, begin_node, current
-from loopwatch._runtime.interceptors import name_of
+from loopwatch._runtime.steps.interceptors import name_of
+from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.tools import patch_text_calls
 
 # CrewAI builds some of its own parts as flows.
@@ -60,7 +61,7 @@ def _finish_guardrail(guardrail: Guardrail, result: Any) -> None:
 
 
 def _begin_flow(flow: Any, /, *_: Any, **__: Any) -> Agent | None:
-    if flow.stream or any(base.__name__ in _INNER_FLOWS for base in type(flow).__mro__):
+    if flow.stream or is_a(flow, *_INNER_FLOWS):
         return None
     return begin_agent(flow.name or type(flow).__name__, source=flow)
 
@@ -83,4 +84,4 @@ def _see_flow_error(step: Agent, error: BaseException) -> None:
 
 
 def _waits_for_a_person(value: object) -> bool:
-    return any(base.__name__ == "HumanFeedbackPending" for base in type(value).__mro__)
+    return is_a(value, "HumanFeedbackPending")

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import CANNOT, Call, ModelCall
-from loopwatch.frameworks._steering import Models, Tools, appended, argument, fits, loaded, with_argument
+from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, ToolSteering
+from loopwatch.frameworks._common import loaded
+from loopwatch.frameworks._steering import appended, argument, fits, with_argument
 from loopwatch.frameworks.crewai.formats import FINAL_ANSWER, text_call, tool_name
 
 # Tools. A substitute names no tool and no `ToolFailure`, so that neither `result_as_answer` nor a failure policy acts.
@@ -88,7 +89,7 @@ def _pin(_call: ModelCall, text: str, /, *args: Any, **kwargs: Any) -> Any:
     return with_argument(args, kwargs, 1, "messages", messages)
 
 
-NATIVE = Tools(_substitute_native, _fallback_native)
-PLANNED = Tools(_substitute_planned, _fallback_planned)
-TEXT = Tools(_substitute_text, _fallback_text)
-MODELS = Models(_answer, _pin)
+NATIVE = ToolSteering(_substitute_native, _fallback_native)
+PLANNED = ToolSteering(_substitute_planned, _fallback_planned)
+TEXT = ToolSteering(_substitute_text, _fallback_text)
+MODELS = ModelSteering(_answer, _pin)

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from loopwatch._runtime import Call, ModelCall, Patches, begin_call, current
-from loopwatch._runtime.interceptors import Rewrite, end_with_rewrites, name_of
-from loopwatch._runtime.observers import observing, open_call, see_attempt
-from loopwatch._runtime.wrappers import Function, Hooks, wrap
+from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
+from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.steps.interceptors import Rewrite, end_with_rewrites, name_of
+from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.formats import Asked, native_call, text_call, tool_name
 from loopwatch.frameworks.crewai.models import see_usage
 from loopwatch.frameworks.crewai.steering import NATIVE, PLANNED, TEXT
@@ -117,13 +119,13 @@ def _watched(run: Function) -> Function:
 def _begin_direct(tool: Any, /, *args: Any, **kwargs: Any) -> Call | None:
     """Code may also run a tool by itself, as a flow's method does."""
     name = tool_name(tool.name)
-    if (outer := open_call()) is not None and outer.step.name == name:
+    if open_call(name) is not None:
         return None
     return begin_call("tool", name, [*args, kwargs] if args else kwargs, function=_function_of(tool))
 
 
 def _see_outcome(call: Call, result: Any, error: BaseException | None, tool: Any, /, *_: Any, **__: Any) -> None:
-    is_declared_failure = any(base.__name__ == "ToolFailure" for base in type(result).__mro__)
+    is_declared_failure = is_a(result, "ToolFailure")
     see_attempt(call, result.as_agent_message() if is_declared_failure else result, error)
     if is_declared_failure:
         call.flagged()

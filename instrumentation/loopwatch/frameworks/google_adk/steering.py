@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from loopwatch._runtime import CANNOT, Call, ModelCall
-from loopwatch.frameworks._steering import Interrupt, Models, Tools, argument, fits, loaded, with_argument
+from loopwatch._runtime import CANNOT, Call, Interrupt, ModelCall, ModelSteering, ToolSteering
+from loopwatch.frameworks._common import loaded
+from loopwatch.frameworks._steering import argument, fits, with_argument
 from loopwatch.frameworks.google_adk.runs import leave_loops
 
 _OUTPUT_TOOL = "set_model_response"
@@ -100,6 +101,6 @@ def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
     return with_argument(args, kwargs, 1, "llm_request", request)
 
 
-ASKED = Tools(_substitute, _fallback, _ask)
-NODES = Tools(_substitute_node)
-MODELS = Models(_answer, _pin, _without_tools)
+ASKED = ToolSteering(_substitute, _fallback, _ask)
+NODES = ToolSteering(_substitute_node)
+MODELS = ModelSteering(_answer, _pin, _without_tools)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
-from loopwatch._runtime.observers import observing, see_attempt
+from loopwatch._runtime.patching.observers import observing, see_attempt
+from loopwatch._runtime.steps.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks.google_adk.models import provider_id
 from loopwatch.frameworks.google_adk.steering import ASKED, NODES
 

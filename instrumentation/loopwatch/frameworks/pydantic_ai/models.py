@@ -3,7 +3,8 @@
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
-from loopwatch._runtime.wrappers import Hooks
+from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
 from loopwatch.frameworks.pydantic_ai.steering import MODELS, STREAMS
 
@@ -26,7 +27,7 @@ def _begin(
     *_: Any,
     **__: Any,
 ) -> ModelCall | None:
-    if any(base.__name__ in _PASSING_ON for base in type(model).__mro__):
+    if is_a(model, *_PASSING_ON):
         return None
     call = begin_model(model.model_name, _prompt_of(messages))
     if call is not None:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from loopwatch._runtime import Agent, Call, Patches, begin_agent
-from loopwatch._runtime.turns import begin_bookkeeping, begin_requested_call
-from loopwatch._runtime.wrappers import Hooks
+from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch._runtime.steps.turns import begin_bookkeeping, begin_requested_call
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import CANNOT, Call, ModelCall
-from loopwatch.frameworks._steering import Models, Raise, Tools, argument, fits, loaded, with_argument
+from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Raise, ToolSteering
+from loopwatch.frameworks._common import loaded
+from loopwatch.frameworks._steering import argument, fits, with_argument
 
 # Tools
 
@@ -78,6 +79,6 @@ def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
     return with_argument(args, kwargs, 2, "model_settings", {**settings, "tool_choice": "none"})
 
 
-TOOLS = Tools(_substitute, _fallback, _ask)
-MODELS = Models(_answer, _pin, _without_tools)
-STREAMS = Models(_answer_in_events, _pin, _without_tools)
+TOOLS = ToolSteering(_substitute, _fallback, _ask)
+MODELS = ModelSteering(_answer, _pin, _without_tools)
+STREAMS = ModelSteering(_answer_in_events, _pin, _without_tools)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from loopwatch._runtime import Call, Patches
-from loopwatch._runtime.interceptors import Rewrite, end_with_rewrites
-from loopwatch._runtime.observers import observing, see_attempt
-from loopwatch._runtime.turns import begin_requested_call
+from loopwatch._runtime.patching.observers import observing, see_attempt
+from loopwatch._runtime.steps.interceptors import Rewrite, end_with_rewrites
+from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS
 from loopwatch_core.exceptions import Raised
 

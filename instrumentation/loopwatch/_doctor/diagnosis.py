@@ -1,0 +1,88 @@
+"""What `loopwatch doctor` needs to know from inside the program's Python.
+
+    python -m loopwatch._doctor.diagnosis REPORT [--imported MODULE ...]
+
+It imports the frameworks, to prove that they can be patched, and writes JSON to the file REPORT.
+"""
+
+import json
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from loopwatch import _faults, _installer, _lifecycle, _versions
+from loopwatch._doctor.probe import check_destination
+from loopwatch._runtime.config import load_settings
+from loopwatch._runtime.patching.patches import Patches
+from loopwatch.frameworks import ADAPTERS
+
+
+def diagnose(imported: set[str] | None) -> dict[str, Any]:
+    """With `imported`, the modules that a real run imported, the other frameworks are left alone."""
+    return {
+        "python": sys.executable,
+        "destination": check_destination(load_settings()),
+        "frameworks": [
+            _check_framework(adapter, installed, imported)
+            for adapter in ADAPTERS
+            if (installed := _versions.installed(adapter))
+        ],
+    }
+
+
+def _check_framework(adapter: str, installed: list[_versions.Installed], imported: set[str] | None) -> dict[str, Any]:
+    modules = [name for name in ADAPTERS[adapter] if imported is None or name in imported]
+    if _lifecycle.is_disabled(adapter):
+        state, detail = "switched off", ""
+    else:
+        state, detail = _try_patching(adapter, modules) if modules else ("not imported", "")
+    packages = [
+        {"name": each.distribution, "version": each.version, "supported": each.is_supported, "wanted": each.requirement}
+        for each in installed
+    ]
+    return {"adapter": adapter, "packages": packages, "state": state, "detail": detail}
+
+
+def _try_patching(adapter: str, names: list[str]) -> tuple[str, str]:
+    modules = []
+    for name in names:
+        try:
+            modules.append(import_module(name))
+        except Exception as error:
+            if not _is_optional_part(name, error):
+                return "cannot be imported", f"importing {name} raised {type(error).__name__}: {error}"
+    if not modules:
+        return "cannot be imported", f"there is no module {names[0]}"
+    failures = _patch(adapter, modules)
+    return ("not patched", f"{', '.join(failures)} failed") if failures else ("patched", "")
+
+
+def _is_optional_part(name: str, error: Exception) -> bool:
+    """Whether another distribution would provide it. One that has gone from its own package has been moved."""
+    if not isinstance(error, ModuleNotFoundError) or not f"{name}.".startswith(f"{error.name}."):
+        return False
+    package = sys.modules.get((error.name or "").rpartition(".")[0])
+    return getattr(package, "__file__", None) is None
+
+
+def _patch(adapter: str, modules: list[ModuleType]) -> list[str]:
+    """Returns what went wrong."""
+    patches = Patches()
+    _faults.counts.clear()
+    for module in modules:
+        _installer.apply(adapter, module, patches)
+    patches.undo()
+    return list(_faults.counts)
+
+
+def _main(report: str, *options: str) -> None:
+    if sys.path[0] == str(Path.cwd()):  # the user's own `agents.py` must not be run in a framework's place
+        del sys.path[0]
+    _lifecycle.uninstrument()  # PYTHONPATH may have started it
+    Path(report).write_text(json.dumps(diagnose(set(options[1:]) if options else None)), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""What happens at an open breaker: `gate` finds it, `enforcement` decides, and `steering` carries that out."""

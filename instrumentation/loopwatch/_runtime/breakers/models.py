@@ -1,0 +1,39 @@
+"""Steers a model call: answers in the model's place, or pins open failures to its prompt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from loopwatch import _faults
+from loopwatch._runtime.breakers import enforcement
+from loopwatch._runtime.breakers.steering import CANNOT, Args, Instead, Kwargs, Proceed, Steering, call_hook
+from loopwatch._runtime.steps.models import ModelCall
+
+
+@dataclass(frozen=True)
+class ModelSteering(Steering):
+    """For a function of any sort that calls a model.
+
+    `answer(call, text, …)` gives what the function would if the model had said that: for a generator, its items.
+    `pin(call, text, …)` gives new `(args, kwargs)` with the text in the instructions. The old ones stay as they are.
+
+    Our text cannot stand for typed output, nor join a history that the provider keeps. There `answer` gives `CANNOT`,
+    and `without_tools(call, …)` gives new `(args, kwargs)` that make the model itself answer.
+    """
+
+    answer: Callable[..., Any]
+    pin: Callable[..., Any] | None = None
+    without_tools: Callable[..., tuple[Args, Kwargs]] | None = None
+
+    def before(self, operation: ModelCall, args: Args, kwargs: Kwargs) -> Instead | Proceed:
+        message = enforcement.final_answer(operation)
+        if message and (answer := call_hook(self.answer, operation, message, args, kwargs)) is not CANNOT:
+            if (ended := enforcement.answered(operation, message)) is not None:
+                raise ended
+            return Instead(lambda: answer)
+        if self.pin is not None and (text := enforcement.pinned_failures(operation)):
+            changed = call_hook(self.pin, operation, text, args, kwargs)
+            args, kwargs = (args, kwargs) if changed is CANNOT else changed
+        if message and self.without_tools is not None:
+            args, kwargs = _faults.guarded(self.without_tools)(operation, *args, **kwargs) or (args, kwargs)
+        return Proceed(args, kwargs)

@@ -1,0 +1,1 @@
+"""Carries the current step into other threads, processes and services."""

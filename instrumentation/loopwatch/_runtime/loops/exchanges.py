@@ -1,0 +1,140 @@
+"""Model calls that no framework makes. Those of one conversation are one run, and its messages tell of its tools."""
+
+from time import monotonic, time_ns
+from typing import Final
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime.breakers import enforcement
+from loopwatch._runtime.loops.transcripts import Answer, Result, Transcript, Wanted
+from loopwatch._runtime.loops.waiting import Loop, Waiting, waiting_in
+from loopwatch._runtime.steps.agents import Agent, begin_agent
+from loopwatch._runtime.steps.calls import begin_call
+from loopwatch._runtime.steps.models import ModelCall, begin_model
+from loopwatch._runtime.steps.operation import open_parent
+from loopwatch._runtime.steps.requests import Asked
+from loopwatch_core.exceptions import Raised
+
+AGENT_NAME: Final = "assistant"
+
+
+class Exchange:
+    """One request and its reply."""
+
+    def __init__(self, call: ModelCall, loop: Loop, waiting: Waiting, wants_data: bool) -> None:
+        self.call = loop.call = call
+        self._loop, self._waiting, self._wants_data = loop, waiting, wants_data
+        self._has_answer = False
+
+    def wait_for_reader(self) -> None:
+        """The app has a stream, which it may never read."""
+        self._waiting.add(self._loop)
+
+    def touch(self) -> None:
+        self._loop.touched = monotonic()
+
+    def replied(self, answer: Answer) -> None:
+        """A stream may tell it again, once the token counts have come."""
+        call, loop = self.call, self._loop
+        if call.ended:
+            return
+        call.replied(answer.text, answer.calls, answer.input_tokens, answer.output_tokens)
+        self._has_answer = True
+        loop.asked, loop.asked_at = [] if self._wants_data else _asked_by(call), time_ns()
+        if loop.asked:
+            self._waiting.add(loop)
+
+    def answered(self, message: str) -> enforcement.RunEnded | None:
+        """The request is not sent, as a breaker has ended the run. See `enforcement.answered`."""
+        ended = enforcement.answered(self.call, message)
+        self._waiting.remove(self._loop)
+        self._loop.end()
+        return ended
+
+    @guarded
+    def end(self, error: BaseException | Raised | None = None) -> None:
+        call, loop = self.call, self._loop
+        if call.ended:
+            return
+        if error is not None and not self._has_answer:
+            _note_error(call, error)
+        elif not self._has_answer:
+            loop.asked = []
+        call.end()
+        if loop.agent is not None:
+            loop.agent.step.raised = call.step.raised
+        # After a failure, the app may send the same results again.
+        if loop.asked and call.step.verdict.outcome != "paused":
+            self._waiting.add(loop)
+        else:
+            self._waiting.remove(loop)
+            loop.end()
+
+
+def is_watched_above() -> bool:
+    """Whether a framework's adapter has this model call already, or nothing is watched at all."""
+    return isinstance(open_parent(None), ModelCall) or sessions.active() is None
+
+
+def begin_exchange(transcript: Transcript) -> Exchange | None:
+    if (session := sessions.active()) is None:
+        return None
+    waiting, around = waiting_in(session), open_parent(None)
+    loop = waiting.take(transcript.results, transcript.topic) if transcript.unanswered else None
+    if loop is not None:
+        loop.end_call()
+    else:
+        loop = Loop(None, transcript.topic)
+        # Inside an agent, a call whose request was not seen here is its framework's.
+        loop.asked = _asked_elsewhere(transcript, waiting) if around is None else []
+    if loop.agent is None and (around is None or (around.step.kind == "tool" and transcript.offers_tools)):
+        loop.agent = begin_agent(AGENT_NAME, conversation=transcript.conversation)
+    loop.drive()
+    parent = loop.agent or around
+    if isinstance(parent, Agent):
+        _record_calls(loop, transcript, parent, waiting)
+    call = begin_model(transcript.model, transcript.prompt if transcript.is_readable else None, parent=parent)
+    return Exchange(call, loop, waiting, transcript.wants_data) if call is not None else None
+
+
+def _asked_by(call: ModelCall) -> list[Asked]:
+    """The very records that a traced tool marks as taken."""
+    requests = call.parent.requests if isinstance(call.parent, Agent) else None
+    with call.run.lock:
+        return requests.of_lane(call.step.lane) if requests is not None else []
+
+
+def _asked_elsewhere(transcript: Transcript, waiting: Waiting) -> list[Asked]:
+    """By another process, or too long ago. Results that the model has answered are history."""
+    calls = (transcript.calls[call_id] for call_id in transcript.unanswered if call_id in transcript.calls)
+    return [Asked(*call, AGENT_NAME, b"") for call in calls if waiting.note_judged(call.call_id, transcript.topic)]
+
+
+def _record_calls(loop: Loop, transcript: Transcript, agent: Agent, waiting: Waiting) -> None:
+    for index, asked in enumerate(loop.asked):
+        waiting.note_judged(asked.call_id, transcript.topic)
+        if not asked.taken and (result := transcript.results.get(asked.call_id)) is not None:
+            asked.taken = True
+            start = loop.asked_at and loop.asked_at + index
+            _record_call(Wanted(asked.call_id, asked.name, asked.arguments), result, agent, start)
+    agent.refusal = None
+
+
+def _record_call(wanted: Wanted, result: Result, agent: Agent, start: int) -> None:
+    call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
+    if call is None:
+        return
+    call.step.orphan, call.refusal = False, agent.refusal
+    if start:  # it ran at some time since the model asked
+        call.step.start = call.span.start = start
+    if result.is_error:
+        call.flagged()
+    call.returned(result.content)
+    call.end()
+
+
+def _note_error(call: ModelCall, error: BaseException | Raised) -> None:
+    if isinstance(error, Raised):
+        call.step.raised = error
+    else:
+        call.raised(error)

@@ -1,0 +1,1 @@
+"""Runs a framework's or the app's functions as steps. Begin with `patches`."""

@@ -1,0 +1,165 @@
+"""Patches that can be undone. One that fails is reported, and leaves the others working."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, Final
+from weakref import WeakKeyDictionary
+
+from loopwatch import _faults
+from loopwatch._runtime.breakers.steering import Steering
+from loopwatch._runtime.patching.hooks import Function, Hook, Hooks, Wrapping
+from loopwatch._runtime.patching.observers import observed
+from loopwatch._runtime.patching.streams import wrap_stream
+from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.steps.operation import Operation
+
+Begin = Callable[..., Operation | None]
+
+# On each replacement: its own id (`functools.wraps` copies the mark to others), and what it replaced.
+_MARK: Final = "__loopwatch_patch__"
+_INHERITED: Final = object()
+
+
+class Patches:
+    def __init__(self) -> None:
+        self._names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # by class or module
+        self._on_undo: list[Callable[[], None]] = []
+        self._active = True
+        self.count = 0  # of replacements so far
+
+    def trace(
+        self,
+        owner: Any,
+        names: str,
+        begin: Begin,
+        finish: Hook | None = None,
+        *,
+        each: Hook | None = None,
+        error: Hook | None = None,
+        overrides: bool = False,
+        steer: Steering | None = None,
+    ) -> None:
+        """Runs each of the space-separated methods or functions as the operation that `begin` returns.
+
+        `begin` gets the call's own arguments. `finish(operation, result)` and `error(operation, exception)` replace
+        the operation's `returned` and `raised`. `each(operation, item)` sees what a generator yields.
+        With `overrides`, subclasses' own versions are patched too, also those that are defined later.
+        With `steer`, breakers can change what the function does: see `steering`.
+        """
+        make = functools.partial(wrap, hooks=Hooks(self._while_active(begin), finish, each, error, steer))
+        self._replace_each(owner, names, make, overrides)
+
+    def trace_streams(
+        self, base: type, names: str, begin: Begin, finish: Hook | None, each: Hook, steer: Steering | None = None
+    ) -> None:
+        """`trace` with `overrides`, for methods that yield, or that return a generator, awaited or not."""
+        make = functools.partial(wrap_stream, hooks=Hooks(self._while_active(begin), finish, each, steer=steer))
+        for name in names.split():
+            if hasattr(base, name):  # else only some subclasses stream
+                self.replace(base, name, make)
+        self.replace_overrides(base, names, make)
+
+    def run_within(self, owner: Any, name: str, find: Begin) -> None:
+        """Runs a coroutine function inside the operation that `find` returns for its arguments. That stays open."""
+        safe_find = _faults.guarded(self._while_active(find))
+
+        def make(function: Function) -> Function:
+            @functools.wraps(function)
+            async def wrapper(*args: Any, **kwargs: Any) -> Any:
+                operation = safe_find(*args, **kwargs)
+                with operation.active() if operation is not None else nullcontext():
+                    return await function(*args, **kwargs)
+
+            return wrapper
+
+        self.replace(owner, name, make)
+
+    def after(self, owner: Any, names: str, hook: Callable[..., None], *, overrides: bool = False) -> None:
+        """Calls `hook(result, *args, **kwargs)` whenever a plain function or a coroutine has returned."""
+        safe_hook = _faults.guarded(hook)
+
+        def tell(result: object, error: BaseException | None, args: Any, kwargs: Any) -> None:
+            if error is None and self._active:
+                safe_hook(result, *args, **kwargs)
+
+        self._replace_each(owner, names, functools.partial(observed, tell=tell), overrides)
+
+    def replace(self, owner: Any, name: str, make: Wrapping) -> None:
+        """Puts `make(original)` in its place, unless that is ours already."""
+        try:
+            stored = inspect.getattr_static(owner, name)
+            if is_ours(stored):
+                return
+            if type(stored) in (classmethod, staticmethod):
+                self._set(owner, name, type(stored)(make(stored.__func__)))
+            else:  # through `getattr`, so that another library's descriptor still binds
+                self._set(owner, name, make(getattr(owner, name)))
+        except Exception as error:
+            _faults.report(f"patching {getattr(owner, '__name__', type(owner).__name__)}.{name}", error)
+
+    def replace_overrides(self, base: type, names: str, make: Wrapping) -> None:
+        """In subclasses, also in those that are defined later. `base` itself need not have the methods."""
+
+        def patch(subclass: type) -> None:
+            for name in names.split():
+                if self._active and inspect.isfunction(vars(subclass).get(name)):
+                    self.replace(subclass, name, make)
+
+        earlier = vars(base).get("__init_subclass__")
+
+        def init_subclass(subclass: type, /, **kwargs: Any) -> None:
+            if earlier is not None:
+                earlier.__get__(None, subclass)(**kwargs)
+            else:
+                super(base, subclass).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+            patch(subclass)
+
+        self._set(base, "__init_subclass__", classmethod(init_subclass))
+        unvisited: list[type] = type.__subclasses__(base)
+        while unvisited:
+            patch(subclass := unvisited.pop())
+            unvisited += type.__subclasses__(subclass)
+
+    def on_undo(self, hook: Callable[[], None]) -> None:
+        self._on_undo.append(hook)
+
+    def undo(self) -> None:
+        """Where another library has since wrapped ours, ours stays in place and only passes calls on."""
+        self._active = False
+        while self._on_undo:
+            self._on_undo.pop()()
+        for owner, names in list(self._names.items()):
+            for name in names:
+                while is_ours(stored := vars(owner).get(name)):
+                    original = getattr(stored, _MARK)[1]
+                    if original is _INHERITED:
+                        delattr(owner, name)
+                    else:
+                        setattr(owner, name, original)
+        self._names.clear()
+
+    def _set(self, owner: Any, name: str, replacement: object) -> None:
+        setattr(replacement, _MARK, (id(replacement), vars(owner).get(name, _INHERITED)))
+        setattr(owner, name, replacement)
+        self._names.setdefault(owner, set()).add(name)
+        self.count += 1
+
+    def _replace_each(self, owner: Any, names: str, make: Wrapping, overrides: bool) -> None:
+        for name in names.split():
+            self.replace(owner, name, make)
+        if overrides:
+            self.replace_overrides(owner, names, make)
+
+    def _while_active(self, begin: Begin) -> Begin:
+        @functools.wraps(begin)
+        def begin_while_active(*args: Any, **kwargs: Any) -> Operation | None:
+            return begin(*args, **kwargs) if self._active else None
+
+        return begin_while_active
+
+
+def is_ours(stored: object) -> bool:
+    mark = getattr(stored, _MARK, None)
+    return isinstance(mark, tuple) and mark[0] == id(stored)

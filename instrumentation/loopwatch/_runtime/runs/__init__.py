@@ -1,0 +1,1 @@
+"""What the steps of one run share, and how they become spans. Begin with `run`."""

@@ -1,0 +1,95 @@
+"""Agents, and the nodes of graphs."""
+
+from collections.abc import Mapping
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime.runs import spans
+from loopwatch._runtime.steps.operation import Operation, open_parent
+from loopwatch_core.prompts import Reply
+from loopwatch_core.routing import judge_update
+from loopwatch_core.verdicts import OK, Verdict
+
+
+class Agent(Operation):
+    __slots__ = ("_judged", "busy_lanes", "last_reply", "presumed_caller", "refusal", "source")
+
+    def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:
+        super().__init__(session, "agent", name, parent)
+        self._judged = OK
+        self.step.agent = self.step.name
+        self.source = source
+        self.last_reply: Reply | None = None  # of any model inside it
+        self.presumed_caller = ""  # the node that gets a call whose request was not seen, as after a resume
+        self.refusal: tuple[str, int | None] | None = None  # as a call's, for calls that only messages will show
+        self.busy_lanes: set[bytes] = set()
+
+    def lane_of_node(self, name: str, branch: int = 0) -> bytes:
+        return self.step.lane + f"/{branch}/{name}".encode("utf-8", "replace")
+
+    @guarded
+    def wrote(self, update: Mapping[str, object]) -> None:
+        """What a node wrote to the state. It is judged if a route names the node, and no call speaks for it."""
+        step, run = self.step, self.run
+        calls = (call for call in run.recent_calls() if call.lane == step.lane and call.start >= step.start)
+        if step.name in run.rules.routes and update and all(call.verdict.outcome == "ok" for call in calls):
+            step.result = run.read(update)
+            self._judged = judge_update(step.result, {name: run.read(value) for name, value in update.items()})
+
+    def start_as_agent(self, conversation: object) -> None:
+        if conversation not in (None, ""):
+            self.conversation = spans.as_conversation(conversation)
+        step = self.step
+        if self.parent is not None:
+            above = self.parent.step
+            step.delegator, step.delegator_lane = above.agent, above.lane
+            if above.kind != "agent":  # it serves a call, and only that call's result can tell of it
+                step.call_id, step.inner = above.call_id, True
+        elif self.run.origin is not None:
+            step.delegator = self.run.origin.agent
+        self.start()
+        step.lane = step.span_id
+
+    def start_as_node(self, branch: int) -> None:
+        step, graph = self.step, self.parent
+        step.node = True
+        self.start()
+        step.lane = step.span_id
+        if isinstance(graph, Agent):
+            lane = graph.lane_of_node(step.name, branch)
+            with self.run.lock:
+                if lane not in graph.busy_lanes:  # else it runs beside itself
+                    graph.busy_lanes.add(lane)
+                    step.lane = lane
+
+    def _judge(self) -> Verdict:
+        if isinstance(self.parent, Agent):
+            self.parent.busy_lanes.discard(self.step.lane)
+        return self._judged if self.step.raised is None else super()._judge()
+
+
+@guarded
+def begin_agent(
+    name: str, *, source: object = None, conversation: object = None, parent: Operation | None = None
+) -> Agent | None:
+    """One invocation of an agent or a graph. The outermost one is a run.
+
+    `source` is the framework's object. Directly inside an agent or a node with the same one, nothing new begins.
+    """
+    session, above = sessions.active(), open_parent(parent)
+    if session is None or (source is not None and isinstance(above, Agent) and above.source is source):
+        return None
+    agent = Agent(session, name, parent, source)
+    agent.start_as_agent(conversation)
+    return agent
+
+
+@guarded
+def begin_node(name: str, *, source: object = None, branch: int = 0, parent: Operation | None = None) -> Agent | None:
+    """One visit to a node of the current graph. `branch` tells apart the copies of a node that a fan-out makes."""
+    session = sessions.active()
+    if session is None:
+        return None
+    node = Agent(session, name, parent, source)
+    node.start_as_node(branch)
+    return node

@@ -1,0 +1,204 @@
+"""Calls: tools, retrieval, memory and handoffs."""
+
+from loopwatch._faults import guarded
+from loopwatch._runtime import session as sessions
+from loopwatch._runtime.breakers import gate
+from loopwatch._runtime.loops.waiting import loop_asking_for
+from loopwatch._runtime.runs import spans
+from loopwatch._runtime.runs.small_data import read_arguments
+from loopwatch._runtime.steps.agents import Agent
+from loopwatch._runtime.steps.operation import Operation, open_parent
+from loopwatch._runtime.steps.requests import Asked
+from loopwatch._runtime.steps.returns import promises_value
+from loopwatch_core.arguments import Arguments
+from loopwatch_core.exceptions import Raised
+from loopwatch_core.steps import Step
+from loopwatch_core.tool_names import handoff_target
+from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
+from loopwatch_core.vocabulary import ACTIONS, Kind
+
+
+class Call(Operation):
+    __slots__ = (
+        "_counts",
+        "_hands_off",
+        "arguments",
+        "code",
+        "function",
+        "gives_pair",
+        "is_async",
+        "is_filtered",
+        "raw",
+        "refusal",
+    )
+
+    def __init__(
+        self, session: sessions.Session, kind: Kind, name: str, parent: Operation | None, function: object
+    ) -> None:
+        super().__init__(session, kind, name, parent)
+        self.function = function
+        self.code: object = getattr(function, "__code__", None)  # of the tool's own body
+        self._hands_off = False
+        self._counts: tuple[int, int | None] | None = None
+        self.refusal: tuple[str, int | None] | None = None  # a filter inside it, and the digest of what that returned
+        self.is_async = False  # known only where the call may be steered
+        self.gives_pair = False  # likewise: its function has to return the result and an artifact
+        self.is_filtered = False  # its result has been changed by the app, or holds more than a message, so it stays
+        self.arguments: object = None  # these two are kept only where the call may be steered
+        self.raw: object = None
+
+    @guarded
+    def returned(self, value: object) -> None:
+        """The raw value, where the framework lets it be seen. It is read now."""
+        self.step.result = self.run.read(value)
+        if self.run.session.steers:
+            self.raw = value
+        if self.run.quarantine is not None and not (self.step.blocked_by or self.refusal):  # else it is a placeholder
+            self.run.keep_for_review(self.step, value)
+        if self.run.session.captures_content:
+            spans.add_result(self.span, value)
+
+    def flagged(self) -> None:
+        """The framework marked the result as an error, with no exception to show."""
+        self.step.raised = self.step.raised or Raised("tool_error")
+
+    def handed_off(self) -> None:
+        """The tool passed control to another agent. Unless it failed, the step is a handoff."""
+        self._hands_off = True
+
+    @guarded
+    def blocked(self, rule: str) -> None:
+        """A guardrail stopped this call, or withheld its result. That may be told after the call has ended."""
+        rule = spans.as_name(rule) or "a guardrail"
+        if not self.ended:
+            self.step.blocked_by = rule
+        elif self.step.kind != "guardrail":
+            self.run.see_guardrail(Step(b"", "guardrail", rule, 0, 0, BLOCKED, blocked_by=rule), self.span, self.step)
+
+    def stored(self, attempted: int, confirmed: int | None) -> None:
+        """How many records a write tried to store, and how many the store confirmed. None confirms nothing."""
+        self._counts = attempted, confirmed
+
+    def forget_stored(self) -> None:
+        """The write is being tried again."""
+        self._counts = None
+
+    def pass_request_to(self, name: str) -> None:
+        """So that a fallback which is begun without an id gets this call's."""
+        with self.run.lock:
+            requests = self.parent.requests if self.parent is not None else None
+            for asked in requests.of_lane(self.step.lane) if requests is not None else ():
+                if asked.call_id and asked.call_id == self.step.call_id:
+                    asked.name, asked.taken = name, False
+
+    def end(self) -> None:
+        if (drill := self.run.session.drill) is not None and not self.ended:
+            drill.see_end(self)
+        super().end()
+
+    def start_call(self, call_id: str, arguments: Arguments) -> None:
+        step, parent = self.step, self.parent
+        step.call_id, step.arguments = call_id, arguments
+        if step.kind == "tool" and (asked := self._take_request(arguments)):
+            step.call_id, step.agent, step.lane = asked.call_id, asked.agent, asked.lane
+        elif isinstance(parent, Agent):
+            step.lane = parent.step.lane
+            step.orphan = bool(call_id)  # a model asked for it, and which one is a guess
+            if call_id and parent.presumed_caller:
+                step.agent, step.lane = parent.presumed_caller, parent.lane_of_node(parent.presumed_caller)
+        elif parent is not None:
+            step.call_id, step.lane, step.inner = parent.step.call_id, parent.step.lane, True
+        self.start()
+
+    def _take_request(self, arguments: Arguments) -> Asked | None:
+        step, holder = self.step, self.parent
+        with self.run.lock:
+            while holder is not None:
+                if holder.requests and (asked := holder.requests.take(step.call_id, step.name, arguments)):
+                    return asked
+                holder = holder.parent if holder.step.node else None
+        return None
+
+    def _judge(self) -> Verdict:
+        step = self.step
+        if step.kind not in ACTIONS:
+            return super()._judge()
+        is_null = step.result is not None and step.result.sign.state == "null"
+        promised = promises_value(self.function) if is_null else None
+        rule = self.run.rules.for_tool(step.name)
+        verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
+        if self._counts is not None:
+            verdict = judge_stored(verdict, *self._counts, rule)
+        if not verdict.silent:  # a call that worked has dealt with what it caught; one that raised has more to show
+            step.caught = ""
+        hides_a_failure = verdict.silent and verdict.reason != "null_result"
+        if self.refusal is not None and self.refusal[1] == (step.result.digest if step.result else None):
+            step.blocked_by = step.blocked_by or self.refusal[0]
+            hides_a_failure = False  # those are the filter's words
+        if step.blocked_by and verdict.outcome != "paused" and not hides_a_failure:
+            return BLOCKED
+        hands_off = self._hands_off or (step.kind == "tool" and handoff_target(step.name) is not None)
+        if hands_off and verdict.outcome in ("ok", "empty", "unverified"):
+            step.kind = "handoff"
+            return OK
+        return verdict
+
+
+@guarded
+def begin_call(
+    kind: Kind,
+    name: str,
+    arguments: object,
+    *,
+    call_id: str | None = None,
+    function: object = None,
+    parent: Operation | None = None,
+) -> Call | None:
+    """`arguments` is a value or JSON text, without what the framework injects. It is read now, before the call.
+
+    `function` is the user's own, whose return annotation says whether None is a failure.
+    """
+    if kind == "guardrail":
+        from loopwatch._runtime.steps.guardrails import begin_guardrail  # it builds on this module
+
+        return begin_guardrail(name, None, call_id=call_id, parent=parent)
+    session, above = sessions.active(), open_parent(parent)
+    if session is None:
+        return None
+    read = read_arguments(arguments)
+    if above is None and kind == "tool":
+        parent = parent or loop_asking_for(session, name, call_id, read)
+    elif above is not None and _is_same_call(above.step, kind, name, call_id, read):
+        return None
+    call = Call(session, kind, name, parent, function)
+    call.start_call(spans.as_name(call_id) if call_id else "", read)
+    if session.captures_content:
+        spans.add_arguments(call.span, arguments)
+    if session.steers:
+        call.arguments = arguments
+    if call.run.rules.tools:
+        gate.note_key(call, arguments)
+    if call.run.breakers.has_tripped:
+        gate.check_run(call)
+    if session.fleet is not None and kind == "tool" and not call.step.inner:
+        gate.check_fleet(call, session.fleet)
+    if session.drill is not None:
+        session.drill.see_start(call)
+    return call
+
+
+def hand_off(target: str, *, parent: Operation | None = None) -> None:
+    """The current agent passes control on, by other means than a tool."""
+    if call := begin_call("handoff", target, None, parent=parent):
+        call.end()
+
+
+def _is_same_call(outer: Step, kind: Kind, name: str, call_id: str | None, arguments: Arguments) -> bool:
+    """Whether this is only another layer: an override that calls `super()`, or a client below a framework."""
+    if outer.kind != kind:
+        return False
+    if kind in ("memory_read", "memory_write"):  # stores build their methods on one another
+        return True
+    if outer.name != name:
+        return False
+    return call_id == outer.call_id or (outer.arguments is not None and outer.arguments.digest == arguments.digest)

@@ -1,0 +1,144 @@
+"""How AutoGen takes a substitute result, a fallback, a final answer and pinned text. A tool cannot pause an agent."""
+
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any
+
+from loopwatch._runtime import CANNOT, Agent, Call, ModelCall, ModelSteering, Operation, ToolSteering, current
+from loopwatch._runtime.breakers.enforcement import RunEnded
+from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed
+from loopwatch._runtime.patching.hooks import Function
+from loopwatch.frameworks._common import is_a, loaded
+from loopwatch.frameworks._steering import Replay, appended, argument, fits, with_argument
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """In the notes of each team whose run a breaker has ended."""
+
+    message: str
+
+
+def tool_in(workbenches: Any, name: str) -> Any:
+    """Only a static workbench shows its tools without being awaited."""
+    return next((tool for bench in workbenches for tool in _tools_of(bench) if tool.name == name), None)
+
+
+def _tools_of(workbench: Any) -> Any:
+    tools = getattr(workbench, "_tools", None)
+    return [tool for tool in tools if hasattr(tool, "run_json")] if isinstance(tools, list) else ()
+
+
+# Calls that an assistant's model asked for
+
+
+class _Asked(ToolSteering):
+    async def before_async(self, operation: Call, args: Args, kwargs: Kwargs) -> Instead | Proceed:
+        try:
+            return await super().before_async(operation, args, kwargs)
+        except RunEnded:
+            # The agent reads its calls' events until this mark, and would wait for ever without it.
+            argument(args, kwargs, 5, "stream").put_nowait(None)
+            raise
+
+
+def _substitute(
+    _call: Call, text: str, /, tool_call: Any, workbench: Any, handoff_tools: Any, *_: Any, **__: Any
+) -> Any:
+    if any(tool.name == tool_call.name for tool in handoff_tools):  # the agent hands off whatever the result
+        return CANNOT
+    result = _models().FunctionExecutionResult(content=text, name=tool_call.name, call_id=tool_call.id, is_error=True)
+    return tool_call, result
+
+
+def _fallback(call: Call, name: str, /, tool_call: Any, workbench: Any, *args: Any, **options: Any) -> Any:
+    async def run() -> Any:
+        execute = loaded("autogen_agentchat.agents._assistant_agent").AssistantAgent._execute_tool_call
+        _, result = await execute(replace(tool_call, name=name), workbench, *args, **options)
+        return tool_call, result.model_copy(update={"name": tool_call.name})
+
+    if (other := tool_in(workbench, name)) is not None:
+        return run if fits(call, other.schema.get("parameters", {})) else CANNOT
+    return CANNOT if all(map(_tools_of, workbench)) else run  # a server may have it
+
+
+# Calls from the app's own code
+
+
+def _substitute_value(call: Call, text: str, /, *_: Any, **__: Any) -> Any:
+    """Code that calls a tool for its own use may well test for None."""
+    return text if call.step.call_id or not call.ended else CANNOT
+
+
+def _substitute_result(call: Call, text: str, /, *_: Any, **__: Any) -> Any:
+    if _substitute_value(call, text) is CANNOT:
+        return CANNOT
+    module = loaded("autogen_core.tools._workbench")
+    return module.ToolResult(name=call.step.name, result=[module.TextResultContent(content=text)], is_error=True)
+
+
+# Models
+
+
+def _models() -> Any:
+    return loaded("autogen_core.models")
+
+
+def _answer(call: ModelCall, text: str, /, *_: Any, json_output: Any = None, **__: Any) -> Any:
+    _tell_teams(call.parent, _Ending(text))
+    if json_output:
+        return CANNOT
+    usage = _models().RequestUsage(prompt_tokens=0, completion_tokens=0)
+    return _models().CreateResult(finish_reason="stop", content=text, usage=usage, cached=False)
+
+
+def _answer_in_chunks(call: ModelCall, text: str, /, *args: Any, **kwargs: Any) -> Any:
+    result = _answer(call, text, *args, **kwargs)
+    return CANNOT if result is CANNOT else Replay([text, result])
+
+
+def _pin(_call: ModelCall, text: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Into the first system message, as some providers take only one."""
+    messages, system = list(argument(args, kwargs, 1, "messages")), _models().SystemMessage
+    instructions = messages.pop(0).content if messages and isinstance(messages[0], system) else None
+    return with_argument(args, kwargs, 1, "messages", [system(content=appended(instructions, text)), *messages])
+
+
+def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
+    return args, kwargs | {"tool_choice": "none"} if kwargs.get("tools") else kwargs
+
+
+# Teams
+
+
+def _tell_teams(above: Operation | None, ending: _Ending) -> None:
+    while isinstance(above, Agent):
+        if is_a(above.source, "BaseGroupChat"):
+            above.notes = ending
+        above = above.parent
+
+
+def stopping(apply_condition: Function) -> Function:
+    """A team that waits for some word would pass our final answer round for ever."""
+
+    @wraps(apply_condition)
+    async def wrapper(manager: Any, /, *args: Any, **kwargs: Any) -> Any:
+        has_stopped = await apply_condition(manager, *args, **kwargs)
+        ending = getattr(current(), "notes", None)
+        if has_stopped or not isinstance(ending, _Ending):
+            return has_stopped
+        if manager._termination_condition is not None:
+            await manager._termination_condition.reset()
+        manager._current_turn = 0
+        stop = loaded("autogen_agentchat.messages").StopMessage(content=ending.message, source=manager._name)
+        await manager._signal_termination(stop)
+        return True
+
+    return wrapper
+
+
+ASKED = _Asked(_substitute, _fallback)
+TOOLS = ToolSteering(_substitute_value)
+WORKBENCHES = ToolSteering(_substitute_result)
+MODELS = ModelSteering(_answer, _pin, _without_tools)
+STREAMS = ModelSteering(_answer_in_chunks, _pin, _without_tools)

@@ -1,0 +1,1 @@
+"""LangChain: tools, chat models, retrievers and middleware."""

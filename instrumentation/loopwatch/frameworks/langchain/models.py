@@ -1,0 +1,93 @@
+"""Chat models: whole replies, streams of chunks, and streams of events."""
+
+from typing import Any
+
+from loopwatch._faults import log
+from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch.frameworks.langchain import steering
+
+
+def patch_models(module: Any, patches: Patches) -> None:
+    model = module.BaseChatModel
+    # `generate` is public, but takes many prompts at once.
+    patches.trace(
+        model, "_generate_with_cache _agenerate_with_cache", _begin_model, _finish_model, steer=steering.MODELS
+    )
+    patches.trace(model, "stream astream", _begin_stream, _finish_stream, each=_keep_chunk, steer=steering.STREAMS)
+    if hasattr(model, "_iter_v2_events"):  # behind `stream_events`, in newer versions
+        patches.trace(model, "_iter_v2_events _aiter_v2_events", _begin_events, each=_see_event, steer=steering.EVENTS)
+
+
+def _begin_model(model: Any, /, messages: Any, *_: Any, **options: Any) -> ModelCall | None:
+    fields = vars(model)
+    names = (options.get("model"), fields.get("model_name"), fields.get("model"), fields.get("model_id"))
+    name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+    return begin_model(name, _prompt_of(messages))
+
+
+def _prompt_of(messages: Any) -> PromptBuilder:
+    prompt = PromptBuilder()
+    for message in messages:
+        role = message.role if message.type == "chat" else message.type
+        if role in ("tool", "ToolMessageChunk") and message.type != "chat":
+            prompt.result(message.tool_call_id, message.name or "", message.content, message.status == "error")
+        elif role in ("ai", "AIMessageChunk", "assistant"):
+            prompt.assistant(_text_of(message))
+        else:
+            prompt.prose(_text_of(message), from_user=role not in ("system", "developer"))
+    return prompt
+
+
+def _text_of(message: Any) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    texts = (block.get("text") if isinstance(block, dict) else block for block in message.content)
+    return "".join(text for text in texts if isinstance(text, str))
+
+
+def _finish_model(call: ModelCall, result: Any) -> None:
+    if result.generations:
+        _reply(call, result.generations[0].message)
+
+
+def _reply(call: ModelCall, message: Any) -> None:
+    asked = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    usage = getattr(message, "usage_metadata", None) or {}
+    requests = [(each.get("id"), each.get("name") or "", each.get("args")) for each in asked]
+    call.replied(_text_of(message), requests, usage.get("input_tokens"), usage.get("output_tokens"))
+
+
+def _begin_stream(model: Any, /, input: Any, *_: Any, **options: Any) -> ModelCall | None:
+    try:
+        messages = model._convert_input(input).to_messages()
+    except (ValueError, NotImplementedError):
+        log.debug("loopwatch: a model was given something that is no prompt, which LangChain will now refuse")
+        messages = []
+    call = _begin_model(model, messages, model=options.get("model"))
+    if call is not None:
+        call.notes = []
+    return call
+
+
+def _keep_chunk(call: ModelCall, chunk: Any) -> None:
+    call.notes.append(chunk)
+
+
+def _finish_stream(call: ModelCall, _: None) -> None:
+    if chunks := call.notes:
+        _reply(call, chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0])
+
+
+def _begin_events(model: Any, /, messages: Any, *, stream: Any, **options: Any) -> ModelCall | None:
+    call = _begin_model(model, messages, model=options.get("model"))
+    if call is not None:
+        call.notes = stream
+    return call
+
+
+def _see_event(call: ModelCall, _event: Any) -> None:
+    """The reader stops at the last event, and leaves the generator open."""
+    if not call.ended and call.notes.done:
+        if (message := call.notes.output_message) is not None:
+            _reply(call, message)
+        call.end()

@@ -1,0 +1,1 @@
+"""LlamaIndex: workflows and their agents, tools, retrievers and memory."""

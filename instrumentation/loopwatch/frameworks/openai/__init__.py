@@ -1,0 +1,1 @@
+"""The plain OpenAI client: Chat Completions and Responses."""

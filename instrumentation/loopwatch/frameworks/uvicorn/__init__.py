@@ -1,0 +1,1 @@
+"""uvicorn, which makes no steps."""
