@@ -27,8 +27,7 @@ In `loopwatch_signal_responses_total`, `agent` is the addressee. Everywhere else
   runs with `--enable-feature=exemplar-storage`.
 - **Warm-up.** A new series reads 0 for `--warmup` and then its true total, so that `increase()` sees its first event.
   Keep it longer than two scrape intervals.
-- **Caps.** For each metric and service, a label takes `max_label_values` values. A metric has at most
-  {per_service:,} series for one service and {series:,} in all. What is beyond a cap is counted under `{overflow}`.
+- **Caps.** What is beyond a [limit](limits.md#metrics) on labels or series is counted under `{overflow}`.
 - **Expiry.** A series with no event for {expiry:g} hours is removed.
 - **Restarts.** Counters start again from 0. After a crash, up to a minute of runs may be counted a second time.
 
@@ -95,8 +94,6 @@ def pages() -> dict[str, str]:
         agents=_metric_table((*catalogue.ABOUT_AGENTS, catalogue.BREAKER_TRANSITIONS)),
         stored=_metric_table(catalogue.FROM_THE_STORE),
         processor=_metric_table(catalogue.ABOUT_THE_PROCESSOR),
-        per_service=series.MAX_SERIES_PER_SERVICE,
-        series=series.MAX_SERIES,
         overflow=series.OVERFLOW,
         expiry=recorder.EXPIRE_AFTER / 3600,
     )

@@ -10,6 +10,7 @@ import yaml
 from msgspec import Meta, Struct
 
 from loopwatch_core.errors import UsageError
+from loopwatch_core.safe_yaml import BoundedLoader
 from loopwatch_core.settings import seconds
 
 SHIPPED: Final = Path(__file__).parents[1] / "thresholds.yaml"
@@ -159,7 +160,7 @@ def unknown(key: object, known: tuple[str, ...]) -> str:
     return f"unknown key {key}; " + (f"did you mean {nearest[0]}?" if nearest else f"the keys are {', '.join(known)}")
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(BoundedLoader):
     """PyYAML lets a second `health:` replace the first without a word."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -199,7 +200,7 @@ def _convert(kind: type, value: object) -> object:
 
 
 def _share(value: object) -> Share:
-    written = re.fullmatch(r"(\d+\.?\d*|\.\d+|\d\.?\d*e-\d+) ?(%?)", str(value).strip())
+    written = re.fullmatch(r"(\d+(?:\.\d*)?|\.\d+|\d\.?\d*e-\d+) ?(%?)", str(value).strip())
     share = float(written[1]) / (100 if written[2] else 1) if written else 0
     if not 0 < share < 1:
         raise ValueError(f"{value!r} is not a share above 0 and below 100%, such as 80% or 0.8")

@@ -18,7 +18,7 @@ from loopwatch_processor.breakers.keeper import Keeper
 from loopwatch_processor.breakers.operations import Operations
 from loopwatch_processor.breakers.store import BreakerStore, Change
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.metrics.series import Family
 from loopwatch_processor.record import Record
 from loopwatch_processor.store.database import Database, StoreError

@@ -23,11 +23,29 @@ class Client(NamedTuple):
     metadata: tuple[tuple[str, str], ...]
 
 
+class Opened(NamedTuple):
+    channel: grpc.Channel
+    metadata: tuple[tuple[str, str], ...]
+    address: Address
+    is_secure: bool
+
+
 @contextmanager
 def connect(settings: Settings) -> Iterator[Client]:
-    """To `control_endpoint`, `endpoint`, or else where `serve` would listen. A failed call raises UsageError."""
-    address, is_secure = _target(settings)
-    token = (settings.admin_token or settings.token or "").strip()
+    """A failed call raises UsageError."""
+    endpoint, token = settings.control_endpoint or settings.endpoint, settings.admin_token or settings.token
+    channel, metadata, address, is_secure = open_channel(settings, endpoint, token)
+    with channel:
+        try:
+            yield Client(ControlStub(channel), metadata)
+        except grpc.RpcError as error:
+            raise UsageError(_explained(error, address, is_secure)) from error
+
+
+def open_channel(settings: Settings, endpoint: str | None, token: str | None) -> Opened:
+    """With no endpoint, to where `serve` listens with these settings."""
+    address, is_secure = _target(settings, endpoint)
+    token = (token or "").strip()
     if not (token.isascii() and token.isprintable()):  # gRPC's own error would quote it
         raise UsageError("The token must be one line of printable ASCII.")
     options = [("grpc.enable_http_proxy", int(address.host not in _LOOPBACK)), ("grpc.max_receive_message_length", -1)]
@@ -35,15 +53,10 @@ def connect(settings: Settings) -> Iterator[Client]:
         channel = grpc.secure_channel(str(address), grpc.ssl_channel_credentials(_trusted(settings)), options)
     else:
         channel = grpc.insecure_channel(str(address), options)
-    with channel:
-        try:
-            yield Client(ControlStub(channel), (("authorization", f"Bearer {token}"),) if token else ())
-        except grpc.RpcError as error:
-            raise UsageError(_explained(error, address, is_secure)) from error
+    return Opened(channel, (("authorization", f"Bearer {token}"),) if token else (), address, is_secure)
 
 
-def _target(settings: Settings) -> tuple[Address, bool]:
-    endpoint = settings.control_endpoint or settings.endpoint
+def _target(settings: Settings, endpoint: str | None) -> tuple[Address, bool]:
     if not endpoint:
         host, port = Address.parse(settings.grpc)
         return Address("localhost" if host in ("0.0.0.0", "::") else host, port), bool(settings.tls_cert)

@@ -61,10 +61,6 @@ class ControlService:
             for job in ("probe", "operate", "reflect")
         )
 
-    @property
-    def refused_watchers(self) -> int:
-        return self._watches.refused
-
     def add_to(self, server: grpc.Server) -> None:
         server.add_generic_rpc_handlers([_Guarded(self._methods(), self._access)])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)  # needs no token, like /healthz

@@ -30,7 +30,6 @@ class Watches:
     def __init__(
         self, board: Board, limit: int, policies: Feed[pb.Policy] | None = None, lessons: Feed[pb.Lesson] | None = None
     ) -> None:
-        self.refused = 0
         self._board = board
         self._limit = limit
         self._lock = threading.Lock()
@@ -80,7 +79,6 @@ class Watches:
                 wake.set()
 
     def _refuse(self, context: grpc.ServicerContext) -> None:
-        self.refused += 1
         limits.hit("watchers")
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _WARN_EVERY

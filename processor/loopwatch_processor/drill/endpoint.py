@@ -21,16 +21,7 @@ def check(settings: Settings) -> None:
 
 def send(settings: Settings, requests: Sequence[bytes]) -> None:
     """With the agent's token, as that is the one to be proved."""
-    address, is_secure = client._target(settings)
-    token = (settings.token or "").strip()
-    if not (token.isascii() and token.isprintable()):  # gRPC's own error would quote it
-        raise UsageError("The token must be one line of printable ASCII.")
-    metadata = (("authorization", f"Bearer {token}"),) if token else ()
-    options = [("grpc.enable_http_proxy", int(address.host not in client._LOOPBACK))]
-    if is_secure:
-        channel = grpc.secure_channel(str(address), grpc.ssl_channel_credentials(client._trusted(settings)), options)
-    else:
-        channel = grpc.insecure_channel(str(address), options)
+    channel, metadata, address, is_secure = client.open_channel(settings, settings.endpoint, settings.token)
     with channel:
         export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_EXPORT)
         for at in range(0, len(requests), _SPANS_AT_ONCE):

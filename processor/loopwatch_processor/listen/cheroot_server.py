@@ -10,23 +10,27 @@ import ssl
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
+from weakref import WeakSet
 
 from cheroot import server, wsgi
 from cheroot.makefile import MakeFile
 
 from loopwatch_processor.listen import handshake
 from loopwatch_processor.listen.chunked import ChunkedBody
+from loopwatch_processor.listen.reader import MAX_HEAD_BYTES, Reader
 from loopwatch_processor.listen.sockets import BACKLOG
 from loopwatch_processor.listen.tls import Tls
+from loopwatch_processor.metrics import limits
 
 logger = logging.getLogger(__name__)
 
 WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
 
+MAX_CONNECTIONS = 2_000
 _IDLE_SECONDS = 30
 _DISCARD_PIECE_BYTES = 256 << 10
 _MAX_DISCARDED_PIECES = 1024
-_NO_ENTRY = (b"401", b"403")
+_NO_ENTRY = (b"401", b"403", b"408")
 _LINGER_SECONDS = 1.0
 
 
@@ -60,26 +64,44 @@ class _Request(server.HTTPRequest):
 
 
 class _Connection(server.HTTPConnection):
+    """Until its headers are complete it waits in the selector, as an idle connection does."""
+
     RequestHandlerClass = _Request
-
-
-class _TlsConnection(_Connection):
-    """Between the steps of its handshake it waits in the selector, as an idle connection does."""
-
     socket: Any
-    _is_ready = False
+    rfile: Any
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._read_from(self.socket)
 
     def communicate(self) -> bool:
         """Whether to keep the connection."""
         try:
-            if not self._is_ready:
-                return self._shake_hands()
-            while super().communicate():
-                if not self.socket.pending():  # what TLS has already decrypted would not wake the selector
-                    return True
+            return bool(super().communicate()) if self.rfile.gather_head() else True
+        except OSError as error:
+            logger.debug("Closing a connection whose headers did not arrive: %s", error)
+            return False
+
+    def close(self) -> None:
+        self.server.open_connections.discard(self)
+        super().close()
+
+    def _read_from(self, connection: Any) -> None:
+        self.rfile.close()
+        self.rfile = Reader(connection)
+
+
+class _TlsConnection(_Connection):
+    """It waits there between the steps of its handshake too."""
+
+    _is_ready = False
+
+    def communicate(self) -> bool:
+        try:
+            return super().communicate() if self._is_ready else self._shake_hands()
         except OSError as error:
             logger.debug("Closing a connection whose TLS failed: %s", error)
-        return False
+            return False
 
     def _shake_hands(self) -> bool:
         if not isinstance(self.socket, ssl.SSLSocket):
@@ -88,7 +110,8 @@ class _TlsConnection(_Connection):
                 _linger(self.socket)
                 return False
             self.socket = encrypted
-            self.rfile, self.wfile = MakeFile(encrypted, "rb"), MakeFile(encrypted, "wb")
+            self.wfile = MakeFile(encrypted, "wb")
+            self._read_from(encrypted)
         self._is_ready = handshake.advance(self.socket)
         return True
 
@@ -116,7 +139,7 @@ class _Gateway(wsgi.Gateway_10):
 
 class CherootServer(wsgi.Server):
     keep_alive_conn_limit = 500
-    max_request_header_size = 64 << 10
+    max_request_header_size = MAX_HEAD_BYTES
     expiration_interval = 0.25  # also how long stop() takes to be noticed
 
     def __init__(self, listener: socket.socket, app: WsgiApp, threads: int, tls: Tls | None) -> None:
@@ -129,6 +152,7 @@ class CherootServer(wsgi.Server):
             timeout=_IDLE_SECONDS,
         )
         self.tls = tls
+        self.open_connections: WeakSet[_Connection] = WeakSet()
         self.ConnectionClass = _TlsConnection if tls else _Connection
         self.gateway = _Gateway
         self.listener = listener
@@ -141,10 +165,14 @@ class CherootServer(wsgi.Server):
     def process_conn(self, conn: Any) -> None:
         # A new connection waits in the selector until it speaks. Otherwise a few silent ones, such as a
         # browser's spare connections, would each hold a worker.
-        if conn.last_used is None:
+        if conn.last_used is not None:
+            super().process_conn(conn)
+        elif len(self.open_connections) < MAX_CONNECTIONS:
+            self.open_connections.add(conn)
             self.put_conn(conn)
         else:
-            super().process_conn(conn)
+            limits.hit("connections")
+            conn.close()
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
         # Below ERROR, cheroot reports clients that hang up.

@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import logging
 import socket
+import sys
 from contextlib import ExitStack
 
 from loopwatch_core.errors import UsageError
@@ -12,6 +13,7 @@ from loopwatch_processor.listen.address import Address
 logger = logging.getLogger(__name__)
 
 BACKLOG = 512
+_WANTED_FILES = 10_240  # the most that macOS grants
 _NOT_ON_THIS_MACHINE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 _FORWARD_SCHEMES = {"--grpc": "grpc", "--http": "http"}
 
@@ -22,6 +24,7 @@ def bind_sockets(address: Address, flag: str) -> list[socket.socket]:
     Binding only the first would miss a program that holds the port in the other address family, and clients of
     `localhost` would reach it or us by chance.
     """
+    _allow_many_files()
     sockets: list[socket.socket] = []
     with ExitStack() as on_failure:
         for ip in _resolve(address, flag):
@@ -42,6 +45,20 @@ def is_loopback(address: Address, flag: str) -> bool:
     """Whether that holds for every IP address that the host stands for."""
     ips = map(ipaddress.ip_address, _resolve(address, flag))
     return all((getattr(ip, "ipv4_mapped", None) or ip).is_loopback for ip in ips)
+
+
+def _allow_many_files() -> None:
+    """The usual soft limit is 1,024, and connections that used it up would leave none for the journal."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _WANTED_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_FILES)
+        try:
+            if 0 <= soft < wanted:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (OSError, ValueError) as error:
+            logger.warning("Only %d files and connections can be open at once: %s", soft, error)
 
 
 def _resolve(address: Address, flag: str) -> list[str]:

@@ -285,7 +285,8 @@ REQUESTS: Final = Metric(
     "loopwatch_processor_requests_total",
     "counter",
     ("transport", "signal", "result"),
-    "OTLP requests: accepted, invalid, too_large, unauthenticated or pushed_back.",
+    "OTLP requests: accepted, invalid, too_large, unauthenticated, pushed_back or abandoned (it came too slowly, or "
+    "its sender gave up).",
 )
 SPANS: Final = Metric(
     "loopwatch_processor_spans_total",

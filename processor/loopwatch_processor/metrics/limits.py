@@ -14,6 +14,8 @@ Limit = Literal[
     "spans_per_trace",
     "open_traces",
     "label_length",
+    "stored_series",
+    "surprises",
 ]
 
 _lock: Final = threading.Lock()

@@ -11,11 +11,13 @@ from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.series import MAX_SERIES, Family, Series
+from loopwatch_processor.metrics.quota import Quota
+from loopwatch_processor.metrics.series import Family, Series
 from loopwatch_processor.record import Evaluation, Record
 
 EXPIRE_AFTER: Final = 24 * 3600.0
 _EXPIRY_CHECK_EVERY: Final = 600.0
+_MAX_CACHED_STEPS: Final = 50_000
 
 _StepKey = tuple[Origin, str, str, str, Verdict]  # with its agent, kind and name
 
@@ -26,7 +28,10 @@ class Recorder:
     ) -> None:
         self._expected = expected
         self.clock = clock
-        self.families = {metric.name: Family(metric, max_label_values) for metric in catalogue.ABOUT_AGENTS}
+        self._quota = Quota(max_label_values)
+        self.families = {
+            metric.name: Family(metric, max_label_values, self._quota) for metric in catalogue.ABOUT_AGENTS
+        }
         self._series_of_steps: dict[_StepKey, tuple[Series, Series]] = {}
         self._expiry_checked = clock()
 
@@ -62,6 +67,7 @@ class Recorder:
             self._series_of_steps = {}
             for family in self.families.values():
                 family.expire(now - EXPIRE_AFTER)
+            self._quota.forget_unused()
 
     def _count_steps(self, steps: list[Record], trace_id: bytes, now: float) -> None:
         """This runs for every step, so it finds both of its series with one look-up and updates them in place."""
@@ -84,7 +90,7 @@ class Recorder:
         steps, durations = self.families[catalogue.STEPS.name], self.families[catalogue.STEP_DURATION.name]
         both = steps.find(labels, now), durations.find((*labels[:2], *labels[4:6]), now)
         if labels in steps.series:  # labels that overflowed have no bound on their number
-            if len(self._series_of_steps) >= MAX_SERIES:  # nor have the keys of one series, which hold error codes
+            if len(self._series_of_steps) >= _MAX_CACHED_STEPS:  # nor have one series' keys, with their error codes
                 self._series_of_steps.clear()
             self._series_of_steps[key] = both
         return both

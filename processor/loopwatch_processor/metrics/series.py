@@ -3,20 +3,32 @@
 from bisect import bisect_left
 from typing import Final
 
+from loopwatch_processor.metrics import limits
 from loopwatch_processor.metrics.catalogue import OPEN_LABELS, Metric
+from loopwatch_processor.metrics.quota import OVERFLOW, Quota
 
-OVERFLOW: Final = "__overflow__"
-MAX_SERIES_PER_SERVICE: Final = 5_000
-MAX_SERIES: Final = 50_000
-_MAX_VALUE_LENGTH: Final = 120
+__all__ = ["MAX_VALUE_LENGTH", "OVERFLOW", "Family", "Labels", "Series", "spelled"]
+
+MAX_VALUE_LENGTH: Final = 120
+_SCALE_ALONE: Final = 1 / 8  # of a quota, for a metric that shares none
+_BUCKET_BYTES: Final = 30  # in a line, beside the name and the labels
+_COUNTER_BYTES: Final = 90  # with its exemplar
 
 Labels = tuple[str, ...]
 
 
-class Series:
-    __slots__ = ("buckets", "created", "span_id", "total", "touched", "trace_id")
+def spelled(metric: Metric, labels: Labels) -> bytes:
+    """As they stand between the braces in a scrape."""
+    escaped = [value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for value in labels]
+    pairs = [f'{name}="{value}"' for name, value in zip(metric.labels, escaped, strict=True)]
+    return ",".join(pairs).encode(errors="replace")
 
-    def __init__(self, now: float, buckets: int) -> None:
+
+class Series:
+    __slots__ = ("buckets", "created", "span_id", "spelled", "total", "touched", "trace_id")
+
+    def __init__(self, spelled: bytes, now: float, buckets: int) -> None:
+        self.spelled = spelled
         self.created = self.touched = now
         self.total: float = 0
         self.buckets = [0] * buckets
@@ -24,15 +36,18 @@ class Series:
 
 
 class Family:
-    def __init__(self, metric: Metric, max_label_values: int) -> None:
+    """The first label is the service."""
+
+    def __init__(self, metric: Metric, max_label_values: int, quota: Quota | None = None) -> None:
         self.metric = metric
         self.series: dict[Labels, Series] = {}
         self.overflows = 0
         self._bounds = metric.buckets
+        self._open = [index for index, name in enumerate(metric.labels) if index and name in OPEN_LABELS]
         self._max_label_values = max_label_values
+        self._quota = quota or Quota(max_label_values, _SCALE_ALONE)
         # By service, so that a noisy one cannot use up the others' share.
         self._values: dict[tuple[str, int], set[str]] = {}
-        self._series_of: dict[str, int] = {}
 
     def find(self, labels: Labels, now: float) -> Series:
         return self.series.get(labels) or self._admit(labels, now)
@@ -50,43 +65,68 @@ class Family:
         series.touched = now
 
     def expire(self, untouched_since: float) -> None:
-        if any(series.touched < untouched_since for series in self.series.values()):
-            self.series = {labels: s for labels, s in self.series.items() if s.touched >= untouched_since}
-            self._values, self._series_of = {}, {}
+        stale = {labels: series for labels, series in self.series.items() if series.touched < untouched_since}
+        if stale:
+            self.series = {labels: series for labels, series in self.series.items() if labels not in stale}
+            for labels, series in stale.items():
+                self._quota.charge(labels[0], self._is_overflow(labels), -self._size(series.spelled))
+            self._values = {}
             for labels in self.series:
-                self._register(labels)
+                self._note_values(labels)
 
     def _admit(self, labels: Labels, now: float) -> Series:
-        capped = self._capped(labels)
-        if capped not in self.series and self._is_full(capped[0]):
-            keep = 0 if len(self.series) >= MAX_SERIES and capped[0] not in self._series_of else 1
-            names = self.metric.labels
-            capped = capped[:keep] + tuple(
-                OVERFLOW if names[i] in OPEN_LABELS else capped[i] for i in range(keep, len(names))
-            )
-        if OVERFLOW in capped:
-            self.overflows += 1
-        if capped not in self.series:
-            self.series[capped] = Series(now, len(self._bounds) + 1 if self._bounds else 0)
-            self._register(capped)
-        return self.series[capped]
-
-    def _is_full(self, service: str) -> bool:
-        return self._series_of.get(service, 0) >= MAX_SERIES_PER_SERVICE or len(self.series) >= MAX_SERIES
+        if max(map(len, labels)) > MAX_VALUE_LENGTH:
+            limits.hit("label_length")
+            labels = tuple(_shortened(value) for value in labels)
+        service, series = labels[0], None
+        if self._quota.admits(service, now):
+            capped = self._capped(labels)
+            series = self._place(capped, now)
+            if series is not None and capped == labels:
+                return series
+            series = series or self._place(self._overflow(service, labels), now)
+        self.overflows += 1
+        if series is not None:
+            return series
+        nameless = self._overflow(OVERFLOW, labels)  # its other labels have few values, so these need no cap
+        return self.series.get(nameless) or self._create(nameless, spelled(self.metric, nameless), now)
 
     def _capped(self, labels: Labels) -> Labels:
-        capped: list[str] = []
-        for index, (name, value) in enumerate(zip(self.metric.labels, labels, strict=True)):
-            if name in OPEN_LABELS:
-                value = value[:_MAX_VALUE_LENGTH]
-                known = self._values.get((capped[0] if index else "", index), ())
-                if value not in known and len(known) >= self._max_label_values:
-                    value = OVERFLOW
-            capped.append(value)
+        capped = list(labels)
+        for index in self._open:
+            known = self._values.get((labels[0], index), ())
+            if len(known) >= self._max_label_values and labels[index] not in known:
+                capped[index] = OVERFLOW
         return tuple(capped)
 
-    def _register(self, labels: Labels) -> None:
-        self._series_of[labels[0]] = self._series_of.get(labels[0], 0) + 1
-        for index, value in enumerate(labels):
-            if value != OVERFLOW:
-                self._values.setdefault((labels[0] if index else "", index), set()).add(value)
+    def _overflow(self, service: str, labels: Labels) -> Labels:
+        return service, *[OVERFLOW if index in self._open else labels[index] for index in range(1, len(labels))]
+
+    def _is_overflow(self, labels: Labels) -> bool:
+        return all(labels[index] == OVERFLOW for index in self._open)
+
+    def _place(self, labels: Labels, now: float) -> Series | None:
+        if (series := self.series.get(labels)) is not None:
+            return series
+        text = spelled(self.metric, labels)
+        has_room = self._quota.has_room(labels[0], self._is_overflow(labels), self._size(text), now)
+        return self._create(labels, text, now) if has_room else None
+
+    def _create(self, labels: Labels, text: bytes, now: float) -> Series:
+        self._quota.charge(labels[0], self._is_overflow(labels), self._size(text))
+        self._note_values(labels)
+        series = self.series[labels] = Series(text, now, len(self._bounds) + 1 if self._bounds else 0)
+        return series
+
+    def _size(self, text: bytes) -> int:
+        line = len(self.metric.name) + len(text)
+        return (len(self._bounds) + 3) * (line + _BUCKET_BYTES) if self._bounds else line + _COUNTER_BYTES
+
+    def _note_values(self, labels: Labels) -> None:
+        for index in self._open:
+            if labels[index] != OVERFLOW:
+                self._values.setdefault((labels[0], index), set()).add(labels[index])
+
+
+def _shortened(value: str) -> str:
+    return value if len(value) <= MAX_VALUE_LENGTH else value[: MAX_VALUE_LENGTH - 1] + "…"

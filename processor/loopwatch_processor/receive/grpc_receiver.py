@@ -14,9 +14,9 @@ from loopwatch_processor.access import Access
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.listen import Address, Tls
 from loopwatch_processor.listen.sockets import bind_sockets
+from loopwatch_processor.receive import grpc_reading
 from loopwatch_processor.receive.intake import Intake
 from loopwatch_processor.receive.refusals import (
-    MAX_REQUEST_BYTES,
     NO_METRICS,
     RETRY_AFTER_SECONDS,
     PushedBack,
@@ -32,8 +32,7 @@ _KINDS = {
 }
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # with it, two servers share a port without a word, and each gets some of the spans
-    # gRPC refuses before any handler runs. The slack lets the intake count and explain most oversized requests.
-    ("grpc.max_receive_message_length", 2 * MAX_REQUEST_BYTES),
+    *grpc_reading.OPTIONS,
 )
 
 
@@ -52,11 +51,12 @@ class GrpcReceiver:
         services: Iterable[Callable[[grpc.Server], object]] = (),
     ) -> None:
         self._intake = intake
+        self._reader = grpc_reading.ExportReader()
         self._started = False
         free = _check_free(address)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="otlp-grpc")
         handlers = [_Doorman(access or Access(), intake), *self._services()]
-        self._server = grpc.server(self._workers, handlers, options=_OPTIONS)
+        self._server = grpc.server(self._workers, handlers, [grpc_reading.Inflating()], options=_OPTIONS)
         for add_servicers in services:
             add_servicers(self._server)
         try:
@@ -83,22 +83,23 @@ class GrpcReceiver:
         self._workers.shutdown(wait=False, cancel_futures=True)
 
     def _services(self) -> list[grpc.GenericRpcHandler]:
-        exports: dict[str, Callable[[bytes, grpc.ServicerContext], bytes]] = {
+        """They take a stream of one message, so that it is read only when there is room for it."""
+        exports: dict[str, Callable[[Iterator[bytes], grpc.ServicerContext], bytes]] = {
             "trace.v1.TraceService": partial(self._export, BatchKind.TRACES),
             "logs.v1.LogsService": partial(self._export, BatchKind.LOGS),
             "metrics.v1.MetricsService": _refuse_metrics,
         }
         return [
             grpc.method_handlers_generic_handler(
-                f"opentelemetry.proto.collector.{service}", {"Export": grpc.unary_unary_rpc_method_handler(export)}
+                f"opentelemetry.proto.collector.{service}", {"Export": grpc.stream_unary_rpc_method_handler(export)}
             )
             for service, export in exports.items()
         ]
 
-    def _export(self, kind: BatchKind, request: bytes, context: grpc.ServicerContext) -> bytes:
+    def _export(self, kind: BatchKind, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
-            with self._intake.counting("grpc", kind):
-                return self._intake.accept(Batch(kind, request)).to_protobuf()
+            with self._intake.counting("grpc", kind) as claim:
+                return self._intake.accept(Batch(kind, self._reader.read(messages, context, claim))).to_protobuf()
         except Refusal as refusal:
             if isinstance(refusal, PushedBack):
                 context.set_trailing_metadata(_retry_metadata(refusal))
@@ -106,7 +107,7 @@ class GrpcReceiver:
 
 
 class _Doorman(grpc.GenericRpcHandler):
-    """Takes over each export that lacks the token. It answers as a stream would, so the request is never read."""
+    """Takes over each export that lacks the token. The request is never read."""
 
     def __init__(self, access: Access, intake: Intake) -> None:
         self._access = access
@@ -140,7 +141,7 @@ def _check_free(address: Address) -> list[Address]:
     return free
 
 
-def _refuse_metrics(request: bytes, context: grpc.ServicerContext) -> bytes:
+def _refuse_metrics(_unread: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
     context.abort(grpc.StatusCode.UNIMPLEMENTED, NO_METRICS)
 
 

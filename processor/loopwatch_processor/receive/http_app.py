@@ -12,6 +12,7 @@ from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.listen import WsgiApp
 from loopwatch_processor.receive.http_body import read_body
 from loopwatch_processor.receive.intake import Intake, Receipt
+from loopwatch_processor.receive.memory import Claim
 from loopwatch_processor.receive.refusals import (
     NO_METRICS,
     RETRY_AFTER_SECONDS,
@@ -64,9 +65,9 @@ def _route(intake: Intake, access: Access, environ: dict[str, Any], media_type: 
     if environ["REQUEST_METHOD"] != "POST":
         return _error(HTTPStatus.METHOD_NOT_ALLOWED, f"{path} takes only POST, from an OTLP exporter.", media_type)
     try:
-        with intake.counting("http", kind):
+        with intake.counting("http", kind) as claim:
             _check_sender(access, environ)
-            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type))
+            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type, claim))
     except Refusal as refusal:
         return _error(refusal.http_status, str(refusal), media_type)
 
@@ -79,11 +80,11 @@ def _check_sender(access: Access, environ: dict[str, Any]) -> None:
         raise FromWebPage
 
 
-def _export(intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str) -> bytes:
+def _export(intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str, claim: Claim) -> bytes:
     if media_type == _PROTOBUF:
-        return intake.accept(Batch(kind, read_body(environ))).to_protobuf()
+        return intake.accept(Batch(kind, read_body(environ, claim))).to_protobuf()
     if media_type == _JSON:
-        return _receipt_as_json(intake.accept_json(kind, read_body(environ)), kind)
+        return _receipt_as_json(intake.accept_json(kind, read_body(environ, claim)), kind)
     raise Unsupported(f"Set Content-Type to {_PROTOBUF} or {_JSON}.")
 
 

@@ -1,8 +1,9 @@
 """What both transports do with a request: validate it, journal it, count it."""
 
 import threading
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import product
 from typing import NamedTuple
 
@@ -11,20 +12,26 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from loopwatch_processor import otlp_json
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.journal import Journal, JournalFull
+from loopwatch_processor.receive.census import check_json
+from loopwatch_processor.receive.memory import SMALL_REQUEST, Claim, RequestMemory
 from loopwatch_processor.receive.refusals import (
     MAX_REQUEST_BYTES,
+    Abandoned,
     Invalid,
     PushedBack,
     Refusal,
     TooLarge,
     Unauthenticated,
 )
-from loopwatch_processor.receive.validate import validate
+from loopwatch_processor.receive.validate import Validated, validate
 
 _TRANSPORTS = ("grpc", "http")
 _SIGNALS = {BatchKind.TRACES: "traces", BatchKind.LOGS: "logs"}
-_RESULTS = ("accepted", Invalid.result, TooLarge.result, PushedBack.result, Unauthenticated.result)
-_BAD_IDS = "A span needs a trace id of 16 bytes and a span id of 8 bytes, neither all zeros."
+_RESULTS = ("accepted", Invalid.result, TooLarge.result, PushedBack.result, Unauthenticated.result, Abandoned.result)
+_WHY_REJECTED = {
+    BatchKind.TRACES: "A span must be well formed, with a trace id of 16 bytes and a span id of 8, neither all zeros.",
+    BatchKind.LOGS: "A log record must be valid protobuf.",
+}
 
 
 class Receipt(NamedTuple):
@@ -48,6 +55,8 @@ class Intake:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._lock = threading.Lock()
+        self._memory = RequestMemory()
+        self._parsing_large = threading.Lock()
         # Every key is there from the start, so that each series reads 0 before its first event.
         self.requests: dict[tuple[str, str, str], int] = dict.fromkeys(
             product(_TRANSPORTS, _SIGNALS.values(), _RESULTS), 0
@@ -60,29 +69,42 @@ class Intake:
             return dict(self.requests)
 
     @contextmanager
-    def counting(self, transport: str, kind: BatchKind) -> Iterator[None]:
+    def counting(self, transport: str, kind: BatchKind) -> Iterator[Claim]:
         """Counts one request, by how the block ends. A transport reads the body in it too, which can be refused."""
+        claim = Claim(self._memory)
         try:
-            yield
+            yield claim
         except Refusal as refusal:
             self._count(transport, kind, refusal.result)
+            # Its frames hold the request, and a cycle through them would keep it until the next collection.
+            traceback.clear_frames(refusal.__traceback__)
             raise
+        finally:
+            claim.release()
         self._count(transport, kind, "accepted")
 
     def accept(self, batch: Batch) -> Receipt:
         if len(batch.payload) > MAX_REQUEST_BYTES:
             raise TooLarge
-        return self._store(batch, Receipt())
+        with self._turn_to_parse(batch.payload):
+            validated = validate(batch)
+        return self._store(validated, Receipt())
 
     def accept_json(self, kind: BatchKind, data: bytes) -> Receipt:
-        try:
-            decoded = otlp_json.decode(data, kind)
-        except otlp_json.InvalidJson as error:
-            raise Invalid(f"The request is not OTLP JSON: {error}") from error
-        return self._store(decoded.batch, Receipt(decoded.rejected, decoded.message))
+        with self._turn_to_parse(data):
+            check_json(data)
+            try:
+                decoded = otlp_json.decode(data, kind)
+            except otlp_json.InvalidJson as error:
+                raise Invalid(f"The request is not OTLP JSON: {error}") from error
+            validated = validate(decoded.batch)
+        return self._store(validated, Receipt(decoded.rejected, decoded.message))
 
-    def _store(self, batch: Batch, so_far: Receipt) -> Receipt:
-        validated = validate(batch)
+    def _turn_to_parse(self, data: bytes) -> AbstractContextManager[object]:
+        """Parsing takes many times a request's size, and two at once would be no faster."""
+        return self._parsing_large if len(data) > SMALL_REQUEST else nullcontext()
+
+    def _store(self, validated: Validated, so_far: Receipt) -> Receipt:
         try:
             if validated.kept:
                 self._journal.append(validated.batch)
@@ -91,10 +113,10 @@ class Intake:
         rejected = so_far.rejected + validated.rejected
         if not rejected:
             return Receipt()
-        if batch.kind is BatchKind.TRACES:
+        if validated.batch.kind is BatchKind.TRACES:
             with self._lock:
                 self.rejected_spans += rejected
-        return Receipt(rejected, so_far.message or _BAD_IDS)
+        return Receipt(rejected, so_far.message or _WHY_REJECTED[validated.batch.kind])
 
     def _count(self, transport: str, kind: BatchKind, result: str) -> None:
         with self._lock:

@@ -54,8 +54,19 @@ class TooLarge(Refusal):
     grpc_code = grpc.StatusCode.RESOURCE_EXHAUSTED
     http_status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
 
+    def __init__(self, fault: str = f"is over {MAX_REQUEST_BYTES >> 20} MiB uncompressed") -> None:
+        super().__init__(f"The request {fault}. Send smaller batches.")
+
+
+class Abandoned(Refusal):
+    """The sender gave up, or was cut off, before its request was read. It may send it again."""
+
+    result = "abandoned"
+    grpc_code = grpc.StatusCode.CANCELLED
+    http_status = HTTPStatus.REQUEST_TIMEOUT
+
     def __init__(self) -> None:
-        super().__init__(f"The request is over {MAX_REQUEST_BYTES >> 20} MiB uncompressed. Send smaller batches.")
+        super().__init__("The request did not arrive in time.")
 
 
 class PushedBack(Refusal):

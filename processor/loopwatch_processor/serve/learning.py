@@ -9,7 +9,7 @@ from loopwatch_processor.learning.gate.service import GateService
 from loopwatch_processor.learning.lessons.service import LessonsService
 from loopwatch_processor.learning.policies.service import PolicyService
 from loopwatch_processor.metrics.catalogue import Metric
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.chores import Chore
 from loopwatch_processor.store.store import Store
 

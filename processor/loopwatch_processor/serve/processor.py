@@ -8,8 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Final
 
-from prometheus_client import CollectorRegistry, ProcessCollector
-
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.breakers.fleet import Fleet
@@ -23,7 +21,7 @@ from loopwatch_processor.forward.forwarder import Forwarder
 from loopwatch_processor.forward.signal_spans import SignalSpans
 from loopwatch_processor.journal import Journal
 from loopwatch_processor.listen import Address, HttpServer, WsgiApp, protect
-from loopwatch_processor.metrics.collectors import AgentCollector, ValuesCollector
+from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
@@ -92,16 +90,13 @@ class Processor:
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
 
     def _web_app(self, settings: Settings) -> WsgiApp:
-        registry = CollectorRegistry()
-        registry.register(AgentCollector(self._recorder, settings.warmup))
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
         vitals = Vitals(*stages, lambda: self._fleet.errors)
-        for source in (vitals, self._storage, self._fleet, self._learning):
-            registry.register(ValuesCollector(source.metrics))
-        ProcessCollector(registry=registry)
+        sources = [part.metrics for part in (vitals, self._storage, self._fleet, self._learning)]
+        metrics = Exposition(self._recorder, settings.warmup, sources)
         page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
         return web_app(
-            registry, lambda: not self.broken.is_set(), lambda: self._ready and not self.broken.is_set(), page
+            metrics, lambda: not self.broken.is_set(), lambda: self._ready and not self.broken.is_set(), page
         )
 
     def start(self) -> None:

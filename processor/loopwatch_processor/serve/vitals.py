@@ -8,7 +8,7 @@ from loopwatch_processor.chains.assembler import CAUSES
 from loopwatch_processor.forward.forwarder import Forwarder
 from loopwatch_processor.journal import Journal
 from loopwatch_processor.metrics import catalogue, limits
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.receive import Intake
 from loopwatch_processor.serve.judge import Judge

@@ -5,8 +5,6 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Final
 
-from prometheus_client import CollectorRegistry, make_wsgi_app
-
 from loopwatch_processor.listen import WsgiApp
 
 log = logging.getLogger(__name__)
@@ -19,17 +17,16 @@ _BUSY: Final = "Too many requests to the page and the API are being answered. Tr
 
 
 def web_app(
-    registry: CollectorRegistry, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp
+    metrics: WsgiApp, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp
 ) -> WsgiApp:
     """The metrics and the probes need no token. `site` has every other path, and guards itself."""
-    metrics = make_wsgi_app(registry)
     probes = {"/healthz": is_alive, "/readyz": is_ready}
     visits = threading.Semaphore(MAX_VISITS)
 
     def app(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         path = environ.get("PATH_INFO", "")
         if path == "/metrics":
-            return metrics(environ, start_response)  # type: ignore[no-any-return]
+            return metrics(environ, start_response)
         if path in probes:
             return _answer(start_response, *(("200 OK", "ok") if probes[path]() else (_UNAVAILABLE, "not ok")))
         if not visits.acquire(blocking=False):

@@ -10,7 +10,7 @@ from typing import Final
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.chores import Chore, Chores
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.identity import KnownUrl, replica_name

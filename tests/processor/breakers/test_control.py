@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from loopwatch_processor.access import Access
 from loopwatch_processor.cli import main
 from loopwatch_processor.control import watches
+from loopwatch_processor.metrics import limits
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import SERVICE, ControlStub
 from tests.support.fleet import PARCEL, PATIENCE, Served, until
@@ -85,10 +86,11 @@ def test_an_agent_may_watch_any_replica(serve):
 
 def test_hundreds_of_watchers_take_none_of_the_servers_threads_have_a_limit_and_end_at_once(serve):
     served, stub = serve(most_watchers=300)
+    refused_before = limits.hits()["watchers"]
     streams = [stub.watch(WATCH) for _ in range(300)]
     assert all(next(stream).snapshot for stream in streams)
     assert code_of(lambda: next(stub.watch(WATCH))) == "RESOURCE_EXHAUSTED"
-    assert served.control.refused_watchers == 1
+    assert limits.hits()["watchers"] == refused_before + 1
     checked = health_pb2_grpc.HealthStub(served.channel).Check(health_pb2.HealthCheckRequest(), timeout=PATIENCE)
     assert checked.status == checked.SERVING
     assert stub.force_open(CHANGE).breakers[0].obeying == 300

@@ -1,9 +1,13 @@
-from prometheus_client import CollectorRegistry, generate_latest
+import gzip
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+from werkzeug.test import Client
 
 from loopwatch_core.rules import Rules
 from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.metrics import series
-from loopwatch_processor.metrics.collectors import AgentCollector
+from loopwatch_processor.metrics import catalogue, limits, quota, series
+from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import EXPIRE_AFTER, Recorder
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.serve.child import Scrape
@@ -13,11 +17,10 @@ STEPS = "loopwatch_steps_total"
 
 
 class Metrics:
-    def __init__(self, warmup=0, max_label_values=200):
+    def __init__(self, warmup=0, max_label_values=200, sources=()):
         self.now = 0
         self.recorder = Recorder(max_label_values, lambda: self.now)
-        self.registry = CollectorRegistry()
-        self.registry.register(AgentCollector(self.recorder, warmup))
+        self.exposition = Exposition(self.recorder, warmup, sources)
 
     def add(self, spans, **options):
         pipeline = Pipeline(Rules(), NO_HURRY, [self.recorder])
@@ -26,7 +29,7 @@ class Metrics:
         return self
 
     def scrape(self):
-        return Scrape(generate_latest(self.registry).decode())
+        return Scrape(b"".join(self.exposition.families()).decode())
 
 
 def test_the_labels_of_each_metric():
@@ -75,11 +78,77 @@ def test_too_many_values_overflow_without_losing_a_count_or_crowding_out_another
     assert metrics.recorder.families[STEPS].overflows >= 40
 
 
-def test_too_many_series_overflow_too(monkeypatch):
-    monkeypatch.setattr(series, "MAX_SERIES_PER_SERVICE", 5)
+@pytest.fixture
+def small_quota(monkeypatch):
+    for name, size in {"GUARANTEED": 12_000, "PER_SERVICE": 40_000, "SHARED": 1_000_000}.items():
+        monkeypatch.setattr(quota, name, size)
+
+
+def test_too_many_series_overflow_too(small_quota):
     scrape = Metrics().add(with_names(50)).scrape()
-    assert len(scrape.select(STEPS)) <= 8
+    assert len(scrape.select(STEPS)) < 30
     assert scrape.total(STEPS, kind="tool", outcome="ok", service_name="shop") == 50
+
+
+def make_noise(metrics, label, number):
+    noisy = {label: f"{label} {number}"}
+    result = {"result": ERROR, "name": noisy.pop("step", "get")}
+    spans = run(result, *[GOOD] * (label == "service"), name=noisy.pop("agent", "support"))
+    metrics.add(spans, **{"service": "noisy"} | noisy)
+
+
+@pytest.mark.parametrize("label", ["step", "agent", "service.version", "deployment.environment.name", "service"])
+def test_noise_leaves_another_service_its_series_and_room_for_more(small_quota, label):
+    metrics = Metrics(max_label_values=60).add(run(GOOD))
+    metrics.now = quota.LASTED
+    for number in range(200):
+        make_noise(metrics, label, number)
+    scrape = metrics.add(run(GOOD)).add(run(ERROR)).add(with_names(5)).scrape()
+    assert scrape.total(STEPS, service_name="shop", step="find_parcel") == 3
+    assert not any(series.OVERFLOW in sample.labels.values() for sample in scrape.select(STEPS, service_name="shop"))
+    assert scrape.total("loopwatch_findings_total", service_name="shop", code="FDB-009") == 1
+    assert scrape.total(STEPS, kind="tool", outcome="failed") == 201
+    assert metrics.recorder.families[STEPS].overflows > 100
+
+
+def test_a_service_that_comes_after_a_flood_of_names_gets_its_own_once_it_has_lasted():
+    metrics = Metrics(max_label_values=10)
+    for number in range(50):
+        make_noise(metrics, "service", number)
+    assert not metrics.add(run(GOOD)).scrape().select(STEPS, service_name="shop")
+    metrics.now = quota.LASTED
+    make_noise(metrics, "service", 50)
+    scrape = metrics.add(run(GOOD)).scrape()
+    assert scrape.total(STEPS, service_name="shop", step="find_parcel") == 1
+    assert len({sample.labels["service_name"] for sample in scrape.samples}) == 12
+
+
+def test_expiry_frees_the_names_and_the_room_of_services(small_quota):
+    metrics = Metrics(max_label_values=20)
+    for number in range(20):
+        metrics.add(with_names(20), service=f"job {number}")
+    metrics.now = EXPIRE_AFTER + 1
+    metrics.recorder.expire_idle_series()
+    assert not metrics.scrape().samples
+    assert metrics.add(with_names(10)).scrape().total(STEPS, service_name="shop", step="get_9") == 1
+
+
+def test_a_long_value_is_cut_visibly_and_counted():
+    before = limits.hits()["label_length"]
+    scrape = Metrics().add(run({"result": GOOD, "name": "n" * 190})).scrape()
+    assert scrape.total(STEPS, step="n" * (series.MAX_VALUE_LENGTH - 1) + "…") == 1
+    assert limits.hits()["label_length"] > before
+
+
+def test_open_metrics_passes_the_strict_parser_with_exemplars_and_gzip():
+    given = [(catalogue.LOOP_LATENCY, {("shop", "prod", 'a"b'): [10.0, 1e9]}), (catalogue.OPEN_SPANS, {(): 7})]
+    spans = run(ERROR)
+    metrics = Metrics(sources=[lambda: given]).add(spans)
+    accepted = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
+    text = gzip.decompress(Client(metrics.exposition).get(headers=accepted).data).decode()
+    samples = {sample.name: sample for family in text_string_to_metric_families(text) for sample in family.samples}
+    assert samples["loopwatch_signals_total"].exemplar.labels["trace_id"] == spans[0].trace_id.hex()
+    assert (samples["loopwatch_loop_latency_seconds_count"].value, samples[catalogue.OPEN_SPANS.name].value) == (2, 7)
 
 
 def test_an_idle_series_expires_and_frees_its_place():

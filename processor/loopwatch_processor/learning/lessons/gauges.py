@@ -6,7 +6,7 @@ from typing import Final
 from loopwatch_processor.learning.lessons.shelf import Shelf
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 
 _EVERYWHERE: Final = "all"
 _MAX_SERIES: Final = 500

@@ -10,7 +10,7 @@ from loopwatch_processor.learning.lessons.gauges import gauges
 from loopwatch_processor.learning.lessons.shelf import Shelf
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.metrics.catalogue import Metric
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.chores import Chore
 from loopwatch_processor.store.store import Store
 from loopwatch_proto import control_pb2 as pb

@@ -15,7 +15,7 @@ from loopwatch_processor.learning.policies.records import PolicyRecords
 from loopwatch_processor.learning.policies.rows import Canary, Change, State, Target
 from loopwatch_processor.learning.policies.trials import trial_of
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.chores import Chore
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.store import Store
