@@ -1,5 +1,6 @@
 """A tool's result format drifting (FDB-004). The one rule that learns from earlier runs."""
 
+from collections import Counter
 from typing import Final
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from loopwatch_core.fingerprints import digest
 from loopwatch_core.steps import Finding, Step
 
 RESULTS_TO_LEARN: Final = 20
-_MAX_TOOLS: Final = 10_000
+MAX_TOOLS: Final = 10_000
 _HIDDEN: Final = "#"
 _TYPES: Final = {"object": "an object", "array": "a list", "text": "text"}
 
@@ -21,9 +22,9 @@ def hide_field_names(shape: str) -> str:
     return f"{kind}:" + ",".join(f"{_HIDDEN}{digest(field) & 0xFFFF:04x}" for field in fields.split(","))
 
 
-class _Format(Struct, gc=False):
+class _Format(Struct, gc=False, omit_defaults=True):
     shape: str  # the last one seen
-    fields: frozenset[str]  # that every result had
+    fields: frozenset[str] | None = None  # that every result had; None while there has been only one shape
     results: int = 1
     varies: bool = False  # its type has gone back and forth, as a proxy tool's does
     changes: int = 0
@@ -37,9 +38,9 @@ class DriftDetector(Struct):
         key = f"{service}\0{step.name}"
         known = self.formats.get(key)
         if known is None:
-            if len(self.formats) >= _MAX_TOOLS:
-                del self.formats[next(iter(self.formats))]
-            self.formats[key] = _Format(shape, _fields(shape))
+            if len(self.formats) >= MAX_TOOLS:
+                self._make_room()
+            self.formats[key] = _Format(shape)
             return None
         if shape == known.shape or known.varies:
             known.results += 1
@@ -47,11 +48,25 @@ class DriftDetector(Struct):
         change = _learn(known, shape)
         return Finding("FDB-004", step, f"{step.name} {change}") if change else None
 
+    def _make_room(self) -> None:
+        """Formats that have not settled go first, and of those the noisiest service's oldest."""
+        services = {key: key.partition("\0")[0] for key in self.formats}
+        sizes = Counter(services.values())
+
+        def worth(key: str) -> tuple[bool, int]:
+            known = self.formats[key]
+            return known.results >= RESULTS_TO_LEARN or known.varies, -sizes[services[key]]
+
+        for key in sorted(self.formats, key=worth)[: MAX_TOOLS // 4]:
+            del self.formats[key]
+
 
 def _learn(known: _Format, shape: str) -> str | None:
     """Takes in a new shape, and describes it if it breaks a format that was settled."""
     results, was, now = known.results, known.shape.partition(":")[0], shape.partition(":")[0]
     fields = _fields(shape)
+    if known.fields is None:
+        known.fields = _fields(known.shape)
     lost = known.fields - fields
     known.shape = shape
     if was == now and not lost:

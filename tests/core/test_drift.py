@@ -1,4 +1,4 @@
-from loopwatch_core.drift import RESULTS_TO_LEARN, DriftDetector, hide_field_names
+from loopwatch_core.drift import MAX_TOOLS, RESULTS_TO_LEARN, DriftDetector, hide_field_names
 from loopwatch_core.steps import Step
 
 STEP = Step(b"1", "tool", "get_order", 0, 1)
@@ -47,3 +47,16 @@ def test_services_are_kept_apart():
     for shape in USUAL:
         detector.observe("shop", STEP, shape)
     assert detector.observe("warehouse", STEP, "text") is None
+
+
+def test_a_flood_of_new_names_is_bounded_and_pushes_out_no_real_tool():
+    detector = DriftDetector()
+    for shape in USUAL:
+        detector.observe("noisy", STEP, shape)
+    for number in range(2 * MAX_TOOLS):
+        detector.observe("noisy", Step(b"1", "tool", f"get_{number}", 0, 1), "text")
+        if number % (2 * MAX_TOOLS // RESULTS_TO_LEARN) == 0:  # this one settles only as the flood ends
+            detector.observe("shop", STEP, USUAL[0])
+    assert len(detector.formats) <= MAX_TOOLS
+    assert detector.observe("noisy", STEP, "text")
+    assert detector.observe("shop", STEP, "text")
