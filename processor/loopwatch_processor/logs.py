@@ -1,16 +1,21 @@
-"""The processor's log. Text from traces can forge no line and move no cursor in it, and secrets are masked."""
+"""The processor's log.
+
+Text from traces can forge no line and move no cursor in it, secrets are masked, and no input can flood it.
+"""
 
 import logging
 import re
 import sys
 import threading
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Final
 from urllib.parse import unquote
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.terminal import plain
 
+LINES_A_MINUTE: Final = 60  # from one place in the code
 _MASK: Final = "***"
 _LONGEST_LINE: Final = 4000
 # A password such as "loopwatch" is also an ordinary word, and masking that everywhere would give it away.
@@ -37,10 +42,43 @@ class SafeFormatter(logging.Formatter):
         return _PASSWORD.sub(lambda found: (found[1] or found[3]) + _MASK, text)
 
 
+@dataclass
+class _Minute:
+    began: float
+    lines: int = 0
+
+
+class Throttle(logging.Filter):
+    """A fault that comes with every span must not fill the disk. Lesser lines tell of changes, and all stay."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minutes: dict[tuple[str, int], _Minute] = {}  # by place in the code, so their number has a bound
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        place = record.pathname, record.lineno
+        minute = self._minutes.get(place)
+        if minute is None or not 0 <= record.created - minute.began < 60:
+            if minute is not None and minute.lines > LINES_A_MINUTE:
+                _append(record, f"{minute.lines - LINES_A_MINUTE} like this were left out before it")
+            minute = self._minutes[place] = _Minute(record.created)
+        minute.lines += 1
+        if minute.lines == LINES_A_MINUTE:
+            _append(record, "more like this are left out for up to a minute")
+        return minute.lines <= LINES_A_MINUTE
+
+
+def _append(record: logging.LogRecord, remark: str) -> None:
+    record.msg = f"{record.msg} ({remark})"
+
+
 def set_up_logging(settings: Settings) -> None:
     """Sends everything through the formatter: libraries' logs, warnings, and exceptions that nobody caught."""
     handler = logging.StreamHandler()
     handler.setFormatter(SafeFormatter(_secrets_in(settings)))
+    handler.addFilter(Throttle())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(logging.INFO)

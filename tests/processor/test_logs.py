@@ -1,6 +1,9 @@
+import logging
 import re
 import subprocess
 import sys
+
+from loopwatch_processor.logs import LINES_A_MINUTE, Throttle
 
 PROGRAM = r"""
 import logging, threading, warnings
@@ -37,3 +40,17 @@ def test_no_text_forges_a_line_and_no_secret_shows(tmp_path):
     assert "SECRET" not in log
     assert r"tool find\n2030" in log
     assert "postgresql://ada:***@db/loopwatch" in log
+
+
+def test_a_flood_from_one_place_is_cut_short_and_owned_up_to():
+    throttle = Throttle()
+
+    def written(at, line=1, level=logging.ERROR):
+        fields = {"msg": "bad %s", "args": ("span",), "lineno": line, "levelno": level, "created": at}
+        record = logging.makeLogRecord(fields)
+        return record.getMessage() if throttle.filter(record) else None
+
+    flood = [message for _ in range(LINES_A_MINUTE + 500) if (message := written(0))]
+    assert flood == ["bad span"] * (LINES_A_MINUTE - 1) + ["bad span (more like this are left out for up to a minute)"]
+    assert written(59, line=2) == written(59, level=logging.INFO) == "bad span"
+    assert [written(60), written(61)] == ["bad span (500 like this were left out before it)", "bad span"]
