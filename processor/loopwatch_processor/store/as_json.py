@@ -37,6 +37,7 @@ def finding(found: StoredFinding) -> Json:
 def chain(stored: StoredChain) -> Json:
     """It holds no blocked content, so it needs no more care than a finding. `step_id` joins its lists."""
     return {
+        "schema": 1,
         "trace_id": stored.trace_id,
         "service": stored.service,
         **_optional(stored, "environment", "version", "policy", "conversation", "state"),
@@ -59,7 +60,8 @@ def review(item: Review) -> Json:
         **_required(item, "agent", "step", "feedback_to", "summary", "content", "service"),
         **_optional(item, "environment", "version", "conversation"),
         "decided_at": _time(item.decided_at),
-        **_optional(item, "decided_by", "note"),
+        "who": item.decided_by or None,
+        "why": item.note or None,
     }
 
 

@@ -3,37 +3,30 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from loopwatch_processor.store.rows import LATEST, SECOND, Count, Filter, Labels, What, clamped
-from loopwatch_processor.store.schema import counts, series
-from loopwatch_processor.store.series import LABEL_COLUMNS, matching
-from loopwatch_processor.store.writer import DAY, HOUR, MINUTE
+from loopwatch_processor.store.rows import LATEST, SECOND, Count, Filter, What, clamped
+from loopwatch_processor.store.schema import DAY, HOUR, MINUTE, counts, series
+from loopwatch_processor.store.series import labels_by_id, matching
 
 _TIME_DIGITS: Final = 16
 
 
 def totals(connection: Connection, wanted: Filter, what: Sequence[What]) -> list[Count]:
-    labels = _labels(connection, wanted, what)
+    query = select(counts.c.series_id, func.sum(counts.c.total), func.min(counts.c.earliest))
+    query = query.group_by(counts.c.series_id).having(*_of_series(wanted, what))
     sums: dict[int, tuple[int, str]] = {}
-    for width, start, end in _cover(connection, *_seconds(wanted, MINUTE)):
-        query = select(counts.c.series_id, func.sum(counts.c.total), func.min(counts.c.earliest))
-        for series_id, total, earliest in connection.execute(
-            query.where(*_within(width, start, end)).group_by(counts.c.series_id)
-        ):
-            if series_id in labels:
-                before, first = sums.get(series_id, (0, earliest))
-                sums[series_id] = before + int(total), min(first, earliest)
-    return [_count(labels[series_id], total, earliest) for series_id, (total, earliest) in sums.items()]
+    for period in _cover(connection, *_seconds(wanted, MINUTE)):
+        for series_id, total, earliest in connection.execute(query.where(*_within(*period))).all():
+            before, first = sums.get(series_id, (0, earliest))
+            sums[series_id] = before + int(total), min(first, earliest)
+    return _labelled(connection, [(series_id, total, earliest, 0) for series_id, (total, earliest) in sums.items()])
 
 
 def timeline(connection: Connection, wanted: Filter, what: Sequence[What], width: int) -> list[Count]:
-    labels = _labels(connection, wanted, what)
-    query = select(counts.c.start, counts.c.series_id, counts.c.total, counts.c.earliest).order_by(counts.c.start)
-    rows = connection.execute(query.where(*_within(width, *_seconds(wanted, width))))
-    return [
-        _count(labels[key], total, earliest, start * SECOND) for start, key, total, earliest in rows if key in labels
-    ]
+    query = select(counts.c.series_id, counts.c.total, counts.c.earliest, counts.c.start).order_by(counts.c.start)
+    query = query.where(*_within(width, *_seconds(wanted, width)), *_of_series(wanted, what))
+    return _labelled(connection, connection.execute(query).all())
 
 
 def extent(connection: Connection) -> tuple[int, int] | None:
@@ -49,11 +42,19 @@ def extent(connection: Connection) -> tuple[int, int] | None:
     return (first if first_minute is None else first_minute) * SECOND, end * SECOND
 
 
-def _labels(connection: Connection, wanted: Filter, what: Sequence[What]) -> dict[int, Labels]:
-    query = select(series.c.id, *LABEL_COLUMNS).where(*matching(wanted))
-    return {
-        row[0]: Labels(*row[1:]) for row in connection.execute(query.where(series.c.what.in_(what)) if what else query)
-    }
+def _of_series(wanted: Filter, what: Sequence[What]) -> list[ColumnElement[bool]]:
+    """Only the series that have counts in the range are looked at. With ids in names, all of them may be millions."""
+    conditions = [*matching(wanted), series.c.what.in_(what)] if what else matching(wanted)
+    return [exists().where(series.c.id == counts.c.series_id, *conditions)] if conditions else []
+
+
+def _labelled(connection: Connection, rows: Sequence[Sequence[Any]]) -> list[Count]:
+    labels = labels_by_id(connection, (row[0] for row in rows))
+    return [
+        Count(labels[series_id], total, int(earliest[:_TIME_DIGITS], 16), earliest[_TIME_DIGITS:], start * SECOND)
+        for series_id, total, earliest, start in rows
+        if series_id in labels  # retention may be at work
+    ]
 
 
 def _seconds(wanted: Filter, width: int) -> tuple[int, int]:
@@ -83,7 +84,3 @@ def _cover(connection: Connection, start: int, end: int) -> Iterator[tuple[int, 
 
 def _has_minutes(connection: Connection, hour: int) -> bool:
     return connection.scalar(select(counts.c.start).where(*_within(MINUTE, hour, hour + HOUR)).limit(1)) is not None
-
-
-def _count(labels: Labels, total: int, earliest: str, start: int = 0) -> Count:
-    return Count(labels, total, int(earliest[:_TIME_DIGITS], 16), earliest[_TIME_DIGITS:], start)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, literal_column, select, tuple
 from loopwatch_core.findings import CATALOGUE, rank
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.paging import in_batches, read_cursor
-from loopwatch_processor.store.rows import LATEST, Filter, Page, StoredFinding, clamped
+from loopwatch_processor.store.rows import LATEST, Filter, Labels, Page, StoredFinding, clamped
 from loopwatch_processor.store.schema import findings, series
 from loopwatch_processor.store.series import labels_by_id, matching
 
@@ -17,25 +17,28 @@ _FEW_SERIES: Final = 30
 _GLANCE: Final = 1_000
 
 Place = tuple[int, int]  # `at` and `id`
-_Query = Any  # a Select of places and their series, whose type differs between versions of SQLAlchemy
+_Query = Any  # a Select, whose type differs between versions of SQLAlchemy
 
 _column: Final = findings.c
 
 
 def find(connection: Connection, wanted: Filter, limit: int, after: str | None) -> Page[StoredFinding]:
-    before = clamped(LATEST if wanted.until is None else wanted.until), 0
+    before = _end_of(wanted)
     if after is not None:
         at, row_id = read_cursor(after)
         before = min(before, (at, clamped(int(row_id, 16))))
     places = _places(connection, wanted, before, limit + 1)
-    rows = [
-        row
-        for ids in in_batches(row_id for _, row_id in places[:limit])
-        for row in connection.execute(select(findings).where(_column.id.in_(ids)))
-    ]
+    rows = _rows_at(connection, select(findings), places[:limit])
     rows.sort(key=lambda row: (row.at, row.id), reverse=True)
     following = "{:x}-{:x}".format(*places[limit - 1]) if len(places) > limit else None
     return Page(complete(connection, rows), following)
+
+
+def sample(connection: Connection, wanted: Filter, limit: int) -> list[tuple[bytes, bytes, Labels]]:
+    query = select(_column.trace_id, _column.step_id, _column.series_id)
+    rows = list(map(tuple, _rows_at(connection, query, _places(connection, wanted, _end_of(wanted), limit))))
+    labels = labels_by_id(connection, (series_id for _, _, series_id in rows))
+    return [(trace_id, step_id, labels[series_id]) for trace_id, step_id, series_id in rows if series_id in labels]
 
 
 def complete(connection: Connection, rows: Sequence[Row[Any]]) -> list[StoredFinding]:
@@ -54,6 +57,15 @@ def complete(connection: Connection, rows: Sequence[Row[Any]]) -> list[StoredFin
         for row in rows
         if row.series_id in labels  # retention may be at work
     ]
+
+
+def _end_of(wanted: Filter) -> Place:
+    return clamped(LATEST if wanted.until is None else wanted.until), 0
+
+
+def _rows_at(connection: Connection, query: _Query, places: list[Place]) -> list[Row[Any]]:
+    batches = in_batches(row_id for _, row_id in places)
+    return [row for ids in batches for row in connection.execute(query.where(_column.id.in_(ids))).all()]
 
 
 def _places(connection: Connection, wanted: Filter, before: Place, limit: int) -> list[Place]:
@@ -109,7 +121,7 @@ def _merged(connection: Connection, newest: _Query, ids: set[int], limit: int) -
     for head, series_id in sorted(heads, reverse=True):
         if len(places) == limit and head < places[-1][0]:
             break
-        found = [(at, row_id) for at, row_id, _ in connection.execute(of_one, {"series": series_id})]
+        found = [(at, row_id) for at, row_id, _ in connection.execute(of_one, {"series": series_id}).all()]
         places = heapq.nlargest(limit, places + found)
     return places
 

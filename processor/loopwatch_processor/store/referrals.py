@@ -1,6 +1,9 @@
 """Which verdicts go to a reviewer."""
 
 import hashlib
+import time
+from collections import Counter
+from collections.abc import Callable
 from typing import Any, Final, NamedTuple, cast
 
 from loopwatch_core import masking
@@ -9,11 +12,15 @@ from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Step
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.chains.judged import Judged, was_blocked
+from loopwatch_processor.metrics import limits
 from loopwatch_processor.record import Record
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.parcel import step_id_of
 from loopwatch_processor.store.rows import ReviewKind, ReviewState
+from loopwatch_processor.store.schema import HOUR
 
+SURPRISES_PER_SERVICE: Final = 200  # in an hour
+SURPRISES_IN_ALL: Final = 2_000
 _UNNAMED_RULE: Final = "a guardrail"
 _MAX_REMEMBERED: Final = 10_000
 
@@ -46,9 +53,15 @@ class Referral(NamedTuple):
 
 
 class Referrals:
-    """Every block is an item. A surprise is one only the first time: one for each version, step and finding."""
+    """Every block is an item. A surprise is one only the first time: one for each version, step and finding.
 
-    def __init__(self, rules: Rules) -> None:
+    With ids in names, everything comes for the first time, and what waits for a reviewer never expires. Hence a quota.
+    """
+
+    def __init__(self, rules: Rules, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._hour_began = clock()
+        self._queued: Counter[str] = Counter()  # surprises in this hour, by service
         self._expected = rules.expected
         self._familiar: set[tuple[object, ...]] = set()
 
@@ -72,17 +85,28 @@ class Referrals:
         return Referral(judged.trace_id + step_id_of(step), "blocked", state, rule, step, feedback_to, summary)
 
     def _surprises(self, findings: list[Finding], blocked: list[Step]) -> list[Referral]:
-        new = [
-            finding
+        return [
+            _surprise(finding)
             for finding in root_findings(findings)
             if _signature(finding) not in self._familiar
             and finding.step.origin.environment != DRILL
             and not any(finding.step is step for step in blocked)
+            and self._admit(finding)
         ]
+
+    def _admit(self, finding: Finding) -> bool:
+        """One that is past the quota stays unfamiliar, so it is queued if it comes again in a quieter hour."""
+        service, now = finding.step.origin.service, self._clock()
+        if now - self._hour_began >= HOUR:
+            self._hour_began, self._queued = now, Counter()
+        if self._queued[service] >= SURPRISES_PER_SERVICE or self._queued.total() >= SURPRISES_IN_ALL:
+            limits.hit("surprises")
+            return False
         if len(self._familiar) >= _MAX_REMEMBERED:
             self._familiar.clear()
-        self._familiar.update(map(_signature, new))
-        return list(map(_surprise, new))
+        self._familiar.add(_signature(finding))
+        self._queued[service] += 1
+        return True
 
 
 def _signature(finding: Finding) -> tuple[object, ...]:

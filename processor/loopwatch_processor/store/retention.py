@@ -10,11 +10,11 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, t
 
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.writer import DAY, HOUR, MINUTE
+from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
-MINUTES_KEPT_FOR: Final = 7 * 86400
+MINUTES_KEPT_FOR: Final = 7 * DAY
 REMOVALS: Final = (
     *(
         (what, cause)
@@ -63,6 +63,7 @@ class Retention:
             self._remove_decided(min(history, decided or 0), "size")
             counted = self._age_at(share, schema.counts, schema.counts.c.width == HOUR)
             self._remove_counts((MINUTE, HOUR, DAY), min(history, counted or 0), "size")
+            self._remove_unused_series(min(history, counted or 0))
         elif decided is not None:
             self._remove_decided(decided + 1, "size")
         elif (cutoff := self._age_at(share, schema.counts)) is not None:

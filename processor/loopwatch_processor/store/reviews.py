@@ -32,19 +32,12 @@ class Reviews:
         kind: ReviewKind | None = None,
         rule: str | None = None,
         service: str | None = None,
-        feedback_to: str | None = None,
         conversation: str | None = None,
         limit: int = 50,
         after: str | None = None,
     ) -> Page[Review]:
         """The backlog comes oldest first, as a queue does, and the other states newest first."""
-        given = {
-            "kind": kind,
-            "rule": rule,
-            "service": service,
-            "feedback_to": feedback_to,
-            "conversation": conversation,
-        }
+        given = {"kind": kind, "rule": rule, "service": service, "conversation": conversation}
         conditions = [reviews.c[name] == storable(value) for name, value in given.items() if value is not None]
         place, is_queue = tuple_(reviews.c.at, reviews.c.id), state == "pending"
         if after is not None:

@@ -172,23 +172,6 @@ class StoredEvaluation(Struct, frozen=True):
     turns: int | None
 
 
-class StoredRun(Struct, frozen=True):
-    trace_id: str
-    span_id: str
-    at: int
-    service: str
-    environment: str
-    version: str
-    policy: str
-    conversation: str
-    state: str
-    turns: int
-    tokens: int
-    signals: int
-    ignored: int  # of those signals
-    findings: int  # root findings
-
-
 class StoredChain(Struct, frozen=True):
     trace_id: str
     service: str

@@ -3,17 +3,26 @@
 `at` is a span's own time, in nanoseconds. `stored_at` is the processor's, in seconds, and retention goes by it.
 """
 
-from typing import Any
+from typing import Any, Final
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 metadata = MetaData()
+
+# The widths of `counts`, in seconds.
+MINUTE: Final = 60
+HOUR: Final = 3600
+DAY: Final = 86400
 
 ROW_ID = BigInteger().with_variant(Integer(), "sqlite")  # SQLite counts up only an INTEGER key
 
 
 def required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
+
+
+def _index_where(condition: str, name: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
 # Each set of labels stands here once, under its digest. See `rows.Labels`.
@@ -31,8 +40,8 @@ series = Table(
 counts = Table(
     "counts",
     metadata,
-    Column("width", Integer, primary_key=True, autoincrement=False),  # seconds
-    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("width", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),  # seconds
     Column("series_id", BigInteger, primary_key=True, autoincrement=False),
     *required(BigInteger, "total"),
     *required(Text, "earliest"),  # its time and its trace id in hex, so that min() finds both
@@ -49,7 +58,7 @@ ledger = Table(
     *required(LargeBinary, "marks"),
 )
 
-# A long run is stored in several parts.
+# A long run is stored in several parts. `part` is a digest of the outline, so that none is stored twice.
 chains = Table(
     "chains",
     metadata,
@@ -82,14 +91,7 @@ findings = Table(
     Index("findings_by_trace", "trace_id", "step_id", "code", unique=True),
     Index("findings_by_time", "at", "id"),
     Index("findings_by_series", "series_id", "at", "id"),
-    Index(
-        "findings_by_conversation",
-        "conversation",
-        "at",
-        "id",
-        sqlite_where=text("conversation <> ''"),
-        postgresql_where=text("conversation <> ''"),
-    ),
+    _index_where("conversation <> ''", "findings_by_conversation", "conversation", "at", "id"),
 )
 
 reviews = Table(
@@ -125,6 +127,7 @@ evaluations = Table(
     Index("evaluations_by_key", "key", unique=True),
     Index("evaluations_by_time", "at"),
     Index("evaluations_by_trace", "trace_id"),
+    _index_where("case_name <> ''", "evaluations_of_cases", "at"),  # a few, among all those of live traffic
 )
 
 # Only runs that a policy was stamped on, so that an evaluation which comes later can be credited to that policy.
@@ -135,10 +138,9 @@ runs = Table(
     *required(LargeBinary, "trace_id", "span_id"),
     *required(BigInteger, "at", "stored_at"),
     *required(Text, "service", "environment", "version", "policy", "conversation", "state"),
-    *required(BigInteger, "turns", "tokens", "signals", "ignored", "findings"),
+    *required(BigInteger, "ignored"),  # signals
     Index("runs_by_trace", "trace_id", "span_id", unique=True),
     Index("runs_by_time", "at"),
-    Index("runs_by_conversation", "conversation"),
 )
 
 # Which replica is at a piece of recurring work, and when that last began, in seconds.

@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, select
 from xxhash import xxh3_64_intdigest
 
+from loopwatch_processor.metrics import limits
 from loopwatch_processor.metrics.series import OVERFLOW
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.paging import in_batches
@@ -18,8 +19,7 @@ MAX_IN_ALL: Final = 50_000
 _MAX_LENGTH: Final = 500
 _FILTERS: Final = ("service", "environment", "version", "policy", "agent", "step")
 _OPEN: Final = ("environment", "version", "policy", "agent", "step", "shape", "feedback_to", "rule")
-
-LABEL_COLUMNS: Final = [series.c[name] for name in Labels._fields]
+_LABEL_COLUMNS: Final = [series.c[name] for name in Labels._fields]
 
 
 class Catalogue:
@@ -27,14 +27,13 @@ class Catalogue:
 
     def __init__(self) -> None:
         self.labels: dict[int, Labels] = {}
-        self.overflows = 0
         self._per_service: dict[str, int] = {}
 
     def id_of(self, labels: Labels) -> int:
         labels = Labels(*(storable(value[:_MAX_LENGTH]) if type(value) is str else value for value in labels))  # type: ignore[arg-type]
         series_id = _digest(labels)
         if series_id not in self.labels and self._is_full(labels.service):
-            self.overflows += 1
+            limits.hit("stored_series")
             capped: dict[str, Any] = {name: OVERFLOW for name in _OPEN if getattr(labels, name)}
             labels = labels._replace(
                 **capped, service=labels.service if labels.service in self._per_service else OVERFLOW
@@ -65,6 +64,6 @@ def matching(wanted: Filter) -> list[ColumnElement[bool]]:
 def labels_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Labels]:
     found: dict[int, Labels] = {}
     for some in in_batches(set(ids)):
-        query = select(series.c.id, *LABEL_COLUMNS).where(series.c.id.in_(some))
-        found |= {row[0]: Labels(*row[1:]) for row in connection.execute(query)}
+        query = select(series.c.id, *_LABEL_COLUMNS).where(series.c.id.in_(some))
+        found |= {row[0]: Labels(*row[1:]) for row in connection.execute(query).all()}
     return found

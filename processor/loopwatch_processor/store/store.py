@@ -10,11 +10,11 @@ from loopwatch_processor.store.reviews import Reviews
 from loopwatch_processor.store.rows import (
     Count,
     Filter,
+    Labels,
     Page,
     StoredChain,
     StoredEvaluation,
     StoredFinding,
-    StoredRun,
     What,
 )
 
@@ -42,6 +42,11 @@ class Store:
         with self.database.read() as connection:
             return findings.find(connection, wanted, limit, after)
 
+    def finding_sample(self, wanted: Filter, limit: int) -> list[tuple[bytes, bytes, Labels]]:
+        """The trace, step and labels of the newest findings, which is several times as quick as `findings`."""
+        with self.database.read() as connection:
+            return findings.sample(connection, wanted, limit)
+
     def chain(self, trace_id: str) -> StoredChain | None:
         """By its id, or by the start of it. None for an uneventful run, which leaves only counts."""
         with self.database.read() as connection:
@@ -61,11 +66,6 @@ class Store:
         """Newest first."""
         with self.database.read() as connection:
             return outcomes.evaluations(connection, wanted, name, limit)
-
-    def runs(self, wanted: Filter, limit: int = 100_000) -> list[StoredRun]:
-        """Those that a policy was stamped on, newest first."""
-        with self.database.read() as connection:
-            return outcomes.runs(connection, wanted, limit)
 
     def extent(self) -> tuple[int, int] | None:
         """The range of time that holds all counts, or None if there are none."""

@@ -16,12 +16,9 @@ from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.paging import in_batches
 from loopwatch_processor.store.parcel import CHAIN_COLUMNS, FINDING_COLUMNS, SIGNAL_COLUMNS, Mark, Parcel, Row, Totals
 from loopwatch_processor.store.rows import SECOND, Labels
+from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
-
-MINUTE: Final = 60
-HOUR: Final = 3600
-DAY: Final = 86400
 
 _GROUP: Final = 32  # rows. An old SQLite binds at most 999 values
 _SERIES_COLUMNS: Final = ("id", *Labels._fields, "stored_at")

@@ -103,6 +103,23 @@ def test_a_replay_counts_no_step_again_however_the_run_is_cut_into_parts(databas
     assert Writer(database, "another").marks() == []
 
 
+def test_a_call_known_only_from_messages_is_counted_once_across_a_crash(database):
+    agent = Trace().agent(tool_spans=False)
+    (call_id,) = agent.ask(("find_parcel", {"order": 1}))
+    agent.show(call_id, ERROR)
+    spans = agent.say(ADMISSION).end()
+    sink = StoreSink(Rules())
+    pipeline = Pipeline(Rules(), Horizons(1, 600), [sink])
+    pipeline.add(batch(spans[:-1]), 0)
+    for now in range(20):  # the model calls are counted while the run goes on
+        pipeline.assembler.tick(now)
+    Writer(database, "one").write(sink.take())
+    assert (total(Store(database), "step", kind="model"), total(Store(database), "step", kind="tool")) == (2, 0)
+    for _ in range(2):
+        store = judge_slowly(database, spans, 0, Writer(database, "one").marks())
+        assert (total(store, "step", kind="model"), total(store, "step", kind="tool")) == (2, 1)
+
+
 def test_a_checkpoint_clears_the_marks_of_traces_that_cannot_come_again(database):
     closed, still_open = run(GOOD), run(GOOD)
     judge_slowly(database, closed + still_open, 0)
@@ -234,6 +251,14 @@ def test_paging_meets_every_finding_once_although_their_times_are_equal(database
             page = store.findings(wanted, 7, after)
             seen, after = seen + [(each.trace_id, each.labels.code) for each in page.items], page.next
         assert len(seen) == len(set(seen)) == amount
+
+
+def test_a_sample_holds_the_findings_of_the_first_page(database):
+    store = store_of([batch(run(ERROR), service=service) for service in ("shop", "bank") * 4], database)
+    wanted = Filter(service="bank")
+    page = {(each.trace_id, each.step_id, each.labels) for each in store.findings(wanted, 7).items}
+    sample = {(trace.hex(), step.hex(), labels) for trace, step, labels in store.finding_sample(wanted, 7)}
+    assert (sample, len(sample)) == (page, 7)
 
 
 def test_a_conversation_of_many_runs_is_paged_without_reading_all_of_it(database, monkeypatch):

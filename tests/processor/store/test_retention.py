@@ -1,6 +1,8 @@
 import random
 import time
 
+from sqlalchemy import select
+
 from loopwatch_core import attributes as ours
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.retention import Retention, live_size
@@ -86,3 +88,15 @@ def test_a_burst_of_failures_does_not_wipe_out_the_counts_of_a_quiet_month(datab
     retention.apply(time.time())
     assert retention.removed["chains", "size"]
     assert sum(count.total for count in store.totals(Filter(service="quiet"), ["run"])) >= 5
+
+
+def test_past_its_size_the_series_of_old_names_go_with_their_counts(database):
+    for day in range(10):
+        age_by(database, DAY)
+        runs = (run({"name": f"tool_{day}_{number}", "result": ERROR}) for number in range(15))
+        store = store_of(map(batch, runs), database)
+    Retention(database, 30 * DAY, live_size(database) * 3 // 4).apply(time.time())
+    with database.read() as connection:
+        kept = set(connection.scalars(select(schema.series.c.step)))
+    assert ("tool_0_0" in kept, "tool_9_0" in kept) == (False, True)
+    assert store.findings(Filter(step="tool_9_0")).items

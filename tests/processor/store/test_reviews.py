@@ -1,7 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.rules import Rules
+from loopwatch_processor.chains.assembler import NO_HURRY
+from loopwatch_processor.metrics import limits
+from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.store import referrals
 from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.rows import Filter
 from tests.support.spans import ADMISSION, ERROR, Trace, batch, run
@@ -73,6 +79,26 @@ def test_a_surprise_is_queued_the_first_time_in_each_version(database):
         ("surprise", "FDB-009", "1"),
         ("surprise", "FDB-009", "2"),
     ]
+
+
+def test_names_with_ids_in_them_fill_only_their_own_services_quota_of_surprises(monkeypatch):
+    monkeypatch.setattr(referrals, "SURPRISES_PER_SERVICE", 3)
+    now, hits_before = 0, limits.hits()["surprises"]
+    queue = referrals.Referrals(Rules(), lambda: now)
+
+    def queued(service, *tools):
+        found = []
+        pipeline = Pipeline(Rules(), NO_HURRY, [SimpleNamespace(on_judged=lambda each: found.extend(queue.of(each)))])
+        for tool in tools:
+            pipeline.add(batch(run({"name": tool, "result": ERROR}), service=service), 0)
+            pipeline.assembler.finish()
+        return [referral.step.name for referral in found]
+
+    assert queued("noisy", *"abcde") == ["a", "b", "c"]
+    assert limits.hits()["surprises"] == hits_before + 2
+    assert queued("quiet", "a") == ["a"]
+    now = 3600
+    assert queued("noisy", "a", "e") == ["e"]
 
 
 def test_neither_a_failed_run_nor_a_failure_that_was_raised_and_admitted_is_a_surprise(database):

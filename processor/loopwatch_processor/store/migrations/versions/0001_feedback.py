@@ -124,14 +124,15 @@ def _create_outcomes() -> None:
     op.create_index("evaluations_by_key", "evaluations", ["key"], unique=True)
     op.create_index("evaluations_by_time", "evaluations", ["at"])
     op.create_index("evaluations_by_trace", "evaluations", ["trace_id"])
+    of_a_case = text("case_name <> ''")
+    op.create_index("evaluations_of_cases", "evaluations", ["at"], sqlite_where=of_a_case, postgresql_where=of_a_case)
     op.create_table(
         "runs",
         _row_id(),
         *_required(LargeBinary, "trace_id span_id"),
         *_required(BigInteger, "at stored_at"),
         *_required(Text, "service environment version policy conversation state"),
-        *_required(BigInteger, "turns tokens signals ignored findings"),
+        *_required(BigInteger, "ignored"),
     )
     op.create_index("runs_by_trace", "runs", ["trace_id", "span_id"], unique=True)
     op.create_index("runs_by_time", "runs", ["at"])
-    op.create_index("runs_by_conversation", "runs", ["conversation"])
