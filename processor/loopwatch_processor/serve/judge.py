@@ -12,6 +12,7 @@ from loopwatch_processor.journal import Entry, Journal
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.checkpoint import Checkpoint
+from loopwatch_processor.serve.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ _IDLE_TICK: Final = 0.1
 _FLUSH_EVERY: Final = 0.1
 _CHECKPOINT_EVERY: Final = 30.0
 _CHECKPOINT_WHEN_TIGHT_EVERY: Final = 0.5
+_WORK_PER_CHECKPOINT: Final = 9  # while there is a backlog, in times what the last one took
 _YOUNG: Final = 30.0
 _LONGEST_STEP: Final = 1.0
 _CLOCK_WAS_SET_BACK: Final = 5.0
@@ -80,6 +82,9 @@ class Judge:
         self._committed = self.position
         self._saved_at = self._flushed_at = time.monotonic()
         self._saved_state = self._state()
+        self._saving_took = 0.0
+        self._pace = Pace(lambda: journal.end - self.position)
+        journal.refuse_when(self._pace.objection)
 
     def run(self) -> None:
         reader = self._journal.reader(self.position)
@@ -98,6 +103,7 @@ class Judge:
                 self._pipeline.assembler.tick(self._clock.advance(time.time()))
             self.position = reader.position
             self._keep_house()
+            self._pace.note(entry.next_position - entry.position if entry else 0)
         self._save(replay_young=True)
 
     def drain(self) -> None:
@@ -120,11 +126,17 @@ class Judge:
             self._flushed_at = now
             self._outputs.flush()
         is_tight = self._journal.needs_room or self.position - self._committed > self._journal.max_bytes // 2
-        if now - self._saved_at >= (_CHECKPOINT_WHEN_TIGHT_EVERY if is_tight else _CHECKPOINT_EVERY):
+        if now - self._saved_at >= (self._rest_when_tight() if is_tight else _CHECKPOINT_EVERY):
             if is_tight or self._state() != self._saved_state:
                 self._save(replay_young=not is_tight)
             self._journal.commit(CURSOR, self._committed)
             self._saved_at = time.monotonic()
+            self._saving_took = self._saved_at - now
+
+    def _rest_when_tight(self) -> float:
+        """A flood keeps the journal tight and many chains open, and saving them over and over would judge nothing."""
+        rest = _WORK_PER_CHECKPOINT * self._saving_took if self.position < self._journal.end else 0.0
+        return min(max(rest, _CHECKPOINT_WHEN_TIGHT_EVERY), _CHECKPOINT_EVERY)
 
     def _state(self) -> tuple[int, int, int]:
         return self.position, self._committed, self._pipeline.assembler.open_spans
