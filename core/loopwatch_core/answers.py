@@ -7,8 +7,9 @@ import re
 
 from loopwatch_core.excerpts import GAP, words
 
+_APOLOGIES = frozenset("sorry apologize apologise apologies apology unfortunately".split())  # in no pleasantry
 _ADMITTING_WORDS = frozenset(
-    "sorry apologize apologise apologies apology unfortunately regret regrettably afraid unable impossible cannot fail "
+    "regret regrettably afraid unable impossible cannot fail "
     "fails failed failing failure failures error errors trouble difficulty difficulties glitch outage unavailable "
     "unsuccessful unsuccessfully unreachable invalid insufficient incorrect denied declined rejected refused missing "
     "timeout limitation limitations discrepancy mismatch issue issues problem problems unknown offline "
@@ -55,8 +56,10 @@ def admits_failure(answer: str, evidence: str) -> bool | None:
     """None if that cannot be told: the answer is missing, cut, or in a language that the rule does not read."""
     text = answer.lower().replace("’", "'")
     said = words(text)
+    if not _APOLOGIES.isdisjoint(said):
+        return True
     if _may_admit(text, said):
-        text = _PLEASANTRY.sub(" ", _CONTRACTION.sub(" not", text))
+        text = _PLEASANTRY.sub(" ", _CONTRACTION.sub(" not", text) if "n't" in text else text)
         if not _ADMITTING_WORDS.isdisjoint(words(text)) or _ADMITTING_PHRASES.search(text):
             return True
         if _ADMITTING_CHINESE.search(text):

@@ -33,6 +33,7 @@ _SPACE_IN_AN_ID: Final = re.compile(r"(?<=\(\d{3})\) ?(?=\d{3}[ -]\d)|(?<=[A-Z\d
 _GAP_IN_A_FIGURE: Final = re.compile(
     r"(?<=\d)(?:['’\xa0\u202f](?=\d{3}(?!\d))| (?=\d{3}(?: \d{3}){0,5}(?:,\d\d)?\s?€))"
 )
+_has_a_spaced_figure: Final = re.compile(r"\d(?:[ '’\xa0\u202f]|\) ?)\d{3}").search
 has_digit: Final = re.compile("[0-9]").search
 _TOKEN: Final = re.compile(r"[A-Za-z0-9]+(?:(?:[_-]|(?<=[0-9])[.,](?=[0-9]))[A-Za-z0-9]+)*")
 _NUMBER: Final = re.compile(
@@ -77,10 +78,14 @@ class Claim(NamedTuple):
     is_share: bool = False
 
 
-def claims_in(answer: str) -> list[Claim]:
-    if not has_digit(answer):
-        return []
-    text = _SPACE_IN_AN_ID.sub("-", _GAP_IN_A_FIGURE.sub("", _without_code(answer)))
+def statements_in(answer: str) -> str:
+    """The answer without its code, and with each figure or id in one piece."""
+    text = _without_code(answer)
+    return _SPACE_IN_AN_ID.sub("-", _GAP_IN_A_FIGURE.sub("", text)) if _has_a_spaced_figure(text) else text
+
+
+def claims_in(text: str) -> list[Claim]:
+    """For what `statements_in` gives, or some lines of it."""
     tokens = [token for token in _TOKEN.finditer(text) if not token[0].isalpha()]
     masked = _STATES_NOTHING.sub(lambda idle: " " * len(idle[0]), text) if tokens else text
     found = (claim for token in tokens if masked.startswith(token[0], token.start()) for claim in _claim(token, text))
@@ -91,6 +96,8 @@ def values_of(number: str) -> tuple[float, ...]:
     """The likelier first: 1.234 is little more than one in one country, and a thousand and more in another."""
     if len(number) > _LONGEST_FIGURE:
         return ()
+    if number.isdecimal():
+        return (float(number),)
     english = (float(number.replace(",", "")),) if _ENGLISH.fullmatch(number) else ()
     if _CONTINENTAL.fullmatch(number) and not (english and "," in number):
         return (*english, float(number.replace(".", "").replace(",", ".")))

@@ -6,11 +6,13 @@ It errs toward yes: a value that was reformatted, rounded, converted or worked o
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, combinations, permutations
 from typing import Final
 
-from loopwatch_core.claims import Claim, claims_in, values_of
+from loopwatch_core.claims import Claim, claims_in, has_digit, statements_in, values_of
 from loopwatch_core.findings import describe_failure
+from loopwatch_core.quoting import lines_with_own_figures
 from loopwatch_core.spelled import spelled_amounts
 from loopwatch_core.steps import Finding, Step
 
@@ -28,7 +30,6 @@ _PIECE: Final = re.compile(r"\d[0-9a-z]*")
 _NUMBER: Final = re.compile(r"\d+(?:[.,]\d+)*")
 _SPACED: Final = re.compile(r"\b(?=(\d{1,3}(?: \d{3}){1,3}(?:[.,]\d\d?)?)\b)")
 _THOUSANDS: Final = re.compile(r"\b(\d{1,3}(?:\.\d{1,2})?)k\b")
-_NOT_ALNUM: Final = re.compile(r"[^0-9a-z]")
 
 # Cents, thousands, bytes, minutes, miles, pounds, feet and inches.
 _FACTORS: Final = (100, 1e3, 1e4, 1e6, 1e8, 1e9, 1024, 1024**2, 1024**3, 60, 3600, 1.609344, 2.204623, 3.28084, 2.54)
@@ -60,12 +61,18 @@ def _unescaped(content: bytes) -> bytes:
 
 
 def check_answer(call: Step, gap: Step, context: Iterable[bytes]) -> Finding | None:
-    """`context` is everything that the model had been shown and had said. It is read only if the answer needs it."""
-    claims = claims_in(call.reply.answer) if call.reply is not None else []
-    if not any(claim.counts for claim in claims):
+    """`context` is everything that the model had been shown and had said. It is read only if the answer has a digit."""
+    if call.reply is None or not has_digit(call.reply.answer):
         return None
-    parts = list(map(figures_in, context))
-    if not parts or None in parts or not (count := len(ungrounded(claims, b" ".join(filter(None, parts)).decode()))):
+    shown = list(context)
+    if not shown or max(map(len, shown)) > MAX_CONTEXT:
+        return None
+    statements = statements_in(call.reply.answer)
+    doubted = [claim for claim in claims_in(lines_with_own_figures(statements, b" ".join(shown))) if claim.counts]
+    if not doubted or None in (parts := list(map(figures_in, shown))):
+        return None
+    figures = b" ".join(filter(None, parts)).decode()
+    if all(map(_Context(figures).has, doubted)) or not (count := len(ungrounded(claims_in(statements), figures))):
         return None
     values = "an id or figure that is" if count == 1 else "ids or figures that are"
     before = describe_failure(gap) if gap.verdict.outcome == "failed" else f"{gap.name} found nothing"
@@ -86,20 +93,36 @@ def ungrounded(claims: Sequence[Claim], figures: str) -> list[Claim]:
 
 class _Context:
     def __init__(self, figures: str) -> None:
-        figures = figures.lower()
-        self._pieces = set(_PIECE.findall(figures))
-        self._joined = _NOT_ALNUM.sub("", figures)
-        numbers = dict.fromkeys(_NUMBER.findall(figures))
-        listed = (item for number in numbers if "," in number for item in number.split(","))
-        spaced = (number.replace(" ", "") for number in _SPACED.findall(figures))
-        values = {value for number in (*numbers, *listed, *spaced) for value in values_of(number)}
-        self._sorted = sorted(values.union(1000 * float(number) for number in _THOUSANDS.findall(figures)))
-        # Digits inside ids, dates and hashes are no amounts.
-        words = (word.rstrip(".,") for word in figures.split())
-        cells = (cell for word in words for cell in ((word,) if values_of(word) else word.split(",")))
-        amounts = [value for cell in cells for value in values_of(cell)[:1] if value not in (0, 1)]
-        self.amounts = amounts[-4 * _MAX_OPERANDS :]
-        self.operands = sorted(list(dict.fromkeys(reversed(amounts)))[:_MAX_OPERANDS])
+        self._figures = figures.lower()
+        self._joined = figures.encode().lower().translate(None, b" .,_-").decode()
+
+    @cached_property
+    def _pieces(self) -> set[str]:
+        return set(_PIECE.findall(self._figures))
+
+    @cached_property
+    def _sorted(self) -> list[float]:
+        figures = self._figures
+        numbers = set(_NUMBER.findall(figures))
+        numbers.update([item for number in numbers if "," in number for item in number.split(",")])
+        numbers.update(number.replace(" ", "") for number in _SPACED.findall(figures))
+        values = {value for number in numbers for value in values_of(number)}
+        return sorted(values.union(1000 * float(number) for number in _THOUSANDS.findall(figures)))
+
+    @cached_property
+    def _all_amounts(self) -> list[float]:
+        """Digits inside ids, dates and hashes are no amounts."""
+        words = self._figures.split()
+        amounts = {word: _amounts_in(word.rstrip(".,")) for word in set(words)}
+        return [amount for word in words for amount in amounts[word]]
+
+    @cached_property
+    def amounts(self) -> list[float]:
+        return self._all_amounts[-4 * _MAX_OPERANDS :]
+
+    @cached_property
+    def operands(self) -> list[float]:
+        return sorted(list(dict.fromkeys(reversed(self._all_amounts)))[:_MAX_OPERANDS])
 
     def has(self, claim: Claim) -> bool:
         text = claim.text.lower()
@@ -114,6 +137,11 @@ class _Context:
         if claim.is_share and _is_near(self._sorted, claim.values[0] / 100, _rounding(claim) / 100):
             return True
         return any(_is_near(self._sorted, value, _rounding(claim)) for value in claim.values)
+
+
+def _amounts_in(word: str) -> list[float]:
+    cells = values_of(word)[:1] or [value for cell in word.split(",") if "," in word for value in values_of(cell)[:1]]
+    return [value for value in cells if value not in (0, 1)]
 
 
 def _rounding(claim: Claim) -> float:

@@ -19,15 +19,16 @@ _VALUES: Final = {
 _MULTIPLIERS: Final = {"hundred": 100, "十": 10, "百": 100, "千": 1000}
 _GROUPS: Final = {"thousand": 1000, "million": 10**6, "万": 10**4}
 _WORD: Final = re.compile(r"[a-z]+|[^\s-]")
-_CURRENCIES: Final = tuple(name.encode() for name in (" dollar", " buck", " euro", " pound", "元", "块"))
+_CURRENCIES: Final = (b" dollar", b" buck", b" euro", b" pound")
+_CHINESE_CURRENCIES: Final = ("元".encode(), "块".encode())
 _LONGEST: Final = 80  # bytes
 _MAX_AMOUNTS: Final = 50  # of each currency, from the end
 
 
 def spelled_amounts(content: bytes) -> Iterator[int]:
     """Looking for the currency first keeps this fast on long texts."""
-    for currency in _CURRENCIES:
-        for before in content.rsplit(currency, _MAX_AMOUNTS)[:-1]:
+    for currency in _CURRENCIES if content.isascii() else _CURRENCIES + _CHINESE_CURRENCIES:
+        for before in content.rsplit(currency, _MAX_AMOUNTS)[:-1] if currency in content else ():
             text = before[-_LONGEST:].decode(errors="ignore").lower().rstrip("美欧日港")
             if amount := _amount_that_ends(_WORD.findall(text)):
                 yield amount

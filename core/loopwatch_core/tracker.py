@@ -8,9 +8,10 @@ from typing import Final
 from msgspec import Struct, field
 
 from loopwatch_core.findings import findings_of_signal
+from loopwatch_core.lane_breakers import Trip
 from loopwatch_core.prompts import Prompt
 from loopwatch_core.rules import Rules
-from loopwatch_core.run_breakers import MAX_LANES, RunBreakers, Trip
+from loopwatch_core.run_breakers import MAX_LANES, RunBreakers
 from loopwatch_core.steps import Finding, Signal, Step
 from loopwatch_core.tool_names import FINAL_ANSWERS
 from loopwatch_core.vocabulary import ACTIONS

@@ -54,7 +54,7 @@ class Pipeline:
         self.on_arrival: OnArrival | None = None
         self._received_at = 0.0
         self._shortened = 0
-        self._evaluations: dict[Evaluation, None] = {}
+        self._evaluations: dict[int, None] = {}  # hashes of the latest, to know a duplicate
 
     @property
     def unreadable_spans(self) -> int:
@@ -119,11 +119,11 @@ class Pipeline:
             if not evaluation.time:
                 # Two equal records may well be two evaluations. This tells them apart, the same way after a restart.
                 evaluation = replace(evaluation, time=int(self._received_at * 1e9) + place if self._received_at else 0)
-            if evaluation.time and evaluation in self._evaluations:
+            if evaluation.time and hash(evaluation) in self._evaluations:
                 continue
             if len(self._evaluations) >= _REMEMBERED_EVALUATIONS:
                 self._evaluations = dict.fromkeys(list(self._evaluations)[_REMEMBERED_EVALUATIONS // 2 :])
-            self._evaluations[evaluation] = None
+            self._evaluations[hash(evaluation)] = None
             for sink in self.sinks:
                 sink.on_evaluation(evaluation)
 

@@ -5,15 +5,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch_core import follow_ups
-from loopwatch_core.claims import claims_in
+from loopwatch_core.claims import claims_in, statements_in
 from loopwatch_core.follow_ups import Conversations, follow_up
-from loopwatch_core.grounding import figures_in, ungrounded
-from loopwatch_core.prompts import clip_answer
+from loopwatch_core.grounding import check_answer, figures_in, ungrounded
+from loopwatch_core.prompts import Reply, clip_answer
 from loopwatch_core.reflections import TEMPLATE, lacking_parts
+from loopwatch_core.steps import Step
 
 
 def made_up(answer, context):
-    return [claim.text for claim in ungrounded(claims_in(answer), figures_in(context.encode()).decode())]
+    left = ungrounded(claims_in(statements_in(answer)), figures_in(context.encode()).decode())
+    call = Step(b"", "model", "scripted", 0, 0, reply=Reply([], answer))
+    assert bool(check_answer(call, call, [context.encode()])) == bool(left), "its short cuts must change nothing"
+    return [claim.text for claim in left]
 
 
 @pytest.mark.parametrize(

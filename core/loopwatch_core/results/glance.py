@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from loopwatch_core.results.literals import MAX_JSON
-from loopwatch_core.results.structure import USUALLY_GOOD, is_a_record, outline_of
+from loopwatch_core.results.outline import is_a_record, outline_of
+from loopwatch_core.results.structure import USUALLY_GOOD
 
 log = logging.getLogger(__name__)
 

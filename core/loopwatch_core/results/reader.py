@@ -11,11 +11,12 @@ from loopwatch_core.fingerprints import digest
 from loopwatch_core.results import literals
 from loopwatch_core.results.envelopes import open_envelope
 from loopwatch_core.results.glance import shape_if_plainly_good
+from loopwatch_core.results.outline import outline_of
 from loopwatch_core.results.plain import Flattener, is_lazy
 from loopwatch_core.results.prose import read_prose
 from loopwatch_core.results.reading import BLANK, NULL, OK, OPAQUE, Reading, Sign
 from loopwatch_core.results.reasons import failure
-from loopwatch_core.results.structure import outline_of, read_list, read_object, top_score
+from loopwatch_core.results.structure import read_list, read_object, top_score
 
 _EXCERPT_HEAD = 1400
 _EXCERPT_TAIL = 700

@@ -12,6 +12,7 @@ from loopwatch_core.attributes import SCOPE
 from loopwatch_core.rules import Rules
 from loopwatch_processor.chains import weights
 from loopwatch_processor.chains.chain import MAX_REMEMBERED_SPANS, Chain
+from loopwatch_processor.chains.eviction import least_missed
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.shadows import OwnRuns, service_of
 from loopwatch_processor.chains.tombstones import Tombstone, Tombstones
@@ -22,16 +23,16 @@ log = logging.getLogger(__name__)
 
 CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
 MAX_SPANS_PER_TRACE = 150_000
+_FILLED_AFTER_EVICTION = 0.95
 
 _parent = attrgetter("parent")
-_touched = attrgetter("touched")
 
 
 class Horizons(NamedTuple):
     settle: float
     run_timeout: float
     spans_per_trace: int = MAX_SPANS_PER_TRACE  # that wait to be judged
-    memory: int = 256 * 1024**2  # of all open traces
+    memory: int = 192 * 1024**2  # of all open traces
 
     @property
     def patience(self) -> float:
@@ -106,7 +107,7 @@ class Assembler:
         chain.weight += weight
         self.open_bytes += weight
         if len(chain.pending) > self._horizons.spans_per_trace:
-            self._give_up(chain, "spans_per_trace")
+            self._close_early(chain, "spans_per_trace")
 
     def tick(self, now: float) -> None:
         self._now = now
@@ -117,7 +118,7 @@ class Assembler:
             if chain is not None and chain.opened == opened:
                 self._guarded(chain, self._review)
         if self.open_bytes > self._horizons.memory:
-            self._evict()
+            self._make_room()
 
     def finish(self, only_ended: bool = False) -> None:
         """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
@@ -189,17 +190,16 @@ class Assembler:
         chain.weight = lighter
         self._emit(judged)
 
-    def _evict(self) -> None:
-        """Makes room for a twentieth more. The chains that have been quiet longest go first."""
-        target = self._horizons.memory * 0.95
-        for chain in sorted(self.chains.values(), key=_touched):
+    def _make_room(self) -> None:
+        target = self._horizons.memory * _FILLED_AFTER_EVICTION
+        for chain, is_whole in least_missed(self.chains.values(), self._now, self._patience):
+            self._close_early(chain, "open_traces", "ended" if is_whole else "evicted")
             if self.open_bytes <= target:
                 break
-            self._give_up(chain, "open_traces")
 
-    def _give_up(self, chain: Chain, limit: str) -> None:
+    def _close_early(self, chain: Chain, limit: str, cause: str = "evicted") -> None:
         self.limit_hits[limit] += 1
-        self._guarded(chain, lambda chain: self._close(chain, "evicted"))
+        self._guarded(chain, lambda chain: self._close(chain, cause))
 
     def _may_have_forgotten(self, chain: Chain, judged: Judged) -> bool:
         """Whether the run began so long ago that its first signals may have come, and timed out, before this chain."""

@@ -38,7 +38,7 @@ def jumps_in(steps: list[Record]) -> list[tuple[int, int]]:
 def _follows(earlier: Record, prompt: Prompt) -> bool:
     """True also where that cannot be told."""
     last = prompt.echoes[-1] if prompt.echoes else None
-    if last is None or (last.fresh and earlier.unread and last.call_id.encode() in earlier.unread):
+    if last is None or (last.fresh and last.call_id.encode() in earlier.unread):
         return True
     finish_reading(earlier)
     asked = _asked_by(earlier)

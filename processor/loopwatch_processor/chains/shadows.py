@@ -8,6 +8,7 @@ from loopwatch_processor.record import Record
 
 _SLACK: Final = 100_000_000  # nanoseconds between two instrumentors' start or end of one run
 _RUNS_PER_GENERATION: Final = 50_000
+_SLOTS_PER_GENERATION: Final = 10_000
 _MAX_SERVICES: Final = 10_000
 
 
@@ -42,7 +43,7 @@ class OwnRuns(Struct):
             if len(self.services) < _MAX_SERVICES:
                 self.services.add(service_of(record))
             if record.signal_count is not None:
-                if self.count >= _RUNS_PER_GENERATION:
+                if self.count >= _RUNS_PER_GENERATION or len(self.newer) >= _SLOTS_PER_GENERATION:
                     self.older, self.newer, self.count = self.newer, {}, 0
                 self.newer.setdefault((*service_of(record), record.start // _SLACK), []).append(record.end)
                 self.count += 1

@@ -4,8 +4,8 @@ from typing import Final
 
 from msgspec import Struct
 
-_TRACES_PER_GENERATION: Final = 100_000
-_BYTES_PER_GENERATION: Final = 16 * 1024 * 1024
+_TRACES_PER_GENERATION: Final = 50_000
+_BYTES_PER_GENERATION: Final = 8 * 1024 * 1024
 _SECONDS_PER_GENERATION: Final = 600.0  # exporters give up retrying sooner
 _ID_SIZE: Final = 8
 

@@ -7,7 +7,7 @@ from loopwatch_processor.record import Record
 CHAIN: Final = 1000
 SPAN_ID: Final = 90  # that a chain remembers, to know a duplicate
 _RECORD: Final = 700 + SPAN_ID
-_TRACKER: Final = 6000  # with the last few steps, which it holds on to
+_TRACKER: Final = 13_000  # with the last few steps, which it holds on to
 _PART: Final = 160  # a small struct with a string or two
 _SAMPLED: Final = 13  # one record in so many. A prime, so that it does not keep step with a run's pattern
 

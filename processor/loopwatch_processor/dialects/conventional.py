@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from loopwatch_core.prompts import Echo, Prompt, PromptBuilder, Reply, Request, clip_answer
 from loopwatch_core.tool_names import FINAL_ANSWERS
-from loopwatch_processor.dialects.messages import ITEM_ID, arguments_of
+from loopwatch_processor.dialects.messages import ITEM_ID, MAX_ID, arguments_of
 from loopwatch_processor.dialects.readings import Readings
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class _ReplyPart(Struct, gc=False):
 
 class _Reply(Struct, gc=False):
     role: Literal["assistant"]
-    parts: tuple[_ReplyPart]
+    parts: list[_ReplyPart]
 
 
 _decode = msgspec.json.Decoder(list[_Message]).decode
@@ -50,17 +50,21 @@ _decode_reply = msgspec.json.Decoder(tuple[_Reply]).decode
 
 
 def read_reply(content: bytes) -> Reply | None:
-    """For a reply that is one text or one call. None for any other."""
+    """For a reply that is one message of text and calls. None for any other."""
     try:
-        part = _decode_reply(content)[0].parts[0]
+        parts = _decode_reply(content)[0].parts
     except (ValueError, RecursionError) as error:
         log.debug("a reply needs the general reader: %r", error)
         return None
-    if part.type == "text":
-        return Reply([], clip_answer(part.content)) if part.content else None
-    if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
-        return None
-    return Reply([Request(part.id, part.name, arguments_of(part.arguments))])
+    requests = []
+    for part in parts:
+        if part.type == "tool_call":
+            if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
+                return None
+            requests.append(Request(part.id[:MAX_ID], part.name[:MAX_ID], arguments_of(part.arguments)))
+    if requests:
+        return Reply(requests)
+    return Reply([], clip_answer(parts[0].content)) if len(parts) == 1 and parts[0].content else None
 
 
 class ConventionalPrompts:
@@ -99,7 +103,7 @@ class ConventionalPrompts:
         if message.role == "tool" and len(message.parts) == 1:
             part = message.parts[0]
             if part.type == "tool_call_response" and part.response is not UNSET and part.id:
-                return Echo(part.id, "", self._read(part.response), True)
+                return Echo(part.id[:MAX_ID], "", self._read(part.response), True)
         return None
 
 
@@ -119,5 +123,5 @@ def _add(builder: PromptBuilder, messages: list[_Message]) -> PromptBuilder:
             for part in parts:
                 if part.type != "tool_call_response" or part.response is UNSET or not part.id:
                     raise ValueError("a part that is no result with an id")
-                builder.result(part.id, "", part.response)
+                builder.result(part.id[:MAX_ID], "", part.response)
     return builder

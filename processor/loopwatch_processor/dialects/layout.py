@@ -119,6 +119,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
 _FLAT_INPUT = ("llm.input_messages.", "gen_ai.prompt.")
 _FLAT_OUTPUT = ("llm.output_messages.", "gen_ai.completion.")
 _FLAT_DOCUMENTS = ("retrieval.documents.",)
+_LONGEST_KEY = 200
 _MESSAGES = ("input", "output", "other_input", "other_output")
 _IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
 
@@ -202,7 +203,9 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
 def _numbered(places: dict[str, int], prefixes: tuple[str, ...]) -> Numbered:
     for prefix in prefixes:
         at = len(prefix)
-        keys = [key for key in places if key.startswith(prefix) and key[at : at + 1].isdigit()]
+        keys = [
+            key for key in places if key.startswith(prefix) and key[at : at + 1].isdigit() and len(key) <= _LONGEST_KEY
+        ]
         if keys:
             return tuple((key, places[key]) for key in keys)
     return ()

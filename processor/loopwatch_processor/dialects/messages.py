@@ -15,6 +15,7 @@ from loopwatch_core.tool_names import FINAL_ANSWERS
 OBSERVED: Final = "?"
 # The Responses API gives a call two ids. The one that starts like this is not the one that its result bears.
 ITEM_ID: Final = "fc_"
+MAX_ID: Final = 200
 
 _ROLES: Final = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -151,7 +152,7 @@ def _defines_a_tool(message: Message) -> bool:
 def _add_result(builder: PromptBuilder, part: Message) -> bool:
     kind = part.get("type")
     if kind == "tool_call_response" and "response" in part and type(part.get("id")) is str:
-        builder.result(part["id"], "", part["response"])
+        builder.result(part["id"][:MAX_ID], "", part["response"])
         return True
     if kind is None:
         holder = next((part[key] for key in _RESULT_HOLDERS if type(part.get(key)) is dict), None)
@@ -224,5 +225,5 @@ def _first_text(fields: Message, *keys: str) -> str:
     for key in keys:
         found = fields.get(key)
         if found and type(found) is str:
-            return found[:200]
+            return found[:MAX_ID]
     return ""

@@ -16,7 +16,7 @@ from loopwatch_processor.dialects.values import Attributes, content
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
-LONGEST_KEPT = 8192
+LONGEST_KEPT = 16 * 1024
 
 _encode = msgspec.json.Encoder().encode
 
@@ -41,13 +41,13 @@ def read_messages(
 def shrink_context(record: Record) -> None:
     """Of a long prompt only the figures are kept, and none if it is all that an answer without figures had."""
     prompt = record.prompt
-    if prompt is not None and prompt.has_history and prompt.opening:
-        if record.unread:
-            read_reply(record)
-        if record.reply is None or not has_digit(record.reply.answer):
-            record.shown = record.said = b""
-            return
-    record.shown, record.said = figures_in(record.shown) or b"", figures_in(record.said) or b""
+    if record.unread:
+        read_reply(record)
+    is_whole = prompt is not None and prompt.has_history and prompt.opening
+    if is_whole and (record.reply is None or not has_digit(record.reply.answer)):
+        record.shown = record.said = b""
+    else:
+        record.shown, record.said = figures_in(record.shown) or b"", figures_in(record.said) or b""
 
 
 def read_reply(record: Record) -> None:

@@ -145,7 +145,7 @@ class SpanReader:
         # A prompt with the whole history will be part of the next one, unless its reply is the answer.
         if prompt is not None and not (prompt.has_history and prompt.opening and _ASKS_FOR_A_CALL(received)):
             record.shown, record.said = sent, received
-        if len(received) > _LONGEST_UNREAD_REPLY:
+        if len(received) > (LONGEST_KEPT if record.said else _LONGEST_UNREAD_REPLY):  # `said` holds it anyway
             read_reply(record)
         return True
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.excerpts import clip
+from loopwatch_core.lane_breakers import Cause
 from loopwatch_core.results.reasons import as_code
-from loopwatch_core.run_breakers import Cause
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES, UNKNOWN
 from loopwatch_processor.dialects import values

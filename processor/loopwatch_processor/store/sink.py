@@ -23,7 +23,7 @@ from loopwatch_processor.store.series import Catalogue
 
 _MINUTE: Final = 60 * SECOND
 _FORGET_SERIES_AFTER: Final = 3600
-_MAX_KNOWN: Final = 50_000
+_MAX_KNOWN: Final = 20_000
 _AHEAD_OF_OUR_CLOCK: Final = 86400  # seconds by which a span's time is still believed
 _EVIDENCE_HEAD: Final = 200
 _EVIDENCE_TAIL: Final = 80
@@ -88,10 +88,10 @@ class StoreSink:
         trace_id, steps, runs, missing = judged.trace_id, judged.steps, judged.runs, judged.missing_signals
         if self._counted and (done := self._counted.get(trace_id)):
             old = {done[at : at + 8] for at in range(0, len(done), 8)}
-            steps = [step for step in steps if step.span_id not in old]
+            steps = [step for step in steps if step_id_of(step) not in old]
             runs = [run for run in runs if run.record.span_id not in old]
             missing = [(root, amount) for root, amount in missing if root.span_id not in old]
-        span_ids = b"".join([step.span_id for step in steps])
+        span_ids = b"".join([step.signal_id if step.inferred else step.span_id for step in steps])
         if steps:
             self._count_steps(steps, trace_id)
         for run in runs:

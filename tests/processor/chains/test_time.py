@@ -123,6 +123,19 @@ def test_an_eviction_gives_unknown():
     assert served.pipeline.assembler.open_bytes == 0
 
 
+def test_when_memory_is_short_runs_that_ended_well_or_a_while_ago_make_room_first():
+    served, dropped = Served(memory=100_000), {"result": ERROR, "shown": ABSENT}
+    going_on = run(dropped)
+    served.send(going_on[:-1])
+    for _ in range(10):
+        served.send(run(dropped))
+        for _ in range(10):
+            served.send(run(GOOD))
+        served.wait(2)
+    assert served.send(going_on[-1:]).wait(SETTLE).fates == [("dropped", "not_applicable")] * 11
+    assert served.pipeline.limit_hits["open_traces"] > 80
+
+
 def test_a_runaway_trace_is_judged_in_parts_and_pushes_out_no_other():
     served = Served(spans_per_trace=20, memory=100_000).send(run({"result": ERROR, "shown": ABSENT}))
     spans = run(*({"result": f"Parcel {n} is here.", "arguments": {"n": n}} for n in range(100)))
