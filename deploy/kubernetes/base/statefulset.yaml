@@ -53,8 +53,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
-            limits: {cpu: "2", memory: 1Gi}  # raise it with `open_memory`
+            requests: {cpu: 500m, memory: 1Gi}
+            limits: {cpu: "2", memory: 2Gi}  # enough for an `open_memory` of 1GB
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

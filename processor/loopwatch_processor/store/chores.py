@@ -15,7 +15,6 @@ from loopwatch_processor.store.schema import chores
 
 log = logging.getLogger(__name__)
 
-LEASE: Final = 600.0
 GIVEN_UP_AFTER: Final = 10.0  # a replica at work renews its claim, so one that does not has died
 _RENEWALS: Final = 4  # in that time
 _LONGEST_PAUSE: Final = 60.0

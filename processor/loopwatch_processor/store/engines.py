@@ -13,7 +13,7 @@ from loopwatch_core.errors import UsageError
 _BUSY_SECONDS: Final = 30
 # Without these, a server that vanishes holds a connection for a quarter of an hour.
 _POSTGRES_DEFAULTS: Final = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
-_PRAGMAS: Final = ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=33554432", "cache_size=-16384")
+_PRAGMAS: Final = ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=33554432", "cache_size=-4096")
 
 
 def parse_url(text: str) -> URL:
@@ -46,7 +46,9 @@ def existing_file(path: Path, create: bool) -> Path:
 
 def for_sqlite(path: Path) -> Engine:
     url = URL.create("sqlite", database=str(path))
-    return _with_own_transactions(create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True))
+    # Each connection has a page cache, so the one used last is used again.
+    engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, pool_use_lifo=True, hide_parameters=True)
+    return _with_own_transactions(engine)
 
 
 def in_memory() -> Engine:
