@@ -18,7 +18,8 @@ _DO_NOT_GUESS: Final = "Do not make up a result. Try once more, use another tool
 
 
 def failed_result(code: str, message: str, next_step: str) -> str:
-    error = {"code": code, "message": message, "next": next_step}
+    parts = {"code": code, "message": message, "next": next_step}
+    error = {name: text.encode("utf-8", "replace").decode() for name, text in parts.items()}  # no lone surrogates
     return msgspec.json.encode({"status": "failed", "data": None, "error": error}).decode()
 
 

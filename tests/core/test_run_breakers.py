@@ -3,10 +3,11 @@ import itertools
 import pytest
 
 from loopwatch_core.arguments import arguments_of_value
+from loopwatch_core.lane_breakers import TRIAL_AFTER
 from loopwatch_core.prompts import PromptBuilder, Reply, Request
 from loopwatch_core.results import read_value
 from loopwatch_core.rules import ToolRule
-from loopwatch_core.run_breakers import MAX_LANES, TRIAL_AFTER, RunBreakers
+from loopwatch_core.run_breakers import MAX_LANES, RunBreakers
 from loopwatch_core.settings import Settings
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import BREAKER_OPEN, OK, judge

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -65,3 +66,16 @@ def set_app_provider(monkeypatch):
         return backend
 
     return set_provider
+
+
+@pytest.fixture
+def settings(monkeypatch):
+    """Sets LOOPWATCH_* variables."""
+
+    def set_them(**values):
+        for name, value in values.items():
+            monkeypatch.setenv(f"LOOPWATCH_{name.upper()}", json.dumps(value) if name == "tools" else str(value))
+
+    _faults.warn_once.cache_clear()
+    yield set_them
+    loopwatch.on_ask(None)

@@ -13,7 +13,6 @@ from langgraph.types import Command
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import loopwatch
-from loopwatch import _faults
 from loopwatch._control import FleetView, Open, Probe
 from loopwatch._runtime.breakers import questions
 from loopwatch_core.standard_result import END_MESSAGE
@@ -32,17 +31,6 @@ DOWN = {"status": "error", "message": "the station timed out"}
 ASK = call("get_weather", city="Oslo")
 THREAD = {"configurable": {"thread_id": "1"}}
 TOOL = "execute_tool get_weather"
-
-
-@pytest.fixture
-def settings(monkeypatch):
-    def set_them(**values):
-        for name, value in values.items():
-            monkeypatch.setenv(f"LOOPWATCH_{name.upper()}", json.dumps(value) if name == "tools" else str(value))
-
-    _faults.warn_once.cache_clear()
-    yield set_them
-    loopwatch.on_ask(None)
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._export.destination import Address
 from loopwatch._export.direct import ProcessorSender
 from loopwatch_core.settings import Settings
-from loopwatch_processor.doctor.diagnosis import Destination, destination_problems
+from loopwatch_processor.doctor.destinations import destination_problems
+from loopwatch_processor.doctor.diagnosis import Destination
 from loopwatch_processor.serve.child import clean_environment
 from tests.support.guarded import TOKEN, TOKENS, Certificates, receivers
 

@@ -56,7 +56,7 @@ def test_what_a_write_returns(exported, monkeypatch, result, settings, reason):
 def test_what_a_store_confirms(exported, monkeypatch, attempted, confirmed, strict, verdict):
     monkeypatch.setenv("LOOPWATCH_REQUIRE_CONFIRMATION", strict)
     with loopwatch.memory_write("save") as write:
-        write.stored(attempted, confirmed)
+        write.stored(attempted=attempted, confirmed=confirmed)
     assert exported().one("upsert_memory save").verdict[:2] == verdict
 
 

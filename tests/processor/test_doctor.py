@@ -193,7 +193,8 @@ def test_secrets_are_masked(monkeypatch, closed_port):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgresql://ada:SECRET@db/lw", "postgresql://db/lw?password=SECRET", "password=SECRET"]
+    "url",
+    ["postgresql://ada:SECRET@db/lw", "postgresql://db/lw?password=SECRET", "password=SECRET", "x://db?a=b@SECRET"],
 )
 def test_tokens_and_database_passwords_are_masked(url):
     rows = rows_of(Settings(token="SECRET", admin_token="SECRET", database_url=url, max_tokens=900), None)
@@ -205,6 +206,16 @@ def test_a_trial_reaches_its_receiver_whatever_tls_is_set(doctor, tmp_path):
     _, report = doctor("--", sys.executable, "-c", "import loopwatch; loopwatch.agent(lambda: 1)()")
     assert re.search(r"Steps seen\n +agent +1", report), report
     assert "the TLS handshake failed" in report
+
+
+def test_a_control_endpoint_is_checked_too(doctor, closed_port, monkeypatch):
+    monkeypatch.setenv("LOOPWATCH_CONTROL_ENDPOINT", closed_port)
+    program = "import loopwatch, os; loopwatch.agent(print)('Uses', os.environ['LOOPWATCH_CONTROL_ENDPOINT'])"
+    status, report = doctor("--", sys.executable, "-c", program)
+    assert status == 1
+    assert f"no processor answers at {closed_port}" in report
+    assert "LOOPWATCH_CONTROL_ENDPOINT=HOST:4317" in report
+    assert "Uses grpc://127.0.0.1:" in report
 
 
 def test_a_broken_settings_file_is_not_quoted():

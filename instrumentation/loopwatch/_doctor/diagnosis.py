@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from loopwatch import _faults, _installer, _lifecycle, _versions
-from loopwatch._doctor.probe import check_destination
+from loopwatch._doctor.probe import check_control, check_destination
 from loopwatch._runtime.config import load_settings
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch.frameworks import ADAPTERS
@@ -21,9 +21,11 @@ from loopwatch.frameworks import ADAPTERS
 
 def diagnose(imported: set[str] | None) -> dict[str, Any]:
     """With `imported`, the modules that a real run imported, the other frameworks are left alone."""
+    settings = load_settings()
     return {
         "python": sys.executable,
-        "destination": check_destination(load_settings()),
+        "destination": check_destination(settings),
+        "control": check_control(settings),
         "frameworks": [
             _check_framework(adapter, installed, imported)
             for adapter in ADAPTERS

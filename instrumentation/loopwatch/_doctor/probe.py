@@ -1,13 +1,22 @@
-"""Tries the agent's destination, for `loopwatch doctor`."""
+"""Tries the addresses that the agent would use, for `loopwatch doctor`."""
 
 import os
 from typing import Any
+
+from msgspec.structs import replace
 
 from loopwatch._export.backlog import SendError
 from loopwatch._export.channel import Endpoint
 from loopwatch._export.destination import RUN_VARIABLE, choose, parse_address
 from loopwatch._export.direct import ProcessorSender
 from loopwatch_core.settings import Settings
+
+
+def check_control(settings: Settings) -> dict[str, Any] | None:
+    """None where breakers, policies and lessons come from the spans' own endpoint."""
+    if not settings.control_endpoint:
+        return None
+    return check_destination(replace(settings, endpoint=settings.control_endpoint))
 
 
 def check_destination(settings: Settings) -> dict[str, Any]:

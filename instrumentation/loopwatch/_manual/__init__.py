@@ -5,8 +5,9 @@ from loopwatch._manual.carriers import carrier, continued, trace_id
 from loopwatch._manual.learned import lessons
 from loopwatch._manual.policies import policy
 from loopwatch._manual.records import decision, feedback, reflection
+from loopwatch._manual.scopes import Scope, Step
 from loopwatch._manual.signals import Notice, inbox, pinned, signal
-from loopwatch._manual.steps import Scope, Step, agent, guardrail, memory_write, step, tool
+from loopwatch._manual.steps import agent, guardrail, memory_write, step, tool
 from loopwatch._runtime.breakers.enforcement import RunEnded
 from loopwatch_core.reflections import TEMPLATE as REFLECTION_TEMPLATE
 

@@ -1,12 +1,14 @@
 """Steps that take no time: a user's feedback, a decision and a reflection."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
+from itertools import islice
 from time import time_ns
 from typing import Any, Final
 
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, log, warn_once
 from loopwatch._lifecycle import start_runtime
 from loopwatch._runtime import Operation, begin_call, context
 from loopwatch._runtime import session as sessions
@@ -32,8 +34,8 @@ def feedback(
 ) -> None:
     """A user's reaction to the run with that trace id or to that conversation, and by default to the current run."""
     given: dict[str, Any] = {"gen_ai.evaluation.name": spans.as_name(name)}
-    if score is not None:
-        given["gen_ai.evaluation.score.value"] = float(score)
+    if score is not None and (number := _as_score(score)) is not None:
+        given["gen_ai.evaluation.score.value"] = number
     if label is not None:
         given["gen_ai.evaluation.score.label"] = spans.as_name(label)
     named = _TRACE_ID.fullmatch(str(trace_id).strip().lower())
@@ -51,10 +53,21 @@ def feedback(
     step.end()
 
 
+def _as_score(score: Any) -> float | None:
+    try:
+        if math.isfinite(number := float(score)):
+            return number
+    except (TypeError, ValueError, OverflowError) as error:
+        log.debug("loopwatch: a score cannot be read: %s", type(error).__name__)
+    warn_once("the score of a feedback is left out, as it is no finite number; give words as label=")
+    return None
+
+
 @guarded
 def decision(name: str, *, chosen: str, alternatives: Iterable[str] = (), reason: str | None = None) -> None:
     """A real choice. `chosen` and `alternatives` are exported as names, and `reason` only with content capture."""
-    others = [spans.as_name(each) for each in alternatives if each != chosen][:_MAX_ALTERNATIVES]
+    listed = [alternatives] if isinstance(alternatives, str) else islice(alternatives, _MAX_ALTERNATIVES + 1)
+    others = [spans.as_name(each) for each in listed if each != chosen][:_MAX_ALTERNATIVES]
     if (step := _begin("decision", name)) is None:
         return
     step.span.attributes[names.DECISION_CHOSEN] = spans.as_name(chosen)

@@ -17,9 +17,11 @@ from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import Verdict
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Notice:
     """A signal, as its addressee gets it."""
+
+    __module__ = "loopwatch"  # a pickle names it, and may outlive this version
 
     agent: str  # whose step it was
     step: str
@@ -46,10 +48,10 @@ def signal(code: str, *, feedback_to: str | None = None, message: str = "") -> N
     if session is None:
         return
     raised = _Signal(session, "evaluation", "signal", None)
-    step, evidence = raised.step, message or code
+    step, evidence = raised.step, str(message or code)
     step.explicit, step.feedback_to = True, spans.as_name(feedback_to or "")
     step.lane = raised.parent.step.lane if raised.parent is not None else b""
-    step.verdict = Verdict("failed", "error_result", code=as_code(code))
+    step.verdict = Verdict("failed", "error_result", code=as_code(str(code)))
     step.result = Reading(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
     raised.start()
     raised.end()
@@ -76,7 +78,14 @@ def _take(agent: str | None) -> list[Notice]:
 
 def _notice_of(step: Step) -> Notice:
     verdict = step.verdict
-    return Notice(step.agent, step.name, verdict.outcome, verdict.reason, verdict.code, step.evidence)
+    return Notice(
+        agent=step.agent,
+        step=step.name,
+        outcome=verdict.outcome,
+        reason=verdict.reason,
+        code=verdict.code,
+        message=step.evidence,
+    )
 
 
 @guarded

@@ -6,7 +6,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from loopwatch._runtime.patching.declared import Declared, tools
+from loopwatch._runtime.breakers import fallbacks
+from loopwatch._runtime.patching.declared import Declared
 from loopwatch._runtime.patching.patches import Patches, is_ours
 from loopwatch_core.vocabulary import KINDS
 
@@ -28,7 +29,7 @@ def watch(module: ModuleType, qualname: str, kind: str, patches: Patches) -> str
     declared = Declared(KINDS[kind], qualname, stored.__func__ if isinstance(stored, classmethod) else function)
     patches.trace(owner, name, declared.begin, declared.finish, each=declared.each, steer=declared.steer)
     if declared.steer is not None:
-        tools[qualname] = getattr(owner, name)
+        fallbacks.offer(qualname, getattr(owner, name))
     if owner is module and inspect.isfunction(function):
         _rebind(function, vars(module)[name], patches)
     return None

@@ -5,7 +5,6 @@ from typing import Any
 
 from loopwatch._runtime import Call
 from loopwatch._runtime.breakers.steering import Args, Kwargs
-from loopwatch_core.results import literals
 
 
 class Replay(Iterator[Any], AsyncIterator[Any]):
@@ -43,15 +42,9 @@ def appended(instructions: Any, text: str) -> Any:
     return f"{instructions}\n\n{text}" if instructions else text
 
 
-def fields_of(call: Call) -> Mapping[str, Any] | None:
-    """The call's arguments by name."""
-    arguments = literals.parse(call.arguments) if isinstance(call.arguments, str) else call.arguments
-    return arguments if isinstance(arguments, Mapping) else None if call.arguments else {}
-
-
 def fits(call: Call, schema: Mapping[str, Any]) -> bool:
     """Whether a fallback takes the call's arguments. Else the model would be blamed for a call that it never made."""
-    if (given := fields_of(call)) is None:
+    if (given := call.arguments_by_name()) is None:
         return False
     takes_any = schema.get("additionalProperties") or "properties" not in schema
     return set(schema.get("required") or ()) <= set(given) and bool(

@@ -1,10 +1,9 @@
 """`loopwatch doctor`."""
 
 import argparse
-import shutil
 
-from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.config import Commands
+from loopwatch_processor.cli.run import command_in, find_program, instrumented_environment
 
 _EXAMPLE = "loopwatch doctor -- python app.py"
 
@@ -25,15 +24,12 @@ def add_parser(commands: Commands) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    from loopwatch_processor.cli.run import instrumented_environment
     from loopwatch_processor.doctor.examination import examine
     from loopwatch_processor.doctor.report import as_text
     from loopwatch_processor.doctor.trial import run_trial
 
-    command = args.program[1:] if args.program[:1] == ["--"] else args.program
-    if command and shutil.which(command[0]) is None:
-        hint = f"; try: loopwatch doctor -- python {command[0]}" if command[0].endswith(".py") else ""
-        raise UsageError(f"cannot run {command[0]}: no such program, or it is not executable{hint}")
+    if command := command_in(args):
+        find_program(command, "doctor")
     report = examine(args.endpoint, run_trial(command, instrumented_environment(None)) if command else None)
     print(as_text(report), end="")
     return 1 if report.problems else 0

@@ -8,6 +8,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import seconds
 from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
 from loopwatch_processor.cli.reading import open_store, print_json
+from loopwatch_processor.cli.run import command_in
 from loopwatch_processor.drill.faults import DEFAULT_FAULTS, REQUIREMENTS, fault_of
 
 
@@ -50,7 +51,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _drill(args: argparse.Namespace) -> int:
-    program = args.program[1:] if args.program[:1] == ["--"] else args.program
+    program = command_in(args)
     if args.program and not program:
         raise UsageError("Name the program after --, as in: loopwatch drill -- python app.py")
     return _print_test(args, program) if args.as_test is not None else _run(args, program)

@@ -6,15 +6,17 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.cli.config import Commands
 
 _EXAMPLE = "loopwatch run -- python app.py"
 
 
-def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "run",
         help="run an unchanged program, instrumented",
@@ -40,14 +42,22 @@ def instrumented_environment(endpoint: str | None) -> dict[str, str]:
     return {**environment, "LOOPWATCH_ENDPOINT": endpoint} if endpoint else environment
 
 
-def _run(args: argparse.Namespace) -> int:
-    command = args.program[1:] if args.program[:1] == ["--"] else args.program
-    if not command:
-        raise UsageError(f"name the program to run, as in: {_EXAMPLE}")
-    program = shutil.which(command[0])
-    if program is None:
-        hint = f"; try: loopwatch run -- python {command[0]}" if command[0].endswith(".py") else ""
+def command_in(args: argparse.Namespace) -> list[str]:
+    command: list[str] = args.program
+    return command[1:] if command[:1] == ["--"] else command
+
+
+def find_program(command: Sequence[str], verb: str) -> str:
+    if (program := shutil.which(command[0])) is None:
+        hint = f"; try: loopwatch {verb} -- python {command[0]}" if command[0].endswith(".py") else ""
         raise UsageError(f"cannot run {command[0]}: no such program, or it is not executable{hint}")
+    return program
+
+
+def _run(args: argparse.Namespace) -> int:
+    if not (command := command_in(args)):
+        raise UsageError(f"name the program to run, as in: {_EXAMPLE}")
+    program = find_program(command, "run")
     try:
         return _become(program, command, instrumented_environment(args.endpoint))
     except OSError as error:

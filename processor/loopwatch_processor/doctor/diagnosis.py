@@ -1,4 +1,4 @@
-"""Asks the program's Python about its frameworks and its endpoint, and says what is wrong with them."""
+"""Asks the program's Python about its frameworks and its endpoints."""
 
 import subprocess
 import tempfile
@@ -49,6 +49,7 @@ class Diagnosis(Struct):
     python: str
     destination: Destination
     frameworks: list[Framework]
+    control: Destination | None = None  # where it is set apart
 
 
 def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None) -> Diagnosis | Advice:
@@ -68,72 +69,3 @@ def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None)
     last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     what = f"loopwatch does not run in {python}: {last_words or f'exit status {child.returncode}'}"
     return Advice(what, "install it there", f"{python} -m pip install --upgrade loopwatch")
-
-
-def framework_rows(diagnosis: Diagnosis) -> list[tuple[str, ...]]:
-    return [
-        (package.name, package.version, "supported" if package.supported else "unsupported", framework.state)
-        for framework in diagnosis.frameworks
-        for package in framework.packages
-    ]
-
-
-def framework_problems(diagnosis: Diagnosis) -> list[Advice]:
-    frameworks = diagnosis.frameworks
-    if frameworks and all(framework.state == "switched off" for framework in frameworks):
-        fix = "unset OTEL_SDK_DISABLED, and take loopwatch out of OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
-        return [Advice("loopwatch is switched off", fix)]
-    in_use = (framework for framework in frameworks if framework.state not in ("switched off", "not imported"))
-    return [problem for framework in in_use for problem in _problems_of(framework, diagnosis.python)]
-
-
-def _problems_of(framework: Framework, python: str) -> list[Advice]:
-    problems = [
-        Advice(
-            f"{package.name} {package.version} is not supported, so steps may be missing",
-            "upgrade loopwatch, or install a supported version",
-            f"{python} -m pip install '{package.wanted}'",
-        )
-        for package in framework.packages
-        if not package.supported
-    ]
-    what = f"{framework.packages[0].name} {framework.state.replace('not patched', 'is not fully patched')}"
-    if framework.state == "not patched":
-        fix = "upgrade loopwatch; until then, name your own functions in LOOPWATCH_WATCH"
-        problems.append(Advice(f"{what}: {framework.detail}", fix))
-    elif framework.state == "cannot be imported":
-        fix = "repair its installation, or upgrade loopwatch if the module has moved"
-        problems.append(Advice(f"{what}: {framework.detail}", fix, f"{python} -m pip check"))
-    return problems
-
-
-def destination_row(destination: Destination) -> tuple[str, ...]:
-    states = {
-        "silent": "does not answer",
-        "refuses": "cannot be used",
-        "invalid": "is not valid",
-        "nowhere": "",
-        "unchecked": "not checked",
-    }
-    return destination.description, states.get(destination.state, destination.state)
-
-
-def destination_problems(destination: Destination) -> list[Advice]:
-    example = "LOOPWATCH_ENDPOINT=HOST:4317"
-    if destination.state == "invalid":
-        fix = "write host:port, or an http://, https://, grpc:// or grpcs:// URL"
-        return [Advice("the endpoint is not an address", fix, example)]
-    if destination.state == "nowhere":
-        return [Advice("spans go nowhere, unless the app sets a TracerProvider", "name the processor", example)]
-    what, _, advice = destination.detail.partition("; ")
-    if destination.state == "refuses":
-        return [Advice(f"spans cannot be sent to {destination.description}: {what}", advice)]
-    if destination.state != "silent":
-        return []
-    if "TLS" in advice:
-        fix = "if the processor uses TLS, write the endpoint with https://; else name its --grpc port"
-        example = f"LOOPWATCH_ENDPOINT=https://{destination.description}"
-        return [Advice(f"{destination.description} hangs up on a connection without TLS", fix, example)]
-    fix = "start `loopwatch serve` there, or name the address of its --grpc port"
-    fix += "; an app that sets its own TracerProvider sends through that instead" if destination.is_default else ""
-    return [Advice(f"no processor answers at {destination.description} ({what})", fix, example)]

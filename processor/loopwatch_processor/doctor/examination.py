@@ -10,6 +10,8 @@ from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.settings import Settings
 from loopwatch_processor.doctor import diagnosis
 from loopwatch_processor.doctor.blind_spots import blind_spots
+from loopwatch_processor.doctor.destinations import destination_problems, destination_row
+from loopwatch_processor.doctor.frameworks import framework_problems, framework_rows
 from loopwatch_processor.doctor.report import Advice, Report
 from loopwatch_processor.doctor.settings import read_settings, rows_of
 from loopwatch_processor.doctor.trial import Trial
@@ -37,9 +39,12 @@ def _add_diagnosis(report: Report, environ: dict[str, str], trial: Trial | None,
     if isinstance(found, Advice):
         report.problems.append(found)
         return
-    report.sections[f"Frameworks in {found.python}"] = diagnosis.framework_rows(found)
-    report.sections["Destination"] = [diagnosis.destination_row(found.destination)]
-    report.problems += diagnosis.framework_problems(found) + diagnosis.destination_problems(found.destination)
+    report.sections[f"Frameworks in {found.python}"] = framework_rows(found)
+    report.sections["Destination"] = [destination_row(found.destination)]
+    report.problems += framework_problems(found) + destination_problems(found.destination)
+    if found.control is not None:
+        report.sections["Breakers, policies and lessons"] = [destination_row(found.control)]
+        report.problems += destination_problems(found.control, is_control=True)
     if not (found.frameworks or trial or settings.watch):
         fix = "install loopwatch in the program's own environment, or name its functions in LOOPWATCH_WATCH"
         report.problems.append(Advice("no supported framework is installed in this Python", fix))

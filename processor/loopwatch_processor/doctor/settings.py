@@ -13,7 +13,6 @@ from loopwatch_processor.doctor.report import Advice
 
 _MASK: Final = "***"
 _SECRET_NAME: Final = re.compile(r"key|headers|token|secret|password|auth", re.IGNORECASE)
-_IN_A_URL: Final = re.compile(r"(?<=//).*(?=@)|^[^/]*(?=@)|(?<=\?).+")  # the user and password, and the query
 
 
 def read_settings(environ: Mapping[str, str]) -> tuple[Settings, list[Advice]]:
@@ -53,7 +52,17 @@ def _shown(name: str, value: object) -> str:
         return ",".join(f"{key}={item if isinstance(item, str) else _rule(item)}" for key, item in value.items())
     if isinstance(value, tuple):
         return ",".join(value)
-    return _IN_A_URL.sub(_MASK, str(value))
+    return _without_secrets(str(value))
+
+
+def _without_secrets(url: str) -> str:
+    """Masks the user and password, and the query."""
+    credentials, at, rest = url.rpartition("@")
+    scheme = "".join(credentials.partition("//")[:2]) if "//" in credentials else ""
+    if "?" in credentials:  # either may hold the other's mark
+        return scheme.partition("?")[0] + _MASK
+    address, mark, query = (scheme + _MASK + at + rest if at else url).partition("?")
+    return address + mark + (_MASK if query else "")
 
 
 def _rule(rule: msgspec.Struct) -> str:

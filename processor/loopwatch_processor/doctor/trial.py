@@ -43,8 +43,8 @@ class Trial(NamedTuple):
 
 def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> Trial:
     """`environ` is that of `loopwatch run`, so the start-up folder comes first on its PYTHONPATH."""
-    tally = Tally()
-    pipeline = Pipeline(read_settings(environ)[0].rules, NO_HURRY, [tally])
+    tally, settings = Tally(), read_settings(environ)[0]
+    pipeline = Pipeline(settings.rules, NO_HURRY, [tally])
     with tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder, _receiving(pipeline) as endpoint:
         log, path = Path(folder, "imports"), environ["PYTHONPATH"]
         log.touch()
@@ -52,6 +52,8 @@ def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> Trial:
         start_up = _SITECUSTOMIZE.format(usual=usual, log=str(log), stores=list(STORES))
         Path(folder, "sitecustomize.py").write_text(start_up, encoding="utf-8")
         environment = {**environ, "PYTHONPATH": folder + os.pathsep + path, "LOOPWATCH_ENDPOINT": endpoint}
+        if settings.control_endpoint:  # a trial is no part of the fleet
+            environment["LOOPWATCH_CONTROL_ENDPOINT"] = endpoint
         status, was_stopped = _run(command, environment)
         imports = msgspec.json.Decoder(Import).decode_lines(log.read_bytes())
     pipeline.assembler.finish()

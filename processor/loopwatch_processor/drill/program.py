@@ -14,7 +14,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
 from loopwatch_core.settings import CONFIG_VARIABLE
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.cli.run import instrumented_environment
+from loopwatch_processor.cli.run import find_program, instrumented_environment
 from loopwatch_processor.drill.folder import live_folder, read_events
 from loopwatch_processor.drill.results import Ending, Result, judge
 
@@ -53,8 +53,8 @@ def _run(command: Sequence[str], environment: Mapping[str, str], timeout: float)
             command, env=environment, stdin=subprocess.DEVNULL, stdout=_STANDARD_ERROR, start_new_session=True
         )
     except OSError as error:
-        hint = f"; try: loopwatch drill -- python {command[0]}" if command[0].endswith(".py") else ""
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}{hint}") from error
+        find_program(command, "drill")  # for its hint
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
     try:
         status = process.wait(timeout)
     except subprocess.TimeoutExpired:

@@ -107,9 +107,11 @@ def _on_finding_no_place(result: Result) -> str:
         return f"Nowhere to inject it: no {wanted} was seen."
     if fault.target and fault.target not in names:
         return f"Nowhere to inject it: no {wanted} is named {fault.target}. Those seen: {listed}."
-    if not fault.target:
-        return f"Nowhere to inject it: none of these takes it unless named, if at all: {listed}."
-    return f"Nowhere to inject it: {fault.target} cannot take this fault. Try another, or decorate its function."
+    name, kind = fault.target or names[0], "memory_write" if fault.is_for_memory else "tool"
+    declare = f"declare its function with @loopwatch.{kind} or LOOPWATCH_WATCH=MODULE:FUNCTION={kind}"
+    otherwise = "try another fault" if fault.target else f"name the step: --fault {fault.name}:{name}"
+    cure = f"If your own code calls {name}, {declare}. Otherwise {otherwise}."
+    return f"Nowhere to inject it: {fault.target or listed} did not take it. {cure}"
 
 
 def _on_the_program(result: Result) -> str:

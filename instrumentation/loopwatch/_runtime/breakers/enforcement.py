@@ -3,7 +3,8 @@
 `tools` and `models` apply it to patched functions. An adapter that has only callbacks calls it directly.
 """
 
-from typing import Final
+from collections.abc import Callable
+from typing import Final, TypeVar
 
 from loopwatch._faults import guarded
 from loopwatch._runtime.breakers import trips
@@ -13,10 +14,12 @@ from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core import attributes as names
 from loopwatch_core import masking, standard_result
+from loopwatch_core.lane_breakers import Trip
 from loopwatch_core.pinned import pin
 from loopwatch_core.rules import OnOpen, ToolRule
-from loopwatch_core.run_breakers import Trip
 from loopwatch_core.verdicts import BREAKER_OPEN
+
+T = TypeVar("T")
 
 _PINNED_TOKENS: Final = 200
 _MAX_ANSWERS: Final = 50
@@ -24,6 +27,8 @@ _MAX_ANSWERS: Final = 50
 
 class RunEnded(Exception):
     """A breaker has ended a run, and answering for the model could not. Its text is the message for the user."""
+
+    __module__ = "loopwatch"  # for tracebacks and pickles
 
 
 def rule_of(operation: Operation) -> ToolRule:
@@ -123,17 +128,21 @@ def answered(call: ModelCall, message: str) -> RunEnded | None:
 
 
 @guarded
-def pinned_failures(call: ModelCall) -> str:
-    """The text to add to the model's instructions, or "". It quotes no result, as that would lend it their weight."""
+def pin_failures(call: ModelCall, add: Callable[[str], T | None]) -> T | None:
+    """`add` puts the text into the model's instructions, or gives None. Only what it has added is delivered.
+
+    The text quotes no result, as that would lend it the instructions' weight.
+    """
     run, step = call.run, call.step
     if not run.failures or not isinstance(call.parent, Agent):
-        return ""
+        return None
     own = (failure for failure, addressee in run.failures if addressee == step.agent and not failure.blocked_by)
     wanted = [failure for failure in own if run.rules.for_tool(failure.name).pin_failures]
     text, told = pin(wanted, _PINNED_TOKENS, quoting=False)
-    if told:
-        run.hand_over(step, lambda watch: any(watch.step is failure for failure in told))
-    return text
+    if not told or (changed := add(text)) is None:
+        return None
+    run.hand_over(step, lambda watch: any(watch.step is failure for failure in told))
+    return changed
 
 
 def _stop(operation: Operation) -> None:

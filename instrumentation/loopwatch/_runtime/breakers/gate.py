@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from loopwatch._control import FleetView, Open
@@ -32,8 +32,13 @@ def note_key(call: Operation, arguments: object) -> None:
     if name := call.run.rules.for_tool(call.step.name).breaker_key:
         fields = literals.parse(arguments) if isinstance(arguments, str) else arguments
         value = fields.get(name) if isinstance(fields, Mapping) else getattr(fields, name, None)
-        if value is not None and (key := as_key(value)):
+        if value is not None and not _is_container(value) and (key := as_key(value)):
             call.span.attributes[names.BREAKER_KEY] = call.step.breaker_key = key
+
+
+def _is_container(value: object) -> bool:
+    """It is no id, and writing it out could take any time."""
+    return isinstance(value, Collection) and not isinstance(value, str)
 
 
 @guarded

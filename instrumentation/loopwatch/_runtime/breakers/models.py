@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from loopwatch import _faults
@@ -31,9 +32,12 @@ class ModelSteering(Steering):
             if (ended := enforcement.answered(operation, message)) is not None:
                 raise ended
             return Instead(lambda: answer)
-        if self.pin is not None and (text := enforcement.pinned_failures(operation)):
-            changed = call_hook(self.pin, operation, text, args, kwargs)
-            args, kwargs = (args, kwargs) if changed is CANNOT else changed
+        pinned = enforcement.pin_failures(operation, partial(self._pinned, operation, args, kwargs))
+        args, kwargs = pinned or (args, kwargs)
         if message and self.without_tools is not None:
             args, kwargs = _faults.guarded(self.without_tools)(operation, *args, **kwargs) or (args, kwargs)
         return Proceed(args, kwargs)
+
+    def _pinned(self, call: ModelCall, args: Args, kwargs: Kwargs, text: str) -> Proceed | None:
+        changed: Any = call_hook(self.pin, call, text, args, kwargs) if self.pin is not None else CANNOT
+        return None if changed is CANNOT else Proceed(*changed)

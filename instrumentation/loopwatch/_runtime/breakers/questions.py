@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Final
 
+from loopwatch._faults import guarded
 from loopwatch._runtime.steps.calls import Call
 
 Question = dict[str, Any]
@@ -18,12 +19,12 @@ _pending: OrderedDict[tuple[str, str, str, int], Question] = OrderedDict()
 
 def question_about(call: Call) -> Question:
     assert call.stop is not None
-    step, why = call.step, call.stop.why
+    step, why, named = call.step, call.stop.why, guarded(call.arguments_by_name)()
     return {
         "question": f"{step.name} is blocked: {why}. Run this call all the same?",
         "agent": step.agent,
         "tool": step.name,
-        "arguments": call.arguments,
+        "arguments": call.arguments if named is None else dict(named),  # a copy, and alike in every framework
         "level": call.stop.level,
         "why": why,
     }

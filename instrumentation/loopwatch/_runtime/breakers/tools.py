@@ -147,14 +147,20 @@ class _Asking:
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> bool:
         if error is None:
             return False
-        if isinstance(error, Exception) and not Raised.of(error).is_pause:
+        if isinstance(error, Exception) and not _is_pause(error):
             _faults.log.warning("loopwatch: asking about %s failed (%s)", self._call.step.name, type(error).__name__)
             return True
-        questions.keep_pending(self._call, self._question)
+        if isinstance(error, Exception):  # nothing resumes after a cancellation or Ctrl-C
+            questions.keep_pending(self._call, self._question)
         gate.waive(self._call)
         self._call.raised(error)
         self._call.end()
         return False
+
+
+@_faults.guarded
+def _is_pause(error: Exception) -> bool:
+    return Raised.of(error).is_pause
 
 
 def _in_place_of(call: Call, fallback: Callable[[], Any]) -> Instead:

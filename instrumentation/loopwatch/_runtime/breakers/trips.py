@@ -7,7 +7,7 @@ from loopwatch._export.span import Span
 from loopwatch._faults import log
 from loopwatch._runtime.carrying import remote
 from loopwatch_core import attributes as names
-from loopwatch_core.run_breakers import Trip
+from loopwatch_core.lane_breakers import Trip
 from loopwatch_core.steps import Step
 
 if TYPE_CHECKING:

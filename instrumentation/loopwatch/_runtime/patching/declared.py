@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Final
-from weakref import WeakValueDictionary
 
 import msgspec
 
 from loopwatch._faults import log
+from loopwatch._runtime.breakers import fallbacks
 from loopwatch._runtime.breakers.steering import CANNOT
 from loopwatch._runtime.breakers.tools import ToolSteering
 from loopwatch._runtime.steps.agents import begin_agent
@@ -22,7 +22,7 @@ from loopwatch_core.vocabulary import Kind
 
 _MAX_ITEMS: Final = 64
 
-tools: WeakValueDictionary[str, Any] = WeakValueDictionary()  # the wrappers by name, for fallbacks
+_MAX_TEXT: Final = 2**20
 
 
 def begin_declared(
@@ -67,8 +67,11 @@ class Declared:
         return operation
 
     def each(self, operation: Operation, item: object) -> None:
-        if self._kind != "agent" and len(operation.notes) < _MAX_ITEMS:
-            operation.notes.append(item)
+        """The first items are kept, to be judged. A download's are not, as the app would have let them go."""
+        if self._kind == "agent" or operation.ended or len(kept := operation.notes) >= _MAX_ITEMS:
+            return
+        if sum(len(each) for each in kept if isinstance(each, (str, bytes))) < _MAX_TEXT:
+            kept.append(item)
 
     def finish(self, operation: Operation, result: object) -> None:
         if self._yields and result is None:
@@ -109,7 +112,7 @@ class Declared:
 
 
 def _fallback(call: Call, name: str, /, *args: Any, **kwargs: Any) -> object:
-    other = tools.get(name)
+    other = fallbacks.find(name, call.step.name, call.function)
     if other is None or (inspect.iscoroutinefunction(other) and not call.is_async):
         return CANNOT
     try:

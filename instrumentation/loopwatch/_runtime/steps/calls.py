@@ -1,5 +1,8 @@
 """Calls: tools, retrieval, memory and handoffs."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.breakers import gate
@@ -12,6 +15,7 @@ from loopwatch._runtime.steps.requests import Asked
 from loopwatch._runtime.steps.returns import promises_value
 from loopwatch_core.arguments import Arguments
 from loopwatch_core.exceptions import Raised
+from loopwatch_core.results import literals
 from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import handoff_target
 from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
@@ -82,6 +86,11 @@ class Call(Operation):
     def forget_stored(self) -> None:
         """The write is being tried again."""
         self._counts = None
+
+    def arguments_by_name(self) -> Mapping[str, Any] | None:
+        """Where the call may be steered. None if they have no names."""
+        arguments = literals.parse(self.arguments) if isinstance(self.arguments, str) else self.arguments
+        return arguments if isinstance(arguments, Mapping) else None if self.arguments else {}
 
     def pass_request_to(self, name: str) -> None:
         """So that a fallback which is begun without an id gets this call's."""

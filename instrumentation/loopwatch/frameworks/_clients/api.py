@@ -28,7 +28,7 @@ class Api(NamedTuple):
     assembly: Callable[[], Assembly]
     reply_of: Callable[[str, str], Body]  # in which a model of that name says that text
     events_of: Callable[[Body], Iterable[Body]]  # the same reply, as a stream
-    pin: Callable[[Body, str], Body]  # the fields of a request that change
+    pin: Callable[[Body, str], Body | None]  # the fields of a request that change, if it can take the text
     cannot_answer: Sequence[tuple[str, ...]]  # fields that ask for typed output, or a history kept by the provider
     no_tools: object = "none"  # as a `tool_choice`
 

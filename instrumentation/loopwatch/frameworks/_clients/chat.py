@@ -13,6 +13,7 @@ from loopwatch.frameworks._steering import appended
 def _read_request(body: Mapping[str, Any]) -> Transcript:
     tools, choice = items(body.get("tools")), body.get("tool_choice")
     transcript = Transcript(body.get("model"), bool(tools), len(tools) == 1 and bool(field(choice, "function")))
+    transcript.is_readable = bool(items(body.get("messages")))
     for message in items(body.get("messages")):
         role, content = field(message, "role"), field(message, "content")
         if role == "tool":

@@ -82,9 +82,9 @@ def _events_of(reply: Body) -> Iterator[Body]:
     yield {"type": "message_stop"}
 
 
-def _pin(body: Body, text: str) -> Body:
+def _pin(body: Body, text: str) -> Body | None:
     system = body.get("system")
-    return {} if isinstance(system, Iterator) else {"system": appended(system, text)}
+    return None if isinstance(system, Iterator) else {"system": appended(system, text)}
 
 
 _TYPED = [("output_config", "format"), ("output_format",)]

@@ -42,8 +42,8 @@ def steer(exchange: Exchange, api: Api, args: Args, kwargs: Kwargs) -> Instead |
         return Instead(parse if ended is None else Raise(ended).now)
     if message and body.get("tools") and not is_forced:  # so that the model answers by itself
         changes["tool_choice"] = api.no_tools
-    if exchange.call.step.prompt is not None and (text := enforcement.pinned_failures(exchange.call)):
-        changes |= api.pin(body, text)
+    if exchange.call.step.prompt is not None:
+        changes |= enforcement.pin_failures(exchange.call, partial(api.pin, body)) or {}
     if not changes:
         return None
     changed = options.model_copy(update={"extra_json": {**(options.extra_json or {}), **changes}})

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
+from loopwatch import _faults
 from loopwatch._runtime import CANNOT, Agent, Call, ModelCall, ModelSteering, Operation, ToolSteering, current
 from loopwatch._runtime.breakers.enforcement import RunEnded
 from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed
@@ -37,9 +38,14 @@ class _Asked(ToolSteering):
         try:
             return await super().before_async(operation, args, kwargs)
         except RunEnded:
-            # The agent reads its calls' events until this mark, and would wait for ever without it.
-            argument(args, kwargs, 5, "stream").put_nowait(None)
+            _close_events(args, kwargs)
             raise
+
+
+@_faults.guarded
+def _close_events(args: Args, kwargs: Kwargs) -> None:
+    """The agent reads its calls' events until this mark, and would wait for ever without it."""
+    argument(args, kwargs, 5, "stream").put_nowait(None)
 
 
 def _substitute(
@@ -127,14 +133,22 @@ def stopping(apply_condition: Function) -> Function:
         ending = getattr(current(), "notes", None)
         if has_stopped or not isinstance(ending, _Ending):
             return has_stopped
-        if manager._termination_condition is not None:
-            await manager._termination_condition.reset()
-        manager._current_turn = 0
-        stop = loaded("autogen_agentchat.messages").StopMessage(content=ending.message, source=manager._name)
-        await manager._signal_termination(stop)
+        try:
+            await _stop(manager, ending.message)
+        except Exception as error:
+            _faults.report("stopping a team", error)
+            return has_stopped
         return True
 
     return wrapper
+
+
+async def _stop(manager: Any, message: str) -> None:
+    stop = loaded("autogen_agentchat.messages").StopMessage(content=message, source=manager._name)
+    if manager._termination_condition is not None:
+        await manager._termination_condition.reset()
+    manager._current_turn = 0
+    await manager._signal_termination(stop)
 
 
 ASKED = _Asked(_substitute, _fallback)

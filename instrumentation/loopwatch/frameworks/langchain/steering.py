@@ -8,6 +8,7 @@ from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Operation
 from loopwatch._runtime.breakers import questions
 from loopwatch._runtime.runs.small_data import read_arguments
 from loopwatch.frameworks._common import loaded
+from loopwatch.frameworks._steering import fits
 
 _CHECKPOINTER = "__pregel_checkpointer"
 _TASK = "__pregel_task_id"
@@ -35,9 +36,19 @@ def _fallback(call: Call, name: str, tool: Any, /, tool_input: Any, *args: Any, 
     if (other := _tool_named(name, call.parent)) is None:
         return CANNOT
     if isinstance(tool_input, dict) and isinstance(call.arguments, dict):  # else it is one string
+        if not fits(call, _schema_of(other)):
+            return CANNOT
         wanted = other.get_input_schema().model_fields if isinstance(other.args_schema, type) else ()
         tool_input = {key: value for key, value in tool_input.items() if key in call.arguments or key in wanted}
     return partial(other.arun if call.is_async else other.run, tool_input, *args, **options)
+
+
+def _schema_of(tool: Any) -> Any:
+    """Of the arguments that a model gives."""
+    schema = tool.tool_call_schema
+    if isinstance(schema, dict):
+        return schema
+    return schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema.schema()
 
 
 def _tool_named(name: str, around: Operation | None) -> Any:

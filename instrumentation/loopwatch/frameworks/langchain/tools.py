@@ -78,6 +78,8 @@ def _see_raw_value(output: Any, content: Any, *_: Any, **__: Any) -> None:
 
 
 def _finish_tool(call: Call, output: Any) -> None:
+    if call.gives_pair and getattr(output, "artifact", None) is not None:
+        call.is_filtered = True  # the app reads the artifact, which a message in its place would lose
     if call.step.result is not None:
         return
     if type(output).__name__ == "Command" and hasattr(output, "goto"):

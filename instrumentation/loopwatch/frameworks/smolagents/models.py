@@ -41,7 +41,7 @@ def _reply(call: ModelCall, message: Any) -> None:
     text = text_of(message)
     requests = [(each.id, each.function.name, each.function.arguments) for each in field(message, "tool_calls") or ()]
     in_prose = not requests and isinstance(getattr(call.parent, "notes", None), Transcript)
-    literal = _LITERAL_ANSWER.search(text) if in_prose else None
+    literal = _LITERAL_ANSWER.match(text, max(0, text.rfind("final_answer("))) if in_prose else None
     if len(requests) == 1 and requests[0][1] == FINAL:
         text, requests = _answer_in(requests[0][2]), []
     usage = field(message, "token_usage")

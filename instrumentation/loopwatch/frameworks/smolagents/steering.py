@@ -7,7 +7,7 @@ from typing import Any
 
 from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Raise, ToolSteering
 from loopwatch.frameworks._common import field, loaded
-from loopwatch.frameworks._steering import appended, argument, fields_of, fits, with_argument
+from loopwatch.frameworks._steering import appended, argument, fits, with_argument
 from loopwatch.frameworks.smolagents.transcript import Transcript
 
 FINAL = "final_answer"
@@ -55,7 +55,7 @@ def _substitute_in_code(call: Call, text: str, /, *_: Any, **__: Any) -> Any:
 
 def _fallback_in_code(call: Call, name: str, /, *_: Any, **__: Any) -> Any:
     other = _other_tool(call, name)
-    return CANNOT if other is None else partial(other, **(fields_of(call) or {}))
+    return CANNOT if other is None else partial(other, **(call.arguments_by_name() or {}))
 
 
 # Models

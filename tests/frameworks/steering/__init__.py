@@ -1,0 +1,1 @@
+"""Breakers where frameworks differ: interrupts, typed output, retry budgets, teams and other kinds of tool."""
