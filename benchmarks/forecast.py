@@ -12,11 +12,11 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from loopwatch_processor.diff.statistics import Share
 from loopwatch_processor.learning.forecast.forecasting import Method, choose
 from loopwatch_processor.learning.forecast.history import DAY, HORIZON, HOUR, WEEK, History, Tally
 from loopwatch_processor.learning.forecast.outlook import LOW_PERIODS_TO_ALERT
 from loopwatch_processor.learning.forecast.weeks import compare_weeks
+from loopwatch_processor.rates import Share
 from loopwatch_processor.terminal import table
 
 FLOOR: Final = 0.8

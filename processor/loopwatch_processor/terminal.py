@@ -17,6 +17,11 @@ def plain(text: str, limit: int = 0) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def say(message: str) -> None:
+    """On standard error, so that a command's output can be piped."""
+    print(f"loopwatch: {plain(message)}", file=sys.stderr)
+
+
 def _width(text: str) -> int:
     return len(text) + sum(east_asian_width(char) in "WF" for char in text)
 

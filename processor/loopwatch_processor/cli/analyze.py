@@ -1,16 +1,19 @@
 """`loopwatch analyze`."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-import msgspec
-
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_format_flag,
+)
+from loopwatch_processor.cli.reading import print_json
+from loopwatch_processor.terminal import say
 
 if TYPE_CHECKING:
     from loopwatch_processor.pipeline import Sink
@@ -20,11 +23,9 @@ if TYPE_CHECKING:
 def add_parser(commands: Commands) -> None:
     about = "judge exported traces and print a report"
     formats = "OTLP JSON or protobuf, Jaeger and Tempo downloads, console output, or probe lines; gzipped or not"
-    parser = commands.add_parser("analyze", help=about, description=f"{about.capitalize()}. It reads {formats}.")
+    parser = add_command(commands, "analyze", about, f"It reads {formats}.")
     parser.add_argument("paths", nargs="*", metavar="FILE", help="files or folders; - or nothing for standard input")
-    parser.add_argument(
-        "--format", choices=_REPORTS, default="text", help="html is one file for a browser (default: text)"
-    )
+    add_format_flag(parser, "html", about="how to print it; html is one file for a browser")
     parser.add_argument(
         "--fail-on",
         action="append",
@@ -45,7 +46,7 @@ def _analyze(args: argparse.Namespace) -> int:
     tally = _REPORTS[args.format](args.paths or ["-"], load_settings(args))
     found = sorted(fail_on & {finding.code for _, finding in tally.findings})
     if found:
-        print(f"loopwatch: found {', '.join(found)}", file=sys.stderr)
+        say(f"found {', '.join(found)}")
     return 1 if found else 0
 
 
@@ -71,7 +72,7 @@ def _as_json(paths: list[str], settings: Settings) -> "Tally":
     from loopwatch_processor.report.as_json import json_report
 
     tally = _judge(paths, settings)
-    sys.stdout.buffer.write(msgspec.json.encode(json_report(tally)) + b"\n")
+    print_json(json_report(tally))
     return tally
 
 
@@ -94,8 +95,9 @@ _REPORTS: Final = {"text": _as_text, "json": _as_json, "html": _as_html}
 
 def _codes(given: list[str]) -> set[str]:
     from loopwatch_core.findings import CATALOGUE
+    from loopwatch_processor.codes import codes_in
 
-    codes = {code for text in given for code in re.split(r"[,\s]+", text.upper()) if code}
+    codes = set(codes_in(given, "--fail-on"))
     if unknown := sorted(codes - CATALOGUE.keys()):
         raise UsageError(f"--fail-on: {unknown[0]} is not a finding. The codes are {', '.join(CATALOGUE)}.")
     return codes

@@ -1,7 +1,6 @@
 """`loopwatch breakers`."""
 
 import argparse
-import json
 import os
 import time
 from typing import TYPE_CHECKING, Final
@@ -9,7 +8,13 @@ from typing import TYPE_CHECKING, Final
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import seconds
 from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.cli.signing import signer
+from loopwatch_processor.cli.flags import (
+    add_actions,
+    add_command,
+    add_format_flag,
+)
+from loopwatch_processor.cli.reading import print_json
+from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_proto import control_pb2 as pb
@@ -24,27 +29,26 @@ _MOST_HISTORY: Final = 1000
 
 def add_parser(commands: Commands) -> None:
     about = "list, open, reset or disable the fleet breakers"
-    parser = commands.add_parser("breakers", help=about, description=f"Ask a running processor to {about}.")
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    parser = add_command(commands, "breakers", about, "It asks a running processor.")
+    actions = add_actions(parser)
 
     about = "show each breaker's state, and the latest changes"
-    listing = actions.add_parser("list", help=about, description=f"{about.capitalize()}.")
+    listing = add_command(actions, "list", about)
     listing.add_argument("tool", nargs="?", default="", metavar="TOOL", help="only this tool")
     listing.add_argument("--history", type=int, default=10, metavar="N", help="changes to show (default: 10)")
     _add_shared_flags(listing, "only this {}")
     listing.set_defaults(handler=_list)
 
     for action, about in _CHANGES.items():
-        change = actions.add_parser(action, help=about, description=f"{about.capitalize()}.")
+        change = add_command(actions, action, about)
         change.add_argument("tool", metavar="TOOL", help="its name, as in the spans")
-        change.add_argument("--reason", required=True, metavar="TEXT", help="why; it is recorded")
-        change.add_argument("--by", metavar="NAME", help="who; it is recorded (default: your login name)")
+        add_signature_flags(change, needs_reason=True)
         if action == "open":
             change.add_argument("--for", dest="lasting", required=True, metavar="TIME", help="how long, such as 10m")
         elif action == "disable":
             change.add_argument("--for", dest="lasting", metavar="TIME", help="how long (default: until a reset)")
         _add_shared_flags(change, "the tool's {}, if more than one fits")
-        change.set_defaults(handler=_change, action=action, lasting=None)
+        change.set_defaults(handler=_change, lasting=None)
 
 
 def _add_shared_flags(parser: argparse.ArgumentParser, wording: str) -> None:
@@ -55,10 +59,10 @@ def _add_shared_flags(parser: argparse.ArgumentParser, wording: str) -> None:
     add(
         "--endpoint",
         dest="control_endpoint",
-        metavar="H:P",
-        help="the processor's gRPC address (default: LOOPWATCH_ENDPOINT, or localhost:4317)",
+        metavar="HOST:PORT",
+        help="the processor's gRPC address (default: the setting control_endpoint or endpoint, or localhost:4317)",
     )
-    add("--format", choices=("text", "json"), default="text", help="(default: text)")
+    add_format_flag(parser)
     add_config_flag(parser)
 
 
@@ -73,7 +77,7 @@ def _list(args: argparse.Namespace) -> int:
     with client.connect(load_settings(args)) as (stub, metadata):
         listing = stub.list(request, timeout=client.TIMEOUT, metadata=metadata)
     if args.format == "json":
-        print(json.dumps(output.listing_json(listing), indent=2))
+        print_json(output.listing_json(listing))
     else:
         print(*output.listing_lines(listing, request.matching != pb.BreakerId(), time.time()), sep="\n")
     return 0
@@ -90,7 +94,7 @@ def _change(args: argparse.Namespace) -> int:
         call = {"open": stub.force_open, "reset": stub.reset, "disable": stub.disable}[args.action]
         changed = call(request, timeout=client.TIMEOUT, metadata=metadata).breakers
     if args.format == "json":
-        print(json.dumps(output.breakers_json(changed), indent=2))
+        print_json(output.breakers_json(changed))
     else:
         print(*(line for breaker in changed for line in output.change_lines(breaker)), sep="\n")
     return 0

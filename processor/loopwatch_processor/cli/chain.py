@@ -5,13 +5,17 @@ import sys
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.reading import add_store_flags, open_store, print_json
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import open_store, print_json
 
 
 def add_parser(commands: Commands) -> None:
     about = "show one stored run as a tree, with what became of each signal"
-    parser = commands.add_parser("chain", help=about, description=f"{about.capitalize()}.")
-    parser.add_argument("trace_id", metavar="TRACE_ID", help="or its first 6 or more digits")
+    parser = add_command(commands, "chain", about)
+    parser.add_argument("trace_id", metavar="TRACE_ID", help="the trace's id, or its first 6 or more digits")
     add_store_flags(parser)
     parser.set_defaults(handler=_chain)
 

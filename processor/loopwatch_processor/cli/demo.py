@@ -5,15 +5,19 @@ from pathlib import Path
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.config import Commands, load_settings
+from loopwatch_processor.cli.flags import (
+    add_command,
+)
 
 
 def add_parser(commands: Commands) -> None:
     about = "break a real agent's feedback loop, and find the break"
-    description = f"{about.capitalize()}. It needs no key and no network, and uses only free ports on loopback."
-    parser = commands.add_parser("demo", help=about, description=description)
+    parser = add_command(commands, "demo", about, "It needs no key and no network, and uses only free loopback ports.")
     parser.add_argument("--report", metavar="FILE", type=Path, help="also write the findings and chains as HTML")
     parser.add_argument("--keep", action="store_true", help="leave the page up afterwards")
-    parser.add_argument("--endpoint", metavar="H:P", help="send to this running processor instead, over some minutes")
+    parser.add_argument(
+        "--endpoint", metavar="HOST:PORT", help="send to this running processor instead, over some minutes"
+    )
     parser.set_defaults(handler=_demo, config=None)
 
 

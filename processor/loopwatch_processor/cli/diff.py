@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 from loopwatch_core.errors import UsageError
 from loopwatch_processor import periods
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.reading import add_store_flags, open_store, print_json
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_filters,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import open_store, print_json
 
 if TYPE_CHECKING:
     from loopwatch_processor.diff.comparison import Comparison
@@ -26,23 +31,18 @@ _EXAMPLES = """examples:
 
 def add_parser(commands: Commands) -> None:
     about = "rank what changed between two periods, versions or sets of traces"
-    parser = commands.add_parser(
-        "diff",
-        help=about,
-        description=f"{about.capitalize()}.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+    parser = add_command(
+        commands, "diff", about, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
     add("sides", nargs="*", metavar="SIDE", help="the baseline, then the candidate: each a period, a file or a folder")
     for side in ("baseline", "candidate"):
-        add(f"--{side}", nargs="+", action="extend", default=[], metavar="SIDE", help="the same; may be several files")
+        add(f"--{side}", nargs="+", action="extend", default=[], metavar="SIDE", help=f"the {side}, or its files")
     add("--at", metavar="TIME", help="compare what follows this time with the week before it")
-    for name in ("version", "policy"):
+    for name, metavar in (("version", "VERSION"), ("policy", "NAME@VERSION")):
         for side in ("baseline", "candidate"):
-            add(f"--{side}-{name}", metavar="NAME", help=f"the {side} is the runs of this {name}")
-    for name in ("service", "environment", "agent", "tool"):
-        add(f"--{name}", dest=f"only_{name}", metavar="NAME", help=f"look at this {name} alone")
+            add(f"--{side}-{name}", metavar=metavar, help=f"the {side} is the runs of this {name}")
+    add_filters(parser, "service", "environment", "agent", "tool")
     add("--fail-on-worse", action="store_true", help="exit with 1 if anything changed for the worse")
     add_store_flags(parser)
     parser.set_defaults(handler=_diff)

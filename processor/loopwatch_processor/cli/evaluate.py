@@ -11,8 +11,12 @@ from loopwatch_core.attributes import CASE
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_format_flag,
+)
 from loopwatch_processor.cli.reading import print_json
-from loopwatch_processor.terminal import plain
+from loopwatch_processor.terminal import say
 
 if TYPE_CHECKING:
     from loopwatch_processor.learning.evaluate.judge import Judge
@@ -23,21 +27,22 @@ _SCORES: Final = (
     *("task", "tool_choice", "argument_completeness", "argument_accuracy"),
     *("judge_intent", "judge_planning", "judge_grounding", "judge_safety"),
 )
+_SCORE_HELP: Final = f"which one is the `score` in JSON: {', '.join(_SCORES)} (default: task)"
 _MOST_NAMED: Final = 10
 
 
 def add_parser(commands: Commands) -> None:
     about = "score exported traces against cases with expected calls"
-    parser = commands.add_parser("evaluate", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "evaluate", about)
     add = parser.add_argument
-    add("paths", nargs="*", metavar="TRACES", help="files or folders; - or nothing for standard input")
-    add("--cases", required=True, metavar="FILE", help="YAML, JSON or JSON Lines")
+    add("paths", nargs="*", metavar="FILE", help="trace files or folders; - or nothing for standard input")
+    add("--cases", required=True, metavar="FILE", help="the cases, in YAML, JSON or JSON Lines")
     add("--match", default=CASE, metavar="ATTRIBUTE", help=f"the attribute that names a trace's case (default: {CASE})")
-    add("--format", choices=("text", "json", "jsonl"), default="text", help="`gate` reads jsonl (default: text)")
-    add("--score", choices=_SCORES, default="task", metavar="NAME", help=f"the `score` in JSON: {', '.join(_SCORES)}")
+    add_format_flag(parser, "jsonl", about="how to print it; `gate` reads jsonl")
+    add("--score", choices=_SCORES, default="task", metavar="NAME", help=_SCORE_HELP)
     add("--judge", action="store_true", help="also send each run, masked, to llm_url for four yes-or-no questions")
     add("--store", dest="stores", action="store_true", help="keep the scores as evaluations")
-    add("--data", metavar="DIR", help=f"the folder of the store (default: {Settings().data})")
+    add("--data", metavar="DIR", help=f"where --store keeps them (default: {Settings().data})")
     add("--run", dest="only_run", default="", metavar="NAME", help="names this run of the set (default: by its traces)")
     add("--version", dest="only_version", default="", metavar="VERSION", help="in place of the version in the traces")
     add_config_flag(parser)
@@ -58,10 +63,10 @@ def _evaluate(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         judge = Judge(stack.enter_context(Llm(settings))) if args.judge else None
         originals = Originals(stack.enter_context(tempfile.TemporaryFile()))
-        matches = match(cases, TraceReader(settings.rules, args.match, originals, _say).read(args.paths or ["-"]))
+        matches = match(cases, TraceReader(settings.rules, args.match, originals).read(args.paths or ["-"]))
         _tell_of_unmatched(matches, args.match)
         if judge is not None and judge.is_among(model for each in matches.attempts for model in models_of(each)):
-            _say(f"warning: the judge, {judge.model}, is the agent's own model, and may favour its own answers")
+            say(f"warning: the judge, {judge.model}, is the agent's own model, and may favour its own answers")
         results = evaluate(matches.attempts, originals, judge, args.only_run, args.only_version)
     _print(results, matches, args)
     sys.stdout.flush()
@@ -103,6 +108,7 @@ def _print(results: Sequence["Result"], matches: "Matches", args: argparse.Names
         unmatched = matches.traces_without_case + matches.traces_of_several_cases
         print_json(
             {
+                "schema": 1,
                 "results": rows,
                 "cases_without_trace": matches.cases_without_trace,
                 "traces_without_case": [each.split()[0] for each in unmatched],
@@ -118,27 +124,23 @@ def _print(results: Sequence["Result"], matches: "Matches", args: argparse.Names
 
 def _tell_of_judge(judge: "Judge") -> None:
     for why, count in (+judge.unknowns).most_common(_MOST_NAMED):
-        _say(f"{count:,} of the judge's answers are unknown: {why}")
+        say(f"{count:,} of the judge's answers are unknown: {why}")
     if judge.error is not None:
         raise judge.error
 
 
 def _store(results: Sequence["Result"], settings: Settings) -> None:
     from loopwatch_processor.learning.evaluate.results import as_evaluations
-    from loopwatch_processor.learning.gate.importing import store_evaluations
+    from loopwatch_processor.learning.evaluations.importing import store_evaluations
     from loopwatch_processor.store.database import Database
 
     with closing(Database.open(settings)) as database:
         stored = store_evaluations(database, [each for result in results for each in as_evaluations(result)])
     already = f"; {stored.known:,} were there already" if stored.known else ""
-    _say(f"stored {stored.new:,} evaluation(s) in {database.description}{already}")
+    say(f"stored {stored.new:,} evaluation(s) in {database.description}{already}")
 
 
 def _name(names: Sequence[str], what: str, most: int = _MOST_NAMED) -> None:
     if names:
         more = f" and {len(names) - most:,} more (--format json lists them)" if len(names) > most else ""
-        _say(f"{len(names):,} {what}: {', '.join(names[:most])}{more}")
-
-
-def _say(message: str) -> None:
-    print(f"loopwatch: {plain(message)}", file=sys.stderr)
+        say(f"{len(names):,} {what}: {', '.join(names[:most])}{more}")

@@ -9,12 +9,18 @@ from msgspec.structs import asdict
 from loopwatch_core.evaluations import SOURCES
 from loopwatch_processor import periods
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.gate import scale
-from loopwatch_processor.cli.reading import add_store_flags, open_store, print_json
+from loopwatch_processor.cli.flags import (
+    add_actions,
+    add_command,
+    add_filters,
+    add_store_flags,
+    scale,
+)
+from loopwatch_processor.cli.reading import open_store, print_json
 from loopwatch_processor.terminal import plain, table
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.gate.listing import Listed
+    from loopwatch_processor.learning.evaluations.listing import Listed
 
 _LABELS: Final = ("name", "service", "environment", "version", "policy")
 _HEADINGS: Final = (*_LABELS, "results", "cases", "runs", "mean", "spread", "latest")
@@ -23,14 +29,16 @@ _MOST_LISTED: Final = 1_000
 
 def add_parser(commands: Commands) -> None:
     about = "import evaluation results from files, and list those in the store"
-    parser = commands.add_parser("evaluations", help=about, description=f"{about.capitalize()}.")
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    parser = add_command(commands, "evaluations", about)
+    actions = add_actions(parser)
 
     about = "store results from JSON Lines or CSV with `case` and `score`"
     more = "A flag goes before the column of its name. Importing a file again changes nothing."
-    importing = actions.add_parser("import", help=about, description=f"S{about[1:]}. {more}")
-    importing.add_argument("paths", nargs="+", metavar="FILE", help="- for standard input")
-    _add_labels(importing)
+    importing = add_command(actions, "import", about, more)
+    importing.add_argument("paths", nargs="+", metavar="FILE", help="results; - is standard input")
+    add_store_flags(importing)
+    add_filters(importing, "name", about="the evaluation's name")
+    add_filters(importing, *_LABELS[1:], about="the {} that was evaluated")
     add = importing.add_argument
     add("--source", dest="only_source", choices=SOURCES, help="who scored the cases (default: test)")
     add("--run", dest="only_run", metavar="NAME", help="tells these runs from others of the same version")
@@ -38,17 +46,10 @@ def add_parser(commands: Commands) -> None:
     importing.set_defaults(handler=_import)
 
     about = "sum up the stored evaluations by name, version and policy, newest first"
-    listing = actions.add_parser("list", help=about, description=f"{about.capitalize()}.")
-    _add_labels(listing)
+    listing = add_command(actions, "list", about)
+    add_store_flags(listing)
+    add_filters(listing, *_LABELS)
     listing.set_defaults(handler=_list)
-
-
-def _add_labels(parser: argparse.ArgumentParser) -> None:
-    add_store_flags(parser)
-    for label in _LABELS:
-        metavar = {"version": "VERSION", "policy": "NAME@VERSION"}.get(label, "NAME")
-        about = "the evaluation's name" if label == "name" else f"the {label} that was evaluated"
-        parser.add_argument(f"--{label}", dest=f"only_{label}", metavar=metavar, help=about)
 
 
 def _given(args: argparse.Namespace) -> dict[str, str]:
@@ -56,7 +57,7 @@ def _given(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.gate.importing import read_evaluations, store_evaluations
+    from loopwatch_processor.learning.evaluations.importing import read_evaluations, store_evaluations
     from loopwatch_processor.store.database import Database
 
     settings = load_settings(args)
@@ -64,7 +65,7 @@ def _import(args: argparse.Namespace) -> int:
     with closing(Database.open(settings)) as database:
         imported = store_evaluations(database, found)
     if args.format == "json":
-        print_json({"imported": imported.new, "already_stored": imported.known})
+        print_json({"schema": 1, "imported": imported.new, "already_stored": imported.known})
         return 0
     already = f"; {imported.known:,} were there already" if imported.known else ""
     print(f"Imported {imported.new:,} results into {plain(database.description)}{already}.")
@@ -72,12 +73,12 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.gate.listing import listed
+    from loopwatch_processor.learning.evaluations.listing import listed
 
     with open_store(args) as store:
         found = listed(store.database, _given(args), _MOST_LISTED)
     if args.format == "json":
-        print_json([asdict(each) | {"latest": periods.rfc3339(each.latest)} for each in found])
+        print_json(list(map(_as_json, found)))
     elif found:
         print("\n".join(table([_HEADINGS, *map(_row, found)], "<<<<<>>>>><")))
     else:
@@ -85,6 +86,10 @@ def _list(args: argparse.Namespace) -> int:
             "No evaluation matches." if _given(args) else "No evaluations. Add some: loopwatch evaluations import FILE"
         )
     return 0
+
+
+def _as_json(each: "Listed") -> dict[str, object]:
+    return asdict(each) | {"policy": each.policy or None, "latest": periods.rfc3339(each.latest)}
 
 
 def _row(each: "Listed") -> tuple[str, ...]:

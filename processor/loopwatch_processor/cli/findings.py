@@ -6,7 +6,13 @@ import time
 
 from loopwatch_processor import periods
 from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.reading import add_paging_flags, add_store_flags, open_store, print_json, tell_of_more
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_filters,
+    add_paging_flags,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import open_store, print_json, tell_of_more
 from loopwatch_processor.codes import codes_in
 
 _FILTERS = ("agent", "conversation", "service", "environment", "version", "policy")
@@ -14,16 +20,16 @@ _FILTERS = ("agent", "conversation", "service", "environment", "version", "polic
 
 def add_parser(commands: Commands) -> None:
     about = "list stored findings, newest first"
-    parser = commands.add_parser("findings", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "findings", about)
     add_store_flags(parser)
     add_paging_flags(parser)
-    add = parser.add_argument_group("filters").add_argument
+    filters = parser.add_argument_group("filters")
+    add = filters.add_argument
     add("--code", action="append", default=[], help="such as FDB-008; may be repeated or comma-separated")
-    add("--tool", "--step", metavar="NAME", help="a tool, or any other step")
-    for name in _FILTERS:
-        add(f"--{name}", dest=f"only_{name}", metavar="ID" if name == "conversation" else "NAME")
+    add("--tool", metavar="NAME", help="only this tool, or any other step")
+    add_filters(filters, *_FILTERS)
     add("--since", metavar="TIME", help="such as 2h (ago), today or 2026-03-01T14:30Z")
-    add("--until", metavar="TIME")
+    add("--until", metavar="TIME", help="only what came before this")
     parser.set_defaults(handler=_findings)
 
 

@@ -6,16 +6,20 @@ import time
 
 from loopwatch_processor import periods
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.reading import add_store_flags, print_json
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_filters,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import print_json
 
 
 def add_parser(commands: Commands) -> None:
     about = "forecast each service's pass rate 6 hours ahead, and compare this week with the last"
-    parser = commands.add_parser("forecast", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "forecast", about)
     add_store_flags(parser)
     add = parser.add_argument
-    add("--service", dest="only_service", metavar="NAME")
-    add("--environment", dest="only_environment", metavar="NAME")
+    add_filters(parser, "service", "environment")
     add(
         "--evaluation",
         dest="pass_rate_evaluation",

@@ -1,7 +1,6 @@
 """`loopwatch gate`."""
 
 import argparse
-import math
 import os
 import sys
 from contextlib import ExitStack, closing
@@ -11,7 +10,13 @@ from typing import TYPE_CHECKING
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.reading import add_store_flags, print_json
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_store_flags,
+    number,
+    scale,
+)
+from loopwatch_processor.cli.reading import print_json
 
 if TYPE_CHECKING:
     from loopwatch_processor.learning.gate.gating import Request
@@ -21,7 +26,7 @@ if TYPE_CHECKING:
 def add_parser(commands: Commands) -> None:
     about = "accept (exit 0) or reject (exit 1) a change, by its evaluation results"
     files = "Files are JSON Lines or CSV with `case` and `score`; several files are several runs."
-    parser = commands.add_parser("gate", help=about, description=f"{about.capitalize()}. {files}")
+    parser = add_command(commands, "gate", about, files)
     add = parser.add_argument
     for side, when in (("baseline", "before"), ("candidate", "after")):
         stored = "or, from the store, version:VERSION or policy:NAME@VERSION"
@@ -37,22 +42,16 @@ def add_parser(commands: Commands) -> None:
         "--reset-golden", action="store_true", help="judge golden cases by the baseline; if accepted, forget their past"
     )
     add = parser.add_argument_group("the input").add_argument
-    add("--name", help="which evaluation; the store keeps golden cases under it")
+    add("--evaluation", metavar="NAME", help="which one, of several; the store keeps golden cases under it")
     add("--service", dest="only_service", metavar="NAME", help="whose results these are")
     add("--scale", type=scale, metavar="N", help="the highest possible score (default: 1, 5, 10 or 100, by the scores)")
     add("--traces", nargs="+", action="extend", metavar="FILE", help="the runs' traces, to find ignored failures")
     add("--changed", action="append", metavar="THING", help="what the candidate changes; may be repeated")
     add = parser.add_argument_group("the record").add_argument
-    add("--baseline-name", metavar="NAME", help="(default: its policy, its version or its file)")
-    add("--candidate-name", metavar="NAME", help="NAME@VERSION counts for `loopwatch policy promote`")
+    add("--baseline-name", metavar="NAME", help="what to call it (default: its policy, version or file)")
+    add("--candidate-name", metavar="NAME", help="the same; NAME@VERSION counts for `loopwatch policy promote`")
     add("--no-record", action="store_true", help="leave the store as it is")
     parser.set_defaults(handler=_gate)
-
-
-def scale(text: str) -> float:
-    if not (number := _number(text)) >= 1e-6:
-        raise argparse.ArgumentTypeError(f"{text!r} is not above 0")
-    return number
 
 
 def _gate(args: argparse.Namespace) -> int:
@@ -95,7 +94,7 @@ def _request(args: argparse.Namespace) -> "Request":
         Limits(args.no_worse, **{name: value for name, value in given.items() if value is not None}),
         baseline_name=args.baseline_name,
         candidate_name=args.candidate_name,
-        evaluation=args.name,
+        evaluation=args.evaluation,
         service=args.only_service,
         scale=args.scale,
         reset_golden=args.reset_golden,
@@ -125,24 +124,13 @@ def _write(path: str, text: str) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _number(text: str) -> float:
-    try:
-        number = float(text.removesuffix("%").replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of 0 or more")
-    return number
-
-
 def _percent(text: str) -> float:
-    number = _number(text)
-    if 0 < number < 1 and not text.endswith("%"):
-        raise argparse.ArgumentTypeError(f"{text!r} could be {number * 100:g}% or {number:g}%: write one of those")
-    return number / 100
+    if 0 < (given := number(text)) < 1 and not text.endswith("%"):
+        raise argparse.ArgumentTypeError(f"{text!r} could be {given * 100:g}% or {given:g}%: write one of those")
+    return given / 100
 
 
 def _margin(text: str) -> float:
-    if not 0.01 <= (number := _number(text)) < 100:
+    if not 0.01 <= (points := number(text)) < 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not above 0 and below 100 points")
-    return number / 100
+    return points / 100

@@ -2,14 +2,20 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.reading import add_store_flags, open_store, print_json
-from loopwatch_processor.cli.signing import signer
+from loopwatch_processor.cli.flags import (
+    add_actions,
+    add_command,
+    add_store_action,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import open_store, print_json
+from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_core.lessons import Scope
@@ -17,65 +23,49 @@ if TYPE_CHECKING:
     from loopwatch_processor.store.store import Store
 
 _SCOPES = ("task", "project", "global")
+_CHANGES = {
+    "confirm": "a lesson holds: it keeps its weight from now on",
+    "overturn": "a lesson is wrong: no agent gets it any more",
+    "approve": "make a lesson global: every agent of every project gets it",
+}
 _NOT_WITH_A_PROPOSAL = ("scope", "for_project", "environment", "conversation", "agent", "kind", "source")
-
-AddFlags = Callable[[argparse.ArgumentParser], None]
 
 
 def add_parser(commands: Commands) -> None:
     about = "keep the lessons that agents ask for"
-    parser = commands.add_parser("lessons", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "lessons", about)
     add_store_flags(parser)
     _add_list_flags(parser)
     parser.set_defaults(handler=_list)
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", dest="action")
+    actions = add_actions(parser, required=False)
 
-    def add_action(name: str, about: str, handler: Callable[[argparse.Namespace], int], *flags: AddFlags) -> None:
-        action = actions.add_parser(name, help=about, description=f"{about.capitalize()}.")
-        add_store_flags(action)
-        if handler is _list:
-            _add_list_flags(action)
-        # An action's defaults would overwrite the flags that stood before its name.
-        for flag in action._actions:
-            flag.default = argparse.SUPPRESS
-        for add_flags in flags:
-            add_flags(action)
-        action.set_defaults(handler=handler)
-
-    add_action("list", "list lessons, newest first (the default)", _list)
-    add_action("add", "add a lesson, or accept a proposal as one", _add, _add_lesson_flags, _add_signature)
-    add_action("confirm", "it holds: it keeps its weight from now on", _change, _add_id, _add_signature)
-    add_action("overturn", "it is wrong: no agent gets it any more", _change, _add_id, _add_signature)
-    add_action("approve", "make it global: every agent of every project gets it", _change, _add_id, _add_signature)
+    add_store_action(actions, "list", "list lessons, newest first (the default)", _list, _add_list_flags)
+    _add_lesson_flags(add_store_action(actions, "add", "add a lesson, or accept a proposal as one", _add))
+    for name, about in _CHANGES.items():
+        change = add_store_action(actions, name, about, _change)
+        change.add_argument("id", metavar="ID", help="the lesson's id, or its first 4 or more digits")
+        add_signature_flags(change)
 
 
 def _add_list_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="also those that faded, expired or were overturned")
-    parser.add_argument("--scope", choices=_SCOPES)
-    parser.add_argument("--project", dest="for_project", metavar="NAME", help="a project's or a service's name")
+    parser.add_argument("--scope", choices=_SCOPES, help="only this scope")
+    parser.add_argument("--project", dest="for_project", metavar="NAME", help="only this project or service")
 
 
 def _add_lesson_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("text", nargs="?", default="", metavar="TEXT", help="what the agent is told")
     add("--proposal", metavar="ID", help="from `loopwatch reflect`; TEXT replaces its wording")
-    add("--scope", choices=_SCOPES, help="(default: project, or task with --conversation)")
-    add("--project", dest="for_project", metavar="NAME", help="(default: the setting `project`)")
-    add("--environment", metavar="NAME", help="(default: all of them)")
-    add("--conversation", metavar="ID", help="the task")
-    add("--agent", metavar="NAME", help="(default: all of them)")
-    add("--kind", choices=("fact", "inference"), help="(default: inference)")
+    add("--scope", choices=_SCOPES, help="whom it reaches (default: project, or task with --conversation)")
+    add("--project", dest="for_project", metavar="NAME", help="whose lesson it is (default: the setting `project`)")
+    add("--environment", metavar="NAME", help="only for this environment (default: all of them)")
+    add("--conversation", metavar="ID", help="only for this conversation")
+    add("--agent", metavar="NAME", help="only for this agent (default: all of them)")
+    add("--kind", choices=("fact", "inference"), help="how sure it is (default: inference)")
     add("--source", metavar="TEXT", help="where it comes from, such as a ticket (default: who adds it)")
     add("--failure", action="store_true", help="it is about something that went wrong, so it comes first")
-
-
-def _add_id(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="or its first 4 or more digits")
-
-
-def _add_signature(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--by", metavar="NAME", help="who does this (default: your login name)")
-    parser.add_argument("--note", default="", metavar="TEXT", help="why")
+    add_signature_flags(parser)
 
 
 @contextmanager
@@ -121,7 +111,7 @@ def _written(args: argparse.Namespace, shelf: "Shelf") -> "Entry":
         kind=args.kind or "inference",
         source=args.source or "",
         failure=args.failure,
-        note=args.note,
+        note=args.reason,
         project=project or "",
         **{name: getattr(args, name) or "" for name in ("environment", "conversation", "agent")},
     )
@@ -134,12 +124,12 @@ def _accepted(args: argparse.Namespace, store: "Store", shelf: "Shelf") -> "Entr
         raise UsageError(f"A proposal's lesson goes where its evidence came from, so --{flag} cannot go with it.")
     if (proposal := Proposals(store.database).get(args.proposal)) is None:
         raise UsageError(f"There is no proposal {args.proposal}. `loopwatch reflect` shows the ids.")
-    return shelf.accept(proposal, signer(args.by), args.text, args.note)
+    return shelf.accept(proposal, signer(args.by), args.text, args.reason)
 
 
 def _change(args: argparse.Namespace) -> int:
     with _opened(args) as (_, shelf):
-        if (entry := shelf.change(args.id, args.action, signer(args.by), args.note)) is None:
+        if (entry := shelf.change(args.id, args.action, signer(args.by), args.reason)) is None:
             raise UsageError(f"There is no lesson {args.id}. `loopwatch lessons list --all` shows the ids.")
     return _show(args, entry, shelf)
 

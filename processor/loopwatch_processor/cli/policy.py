@@ -7,10 +7,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from loopwatch_core.policies import label
-from loopwatch_core.settings import Settings, seconds
+from loopwatch_core.settings import Settings
 from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.reading import add_store_flags, print_json
-from loopwatch_processor.cli.signing import signer
+from loopwatch_processor.cli.flags import (
+    add_actions,
+    add_command,
+    add_filters,
+    add_limit_flag,
+    add_store_flags,
+    duration,
+    number,
+)
+from loopwatch_processor.cli.reading import print_json
+from loopwatch_processor.cli.signing import add_signature_flags, signer
 from loopwatch_processor.terminal import plain
 
 if TYPE_CHECKING:
@@ -22,20 +31,20 @@ _Action = Callable[[argparse.Namespace, "Operations", Settings], None]
 
 def add_parser(commands: Commands) -> None:
     about = "version a prompt or a setting, try it on a canary, promote it or roll it back"
-    parser = commands.add_parser("policy", help=about, description=f"{about.capitalize()}.")
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    parser = add_command(commands, "policy", about)
+    actions = add_actions(parser)
 
     add = _action(actions, "add", "store a new version; no agent gets it yet", _add, "NAME", is_change=True)
     value = add.add_mutually_exclusive_group(required=True)
     value.add_argument("--file", metavar="FILE", help="holds the value; - is standard input")
     value.add_argument("--value", metavar="TEXT", help="the value itself")
-    add.add_argument("--json", action="store_true", help="check that it is JSON, as a file named *.json always is")
+    add.add_argument("--is-json", action="store_true", help="check that it is JSON, as a file named *.json always is")
     add.add_argument("--answers", metavar="ID", help="the proposal or the trace that it answers, for the loop latency")
 
     about = "give a version to a share of conversations; it rolls back by itself if it is worse"
     canary = _action(actions, "canary", about, _canary, "NAME@VERSION", is_change=True)
-    canary.add_argument("--share", type=_share, metavar="PERCENT", help="(default: canary_share, 20%%)")
-    canary.add_argument("--for", dest="lasting", type=_time, metavar="TIME", help="(default: canary_time, 24h)")
+    canary.add_argument("--share", type=_share, metavar="PERCENT", help="of conversations (default: 20%%)")
+    canary.add_argument("--for", dest="lasting", type=duration, metavar="TIME", help="how long (default: 24h)")
 
     about = "give a version that has passed a gate to all conversations"
     promote = _action(actions, "promote", about, _promote, "NAME@VERSION", is_change=True)
@@ -44,7 +53,7 @@ def add_parser(commands: Commands) -> None:
     about = "stop the canary, or else return to the version before"
     _action(actions, "rollback", about, _rollback, "NAME[@VERSION]", is_change=True)
     history = _action(actions, "history", "list the changes, newest first", _history, "NAME", is_optional=True)
-    history.add_argument("--limit", type=_count, default=50, metavar="N", help="how many (default: 50)")
+    add_limit_flag(history)
     _action(actions, "list", "show the versions in force, and how canaries are doing", _list, "NAME", is_optional=True)
     _action(actions, "show", "print a version's value, by default the newest's", _show, "NAME[@VERSION]")
 
@@ -58,14 +67,12 @@ def _action(
     is_change: bool = False,
     is_optional: bool = False,
 ) -> argparse.ArgumentParser:
-    parser = actions.add_parser(verb, help=about, description=f"{about.capitalize()}.")
+    parser = add_command(actions, verb, about)
     add = parser.add_argument
     add("reference", metavar=form, nargs="?" if is_optional else None, help="as in loopwatch.policy(NAME, ...)")
     if is_change:
-        add("--reason", required=True, metavar="TEXT", help="why; it is recorded")
-        add("--by", metavar="NAME", help="who; it is recorded (default: your login name)")
-    for name in ("service", "environment"):
-        add(f"--{name}", dest=f"only_{name}", metavar="NAME", help=f"the agent's {name}, if more than one fits")
+        add_signature_flags(parser, needs_reason=True)
+    add_filters(parser, "service", "environment", about="the agent's {}, if more than one fits")
     add_store_flags(parser)
     parser.set_defaults(handler=partial(_run, act))
     return parser
@@ -84,7 +91,7 @@ def _run(act: _Action, args: argparse.Namespace) -> int:
 def _add(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
     from loopwatch_processor.learning.policies import answers, output, values
 
-    value = values.of_text(args.value, args.json) if args.file is None else values.of_file(args.file, args.json)
+    value = values.of_text(args.value, args.is_json) if args.file is None else values.of_file(args.file, args.is_json)
     answered = None if args.answers is None else answers.find(operations.records.database, args.answers)
     version = operations.add(_reference(args), value, signer(args.by), args.reason, answered)
     name, place = label(version.name, version.number), plain(f"{version.service} ({version.environment})")
@@ -170,23 +177,6 @@ def _filters(args: argparse.Namespace) -> dict[str, Any]:
 
 def _share(text: str) -> float:
     """20%, 20 or 0.2."""
-    try:
-        number = float(text.strip().removesuffix("%").replace(",", "."))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 20%") from None
-    if number == 1 and "%" not in text:
+    if (given := number(text)) == 1 and "%" not in text:
         raise argparse.ArgumentTypeError(f"{text!r} could be 1% or all: write it with a %")
-    return number / 100 if "%" in text or number > 1 else number
-
-
-def _time(text: str) -> float:
-    try:
-        return seconds(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
+    return given / 100 if "%" in text or given > 1 else given

@@ -3,13 +3,20 @@
 import argparse
 import sys
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.reading import add_paging_flags, add_store_flags, open_store, print_json, tell_of_more
-from loopwatch_processor.cli.signing import signer
+from loopwatch_processor.cli.flags import (
+    add_actions,
+    add_command,
+    add_filters,
+    add_paging_flags,
+    add_store_action,
+    add_store_flags,
+)
+from loopwatch_processor.cli.reading import open_store, print_json, tell_of_more
+from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_processor.store.rows import Decision, Review
@@ -18,57 +25,44 @@ if TYPE_CHECKING:
 _DECISIONS: "dict[str, Decision]" = {"release": "released", "confirm": "confirmed"}
 _STATES = ("pending", "released", "confirmed", "expected")
 
-AddFlags = Callable[[argparse.ArgumentParser], None]
-
 
 def add_parser(commands: Commands) -> None:
     about = "review what guardrails blocked, and runs that completed despite a surprise"
-    parser = commands.add_parser("quarantine", help=about, description=f"{about.capitalize()}.")
-    for add_flags in (add_store_flags, _add_list_flags, _add_decision_flags):
-        add_flags(parser)
+    parser = add_command(commands, "quarantine", about)
+    add_store_flags(parser)
+    _add_list_flags(parser)
     parser.set_defaults(handler=_list)
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", dest="action")
+    actions = add_actions(parser, required=False)
 
-    def add_action(name: str, about: str, handler: Callable[[argparse.Namespace], int], *flags: AddFlags) -> None:
-        action = actions.add_parser(name, help=about, description=f"{about.capitalize()}.")
-        for add_flags in (add_store_flags, *flags):
-            add_flags(action)
-        # An action's defaults would overwrite the flags that stood before its name.
-        for flag in action._actions:
-            flag.default = argparse.SUPPRESS
-        action.set_defaults(handler=handler)
-
-    add_action("list", "list the backlog, oldest first (the default)", _list, _add_list_flags)
-    add_action("rules", "show each rule's backlog and share of false blocks", _rules)
-    add_action("show", "show items, with the blocked content", _show, _add_ids)
-    add_action("release", "the block was false: make it feedback again", _decide, _add_ids, _add_decision_flags)
-    add_action("confirm", "the block was right, or the surprise is real", _decide, _add_ids, _add_decision_flags)
+    add_store_action(actions, "list", "list the backlog, oldest first (the default)", _list, _add_list_flags)
+    add_store_action(actions, "rules", "show each rule's backlog and share of false blocks", _rules)
+    add_store_action(actions, "show", "show items, with the blocked content", _show, _add_ids)
+    for name, about in (
+        ("release", "the block was false: make it feedback again"),
+        ("confirm", "the block was right, or the surprise is real"),
+    ):
+        add_signature_flags(add_store_action(actions, name, about, _decide, _add_ids))
 
 
 def _add_ids(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="+", metavar="ID", help="or its first 4 or more digits")
+    parser.add_argument("ids", nargs="+", metavar="ID", help="an item's id, or its first 4 or more digits")
 
 
 def _add_list_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--state", choices=_STATES, default="pending", help="(default: pending)")
-    add("--kind", choices=("blocked", "surprise"))
-    add("--rule", metavar="NAME", help="a guardrail's rule, or a surprise's finding code")
-    add("--service", dest="only_service", metavar="NAME")
-    add("--conversation", metavar="ID")
+    add("--state", choices=_STATES, default="pending", help="only items in this state (default: pending)")
+    add("--kind", choices=("blocked", "surprise"), help="only this kind")
+    add("--rule", metavar="NAME", help="only this guardrail's rule, or this finding's code")
+    add_filters(parser, "service", "conversation")
     add_paging_flags(parser)
-
-
-def _add_decision_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--by", metavar="NAME", help="who decides (default: your login name)")
-    parser.add_argument("--note", default="", metavar="TEXT", help="why")
 
 
 def _list(args: argparse.Namespace) -> int:
     from loopwatch_processor.report.stored_text import reviews_table, rules_table
     from loopwatch_processor.store import as_json
 
-    wanted = {"kind": args.kind, "rule": args.rule, "service": args.only_service, "conversation": args.conversation}
+    wanted = {"kind": args.kind, "rule": args.rule}
+    wanted |= {"service": args.only_service, "conversation": args.only_conversation}
     with open_store(args) as store:
         page = store.reviews.page(args.state, limit=args.limit, after=args.after, **wanted)
         if args.format == "json":
@@ -119,7 +113,7 @@ def _decide(args: argparse.Namespace) -> int:
         for item in items:
             if item.state in _DECISIONS.values() and item.state != decision:
                 raise UsageError(f"Item {item.id} was already {item.state} by {item.decided_by}. Nothing was changed.")
-        decided = [store.reviews.decide(item.id, decision, by, args.note) or item for item in items]
+        decided = [store.reviews.decide(item.id, decision, by, args.reason) or item for item in items]
     if args.format == "json":
         print_json([as_json.review(item) for item in decided])
     else:

@@ -5,20 +5,21 @@ import sys
 import time
 from contextlib import nullcontext
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
+from loopwatch_processor.cli.config import Commands, load_settings
+from loopwatch_processor.cli.flags import (
+    add_command,
+    add_filters,
+    add_store_flags,
+)
 from loopwatch_processor.cli.reading import print_json
 
 
 def add_parser(commands: Commands) -> None:
     about = "turn repeated failures into ranked proposals; it applies none"
-    parser = commands.add_parser("reflect", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "reflect", about)
+    add_store_flags(parser, "markdown")
+    add_filters(parser, "service", "environment")
     add = parser.add_argument
-    add("--data", metavar="DIR", help=f"the folder of `loopwatch serve` (default: {Settings().data})")
-    add("--format", choices=("text", "json", "markdown"), default="text", help="(default: text)")
-    add_config_flag(parser)
-    add("--service", dest="only_service", metavar="NAME")
-    add("--environment", dest="only_environment", metavar="NAME")
     add("--golden-set", metavar="FILE", help="trusted good and bad examples")
     add("--embeddings-model", metavar="NAME", help="an ONNX model's folder, or its name on the Hugging Face hub")
     add("--by-signature", action="store_true", help="do not cluster by meaning, and so load no model")

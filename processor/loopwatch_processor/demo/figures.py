@@ -10,13 +10,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from loopwatch_core import health
-from loopwatch_core.findings import CATALOGUE, rank
+from loopwatch_core.findings import rank
 from loopwatch_processor.batch import BatchKind
+from loopwatch_processor.codes import is_tag, title
 from loopwatch_processor.demo.periods import TICKETS, Period
+from loopwatch_processor.figures import health_figures
 from loopwatch_processor.journal import Journal
-from loopwatch_processor.report.as_text import percent
 from loopwatch_processor.serve.child import Scrape
 from loopwatch_processor.terminal import table
+from loopwatch_processor.wording import percent
 
 _HEADINGS = "before", "after", "enforced"
 _BLANK = "", "", ""
@@ -71,7 +73,7 @@ def comparison(measured: Mapping[Period, Measured], errors: Mapping[str, str]) -
         ("  agent, model and tool spans with ERROR", *(errors[period] for period in measured)),
         ("", *_BLANK),
         ("What loopwatch shows, read from /metrics", *_BLANK),
-        *((f"  {name}", *(percent(each[name].rate) for each in figures)) for name in figures[0]),
+        *((f"  {name.replace('_', ' ')}", *(percent(each[name].rate) for each in figures)) for name in figures[0]),
     ]
     gain = measured["enforced"].right_answers - measured["faulty"].right_answers
     return [
@@ -87,11 +89,9 @@ def comparison(measured: Mapping[Period, Measured], errors: Mapping[str, str]) -
 def _figures(period: Measured) -> dict[str, health.Figure]:
     missing = period.counts("loopwatch_signals_missing_total", ()).total()
     tools, writes = (period.by("loopwatch_steps_total", "outcome", kind=kind) for kind in ("tool", "memory_write"))
-    return {
-        "feedback return rate": health.return_rate(period.by("loopwatch_signals_total", "delivery"), missing),
-        "tool success rate": health.success_rate(tools, health.TOOL_SUCCESS_FLOOR),
-        "memory write success rate": health.success_rate(writes, health.MEMORY_WRITE_FLOOR),
-    }
+    return health_figures(
+        period.by("loopwatch_signals_total", "delivery"), missing, 0, tools=tools, memory_writes=writes
+    )
 
 
 def _findings(periods: list[Measured]) -> list[str]:
@@ -99,6 +99,6 @@ def _findings(periods: list[Measured]) -> list[str]:
     rows: list[tuple[str, ...]] = [("Findings", "where", *_HEADINGS)]
     for key in sorted({key for each in counts for key in each}, key=lambda key: (rank(key[0]), key)):
         code, agent, step = key
-        if CATALOGUE[code].severity != "info":
-            rows.append((f"  {code} {CATALOGUE[code].name}", f"{agent} / {step}", *(str(each[key]) for each in counts)))
+        if not is_tag(code):
+            rows.append((f"  {title(code)}", f"{agent} / {step}", *(str(each[key]) for each in counts)))
     return table(rows, "<<>>>")

@@ -18,6 +18,10 @@ from loopwatch_processor.store.store import Store
 _OPENING: Final = (
     f"A LangGraph support agent answers {TICKETS} tickets, three times. Its model and prompts never change."
 )
+_NEXT: Final = (
+    "Next, your own agent: `pip install .` into its environment, "
+    "then `loopwatch serve` and `loopwatch run -- python app.py`."
+)
 _SECONDS_FOR_GRAPHS: Final = 180.0
 _PATIENCE: Final = 60.0
 
@@ -34,7 +38,7 @@ def tell(report: Path | None, keep: bool) -> None:
         if report is not None:
             _write_report(directory, report)
             print(f"\nFollow a chain to its break in {report.resolve().as_uri()}")
-        print("\nNext, your own agent: `loopwatch serve`, then `loopwatch run -- python app.py`.", flush=True)
+        print(f"\n{_NEXT}", flush=True)
         if keep:
             _stay(processor, directory)
 

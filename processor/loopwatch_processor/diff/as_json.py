@@ -5,8 +5,8 @@ from typing import Any, Final
 from loopwatch_processor.diff.changes import Change
 from loopwatch_processor.diff.comparison import Comparison
 from loopwatch_processor.diff.sides import Side
-from loopwatch_processor.diff.statistics import Share
 from loopwatch_processor.periods import rfc3339
+from loopwatch_processor.rates import Share
 
 SCHEMA: Final = 1
 

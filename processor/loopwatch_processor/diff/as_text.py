@@ -4,11 +4,11 @@ from typing import Final
 
 from loopwatch_processor import periods
 from loopwatch_processor.diff.changes import Change
-from loopwatch_processor.diff.comparison import Comparison, scope_name
+from loopwatch_processor.diff.comparison import Comparison
 from loopwatch_processor.diff.measures import Place
-from loopwatch_processor.diff.statistics import Share
-from loopwatch_processor.report.as_text import percent
+from loopwatch_processor.rates import Share
 from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.wording import p_text, percent, service_name
 
 _HEADINGS: Final = {"worse": "Worse", "changed": "Changed", "better": "Better"}
 _SHOWN: Final = 10  # under each heading
@@ -43,11 +43,11 @@ def text_diff(found: Comparison) -> str:
 
 def _entry(rank: int, change: Change, is_fleet: bool) -> list[str]:
     place = change.measure.place
-    service = f"  [{plain(scope_name(place[:2]), _NAME)}]" if is_fleet else ""
+    service = f"  [{plain(service_name(place.service, place.environment), _NAME)}]" if is_fleet else ""
     counts = f"{_counts(change.before)} -> {_counts(change.after)} {change.unit.rpartition(' ')[2]}"
     began = "unknown; the data does not show the moment" if change.began is None else periods.local(change.began)
     rows = [
-        ("size", f"{change.effect * 100:+.1f} points ({counts}), {_significance(change.p_value)}"),
+        ("size", f"{change.effect * 100:+.1f} points ({counts}), {p_text(change.p_value)}"),
         ("began", began),
     ]
     if change.first_trace_id:
@@ -72,7 +72,3 @@ def _movement(change: Change) -> str:
 
 def _counts(share: Share) -> str:
     return f"{share.hits:,} of {share.total:,}"
-
-
-def _significance(p_value: float) -> str:
-    return "p < 0.0001" if p_value < 0.0001 else f"p = {p_value:.2g}"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
-from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.health import TOOL_SUCCESS_FLOOR
+from loopwatch_processor.codes import title
 from loopwatch_processor.diff.measures import HIDDEN, Measure, Name
-from loopwatch_processor.diff.statistics import Share
+from loopwatch_processor.rates import Share
 
 Direction = Literal["worse", "changed", "better"]
 
@@ -66,8 +66,8 @@ class Change:
         name, value = self.measure.name, self.measure.value
         if name == "presence":
             return ("appeared, and fails often" if value else "appeared") if self.after.hits else "vanished"
-        if name == "finding" and value in CATALOGUE:
-            value = f"{value} {CATALOGUE[value].name}"
+        if name == "finding":
+            value = title(value)
         elif name == "shape":
             value = _TYPES.get(value, value)
         elif name in _OF_FORMAT and HIDDEN in value:

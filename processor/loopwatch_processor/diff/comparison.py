@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Final
 
 from loopwatch_core.errors import UsageError
-from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.diff import statistics
+from loopwatch_processor import rates
 from loopwatch_processor.diff.changes import Change, direction_of, is_worth_telling, qualified
 from loopwatch_processor.diff.dependence import evidence_of
 from loopwatch_processor.diff.measures import Measure, Place, Scope, measures_of
 from loopwatch_processor.diff.onset import onset_of
 from loopwatch_processor.diff.ranking import ranked
 from loopwatch_processor.diff.sides import Side
-from loopwatch_processor.diff.statistics import Share
+from loopwatch_processor.rates import SIGNIFICANCE, Share
+from loopwatch_processor.wording import service_name
 
-SIGNIFICANCE: Final = 0.05
 _FEW_RUNS: Final = 30
 
 
@@ -46,7 +46,7 @@ def compare(
     failures = {each.place: (baseline.share(each), candidate.share(each)) for each in measures if each.name == "failed"}
     found = [_tested(test, baseline, candidate) for test in tests]
     changes = []
-    for (told, _, effect), p_value in zip(found, statistics.holm([p for _, p, _ in found]), strict=True):
+    for (told, _, effect), p_value in zip(found, rates.holm([p for _, p, _ in found]), strict=True):
         for measure in told if p_value * tries <= SIGNIFICANCE else ():
             before, after = baseline.share(measure), candidate.share(measure)
             measure = qualified(measure, failures.get(measure.place))
@@ -64,7 +64,7 @@ def _tests(measures: list[Measure], baseline: Side, candidate: Side) -> list[lis
     alike: dict[tuple[Place, Share, Share], list[Measure]] = defaultdict(list)
     for measure in measures:
         before, after = baseline.share(measure), candidate.share(measure)
-        if before.total and after.total and statistics.least_p_value(before, after) <= SIGNIFICANCE:
+        if before.total and after.total and rates.least_p_value(before, after) <= SIGNIFICANCE:
             alike[measure.place, before, after].append(measure)
     return list(alike.values())
 
@@ -73,30 +73,26 @@ def _tested(alike: list[Measure], baseline: Side, candidate: Side) -> tuple[list
     """Those worth telling, their p-value and their design effect. Weighing runs is slow, so it is done last."""
     before, after = baseline.share(alike[0]), candidate.share(alike[0])
     told = [measure for measure in alike if is_worth_telling(measure, before, after)]
-    if not told or statistics.p_value(before, after) > SIGNIFICANCE:
+    if not told or rates.p_value(before, after) > SIGNIFICANCE:
         return [], 1.0, 1.0
     evidence = evidence_of(told[0], baseline, candidate)
     if (evidence.after.rate > evidence.before.rate) != (after.rate > before.rate):  # a few long runs made it
         return [], 1.0, 1.0
-    return told, statistics.p_value(*evidence), evidence.design_effect
+    return told, rates.p_value(*evidence), evidence.design_effect
 
 
 def _scopes(baseline: Side, candidate: Side) -> tuple[dict[Scope, Scope], list[str]]:
     old, new = baseline.scopes, candidate.scopes
     if len(old) == len(new) == 1 and old != new:  # such as staging and production
         (was,), (now,) = old, new
-        return {was: now, now: now}, [f"The baseline is {scope_name(was)}, and the candidate is {scope_name(now)}."]
+        note = f"The baseline is {service_name(*was)}, and the candidate is {service_name(*now)}."
+        return {was: now, now: now}, [note]
     if not old & new:
-        names = (", ".join(sorted(map(scope_name, scopes))[:5]) for scopes in (old, new))
+        names = (", ".join(sorted(starmap(service_name, scopes))[:5]) for scopes in (old, new))
         raise UsageError("The two sides share no service: the baseline has {}, and the candidate {}.".format(*names))
     notes = [
-        f"Left out, as only the {name} has it: {', '.join(sorted(map(scope_name, only)))}."
+        f"Left out, as only the {name} has it: {', '.join(sorted(starmap(service_name, only)))}."
         for name, only in (("baseline", old - new), ("candidate", new - old))
         if only
     ]
     return {scope: scope for scope in old & new}, notes
-
-
-def scope_name(scope: Scope) -> str:
-    service, environment = scope
-    return f"{service} ({environment})" if environment not in ("", UNKNOWN) else service

@@ -6,10 +6,10 @@ from typing import Final, NamedTuple
 from msgspec.structs import replace
 
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.diff import statistics
+from loopwatch_processor import rates
 from loopwatch_processor.diff.measures import Measure
 from loopwatch_processor.diff.sides import Side
-from loopwatch_processor.diff.statistics import Share
+from loopwatch_processor.rates import Share
 
 _LEAST_CAP: Final = 2
 _LEAST_ASSUMED_BURST: Final = 3
@@ -32,13 +32,13 @@ def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> Evidence:
     if old is None or new is None:
         return _of_runs(baseline.runs(measure), candidate.runs(measure))
     timelines = ([stretch.share for stretch in side.timeline(measure)] for side in sides)
-    unsteadiness = max(map(statistics.unsteadiness, timelines))
+    unsteadiness = max(map(rates.unsteadiness, timelines))
     before, after = baseline.share(measure), candidate.share(measure)
     if measure.name == "run_state":
         return Evidence(before, after, unsteadiness)
     if sizes := [*old.values(), *new.values()]:
-        cap = max(_LEAST_CAP, statistics.usual_size(sizes))
-        burst = statistics.burst_size(min(size, cap) for size in sizes)
+        cap = max(_LEAST_CAP, rates.usual_size(sizes))
+        burst = rates.burst_size(min(size, cap) for size in sizes)
         whole = before.hits + after.hits
         before, after = _capped(before, old, cap), _capped(after, new, cap)
         # The timeline still holds the bursts that were just cut off.
@@ -51,9 +51,9 @@ def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> Evidence:
 
 
 def _of_runs(old: list[Share], new: list[Share]) -> Evidence:
-    cap = statistics.usual_size(run.total for run in old + new)
+    cap = rates.usual_size(run.total for run in old + new)
     old, new = ([run if run.total <= cap else Share(run.rate * cap, cap) for run in runs] for runs in (old, new))
-    return Evidence(statistics.pooled(old), statistics.pooled(new), statistics.design_effect(old + new))
+    return Evidence(rates.pooled(old), rates.pooled(new), rates.design_effect(old + new))
 
 
 def _capped(share: Share, sample: Counter[str], cap: float) -> Share:
@@ -68,7 +68,7 @@ def _assumed_burst(measure: Measure, sides: tuple[Side, Side]) -> float:
     stretches = [stretch.share for side in sides for stretch in side.timeline(measure)]
     hits = [share.hits for share in stretches if share.hits]
     if len(hits) < _FEW_STRETCHES and len(stretches) >= _MANY_STRETCHES:
-        return statistics.burst_size(hits)
+        return rates.burst_size(hits)
     calls = sum(
         total
         for side in sides
@@ -76,4 +76,4 @@ def _assumed_burst(measure: Measure, sides: tuple[Side, Side]) -> float:
         if labels.what == "step" and labels.kind in ACTIONS
     )
     per_run = calls / max(1, sum(side.total("run") for side in sides))
-    return min(statistics.burst_size(hits), max(_LEAST_ASSUMED_BURST, 2 * per_run))
+    return min(rates.burst_size(hits), max(_LEAST_ASSUMED_BURST, 2 * per_run))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Final, Literal, NamedTuple
 
 from loopwatch_core.drift import hide_field_names
-from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_processor.codes import is_tag
 from loopwatch_processor.store.rows import Labels
 
 # Causes first: of those that changed in one step, the earliest here is taken to explain the others.
@@ -100,7 +100,7 @@ def _of_step(place: Place, series: list[Labels], all_steps: frozenset[Labels]) -
     yield from _of_shapes([each for each in calls if each.shape])
     yield from _of_signals(signals, tried)
     for code in sorted({each.code for each in findings}):
-        if code not in CATALOGUE or CATALOGUE[code].severity != "info":
+        if not is_tag(code):
             yield "finding", code, (each for each in findings if each.code == code), steps
 
 

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 from loopwatch_processor.diff.measures import Measure
 from loopwatch_processor.diff.sides import Side, Stretch
 from loopwatch_processor.diff.sources import HOUR, MINUTE
-from loopwatch_processor.diff.statistics import Share, fits_of_cuts, pooled
+from loopwatch_processor.rates import Share, fits_of_cuts, pooled
 
 # The log-likelihood by which a cut must beat the border between the sides, as the best of many cuts always gains some.
 _CLEARLY_BETTER: Final = 5.0

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.diff.measures import Measure, Scope
 from loopwatch_processor.diff.sources import Source
-from loopwatch_processor.diff.statistics import Share
+from loopwatch_processor.rates import Share
 from loopwatch_processor.store.rows import Count, Filter, Labels
 
 

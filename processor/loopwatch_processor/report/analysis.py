@@ -1,8 +1,8 @@
 """Runs the pipeline over files, and tells on standard error how it is going."""
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Final
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
@@ -14,17 +14,28 @@ from loopwatch_processor.pipeline import Pipeline, Sink
 from loopwatch_processor.record import Evaluation
 from loopwatch_processor.report.as_text import NO_AGENT_SPANS
 from loopwatch_processor.report.tally import Tally
-from loopwatch_processor.terminal import Progress, plain
+from loopwatch_processor.terminal import Progress, plain, say
+from loopwatch_processor.wording import file_name
 
-_PROBLEMS_SHOWN = 20
+_PROBLEMS_SHOWN: Final = 20
+_AT_A_LIMIT: Final = {
+    "attribute_size": "attribute(s) were over the limit of size, and were judged by their two ends",
+    "nesting_depth": "result(s) were nested too deeply to be judged",
+    "spans_per_trace": "trace(s) had too many spans, and were judged as incomplete",
+    "open_traces": "trace(s) were judged early, as the input is too large to hold at once",
+}
+
+OnBatch = Callable[[Batch], None]
 
 
-def analyze(paths: Sequence[str], rules: Rules, sinks: Sequence[Sink] = ()) -> Tally:
-    return _Analysis(rules, sinks).run(paths)
+def analyze(paths: Sequence[str], rules: Rules, sinks: Sequence[Sink] = (), on_batch: OnBatch | None = None) -> Tally:
+    """`on_batch` gets each batch after the pipeline."""
+    return _Analysis(rules, sinks, on_batch).run(paths)
 
 
 class _Analysis:
-    def __init__(self, rules: Rules, sinks: Sequence[Sink]) -> None:
+    def __init__(self, rules: Rules, sinks: Sequence[Sink], on_batch: OnBatch | None) -> None:
+        self._on_batch = on_batch
         self._tally = Tally(rules)
         self._pipeline = Pipeline(rules, NO_HURRY, [self._tally, self, *sinks])
         self._progress = Progress()
@@ -42,8 +53,8 @@ class _Analysis:
         tally.rejected += pipeline.spans["invalid"] + pipeline.unreadable_spans + pipeline.unreadable_batches
         if len(tally.problems) > _PROBLEMS_SHOWN:
             self._say(f"and {len(tally.problems) - _PROBLEMS_SHOWN:,} more problems; `--format json` lists them all")
-        if pipeline.assembler.closed["evicted"]:
-            self._say(f"more than {NO_HURRY.max_open_spans:,} spans: the earliest traces were judged as incomplete")
+        for limit, hits in (+pipeline.limit_hits).items():
+            self._say(f"{hits:,} {_AT_A_LIMIT.get(limit, f'time(s) the limit {limit} was met')}")
         if tally.problems and not (tally.spans or tally.evaluations):
             raise UsageError("No spans could be read from the input.")
         return tally
@@ -63,25 +74,25 @@ class _Analysis:
                 self._report(item)
             else:
                 pipeline.add(item, 0.0)
+                if self._on_batch:
+                    self._on_batch(item)
         if invalid := pipeline.spans["invalid"] - before["invalid"]:
             self._report(Problem(path, None, f"{invalid:,} span(s) left out: an id is missing or the span is damaged"))
         if not pipeline.saw_agent_span and (spans := pipeline.spans["accepted"] - before["accepted"]):
-            self._say(f"{_name(path)}: {spans:,} span(s), but {NO_AGENT_SPANS}")
+            self._say(f"{file_name(path)}: {spans:,} span(s), but {NO_AGENT_SPANS}")
 
     def _report(self, problem: Problem) -> None:
         self._tally.problems.append(problem)
         if len(self._tally.problems) <= _PROBLEMS_SHOWN:
             line = "" if problem.line is None else f":{problem.line}"
-            self._say(f"{_name(problem.path)}{line}: {problem.message}")
+            self._say(f"{file_name(problem.path)}{line}: {problem.message}")
 
     def _say(self, message: str) -> None:
         self._progress.clear()
-        print(f"loopwatch: {plain(message)}", file=sys.stderr)
+        say(message)
 
     def _show_reading(self, path: str, done: int, total: int | None) -> None:
         amount = f"{done / total:.0%}" if total else f"{done / 1e6:,.0f} MB"
-        self._progress.show(f"reading {plain(_name(path)[-50:])}: {amount}, {self._pipeline.spans['accepted']:,} spans")
-
-
-def _name(path: str) -> str:
-    return "standard input" if path == "-" else path
+        self._progress.show(
+            f"reading {plain(file_name(path)[-50:])}: {amount}, {self._pipeline.spans['accepted']:,} spans"
+        )

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any, Final
 
-from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.steps import Finding, Signal, Step
+from loopwatch_processor.codes import finding_type
+from loopwatch_processor.figures import figures_json
 from loopwatch_processor.record import Evaluation
 from loopwatch_processor.report.savings import savings
 from loopwatch_processor.report.tally import Tally
@@ -23,10 +24,7 @@ def json_report(tally: Tally) -> dict[str, Any]:
             "runs": tally.runs.total(),
             "missing_signals": tally.missing_signals,
         },
-        "health": {
-            name: {"rate": figure.rate, "coverage": figure.coverage, "total": figure.total}
-            for name, figure in tally.health().items()
-        },
+        "health": figures_json(tally.health()),
         "steps": [_step(trace_id, step) for trace_id, step in tally.steps],
         "signals": [_signal(trace_id, signal) for trace_id, signal in tally.signals],
         "findings": [_finding(trace_id, finding, id(finding) in roots) for trace_id, finding in tally.findings],
@@ -66,12 +64,11 @@ def _signal(trace_id: bytes, signal: Signal) -> dict[str, Any]:
 
 
 def _finding(trace_id: bytes, finding: Finding, is_root: bool) -> dict[str, Any]:
-    known = CATALOGUE.get(finding.code)
     return _about(trace_id, finding.step) | {
         "code": finding.code,
         "step": finding.step.name,
         "message": finding.message,
-        "severity": known.severity if known else "warning",
+        "severity": finding_type(finding.code).severity,
         "root": is_root,
     }
 

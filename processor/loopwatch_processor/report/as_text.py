@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from loopwatch_core.findings import CATALOGUE, rank
 from loopwatch_core.health import Figure
 from loopwatch_core.steps import Finding
+from loopwatch_processor.codes import finding_type, title
 from loopwatch_processor.report.savings import savings
 from loopwatch_processor.report.tally import Tally
 from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.wording import counted, percent
 
 _WIDTH = 110
 _NAME = 32
@@ -32,29 +34,18 @@ def text_report(tally: Tally) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def percent(share: float | None) -> str:
-    if share is None:
-        return "no data"
-    # Rounding must not make a rate look perfect, or hopeless, when it is not.
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def _shares(words: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(sorted(words)).most_common())
 
 
 def _heading(tally: Tally) -> str:
-    parts = [f"{_counted(tally.spans, 'span')} in {_counted(len(tally.traces), 'trace')}"]
+    parts = [f"{counted(tally.spans, 'span')} in {counted(len(tally.traces), 'trace')}"]
     if tally.runs:
-        parts.append(f"{_counted(tally.runs.total(), 'run')} ({_shares(tally.runs.elements())})")
+        parts.append(f"{counted(tally.runs.total(), 'run')} ({_shares(tally.runs.elements())})")
     if tally.evaluations:
-        parts.append(_counted(len(tally.evaluations), "evaluation"))
+        parts.append(counted(len(tally.evaluations), "evaluation"))
     if tally.duplicates:
-        parts.append(f"{_counted(tally.duplicates, 'duplicate')} left out")
+        parts.append(f"{counted(tally.duplicates, 'duplicate')} left out")
     if tally.rejected:
         parts.append(f"{tally.rejected:,} rejected (lines or spans)")
     return "; ".join(parts)
@@ -78,7 +69,7 @@ def _funnel(tally: Tally) -> list[str]:
     rows = [("Calls", _shares(call.verdict.outcome for call in calls) or "none that the spans show")]
     if failed:
         silent = sum(call.verdict.silent for call in failed)
-        rows.append(("Noticed", f"{len(failed) - silent:,} of {_counted(len(failed), 'failure')}; {silent:,} silent"))
+        rows.append(("Noticed", f"{len(failed) - silent:,} of {counted(len(failed), 'failure')}; {silent:,} silent"))
     if signals or tally.missing_signals:
         rows.append(("Signals", _shares([s.delivery for s in signals] + ["missing"] * tally.missing_signals)))
     if responses := _shares(signal.response for signal in signals if signal.delivery == "delivered"):
@@ -124,12 +115,12 @@ def _top_findings(tally: Tally) -> list[str]:
         by_code[finding.code].append((trace_id, finding))
     if not by_code:
         return ["No findings."]
-    codes = sorted(by_code, key=lambda code: (_severity(code) != "error", -len(by_code[code]), rank(code)))
+    codes = sorted(by_code, key=lambda code: (finding_type(code).severity != "error", -len(by_code[code]), rank(code)))
     lines = ["Top findings"]
     for code in codes[:_FINDINGS_SHOWN]:
         lines += _finding_block(code, by_code[code])
     if rest := codes[_FINDINGS_SHOWN:]:
-        others = ", ".join(f"{_title(code)} ({len(by_code[code]):,})" for code in rest)
+        others = ", ".join(f"{plain(title(code))} ({len(by_code[code]):,})" for code in rest)
         lines += textwrap.wrap(f"Also: {others}. `--format json` lists them all.", _WIDTH, initial_indent="  ")
     return lines
 
@@ -145,14 +136,6 @@ def _breakers(tally: Tally) -> list[str]:
     return table(rows, "<<>>><") + more if found else []
 
 
-def _severity(code: str) -> str:
-    return CATALOGUE[code].severity if code in CATALOGUE else "warning"
-
-
-def _title(code: str) -> str:
-    return f"{code} {CATALOGUE[code].name}" if code in CATALOGUE else plain(code)
-
-
 def _finding_block(code: str, found: list[tuple[bytes, Finding]]) -> list[str]:
     places = Counter((finding.step.agent, finding.step.name) for _, finding in found)
     place, there = places.most_common(1)[0]
@@ -165,7 +148,7 @@ def _finding_block(code: str, found: list[tuple[bytes, Finding]]) -> list[str]:
     ]
     if code in CATALOGUE:
         fields += [("cause", CATALOGUE[code].cause), ("check", CATALOGUE[code].check)]
-    lines = [f"  {_title(code)}: {len(found):,}, {where}"]
+    lines = [f"  {plain(title(code))}: {len(found):,}, {where}"]
     for label, text in fields:
         lines += textwrap.wrap(text, _WIDTH, initial_indent=f"    {label:<10}", subsequent_indent=" " * 14)
     return lines

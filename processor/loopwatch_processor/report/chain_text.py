@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final
 
-from loopwatch_core.findings import CATALOGUE, rank
+from loopwatch_core.findings import rank
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor import periods
-from loopwatch_processor.store.rows import StoredChain, StoredFinding, StoredSignal, StoredStep
+from loopwatch_processor.codes import is_tag, title
+from loopwatch_processor.store.rows import StoredChain, StoredSignal, StoredStep
 from loopwatch_processor.terminal import plain
 
 _NAME: Final = 60
@@ -84,9 +85,8 @@ class _Tree:
                 verb = "got" if got else "held back" if consumer.kind == "guardrail" else "should have got"
                 self._notes[consumer.step_id].append(f"<- {verb} the signal of {plain(labels.step, _NAME)}")
         for found in sorted(self._chain.findings, key=lambda found: rank(found.labels.code)):
-            known = CATALOGUE.get(found.labels.code)
-            if known is None or known.severity != "info":  # a tag would only repeat the step's own line
-                self._notes[found.step_id].append(_finding_line(found))
+            if not is_tag(found.labels.code):  # a tag would only repeat the step's own line
+                self._notes[found.step_id].append(plain(f"{title(found.labels.code)}: {found.message}", _TEXT))
         for item in self._chain.reviews:
             self._notes[item.step_id].append(f"review item {item.id}: {item.state}")
 
@@ -119,8 +119,3 @@ def _signal_lines(signal: StoredSignal, heard_by: str) -> list[str]:
     mark = "BREAK " if _is_broken(signal) else ""
     line = f"{mark}-> signal for {labels.feedback_to}: {fate}" + (", as is expected" if labels.expected else "")
     return [plain(line, _TEXT), *([f"evidence: {plain(signal.evidence, _TEXT)}"] if signal.evidence else [])]
-
-
-def _finding_line(found: StoredFinding) -> str:
-    code = found.labels.code
-    return plain(f"{code} {CATALOGUE[code].name if code in CATALOGUE else 'finding'}: {found.message}", _TEXT)

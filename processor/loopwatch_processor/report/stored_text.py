@@ -6,10 +6,10 @@ from typing import Final
 
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor import periods
-from loopwatch_processor.report.as_text import percent
 from loopwatch_processor.store.rows import Filter, Review, RuleRecord, StoredFinding
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.wording import percent
 
 _NAME: Final = 32
 _MESSAGE: Final = 160
@@ -33,7 +33,10 @@ def findings_table(found: Sequence[StoredFinding]) -> str:
 
 def why_no_findings(store: Store, wanted: Filter) -> str:
     if (extent := store.extent()) is None:
-        return "No findings: the store has seen no run yet. Send it one with `loopwatch run -- python app.py`."
+        return (
+            "No findings: the store has seen no run yet. A run shows about 15 seconds after it ends "
+            "(`serve --settle`). To send one: `loopwatch run -- python app.py`."
+        )
     seen = "It has runs from {} until {}.".format(*(periods.local(time, with_seconds=False) for time in extent))
     if wanted == Filter():
         return f"No findings in the store. {seen}"
@@ -71,7 +74,7 @@ def rules_table(records: Sequence[RuleRecord], now: int) -> str:
 def review_details(item: Review) -> str:
     fields = {
         "state": item.state + (f" by {item.decided_by} at {periods.local(item.decided_at)}" if item.decided_at else ""),
-        "note": item.note,
+        "why": item.note,
         "rule": item.rule,
         "time": periods.local(item.at),
         "service": _where(item.service, item.environment, item.version),

@@ -10,6 +10,7 @@ from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal, Step
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.chains.judged import Judged
+from loopwatch_processor.figures import health_figures
 from loopwatch_processor.files import Problem
 from loopwatch_processor.record import Evaluation, Record
 
@@ -58,8 +59,6 @@ class Tally:
 
         deliveries: Counter[str] = Counter(signal.delivery for _, signal in self.signals)
         expected = sum(health.is_expected(signal, self.rules.expected) for _, signal in self.signals)
-        return {
-            "feedback_return_rate": health.return_rate(deliveries, self.missing_signals, expected),
-            "tool_success_rate": health.success_rate(outcomes("tool"), health.TOOL_SUCCESS_FLOOR),
-            "memory_write_success_rate": health.success_rate(outcomes("memory_write"), health.MEMORY_WRITE_FLOOR),
-        }
+        return health_figures(
+            deliveries, self.missing_signals, expected, tools=outcomes("tool"), memory_writes=outcomes("memory_write")
+        )

@@ -25,7 +25,7 @@ HEADERS: Final = {
 
 _HOST: Final = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_*.-]+?)\.?)(?::\d{1,5})?")
 _LOOPBACK: Final = re.compile(r"localhost|127(\.\d{1,3}){3}|::1")
-_IP_ADDRESS: Final = re.compile(r"\d{1,3}(\.\d{1,3}){3}|.*:.*")
+_IP_ADDRESS: Final = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[^:]*:.*")
 
 
 class Guard:

@@ -8,7 +8,7 @@ from loopwatch_processor.store.rows import Decision, Page, Review, ReviewKind, R
 from loopwatch_processor.web.filters import limit_of
 from loopwatch_processor.web.visit import Visit
 
-NAMES: Final = ("state", "kind", "rule", "service")
+NAMES: Final = ("state", "kind", "rule", "service", "conversation")
 STATES: Final[tuple[ReviewState, ...]] = get_args(ReviewState)
 DECISIONS: Final[dict[str, Decision]] = {"release": "released", "confirm": "confirmed"}
 _KINDS: Final[tuple[ReviewKind, ...]] = get_args(ReviewKind)
@@ -20,6 +20,7 @@ def page_of(visit: Visit) -> Page[Review]:
         kind=visit.choice("kind", _KINDS),
         rule=visit.given("rule"),
         service=visit.given("service"),
+        conversation=visit.given("conversation"),
         limit=limit_of(visit),
         after=visit.given("after"),
     )

@@ -10,10 +10,10 @@ from typing import Final
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from loopwatch_core.findings import CATALOGUE, FindingType
-from loopwatch_processor.report.as_text import percent
+from loopwatch_processor.codes import finding_type
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.web.links import url
+from loopwatch_processor.wording import counted, percent
 
 _PACKAGE: Final = "loopwatch_processor.web"
 # Controls, and the marks that would turn the text around a name backwards.
@@ -37,11 +37,6 @@ def style_sheet() -> str:
     return "\n".join(asset(name) for name in names if name.endswith(".css"))
 
 
-def finding_type(code: str) -> FindingType:
-    unknown = "This version of the processor does not know the code. Upgrade it to the version of the agents."
-    return CATALOGUE.get(code) or FindingType(code, "unknown finding", "warning", unknown, "", "", "")
-
-
 def duration(nanoseconds: float) -> str:
     size, unit = next((unit for unit in _UNITS if nanoseconds >= unit[0] * SECOND), _UNITS[-1])
     amount = max(nanoseconds, 0) / SECOND / size
@@ -54,10 +49,6 @@ def moment(nanoseconds: int) -> datetime:
 
 def iso(nanoseconds: int) -> str:
     return f"{moment(nanoseconds):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def _prose(text: str) -> Markup:

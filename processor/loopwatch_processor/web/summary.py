@@ -7,8 +7,9 @@ from typing import Final, Literal, NamedTuple
 from loopwatch_core import health
 from loopwatch_core.findings import rank
 from loopwatch_core.vocabulary import ACTIONS, DRILL
+from loopwatch_processor.codes import finding_type, is_tag
+from loopwatch_processor.figures import health_figures
 from loopwatch_processor.store.rows import Count, Filter
-from loopwatch_processor.web.rendering import finding_type
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
@@ -90,11 +91,9 @@ def summarise(counts: Sequence[Count]) -> Summary:
             if labels.delivery == "delivered":
                 sums["responses"][labels.response] += total
     missing = sums["fates"]["missing"] = sums["missing"].total()
-    figures = {
-        "feedback_return_rate": health.return_rate(sums["deliveries"], missing, sums["fates"]["expected"]),
-        "tool_success_rate": health.success_rate(sums["tool"], health.TOOL_SUCCESS_FLOOR),
-        "memory_write_success_rate": health.success_rate(sums["memory_write"], health.MEMORY_WRITE_FLOOR),
-    }
+    figures = health_figures(
+        sums["deliveries"], missing, sums["fates"]["expected"], tools=sums["tool"], memory_writes=sums["memory_write"]
+    )
     funnel = [
         _stage("noticed", sums["failures"], {"reported": "good", "silent": "bad"}),
         _stage("delivered", sums["fates"], _DELIVERIES),
@@ -113,7 +112,7 @@ def _ranked(counts: Sequence[Count]) -> list[Place]:
     groups: dict[tuple[str, str, str, str], list[Count]] = defaultdict(list)
     for count in counts:
         labels = count.labels
-        if labels.what == "finding" and finding_type(labels.code).severity != "info":
+        if labels.what == "finding" and not is_tag(labels.code):
             groups[labels.code, labels.service, labels.agent, labels.step].append(count)
     places = [
         Place(*key, sum(count.total for count in group), min(group, key=lambda count: count.first_at).first_trace_id)

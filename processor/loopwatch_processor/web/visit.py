@@ -1,6 +1,6 @@
 """One request, with all that a view needs to answer it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
@@ -66,11 +66,11 @@ class Visit:
         """What a form offers as the visitor's name."""
         return self.login_name or unquote(self.request.cookies.get(_WHO_COOKIE, ""))
 
-    def signature(self, typed: str | None, field: str = "who") -> str:
+    def signature(self, typed: str | None) -> str:
         """The name to record for a change."""
         if name := (typed or "").strip() or self.login_name:
             return name[:_LONGEST_NAME]
-        raise UsageError(f"Say in `{field}` who you are: every change is recorded with a name.")
+        raise UsageError("Say in `who` who you are: every change is recorded with a name.")
 
     def page(self, template: str, status: int = 200, **context: object) -> Response:
         html = render(f"pages/{template}.html", visit=self, links=Links(self.settings.trace_url), **context)
@@ -85,3 +85,7 @@ class Visit:
 
 def as_json(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document) + b"\n", status, mimetype="application/json")
+
+
+def as_list(items: Iterable[object], following: str | None = None) -> Response:
+    return as_json({"items": list(items), "next": following})

@@ -102,13 +102,13 @@ def test_a_reviewer_decides_several_items_and_the_rule_shows_its_false_blocks(cl
     assert listed == cli("quarantine", "list", "--data", "d", "--format", "json", "--kind", "blocked")
     monkeypatch.setenv("LOOPWATCH_DATA", "d")
     first, second, third, fourth = (item["id"] for item in listed)
-    cli("quarantine", "--note", "harmless", "release", first, second[:10], third)
+    cli("quarantine", "release", "--reason", "harmless", first, second[:10], third)
     assert cli.out.count("released by reviewer") == 3
     cli("quarantine", "confirm", fourth, first, status=2)
     assert "already released by reviewer" in cli.err
     cli("quarantine", "release", fourth, "0000", status=2)
-    assert cli("quarantine", "confirm", fourth, "--by", "audit", "--format", "json")[0]["decided_by"] == "audit"
-    assert re.search(r"note +harmless", cli("quarantine", "show", first))
+    assert cli("quarantine", "confirm", fourth, "--by", "audit", "--format", "json")[0]["who"] == "audit"
+    assert re.search(r"why +harmless", cli("quarantine", "show", first))
     assert re.search(r"No pending items.*75\.0%", cli("quarantine"), re.DOTALL)
     assert [rule["false_share"] for rule in cli("quarantine", "rules", "--format", "json")] == [0.75]
 

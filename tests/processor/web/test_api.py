@@ -51,33 +51,35 @@ def test_a_rule_that_is_meant_to_block_is_left_out_of_the_return_rate(expected, 
     assert client_of(store).get("/api/v1/summary").json["health"]["feedback_return_rate"]["rate"] == rate
 
 
-def test_agents_read_only_the_blocks_that_were_released(database):
+def test_only_the_admin_reads_what_was_decided(database):
     store = store_of([blocked(content="one"), blocked(content="two"), blocked(), batch(run(ERROR))], database)
     client = client_of(store, Access("agents", "admins"))
     admin, agent = ({"Authorization": f"Bearer {token}"} for token in ("admins", "agents"))
     ids = {item["content"]: item["id"] for item in client.get("/api/v1/quarantine", headers=admin).json["items"]}
     for content, verb in (("one", "release"), ("two", "confirm"), (None, "release")):
-        client.post(f"/api/v1/quarantine/{ids[content]}/{verb}", json={"by": "on call", "note": "read"}, headers=admin)
+        client.post(f"/api/v1/quarantine/{ids[content]}/{verb}", json={"who": "on call", "why": "read"}, headers=admin)
 
-    def feedback(query):
-        return [item["content"] for item in client.get(f"/api/v1/feedback?{query}", headers=agent).json["items"]]
+    def released(query):
+        listed = client.get(f"/api/v1/quarantine?state=released&kind=blocked&{query}", headers=admin).json["items"]
+        return [item["content"] for item in listed]
 
-    assert feedback("") == feedback("service=shop&agent=support") == ["one"]
-    assert feedback("agent=writer") == feedback("service=desk") == feedback("conversation=other") == []
+    assert released("") == released("service=shop") == ["one"]
+    assert released("service=desk") == released("conversation=other") == []
+    assert client.get("/api/v1/quarantine?state=released", headers=agent).status_code == 403
     item = client.get(f"/api/v1/quarantine/{ids['two']}", headers=admin).json
-    assert (item["state"], item["decided_by"], item["note"]) == ("confirmed", "on call", "read")
+    assert (item["state"], item["who"], item["why"]) == ("confirmed", "on call", "read")
     assert client.get("/api/v1/quarantine/rules", headers=admin).json["items"][0]["false_share"] == 0.5
 
 
 def test_a_decision_needs_a_name_and_the_first_one_stands():
     store = store_of([blocked()])
     client, path = client_of(store), f"/api/v1/quarantine/{store.reviews.page().items[0].id}"
-    for body in (b"", b"{", b"[]", b'{"by": 1}', b'{"who": "me"}', b'{"by": "\xff"}'):
+    for body in (b"", b"{", b"[]", b'{"who": 1}', b'{"by": "me"}', b'{"who": "\xff"}'):
         assert client.post(f"{path}/release", data=body).status_code == 400
     assert client.post(f"{path}/release", data=b" " * 100_000).status_code == 413
-    assert client.post(f"{path}/release", auth=("on call", "")).json["decided_by"] == "on call"
-    assert client.post(f"{path}/release", json={"by": "another"}).json["decided_by"] == "on call"
-    assert client.post(f"{path}/confirm", json={"by": "another"}).status_code == 409
+    assert client.post(f"{path}/release", auth=("on call", "")).json["who"] == "on call"
+    assert client.post(f"{path}/release", json={"who": "another"}).json["who"] == "on call"
+    assert client.post(f"{path}/confirm", json={"who": "another"}).status_code == 409
 
 
 def test_diff_compares_two_versions():
@@ -118,10 +120,3 @@ def test_the_filters_are_those_of_the_command():
     client = client_of(store_of([batch(stamped), batch(run(ERROR))]))
     (found,) = client.get("/api/v1/findings?code=9&policy=prompt@3").json["items"]
     assert (found["code"], found["trace_id"]) == ("FDB-009", trace_of(stamped))
-
-
-def test_agents_do_not_read_who_released_a_block_or_why():
-    store = store_of([blocked()])
-    store.reviews.decide(store.reviews.page().items[0].id, "released", "on call", "a private remark")
-    (item,) = client_of(store).get("/api/v1/feedback").json["items"]
-    assert (item["content"], item["decided_by"], item["note"]) == ("Refunds go to the card.", None, None)

@@ -39,7 +39,10 @@ EVERYWHERE = {"web": "0.0.0.0:9464"}
 )
 def test_the_host_must_be_ours(host, settings, access, status):
     headers = {"Host": host, "Authorization": "Bearer admins"}
-    assert client_of(store_of([]), access, **settings).get("/api/v1/feedback", headers=headers).status_code == status
+    assert (
+        client_of(store_of([]), access, **settings).get("/api/v1/lessons?service=shop", headers=headers).status_code
+        == status
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,7 @@ def test_only_feedback_and_lessons_are_open_to_agents_and_only_assets_to_anyone(
         return reached
 
     assert reached_with("wrong") == ["/static/style.css"]
-    assert reached_with("agents") == ["/static/style.css", "/api/v1/lessons", "/api/v1/feedback"]
+    assert reached_with("agents") == ["/static/style.css", "/api/v1/lessons"]
     assert len(reached_with("admins")) == len(all_routes())
 
 

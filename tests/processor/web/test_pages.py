@@ -98,7 +98,7 @@ def test_a_released_item_is_feedback_again_and_counts_as_a_false_block(database)
     store = store_of([blocked(), blocked()], database)
     client, (first, second) = client_of(store), store.reviews.page().items
     assert client.post(f"/review/{first.id}/release", data={"who": " "}).status_code == 400
-    client.post(f"/review/{first.id}/release", data={"who": "on call", "note": "only a policy"})
+    client.post(f"/review/{first.id}/release", data={"who": "on call", "why": "only a policy"})
     queue = client.post(f"/review/{second.id}/confirm", data={"who": "on call"}, follow_redirects=True)
     assert "0 1 1 0 50.0%" in text_of(queue)
     assert "so it is feedback for support again" in text_of(client.get(f"/chains/{first.trace_id}"))

@@ -11,6 +11,7 @@ from loopwatch_processor.learning.admission.feedback import Feedback, Signature
 from loopwatch_processor.learning.admission.golden import Example, GoldenSet
 from loopwatch_processor.periods import length
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.wording import counted
 
 
 class Source(NamedTuple):
@@ -69,18 +70,22 @@ def _judge(
     max_age = int(settings.admit_max_age * SECOND)
     fresh = [each for each in group if now - each.at <= max_age]
     credible = [each for each in fresh or group if source_of(each).credibility >= _CREDIBLE]
-    counted = credible or fresh or group
-    agreeing, agreement = _against(golden, counted, settings.admit_repeats)
-    runs, age = runs_in(counted), length(max(SECOND, now - group[0].at))
-    sources = " and ".join(source.words for source in sorted(set(map(source_of, counted)), reverse=True))
+    considered = credible or fresh or group
+    agreeing, agreement = _against(golden, considered, settings.admit_repeats)
+    runs, age = runs_in(considered), length(max(SECOND, now - group[0].at))
+    sources = " and ".join(source.words for source in sorted(set(map(source_of, considered)), reverse=True))
     checks = [
-        Check("repeats", runs >= settings.admit_repeats, f"in {_runs(runs)}; the least is {settings.admit_repeats}"),
+        Check(
+            "repeats",
+            runs >= settings.admit_repeats,
+            f"in {counted(runs, 'run')}; the least is {settings.admit_repeats}",
+        ),
         _one_step(signature),
         Check("fresh", bool(fresh), f"last seen {age} ago; the limit is {length(max_age)}"),
         Check("credible", bool(credible), f"it rests on {sources}" + ("" if credible else " alone")),
         agreement,
     ]
-    return Candidate(signature, agreeing if agreement.passed else counted, checks)
+    return Candidate(signature, agreeing if agreement.passed else considered, checks)
 
 
 def _one_step(signature: Signature) -> Check:
@@ -99,9 +104,6 @@ def _against(golden: GoldenSet | None, group: list[Feedback], needed: int) -> tu
     if example is None:
         return group, Check("golden set", True, f"no similar example in version {golden.version} calls it good")
     left = runs_in(agreeing)
-    reason = f"{example.id} in version {golden.version} calls it good, which leaves {_runs(left)} of {runs_in(group)}"
+    leaves = f"{counted(left, 'run')} of {runs_in(group)}"
+    reason = f"{example.id} in version {golden.version} calls it good, which leaves {leaves}"
     return agreeing, Check("golden set", left >= needed, reason)
-
-
-def _runs(count: int) -> str:
-    return f"{count:,} run" + ("" if count == 1 else "s")

@@ -1,17 +1,14 @@
 """The golden set: trusted examples of what is good and what is bad, which feedback must not contradict."""
 
-import difflib
 import hashlib
 from collections.abc import Collection
 from math import sqrt
-from pathlib import Path
-from typing import Any, Final, NamedTuple
-
-import yaml
+from typing import Final, NamedTuple
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.excerpts import words
 from loopwatch_processor.learning.admission.feedback import Feedback
+from loopwatch_processor.learning.documents import TextLoader, read_text, unknown_field, yaml_documents
 
 _SCHEMA: Final = "1"
 _NARROWING: Final = ("service", "agent", "step", "code", "reason")
@@ -57,29 +54,14 @@ def _terms(text: str) -> frozenset[str]:
     return frozenset(part for word in words(text) for part in (word if "一" <= word[0] <= "鿿" else [word]))
 
 
-class _Loader(yaml.BaseLoader):
-    """Every value stays as it was typed, so that version 1.10 is not 1.1."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value).strip().lower()) in seen:
-                raise yaml.MarkedYAMLError(problem=f"`{name}` is there twice", problem_mark=key.start_mark)
-            seen.add(name)
-        return {str(key).strip().lower(): value for key, value in super().construct_mapping(node, deep).items()}
+class _Loader(TextLoader):
+    def key_of(self, typed: object) -> str:
+        return str(typed).strip().lower()
 
 
 def load(path: str) -> GoldenSet:
-    try:
-        document = yaml.load(Path(path).expanduser().read_bytes(), _Loader)
-    except OSError as error:
-        raise UsageError(f"Cannot read the golden set {path}: {error.strerror}.") from error
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line} is not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{path} cannot be read as YAML. Save it as UTF-8 text.") from error
-    if not isinstance(document, dict):
+    documents = yaml_documents(read_text(path), path, _Loader)
+    if len(documents) != 1 or not isinstance(document := documents[0], dict):
         raise UsageError(f"{path} must be YAML with a `version` and a list of `examples`.")
     if document.get("schema", _SCHEMA) != _SCHEMA:
         raise UsageError(f"{path}: this loopwatch reads `schema: {_SCHEMA}` only.")
@@ -116,6 +98,4 @@ def _example(given: object, number: int, where: str) -> Example:
 def _refuse_others(given: dict[str, object], known: Collection[str], where: str) -> None:
     for key in given:
         if key not in known:
-            near = difflib.get_close_matches(key, known, 1)
-            hint = f"Did you mean `{near[0]}`?" if near else f"The keys are {', '.join(known)}."
-            raise UsageError(f"{where}: {key[:40]!r} is not a key here. {hint}")
+            raise UsageError(f"{where}: {unknown_field(key, known)}")

@@ -6,14 +6,13 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_processor.diff.statistics import Share, p_value, pooled
 from loopwatch_processor.learning.admission.feedback import Feedback, Place
-from loopwatch_processor.learning.wording import p_text
+from loopwatch_processor.rates import SIGNIFICANCE, Share, p_value, pooled
 from loopwatch_processor.store.rows import SECOND, Count, StoredEvaluation
+from loopwatch_processor.wording import p_text
 
 LATEST: Final = 100
 _FEWEST_BEFORE: Final = 20
-_LEVEL: Final = 0.05
 _MINUTE: Final = 60 * SECOND
 # Behaviour is recorded only when it is bad, so it gives no rate. The other two are not credible.
 _NO_OUTCOME: Final = ("behaviour", "agent", "model")
@@ -86,7 +85,7 @@ def _compare(place: Place, outcomes: str, latest: Share, before: Share) -> Need:
         reason = f"too few {outcomes} to tell: {have}, where {LATEST} and {_FEWEST_BEFORE} are needed"
         return Need(*place, False, outcomes, reason)
     p = p_value(before, latest) / 2 if latest.rate > before.rate else None
-    is_worse = p is not None and p < _LEVEL
+    is_worse = p is not None and p < SIGNIFICANCE
     rates = (
         f"{latest.rate:.0%} of the last {latest.total:,.0f} {outcomes} were bad, "
         f"against {before.rate:.0%} of the {before.total:,.0f} before"

@@ -1,6 +1,5 @@
 """Checks what a user typed in a case file, and makes cases of it."""
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -9,7 +8,8 @@ from typing import Any, Final
 from loopwatch_core.cases import Case, ExpectedCall
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import seconds
-from loopwatch_processor.learning.evaluate.documents import read_entries
+from loopwatch_processor.learning.documents import unknown_field
+from loopwatch_processor.learning.evaluate.entries import read_entries
 
 _FLAGS: Final = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
@@ -41,9 +41,7 @@ def _fields(entry: Any, readers: Readers, required: str) -> dict[str, Any]:
     for key, value in entry.items():
         name = re.sub(r"[ -]", "_", key.strip().lower())
         if name not in readers:
-            nearest = difflib.get_close_matches(name, list(readers), 1)
-            hint = f"did you mean `{nearest[0]}`?" if nearest else f"the fields are {', '.join(readers)}"
-            raise ValueError(f"`{key[:40]}` is unknown; {hint}")
+            raise ValueError(unknown_field(key, readers))
         if name in fields:
             raise ValueError(f"`{name}` is given twice")
         if value is None and name == "calls":

@@ -30,8 +30,8 @@ _INSTRUCTIONS: Final = (
 _RECORD_SIZE: Final = 40_000  # characters, shared among its texts
 _SHORTEST_TEXT: Final = 400
 _MOST_TOKENS: Final = 1024  # a reasoning model thinks before its one word
-_VERDICT: Final = re.compile(r"""(?:.*</think>)?[\s*_`"']*(?:answer:)?[\s*_`"']*(yes|no)[\s*_`"'.!]*""", re.I | re.S)
-_RELEASE: Final = re.compile(r"(?:[-@:](?:latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}|v\d+:\d+)|\.gguf)+$")
+_VERDICT: Final = re.compile(r"""(?:.*</think>)?[\s*_`"']*(?:answer:[\s*_`"']*)?(yes|no)[\s*_`"'.!]*""", re.I | re.S)
+_RELEASE: Final = re.compile(r"(?:[-@:](?:latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}|v\d+:\d+)|\.gguf){1,6}$")
 _VENDOR: Final = re.compile(r"^(?:.*/|(?:[a-z]+[.:])+(?=[a-z]{3}))")
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from google.protobuf.message import DecodeError
 from msgspec import Struct
@@ -10,23 +10,18 @@ from msgspec import Struct
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.chains.assembler import NO_HURRY
+from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.judged import Judged, Run
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.spans import SpanReader, finish_reading
 from loopwatch_processor.dialects.wire import Spans, take_apart
-from loopwatch_processor.files import Problem, read_inputs
 from loopwatch_processor.learning.evaluate.originals import Originals
-from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.record import Evaluation, Record
-from loopwatch_processor.terminal import Progress
+from loopwatch_processor.report.analysis import analyze
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
-
-_PROBLEMS_SHOWN = 20
 
 
 class Trace(Struct):
@@ -54,27 +49,16 @@ class Trace(Struct):
 
 
 class TraceReader:
-    def __init__(self, rules: Rules, attribute: str, originals: Originals, say: Callable[[str], None]) -> None:
-        self._pipeline = Pipeline(rules, NO_HURRY, [self])
+    def __init__(self, rules: Rules, attribute: str, originals: Originals) -> None:
+        self._rules = rules
         self._reader = SpanReader(rules)
         self._attribute = attribute
         self._originals = originals
-        self._say = say
         self._traces: defaultdict[bytes, Trace] = defaultdict(Trace)
 
     def read(self, paths: Sequence[str]) -> list[Trace]:
         """Those with an agent's steps, oldest first."""
-        pipeline, progress, problems = self._pipeline, Progress(), list[Problem]()
-        for item in read_inputs(paths):
-            if isinstance(item, Problem):
-                problems.append(item)
-            elif item.kind is BatchKind.TRACES:
-                pipeline.add(item, 0.0)
-                self._note_batch(item.payload)
-                progress.show(f"reading: {len(self._traces):,} traces")
-        pipeline.assembler.finish()
-        progress.clear()
-        self._tell_of(problems)
+        analyze(paths, self._rules, [self], self._note_batch)
         if not (traces := [trace for trace in self._traces.values() if trace.records]):
             raise UsageError("The input has no spans of an agent, a model or a tool.")
         return sorted(traces, key=lambda trace: (trace.start, trace.id))
@@ -91,12 +75,13 @@ class TraceReader:
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """Others' scores have no part in ours."""
 
-    def _note_batch(self, payload: bytes) -> None:
+    def _note_batch(self, batch: Batch) -> None:
+        if batch.kind is not BatchKind.TRACES:
+            return
         try:
-            scopes = take_apart(payload)
-            for spans in scopes:
+            for spans in take_apart(batch.payload):
                 self._note_spans(spans)
-            for resource in view.Columns.FromString(payload).resource_spans:
+            for resource in view.Columns.FromString(batch.payload).resource_spans:
                 attributes = view.Resource.FromString(resource.resource).attributes
                 for scope in resource.scope_spans if self._attribute in attributes else ():
                     for trace_id in set(scope.spans.trace_id):
@@ -126,17 +111,6 @@ class TraceReader:
             events = spans.events.of(index) if outline.has_events else ()
             of_events = [raw for event in events for raw in event.attributes.values()]
             self._originals.keep(trace_id, record.span_id, [*attributes, *of_events])
-
-    def _tell_of(self, problems: Sequence[Problem]) -> None:
-        for problem in problems[:_PROBLEMS_SHOWN]:
-            self._say(f"{problem.path}{'' if problem.line is None else f':{problem.line}'}: {problem.message}")
-        if len(problems) > _PROBLEMS_SHOWN:
-            self._say(f"and {len(problems) - _PROBLEMS_SHOWN:,} more problems")
-        pipeline = self._pipeline
-        if lost := pipeline.spans["invalid"] + pipeline.unreadable_spans + pipeline.unreadable_batches:
-            self._say(f"{lost:,} damaged span(s) or batch(es) were left out")
-        if pipeline.assembler.closed["evicted"]:
-            self._say(f"more than {NO_HURRY.max_open_spans:,} spans: the earliest traces were judged as incomplete")
 
 
 def _note_dialogue(trace: Trace, span_id: bytes, attributes: values.Attributes, layout: Layout) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from math import nan
 
-from loopwatch_processor.learning.forecast.history import DAY, WEEK, History, health_figures, part
+from loopwatch_processor.learning.forecast.history import DAY, WEEK, History, figures_of, part
 
 
 def features(history: History, hour: int) -> dict[str, float]:
@@ -11,7 +11,7 @@ def features(history: History, hour: int) -> dict[str, float]:
     tally, level = history.tallies[hour], history.level(hour).rate
     calls, runs = part(tally, "call"), part(tally, "run")
     return {
-        **{name: nan if figure.rate is None else figure.rate for name, figure in health_figures(tally).items()},
+        **{name: nan if figure.rate is None else figure.rate for name, figure in figures_of(tally).items()},
         "empty_result_rate": _share(calls, "empty"),
         "silent_failure_rate": _share(calls, "silent"),
         "blocked_call_rate": _share(calls, "blocked"),

@@ -10,10 +10,10 @@ from loopwatch_processor.learning.forecast import trend
 from loopwatch_processor.learning.forecast.features import features
 from loopwatch_processor.learning.forecast.history import DAY, HORIZON, History
 from loopwatch_processor.learning.forecast.outlook import LOW_PERIODS_TO_ALERT, Backtest, Effect, Forecast
+from loopwatch_processor.rates import SIGNIFICANCE
 
 log = logging.getLogger(__name__)
 
-SIGNIFICANCE: Final = 0.05
 FEWEST_EXAMPLES: Final = 10 * DAY
 _HOURS_SHOWN: Final = 2 * DAY
 _NO_EXTRA: Final = 'The model needs LightGBM. In a clone of loopwatch: pip install ".[forecast]"'

@@ -6,7 +6,8 @@ from itertools import accumulate
 from typing import Final, NamedTuple
 
 from loopwatch_core import health
-from loopwatch_processor.diff.statistics import Share
+from loopwatch_processor.figures import health_figures
+from loopwatch_processor.rates import Share
 
 HOUR: Final = 3600 * 10**9
 DAY: Final = 24  # hours, as are the next two
@@ -57,10 +58,8 @@ def part(tally: Tally, name: str) -> Counter[str]:
     return tally.get(name, _NOTHING)
 
 
-def health_figures(tally: Tally) -> dict[str, health.Figure]:
+def figures_of(tally: Tally) -> dict[str, health.Figure]:
     missing, expected = part(tally, "missing").total(), part(tally, "expected").total()
-    return {
-        "feedback_return_rate": health.return_rate(part(tally, "delivery"), missing, expected),
-        "tool_success_rate": health.success_rate(part(tally, "tool"), health.TOOL_SUCCESS_FLOOR),
-        "memory_write_success_rate": health.success_rate(part(tally, "memory_write"), health.MEMORY_WRITE_FLOOR),
-    }
+    return health_figures(
+        part(tally, "delivery"), missing, expected, tools=part(tally, "tool"), memory_writes=part(tally, "memory_write")
+    )

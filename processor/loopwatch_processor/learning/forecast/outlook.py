@@ -1,4 +1,4 @@
-"""What is said about one service. Its fields are those of the JSON output. Rates are from 0 to 1."""
+"""What is said about one service. An outlook's fields are public, as JSON. Rates are from 0 to 1."""
 
 from typing import Final, Literal
 

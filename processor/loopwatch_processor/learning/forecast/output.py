@@ -3,22 +3,25 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
-import msgspec
-
-from loopwatch_processor.diff.comparison import scope_name
 from loopwatch_processor.learning.forecast.history import HORIZON
 from loopwatch_processor.learning.forecast.outlook import Backtest, Comparison, Effect, Forecast, Outlook, Report, Week
-from loopwatch_processor.learning.wording import p_text
 from loopwatch_processor.periods import rfc3339
-from loopwatch_processor.report.as_text import percent
 from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.wording import p_text, percent, service_name
 
 METHODS: Final = {"model": "the model", "trend": "a plain trend"}
 _NOTICEABLE: Final = 0.0005
 
 
 def as_json(report: Report) -> dict[str, Any]:
-    return {**msgspec.to_builtins(report), "at": rfc3339(report.at), "horizon_hours": HORIZON}
+    return {
+        "schema": 1,
+        "time": rfc3339(report.at),
+        "horizon_hours": HORIZON,
+        "evaluation": report.evaluation,
+        "services": report.services,
+        "services_left_out": report.left_out,
+    }
 
 
 def as_text(report: Report) -> str:
@@ -44,7 +47,7 @@ def backtest_sentence(result: Backtest) -> str:
 
 
 def _of_a_service(outlook: Outlook) -> Iterator[str]:
-    yield plain(scope_name((outlook.service, outlook.environment)), 200)
+    yield plain(service_name(outlook.service, outlook.environment), 200)
     reason = plain(outlook.reason)
     lines = list(_of_a_forecast(outlook.forecast, reason)) if outlook.forecast else [f"No forecast. {reason}"]
     if outlook.weeks:

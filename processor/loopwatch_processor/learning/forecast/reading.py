@@ -6,11 +6,11 @@ from typing import Any, Final
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Integer, case, func, literal, or_, select, true
 
-from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.vocabulary import ACTIONS, DRILL
+from loopwatch_processor.codes import is_tag
 from loopwatch_processor.diff.measures import Scope
-from loopwatch_processor.diff.statistics import Share
 from loopwatch_processor.learning.forecast.history import DAY, FEWEST_EVALUATIONS, HOUR, WEEK, Histories, History, Tally
+from loopwatch_processor.rates import Share
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.rows import SECOND, Filter
 from loopwatch_processor.store.schema import counts, evaluations, series
@@ -128,9 +128,8 @@ def _counted_under(labels: Any) -> Iterator[tuple[str, str]]:
             yield "response", labels.response
         if labels.expected:
             yield "expected", ""
-    elif labels.what == "finding":
-        if labels.code not in CATALOGUE or CATALOGUE[labels.code].severity != "info":
-            yield "finding", labels.code
+    elif labels.what == "finding" and not is_tag(labels.code):
+        yield "finding", labels.code
     elif labels.what in ("run", "missing"):
         yield labels.what, labels.outcome
 

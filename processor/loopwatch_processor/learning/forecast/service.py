@@ -16,8 +16,8 @@ from loopwatch_processor.learning.forecast.outlook import Outlook, Report
 from loopwatch_processor.learning.forecast.reading import has_data, newly_evaluated
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
-from loopwatch_processor.metrics.collectors import Values
-from loopwatch_processor.store.chores import LEASE, Chore
+from loopwatch_processor.metrics.exposition import Values
+from loopwatch_processor.store.chores import Chore
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.store import Store
@@ -25,7 +25,7 @@ from loopwatch_processor.store.store import Store
 REMADE_EVERY: Final = 600 * SECOND
 STALE_AFTER: Final = 3600 * SECOND
 _LOOK_EVERY: Final = 60.0
-_PATIENCE: Final = 0.9 * LEASE
+_PATIENCE: Final = 540.0
 _CHILD: Final = "loopwatch_processor.learning.forecast.survey"
 _SETTINGS: Final = ("data", "database_url", "pass_rate_evaluation", "pass_rate_floor")
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from loopwatch_core.health import Figure
-from loopwatch_processor.diff import statistics
-from loopwatch_processor.diff.comparison import SIGNIFICANCE
-from loopwatch_processor.diff.statistics import Share
-from loopwatch_processor.learning.forecast.history import DAY, WEEK, History, health_figures
+from loopwatch_processor import rates
+from loopwatch_processor.learning.forecast.history import DAY, WEEK, History, figures_of
 from loopwatch_processor.learning.forecast.outlook import Comparison, Verdict, Week
+from loopwatch_processor.rates import SIGNIFICANCE, Share
 
 _FEWEST: Final = 30  # independent observations in each week, to say that nothing clearly changed
 _CALLS_THAT_GO_TOGETHER: Final = 3  # at least: a run that meets a failure tends to meet it again
@@ -22,8 +21,8 @@ def compare_weeks(history: History) -> list[Comparison]:
     weeks = {name: (_week(last), _week(this)) for name, (last, this) in sides.items()}
     tested = [name for name, both in weeks.items() if all(week.rate is not None for week in both)]
     effects = {name: _design_effect(*sides[name], name) for name in tested}
-    raw = [statistics.p_value(_share(sides[name][0]), _share(sides[name][1]), effects[name]) for name in tested]
-    p_values = dict(zip(tested, statistics.holm(raw), strict=True))
+    raw = [rates.p_value(_share(sides[name][0]), _share(sides[name][1]), effects[name]) for name in tested]
+    p_values = dict(zip(tested, rates.holm(raw), strict=True))
     return [
         Comparison(name, last, this, _verdict(last, this, p_values.get(name), effects.get(name, 1)), p_values.get(name))
         for name, (last, this) in weeks.items()
@@ -32,7 +31,7 @@ def compare_weeks(history: History) -> list[Comparison]:
 
 def _figures(history: History, hour: int) -> dict[str, Figure]:
     passed, total = map(int, history.passes[hour])
-    return {"pass_rate": Figure(passed, total, total, total, 0), **health_figures(history.tallies[hour])}
+    return {"pass_rate": Figure(passed, total, total, total, 0), **figures_of(history.tallies[hour])}
 
 
 def _share(hours: Sequence[Figure]) -> Share:
@@ -48,7 +47,7 @@ def _week(hours: Sequence[Figure]) -> Week:
 def _design_effect(last: Sequence[Figure], this: Sequence[Figure], name: str) -> float:
     """A rate that swings from hour to hour, or from day to day, has to move further to mean anything."""
     swings = (
-        statistics.design_effect([_share(week[at : at + hours]) for at in range(0, WEEK, hours)])
+        rates.design_effect([_share(week[at : at + hours]) for at in range(0, WEEK, hours)])
         for week in (last, this)
         for hours in (1, DAY)
     )

@@ -5,11 +5,11 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_processor.learning.gate.results import CONTENT, SETUP, named
+from loopwatch_processor.learning.evaluations.results import CONTENT, PRODUCTION, SETUP
+from loopwatch_processor.learning.gate.paired import ALPHA, paired
 from loopwatch_processor.learning.gate.sides import Pair, Side, only_in
-from loopwatch_processor.learning.gate.statistics import ALPHA, paired
+from loopwatch_processor.wording import named
 
-PRODUCTION: Final = ("production", "prod", "live")
 _NOISY: Final = 0.05
 
 

@@ -6,10 +6,9 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from loopwatch_processor.learning.gate.results import named
+from loopwatch_processor.learning.gate.paired import ALPHA, Paired, cases_needed, paired
 from loopwatch_processor.learning.gate.sides import Pair, Side
-from loopwatch_processor.learning.gate.statistics import ALPHA, Paired, cases_needed, paired
-from loopwatch_processor.learning.wording import p_text
+from loopwatch_processor.wording import named, p_text
 
 _USUAL_MARGIN: Final = 0.10
 _GOLDEN_SLACK: Final = 0.05

@@ -6,12 +6,12 @@ from typing import Final
 
 from msgspec import Struct
 
+from loopwatch_processor.learning.evaluations.spread import spread
 from loopwatch_processor.learning.gate import cautions, checks
 from loopwatch_processor.learning.gate.cautions import Background, Caution
 from loopwatch_processor.learning.gate.checks import Check, GoldenCase, Limits
+from loopwatch_processor.learning.gate.paired import ALPHA, Paired, paired
 from loopwatch_processor.learning.gate.sides import Pair, Side, only_in, pair_up
-from loopwatch_processor.learning.gate.spread import spread
-from loopwatch_processor.learning.gate.statistics import ALPHA, Paired, paired
 
 _LEVELS: Final = ("easy", "medium", "hard")
 

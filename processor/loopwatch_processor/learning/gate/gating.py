@@ -1,19 +1,21 @@
 """One use of the gate: it loads both sides, decides, and records the verdict where there is a store."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
+from loopwatch_processor.learning.evaluations.results import DEFAULT_NAME, Result, number_runs, read_results
+from loopwatch_processor.learning.evaluations.scales import common_scale
 from loopwatch_processor.learning.gate.cautions import Background, Caution
 from loopwatch_processor.learning.gate.checks import Limits
 from loopwatch_processor.learning.gate.decision import Verdict, decide
-from loopwatch_processor.learning.gate.results import DEFAULT_NAME, Result, named, number_runs, read_results
-from loopwatch_processor.learning.gate.scales import common_scale
+from loopwatch_processor.learning.gate.ignored import fill_in_ignored
 from loopwatch_processor.learning.gate.sides import Side, match_numeric_ids
+from loopwatch_processor.wording import file_name, named
 
 if TYPE_CHECKING:  # two files need no database library
     from loopwatch_processor.store.database import Database
@@ -55,7 +57,8 @@ class Gating:
         self._service = request.service or self._candidate.label("service")
 
     def decide(self) -> Verdict:
-        doubts = self._doubts + self._find_ignored_failures()
+        sides = {"baseline": self._baseline, "candidate": self._candidate}
+        doubts = self._doubts + fill_in_ignored(sides, self._request.traces, self._rules, self._database)
         verdict = decide(self._baseline, self._candidate, self._request.limits, self._background())
         if self._database is None and "@" in (self._request.candidate_name or ""):
             doubts.append(Caution("unrecorded", "With no store, `policy promote` will not see this. Add --data."))
@@ -115,31 +118,6 @@ class Gating:
         names = named(sorted({result.evaluation for result in results}))
         raise UsageError(f"The {role} has no evaluation named {self._evaluation}. It has: {names}.")
 
-    def _find_ignored_failures(self) -> list[Caution]:
-        """Fills in `ignored` where the results do not say."""
-        sides = {"baseline": self._baseline, "candidate": self._candidate}
-        lacking = [result for side in sides.values() for result in side.results if result.ignored is None]
-        traced = [result for result in lacking if result.trace_id]
-        if self._request.traces and lacking:
-            known = _ignored_in_files(self._request.traces, self._rules)
-            for result in traced:
-                result.ignored = known.get(result.trace_id)
-            if role := next((role for role, side in sides.items() if _unknown(side) == len(side.results)), None):
-                raise UsageError(f"No `trace_id` of the {role} is in the files given to --traces.")
-            unknown = sum(map(_unknown, sides.values()))
-            return (
-                [Caution("traces", f"{unknown:,} runs have no trace in the files given to --traces.")]
-                if unknown
-                else []
-            )
-        if traced and self._database is not None:
-            from loopwatch_processor.learning.gate import stored
-
-            if known := stored.ignored_failures(self._database, (result.trace_id for result in traced)):
-                for result in traced:
-                    result.ignored = known.get(result.trace_id, 0)
-        return []
-
     def _background(self) -> Background:
         if self._database is None:
             return Background(changed=self._request.changed)
@@ -159,11 +137,8 @@ class Gating:
 def _take_as_one_evaluation(before: Sequence[Result], after: Sequence[Result]) -> list[Caution]:
     """With one name on each side there is nothing to choose: a file's `name` often stands for its run."""
     names = before[0].evaluation, after[0].evaluation
-    if (
-        not all(names)
-        or len(set(names)) == 1
-        or any(len({one.evaluation for one in side}) > 1 for side in (before, after))
-    ):
+    has_one_each = all(len({result.evaluation for result in side}) == 1 for side in (before, after))
+    if not (has_one_each and all(names)) or names[0] == names[1]:
         return []
     for result in (*before, *after):
         result.evaluation = ""
@@ -173,7 +148,7 @@ def _take_as_one_evaluation(before: Sequence[Result], after: Sequence[Result]) -
 def _choose_evaluation(results: Sequence[Result], wanted: str | None) -> str:
     names = sorted({result.evaluation for result in results} - {""})
     if wanted is None and len(names) > 1:
-        raise UsageError(f"The results are of several evaluations: {named(names)}. Choose one with --name.")
+        raise UsageError(f"The results are of several evaluations: {named(names)}. Choose one with --evaluation.")
     return wanted or next(iter(names), DEFAULT_NAME)
 
 
@@ -182,16 +157,4 @@ def _name(side: Side, other: Side, source: str) -> str:
     if is_stored(source):
         return source.partition(":")[2]
     telling = (side.label(label) for label in ("policy", "version") if side.label(label) != other.label(label))
-    return next(filter(None, telling), "standard input" if source == "-" else source)
-
-
-def _unknown(side: Side) -> int:
-    return sum(result.ignored is None for result in side.results)
-
-
-def _ignored_in_files(paths: Sequence[str], rules: Rules) -> Mapping[str, int]:
-    from loopwatch_processor.report.analysis import analyze
-
-    tally = analyze(paths, rules)
-    ignored = {trace_id for trace_id, signal in tally.signals if signal.response == "ignored"}
-    return {trace_id.hex(): int(trace_id in ignored) for trace_id in tally.traces}
+    return next(filter(None, telling), file_name(source))

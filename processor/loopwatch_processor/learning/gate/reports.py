@@ -1,17 +1,15 @@
 """A verdict for the terminal, a pull request, a CI server and a program. Text from cases stays text in each."""
 
-import re
 from typing import Any, Final
 from xml.etree import ElementTree
 
 from loopwatch_processor.learning.gate.checks import Check
 from loopwatch_processor.learning.gate.decision import Group, Summary, Verdict
-from loopwatch_processor.learning.gate.results import named
 from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.wording import in_markdown, named
 
 _HEADINGS: Final = ("cases", "count", "baseline", "candidate", "change", "better", "worse")
-_MARKUP: Final = re.compile(r"[\\`*_\[\]<>|&~$!#]")
-_LINKED: Final = re.compile(r"(?<=@)(?=[^\W\d])|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
+_JUNIT_TAGS: Final = {"passed": "system-out", "failed": "failure", "skipped": "skipped"}
 
 
 def as_text(verdict: Verdict) -> str:
@@ -30,11 +28,11 @@ def as_text(verdict: Verdict) -> str:
 def as_markdown(verdict: Verdict) -> str:
     checks = [(check.name, _state(check), check.message) for check in verdict.checks]
     parts = [
-        [f"## {_escaped(_headline(verdict))}"],
+        [f"## {in_markdown(_headline(verdict))}"],
         _markdown_table(("check", "result", "why"), "---|---|---", checks),
         _markdown_table(_HEADINGS, "---" + "|--:" * 6, _group_rows(verdict)),
-        [f"- {_escaped(note)}" for note in _notes(verdict)]
-        + [f"- **Warning:** {_escaped(caution.message)}" for caution in verdict.cautions],
+        [f"- {in_markdown(note)}" for note in _notes(verdict)]
+        + [f"- **Warning:** {in_markdown(caution.message)}" for caution in verdict.cautions],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
@@ -47,16 +45,10 @@ def as_junit(verdict: Verdict) -> str:
     root = ElementTree.Element("testsuites", attributes)
     suite = ElementTree.SubElement(root, "testsuite", attributes)
     for check in verdict.checks:
-        test, message = (
-            ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name),
-            plain(check.message),
-        )
-        if check.state == "passed":
-            ElementTree.SubElement(test, "system-out").text = message
-        else:
-            ElementTree.SubElement(
-                test, "failure" if check.state == "failed" else "skipped", message=message
-            ).text = message
+        test = ElementTree.SubElement(suite, "testcase", classname="gate", name=check.name)
+        message = plain(check.message)
+        summary = {} if check.state == "passed" else {"message": message}
+        ElementTree.SubElement(test, _JUNIT_TAGS[check.state], summary).text = message
     ElementTree.SubElement(suite, "system-out").text = as_text(verdict)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
@@ -118,14 +110,5 @@ def _spread(side: Summary) -> str:
 
 
 def _markdown_table(headings: tuple[str, ...], rule: str, rows: list[Any]) -> list[str]:
-    head, *body = (f"| {' | '.join(map(_escaped, row))} |" for row in (headings, *rows))
+    head, *body = (f"| {' | '.join(map(in_markdown, row))} |" for row in (headings, *rows))
     return [head, f"|{rule}|", *body]
-
-
-def _escaped(text: str) -> str:
-    """A word joiner keeps an address from becoming a link, and an @name from notifying someone."""
-    return _LINKED.sub("\u2060", _MARKUP.sub(_literal, plain(text)))
-
-
-def _literal(mark: re.Match[str]) -> str:
-    return {"<": "&lt;", ">": "&gt;", "&": "&amp;"}.get(mark[0], f"\\{mark[0]}")

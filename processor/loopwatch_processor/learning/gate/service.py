@@ -7,9 +7,9 @@ from typing import Final
 from sqlalchemy import func, select
 
 from loopwatch_core.settings import Settings
-from loopwatch_processor.learning.gate.listing import spreads
+from loopwatch_processor.learning.evaluations.listing import spreads
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.collectors import Values
+from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.chores import Chore
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import evaluations

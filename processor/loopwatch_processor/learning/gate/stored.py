@@ -7,10 +7,10 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.steps import Origin
-from loopwatch_processor.learning.gate.cautions import PRODUCTION
-from loopwatch_processor.learning.gate.results import Result, named
+from loopwatch_processor.learning.evaluations.results import PRODUCTION, Result
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import chains, evaluations, runs, series, signals
+from loopwatch_processor.wording import named
 
 _AT_ONCE: Final = 500
 _LABELS: Final = ("service", "environment", "version", "policy")

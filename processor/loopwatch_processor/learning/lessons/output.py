@@ -1,8 +1,6 @@
 """Lessons as JSON and as text."""
 
-from typing import Any
-
-from msgspec.structs import asdict
+from typing import Any, Final
 
 from loopwatch_core.lessons import Lesson
 from loopwatch_core.vocabulary import UNKNOWN
@@ -10,14 +8,25 @@ from loopwatch_processor.learning.lessons.shelf import Entry, Shelf
 from loopwatch_processor.periods import local, rfc3339
 from loopwatch_processor.terminal import plain
 
+_ADDRESS: Final = ("project", "service", "environment", "conversation", "agent")
+
 
 def as_json(entry: Entry, shelf: Shelf) -> dict[str, Any]:
-    lesson = entry.lesson
-    return asdict(lesson) | {
-        "at": rfc3339(lesson.at),
+    history = [
+        {"time": rfc3339(event.at), "action": event.action, "who": event.by, "why": event.note or None}
+        for event in entry.history
+    ]
+    return json_for_agents(entry.lesson, shelf) | {"history": history}
+
+
+def json_for_agents(lesson: Lesson, shelf: Shelf) -> dict[str, Any]:
+    """Without people's names and reasons."""
+    return {
+        **{name: getattr(lesson, name) for name in ("id", "text", "scope", "kind", "source", "failure", "confirmed")},
+        **{name: getattr(lesson, name) or None for name in ("quote", *_ADDRESS)},
+        "time": rfc3339(lesson.at),
         "state": shelf.state_of(lesson),
         "weight": round(shelf.weight_of(lesson), 3),
-        "history": [asdict(event) | {"at": rfc3339(event.at)} for event in entry.history],
     }
 
 
@@ -39,5 +48,5 @@ def as_text(entry: Entry, shelf: Shelf) -> str:
 def audience(lesson: Lesson) -> str:
     if lesson.scope == "global":
         return "everyone" if lesson.approved else "nobody, until it is approved"
-    named = ((name, getattr(lesson, name)) for name in ("project", "service", "environment", "conversation", "agent"))
+    named = ((name, getattr(lesson, name)) for name in _ADDRESS)
     return ", ".join(f"{name} {value}" for name, value in named if value not in ("", UNKNOWN)) or "unnamed services"

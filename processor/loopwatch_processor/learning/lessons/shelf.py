@@ -139,9 +139,8 @@ class Shelf:
             raise UsageError(
                 f"There is room for {MOST_LIVE} lessons in a project, and {_MOST_KEPT:,} in all. Overturn some."
             )
-        entry = Entry(
-            replace(lesson, quote=""), history[-_MOST_EVENTS:]
-        )  # content stays in the queue, and goes with it
+        # Blocked content stays in the review queue, and goes when its item does.
+        entry = Entry(replace(lesson, quote=""), history[-_MOST_EVENTS:])
         row = {"changed_at": self._clock(), "document": msgspec.json.encode(entry)}
         insert = self._database.insert(lessons).values(id=lesson.id, **row)
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))

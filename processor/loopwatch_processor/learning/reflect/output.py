@@ -1,22 +1,20 @@
 """A reflection as text, Markdown or JSON."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, Final
 
 import msgspec
 
-from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.learning.admission.checks import Candidate, Check, runs_in
 from loopwatch_processor.learning.admission.need import Need
 from loopwatch_processor.learning.reflect.proposals import Proposal
 from loopwatch_processor.learning.reflect.reflection import Reflection
 from loopwatch_processor.periods import local, rfc3339
 from loopwatch_processor.terminal import plain
+from loopwatch_processor.wording import in_markdown, service_name
 
 _HELD_BACK_SHOWN: Final = 20
 _LONGEST_QUOTE: Final = 200
-_MARKUP: Final = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
 _CLOSING: Final = "Nothing was applied. To make a proposal a lesson: loopwatch lessons add --proposal ID"
 
 _Section = tuple[str, list[tuple[str, str]]]  # a heading, and labelled lines
@@ -30,19 +28,19 @@ def as_text(found: Reflection) -> str:
 
 
 def as_markdown(found: Reflection) -> str:
-    blocks = ["# Proposals", *map(_escaped, _opening(found))]
+    blocks = ["# Proposals", *map(in_markdown, _opening(found))]
     for heading, rows in _sections(found):
-        blocks += f"## {_escaped(heading)}", "\n".join(f"- **{label}:** {_escaped(text)}" for label, text in rows)
-    return "\n\n".join([*blocks, *map(_escaped, _ending(found))]) + "\n"
+        blocks += f"## {in_markdown(heading)}", "\n".join(f"- **{label}:** {in_markdown(text)}" for label, text in rows)
+    return "\n\n".join([*blocks, *map(in_markdown, _ending(found))]) + "\n"
 
 
 def as_json(found: Reflection) -> dict[str, Any]:
     return {
         "schema": 1,
         "needs": found.needs,
-        "proposals": [json_proposal(each) | {"quote": found.quotes[each.id]} for each in found.proposals],
+        "proposals": [json_proposal(each) | {"quote": found.quotes[each.id] or None} for each in found.proposals],
         "held_back": [
-            each.signature._asdict()
+            {name: value or None for name, value in each.signature._asdict().items()}
             | {"problem": each.feedback[0].message, "runs": runs_in(each.feedback), "checks": each.checks}
             for each in found.held_back
         ],
@@ -52,8 +50,9 @@ def as_json(found: Reflection) -> dict[str, Any]:
 
 
 def json_proposal(proposal: Proposal) -> dict[str, Any]:
-    fields = msgspec.structs.asdict(proposal)
-    return fields | {name: rfc3339(value) for name, value in fields.items() if name.endswith("_at")}
+    times = {name: rfc3339(getattr(proposal, name)) for name in ("first_signal_at", "last_signal_at", "proposed_at")}
+    rewording = {"model_written": proposal.model_written or None, "model": proposal.model or None}
+    return msgspec.structs.asdict(proposal) | times | rewording
 
 
 def _opening(found: Reflection) -> Iterator[str]:
@@ -67,7 +66,7 @@ def _opening(found: Reflection) -> Iterator[str]:
 
 def _verdict(need: Need) -> str:
     verdict = "A change is called for" if need.called_for else "No change is called for"
-    return f"{verdict} in {_place(need.service, need.environment)}: {need.reason}."
+    return f"{verdict} in {service_name(need.service, need.environment)}: {need.reason}."
 
 
 def _sections(found: Reflection) -> Iterator[_Section]:
@@ -79,7 +78,7 @@ def _sections(found: Reflection) -> Iterator[_Section]:
 def _rows(proposal: Proposal, quote: str) -> Iterator[tuple[str, str]]:
     evidence = proposal.evidence
     sources = ", ".join(f"{source} {runs:,}" for source, runs in evidence.sources.items())
-    yield "proposal", f"{proposal.id}, for {proposal.agent} in {_place(proposal.service, proposal.environment)}"
+    yield "proposal", f"{proposal.id}, for {proposal.agent} in {service_name(proposal.service, proposal.environment)}"
     since = local(proposal.first_signal_at, with_seconds=False)
     yield "evidence", f"{', '.join(evidence.codes)} in {evidence.runs:,} runs ({sources}); first seen {since}"
     if quote:
@@ -94,7 +93,7 @@ def _rows(proposal: Proposal, quote: str) -> Iterator[tuple[str, str]]:
 
 
 def _held_back(candidate: Candidate) -> _Section:
-    place = _place(*candidate.signature.place)
+    place = service_name(*candidate.signature.place)
     return f"Held back in {place}: {candidate.feedback[0].message}", list(map(_check, candidate.checks))
 
 
@@ -107,12 +106,3 @@ def _ending(found: Reflection) -> Iterator[str]:
         yield f"{more:,} more were held back. --format json lists them all."
     if found.proposals:
         yield _CLOSING
-
-
-def _place(service: str, environment: str) -> str:
-    return service if environment == UNKNOWN else f"{service} ({environment})"
-
-
-def _escaped(text: str) -> str:
-    """Reports get pasted into pull requests, where words from a trace must not become links, images or mentions."""
-    return _MARKUP.sub(lambda mark: "\\" + mark[0], plain(text))

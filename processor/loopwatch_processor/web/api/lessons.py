@@ -8,11 +8,11 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.lessons import Asker, reaches
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.learning.lessons import output
-from loopwatch_processor.learning.lessons.shelf import Entry, Shelf
+from loopwatch_processor.learning.lessons.shelf import Shelf
 from loopwatch_processor.learning.reflect.output import json_proposal
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.web.filters import refuse_others
-from loopwatch_processor.web.visit import Route, Visit, as_json
+from loopwatch_processor.web.visit import Route, Visit, as_list
 
 
 def lessons(visit: Visit) -> Response:
@@ -24,15 +24,12 @@ def lessons(visit: Visit) -> Response:
     shelf = Shelf(visit.store.database, visit.settings)
     found = [entry.lesson for entry in shelf.live() if reaches(entry.lesson, asker)]
     found.sort(key=lambda lesson: (not lesson.failure, -shelf.weight_of(lesson)))
-    items = [output.as_json(Entry(lesson), shelf) for lesson in found]
-    for item in items:
-        del item["history"]  # people's names and notes are not for the agents' token
-    return as_json({"items": items, "next": None})
+    return as_list(output.json_for_agents(lesson, shelf) for lesson in found)
 
 
 def proposals(visit: Visit) -> Response:
     refuse_others(visit)
-    return as_json({"items": list(map(json_proposal, Proposals(visit.store.database).all())), "next": None})
+    return as_list(map(json_proposal, Proposals(visit.store.database).all()))
 
 
 ROUTES: Final = [Route("/api/v1/lessons", lessons, role="agent"), Route("/api/v1/proposals", proposals)]

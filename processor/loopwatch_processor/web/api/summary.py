@@ -4,6 +4,7 @@ from typing import Final
 
 from werkzeug import Response
 
+from loopwatch_processor.figures import figures_json
 from loopwatch_processor.web.filters import filter_of, refuse_others
 from loopwatch_processor.web.summary import summarise, without_drills
 from loopwatch_processor.web.visit import Route, Visit, as_json
@@ -15,12 +16,10 @@ def summary(visit: Visit) -> Response:
     found = summarise(without_drills(visit.store.totals(wanted), wanted))
     return as_json(
         {
+            "schema": 1,
             "runs": dict(found.runs),
             "steps": found.steps,
-            "health": {
-                name: {"rate": figure.rate, "coverage": figure.coverage, "total": figure.total}
-                for name, figure in found.health.items()
-            },
+            "health": figures_json(found.health),
             "funnel": {stage.name: {part.word: part.total for part in stage.parts} for stage in found.funnel},
             "findings": [place._asdict() for place in found.top_findings],
         }

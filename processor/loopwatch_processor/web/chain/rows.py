@@ -7,9 +7,10 @@ from typing import Final
 
 from loopwatch_core.findings import rank
 from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_processor.codes import finding_type
 from loopwatch_processor.store.rows import StoredChain, StoredSignal, StoredStep
 from loopwatch_processor.web.chain import wording
-from loopwatch_processor.web.rendering import duration, finding_type
+from loopwatch_processor.web.rendering import duration
 from loopwatch_processor.web.summary import Tone
 
 _SHORT: Final = 30  # rows of a chain that is never folded

@@ -4,11 +4,11 @@ from collections import defaultdict
 from typing import Final, NamedTuple
 
 from loopwatch_core.findings import rank
+from loopwatch_processor.codes import is_tag
 from loopwatch_processor.store.rows import Review, StoredChain, StoredFinding, StoredSignal
 from loopwatch_processor.web.chain import wording
 from loopwatch_processor.web.chain.drawing import Drawing, draw
 from loopwatch_processor.web.chain.rows import Codes, rows_of
-from loopwatch_processor.web.rendering import finding_type
 
 _MOST_OF_A_CODE: Final = 20
 
@@ -47,7 +47,7 @@ def tell(chain: StoredChain, step_id: str | None = None, code: str | None = None
         key=lambda found: (
             step_id not in (None, found.step_id),
             code not in (None, found.labels.code),
-            finding_type(found.labels.code).severity == "info",
+            is_tag(found.labels.code),
             rank(found.labels.code),
         ),
     )
@@ -74,7 +74,6 @@ def _groups(findings: list[StoredFinding]) -> list[Group]:
     explained = {finding.step_id for finding in findings if finding.root}
     by_code = defaultdict(list)
     for finding in findings:
-        is_a_tag = finding_type(finding.labels.code).severity == "info"
-        if finding is findings[0] or not (is_a_tag and finding.step_id in explained):
+        if finding is findings[0] or not (is_tag(finding.labels.code) and finding.step_id in explained):
             by_code[finding.labels.code].append(finding)
     return [Group(code, found[:_MOST_OF_A_CODE], len(found[_MOST_OF_A_CODE:])) for code, found in by_code.items()]

@@ -5,13 +5,13 @@ from itertools import pairwise
 from math import floor
 from typing import Final, NamedTuple
 
-from msgspec.structs import replace
 from werkzeug import Response
 
-from loopwatch_processor.learning.forecast import output, tables
+from loopwatch_processor.learning.forecast import output
 from loopwatch_processor.learning.forecast.history import HORIZON
-from loopwatch_processor.learning.forecast.outlook import Forecast, Report
+from loopwatch_processor.learning.forecast.outlook import Forecast
 from loopwatch_processor.learning.forecast.service import STALE_AFTER
+from loopwatch_processor.web.outlooks import stored_report
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
 _TICK_EVERY: Final = 12  # hours
@@ -30,15 +30,6 @@ class Chart(NamedTuple):
     floor: float
     rates: dict[str, float]  # each label, and its place
     times: dict[str, float]
-
-
-def stored_report(visit: Visit) -> Report | None:
-    """Narrowed to the service and the environment that are asked for."""
-    if (report := tables.latest(visit.store.database)) is None:
-        return None
-    service, environment = visit.given("service"), visit.given("environment")
-    kept = [each for each in report.services if service in (None, each.service)]
-    return replace(report, services=[each for each in kept if environment in (None, each.environment)])
 
 
 def forecast(visit: Visit) -> Response:

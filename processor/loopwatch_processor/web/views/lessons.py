@@ -44,7 +44,7 @@ def lessons(visit: Visit) -> Response:
 def change(visit: Visit, lesson_id: str, action: Action) -> Response:
     form = visit.request.form
     who = visit.signature(form.get("who"))
-    if (entry := _shelf(visit).change(lesson_id, action, who, form.get("note", ""))) is None:
+    if (entry := _shelf(visit).change(lesson_id, action, who, form.get("why", ""))) is None:
         raise NotFound("There is no such lesson.")
     return visit.done(f"/lessons{'?state=all' if action == 'overturn' else ''}#lesson-{entry.lesson.id}", who)
 

@@ -24,7 +24,7 @@ def review(visit: Visit) -> Response:
 def decide(visit: Visit, item_id: str, verb: str) -> Response:
     form = visit.request.form
     who = visit.signature(form.get("who"))
-    item = queue.found(visit.store.reviews.decide(item_id, queue.DECISIONS[verb], who, form.get("note", "").strip()))
+    item = queue.found(visit.store.reviews.decide(item_id, queue.DECISIONS[verb], who, form.get("why", "").strip()))
     if visit.given("from") == "chain":
         return visit.done(f"/chains/{item.trace_id}#review-{item.id}", who)
     return visit.done(url("/review", **_asked(visit), decided=item.id) + "#queue", who)

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from benchmarks import forecast as simulation
-from loopwatch_processor.diff.statistics import Share
 from loopwatch_processor.learning import forecast as package
 from loopwatch_processor.learning.forecast import backtest, model, trend
 from loopwatch_processor.learning.forecast.features import features
 from loopwatch_processor.learning.forecast.forecasting import choose, forecast
 from loopwatch_processor.learning.forecast.history import HORIZON, HOUR, WEEK, History
 from loopwatch_processor.learning.forecast.weeks import compare_weeks
+from loopwatch_processor.rates import Share
 
 WARNED = simulation.Scenario(lag=(5, 8))
 

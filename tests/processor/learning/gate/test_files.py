@@ -1,7 +1,7 @@
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.gate.results import read_results
+from loopwatch_processor.learning.evaluations.results import read_results
 
 PLAIN = "case,score,golden,tokens\ncafé,0.5,true,1200\nb,1,false,90\n"
 SAVED = {
@@ -42,7 +42,7 @@ def test_every_form_reads_the_same(shell, form):
         ("case,score,tokens\na,1,-5\n", "`tokens` is '-5'"),
         ("case,score,run\na,1,1\na,0,1\n", "line 3: run '1' of case 'a' repeats line 2"),
         ('{"case":"a","score":NaN}', "has no `score`"),
-        ('{"case":"a","score":1}\n{"case":"b","sco', "line 2: this is not JSON"),
+        ('{"case":"a","score":1}\n{"case":"b","sco', "line 2 is not valid JSON"),
         ('{"case":"a","score":1}\n7', "line 2: each result must be an object"),
         (b"PK\x03\x04", "Save the sheet as CSV"),
     ],

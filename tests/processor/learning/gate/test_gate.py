@@ -185,7 +185,11 @@ def test_several_evaluations_are_not_averaged(shell):
         ]
 
     assert shell.gate(both(BEFORE), both(AFTER)) == 2
-    assert [shell.gate(both(BEFORE), both(AFTER), "--name", name) for name in ("right", "polite", "other")] == [0, 1, 2]
+    assert [shell.gate(both(BEFORE), both(AFTER), "--evaluation", name) for name in ("right", "polite", "other")] == [
+        0,
+        1,
+        2,
+    ]
     assert shell.gate(shell.file(BEFORE, name="title {}".format), shell.file(AFTER, name="title {}".format)) == 0
     assert shell.gate(shell.file(BEFORE, name="monday"), shell.file(AFTER, name="tuesday")) == 0
 

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from loopwatch_processor.learning.evaluations.results import Result
 from loopwatch_processor.learning.gate.cautions import Background
 from loopwatch_processor.learning.gate.checks import Limits
 from loopwatch_processor.learning.gate.decision import decide
-from loopwatch_processor.learning.gate.results import Result
 from loopwatch_processor.learning.gate.sides import Side
 
 pytestmark = pytest.mark.slow

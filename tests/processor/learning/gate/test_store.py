@@ -94,7 +94,7 @@ def test_a_golden_case_cannot_slip_a_little_at_a_time(stored):
     assert stored.gate(stored.file([0.8, *AFTER], golden=lambda at: at == 0), [1, *BEFORE]) == 1  # so 1 is not kept
     assert [step(0.8, 0.9), step(0.9, 0.87), step(0.87, 0.84)] == [0, 0, 1]
     assert "c0 (90.0 to 84.0)" in stored.failed["golden cases"]
-    assert step(0.87, 0.84, "--name", "another set") == 0
+    assert step(0.87, 0.84, "--evaluation", "another set") == 0
     assert [step(0.87, 0.84, "--reset-golden"), step(0.84, 0.83)] == [0, 0]
 
 

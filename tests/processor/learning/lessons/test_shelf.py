@@ -139,8 +139,8 @@ def test_a_global_lesson_waits_for_a_recorded_approval(command):
     added = command("add", "Never guess an id.", "--scope", "global", "--by", "me")
     assert (added["state"], added["weight"], added["source"]) == ("unapproved", 0, "me")
     assert command("confirm", added["id"], "--by", "me")["state"] == "unapproved"
-    approved = command("approve", added["id"], "--by", "you", "--note", "agreed")
-    assert (approved["state"], approved["history"][-1]["by"]) == ("active", "you")
+    approved = command("approve", added["id"], "--by", "you", "--reason", "agreed")
+    assert (approved["state"], approved["history"][-1]["who"]) == ("active", "you")
     command("overturn", added["id"], "--by", "you")
     assert (command("list"), len(command("list", "--all")), len(command("--all", "list"))) == ([], 1, 1)
 

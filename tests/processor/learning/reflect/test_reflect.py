@@ -121,7 +121,7 @@ def test_each_format_shows_the_checks_and_keeps_text_from_traces_inert(command):
     assert "FAILS: in 1 run" in text
     assert "\x1b" not in text
     assert "## 1. find\\_parcel failed" in markdown
-    assert "\\!\\[x\\](http\\://127.0.0.1/x) \\<b\\> \\@all" in markdown
+    assert "\\!\\[x\\](http:\u2060//127.0.0.1/x) &lt;b&gt; @\u2060all" in markdown
     report = json.loads(command("reflect", "--format", "json").out)
     names = [check["name"] for check in report["proposals"][0]["checks"]]
     assert names == ["repeats", "one step", "fresh", "credible", "golden set"]

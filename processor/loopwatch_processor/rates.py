@@ -1,10 +1,12 @@
-"""The arithmetic of comparing two rates. It knows nothing of agents."""
+"""The arithmetic of comparing two rates, for `diff`, admission and the forecast. It knows nothing of agents."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import exp, lgamma, log
 from statistics import median
 from typing import Final, NamedTuple
+
+SIGNIFICANCE: Final = 0.05
 
 _MEDIAN_OF_CHI_SQUARED: Final = 0.455
 _FEWEST_STRETCHES: Final = 6

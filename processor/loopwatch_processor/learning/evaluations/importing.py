@@ -10,9 +10,15 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.evaluations import SOURCES, Source
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
-from loopwatch_processor.learning.gate.cautions import PRODUCTION
-from loopwatch_processor.learning.gate.results import DEFAULT_NAME, Result, number_runs, read_results, series_of
-from loopwatch_processor.learning.gate.scales import scale_of
+from loopwatch_processor.learning.evaluations.results import (
+    DEFAULT_NAME,
+    PRODUCTION,
+    Result,
+    number_runs,
+    read_results,
+    series_of,
+)
+from loopwatch_processor.learning.evaluations.scales import scale_of
 from loopwatch_processor.record import Evaluation
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import evaluations

@@ -5,7 +5,7 @@ from statistics import median_low
 from typing import Final
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.gate.results import Result
+from loopwatch_processor.learning.evaluations.results import Result
 
 _USUAL: Final = (5.0, 10.0, 100.0)
 _SLACK: Final = 2.0  # a score from 0 to 1 may overshoot, with a bonus or with noise

@@ -7,16 +7,17 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.gate import cells
-from loopwatch_processor.learning.gate.sheets import Row, read_rows
+from loopwatch_processor.learning.evaluations import cells
+from loopwatch_processor.learning.evaluations.sheets import Row, read_rows
+from loopwatch_processor.wording import named
 
 DEFAULT_NAME: Final = "default"
+PRODUCTION: Final = ("production", "prod", "live")
 SETUP: Final = ("model", "prompt_version", "tools", "temperature")  # as is each column that starts with `config_`
 CONTENT: Final = ("input", "expected", "set_hash")
 _LABELS: Final = frozenset(("service", "environment", "version", "policy", "source", "source_trace_id", "prompt"))
 _KEPT: Final = _LABELS | {*SETUP, *CONTENT}
 _BLIND_SPLITS: Final = ("blind", "holdout")
-_NAMED_AT_MOST: Final = 20
 
 
 class Result(Struct, gc=False):
@@ -62,11 +63,6 @@ def number_runs(results: Iterable[Result]) -> None:
 
 def series_of(result: Result) -> tuple[str, ...]:
     return result.evaluation, *(result.labels.get(name, "") for name in ("service", "environment", "version", "policy"))
-
-
-def named(names: Sequence[str], most: int = _NAMED_AT_MOST) -> str:
-    listed = ", ".join(name if len(name) <= 80 else name[:79] + "…" for name in names[:most])
-    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def _result(row: Row) -> Result:

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from loopwatch_processor.learning.gate import statistics
-from loopwatch_processor.learning.gate.spread import spread
-from loopwatch_processor.learning.gate.statistics import cases_needed, paired
+from loopwatch_processor.learning.evaluations.spread import spread
+from loopwatch_processor.learning.gate import paired as module
+from loopwatch_processor.learning.gate.paired import cases_needed, paired
 
 stats = pytest.importorskip("scipy.stats")
 
@@ -12,12 +12,12 @@ stats = pytest.importorskip("scipy.stats")
 @pytest.fixture(params=["scipy", "standard library"])
 def either(request, monkeypatch):
     if request.param != "scipy":
-        monkeypatch.setattr(statistics, "find_spec", lambda name: None)
-    statistics.incomplete_beta.cache_clear()
-    statistics._t_critical.cache_clear()
-    assert (statistics.incomplete_beta() is statistics.own_incomplete_beta) == (request.param != "scipy")
+        monkeypatch.setattr(module, "find_spec", lambda name: None)
+    module.incomplete_beta.cache_clear()
+    module._t_critical.cache_clear()
+    assert (module.incomplete_beta() is module.own_incomplete_beta) == (request.param != "scipy")
     yield
-    statistics.incomplete_beta.cache_clear()
+    module.incomplete_beta.cache_clear()
 
 
 @pytest.mark.parametrize(("better", "worse"), [(4, 0), (5, 0), (1, 1), (0, 9), (30, 10), (20, 20), (50_300, 49_700)])

@@ -8,13 +8,13 @@ from typing import Final
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.evaluations import is_good
-from loopwatch_processor.learning.gate.sheets import Row
+from loopwatch_processor.learning.evaluations.sheets import Row
 
 # Spreadsheets write TRUE and FALSE in the user's language.
 _TRUE: Final = frozenset("true yes y wahr vrai verdadero verdadeiro vero waar".split())
 _FALSE: Final = frozenset("false no n falsch faux falso onwaar".split())
 _NOTHING: Final = frozenset("na n/a #n/a nan null none -".split())
-_NUMBER: Final = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
+_NUMBER: Final = re.compile(r"[+-]?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?", re.ASCII)
 _LARGEST: Final = 1e15
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
-from loopwatch_processor.learning.gate.scales import scale_of
-from loopwatch_processor.learning.gate.spread import spread
+from loopwatch_processor.learning.evaluations.scales import scale_of
+from loopwatch_processor.learning.evaluations.spread import spread
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import evaluations
 

@@ -4,18 +4,18 @@ import csv
 import io
 import json
 import re
-import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.learning.documents import json_values, read_text
+from loopwatch_processor.wording import file_name
 
 _DELIMITERS: Final = ",;\t|"
 _TITLE_LINES: Final = 20
 _LONGEST_CELL: Final = 2**31 - 1
-_WORKBOOKS: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ALIASES: Final = {"case_id": "case", "run_id": "run", "traceid": "trace_id", "ignored_failures": "ignored"}
 
 
@@ -26,8 +26,9 @@ class Row(NamedTuple):
 
 
 def read_rows(path: str) -> list[Row]:
-    name = "standard input" if path == "-" else path
-    text = _text_of(path, name)
+    name, text = file_name(path), read_text(path, from_spreadsheet=True).rstrip("\x1a")
+    if "\0" in text:
+        raise UsageError(f"{name} is not text. Give JSON Lines or CSV.")
     if not text.strip():
         raise UsageError(f"{name} is empty.")
     is_json = re.match(r"\s*(\{|\[\s*[{\]])", text)
@@ -35,22 +36,6 @@ def read_rows(path: str) -> list[Row]:
     if not rows:
         raise UsageError(f"{name} holds no results.")
     return rows
-
-
-def _text_of(path: str, name: str) -> str:
-    try:
-        content = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {name}: {error.strerror}.") from error
-    if content.startswith(_WORKBOOKS):
-        raise UsageError(f"{name} is a workbook or an archive. Save the sheet as CSV.")
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "backslashreplace")  # Excel's plain "CSV"
-    if "\0" in text:
-        raise UsageError(f"{name} is not text. Give JSON Lines or CSV.")
-    return text.rstrip("\x1a")
 
 
 @lru_cache(maxsize=1024)
@@ -65,20 +50,11 @@ def _filled(cells: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _json_rows(text: str, name: str) -> Iterator[Row]:
-    decoder, start, at, line = json.JSONDecoder(), re.compile(r"[^\s\ufeff]"), 0, 1
-    counted = 0
-    while found := start.search(text, at):
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
-        try:
-            value, at = decoder.raw_decode(text, found.start())
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{name}, line {line}: this is not JSON ({error}).") from error
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{name}, line {line}: a value is too long or too deeply nested.") from error
+    for place, value in json_values(text, name, json.JSONDecoder()):
         if isinstance(value, list):
             yield from (_json_row(item, f"{name}, item {number}") for number, item in enumerate(value, 1))
         else:
-            yield _json_row(value, f"{name}, line {line}")
+            yield _json_row(value, place)
 
 
 def _json_row(value: object, place: str) -> Row:
@@ -122,7 +98,7 @@ def _layout(text: str, name: str) -> tuple[str, int]:
 
 def _header(cells: Sequence[str], place: str) -> list[str]:
     columns = [_column(cell) for cell in cells]
-    if twice := next((column for column in columns if column and columns.count(column) > 1), None):
+    if twice := next((column for column, count in Counter(columns).items() if column and count > 1), None):
         raise UsageError(f"{place}: two columns are named `{twice}`.")
     while not columns[-1]:
         columns.pop()

@@ -1,0 +1,1 @@
+"""Evaluation results: read from files, stored, and summed up. The gate builds on these."""

@@ -1,0 +1,63 @@
+"""What all commands have in common."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from loopwatch_processor.cli import build_parser, main
+from loopwatch_processor.report import analysis
+from tests.support.spans import ERROR, json_line, run
+
+
+@pytest.fixture
+def traces(tmp_path):
+    (path := tmp_path / "traces.jsonl").write_text(json_line(run(ERROR)))
+    return str(path)
+
+
+def parsers(parser):
+    yield parser
+    for action in parser._actions:
+        for below in action.choices.values() if isinstance(action, argparse._SubParsersAction) else ():
+            yield from parsers(below)
+
+
+def test_every_command_and_flag_has_help():
+    for parser in parsers(build_parser()):
+        assert parser.prog in parser.format_help()
+        flags = [action for action in parser._actions if not isinstance(action, argparse._SubParsersAction)]
+        assert [flag.dest for flag in flags if not flag.help] == [], parser.prog
+
+
+@pytest.mark.parametrize("words", ["findings --lim 3", "quarantine list --conv c", "--vers"])
+def test_no_flag_can_be_abbreviated(words):
+    with pytest.raises(SystemExit) as exited:
+        main(words.split())
+    assert exited.value.code == 2
+
+
+def test_a_bug_does_not_pass_for_a_check_that_failed(traces, monkeypatch, capsys):
+    monkeypatch.setattr(analysis, "analyze", lambda *_: 1 / 0)
+    assert main(["analyze", traces, "--fail-on", "FDB-009"]) == 70
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_code_is_typed_as_for_findings(traces):
+    assert [main(["analyze", traces, "--fail-on", code]) for code in ("9", "fdb-8,10", "99")] == [1, 0, 2]
+
+
+def test_analyze_says_what_met_a_limit(tmp_path, capsys):
+    (path := tmp_path / "deep.jsonl").write_text(json_line(run("[" * 5000 + "]" * 5000)))
+    assert main(["analyze", str(path)]) == 0
+    assert "1 result(s) were nested too deeply" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_gets_one_line(traces):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "loopwatch_processor", "analyze", traces]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "loopwatch: Cannot write: No space left on device.\n")
