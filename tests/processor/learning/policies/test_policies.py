@@ -341,8 +341,8 @@ def test_a_file_gives_the_same_value_however_it_was_saved(policy, tmp_path, enco
     [
         ("add a,b --value x", "is not a policy's name"),
         ("add prompt@1 --value x", "A version never changes"),
-        ("add prompt --value {x --json", "is not JSON"),
-        ("add prompt --value NaN --json", "not a finite number"),
+        ("add prompt --value {x --is-json", "is not JSON"),
+        ("add prompt --value NaN --is-json", "not a finite number"),
         ("add prompt --file missing", "Cannot read missing"),
         ("add prompt --value x --answers abcdef", "holds no proposal abcdef"),
         ("add prompt --value x --reason=", "who you are and why"),
