@@ -20,6 +20,7 @@ from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.turns import Turns
 from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, shortened
 from loopwatch_processor.dialects.evaluations import read_evaluations
+from loopwatch_processor.dialects.outlines import Outline
 from loopwatch_processor.dialects.spans import SpanReader
 from loopwatch_processor.dialects.wire import Spans, take_apart
 from loopwatch_processor.record import Evaluation, Record
@@ -31,6 +32,8 @@ _NO_TRACE = bytes(16)
 _NO_SPAN = bytes(8)
 _REMEMBERED_EVALUATIONS = 50_000
 
+# A batch's position in the journal, and one scope's spans, each as it reads alone: chains change records later.
+OnRead = Callable[[int, list[tuple[Record, Outline]]], None]
 # For what cannot wait for a run to settle: a trace's id, its new records, and the wall time of their request.
 OnArrival = Callable[[bytes, list[Record], float], None]
 
@@ -51,6 +54,7 @@ class Pipeline:
         self._reader = SpanReader(rules)
         self._turns = Turns(rules) if rules.implicit_feedback != "off" else None
         self.sinks = sinks
+        self.on_read: OnRead | None = None
         self.on_arrival: OnArrival | None = None
         self._received_at = 0.0
         self._shortened = 0
@@ -62,7 +66,9 @@ class Pipeline:
 
     @property
     def limit_hits(self) -> Counter[str]:
-        return Counter(self.assembler.limit_hits, attribute_size=self._shortened, nesting_depth=self._reader.too_deep)
+        hits = Counter(attribute_size=self._shortened, nesting_depth=self._reader.too_deep)
+        hits.update(self.assembler.limit_hits.copy())  # a scrape reads it from another thread
+        return hits
 
     def add(self, batch: Batch, now: float, journal_position: int = 0, received_at: float = 0.0) -> None:
         self._received_at = received_at
@@ -85,7 +91,10 @@ class Pipeline:
         return spans._replace(values=[shortened(raw) if len(raw) > MAX_ATTRIBUTE else raw for raw in spans.values])
 
     def _add_spans(self, spans: Spans, now: float, journal_position: int) -> None:
-        records = [record for record, _ in self._reader.read(spans, now)]
+        read = list(self._reader.read(spans, now))
+        if self.on_read is not None:
+            self.on_read(journal_position, read)
+        records = [record for record, _ in read]
         self.saw_agent_span = self.saw_agent_span or any(record.role != "plain" for record in records)
         at = 0
         for trace_id, neighbours in groupby(spans.trace_ids):  # a trace's spans mostly come together

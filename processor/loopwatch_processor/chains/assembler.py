@@ -12,6 +12,7 @@ from loopwatch_core.attributes import SCOPE
 from loopwatch_core.rules import Rules
 from loopwatch_processor.chains import weights
 from loopwatch_processor.chains.chain import MAX_REMEMBERED_SPANS, Chain
+from loopwatch_processor.chains.early_counts import count_early
 from loopwatch_processor.chains.eviction import least_missed
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.shadows import OwnRuns, service_of
@@ -171,7 +172,7 @@ class Assembler:
         # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
         may_count = chain.has_own_spans or service_of(chain.pending[0]) not in self._own_runs.services
         if may_count and now >= chain.counted_at + self._settle:
-            self._emit(chain.count_early(now, now - self._settle, now - self._patience, self._rules))
+            self._emit(count_early(chain, now, now - self._settle, now - self._patience, self._rules))
         if chain.pending[0].arrived <= now - horizons.release:
             self._release(chain, chain.preview(self._rules), now - horizons.release / 2)
         return False

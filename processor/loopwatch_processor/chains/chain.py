@@ -1,7 +1,6 @@
 """One open trace: the records that wait for the rest of it, and the state of what has been judged."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Collection
 from copy import copy
 from operator import attrgetter
@@ -9,28 +8,27 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.findings import DELIVERY_FINDINGS, findings_of_signal, findings_of_verdict
+from loopwatch_core.findings import findings_of_verdict
 from loopwatch_core.follow_ups import question_in
 from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Finding, Signal
+from loopwatch_core.steps import Finding
 from loopwatch_core.tracker import Tracker
 from loopwatch_core.verdicts import OK
-from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains import gaps, weights
 from loopwatch_processor.chains.checks import Checks
 from loopwatch_processor.chains.judged import Judged, Run, was_blocked
 from loopwatch_processor.chains.pairing import Pairing
 from loopwatch_processor.chains.runs import settle_agents, state_of
 from loopwatch_processor.chains.shadows import yield_to_own_spans
+from loopwatch_processor.chains.stated_signals import take_stated_signals
 from loopwatch_processor.chains.survey import needs_pairing, uneventful_start
 from loopwatch_processor.chains.tree import Tree, build_tree, position
 from loopwatch_processor.dialects.spans import finish_reading
 from loopwatch_processor.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
-_CONTEXT: Final = 16  # records on each side that a preview needs, such as the model calls around a tool's
 
-_arrived = attrgetter("arrived")
+
 _tokens = attrgetter("tokens")
 
 
@@ -67,16 +65,16 @@ class Chain(Struct):
 
     def preview(self, rules: Rules) -> Tree:
         """Works on copies, since spans that are yet to come may change the picture."""
-        tree = self._tree_of(list(map(copy, self.pending)), rules)
-        self._prepare(tree, 0, rules)
+        tree = self.tree_of(list(map(copy, self.pending)), rules)
+        self.prepare(tree, 0, rules)
         return tree
 
-    def _tree_of(self, records: list[Record], rules: Rules) -> Tree:
+    def tree_of(self, records: list[Record], rules: Rules) -> Tree:
         if self.has_own_spans:
             yield_to_own_spans(records)
         return build_tree(records, rules)
 
-    def _prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
+    def prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
         """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
         if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
             tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
@@ -97,47 +95,6 @@ class Chain(Struct):
         if pairing.inferred:
             tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
 
-    def count_early(self, now: float, settled: float, overdue: float, rules: Rules) -> Judged:
-        """Hands out the calls of a run that is still going, once no span that is to come would change them."""
-        out = Judged(trace_id=self.trace_id)
-        self.counted_at = now
-        records = self._around_ready_calls(settled, overdue)
-        if not records:
-            return out
-        tree = self._tree_of(list(map(copy, records)), rules)
-        # Pairing can change a count only by revealing a result, or by giving a call to another agent.
-        if any(step.verdict.outcome == "unverified" or step.lane != tree.steps[0].lane for step in tree.steps):
-            self._prepare(tree, 0, rules)
-        due = []
-        for step in tree.steps:
-            ready = step.agent != UNKNOWN and step.verdict.outcome != "unverified"
-            if step.kind != "agent" and not step.inferred and step.arrived <= (settled if ready else overdue):
-                due.append(step)
-        self._count_steps(due, out)
-        out.context = due
-        self.counted.update(span_id for step in due for span_id in (step.span_id, *step.twins))
-        return out
-
-    def _is_uncounted_call(self, record: Record) -> bool:
-        return record.kind != "agent" and record.role == "step" and record.span_id not in self.counted
-
-    def _around_ready_calls(self, settled: float, overdue: float) -> list[Record]:
-        """The calls that may be ready, with their neighbours and possible ancestors. Never all of a long run."""
-        pending = self.pending  # in the order of arrival
-        while self.counted_up_to < len(pending) and not self._is_uncounted_call(pending[self.counted_up_to]):
-            self.counted_up_to += 1
-        first = self.counted_up_to
-        end = bisect_right(pending, overdue, lo=first, key=_arrived)
-        for at in range(bisect_right(pending, settled, lo=end, key=_arrived), end, -1):
-            record = pending[at - 1]
-            if (record.agent != UNKNOWN or record.parent in self.seen) and self._is_uncounted_call(record):
-                end = at
-                break
-        if end == first:
-            return []
-        ancestors = [record for record in pending[end + _CONTEXT :] if record.kind == "agent"]
-        return pending[max(0, first - _CONTEXT) : end + _CONTEXT] + ancestors
-
     def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
         """Judges and forgets the older part of a long run."""
         old = [step for step in tree.steps if step.arrived <= arrived_before]
@@ -150,7 +107,7 @@ class Chain(Struct):
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
         out = Judged(trace_id=self.trace_id, context=steps)
-        self._count_steps(steps, out)
+        self.count_steps(steps, out)
         self._follow(steps, tree.after_gaps, rules, out)
         self._check(steps, [], True, rules, out)
         self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
@@ -162,15 +119,15 @@ class Chain(Struct):
         return out
 
     def close(self, rules: Rules, evicted: bool = False) -> Judged:
-        tree = self._tree_of(self.pending, rules)
+        tree = self.tree_of(self.pending, rules)
         if tree.dangling:
             tree.adopt_orphans()
         was_released = self.tracker is not None
         skipped = 0 if was_released else uneventful_start(tree.steps, rules)
-        self._prepare(tree, skipped, rules)
+        self.prepare(tree, skipped, rules)
         ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
         out = Judged(trace_id=self.trace_id, context=tree.steps)
-        self._count_steps(tree.steps, out)
+        self.count_steps(tree.steps, out)
         if skipped < len(tree.steps) or self.tracker is not None:
             tracker = self._follow(tree.steps[skipped:], tree.after_gaps, rules, out)
             tracker.finish(ended and not evicted and not self.late, out)
@@ -215,7 +172,9 @@ class Chain(Struct):
 
     def _conclude(self, steps: list[Record], signals: list[Record], runs: list[Record], out: Judged) -> None:
         if signals:
-            self._take_stated_signals(signals, steps, out)
+            take_stated_signals(signals, steps, out)
+            # The console exporter prints no scope.
+            self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in signals)
         if waiting := [step for step in steps if step.told_by and _is_block(step)]:
             # A filter may take one record of many, and then the call itself is not blocked.
             told = {each.step.signal_id for each in out.signals + out.stated_signals if was_blocked(each)}
@@ -224,7 +183,7 @@ class Chain(Struct):
             out.findings = list({(f.step.span_id, f.step.call_id, f.code): f for f in out.findings}.values())
         self._count_runs(steps, runs, out)
 
-    def _count_steps(self, steps: list[Record], out: Judged) -> None:
+    def count_steps(self, steps: list[Record], out: Judged) -> None:
         if counted := self.counted:
             steps = [s for s in steps if s.inferred or (s.span_id not in counted and counted.isdisjoint(s.twins))]
         out.steps += steps
@@ -248,30 +207,6 @@ class Chain(Struct):
         self.signals_owed += step.signal_count or 0
         out.findings += findings_of_verdict(step)
         out.findings += [Finding(code, step, message) for code, message in step.stated_findings]
-
-    def _take_stated_signals(self, records: list[Record], steps: list[Record], out: Judged) -> None:
-        """A signal that comes resolved is trusted over what the spans around it suggest."""
-        by_span = {span_id: step for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
-        by_signal = {step.signal_id: step for step in steps if step.inferred}
-        stated: list[Signal] = []
-        findings: list[Finding] = []
-        for record in records:
-            source = by_signal.get(record.span_id) or by_span.get(record.parent) or _source_of(record)
-            assert record.stated_signal is not None
-            source.blocked_by, source.withheld = record.blocked_by or source.blocked_by, record.withheld
-            signal = Signal(source, record.feedback_to or source.feedback_to or source.agent, *record.stated_signal)
-            stated.append(signal)
-            told = dict(source.stated_findings)  # in the agent's own words, which may say more
-            findings += (finding for finding in findings_of_signal(signal) if finding.code not in told)
-            findings += (Finding(code, source, message) for code, message in record.stated_findings if message)
-        sources = {signal.step.signal_id for signal in stated}
-        out.signals = [signal for signal in out.signals if signal.step.signal_id not in sources]
-        sources -= {step.signal_id for step in steps if step.resolves_itself}
-        out.findings = [f for f in out.findings if f.code not in DELIVERY_FINDINGS or f.step.signal_id not in sources]
-        out.findings += findings
-        out.stated_signals = stated
-        # The console exporter prints no scope.
-        self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in records)
 
     def _count_runs(self, steps: list[Record], runs: list[Record], out: Judged) -> None:
         calls = [step for step in steps if step.kind == "model"]
@@ -297,13 +232,6 @@ def _by_run(calls: list[Record], runs: list[Record]) -> dict[bytes, list[Record]
     for call in calls:
         by_run.get(call.run, []).append(call)
     return by_run
-
-
-def _source_of(signal: Record) -> Record:
-    """A signal's span repeats enough of its step to stand in for it."""
-    source = copy(signal)
-    source.span_id, source.stated_findings = signal.parent or signal.span_id, ()
-    return source
 
 
 def _is_block(step: Record) -> bool:

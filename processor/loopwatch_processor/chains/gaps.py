@@ -65,7 +65,7 @@ def steps_after_gaps(steps: list[Record], jumps: list[tuple[int, int]]) -> set[b
     answered.update(step.call_id for step in steps)
     if (asked - {""}).isdisjoint(answered):  # this emitter's requests may never bear the ids of their results
         return set()
-    cuts, reached = set(), 0
+    cuts, reached = set[bytes](), 0
     for before, after in jumps:
         between = steps[max(before + 1, reached) : after]
         cuts.update(step.span_id for step in between if step.kind == "tool" and step.call_id not in asked)

@@ -1,5 +1,6 @@
 """Other emitters' spans about a run that loopwatch, in the agent, describes too. They must not count twice."""
 
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -11,9 +12,13 @@ _RUNS_PER_GENERATION: Final = 50_000
 _SLOTS_PER_GENERATION: Final = 10_000
 _MAX_SERVICES: Final = 10_000
 
+_is_ours = attrgetter("resolves_itself")
+
 
 def yield_to_own_spans(records: list[Record]) -> None:
     """Within one trace. What other services did, or what ran at another time, is nobody else's and stays."""
+    if all(map(_is_ours, records)):
+        return
     extents: dict[str, tuple[int, int]] = {}
     for record in records:
         if record.resolves_itself and record.role == "step":
@@ -39,9 +44,10 @@ class OwnRuns(Struct):
     count: int = 0
 
     def note(self, records: list[Record]) -> None:
+        """The records are of one service."""
+        if len(self.services) < _MAX_SERVICES:
+            self.services.add(service_of(records[0]))
         for record in records:
-            if len(self.services) < _MAX_SERVICES:
-                self.services.add(service_of(record))
             if record.signal_count is not None:
                 if self.count >= _RUNS_PER_GENERATION or len(self.newer) >= _SLOTS_PER_GENERATION:
                     self.older, self.newer, self.count = self.newer, {}, 0

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.chains import twins
+from loopwatch_processor.dialects.origins import with_version
 from loopwatch_processor.record import Record
 
 _by_start = attrgetter("start", "end", "span_id")
@@ -225,7 +226,7 @@ class _Walk:
             elif not record.call_id:
                 record.outer = place.call.span_id
         if place.version and place.version != record.origin.version:
-            twins.set_version(record, place.version)
+            record.origin = with_version(record.origin, place.version)
         if place.run is not None:
             record.run = place.run.span_id
         elif place.top is None:

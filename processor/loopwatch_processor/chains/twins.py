@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from loopwatch_core.rules import Rules
 from loopwatch_processor.dialects.spans import finish_reading, judge_record
 from loopwatch_processor.record import Record
@@ -90,7 +88,3 @@ def _are_side_by_side(first: Record, second: Record) -> bool:
         return first.agent == second.agent and first.inner == second.inner
     same_call = not (first.call_id and second.call_id) or first.call_id == second.call_id
     return same_call and first.name == second.name
-
-
-def set_version(record: Record, version: str) -> None:
-    record.origin = replace(record.origin, version=version)

@@ -1,6 +1,7 @@
 """Finds the agents among the spans of a framework's own machinery."""
 
 import re
+from functools import lru_cache
 
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.dialects import values
@@ -26,7 +27,7 @@ def read_agent(record: Record, attributes: Attributes, layout: Layout) -> None:
     if record.agent == UNKNOWN and layout.agent_title:
         record.agent = values.label(attributes[layout.agent_title]) or UNKNOWN
     if record.agent == UNKNOWN and record.name.startswith(NAMING_PREFIXES):
-        record.agent = _bare_name(record)
+        record.agent = _bare(record.name)
     if record.agent == UNKNOWN or layout.node:
         read_chain(record, attributes, layout)
     else:
@@ -40,7 +41,7 @@ def read_workflow(record: Record, attributes: Attributes, layout: Layout) -> Non
 
 
 def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
-    record.name = name = _bare_name(record)
+    record.name = name = _bare(record.name)
     node = values.label(attributes[layout.node]) if layout.node else ""
     if layout.metadata:
         metadata = attributes[layout.metadata]
@@ -57,8 +58,9 @@ def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
         record.role = "plain" if node else "workflow"
 
 
-def _bare_name(record: Record) -> str:
-    return _AROUND_THE_NAME.sub("", record.name) or UNKNOWN
+@lru_cache(maxsize=1024)
+def _bare(name: str) -> str:
+    return _AROUND_THE_NAME.sub("", name) or UNKNOWN
 
 
 def _find(pattern: re.Pattern[bytes], raw: bytes) -> str:

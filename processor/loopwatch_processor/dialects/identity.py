@@ -11,6 +11,7 @@ from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.graphs import NAMING_PREFIXES
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout
+from loopwatch_processor.dialects.stated import Stated, read_recurring
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_processor.record import Record
 
@@ -23,6 +24,7 @@ class Identity(Struct, frozen=True, gc=False):
     meaning: Meaning
     blank: Record  # to be copied and filled in
     version: str
+    stated: Stated | None
 
 
 def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identity:
@@ -50,7 +52,9 @@ def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identi
         blank.name = field(layout.tool) or _AROUND_A_TOOLS_NAME.sub("", field(layout.entity) or name) or UNKNOWN
         if meaning == "tool":
             _refine_tool(blank, layout)
-    return Identity(meaning, blank, field(layout.version))
+    return Identity(
+        meaning, blank, field(layout.version), read_recurring(attributes, layout) if layout.has_ours else None
+    )
 
 
 def _meaning(name: str, attributes: Attributes, layout: Layout) -> Meaning:

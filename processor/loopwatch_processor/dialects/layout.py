@@ -122,6 +122,13 @@ _FLAT_DOCUMENTS = ("retrieval.documents.",)
 _LONGEST_KEY = 200
 _MESSAGES = ("input", "output", "other_input", "other_output")
 _IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
+RECURRING = (
+    *(ours.OUTCOME, ours.REASON, ours.SILENT, ours.ERROR_CODE),
+    *(ours.RESULT_SHAPE, ours.SIGNAL_COUNT, ours.POLICY_VERSION),
+)
+_READ_ELSEWHERE = frozenset(
+    {*RECURRING, ours.KIND, ours.STEP, ours.FEEDBACK_TO, ours.ARGUMENTS_FINGERPRINT, ours.RESULT_FINGERPRINT}
+)
 
 Numbered = tuple[tuple[str, int], ...]  # keys, each with its place
 
@@ -139,7 +146,8 @@ class Layout(Struct, frozen=True, gc=False):
     is_conventional: bool  # its messages are where the GenAI conventions put them
     is_probe: bool
     has_ours: bool
-    says_more: bool  # it may have a verdict or an error, even where its status has none
+    has_rare_ours: bool
+    says_more: bool  # it may have an error or an evaluation, even where its status has none
     identifying: Callable[[Attributes], object]  # fetches the values that say what a span is
 
     agent: int
@@ -181,7 +189,8 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
     facts = {fact: places[key] if key else 0 for fact, key in found.items()}
     kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
     identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
-    has_ours = any(key.startswith("loopwatch.") for key in places)
+    identifying += (places[key] for key in RECURRING if key in places)
+    our_keys = {key for key in places if key.startswith("loopwatch.")}
     flat_input, flat_output = _numbered(places, _FLAT_INPUT), _numbered(places, _FLAT_OUTPUT)
     return Layout(
         places=places,
@@ -193,8 +202,9 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
         has_messages=bool(flat_input or flat_output or any(facts[fact] for fact in _MESSAGES)),
         is_conventional=bool(facts["input"] and facts["output"]),
         is_probe="status" in places and ("node" in places or "feedback_to" in places),
-        has_ours=has_ours,
-        says_more=has_ours or any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),
+        has_ours=bool(our_keys),
+        has_rare_ours=not our_keys <= _READ_ELSEWHERE,
+        says_more=any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),
         identifying=itemgetter(*identifying) if identifying else len,
         **facts,
     )

@@ -4,6 +4,7 @@ import logging
 from functools import lru_cache
 
 from google.protobuf.message import DecodeError
+from msgspec.structs import replace
 
 from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
@@ -38,3 +39,13 @@ def _origin(resource: bytes, scope: bytes) -> Origin:
 
 
 _cached_origin = lru_cache(maxsize=1024)(_origin)
+
+
+@lru_cache(maxsize=1024)
+def with_version(origin: Origin, version: str) -> Origin:
+    return replace(origin, version=version)
+
+
+@lru_cache(maxsize=1024)
+def with_policy(origin: Origin, policy: str) -> Origin:
+    return replace(origin, policy=policy)

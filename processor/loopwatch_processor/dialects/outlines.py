@@ -22,7 +22,7 @@ class Outline(Struct, gc=False):
     error: str | None  # the description of an ERROR status
     has_status_message: bool
     has_events: bool
-    says_more: bool  # it may have a verdict or an error
+    says_more: bool  # it may have an error or an evaluation
     remote_parent: bool
     identities: dict[object, Identity] = {}
 

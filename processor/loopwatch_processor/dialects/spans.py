@@ -25,11 +25,12 @@ from loopwatch_processor.dialects.events import event_messages, raised_by
 from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.models import LONGEST_KEPT, read_messages, read_reply, shrink_context
+from loopwatch_processor.dialects.origins import with_policy, with_version
 from loopwatch_processor.dialects.outlines import Outline, Outlines
 from loopwatch_processor.dialects.probes import read_probe
 from loopwatch_processor.dialects.readings import Readings
-from loopwatch_processor.dialects.stated import read_stated, stated_findings
-from loopwatch_processor.dialects.values import LABELS, Attributes, content, count
+from loopwatch_processor.dialects.stated import Stated, read_stated, stated_findings
+from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes, content
 from loopwatch_processor.dialects.wire import Spans
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -46,13 +47,12 @@ _GROUP_READERS: Final = {"agent": graphs.read_agent, "workflow": graphs.read_wor
 
 
 class SpanReader:
-    """For one thread. Without `with_messages` it leaves prompts and replies unread."""
+    """For one thread."""
 
-    def __init__(self, rules: Rules, with_messages: bool = True) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.errors = 0
         self.outlines = Outlines()
         self._rules = rules
-        self._with_messages = with_messages
         self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._readings)
 
@@ -79,13 +79,13 @@ class SpanReader:
             record = replace(blank, span_id=span_id, start=start, end=end, origin=origin, parent=parent, arrived=now)
             try:
                 if identity.version:
-                    record.origin = replace(origin, version=identity.version)
+                    record.origin = with_version(origin, identity.version)
                 if layout.conversation:
                     record.conversation = LABELS[attributes[layout.conversation]]
                 events = spans.events.of(index) if outline.has_events else ()
                 self._read_content(record, identity.meaning, trace_id, attributes, layout, events)
-                if outline.says_more:
-                    self._read_the_rest(record, outline, attributes, events)
+                if outline.says_more or identity.stated is not None:
+                    self._read_the_rest(record, outline, identity.stated, attributes, events)
                     if events or layout.evaluation:
                         record.evaluation_events = span_evaluations(trace_id, record, outline, attributes, events)
             except Exception:
@@ -106,8 +106,8 @@ class SpanReader:
     ) -> None:
         if meaning == "model":
             if layout.input_tokens and layout.output_tokens:
-                record.tokens = count(attributes[layout.input_tokens]) + count(attributes[layout.output_tokens])
-            if self._with_messages and (layout.has_messages or events):
+                record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
+            if layout.has_messages or events:
                 is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
                 if not is_read:
                     read_messages(record, events, attributes, layout, self._readings)
@@ -155,17 +155,33 @@ class SpanReader:
         judge_record(record, self._rules)
 
     def _read_the_rest(
-        self, record: Record, outline: Outline, attributes: Attributes, events: Sequence[view.Event]
+        self,
+        record: Record,
+        outline: Outline,
+        stated: Stated | None,
+        attributes: Attributes,
+        events: Sequence[view.Event],
     ) -> None:
         layout = outline.layout
-        has_result = record.result is not None or record.kind not in ACTIONS
-        record.raised = raised_by(outline.error, events, attributes, layout, has_result)
-        if layout.evaluation:
-            record.evaluation = score_of(partial(layout.label, attributes))
-        if layout.has_ours:
+        if outline.says_more:
+            has_result = record.result is not None or record.kind not in ACTIONS
+            record.raised = raised_by(outline.error, events, attributes, layout, has_result)
+            if layout.evaluation:
+                record.evaluation = score_of(partial(layout.label, attributes))
+        if stated is not None:
             record.resolves_itself = record.origin.scope == ours.SCOPE
-            record.stated_findings = stated_findings(events)
-            read_stated(record, attributes, layout, is_signal=outline.name == _SIGNAL_SPAN)
+            record.shape, record.signal_count = stated.shape, stated.signal_count
+            if stated.verdict is not None:
+                record.verdict = stated.verdict
+                record.trusted = (
+                    record.resolves_itself or stated.verdict.outcome != "unverified"
+                )  # others may show more
+            if stated.policy:
+                record.origin = with_policy(record.origin, stated.policy)
+            if events:
+                record.stated_findings = stated_findings(events)
+            if layout.has_rare_ours or outline.name == _SIGNAL_SPAN:
+                read_stated(record, attributes, layout, is_signal=outline.name == _SIGNAL_SPAN)
         if not record.trusted:
             judge_record(record, self._rules)
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import get_args
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.excerpts import clip
 from loopwatch_core.lane_breakers import Cause
 from loopwatch_core.results.reasons import as_code
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.verdicts import OK, Verdict
 from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES, UNKNOWN
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.layout import Layout
@@ -25,18 +25,33 @@ _SPAN_ID = re.compile(r"[0-9a-fA-F]{16}")
 _WITHHELD = 8192  # characters at each end; the store masks it and then cuts it further
 
 
-def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signal: bool) -> None:
-    field = partial(layout.label, attributes)
+class Stated(Struct, frozen=True, gc=False):
+    """What recurs from span to span."""
+
+    verdict: Verdict | None
+    shape: str
+    signal_count: int | None
+    policy: str
+
+
+def read_recurring(attributes: Attributes, layout: Layout) -> Stated:
+    """It may read only the keys in `layout.RECURRING`."""
+    field, places = partial(layout.label, attributes), layout.places
+    verdict = None
     if outcome := OUTCOMES.get(field(ours.OUTCOME)):
         silent = field(ours.SILENT).lower() == "true"
-        record.verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)))
-        record.trusted = outcome != "unverified" or record.resolves_itself  # other spans may still show more
-    if ours.RESULT_SHAPE in layout.places:
-        record.shape = values.text(attributes[layout.places[ours.RESULT_SHAPE]])[:2048]
-    if ours.SIGNAL_COUNT in layout.places:
-        record.signal_count = values.count(attributes[layout.places[ours.SIGNAL_COUNT]])
-    if ours.POLICY_VERSION in layout.places:
-        record.origin = replace(record.origin, policy=field(ours.POLICY_VERSION))
+        verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)))
+    return Stated(
+        OK if verdict == OK else verdict,  # the short cuts know it by identity
+        values.text(attributes[places[ours.RESULT_SHAPE]])[:2048] if ours.RESULT_SHAPE in places else "",
+        values.count(attributes[places[ours.SIGNAL_COUNT]]) if ours.SIGNAL_COUNT in places else None,
+        field(ours.POLICY_VERSION),
+    )
+
+
+def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signal: bool) -> None:
+    """The rest, which few spans have."""
+    field = partial(layout.label, attributes)
     if ours.GUARDRAIL_RULE in layout.places:
         record.blocked_by = field(ours.GUARDRAIL_RULE)
     if ours.QUARANTINE_CONTENT in layout.places:

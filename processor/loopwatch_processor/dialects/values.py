@@ -84,6 +84,7 @@ class _Memo(dict[bytes, T]):
 
 
 LABELS = _Memo(label)
+COUNTS = _Memo(count)
 
 
 def label_under(key: str, raw: bytes) -> str:
