@@ -7,7 +7,16 @@ import pytest
 from langchain_core.tools import tool
 
 import loopwatch
-from loopwatch._runtime import CANNOT, ModelSteering, Patches, PromptBuilder, ToolSteering, begin_call, begin_model
+from loopwatch._runtime import (
+    CANNOT,
+    ModelSteering,
+    Patches,
+    PromptBuilder,
+    ToolSteering,
+    begin_call,
+    begin_model,
+    current,
+)
 from tests.support.langgraph_agents import ADMISSION, QUESTION, call, prebuilt_agent, scripted
 
 DOWN = {"status": "error", "message": "the station timed out"}
@@ -126,3 +135,12 @@ def test_only_text_that_was_pinned_counts_as_delivered(pinned, delivery, setting
         get_tide("Oslo")
         Framework.generate()
     assert exported().one("loopwatch.signal")["delivery"] == delivery
+
+
+def test_a_run_does_not_keep_every_name_that_a_model_makes_up(settings, exported):
+    settings(block=True)
+    with loopwatch.agent("assistant"):
+        for number in range(300):
+            with loopwatch.tool(f"tool_{number}") as step:
+                step.refusal()
+        assert len(current().run.can_stop) == 256

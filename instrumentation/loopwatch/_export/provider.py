@@ -1,7 +1,7 @@
 """The way out through a TracerProvider."""
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, get_current
 
 from loopwatch._export.span import Span, new_id
 
@@ -13,8 +13,11 @@ class ProviderOutlet:
         self._is_the_apps = is_the_apps
 
     def start(self, span: Span, parent: Span | None) -> None:
-        context = None if parent is None else trace.set_span_in_context(parent.live)
-        span.around = trace.get_current_span() if parent is None else None
+        context = get_current()
+        if parent is None:
+            span.around = trace.get_current_span(context)
+        elif context is not parent.lent or parent.end:  # else it holds the parent already, as it mostly does
+            context = trace.set_span_in_context(parent.live, context)
         kind = trace.SpanKind.CLIENT if span.is_client else trace.SpanKind.INTERNAL
         span.live = self._tracer.start_span(span.name, context, kind, span.attributes, start_time=span.start)
         span.attributes = {}  # the SDK checks each attribute every time it is set
@@ -31,7 +34,7 @@ class ProviderOutlet:
             if span.error is not None:
                 live.set_status(trace.Status(trace.StatusCode.ERROR, span.error or None))
         live.end(span.end)
-        if span.lent is not None:
+        if span.around is not None and span.lent is not None:
             _take_back(span.lent, span.around)
 
     def add(self, span: Span, root: Span) -> None:
@@ -46,10 +49,8 @@ class ProviderOutlet:
         self.end(span)
 
     def context_with(self, span: Span) -> Context | None:
-        context = trace.set_span_in_context(span.live) if self._is_the_apps else None
-        if span.around is not None:
-            span.lent = context
-        return context
+        span.lent = trace.set_span_in_context(span.live) if self._is_the_apps else None
+        return span.lent
 
 
 def _take_back(context: Context, earlier: trace.Span) -> None:

@@ -39,7 +39,7 @@ class Span(Struct):
     error: str | None = None  # the description of an ERROR status, which may be empty
     live: Any = None  # the SDK's span, where there is one
     around: Any = None  # of a run's root: the app's span that was current before it
-    lent: Context | None = None  # of a run's root: the context that made it current for the app
+    lent: Context | None = None  # the latest context that made it current for the app
 
 
 class Outlet(Protocol):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent, fill
 
-from tests.frameworks.contract.driver import ABILITIES, MODES, all_drivers
+from tests.frameworks.contract.driver import MODES, all_drivers
 from tests.frameworks.contract.scenarios import SCENARIOS
 
 PAGE = Path(__file__).parents[3] / "docs" / "frameworks.md"
@@ -14,18 +14,13 @@ def page():
     drivers = sorted(all_drivers(), key=lambda driver: driver.title.lower())
     head = ["framework", "modes", *(_label(scenario.name) for scenario in SCENARIOS)]
     scenarios = _table(head, map(_row, drivers))
-    abilities = _table(["framework", *ABILITIES], map(_abilities, drivers))
     preface = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
-    parts = [preface + MARK, scenarios, "What each can do for [breakers](breakers.md):", abilities]
+    parts = [preface + MARK, scenarios]
     return "\n\n".join([*parts, *map(_section, drivers)]) + "\n"
 
 
 def _table(head, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
-
-
-def _abilities(driver):
-    return [driver.title, *("yes" if driver.enforces and name not in driver.cannot else "no" for name in ABILITIES)]
 
 
 def _label(name):

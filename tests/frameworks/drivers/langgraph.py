@@ -20,6 +20,10 @@ class LangGraph(Driver):
         tool or from a node whose model has just answered. Interrupts, breakpoints and cancellation are `paused`.
 
         Limits: a chain outside a graph makes no run. A node that also has conditional edges records no handoff.
+
+        Breakers: `ask` is an interrupt. A result with an artifact, or a `Command`, is not rewritten. A fallback is a
+        tool of any `ToolNode` around the call. Middleware sees only the call that the model made, so never name a
+        tool as a fallback that middleware has to approve.
     """
 
     def run(self, case):

@@ -14,7 +14,7 @@ from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core import attributes as names
 from loopwatch_core import masking, standard_result
-from loopwatch_core.lane_breakers import Trip
+from loopwatch_core.lane_breakers import Trip, put_bounded
 from loopwatch_core.pinned import pin
 from loopwatch_core.rules import OnOpen, ToolRule
 from loopwatch_core.verdicts import BREAKER_OPEN
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _PINNED_TOKENS: Final = 200
 _MAX_ANSWERS: Final = 50
+_MAX_TOOLS: Final = 256  # a model may make up any number of names
 
 
 class RunEnded(Exception):
@@ -43,7 +44,8 @@ def action_for(call: Call) -> OnOpen | None:
     """What is to happen in the call's place, or None if it is to run. Ask before each call that could be stopped."""
     if call.step.inner:  # its result is for another tool's code, which expects its own type
         return None
-    call.run.can_stop.add(call.step.name)
+    with call.run.lock:
+        put_bounded(call.run.can_stop, call.step.name, None, _MAX_TOOLS)
     if call.stop is None or not call.stop.is_enforced:
         return None
     return "end" if call.stop.ends_run else rule_of(call).on_open or "result"

@@ -44,7 +44,7 @@ class Run:
         self.has_prompt = self.has_question = False
 
         self.breakers = RunBreakers()
-        self.can_stop: set[str] = set()  # the tools whose adapter can keep them from running
+        self.can_stop: dict[str, None] = {}  # the latest tools whose adapter can keep them from running
         self.answers_models = False  # and whether one can answer in the model's place
         self.answers = 0  # how often running that has been done
 

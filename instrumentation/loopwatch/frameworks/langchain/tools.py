@@ -66,7 +66,7 @@ def _injected_names(tool: Any) -> frozenset[str]:
         by_schema = _injected_by_schema[schema] = frozenset(
             name for name, annotation in annotations.items() if tools._is_injected_arg_type(annotation)
         )
-    return by_signature | by_schema
+    return by_signature | by_schema if by_signature else by_schema
 
 
 def _see_raw_value(output: Any, content: Any, *_: Any, **__: Any) -> None:
