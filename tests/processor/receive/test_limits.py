@@ -1,0 +1,196 @@
+"""What a sender can make the receivers hold or wait for."""
+
+import gzip
+import json
+import socket
+import threading
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import grpc
+import pytest
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.listen import Address, cheroot_server, reader
+from loopwatch_processor.metrics import limits
+from loopwatch_processor.otlp_json.wire import delimited
+from loopwatch_processor.receive import GrpcReceiver, census, grpc_reading, memory
+from loopwatch_processor.receive.refusals import PushedBack, TooLarge
+from tests.processor.limits.extremes import JSON, MIB, attribute, bomb, export, json_request, post, request_of
+from tests.processor.receive.payloads import NOT_PROTOBUF, TRACES, span
+from tests.support.serving import EXPORT, eventually
+
+SPAN = span().SerializeToString()
+HEAD = b"POST /v1/traces HTTP/1.1\r\nHost: test\r\nContent-Type: application/x-protobuf\r\n"
+
+
+@pytest.fixture
+def hits():
+    before = limits.hits()
+    return lambda: limits.hits() - before
+
+
+@pytest.fixture
+def connect(http_address):
+    with ExitStack() as clients:
+        yield lambda: clients.enter_context(socket.create_connection(http_address, timeout=60))
+
+
+@pytest.mark.parametrize("compression", list(grpc.Compression))
+def test_grpc_takes_every_compression(grpc_address, journaled, compression):
+    payload = request_of(*[SPAN] * 100)
+    assert export(grpc_address, payload, compression) == "OK"
+    assert journaled() == [Batch(BatchKind.TRACES, payload)]
+
+
+def test_the_other_services_on_the_port_take_compression_too(intake):
+    name, servicer = "n" * 1000, health.HealthServicer()
+    servicer.set(name, health_pb2.HealthCheckResponse.SERVING)
+    services = [lambda server: health_pb2_grpc.add_HealthServicer_to_server(servicer, server)]
+    receiver = GrpcReceiver(Address("127.0.0.1", 0), intake, services=services)
+    receiver.start()
+    try:
+        with grpc.insecure_channel(str(receiver.address), compression=grpc.Compression.Gzip) as channel:
+            reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=name), timeout=60)
+    finally:
+        receiver.stop(0)
+    assert reply.status == reply.SERVING
+
+
+def test_a_bomb_is_refused_and_counted_on_each_transport(grpc_address, http_address, counted):
+    assert export(grpc_address, bomb()) == "RESOURCE_EXHAUSTED"
+    assert post(http_address, bomb(), JSON, "gzip").status == 413
+    assert counted() == {"grpc traces too_large": 1, "http traces too_large": 1}
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"\x0a\x00" * 101,
+        request_of(SPAN, beside=b"\x12\x00" * 100),
+        request_of(*[b""] * 100),
+        request_of(*[b"\xff"] * 100),
+    ],
+    ids=["resources", "scopes", "records", "damaged records"],
+)
+@pytest.mark.parametrize("kind", [BatchKind.TRACES, BatchKind.LOGS])
+def test_too_many_records_are_refused_before_they_reach_the_journal(intake, journaled, monkeypatch, payload, kind):
+    monkeypatch.setattr(census, "MAX_RECORDS", 100)
+    with pytest.raises(TooLarge, match="over 100 spans, log records, scopes and resources"):
+        intake.accept(Batch(kind, payload))
+    assert not journaled()
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda count: request_of(SPAN + b"\x4a\x00" * count),
+        lambda count: request_of(SPAN + attribute(b"key", b"\x10\x01") * count),
+        lambda count: request_of(SPAN + delimited(9, b"\x0a\x00" * count)),
+        lambda count: request_of(SPAN + delimited(11, b"\x1a\x00" * count)),
+        lambda count: request_of(SPAN, resource=b"\x0a\x00" * count),
+        lambda count: request_of(NOT_PROTOBUF, SPAN + b"\x4a\x00" * count),
+    ],
+    ids=["empty attributes", "attributes", "keys", "an event's", "a resource's", "after a damaged span"],
+)
+def test_fields_are_counted_wherever_they_are(intake, monkeypatch, part):
+    monkeypatch.setattr(census, "MAX_FIELDS", 1000)
+    intake.accept(Batch(BatchKind.TRACES, part(980)))
+    with pytest.raises(TooLarge, match="over 1,000 fields"):
+        intake.accept(Batch(BatchKind.TRACES, part(1001)))
+
+
+def test_json_values_are_counted_but_not_those_inside_strings(intake, monkeypatch):
+    monkeypatch.setattr(census, "MAX_JSON_VALUES", 1000)
+    monkeypatch.setattr(census, "_PIECE_BYTES", 7)
+    content = json.dumps([{"path": "C:\\"}] * 1000) + "\\"
+    good = {"traceId": "ab" * 16, "spanId": "cd" * 8, "name": content}
+    assert not intake.accept_json(BatchKind.TRACES, json_request(good)).rejected
+    with pytest.raises(TooLarge, match="over 1,000 JSON values"):
+        intake.accept_json(BatchKind.TRACES, json_request(good, *[{}] * 400))
+
+
+@pytest.mark.parametrize("kind", [BatchKind.TRACES, BatchKind.LOGS])
+def test_a_damaged_record_costs_only_itself(intake, journaled, kind):
+    good = SPAN if kind is BatchKind.TRACES else delimited(12, b"event")
+    assert intake.accept(Batch(kind, request_of(good, NOT_PROTOBUF, good))).rejected == 1
+    assert journaled() == [Batch(kind, request_of(good, good))]
+
+
+def test_large_requests_share_memory_while_one_can_always_finish_and_small_ones_never_wait(monkeypatch, hits):
+    monkeypatch.setattr(memory, "_WAIT_SECONDS", 0)
+    shared = memory.RequestMemory()
+    within, beyond, late, small, again = (memory.Claim(shared) for _ in range(5))
+    within.grow(memory.SHARED_BYTES)
+    beyond.grow(2 * MIB)
+    beyond.grow(memory.SHARED_BYTES)
+    small.grow(memory.SMALL_REQUEST)
+    with pytest.raises(PushedBack):
+        late.grow(2 * MIB)
+    beyond.release()
+    again.grow(2 * memory.SHARED_BYTES)
+    assert hits() == {"request_memory": 1}
+
+
+def test_a_request_without_room_is_told_to_retry_and_frees_its_room(intake, http_address, grpc_address, monkeypatch):
+    monkeypatch.setattr(memory, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(memory, "SHARED_BYTES", 0)
+    large = gzip.compress(delimited(15, bytes(2 * MIB)))
+    with intake.counting("http", BatchKind.TRACES) as claim:
+        claim.grow(2 * MIB)
+        refused = post(http_address, large, encoding="gzip")
+        assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+        assert (export(grpc_address, large), export(grpc_address, TRACES)) == ("UNAVAILABLE", "OK")
+    assert (post(http_address, large, encoding="gzip").status, export(grpc_address, large)) == (200, "OK")
+
+
+def test_unfinished_headers_hold_no_worker(connect, http_address):
+    slow = connect()
+    slow.sendall(HEAD)
+    assert post(http_address, TRACES).status == 200
+    slow.sendall(b"Content-Length: 0\r\n\r\n")
+    assert slow.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_headers_that_trickle_for_too_long_are_cut_off(connect, monkeypatch, hits):
+    monkeypatch.setattr(reader, "PATIENCE", 0.1)
+    slow = connect()
+    slow.sendall(HEAD)
+    with pytest.raises(ConnectionError):
+        eventually(lambda: slow.sendall(b"x"))
+    assert hits() == {"request_time": 1}
+
+
+def test_a_body_that_trickles_is_cut_off_and_frees_its_worker(connect, http_address, monkeypatch, hits, counted):
+    monkeypatch.setattr(reader, "PATIENCE", 0.2)
+    slow = connect()
+    slow.sendall(HEAD + b"Content-Length: 1000000\r\n\r\n")
+    eventually(lambda: slow.sendall(b"x") or hits())
+    assert slow.recv(100).startswith(b"HTTP/1.1 408")
+    monkeypatch.undo()
+    assert post(http_address, TRACES).status == 200
+    assert (hits(), counted()) == ({"request_time": 1}, {"http traces abandoned": 1, "http traces accepted": 1})
+
+
+def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted):
+    monkeypatch.setattr(reader, "PATIENCE", 0.1)
+    released = threading.Event()
+    with grpc.insecure_channel(str(grpc_address)) as channel:
+        call = channel.stream_unary(EXPORT)
+        stalled = [call.future(iter(released.wait, True), timeout=60) for _ in range(grpc_reading.READ_AT_ONCE + 1)]
+        eventually(lambda: any(each.done() for each in stalled))
+        monkeypatch.undo()
+        assert export(grpc_address, TRACES) == "OK"
+        eventually(lambda: counted().get("grpc traces abandoned") == hits()["request_time"] > 0)
+        released.set()
+
+
+def test_connections_have_a_limit_and_those_within_it_are_served(http_address, connect, monkeypatch, hits):
+    monkeypatch.setattr(cheroot_server, "MAX_CONNECTIONS", 1)
+    with closing(HTTPConnection(*http_address, timeout=60)) as first:
+        first.connect()
+        assert connect().recv(1) == b""
+        first.request("POST", "/v1/traces", TRACES, {"Content-Type": "application/x-protobuf"})
+        assert first.getresponse().status == 200
+    assert hits() == {"connections": 1}
