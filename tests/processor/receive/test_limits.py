@@ -180,7 +180,6 @@ def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted)
         call = channel.stream_unary(EXPORT)
         stalled = [call.future(iter(released.wait, True), timeout=60) for _ in range(grpc_reading.READ_AT_ONCE + 1)]
         eventually(lambda: any(each.done() for each in stalled))
-        monkeypatch.undo()
         assert export(grpc_address, TRACES) == "OK"
         eventually(lambda: counted().get("grpc traces abandoned") == hits()["request_time"] > 0)
         released.set()
