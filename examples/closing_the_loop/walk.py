@@ -1,6 +1,6 @@
 """Walks the whole loop: fault, signals, proposal, new policy, gate, canary, promotion, and a rollback.
 
-    pip install ".[gate]" langchain
+    pip install ".[demo]"
     loopwatch serve --data loop-data --settle 1s
     python examples/closing_the_loop/walk.py --data loop-data
 
