@@ -33,7 +33,8 @@ _SECRETS: Final = tuple(
 
 
 def render(value: object, head: int = HEAD, tail: int = TAIL) -> str:
-    text = value if isinstance(value, str) else msgspec.json.encode(Flattener().flatten(value)).decode()
+    is_text = issubclass(type(value), str)
+    text = str.__str__(value) if is_text else msgspec.json.encode(Flattener().flatten(value)).decode()
     text = clip(text, head + _MARGIN, tail + _MARGIN)
     for secret in _SECRETS:
         text = secret.sub(rf"\1{_MASK}", text)

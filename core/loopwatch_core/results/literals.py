@@ -23,12 +23,16 @@ _OPENS_DATA = re.compile(
 )
 _TOKEN = re.compile(
     r"""[\s,]*(?:b?"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)(?:"|\\?\Z)|b?'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)(?:'|\\?\Z)"""
-    r"""|(?P<number>-?\d{1,30}(?:\.\d{0,30})?(?:[eE][-+]?\d{1,3})?)|(?P<name>[A-Za-z_][\w.]*)(?P<after>[(=]?)"""
-    r"""|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<colon>:)|(?P<opaque><[^<>]{0,200}>)|(?P<end>\Z|(?:\.\.\.|…).{0,80}\Z))""",
+    r"""|(?P<number>-?\d{1,30}(?:\.\d{0,30})?(?:[eE][-+]?\d{1,3})?)(?:[eE][-+]?\Z)?"""
+    r"""|(?P<name>-?[A-Za-z_][\w.]*)(?P<after>[(=]?)"""
+    r"""|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<colon>:)|(?P<opaque><[^<>]{0,200}>)"""
+    r"""|(?P<end>(?:-|(?:\.\.\.|…).{0,80})?\Z))""",
     re.DOTALL,
 )
 _CLOSING_KEY = re.compile(r"""(?:,\s*|\s)(?=["']\w{1,40}["']\s*:|\w{1,40}=)""")
-_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
+_CODE_POINT = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})")
+_ESCAPES = tuple(zip((f"\\{name}" for name in "ntrbf\"'/"), "\n\t\r\b\f\"'/", strict=True))
+_COLON = re.compile(r"\s*:")
 _CONSTANTS = {"None": None, "null": None, "True": True, "true": True, "False": False, "false": False}
 
 _decode_json = msgspec.json.Decoder().decode
@@ -40,7 +44,7 @@ class _NotData(Exception):
 
 def parse(text: str) -> Any:
     """The data that the stripped text spells, as far as the budget goes, or NOT_DATA."""
-    if text[0] in '{["' and text[-1] in '}]"' and len(text) <= MAX_JSON:
+    if text and text[0] in '{["' and text[-1] in '}]"' and len(text) <= MAX_JSON:
         try:
             return _decode_json(text)
         except (ValueError, RecursionError) as error:
@@ -49,7 +53,8 @@ def parse(text: str) -> Any:
         return NOT_DATA
     parser = _Parser(text[:_MAX_TEXT])
     data = parser.document()
-    if isinstance(data, dict) and parser.cut_short and text[-1] in "})e":
+    # A text that was read to its end and never closed was cut off, and the last fields in it are not the top level's.
+    if isinstance(data, dict) and parser.cut_short and parser.position < len(text) and text[-1] in "})e":
         data.update(_closing_fields(text[-_CLOSING_LENGTH:]))
     return data
 
@@ -68,18 +73,22 @@ def _closing_fields(ending: str) -> dict[str, Any]:
 def _unescape(text: str) -> str:
     if "\\" not in text:
         return text
-    text = text.replace("\\\\", "\0").replace("\\n", "\n").replace("\\t", "\t").replace("\\r", "\r")
-    text = text.replace('\\"', '"').replace("\\'", "'")
-    text, escapes = _CODE_POINT.subn(lambda point: chr(int(point[1] or point[2], 16)), text)
-    if escapes:  # JSON writes some characters as two surrogates
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\0", "\\")
+    # An escaped backslash starts no escape, so what stands between two of them is read apart.
+    return "\\".join([_unescape_piece(piece) if "\\" in piece else piece for piece in text.split("\\\\")])
+
+
+def _unescape_piece(text: str) -> str:
+    for escape, character in _ESCAPES:
+        text = text.replace(escape, character)
+    text, escapes = _CODE_POINT.subn(lambda point: chr(int(point[1][1:], 16)), text)
+    # JSON writes some characters as two surrogates.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if escapes else text
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._position = 0
+        self.position = 0
         self._tokens_left = _MAX_TOKENS
         self.cut_short = False
 
@@ -87,12 +96,12 @@ class _Parser:
         try:
             first = self._next()
             if first and first["after"] == "=":  # str() of a Pydantic model: fields with nothing around them
-                self._position = 0
+                self.position = 0
                 return self._fields(1, bracketed=False)
             data = self._value(first, 0)
             return data if self.cut_short or self._next() is None else NOT_DATA
         except _NotData:
-            log.debug("text that opens like data is prose from character %d", self._position)
+            log.debug("text that opens like data is prose from character %d", self.position)
             return NOT_DATA
 
     def _next(self) -> re.Match[str] | None:
@@ -101,10 +110,10 @@ class _Parser:
         if self._tokens_left < 0:
             self.cut_short = True
             return None
-        token = _TOKEN.match(self._text, self._position)
+        token = _TOKEN.match(self._text, self.position)
         if token is None:
             raise _NotData
-        self._position = token.end()
+        self.position = token.end()
         if token.lastgroup != "end":
             return token
         self.cut_short |= len(self._text) == _MAX_TEXT
@@ -156,8 +165,8 @@ class _Parser:
             if not bracketed:
                 raise _NotData
             value = self._value(token, depth)
-            if self._text.startswith(":", self._position):
-                self._position += 1
+            if colon := _COLON.match(self._text, self.position):
+                self.position = colon.end()
                 fields[str(value)] = self._value(self._next(), depth)
             else:
                 fields[str(len(fields))] = value

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from loopwatch_processor.files.spans import Loss, SpanRecord, key_values, record_or_loss, required_hex, span_record
+from loopwatch_processor.files.spans import (
+    Loss,
+    SpanRecord,
+    key_values,
+    or_loss,
+    required_hex,
+    resource_of,
+    span_record,
+)
 from loopwatch_processor.files.times import timestamp_ns
 from loopwatch_processor.otlp_json.wire import as_list, as_object
 
@@ -24,7 +32,7 @@ def is_end_of_span(document: dict[str, Any]) -> bool:
 
 
 def read(document: dict[str, Any]) -> Iterator[SpanRecord | Loss]:
-    yield record_or_loss("console span", _convert, document)
+    yield or_loss("console span", _convert, document)
 
 
 def _convert(source: dict[str, Any]) -> SpanRecord:
@@ -43,7 +51,8 @@ def _convert(source: dict[str, Any]) -> SpanRecord:
     }
     resource = as_object(source.get("resource") or {})
     # Early SDKs printed the attributes in the resource's place.
-    return span_record(span, as_object(resource.get("attributes", resource) or {}), None, resource.get("schema_url"))
+    attributes = as_object(resource.get("attributes", resource) or {})
+    return span_record(span, resource_of(attributes, resource.get("schema_url")))
 
 
 def _context(owner: dict[str, Any]) -> dict[str, str]:

@@ -9,7 +9,8 @@ from loopwatch_processor.files import otlp_protobuf
 from loopwatch_processor.files.json_file import read_json
 from loopwatch_processor.files.problem import Problem, skipped
 from loopwatch_processor.files.sources import Source
-from loopwatch_processor.files.streams import GZIP_MAGIC, ByteStream, LineStream, gunzip
+from loopwatch_processor.files.streams import ByteStream, LineStream
+from loopwatch_processor.files.unpacking import GZIP_MAGIC, unpacked
 
 _HEAD_SIZE = 64 * 1024
 _FORMATS = (
@@ -27,16 +28,15 @@ _MARKDOWN_WITH_CODE = re.compile(r"\s*#+ .*\n```", re.DOTALL)
 
 
 def read_content(source: Source, stream: ByteStream) -> Iterator[Batch | Problem]:
-    damage: list[str] = []
     if stream.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
-        stream = ByteStream(gunzip(stream, damage.append))
+        stream = unpacked(stream)
     head = stream.peek(_HEAD_SIZE)
     found_any = False
     for item in _read_format(source, stream, head):
         found_any = True
         yield item
-    if damage:
-        yield Problem(source.path, None, damage[0])
+    if stream.cut_because:
+        yield Problem(source.path, None, stream.cut_because)
     elif not found_any:
         yield skipped(source.path, _why_skipped(source, head))
 

@@ -8,8 +8,9 @@ from loopwatch_processor.files.spans import (
     SpanRecord,
     Typed,
     key_values,
-    record_or_loss,
+    or_loss,
     required_hex,
+    resource_of,
     span_record,
 )
 from loopwatch_processor.files.times import scaled_ns
@@ -28,8 +29,11 @@ def read(document: dict[str, Any]) -> Iterator[SpanRecord | Loss]:
         if not _is_trace(trace):
             yield Loss("an item of data is not a Jaeger trace")
             continue
+        # Many spans share a process, which may have many tags, so each is converted once.
+        processes = trace["processes"] if isinstance(trace.get("processes"), dict) else {}
+        resources = {key: or_loss("Jaeger process", _resource, process) for key, process in processes.items()}
         for span in trace["spans"]:
-            yield record_or_loss("Jaeger span", _convert, span, trace)
+            yield or_loss("Jaeger span", _convert, span, trace, resources)
 
 
 def _traces(document: dict[str, Any]) -> list[Any]:
@@ -43,8 +47,13 @@ def _is_trace(trace: Any) -> bool:
     return "traceID" in trace or "processes" in trace
 
 
-def _convert(source: Any, trace: dict[str, Any]) -> SpanRecord:
+def _convert(source: Any, trace: dict[str, Any], resources: dict[str, bytes | Loss]) -> SpanRecord | Loss:
     tags = _tags(as_object(source).get("tags"))
+    resource = (
+        _resource(source["process"]) if source.get("process") else resources.get(str(source.get("processID")), b"")
+    )
+    if isinstance(resource, Loss):
+        return resource
     trace_id = required_hex(source.get("traceID", trace.get("traceID")), 32)
     parent_id, links = _parent_and_links(source, trace_id)
     start = _nanoseconds("startTime", source.get("startTime"))
@@ -62,7 +71,7 @@ def _convert(source: Any, trace: dict[str, Any]) -> SpanRecord:
         "events": [_event(as_object(log)) for log in as_list(source.get("logs"))],
         "links": links,
     }
-    return span_record({**span, "attributes": key_values(tags)}, _resource(source, trace), scope)
+    return span_record({**span, "attributes": key_values(tags)}, resource, scope)
 
 
 def _nanoseconds(field: str, microseconds: Any) -> int:
@@ -120,7 +129,6 @@ def _event(log: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "timeUnixNano": time, "attributes": key_values(fields)}
 
 
-def _resource(source: dict[str, Any], trace: dict[str, Any]) -> dict[str, Any]:
-    processes = as_object(trace.get("processes") or {})
-    process = as_object(source.get("process") or processes.get(str(source.get("processID"))) or {})
-    return {"service.name": process.get("serviceName"), **_tags(process.get("tags"))}
+def _resource(source: Any) -> bytes:
+    process = as_object(source or {})
+    return resource_of({"service.name": process.get("serviceName"), **_tags(process.get("tags"))})

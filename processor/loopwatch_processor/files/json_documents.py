@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from loopwatch_processor.files.streams import LineStream
-from loopwatch_processor.otlp_json.syntax import replace_lone_surrogates
+from loopwatch_processor.otlp_json.syntax import replace_lone_surrogates, without_depths
 
 # Joined files leave byte-order marks in the middle, and log rotation leaves zeros.
 _SEPARATORS = re.compile(r"[\s,\[\]\ufeff\x00\x1a]*")
@@ -21,6 +21,7 @@ _OBJECT_START = re.compile(r'\{\s*(?:"|$)')
 _FIRST_KEY = re.compile(r'\{\s*"\w+"')
 _FIRST_BLOCK_SIZE = 2048
 _EXCERPT_SIZE = 300
+_TOO_DEEP = "the JSON is nested too deeply"
 _DECODER = json.JSONDecoder()
 
 
@@ -53,7 +54,7 @@ def find_documents(lines: LineStream) -> Iterator[Document | Stray]:
         number = lines.line_number
         start = _end_of(_SEPARATORS, line)
         if start == len(line):
-            lines.advance(len(line))
+            _skip_blank_lines(lines, line)
         elif (value := _whole_line(line, start)) is not None:
             lines.advance(len(line))
             yield Document(number, value)
@@ -62,14 +63,24 @@ def find_documents(lines: LineStream) -> Iterator[Document | Stray]:
         at_line_start = lines.line_number > number
 
 
+def _skip_blank_lines(lines: LineStream, first: str) -> None:
+    lines.advance(len(first))
+    if lines.peek().isspace():  # a run of them is passed over in bulk
+        text = lines.peek(_FIRST_BLOCK_SIZE)
+        lines.advance(text.rfind("\n", 0, _end_of(_SEPARATORS, text)) + 1)
+
+
 def _whole_line(line: str, start: int) -> dict[str, Any] | None:
     """The fast path, for JSON Lines."""
     if not line.startswith('{"', start):
         return None
     try:
         return msgspec.json.decode(line[start:], type=dict[str, Any])
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError):
         return None  # the slow path reads it, or reports it
+    except RecursionError:
+        shallow = without_depths(line[start:].encode())
+        return None if shallow is None else _whole_line(shallow.decode(), 0)
 
 
 def _untidy_line(lines: LineStream, line: str, start: int, indent: int) -> Iterator[Document | Stray]:
@@ -112,6 +123,8 @@ def _block(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
     lines.advance(len(first_line))
     if first_line.strip() == "{" or _end_of(_INDENT, lines.peek()) > indent:
         _skip_rest_of_block(lines, indent)
+    elif parsed.cause == _TOO_DEEP:
+        _skip_openings(lines, number + text.count("\n"))
     error_line = number + text.count("\n", 0, parsed.position)
     ran_into_next_record = error_line >= lines.line_number and lines.peek() != ""
     if parsed.cut_off or ran_into_next_record:
@@ -125,6 +138,12 @@ def _skip_rest_of_block(lines: LineStream, indent: int) -> None:
     while line := lines.peek():
         if _end_of(_INDENT, line) <= indent and line.startswith("{", _end_of(_SEPARATORS, line)):
             return
+        lines.advance(len(line))
+
+
+def _skip_openings(lines: LineStream, last_line: int) -> None:
+    """Pass over lines that only open more objects, or each would be parsed with all that follow it."""
+    while lines.line_number < last_line and (line := lines.peek()).count("{") > line.count("}"):
         lines.advance(len(line))
 
 
@@ -147,7 +166,7 @@ def _parse(text: str, start: int) -> tuple[dict[str, Any], int] | _Broken:
             cause = "Unterminated string"
         return _Broken(f"not valid JSON: {cause}", error.pos, cut_off=error.pos >= len(text))
     except RecursionError:
-        return _Broken("the JSON is nested too deeply", start)
+        return _Broken(_TOO_DEEP, start)
     except ValueError:
         return _Broken("a number has too many digits", start)
 

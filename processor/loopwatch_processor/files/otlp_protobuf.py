@@ -15,6 +15,7 @@ _PREFIX_SIZE = 4
 _MAX_VARINT_SIZE = 10
 _MAX_FRAME_SIZE = 2**28  # beyond this it is not a length, and trusting it would load the rest of the file
 _BATCH_BYTES = 1024 * 1024
+_SKIPPED_AT_ONCE = 4096
 
 # A record's tags, each a field number and a wire type, that only one of span, log record and metric has.
 _SPAN_TAGS = {7 << 3 | 1, 8 << 3 | 1, 16 << 3 | 5}
@@ -31,11 +32,15 @@ def is_request(head: bytes) -> bool:
 
 
 def is_framed(head: bytes) -> bool:
-    while head.startswith(bytes(_PREFIX_SIZE)):
-        head = head[_PREFIX_SIZE:]  # an empty request
+    head = head[_empty_frames(head) :]
     size = int.from_bytes(head[:_PREFIX_SIZE], "big")
     # A bare request starts with 0x0a, which as a length would be 160 MiB.
     return not head.startswith(b"\x0a") and size <= _MAX_FRAME_SIZE and is_request(head[_PREFIX_SIZE:])
+
+
+def _empty_frames(data: bytes) -> int:
+    """How many bytes the requests take that have a length of 0."""
+    return (len(data) - len(data.lstrip(b"\0"))) // _PREFIX_SIZE * _PREFIX_SIZE
 
 
 def read_requests(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
@@ -57,8 +62,13 @@ def read_requests(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
 def read_frames(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
     while prefix := stream.peek(_PREFIX_SIZE):
         offset, size = stream.offset, int.from_bytes(prefix, "big")
+        if prefix == bytes(_PREFIX_SIZE):
+            stream.read(_empty_frames(stream.peek(_SKIPPED_AT_ONCE)))
+            continue
         if size > _MAX_FRAME_SIZE:
             yield _lost_from(path, offset)
+            return
+        if not stream.admits(size):
             return
         frame = stream.read(_PREFIX_SIZE + size)
         if len(frame) < _PREFIX_SIZE + size:
@@ -73,6 +83,8 @@ def _resources(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
         size, start = _varint(header, 1)
         if header[0] != _RESOURCE_TAG or size > _MAX_FRAME_SIZE:
             yield _lost_from(path, offset)
+            return
+        if not stream.admits(size):
             return
         field = stream.read(start + size)
         if len(field) < start + size:

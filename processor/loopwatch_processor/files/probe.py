@@ -13,8 +13,9 @@ from loopwatch_processor.files.spans import (
     SpanRecord,
     json_text,
     key_values,
+    or_loss,
     padded_hex,
-    record_or_loss,
+    resource_of,
     span_record,
 )
 from loopwatch_processor.files.times import scaled_ns, timestamp_ns
@@ -49,7 +50,7 @@ class ProbeReader:
         except BadValue as error:
             duration = 0
             yield Loss(f"probe duration: {error}; 0 is used instead", rejected=0)
-        yield record_or_loss("probe", self._convert, probe, duration)
+        yield or_loss("probe", self._convert, probe, duration)
 
     def _move_clock(self, stated: Any) -> None:
         if stated is None:
@@ -73,7 +74,7 @@ class ProbeReader:
             "attributes": key_values(attributes),
         }
         service = _first(probe, "service", "service_name", "service.name")
-        return span_record(span, {} if service is None else {"service.name": str(service)})
+        return span_record(span, resource_of({} if service is None else {"service.name": str(service)}))
 
     def _trace_id(self, probe: dict[str, Any]) -> str:
         if stated := _valid_id(probe.get("trace_id"), 32):

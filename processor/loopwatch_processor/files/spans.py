@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.otlp_json import schema
@@ -12,6 +12,8 @@ from loopwatch_processor.otlp_json.wire import BadValue, delimited, expected
 BATCH_SPANS = 512
 _BATCH_BYTES = 4 * 1024 * 1024
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
+
+_T = TypeVar("_T")
 
 
 class SpanRecord(NamedTuple):
@@ -27,14 +29,15 @@ class Loss(NamedTuple):
     rejected: int = 1
 
 
-def span_record(
-    span: dict[str, Any], resource: Mapping[str, Any], scope: dict[str, Any] | None = None, schema_url: Any = None
-) -> SpanRecord:
-    origin = {"resource": {"attributes": key_values(resource)}, "schemaUrl": schema_url}
-    return SpanRecord(schema.resource_header(origin), schema.scope_header({"scope": scope}), schema.span(span))
+def span_record(span: dict[str, Any], resource: bytes, scope: dict[str, Any] | None = None) -> SpanRecord:
+    return SpanRecord(resource, schema.scope_header({"scope": scope}), schema.span(span))
 
 
-def record_or_loss(what: str, convert: Callable[..., SpanRecord], *arguments: Any) -> SpanRecord | Loss:
+def resource_of(attributes: Mapping[str, Any], schema_url: Any = None) -> bytes:
+    return schema.resource_header({"resource": {"attributes": key_values(attributes)}, "schemaUrl": schema_url})
+
+
+def or_loss(what: str, convert: Callable[..., _T], *arguments: Any) -> _T | Loss:
     try:
         return convert(*arguments)
     except BadValue as error:

@@ -1,12 +1,13 @@
 """Buffers over a stream of chunks, so that pipes can be inspected without seeking."""
 
 import codecs
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 CHUNK_SIZE = 256 * 1024
-GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+# A record is parsed whole, at many times its size. On disk the user sees that size, but a gzip file hides it.
+_LARGEST_UNPACKED = 64 * 1024**2
+_MOST_UNPACKED_VALUES = 4_000_000
 
 
 class ByteStream:
@@ -14,6 +15,22 @@ class ByteStream:
         self._chunks = chunks
         self._buffer = bytearray()
         self.offset = 0
+        self.is_unpacked = False
+        self.cut_because = ""  # why it ended before its file did
+
+    def cut(self, because: str) -> None:
+        self._chunks, self._buffer = iter(()), bytearray()
+        self.cut_because = self.cut_because or because
+
+    def admits(self, size: int, values: int = 0) -> bool:
+        """Whether a record this large may be read. If not, the stream ends here."""
+        if self.is_unpacked and (size > _LARGEST_UNPACKED or values > _MOST_UNPACKED_VALUES):
+            self.cut(
+                f"one record unpacks to over {_LARGEST_UNPACKED >> 20} MiB or {_MOST_UNPACKED_VALUES:,} values, so the "
+                "rest of the file is not read; if it holds traces, unpack it first"
+            )
+            return False
+        return True
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes, or fewer at the end."""
@@ -36,6 +53,7 @@ class LineStream:
     """Decoded text, handed out in whole lines."""
 
     def __init__(self, stream: ByteStream, encoding: str) -> None:
+        self._stream = stream
         self._chunks = codecs.iterdecode(stream.chunks(), encoding, errors="replace")
         self._buffer = ""
         self._position = 0
@@ -55,27 +73,17 @@ class LineStream:
 
     def _fill(self, size: int) -> None:
         parts = [self._buffer[self._position :]]
-        length = len(parts[0])
+        length, values = len(parts[0]), self._values_in(parts[0])
         for chunk in self._chunks:
+            values += self._values_in(chunk)
+            if not self._stream.admits(length + len(chunk), values):
+                parts.clear()
+                break
             parts.append(chunk)
             if chunk.find("\n", max(size - length, 0)) >= 0:
                 break
             length += len(chunk)
         self._buffer, self._position = "".join(parts), 0
 
-
-def gunzip(stream: ByteStream, on_damage: Callable[[str], None]) -> Iterator[bytes]:
-    """Every member's data, up to the first damage. The gzip module would drop what it had buffered."""
-    member = None
-    try:
-        for chunk in stream.chunks():
-            # Zeros between members are padding.
-            while chunk := chunk if member else chunk.lstrip(b"\0"):
-                member = member or zlib.decompressobj(_GZIP_WINDOW)
-                yield member.decompress(chunk, CHUNK_SIZE)
-                chunk, member = (member.unused_data, None) if member.eof else (member.unconsumed_tail, member)
-        if member:
-            yield member.flush()
-            on_damage("the gzip data is cut off; what came before the cut was read")
-    except zlib.error as error:
-        on_damage(f"the gzip data is damaged, and the rest of the file is lost: {error}")
+    def _values_in(self, text: str) -> int:
+        return sum(map(text.count, "{[,")) if self._stream.is_unpacked else 0

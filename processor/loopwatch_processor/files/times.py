@@ -22,7 +22,7 @@ _NEXT_UNIT_FROM = 10**11
 
 def timestamp_ns(value: Any) -> int:
     """From ISO 8601, where no zone means UTC, or from epoch seconds, milli-, micro- or nanoseconds."""
-    text = str(value).strip()
+    text = _text_of(value)
     if _NUMBER.fullmatch(text):
         nanoseconds = _from_epoch(Decimal(text))
     elif match := _ISO.fullmatch(text):
@@ -36,10 +36,14 @@ def timestamp_ns(value: Any) -> int:
 
 def scaled_ns(value: Any, unit_ns: int) -> int:
     """From a number of a known unit."""
-    text = str(value).strip()
+    text = _text_of(value)
     if not _NUMBER.fullmatch(text):
         raise expected("a number that is not negative", value)
     return int(Decimal(text) * unit_ns)
+
+
+def _text_of(value: Any) -> str:
+    return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
 def _from_epoch(number: Decimal) -> int:
