@@ -120,11 +120,21 @@ def heading(text: str) -> None:
     print(f"\n{text}\n{'=' * len(text)}", flush=True)
 
 
-try:
-    if api("policies?name=support_prompt"):
-        sys.exit("This store has had a walk already. Start `loopwatch serve` with a new --data folder.")
-except OSError as error:
-    sys.exit(f"No processor answers at {args.web} ({error}). Start `loopwatch serve --data {args.data} --settle 1s`.")
+def first_answer() -> list:
+    """The processor may have been started only a moment ago."""
+    deadline = time.monotonic() + 10
+    while True:
+        try:
+            return api("policies?name=support_prompt")
+        except OSError as error:
+            if time.monotonic() > deadline:
+                start = f"loopwatch serve --data {args.data} --settle 1s"
+                sys.exit(f"No processor answers at {args.web} ({error}). Start `{start}`.")
+            time.sleep(0.2)
+
+
+if first_answer():
+    sys.exit("This store has had a walk already. Start `loopwatch serve` with a new --data folder.")
 os.environ.update(LOOPWATCH_ENDPOINT=args.endpoint, OTEL_SERVICE_NAME=SERVICE)
 loopwatch.instrument()
 with tempfile.TemporaryDirectory() as results:
