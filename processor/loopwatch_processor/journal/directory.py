@@ -1,4 +1,4 @@
-"""The journal's directory: owning it, and making its entries durable."""
+"""The journal's directory: owning it, and making what is in it durable."""
 
 import errno
 import os
@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loopwatch_core.errors import UsageError
+
+_APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_JOINED_UP_TO = 1 << 20
 
 if sys.platform == "win32":
     import msvcrt
@@ -45,6 +48,24 @@ def claim_directory(directory: Path) -> BinaryIO:
             f"Another loopwatch processor is using {directory}. Stop it, or choose another directory with --data."
         ) from error
     return lock_file
+
+
+def append_durably(path: Path, pieces: list[bytes], is_new: bool) -> None:
+    """With few system calls, since after each one the thread waits its turn behind the judge.
+
+    The file is opened each time, so that a write to one that someone has deleted fails.
+    """
+    descriptor = os.open(path, _APPEND | os.O_CREAT | os.O_TRUNC if is_new else _APPEND, 0o666)
+    try:
+        for piece in [b"".join(pieces)] if sum(map(len, pieces)) <= _JOINED_UP_TO else pieces:
+            rest = memoryview(piece)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+    if is_new:
+        sync_directory(path.parent)
 
 
 def _create(directory: Path) -> None:

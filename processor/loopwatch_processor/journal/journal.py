@@ -20,6 +20,7 @@ from loopwatch_processor.journal.writer import Writer
 logger = logging.getLogger(__name__)
 
 _MIN_SEGMENTS = 4  # space is freed a segment at a time, so a small journal needs small segments
+_PACE = 0.01  # short, as fleet breakers wait for the judge
 _RESERVE_BYTES = 128 << 20
 _RESERVE_SHARE = 4  # of a small disk, one part in this many
 
@@ -85,8 +86,9 @@ class Journal:
         """Returns once the batch is on disk, or raises JournalFull."""
         self._writer.append(batch)
 
-    def reader(self, position: int) -> Reader:
-        return Reader(self._index, position)
+    def reader(self, position: int, pace: float = _PACE) -> Reader:
+        """Small records may wait for up to `pace` seconds, to be read together."""
+        return Reader(self._index, position, pace)
 
     def cursor(self, name: str) -> int:
         """Registers a consumer and returns where it should resume. Register all before the first commit."""

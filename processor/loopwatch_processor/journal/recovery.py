@@ -39,9 +39,7 @@ def _load(path: Path) -> Segment:
 
 
 def _cut_torn_tail(segment: Segment) -> None:
-    intact_end = segment.start
-    while intact_end < segment.end and (entry := segment.read(intact_end, segment.end)):
-        intact_end = entry.next_position
+    intact_end = max((entry.next_position for entry in segment.read(segment.start, segment.end)), default=segment.start)
     if intact_end < segment.end:
         logger.warning("Cut a torn tail of %d bytes off %s.", segment.end - intact_end, segment.path)
         segment.end = intact_end

@@ -1,6 +1,7 @@
 """One file of the journal: a header, then records."""
 
 import struct
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -33,11 +34,15 @@ class Segment:
     def offset_of(self, position: int) -> int:
         return HEADER.size + position - self.start
 
-    def read(self, position: int, end: int) -> Entry | None:
-        """The first intact record from `position` up to `end`. It starts later than `position` after damage."""
-        # Opened for each record, so that an idle reader never keeps a deleted file's space.
+    def read(self, position: int, end: int) -> Generator[Entry, None, None]:
+        """The intact records from `position` up to `end`. Damage leaves a gap between their positions."""
         with self.path.open("rb") as file:
-            return self._read_exactly(file, position, end) or self._resynchronise(file, position + 1, end)
+            while position < end:
+                entry = self._read_exactly(file, position, end) or self._resynchronise(file, position + 1, end)
+                if entry is None:
+                    return
+                yield entry
+                position = entry.next_position
 
     def _read_exactly(self, file: BinaryIO, position: int, end: int) -> Entry | None:
         file.seek(self.offset_of(position))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal.directory import sync_directory
+from loopwatch_processor.journal.directory import append_durably
 from loopwatch_processor.journal.index import Index
 from loopwatch_processor.journal.records import encode_header, record_size
 from loopwatch_processor.journal.segment import FORMAT_VERSION, HEADER, MAGIC, Segment
@@ -131,19 +131,11 @@ class Writer:
     def _write(self, segment: Segment, group: list[_Append]) -> int:
         position = segment.end
         is_new = position == segment.start
-        with segment.path.open("wb" if is_new else "r+b") as file:
-            if is_new:
-                file.write(HEADER.pack(MAGIC, FORMAT_VERSION))
-            else:
-                file.seek(segment.size_bytes)
-            for append in group:
-                file.write(encode_header(append.batch, position, append.received_at))
-                file.write(append.batch.payload)
-                position += record_size(append.batch)
-            file.flush()
-            os.fsync(file.fileno())
-        if is_new:
-            sync_directory(self._directory)
+        pieces = [HEADER.pack(MAGIC, FORMAT_VERSION)] if is_new else []
+        for append in group:
+            pieces += encode_header(append.batch, position, append.received_at), append.batch.payload
+            position += record_size(append.batch)
+        append_durably(segment.path, pieces, is_new)
         return position
 
     def _refuse(self, group: list[_Append], error: OSError) -> None:

@@ -138,6 +138,16 @@ def test_a_segment_deleted_by_someone_else_is_skipped_and_counted(open_journal, 
     assert journal.corrupt_records == 1
 
 
+def test_no_write_to_a_deleted_segment_is_acknowledged(open_journal, tmp_path):
+    journal = open_journal()
+    fill(journal, [0])
+    segment_files(tmp_path)[0].unlink()
+    with pytest.raises(JournalFull):
+        fill(journal, [1])
+    fill(journal, [2])
+    assert numbers(journal) == [2]
+
+
 def test_a_passing_read_error_skips_nothing(open_journal, monkeypatch):
     journal = open_journal()
     fill(journal, [0])

@@ -48,6 +48,22 @@ def test_a_waiting_reader_wakes_for_a_record_and_for_closing(open_journal):
         assert second.result(30) is None
 
 
+def test_a_busy_reader_lets_small_records_gather_but_not_large_ones(open_journal, monkeypatch):
+    journal = open_journal()
+    reader, pauses = journal.reader(0, pace=600), []
+    monkeypatch.setattr(time, "sleep", lambda _: pauses.append(fill(journal, [2, 3])))
+    fill(journal, [0])
+    assert (reader.next(60).batch, pauses) == (numbered(0), [])
+
+    fill(journal, [1])
+    assert (reader.next(60).batch, reader.peek().batch) == (numbered(1), numbered(2))
+    assert reader.position == reader.peek().position
+    assert [reader.next(60).batch, reader.next(60).batch] == [numbered(2), numbered(3)]
+
+    fill(journal, [4], size=500_000)
+    assert (reader.next(60).batch, len(pauses)) == (numbered(4, 500_000), 1)
+
+
 def test_nothing_is_readable_before_its_fsync_and_waiting_appends_share_one(open_journal, monkeypatch):
     journal = open_journal()
     fill(journal, [0])
