@@ -6,11 +6,14 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.batch import Batch
-from loopwatch_processor.journal import Journal
+from loopwatch_processor.journal import Entry, Journal
 
 log = logging.getLogger(__name__)
 
 CURSOR: Final = "forward"
+_PACE: Final = 0.1
+_TAKEN_TOGETHER: Final = 512 << 10  # under the request limit of any backend or proxy at its defaults
+_DROPPED_TOGETHER: Final = 32  # of the limit, one part in this many
 
 
 class BacklogLimit(NamedTuple):
@@ -28,20 +31,26 @@ class Backlog:
     def __init__(self, journal: Journal, limit: BacklogLimit) -> None:
         self.position = journal.cursor(CURSOR)  # everything before it is done with
         self.limit = _size_of(limit, journal)
-        self.taken_is_dropped = False  # the batch that is being sent has lost its place in the journal
+        self.taken_is_dropped = False  # what is being sent has lost its place in the journal
         self._journal = journal
-        self._reader = journal.reader(self.position)
+        self._reader = journal.reader(self.position, _PACE)
+        self._most_taken = min(_TAKEN_TOGETHER, self.limit // _DROPPED_TOGETHER)
         self._lock = threading.Lock()
         if limit.pushes_back:
             journal.refuse_when(self._objection)
 
-    def take(self, timeout: float) -> Batch | None:
-        """The oldest batch. It still counts as waiting until `finish`."""
+    def take(self, timeout: float) -> list[Entry]:
+        """The oldest batch, with small ones of its kind that follow. They still count as waiting until `finish`."""
         with self._lock:
-            entry = self._reader.next(timeout)
-            self.position = entry.position if entry else self._reader.position
+            first = self._reader.next(timeout)
+            self.position = first.position if first else self._reader.position
             self.taken_is_dropped = False
-            return entry.batch if entry else None
+            if first is None:
+                return []
+            entries = [first]
+            while (entry := self._reader.peek()) and self._may_join(first, entry) and self._reader.next(0):
+                entries.append(entry)
+            return entries
 
     def finish(self) -> None:
         with self._lock:
@@ -51,7 +60,7 @@ class Backlog:
         return self._journal.wait_beyond(self.position + self.limit, timeout) and self._has_excess()
 
     def drop_oldest(self) -> Batch | None:
-        """None once the rest is within the limit. A batch that was taken goes first, and is its sender's to count."""
+        """None once the rest is within the limit. What was taken goes first, and is its sender's to count."""
         with self._lock:
             if self._has_excess() and self.position < self._reader.position:
                 self.position, self.taken_is_dropped = self._reader.position, True
@@ -65,6 +74,9 @@ class Backlog:
         with self._lock:
             if not self._journal.closed:  # a send can outlast the stop
                 self._journal.commit(CURSOR, self.position)
+
+    def _may_join(self, first: Entry, entry: Entry) -> bool:
+        return entry.batch.kind is first.batch.kind and entry.next_position - first.position <= self._most_taken
 
     def _has_excess(self) -> bool:
         return self._journal.end - self.position > self.limit

@@ -1,6 +1,7 @@
 """Verdicts and findings as OTLP attributes and events."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -14,11 +15,14 @@ Fields = Mapping[str, str | bool | None]
 
 def key_values(fields: Fields) -> list[KeyValue]:
     """Leaves out what is None."""
-    return [
-        KeyValue(key=key, value=AnyValue(bool_value=value) if isinstance(value, bool) else AnyValue(string_value=value))
-        for key, value in fields.items()
-        if value is not None
-    ]
+    return [_key_value(key, value) for key, value in fields.items() if value is not None]
+
+
+@lru_cache(maxsize=1024)
+def _key_value(key: str, value: str | bool) -> KeyValue:
+    """Shared, which is safe as a message copies what it is given."""
+    encoded = AnyValue(bool_value=value) if isinstance(value, bool) else AnyValue(string_value=value)
+    return KeyValue(key=key, value=encoded)
 
 
 def verdict_fields(verdict: Verdict) -> dict[str, str | bool | None]:

@@ -1,6 +1,8 @@
 """Adds verdicts to spans by appending to their bytes, so that unknown fields pass through untouched."""
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, starmap
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
@@ -13,6 +15,8 @@ from loopwatch_processor.dialects.outlines import Outline
 from loopwatch_processor.dialects.spans import SpanReader
 from loopwatch_processor.dialects.wire import take_apart
 from loopwatch_processor.forward.encoding import finding_events, key_values, verdict_fields
+from loopwatch_processor.forward.notes import Notes
+from loopwatch_processor.forward.splitting import count_items
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
@@ -30,26 +34,37 @@ class Enricher:
 
     def __init__(self, rules: Rules, mark_silent_errors: bool) -> None:
         self._rules = rules
-        self._mark_silent_errors = mark_silent_errors
-        self._reader = SpanReader(rules, with_messages=False)
+        self.marks_errors = mark_silent_errors
+        self._reader = SpanReader(rules)  # as the judge has it, so that both give the same
+        self._notes = Notes()
 
     @property
     def errors(self) -> int:
         return self._reader.errors
 
-    def enrich(self, payload: bytes) -> view.OpaqueTraces:
+    def note(self, position: int, read: Iterable[tuple[Record, Outline]]) -> None:
+        """On the judge's thread, with the spans of one scope as it has just read them."""
+        self._notes.add(position, list(starmap(self._addition, read)) if self._notes.wants(position) else [])
+
+    def enrich(self, payload: bytes, position: int | None = None) -> view.OpaqueTraces:
+        """With its position in the journal, the judge's reading of the payload can be used."""
         traces = view.OpaqueTraces.FromString(payload)
-        scopes = (scope for resource in traces.resource_spans for scope in resource.scope_spans)
-        for scope, spans in zip(scopes, take_apart(payload), strict=True):
-            encoded = scope.spans
-            for index, (record, outline) in enumerate(self._reader.read(spans)):
-                if addition := self._addition(record, outline):
-                    encoded[index] += addition
+        noted = None if position is None else self._notes.take(position, count_items(traces))
+        additions = self._read(payload) if noted is None else iter(noted)
+        for resource in traces.resource_spans:
+            for scope in resource.scope_spans:
+                encoded = scope.spans
+                for index, addition in zip(range(len(encoded)), additions, strict=False):
+                    if addition:
+                        encoded[index] += addition
         return traces
+
+    def _read(self, payload: bytes) -> Iterator[bytes]:
+        return starmap(self._addition, chain.from_iterable(map(self._reader.read, take_apart(payload))))
 
     def _addition(self, step: Record, outline: Outline) -> bytes:
         if step.role == "signal":
-            return self._break_status(step) if self._mark_silent_errors else b""
+            return self._break_status(step) if self.marks_errors else b""
         outcome = step.verdict.outcome
         if step.role != "step" or (outcome == "unverified" and step.kind not in ACTIONS):
             return b""
@@ -58,7 +73,7 @@ class Enricher:
             addition = _encoded_verdict(step.verdict)
             if outcome != "ok" and step.kind in ACTIONS:
                 addition += self._signal_details(step, outline)
-        if step.verdict.silent and self._mark_silent_errors:
+        if step.verdict.silent and self.marks_errors:
             has_message = outline.has_status_message
             status = Status(code=Status.STATUS_CODE_ERROR, message="" if has_message else describe_failure(step))
             addition += Span(status=status).SerializeToString()

@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from itertools import product
 from typing import Final
 
@@ -15,9 +16,9 @@ from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward.backends import Backend, SendStatus, Sent
 from loopwatch_processor.forward.backlog import Backlog, BacklogLimit
 from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.splitting import count_items, halves
+from loopwatch_processor.forward.splitting import count_items, halves, well_formed_parts
 from loopwatch_processor.forward.withholding import Withholder
-from loopwatch_processor.journal import Journal
+from loopwatch_processor.journal import Entry, Journal
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 
 log = logging.getLogger(__name__)
@@ -84,9 +85,8 @@ class Forwarder:
         committed = time.monotonic()
         while not self._abandoned.is_set():
             is_last_look = self._draining.is_set()
-            batch = self._backlog.take(timeout=0 if is_last_look else _TICK)
-            if batch is not None:
-                if not self._forward(batch):
+            if entries := self._backlog.take(timeout=0 if is_last_look else _TICK):
+                if not self._forward(entries):
                     return
                 self._backlog.finish()
             elif is_last_look:
@@ -95,34 +95,52 @@ class Forwarder:
                 self._backlog.commit()
                 committed = time.monotonic()
 
-    def _forward(self, batch: Batch) -> bool:
-        """False if it has to wait for the next start."""
+    def _forward(self, entries: list[Entry]) -> bool:
+        """False if they have to wait for the next start."""
+        kind = BatchKind.LOGS if entries[0].batch.kind is BatchKind.LOGS else BatchKind.TRACES
+        requests = [request for entry in entries if (request := self._prepared(entry)) is not None]
+        return not requests or self._send(kind, requests)
+
+    def _prepared(self, entry: Entry) -> OpaqueTraces | None:
+        batch = entry.batch
         payload = self._withholder.clean(batch)  # first, so that no later step ever holds that content
         try:
-            is_logs = batch.kind is BatchKind.LOGS
-            request = OpaqueTraces.FromString(payload) if is_logs else self.enricher.enrich(payload)
+            if batch.kind is BatchKind.TRACES:
+                return self.enricher.enrich(payload, entry.position if payload is batch.payload else None)
+            if batch.kind is BatchKind.DERIVED_TRACES and self.enricher.marks_errors:
+                return self.enricher.enrich(payload)
+            return OpaqueTraces.FromString(payload)
         except DecodeError as error:
             self._count_unreadable(error)
-            return True
-        return self._send(BatchKind.LOGS if is_logs else BatchKind.TRACES, request)
+            return None
 
-    def _send(self, kind: BatchKind, request: OpaqueTraces) -> bool:
-        sent = self._send_until_answered(Batch(kind, request.SerializeToString()))
-        count = count_items(request)
+    def _send(self, kind: BatchKind, requests: Sequence[OpaqueTraces]) -> bool:
+        """As one request: protobuf merges messages that are joined."""
+        sent = self._send_until_answered(Batch(kind, b"".join([each.SerializeToString() for each in requests])))
+        count = sum(map(count_items, requests))
         if sent is None:
             is_dropped = self._backlog.taken_is_dropped
             if is_dropped:
                 self._count_dropped(kind, count)
             return is_dropped
+        if sent.status is SendStatus.DELIVERED:
+            refused = min(sent.rejected, count)
+            self.items[_signal_of(kind), "delivered"] += count - refused
+            self._count_refused(kind, refused, count, sent)
+            return True
+        if len(requests) > 1:  # one must not cost the others
+            return all(self._send(kind, [request]) for request in requests)
+        return self._salvage(kind, requests[0], sent)
+
+    def _salvage(self, kind: BatchKind, request: OpaqueTraces, sent: Sent) -> bool:
+        """Sends again what the backend may still take of a request that it has turned down."""
+        count = count_items(request)
         if sent.status is SendStatus.TOO_LARGE and count > 1:
-            return all(self._send(kind, half) for half in halves(request))
-        signal = _signal_of(kind)
-        refused = min(sent.rejected, count) if sent.status is SendStatus.DELIVERED else count
-        self.items[signal, "delivered"] += count - refused
-        self.items[signal, "refused"] += refused
-        if refused:
-            self._warn(signal, f"{self.backend} refused {refused} of a batch of {count} ({signal}): {sent.message}")
-        return True
+            return all(self._send(kind, [half]) for half in halves(request))
+        parts = well_formed_parts(request, kind)
+        refused = count - sum(map(count_items, parts)) or count  # all, if no malformed span is to blame
+        self._count_refused(kind, refused, count, sent)
+        return refused == count or self._send(kind, parts)
 
     def _send_until_answered(self, batch: Batch) -> Sent | None:
         """None if it was given up: at a stop, or because it has been dropped meanwhile."""
@@ -150,15 +168,20 @@ class Forwarder:
     def _send_is_slow(self) -> bool:
         return time.monotonic() - self._sending_since > _SLOW_SEND
 
+    def _backend_is_at_fault(self) -> bool:
+        return self._last_send_was_bad or self._send_is_slow()
+
     def _keep_within_limit(self) -> None:
         while not self._abandoned.is_set():
-            if self._backlog.wait_for_excess(_TICK) and not self._drop_excess():
+            if not self._backend_is_at_fault():
+                self._abandoned.wait(_TICK)  # not on the journal, where every request would wake this thread
+            elif self._backlog.wait_for_excess(_TICK) and not self._drop_excess():
                 self._abandoned.wait(_TICK / 10)
 
     def _drop_excess(self) -> bool:
         """Only while the backend is at fault. A burst that a healthy one will take is no reason to lose spans."""
         before = self.position
-        while (self._last_send_was_bad or self._send_is_slow()) and (batch := self._backlog.drop_oldest()):
+        while self._backend_is_at_fault() and (batch := self._backlog.drop_oldest()):
             try:
                 self._count_dropped(batch.kind, count_items(OpaqueTraces.FromString(batch.payload)))
             except DecodeError as error:
@@ -167,6 +190,12 @@ class Forwarder:
             return False
         self._backlog.commit()
         return True
+
+    def _count_refused(self, kind: BatchKind, refused: int, count: int, sent: Sent) -> None:
+        if refused:
+            signal = _signal_of(kind)
+            self.items[signal, "refused"] += refused
+            self._warn(signal, f"{self.backend} refused {refused} of a batch of {count} ({signal}): {sent.message}")
 
     def _count_dropped(self, kind: BatchKind, count: int) -> None:
         with self._counting:

@@ -15,8 +15,10 @@ def forwarding(tmp_path):
     """Starts a forwarder in this process, and gives its journal and itself."""
     with ExitStack() as running:
 
-        def start(backend, limit=None, **journal_limits):
+        def start(backend, limit=None, waiting=(), **journal_limits):
             journal = running.enter_context(closing(Journal(tmp_path, **journal_limits)))
+            for batch in waiting:
+                journal.append(batch)
             target = open_backend(backend.url, None, {}, None, None, None, timeout=120)
             forwarder = Forwarder(journal, target, Enricher(Rules(), False), limit)
             thread = threading.Thread(target=forwarder.run, daemon=True)
