@@ -15,13 +15,13 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import grpc
+from benchmarks.sink import Sink
 
 BARE, OURS, OURS_DIRECT = "no instrumentor", "loopwatch", "loopwatch, LOOPWATCH_ENDPOINT"
 OFFICIAL, OPENINFERENCE = "official GenAI", "OpenInference"
@@ -130,24 +130,6 @@ def memory_growth(calls: int, in_one_run: bool) -> float:
 
 
 # These run in the benchmark's own.
-
-
-class Sink:
-    """An OTLP receiver that only counts bytes."""
-
-    def __init__(self) -> None:
-        self.received = 0
-        handler = grpc.method_handlers_generic_handler(
-            "opentelemetry.proto.collector.trace.v1.TraceService",
-            {"Export": grpc.unary_unary_rpc_method_handler(self._export)},
-        )
-        self.server = grpc.server(ThreadPoolExecutor(1), [handler], options=[("grpc.max_receive_message_length", -1)])
-        self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
-        self.server.start()
-
-    def _export(self, request: bytes, _context: object) -> bytes:
-        self.received += len(request)
-        return b""
 
 
 @contextmanager

@@ -58,8 +58,8 @@ SPEED_ROWS = {
     "gzip": SpeedRow("`new`, over HTTP with gzip", seeded, partial(measure, http=True)),
     "forward": SpeedRow("`new`, with forwarding on", seeded, _forwarding),
     "phoenix": SpeedRow("`new`, stored by Arize Phoenix", seeded, phoenix.measure, is_repeated=False),
-    "small": SpeedRow("`new`, in requests of 8 spans", _small),
-    "small-forward": SpeedRow("`small`, with forwarding on", _small, _forwarding),
+    "small": SpeedRow("`new`, in requests of 8 spans, 8 at a time", _small, partial(measure, at_once=8)),
+    "small-forward": SpeedRow("`small`, with forwarding on", _small, partial(_forwarding, at_once=8)),
     "real": SpeedRow("the public agent runs", lambda runs: real(at_least=5 * runs)),
 }
 CHECKS = {

@@ -10,7 +10,7 @@ NAMED_THREADS = {"PYTHONPATH": str(Path(__file__).with_name("startup"))}
 
 # How the names of each stage's threads begin. A request's own thread also writes it to the journal.
 _THREADS = {
-    "gRPC's core": ("event_engine", "grpc", "default-exec", "lifeguard", "timer"),
+    "gRPC": ("event_engine", "grpc", "default-exec", "lifeguard", "timer", "Thread-"),
     "receive and journal": ("otlp-grpc", "CP Server", "http "),
     "judge": ("judge",),
     "store": ("store",),

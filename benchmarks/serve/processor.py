@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from benchmarks.serve import cpu
 from benchmarks.serve.baseline import ReadAll
 from benchmarks.serve.loads import Load
 from benchmarks.serve.senders import over_grpc, over_http_with_gzip
-from benchmarks.serve.sink import running_sink
+from benchmarks.sink import running_sink
 from loopwatch_processor.serve.child import ChildProcessor, Scrape
 
 _SCRAPE_EVERY = 1.3  # just over `settle`, and seldom, as a scrape's CPU counts too
@@ -32,7 +33,7 @@ class Costs(NamedTuple):
         return self.baseline / self.total
 
 
-def measure(load: Load, *, http: bool = False, forwards: bool = False) -> Costs:
+def measure(load: Load, *, http: bool = False, forwards: bool = False, at_once: int = 1) -> Costs:
     """The processor is timed from its first request until it has judged, and forwarded, every span.
 
     The baseline reads each batch between two sends, so that whatever else slows the machine slows both.
@@ -41,14 +42,16 @@ def measure(load: Load, *, http: bool = False, forwards: bool = False) -> Costs:
     with (
         _running(forwards) as processor,
         over_http_with_gzip(processor.http) if http else over_grpc(processor.grpc) as export,
+        ThreadPoolExecutor(at_once) as senders,
     ):
         export(b"")
         processor.scrape()
         before = cpu.seconds_by_stage(processor.process.pid)
-        for batch in load.batches:
-            export(batch)
-            read_all(batch)
-            read_all(batch)  # twice, to take about as long as the processor does
+        for start in range(0, len(load.batches), at_once):
+            batches = load.batches[start : start + at_once]
+            list(senders.map(export, batches))
+            for batch in 2 * batches:  # twice, to take about as long as the processor does
+                read_all(batch)
         time.sleep(_SCRAPE_EVERY)
         done = processor.wait_for(lambda scrape: _has_finished(scrape, load), _SCRAPE_EVERY)
         spent = cpu.seconds_by_stage(processor.process.pid) - before
