@@ -13,20 +13,14 @@ from loopwatch_processor.breakers.fleet import Fleet
 from loopwatch_processor.chains.assembler import NO_HURRY
 from loopwatch_processor.control.service import ControlService
 from loopwatch_processor.pipeline import Pipeline
+from tests.support.serving import eventually
 from tests.support.spans import ABSENT, ERROR, Trace, batch
 
 PARCEL = BreakerId("shop", "unknown", "find_parcel")
 DOWN = ERROR
 MISUSED = '{"status": "error", "code": 422, "message": "invalid arguments: order is required"}'
 PATIENCE = 60
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.01)
-    return result
+until = eventually
 
 
 class Clock:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,6 +25,7 @@ from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
 from loopwatch_processor.serve.judge import Judge
+from loopwatch_processor.serve.last_runs import LastRuns
 from loopwatch_processor.serve.learning import Learning
 from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.vitals import Vitals
@@ -38,8 +38,6 @@ log = logging.getLogger(__name__)
 
 _REQUEST_GRACE: Final = 5.0
 _FORWARD_GRACE: Final = 10.0
-# In warm-ups. A series made at the last moment reads 0 for one, and Prometheus scrapes at least twice in one.
-LAST_SCRAPE_WITHIN: Final = 1.5
 _HTTP_THREADS: Final = 16
 _LOCAL_HOSTS: Final = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
 
@@ -85,6 +83,7 @@ class Processor:
             self._fleet, access, policies=learning.policies.feed, lessons=learning.lessons.feed
         )
         self._pipeline = Pipeline(rules, horizons, sinks=())
+        self._pipeline.on_read = enricher.note if backend else None
         self._pipeline.on_arrival = self._fleet.on_arrival
         saved = Path(settings.data).expanduser() / "chains.checkpoint"
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
@@ -115,12 +114,12 @@ class Processor:
         self._control.stop()
         self.grpc.stop(_REQUEST_GRACE)
         self.http.stop(_REQUEST_GRACE)
-        acknowledged = self._journal.end
+        last_runs = LastRuns(self._judge, self._pipeline, self._outputs, self._journal.end)
         self._stopping.set()
         self._judge.drain()
         self._threads["judge"].join()
         drains = self._settings.drain and not self.broken.is_set()
-        is_stored = self._storage.is_open and (self._drain if drains else self._hand_on_ended_runs)(acknowledged)
+        is_stored = self._storage.is_open and (last_runs.drain(self._settings.warmup) if drains else last_runs.keep())
         if not is_stored:
             log.warning("some verdicts were not stored; their spans stay in the journal for the next start")
         self._fleet.stop()
@@ -139,32 +138,6 @@ class Processor:
             self._storage.start_chores()
             self._storage.chores.start(*self._learning.chores())
             self._judge.run()
-
-    def _hand_on_ended_runs(self, acknowledged: int) -> bool:
-        """There may be no next start. They stay open in the checkpoint too, as nobody would scrape their counts now."""
-        self._pipeline.sinks = self._outputs.durable_sinks
-        has_read_all = self._judge.position >= acknowledged
-        if has_read_all:  # else the rest of a run may be in the journal, unread
-            self._pipeline.assembler.finish(only_ended=True)
-        return self._outputs.sync() and has_read_all
-
-    def _drain(self, acknowledged: int) -> bool:
-        """The rest of the open runs will go to other replicas, so they are judged as they stand."""
-        judge, before = self._judge, -1
-        while before < judge.position < acknowledged:  # it stops early while the store is behind
-            before = judge.position
-            judge.run()
-        if judge.position < acknowledged:
-            return False
-        assembler, linger = self._pipeline.assembler, LAST_SCRAPE_WITHIN * self._settings.warmup
-        log.info(
-            "draining: %d open trace(s) are judged now, and /metrics stays for %g s", len(assembler.chains), linger
-        )
-        assembler.finish()
-        self._outputs.sync()
-        time.sleep(linger)  # the store and the backend have this long too
-        judge.run()  # for its checkpoint, so that a next start counts nothing again
-        return self._outputs.sync()
 
     def _stop_forwarding(self) -> bool:
         if not self.forwarder:

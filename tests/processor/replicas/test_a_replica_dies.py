@@ -13,6 +13,7 @@ from loopwatch_core.fleet.names import BreakerId
 from loopwatch_processor.breakers.fleet import Fleet
 from loopwatch_processor.learning.policies.operations import Operations, Reference
 from loopwatch_processor.learning.policies.values import Value
+from loopwatch_processor.store.chores import GIVEN_UP_AFTER
 from loopwatch_processor.store.store import Store
 from tests.processor.replicas.cluster import PATIENCE, contents_of, differences
 from tests.processor.replicas.runs import varied_runs
@@ -112,7 +113,7 @@ def test_nothing_is_lost_or_stored_twice_and_breakers_work_meanwhile(cluster):
 
 def test_a_shared_chore_is_done_once_and_moves_on_when_its_holder_dies(cluster):
     url, prompt = cluster.settings.database_url, Reference("prompt", None, "shop", "live")
-    replicas = {replica.name: replica for replica in cluster.start(3, retention="2s")}
+    replicas = {replica.name: replica for replica in cluster.start(3, retention="1s")}
     with psycopg.connect(url, autocommit=True) as database, Store.open(cluster.settings) as store:
 
         def turns(name):
@@ -126,9 +127,11 @@ def test_a_shared_chore_is_done_once_and_moves_on_when_its_holder_dies(cluster):
             operations.canary(prompt._replace(number=1), 0.2, 0.1, "dev", "to try")
             ((holder, _),) = eventually(lambda: turns(CANARIES))
             replicas.pop(holder).process.kill()
+        # To spare the test the wait. Nobody renews that claim now.
+        database.execute("UPDATE chores SET began = began - %s WHERE holder = %s", [GIVEN_UP_AFTER, holder])
 
         eventually(lambda: operations.records.history()[0].action == "canary_ended")
         assert turns(CANARIES)[1][0] in replicas
         assert [change.action for change in operations.records.history()].count("canary_ended") == 1
         eventually(lambda: len(turns("retention")) >= 4)
-        assert min(later - earlier for (_, earlier), (_, later) in pairwise(turns("retention"))) > 1.9
+        assert min(later - earlier for (_, earlier), (_, later) in pairwise(turns("retention"))) > 0.95

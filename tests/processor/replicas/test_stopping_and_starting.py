@@ -1,5 +1,7 @@
 """A replica that leaves for good, and one that starts while PostgreSQL is down."""
 
+import itertools
+import threading
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -8,8 +10,10 @@ import urllib3
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
+from loopwatch_processor.serve import last_runs
 from loopwatch_processor.serve import processor as serving
 from loopwatch_processor.serve.child import Scrape
+from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.processor import Processor
 from loopwatch_processor.store.store import Store
 from tests.processor.replicas.cluster import Cluster, contents_of, differences
@@ -34,10 +38,11 @@ def given_and_stopped(settings, spans, monkeypatch):
     def wait(_seconds):
         seen.scrape, seen.ready = Scrape(get(processor, "/metrics").data.decode()), get(processor, "/readyz").status
 
-    monkeypatch.setattr(serving, "time", SimpleNamespace(sleep=wait))
+    monkeypatch.setattr(last_runs, "time", SimpleNamespace(sleep=wait))
     processor.start()
     try:
-        send(SimpleNamespace(grpc=str(processor.grpc.address)), spans)
+        for span in spans:
+            send(SimpleNamespace(grpc=str(processor.grpc.address)), [span])
     finally:
         seen.is_clean = processor.stop()
     return seen
@@ -58,6 +63,17 @@ def test_a_draining_replica_judges_stores_forwards_and_shows_what_was_open(tmp_p
     assert second.scrape.total("loopwatch_steps_total") == 0
     with Store.open(settings) as store:
         assert differences(contents_of(store), contents_of(store_of([batch(spans)]))) == {}
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_backlog_behind_a_slow_store_is_read_before_any_run_is_closed(tmp_path, monkeypatch, recovers):
+    turns = itertools.cycle([not recovers, True])  # once it is stopping, the store takes one request at a time
+    is_behind = property(lambda _: threading.current_thread().name == "judge" or next(turns))
+    monkeypatch.setattr(ServedOutputs, "is_congested", is_behind)
+    settings, spans = Settings(**ANY_PORTS, data=str(tmp_path), drain=True), run(ERROR)
+    assert given_and_stopped(settings, spans, monkeypatch).is_clean == recovers
+    with Store.open(settings) as store:
+        assert contents_of(store) == contents_of(store_of([batch(spans if recovers else [])]))
 
 
 def test_a_replica_that_could_not_forward_all_says_so(tmp_path, monkeypatch, caplog):

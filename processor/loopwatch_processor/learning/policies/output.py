@@ -59,7 +59,7 @@ def version_json(version: Version) -> dict[str, Any]:
 
 def standing_lines(standings: Sequence[Standing]) -> Iterator[str]:
     if not standings:
-        yield "No policy fits. Add one with `loopwatch policy add`."
+        yield "No policy found. Add one with `loopwatch policy add`."
         return
     heading = "SERVICE", "ENVIRONMENT", "POLICY", "VERSION", "SINCE", "SHOWN TO HELP", "CANARY"
     yield from table([heading, *map(_standing_row, standings)], "<<<<<<<")
