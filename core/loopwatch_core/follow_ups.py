@@ -1,15 +1,13 @@
 """What a user's next message says about the last answer: that it has to be asked again, or that a person is wanted."""
 
 import re
-from typing import Final, Generic, Literal, TypeVar
+from typing import Final, Literal
 
 from loopwatch_core.prompts import Prompt
 
 FollowUp = Literal["repeat", "person", ""]
-T = TypeVar("T")
 
 _LONGEST_QUESTION: Final = 600  # a longer message is mostly a template or a document, and not the user's own words
-_PER_GENERATION: Final = 10_000
 
 _PERSON: Final = (
     r"(?:(?:a|an|the|your|some) )?(?:(?:real|live|actual|human) )?"
@@ -94,19 +92,3 @@ def _topic(text: str) -> list[str]:
     text = _CONTRACTION.sub("", text)
     said = _WORD.findall(text if text.isascii() else _FILLER_CHINESE.sub("", text))
     return [word.removesuffix("s") if len(word) > 4 else word for word in said if word not in _FILLER]
-
-
-class Conversations(Generic[T]):
-    """Something about each of the latest conversations. Two generations stand in for an LRU list."""
-
-    def __init__(self) -> None:
-        self._newer: dict[tuple[str, ...], T] = {}
-        self._older: dict[tuple[str, ...], T] = {}
-
-    def get(self, key: tuple[str, ...]) -> T | None:
-        return self._newer.get(key) or self._older.get(key)
-
-    def put(self, key: tuple[str, ...], value: T) -> None:
-        if len(self._newer) >= _PER_GENERATION:
-            self._older, self._newer = self._newer, {}
-        self._newer[key] = value

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core import follow_ups
 from loopwatch_core.claims import claims_in, statements_in
-from loopwatch_core.follow_ups import Conversations, follow_up
+from loopwatch_core.conversations import Conversations
+from loopwatch_core.follow_ups import follow_up
 from loopwatch_core.grounding import check_answer, figures_in, ungrounded
 from loopwatch_core.prompts import Reply, clip_answer
 from loopwatch_core.reflections import TEMPLATE, lacking_parts
@@ -186,7 +186,7 @@ def test_follow_ups(earlier, later, kind):
 
 
 def test_only_the_latest_conversations_are_remembered(monkeypatch):
-    monkeypatch.setattr(follow_ups, "_PER_GENERATION", 2)
+    monkeypatch.setattr("loopwatch_core.conversations._PER_GENERATION", 2)
     conversations = Conversations()
     for name in "abcde":
         conversations.put((name,), name)

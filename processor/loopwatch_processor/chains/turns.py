@@ -5,7 +5,8 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.follow_ups import Conversations, follow_up
+from loopwatch_core.conversations import Conversations
+from loopwatch_core.follow_ups import follow_up
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
 from loopwatch_processor.chains.judged import Run

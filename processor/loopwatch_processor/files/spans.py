@@ -9,7 +9,7 @@ from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.otlp_json import schema
 from loopwatch_processor.otlp_json.wire import BadValue, delimited, expected
 
-BATCH_SPANS = 512
+_BATCH_SPANS = 512
 _BATCH_BYTES = 4 * 1024 * 1024
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
 
@@ -104,7 +104,7 @@ class SpanBatcher:
         self._spans.setdefault(record.resource, {}).setdefault(record.scope, []).append(field)
         self._count += 1
         self._size += len(field)
-        if self._count >= BATCH_SPANS or self._size >= _BATCH_BYTES:
+        if self._count >= _BATCH_SPANS or self._size >= _BATCH_BYTES:
             yield from self.flush()
 
     def flush(self) -> Iterator[Batch]:

@@ -3,7 +3,8 @@
 from time import monotonic
 from typing import Final
 
-from loopwatch_core.follow_ups import Conversations, FollowUp, follow_up
+from loopwatch_core.conversations import Conversations
+from loopwatch_core.follow_ups import FollowUp, follow_up
 from loopwatch_core.trajectories import Trajectory
 
 _LONGEST_RUN: Final = 600.0  # seconds. The processor, which knows when the answer came, applies the window itself
