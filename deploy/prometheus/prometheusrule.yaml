@@ -974,7 +974,7 @@ spec:
         severity: ticket
       annotations:
         summary: The processor at {{ $labels.instance }} has reached its limit on {{ $labels.limit }}
-        description: At `open_traces` or `spans_per_trace`, runs were judged early and some of their signals are `unknown`. At `watchers`, some agents get no fleet breakers. At `connections`, some HTTP clients were turned away.
+        description: At `open_traces` or `spans_per_trace`, runs were judged early, so signals may be `unknown`. At `watchers`, some agents get no fleet breakers. At `connections`, some HTTP clients were turned away.
         runbook_url: http://localhost:9464/runbooks#loopwatchlimitreached
     - alert: LoopwatchProcessorErrors
       expr: |-

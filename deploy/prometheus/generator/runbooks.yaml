@@ -229,7 +229,7 @@
   fix: Restore the backend or correct `--forward`. What waits is then sent.
 - name: LoopwatchProcessorPushingBack
   symptom: The processor keeps telling senders to retry. They drop spans once their own queues are full.
-  causes: The journal is full, or its disk is full or failing.
+  causes: Spans come faster than they are judged, the journal or its disk is full, or many large requests come at once.
   check: Read the processor's log. The query shows which reader holds the journal back.
   query: loopwatch_processor_journal_lag_bytes
   fix: Free some disk, restore the trace backend, or add replicas. A larger `journal_size` buys time.
@@ -261,7 +261,7 @@
   fix: Review sooner, or raise `retention` or `store_size`.
 - name: LoopwatchLimitReached
   symptom: >-
-    At `open_traces` or `spans_per_trace`, runs were judged early and some of their signals are `unknown`. At `watchers`,
+    At `open_traces` or `spans_per_trace`, runs were judged early, so signals may be `unknown`. At `watchers`,
     some agents get no fleet breakers. At `connections`, some HTTP clients were turned away.
   causes: A burst of traffic, very long runs, traces whose root span never comes, or too many agents for one replica.
   check: In the query, many `timeout` closures mean that roots are missing.

@@ -20,7 +20,7 @@ Labels = tuple[str, ...]
 def spelled(metric: Metric, labels: Labels) -> bytes:
     """As they stand between the braces in a scrape."""
     escaped = [value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for value in labels]
-    pairs = [f'{name}="{value}"' for name, value in zip(metric.labels, escaped, strict=True)]
+    pairs = [f'{name}="{value}"' for name, value in sorted(zip(metric.labels, escaped, strict=True))]
     return ",".join(pairs).encode(errors="replace")
 
 

@@ -19,7 +19,7 @@ OPTIONS: Final = (
     # Older releases of gRPC inflate a whole bomb before they look at its size, so that is done here.
     ("grpc.per_message_decompression", 0),
 )
-READ_AT_ONCE: Final = 4  # gRPC tells a message's size only when all of it is in memory
+READ_AT_ONCE: Final = 3  # gRPC tells a message's size only when all of it is in memory
 _LOOK_EVERY: Final = 0.5
 _ALMOST_DUE: Final = 0.1  # a sender's own clock starts earlier than ours
 

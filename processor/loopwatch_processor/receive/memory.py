@@ -6,7 +6,7 @@ from typing import Final
 from loopwatch_processor.metrics import limits
 from loopwatch_processor.receive.refusals import PushedBack
 
-SHARED_BYTES: Final = 64 << 20
+SHARED_BYTES: Final = 32 << 20
 SMALL_REQUEST: Final = 1 << 20  # these never wait: the number of workers bounds them
 _WAIT_SECONDS: Final = 2.0
 

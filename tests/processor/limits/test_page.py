@@ -1,0 +1,78 @@
+"""docs/limits.md gives the values that the code has."""
+
+import re
+from pathlib import Path
+
+from loopwatch._export import backlog
+from loopwatch_core import run_breakers, safe_yaml, tracker
+from loopwatch_core.settings import Settings
+from loopwatch_processor.chains import assembler
+from loopwatch_processor.control import watches
+from loopwatch_processor.dialects import bounds
+from loopwatch_processor.files import streams, unpacking
+from loopwatch_processor.listen import cheroot_server, reader
+from loopwatch_processor.metrics import limits, quota, recorder, series
+from loopwatch_processor.otlp_json import values
+from loopwatch_processor.receive import MAX_REQUEST_BYTES, census, grpc_reading, memory
+from loopwatch_processor.serve import pace
+from loopwatch_processor.store import referrals
+from loopwatch_processor.store import series as stored
+
+PAGE = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
+ROWS = [
+    cells
+    for line in PAGE.splitlines()
+    if len(cells := [cell.strip() for cell in line.split("|")[1:-1]]) == 5 and cells[0] not in ("limit", "---")
+]
+UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "hours": 3600}
+DEFAULTS = Settings()
+PROTOBUF_DEPTH = 100 // 2  # the library's limit, and two messages for each level
+
+VALUES = {
+    "request size": [MAX_REQUEST_BYTES],
+    "records in a request": [census.MAX_RECORDS],
+    "fields in a request": [census.MAX_FIELDS, census.MAX_JSON_VALUES],
+    "requests in memory": [memory.SHARED_BYTES, memory.SMALL_REQUEST],
+    "journal": [DEFAULTS.journal_size],
+    "judging lag": [pace.LONGEST_LAG, pace.ALWAYS_TAKEN],
+    "HTTP headers": [reader.MAX_HEAD_BYTES, reader.PATIENCE],
+    "HTTP body": [reader.SLOWEST_BODY, reader.PATIENCE],
+    "gRPC messages being read": [grpc_reading.READ_AT_ONCE, reader.PATIENCE],
+    "HTTP connections": [cheroot_server.MAX_CONNECTIONS],
+    "watchers": [watches.MOST_WATCHERS],
+    "attribute size": [bounds.MAX_ATTRIBUTE],
+    "depth of a result": [bounds.MAX_DEPTH],
+    "depth of an attribute": [values.MAX_DEPTH, PROTOBUF_DEPTH],
+    "spans in a trace": [assembler.MAX_SPANS_PER_TRACE],
+    "open traces": [DEFAULTS.open_memory],
+    "length of a label value": [series.MAX_VALUE_LENGTH],
+    "values of a label": [DEFAULTS.max_label_values],
+    "services": [DEFAULTS.max_label_values, quota.LASTED],
+    "series of one service": [quota.PER_SERVICE],
+    "series of all services": [quota.SHARED, quota.LASTED, quota.GUARANTEED],
+    "idle series": [recorder.EXPIRE_AFTER],
+    "new sets of labels in the store": [stored.MAX_PER_SERVICE, stored.MAX_IN_ALL],
+    "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
+    "spans that wait to be sent": [backlog.CAPACITY],
+    "waiting at exit": [backlog.EXIT_SECONDS],
+    "failures that a run follows": [tracker.MAX_WATCHES, tracker.MAX_PARALLEL_FAILURES],
+    "lanes of calls in a run": [run_breakers.MAX_LANES],
+    "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
+    "a gzip file's growth": [unpacking._BYTES_PER_BYTE, unpacking._FREE_BYTES],
+    "traces in `analyze`": [assembler.NO_HURRY.spans_per_trace, assembler.NO_HURRY.memory],
+    "YAML files": [safe_yaml._MAX_DEPTH, safe_yaml._MAX_REPEATED],
+}
+
+
+def numbers_in(cell):
+    found = re.findall(r"(\d+(?:[,.]\d+)*) ?([KMG]iB|hours|)", cell)
+    return [float(number.replace(",", "")) * UNITS[unit] for number, unit in found]
+
+
+def test_every_value_is_the_codes():
+    assert {name: numbers_in(value) for name, value, *_ in ROWS} == VALUES
+
+
+def test_every_limit_that_is_counted_has_a_row():
+    named = {name for *_, counted in ROWS for name in re.findall(r"`(?!loopwatch_)(\w+)`", counted)}
+    assert named == set(limits.hits())
