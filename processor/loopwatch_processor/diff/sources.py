@@ -34,8 +34,11 @@ class Source(Protocol):
 
 
 class Stored:
+    """For one question, since it remembers what it has read."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._hours: dict[Filter, dict[int, list[Count]]] = {}  # by a filter without its times, and the hour
 
     def extent(self) -> tuple[int, int] | None:
         return self._store.extent()
@@ -51,7 +54,7 @@ class Stored:
         first_hour, last_hour = -(-since // HOUR) * HOUR, until // HOUR * HOUR
         return [
             *self._store.timeline(replace(wanted, since=since, until=first_hour), 60),
-            *self._store.timeline(replace(wanted, since=first_hour, until=last_hour), 3600),
+            *self._by_the_hour(replace(wanted, since=None, until=None), range(first_hour, last_hour, HOUR)),
             *self._store.timeline(replace(wanted, since=last_hour, until=until), 60),
         ]
 
@@ -59,11 +62,18 @@ class Stored:
         """A step that failed, found nothing or was dropped has a finding, and that names its trace."""
         verdicts = {(hit.outcome, hit.reason) for hit in hits if hit.what != "step" or hit.outcome != "ok"}
         codes = tuple({hit.code for hit in hits if hit.code})
-        found = self._store.findings(replace(wanted, codes=codes), _SAMPLE).items if verdicts else []
-        steps = {
-            (each.trace_id, each.step_id) for each in found if (each.labels.outcome, each.labels.reason) in verdicts
-        }
-        return Counter(trace_id for trace_id, _ in steps)
+        found = self._store.finding_sample(replace(wanted, codes=codes), _SAMPLE) if verdicts else []
+        steps = {(trace, step) for trace, step, labels in found if (labels.outcome, labels.reason) in verdicts}
+        return Counter(trace.hex() for trace, _ in steps)
+
+    def _by_the_hour(self, scope: Filter, hours: range) -> list[Count]:
+        """Each way to cut a week in two asks for the same hours."""
+        known = self._hours.setdefault(scope, {})
+        if unread := [hour for hour in hours if hour not in known]:
+            known.update((hour, []) for hour in range(unread[0], unread[-1] + HOUR, HOUR))
+            for count in self._store.timeline(replace(scope, since=unread[0], until=unread[-1] + HOUR), 3600):
+                known[count.start].append(count)
+        return [count for hour in hours for count in known[hour]]
 
 
 class Traces:
