@@ -5,7 +5,7 @@ Where `analyze --format json` has the same field, it has the same name and value
 
 from typing import Any
 
-from loopwatch_core.findings import CATALOGUE
+from loopwatch_processor.codes import finding_type
 from loopwatch_processor.periods import rfc3339
 from loopwatch_processor.store.rows import Review, RuleRecord, StoredChain, StoredFinding, StoredSignal, StoredStep
 
@@ -20,7 +20,7 @@ def finding(found: StoredFinding) -> Json:
         "step_id": found.step_id,
         "time": rfc3339(found.at),
         "code": labels.code,
-        "severity": CATALOGUE[labels.code].severity if labels.code in CATALOGUE else "warning",
+        "severity": finding_type(labels.code).severity,
         "root": found.root,
         "agent": labels.agent,
         "step": labels.step,

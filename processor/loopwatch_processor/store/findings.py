@@ -6,7 +6,8 @@ from typing import Any, Final
 
 from sqlalchemy import Connection, Row, bindparam, literal_column, select, tuple_
 
-from loopwatch_core.findings import CATALOGUE, rank
+from loopwatch_core.findings import rank
+from loopwatch_processor.codes import finding_type
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.paging import in_batches, read_cursor
 from loopwatch_processor.store.rows import LATEST, Filter, Labels, Page, StoredFinding, clamped
@@ -132,6 +133,6 @@ def _roots(connection: Connection, rows: Sequence[Row[Any]]) -> dict[tuple[bytes
     for trace_ids in in_batches({row.trace_id for row in rows}):
         query = select(_column.trace_id, _column.step_id, _column.code).where(_column.trace_id.in_(trace_ids))
         for trace_id, step_id, code in sorted(connection.execute(query), key=lambda row: rank(row.code)):
-            if code not in CATALOGUE or CATALOGUE[code].severity != "info":
+            if finding_type(code).severity != "info":
                 roots.setdefault((trace_id, step_id), code)
     return roots

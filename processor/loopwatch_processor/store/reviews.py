@@ -12,6 +12,7 @@ from loopwatch_processor.store.paging import read_cursor
 from loopwatch_processor.store.rows import SECOND, Decision, Page, Review, ReviewKind, ReviewState, RuleRecord
 from loopwatch_processor.store.schema import reviews
 
+MAX_GROUPS: Final = 20_000  # of a rule's items in one state and service. Only ids in names make so many
 _ID: Final = re.compile(r"[0-9a-f]{4,16}")
 _MAX_NAME: Final = 200
 _MAX_NOTE: Final = 2_000
@@ -79,9 +80,10 @@ class Reviews:
     def rules(self) -> list[RuleRecord]:
         """The longest backlog first."""
         group = [reviews.c[name] for name in ("rule", "state", "kind", "service", "environment")]
+        query = select(*group, func.count(), func.min(reviews.c.stored_at)).group_by(*group)
         records: dict[tuple[str, ...], RuleRecord] = {}
         with self._database.read() as connection:
-            rows = connection.execute(select(*group, func.count(), func.min(reviews.c.stored_at)).group_by(*group))
+            rows = connection.execute(query.order_by(func.count().desc()).limit(MAX_GROUPS))
             for rule, state, kind, service, environment, total, oldest in map(tuple, rows):
                 key = service, environment, kind, rule
                 record = records.setdefault(key, RuleRecord(*key))

@@ -64,6 +64,12 @@ def test_the_first_decision_stands_even_when_the_run_is_judged_again(database):
     assert reviews.decide("0" * 16, "released", "first") is None
 
 
+def test_of_too_many_rules_the_busiest_are_listed(database, monkeypatch):
+    monkeypatch.setattr("loopwatch_processor.store.reviews.MAX_GROUPS", 2)
+    reviews = store_of([batch(blocked_run(rule), scope=ours.SCOPE) for rule in "abbcddd"], database).reviews
+    assert [(each.rule, each.pending) for each in reviews.rules()] == [("d", 3), ("b", 2)]
+
+
 def test_a_rule_that_is_meant_to_block_adds_nothing_to_the_backlog(database):
     rules = Rules(expected=frozenset({"pii"}))
     store = store_of([batch(blocked_run("pii"), scope=ours.SCOPE)], database, rules)
