@@ -28,6 +28,7 @@ class Pace:
         self._inherited = 0.0
         self._allowed = math.inf
         self._noted_at = -math.inf
+        self._had_work = False  # or else a turn is mostly waiting, and says nothing of the speed
 
     def note(self, judged_bytes: int) -> None:
         """After each turn of the judge's loop, also one that found nothing to do."""
@@ -35,13 +36,13 @@ class Pace:
         took = now - self._noted_at
         if took > STALLED_AFTER:
             self._inherited = backlog
-        elif judged_bytes:
+        elif self._had_work:
             kept = math.exp(-took / _REMEMBERED_FOR)
             self._bytes, self._seconds = self._bytes * kept + judged_bytes, self._seconds * kept + took
         self._inherited = max(0.0, min(backlog, self._inherited - _CATCHING_UP_SHARE * judged_bytes))
         if self._seconds >= _MEASURED_AFTER:
             self._allowed = self._inherited + max(ALWAYS_TAKEN, LONGEST_LAG * self._bytes / self._seconds)
-        self._noted_at = now
+        self._noted_at, self._had_work = now, backlog > 0
 
     def objection(self) -> str | None:
         if self._backlog() <= self._allowed or self._clock() - self._noted_at > STALLED_AFTER:

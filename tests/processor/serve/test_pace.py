@@ -35,6 +35,12 @@ def test_a_burst_is_taken_whole():
     assert Queue().offer(3, 10) == 1
 
 
+def test_a_quiet_spell_is_not_taken_for_slowness():
+    queue = Queue()
+    queue.offer(0.5, 60)
+    assert queue.offer(3, 14) == 1
+
+
 def test_a_flood_is_taken_as_fast_as_it_is_judged_and_then_all_is_taken_again():
     queue = Queue()
     queue.offer(3, 60)
