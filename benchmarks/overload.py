@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from operator import itemgetter
 
 from benchmarks.observer import ANSWER_WITHIN, MEMORY_CEILING_MB, Look, Observer, beats, conclude, observed
-from benchmarks.overload_senders import TRANSPORTS, PlainSender, SdkSender, Sender, Tally
+from benchmarks.senders import TRANSPORTS, PlainSender, SdkSender, Sender, Tally
 from benchmarks.stencils import Stencils, Variety
 from loopwatch_core.fleet.windows import FRESH
 from loopwatch_core.settings import Settings, seconds
@@ -129,7 +129,7 @@ def _checks(trial: Trial, capacity: float, flood: list[Look], calm: list[Look], 
     lag, peak = max(map(trial.lag, flood + calm)), last.peak_megabytes
     slowest = max(max(look.scrape_seconds, look.health_seconds) for look in flood + calm)
     unwell = [look for look in calm if trial.lag(look) > _CAUGHT_UP or _refused(look) < _refused(last)]
-    recovery = max((look.at for look in unwell), default=calm[0].at) - calm[0].at
+    recovery = max((look.at for look in unwell), default=calm[0].at) - flood[-1].at
     unharmed = not last.total("errors_total") and not last.total("forwarded_total", result="dropped")
     return {
         f"it pushed back after {told:.0f} s, on both transports": all(

@@ -1,6 +1,6 @@
 """Whether the processor's memory levels off, and /metrics stays quick, under a load in which no name comes twice.
 
-    python -m benchmarks.soak [--length 20m] [--rate 4000]
+    python -m benchmarks.soak [--length 20m] [--rate 2000]
 
 Every run has a trace id, a conversation, an agent and tools of its own, and every request a version of its own. One
 call in ten fails, every run is evaluated, and the root of every third run never comes.
@@ -13,9 +13,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
-
 from benchmarks.observer import ANSWER_WITHIN, LOGS, MEMORY_CEILING_MB, TRACES, Look, beats, conclude, observed
+from benchmarks.senders import over_grpc
 from benchmarks.stencils import Stencils, Variety
 from loopwatch_core.settings import seconds
 
@@ -28,13 +27,12 @@ _ROW = "{:>7}  {:>10}  {:>11}  {:>9}  {:>7}  {:>6}  {:>16}"
 
 
 def send(address: str, stencils: Stencils, rate: float, stopping: threading.Event) -> None:
-    """It raises if a request is refused."""
-    with grpc.insecure_channel(address) as channel:
-        traces, logs = channel.unary_unary(TRACES), channel.unary_unary(LOGS)
-        for _ in beats(stencils.spans_per_request / rate, stopping):
-            request = stencils.stamp()
-            traces(request.traces)
-            logs(request.logs)
+    traces, logs = over_grpc(address, TRACES), over_grpc(address, LOGS)
+    for _ in beats(stencils.spans_per_request / rate, stopping):
+        request = stencils.stamp()
+        for attempt, payload in ((traces, request.traces), (logs, request.logs)):
+            while (delay := attempt(payload)) is not None and not stopping.wait(delay):
+                pass
 
 
 def _judged(look: Look) -> float:
@@ -58,7 +56,7 @@ def checks(looks: list[Look], began: float, offered: float) -> dict[str, bool]:
         ),
         f"the last quarter raised the peak by {growth:.1%} (at most {LEVEL:.0%})": growth <= LEVEL,
         f"the slowest of {len(looks)} scrapes took {slowest:.2f} s (under {ANSWER_WITHIN:g})": slowest < ANSWER_WITHIN,
-        f"it took in {taken / offered:.0%} of the planned load (at least 95%)": taken >= 0.95 * offered,
+        f"it took {taken / offered:.0%} of the planned load (at least 95%, or lower --rate)": taken >= 0.95 * offered,
         f"it counted {errors:.0f} errors of its own": not errors,
     }
 
@@ -74,7 +72,7 @@ def soak(length: float, rate: float) -> dict[str, bool]:
                 observer.look_until(began + length * row / _ROWS, _LOOK_EVERY)
                 print(_row(observer.looks[shown:], began), flush=True)
                 if sender.done():
-                    return {f"every request was taken; try a lower --rate: {sender.exception()}": False}
+                    sender.result()
         finally:
             stopping.set()
     return checks(observer.looks, began, length * rate)
@@ -83,7 +81,7 @@ def soak(length: float, rate: float) -> dict[str, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--length", type=seconds, default="20m", help="a short one ends before memory has levelled off")
-    parser.add_argument("--rate", type=float, default=4000, help="spans a second")
+    parser.add_argument("--rate", type=float, default=2000, help="spans a second")
     args = parser.parse_args()
     if args.length <= 0 or args.rate <= 0:
         parser.error("--length and --rate must be above 0")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.observer import observed
-from benchmarks.overload_senders import TRANSPORTS, PlainSender, SdkSender, Tally
+from benchmarks.senders import TRANSPORTS, PlainSender, SdkSender, Tally
 from benchmarks.stencils import Stencils, Variety
 from tests.support.serving import eventually
 

@@ -70,7 +70,7 @@ class PlainSender:
     """It raises at any answer but success or a push-back that says how long to wait."""
 
     def __init__(self, transport: str, address: str, stencils: Stencils, tally: Tally) -> None:
-        self._attempt = _over_grpc(address) if transport == "grpc" else _over_http(address)
+        self._attempt = over_grpc(address) if transport == "grpc" else _over_http(address)
         self._transport, self._stencils, self._tally = transport, stencils, tally
 
     def send(self) -> bool:
@@ -84,12 +84,12 @@ class PlainSender:
         return False
 
 
-def _over_grpc(address: str) -> Attempt:
+def over_grpc(address: str, method: str = TRACES) -> Attempt:
     channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])  # a connection of its own
 
     def attempt(payload: bytes) -> float | None:
         try:
-            channel.unary_unary(TRACES)(payload, timeout=_TIMEOUT)
+            channel.unary_unary(method)(payload, timeout=_TIMEOUT)
         except grpc.RpcError as error:
             trailers: dict[str, Any] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
             details, retry = Status.FromString(trailers.get("grpc-status-details-bin", b"")).details, RetryInfo()
