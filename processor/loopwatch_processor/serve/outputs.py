@@ -1,16 +1,21 @@
 """The sinks of the pipeline, as the judge sees them."""
 
+import time
 from collections.abc import Callable
+from typing import Final
 
 from loopwatch_processor.forward.signal_spans import SignalSpans
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline import Sink
 from loopwatch_processor.store.storage import Storage
 
+_JOURNAL_EVERY: Final = 0.5  # the judge waits for an fsync each time
+
 
 class ServedOutputs:
     def __init__(self, recorder: Recorder, storage: Storage, signal_spans: SignalSpans | None) -> None:
         self.recorder, self.storage, self.signal_spans = recorder, storage, signal_spans
+        self._journaled_at = 0.0
 
     @property
     def durable_sinks(self) -> list[Sink]:
@@ -24,7 +29,9 @@ class ServedOutputs:
     def flush(self) -> None:
         self.recorder.expire_idle_series()
         self.storage.flush()
-        self._journal_signal_spans()
+        if time.monotonic() - self._journaled_at >= _JOURNAL_EVERY:
+            self._journal_signal_spans()
+            self._journaled_at = time.monotonic()
 
     def sync(self) -> bool:
         return self.storage.sync() & self._journal_signal_spans()
