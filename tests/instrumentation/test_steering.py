@@ -53,6 +53,22 @@ def test_a_fallback_is_never_another_tenants(settings, exported):
     assert [fourth_result(first), fourth_result(second)] == [{"tenant": "first"}, {"tenant": "second"}]
 
 
+def test_a_fallback_belongs_to_the_same_object(settings, exported):
+    settings(block=True, tools=FALLS_BACK)
+
+    class Desk:
+        def weather(self):
+            return loopwatch.tool("get_weather")(lambda: self and DOWN)
+
+        def forecast(self):
+            return loopwatch.tool("get_forecast")(lambda: self)
+
+    desks = Desk(), Desk()
+    tools = [(desk.weather(), desk.forecast()) for desk in desks]
+    with loopwatch.agent("assistant"):
+        assert [tools[0][0]() for _ in range(4)][-1] is desks[0]
+
+
 def test_a_fallback_with_other_parameters_is_not_called(settings, exported):
     @tool
     def get_weather(city: str) -> dict:

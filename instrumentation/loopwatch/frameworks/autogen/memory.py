@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import (
-    Call,
-    Patches,
-    begin_call,
-)
+from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.steps.turns import begin_bookkeeping
 
 

@@ -2,12 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import (
-    ModelCall,
-    Patches,
-    PromptBuilder,
-    begin_model,
-)
+from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import MODELS, STREAMS
 

@@ -2,13 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import (
-    Agent,
-    Patches,
-    begin_agent,
-    begin_node,
-    current,
-)
+from loopwatch._runtime import Agent, Patches, begin_agent, begin_node, current
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import stopping
 

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import (
-    Call,
-    Patches,
-)
+from loopwatch._runtime import Call, Patches
 from loopwatch._runtime.patching.observers import open_call
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import is_a

@@ -3,11 +3,7 @@
 import re
 from typing import Any
 
-from loopwatch._runtime import (
-    ModelCall,
-    Patches,
-    begin_model,
-)
+from loopwatch._runtime import ModelCall, Patches, begin_model
 from loopwatch.frameworks._common import field, loaded
 from loopwatch.frameworks.smolagents.runs import current_transcript
 from loopwatch.frameworks.smolagents.steering import FINAL, MODELS, STREAMS

@@ -3,14 +3,7 @@
 import re
 from typing import Any
 
-from loopwatch._runtime import (
-    Agent,
-    Guardrail,
-    Patches,
-    begin_agent,
-    begin_guardrail,
-    current,
-)
+from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, current
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks.smolagents.transcript import Transcript
 
