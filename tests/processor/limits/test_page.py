@@ -59,6 +59,7 @@ VALUES = {
     "lanes of calls in a run": [run_breakers.MAX_LANES],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
     "a gzip file's growth": [unpacking._BYTES_PER_BYTE, unpacking._FREE_BYTES],
+    "lines and objects in a gzip file": [unpacking._STARTS_PER_BYTE, unpacking._FREE_STARTS],
     "traces in `analyze`": [assembler.NO_HURRY.spans_per_trace, assembler.NO_HURRY.memory],
     "YAML files": [safe_yaml._MAX_DEPTH, safe_yaml._MAX_REPEATED],
 }
