@@ -18,10 +18,11 @@ from loopwatch_processor.chains.assembler import Assembler, Horizons
 from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.turns import Turns
-from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, shortened
+from loopwatch_processor.dialects.bounds import is_too_large, shortened
 from loopwatch_processor.dialects.evaluations import read_evaluations
 from loopwatch_processor.dialects.outlines import Outline
 from loopwatch_processor.dialects.spans import SpanReader
+from loopwatch_processor.dialects.values import ALWAYS_READ
 from loopwatch_processor.dialects.wire import Spans, take_apart
 from loopwatch_processor.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -66,7 +67,8 @@ class Pipeline:
 
     @property
     def limit_hits(self) -> Counter[str]:
-        hits = Counter(attribute_size=self._shortened, nesting_depth=self._reader.too_deep)
+        too_large = self._shortened + self._reader.outlines.with_too_many_keys
+        hits = Counter(attribute_size=too_large, nesting_depth=self._reader.too_deep)
         hits.update(self.assembler.limit_hits.copy())  # a scrape reads it from another thread
         return hits
 
@@ -75,7 +77,7 @@ class Pipeline:
         try:
             if batch.kind is BatchKind.TRACES:
                 for spans in take_apart(batch.payload):
-                    is_huge = len(batch.payload) > MAX_ATTRIBUTE
+                    is_huge = len(batch.payload) > ALWAYS_READ
                     self._add_spans(self._within_limits(spans) if is_huge else spans, now, journal_position)
             elif batch.kind is BatchKind.LOGS:
                 self._add_evaluations(read_evaluations(view.Logs.FromString(batch.payload)))
@@ -85,10 +87,14 @@ class Pipeline:
         self.assembler.tick(now)
 
     def _within_limits(self, spans: Spans) -> Spans:
-        if max(map(len, spans.values), default=0) <= MAX_ATTRIBUTE:
+        if max(map(len, spans.values), default=0) <= ALWAYS_READ:
             return spans
-        self._shortened += sum(len(raw) > MAX_ATTRIBUTE for raw in spans.values)
-        return spans._replace(values=[shortened(raw) if len(raw) > MAX_ATTRIBUTE else raw for raw in spans.values])
+        values = list(spans.values)
+        for place, raw in enumerate(values):
+            if is_too_large(raw):
+                self._shortened += 1
+                values[place] = shortened(raw)
+        return spans._replace(values=values)
 
     def _add_spans(self, spans: Spans, now: float, journal_position: int) -> None:
         read = list(self._reader.read(spans, now))

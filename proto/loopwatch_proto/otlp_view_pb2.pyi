@@ -90,9 +90,9 @@ class Columns(_message.Message):
         __slots__ = ("scope", "spans")
         SCOPE_FIELD_NUMBER: _ClassVar[int]
         SPANS_FIELD_NUMBER: _ClassVar[int]
-        scope: Scope
+        scope: bytes
         spans: Columns.Spans
-        def __init__(self, scope: _Optional[_Union[Scope, _Mapping]] = ..., spans: _Optional[_Union[Columns.Spans, _Mapping]] = ...) -> None: ...
+        def __init__(self, scope: _Optional[bytes] = ..., spans: _Optional[_Union[Columns.Spans, _Mapping]] = ...) -> None: ...
     class Spans(_message.Message):
         __slots__ = ("trace_id", "span_id", "start_time_unix_nano", "end_time_unix_nano", "attributes")
         TRACE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -235,9 +235,9 @@ class OpaqueTraces(_message.Message):
         __slots__ = ("scope", "spans")
         SCOPE_FIELD_NUMBER: _ClassVar[int]
         SPANS_FIELD_NUMBER: _ClassVar[int]
-        scope: Scope
+        scope: bytes
         spans: _containers.RepeatedScalarFieldContainer[bytes]
-        def __init__(self, scope: _Optional[_Union[Scope, _Mapping]] = ..., spans: _Optional[_Iterable[bytes]] = ...) -> None: ...
+        def __init__(self, scope: _Optional[bytes] = ..., spans: _Optional[_Iterable[bytes]] = ...) -> None: ...
     RESOURCE_SPANS_FIELD_NUMBER: _ClassVar[int]
     resource_spans: _containers.RepeatedCompositeFieldContainer[OpaqueTraces.ResourceSpans]
     def __init__(self, resource_spans: _Optional[_Iterable[_Union[OpaqueTraces.ResourceSpans, _Mapping]]] = ...) -> None: ...

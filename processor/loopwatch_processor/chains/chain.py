@@ -205,8 +205,9 @@ class Chain(Struct):
         if _is_block(step) and not step.told_by:
             out.blocks.append(step)
         self.signals_owed += step.signal_count or 0
-        out.findings += findings_of_verdict(step)
-        out.findings += [Finding(code, step, message) for code, message in step.stated_findings]
+        stated = dict(step.stated_findings)  # in the agent's own words, which may say more
+        out.findings += [finding for finding in findings_of_verdict(step) if finding.code not in stated]
+        out.findings += [Finding(code, step, message) for code, message in stated.items()]
 
     def _count_runs(self, steps: list[Record], runs: list[Record], out: Judged) -> None:
         calls = [step for step in steps if step.kind == "model"]

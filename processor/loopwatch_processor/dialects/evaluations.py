@@ -27,7 +27,7 @@ Field = Callable[[str], str]  # an attribute's value by its key, or ""
 
 def read_evaluations(logs: view.Logs) -> Iterator[Evaluation]:
     for resource_logs in logs.resource_logs:
-        origin = origin_of(resource_logs.resource, b"")
+        origin = origin_of(resource_logs.resource)
         for scope_logs in resource_logs.scope_logs:
             for record in scope_logs.log_records:
                 field = partial(_field, record.attributes)

@@ -10,6 +10,7 @@ from loopwatch_processor.dialects.values import Attributes
 from loopwatch_proto import otlp_view_pb2 as view
 
 _ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
+_FIELDS = ("content", "id", "message", "gen_ai.input.messages", "gen_ai.output.messages")
 _DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
 
 
@@ -43,7 +44,7 @@ def event_messages(events: Sequence[view.Event]) -> tuple[list[Message], list[Me
     sent: list[Message] = []
     received: list[Message] = []
     for event in events:
-        fields = {key: values.text(raw) for key, raw in event.attributes.items()}
+        fields = {key: values.text(event.attributes[key]) for key in _FIELDS if key in event.attributes}
         if event.name in _ROLE_BY_EVENT:
             content = _content(fields.get("content", ""))
             sent.append({"role": _ROLE_BY_EVENT[event.name], "content": content, "tool_call_id": fields.get("id")})

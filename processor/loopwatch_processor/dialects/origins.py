@@ -13,32 +13,41 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
 
-_MAX_CACHED_RESOURCE = 8192
+_LONGEST_CACHED = 8192
 
 
-def origin_of(resource: bytes, scope: bytes) -> Origin:
-    return (
-        _cached_origin(resource, scope)
-        if len(resource) + len(scope) <= _MAX_CACHED_RESOURCE
-        else _origin(resource, scope)
-    )
+def origin_of(resource: bytes) -> Origin:
+    return (_cached_origin if len(resource) <= _LONGEST_CACHED else _origin)(resource)
 
 
-def _origin(resource: bytes, scope: bytes) -> Origin:
+def within_scope(origin: Origin, scope: bytes) -> Origin:
+    return (_cached_scoped if len(scope) <= _LONGEST_CACHED else _scoped)(origin, scope)
+
+
+def _origin(resource: bytes) -> Origin:
     try:
         attributes = view.Resource.FromString(resource).attributes
     except DecodeError as error:
         log.warning("a resource is not valid protobuf, so its spans count under an unknown service: %s", error)
-        return Origin(scope=values.span_name(scope))
+        return Origin()
 
     def first(*keys: str) -> str:
         return next((values.label(attributes[key]) for key in keys if key in attributes), "") or UNKNOWN
 
     environment = first("deployment.environment.name", "deployment.environment", "langfuse.environment")
-    return Origin(first("service.name"), environment, first("service.version"), values.span_name(scope))
+    return Origin(first("service.name"), environment, first("service.version"))
+
+
+def _scoped(origin: Origin, scope: bytes) -> Origin:
+    try:
+        return replace(origin, scope=values.span_name(view.Scope.FromString(scope).name))
+    except DecodeError as error:
+        log.debug("a scope is not valid protobuf, so its spans are read without it: %s", error)
+        return origin
 
 
 _cached_origin = lru_cache(maxsize=1024)(_origin)
+_cached_scoped = lru_cache(maxsize=1024)(_scoped)
 
 
 @lru_cache(maxsize=1024)

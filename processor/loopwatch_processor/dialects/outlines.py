@@ -4,6 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from loopwatch_processor.dialects.bounds import MAX_KEYS
 from loopwatch_processor.dialects.identity import Identity, identify
 from loopwatch_processor.dialects.layout import Layout, layout_of
 from loopwatch_processor.dialects.values import Attributes
@@ -33,17 +34,20 @@ class Outlines(dict[bytes, Outline]):
     def __init__(self) -> None:
         self._layouts: dict[tuple[bytes, ...], Layout] = {}
         self._cached_bytes = 0
+        self.with_too_many_keys = 0
 
     def __missing__(self, encoded: bytes) -> Outline:
         self._make_room(len(encoded))
         span = view.Outlines.Span.FromString(encoded)
-        keys = tuple(span.attributes.key)
+        size = len(span.attributes.key)
+        keys = tuple(span.attributes.key) if size <= MAX_KEYS else ()
+        self.with_too_many_keys += size > MAX_KEYS
         layout = self._layouts[keys] = self._layouts.get(keys) or layout_of(keys)
         status = span.status
         error = status.message[:1024].decode("utf-8", "replace") if status.code == _STATUS_ERROR else None
         outline = self[encoded] = Outline(
             name=span.name,
-            size=len(keys),
+            size=size,
             layout=layout,
             error=error,
             has_status_message=bool(status.message),

@@ -16,7 +16,11 @@ log = logging.getLogger(__name__)
 # A span's attribute values, in the order of its keys. Its layout says which is which.
 Attributes = Sequence[bytes]
 
-_STRING_TAG = 0x0A
+ALWAYS_READ = 2 * 1024**2  # bytes of one value
+MAX_PARTS = 500_000  # of a longer one
+STRING = ITEM = b"\x0a"  # the tag of a string, and that of an item in a list or a map
+
+_STRING_TAG = STRING[0]
 _INT_TAG = 0x18
 _MAX_NAME = 200
 _MAX_STAMP = 4096
@@ -35,6 +39,7 @@ def content(raw: bytes) -> bytes:
             return raw[2:]
         if raw[2] < 128:
             return raw[3:]
+        return raw[next((at + 1 for at in range(3, min(len(raw), 11)) if raw[at] < 128), len(raw)) :]
     parsed = _parse(raw)
     if parsed.HasField("string_value"):
         return parsed.string_value
@@ -47,7 +52,7 @@ def text(raw: bytes) -> str:
 
 def label(raw: bytes) -> str:
     """For a short value, such as a name. An unset value reads as empty."""
-    named = content(raw).decode("utf-8", "replace")[:_MAX_NAME] if raw else ""
+    named = content(raw)[: 4 * _MAX_NAME].decode("utf-8", "replace")[:_MAX_NAME] if raw else ""
     # Some emitters write every value as JSON.
     return named[1:-1] if len(named) > 2 and named[0] == named[-1] == '"' else named
 
@@ -96,7 +101,15 @@ def value(raw: bytes) -> Any:
     return _plain(_parse(raw))
 
 
+def has_too_many_parts(encoded: bytes, separator: bytes) -> bool:
+    """Each part becomes a Python object, which can take twenty times its bytes."""
+    return len(encoded) > ALWAYS_READ and encoded.count(separator) > MAX_PARTS
+
+
 def _parse(raw: bytes) -> view.AnyValue:
+    if raw[:1] != STRING and has_too_many_parts(raw, ITEM):
+        log.debug("a value has too many parts, and reads as unset")
+        return view.AnyValue()
     try:
         return view.AnyValue.FromString(raw)
     except DecodeError as error:
@@ -118,6 +131,11 @@ def _plain(parsed: view.AnyValue) -> Any:
 
 def json_data(encoded: bytes | str) -> Any:
     """None if it is not JSON, as when the emitter cut it at its length limit."""
+    if len(encoded) > ALWAYS_READ and has_too_many_parts(
+        encoded.encode() if isinstance(encoded, str) else encoded, b","
+    ):
+        log.debug("an attribute has too many parts to be read")
+        return None
     try:
         return _decode_json(encoded)
     except (ValueError, RecursionError) as error:

@@ -10,12 +10,14 @@ Walking protobuf's message objects would cost more than all the rules together. 
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from loopwatch_core.steps import Origin
-from loopwatch_processor.dialects.origins import origin_of
+from loopwatch_processor.dialects.bounds import MAX_EVENTS
+from loopwatch_processor.dialects.origins import origin_of, within_scope
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,11 @@ class Events(NamedTuple):
     scope: int
 
     def of(self, index: int) -> Sequence[view.Event]:
-        return view.SpanEvents.FromString(self.encoded.span(self.scope, index)).events
+        try:
+            return view.SpanEvents.FromString(self.encoded.span(self.scope, index)).events[-MAX_EVENTS:]
+        except DecodeError as error:
+            log.debug("a span's events are damaged, so it is read without them: %s", error)
+            return ()
 
 
 def take_apart(payload: bytes) -> list[Spans]:
@@ -80,23 +86,25 @@ def _scopes(traces: view.OpaqueTraces) -> Iterator[view.OpaqueTraces.ScopeSpans]
 def _read(payload: bytes) -> list[Spans] | None:
     """None if some span lacks a field, so that the columns do not line up."""
     outlined = _scopes(view.OpaqueTraces.FromString(_outlines_of(payload)))
-    encoded, found = _Encoded(payload), list[Spans]()
+    encoded, found, places = _Encoded(payload), list[Spans](), count()
     for resource in view.Columns.FromString(payload).resource_spans:
+        origin = origin_of(resource.resource)
         for scope in resource.scope_spans:
             merged, attributes = scope.spans, scope.spans.attributes
             spans = Spans(
-                origin_of(resource.resource, scope.scope.name),
+                within_scope(origin, scope.scope),
                 merged.trace_id[:],
                 merged.span_id[:],
                 merged.start_time_unix_nano[:],
                 merged.end_time_unix_nano[:],
                 next(outlined).spans[:],
                 attributes.value,
-                Events(encoded, len(found)),
+                Events(encoded, next(places)),
             )
             if len({len(column) for column in spans.columns}) > 1 or len(spans.values) != len(attributes.key):
                 return None
-            found.append(spans)
+            if spans.outlines:
+                found.append(spans)
     return found
 
 

@@ -13,6 +13,7 @@ from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.checkpoint import Checkpoint
 from loopwatch_processor.serve.pace import Pace
+from loopwatch_processor.serve.suspects import ATTEMPTS, SUSPECT_SIZE, Suspects
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,7 @@ class Judge:
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
                 self.position, self._judged_before = saved.replay_from, saved.judged_until
         self._committed = self.position
+        self._suspects = Suspects(path.parent, self.position)
         self._saved_at = self._flushed_at = time.monotonic()
         self._saved_state = self._state()
         self._saving_took = 0.0
@@ -114,6 +116,16 @@ class Judge:
         now = self._clock.advance(entry.received_at)
         if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
             return
+        if len(entry.batch.payload) < SUSPECT_SIZE:
+            self._add(entry, now)
+        elif self._suspects.is_fatal(entry.position):
+            self.errors += 1
+            log.error("the process died %d times while it judged one request, which is now left out", ATTEMPTS)
+        else:
+            with self._suspects.watching(entry.position):
+                self._add(entry, now)
+
+    def _add(self, entry: Entry, now: float) -> None:
         try:
             self._pipeline.add(entry.batch, now, entry.position, entry.received_at)
         except Exception:

@@ -190,6 +190,13 @@ def test_another_instrumentors_spans_of_our_run_count_once(same_trace):
     assert report.tally.runs.total() == 2
 
 
+def test_a_finding_that_our_span_states_counts_once_in_a_run_that_goes_on():
+    tool, *_ = own_run(1, 1)
+    tool.events.add(name="loopwatch.finding", attributes=key_values({"loopwatch.finding.code": "FDB-001"}))
+    report = Served().send([tool], scope="loopwatch").wait(3 * SETTLE)
+    assert [finding["code"] for finding in report.findings] == ["FDB-001"]
+
+
 def test_our_signals_are_not_missing_where_an_exporter_left_out_the_scope():
     served = Served().send(own_run(2, 2), scope="")
     assert len(served.wait(SETTLE).signals) == 2

@@ -5,17 +5,24 @@ import json
 import pytest
 
 from loopwatch_core.rules import Rules
+from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, MAX_DEPTH
+from loopwatch_processor.dialects import values
+from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, MAX_DEPTH, MAX_KEYS
+from loopwatch_processor.dialects.values import MAX_PARTS
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.report.tally import Tally
-from tests.support.spans import ERROR, Report, batch, run
+from tests.support.spans import ABSENT, ERROR, GOOD, Report, batch, judge_batches, key_values, run
 
 
 def judged(*results):
+    return judged_spans([span for result in results for span in run(result)])
+
+
+def judged_spans(spans):
     tally = Tally()
     pipeline = Pipeline(Rules(), NO_HURRY, [tally])
-    pipeline.add(batch([span for result in results for span in run(result)]), 0)
+    pipeline.add(batch(spans), 0)
     pipeline.assembler.finish()
     assert not pipeline.unreadable_spans
     return Report(tally), +pipeline.limit_hits
@@ -37,3 +44,32 @@ def test_a_deep_result_is_judged_by_its_outer_levels(opening, closing):
 
 def test_a_wide_result_is_not_deep():
     assert not judged(json.dumps([{"tags": [n]} for n in range(4 * MAX_DEPTH)]))[1]
+
+
+def test_a_value_with_too_many_parts_is_not_built():
+    report, hits = judged("[" + "[1], " * 2 * MAX_PARTS + "[1]]")
+    assert (report.outcomes, hits) == ([("ok", None)], {"attribute_size": 2})
+    assert values.value(b"\x2a\x80\x80\x80\x02" + b"\x0a\x00" * 2**21) is None
+    assert values.value(b"\x2a\x04" + b"\x0a\x00" * 2) == [None, None]
+
+
+def test_a_span_with_too_many_keys_costs_its_neighbours_nothing():
+    crowded, spans = run(GOOD), run(ERROR)
+    crowded[1].attributes.extend(key_values({f"key{number}": 1 for number in range(MAX_KEYS)}))
+    report, hits = judged_spans(crowded + spans)
+    assert (report.outcomes[-1], report.fates) == (("failed", "timeout"), [("delivered", "ignored")])
+    assert hits == {"attribute_size": 1}
+
+
+@pytest.mark.parametrize(
+    ("good", "damaged"),
+    [
+        (b"\x0a\x05tests", b"\x1c\x05tests"),
+        (b"\x12\x09exception", b"\x17\x09exception"),
+        (b"exception.message", b"exception.messag\xff"),
+    ],
+)
+def test_a_damaged_scope_or_event_does_not_hide_the_failure(good, damaged):
+    payload = batch(run({"result": ABSENT, "shown": ERROR, "raises": "TimeoutError: timed out"})).payload
+    assert good in payload
+    assert judge_batches([Batch(BatchKind.TRACES, payload.replace(good, damaged))]).outcomes == [("failed", "timeout")]
