@@ -1,7 +1,7 @@
 """Every target on a few seeded inputs. `make fuzz` goes much further."""
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from loopwatch_core.results import literals
@@ -28,9 +28,7 @@ def _inputs(target):
     return st.builds(_edited, st.sampled_from(target.seeds()), edits)
 
 
-def _drive(name, **options):
-    examples = _EXAMPLES.get(name, 100)
-
+def _drive(name, examples, **options):
     @settings(
         max_examples=examples, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck), **options
     )
@@ -43,7 +41,7 @@ def _drive(name, **options):
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_target(name):
-    _drive(name)
+    _drive(name, _EXAMPLES.get(name, 100))
 
 
 @pytest.mark.parametrize(
@@ -58,4 +56,4 @@ def test_target(name):
 def test_a_planted_bug_is_found(name, owner, part, bug, monkeypatch):
     monkeypatch.setattr(owner, part, bug)
     with pytest.raises(AssertionError):
-        _drive(name, phases=["generate"], report_multiple_bugs=False)
+        _drive(name, 3000, phases=[Phase.generate], report_multiple_bugs=False)
