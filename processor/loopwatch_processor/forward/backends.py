@@ -9,7 +9,7 @@ from loopwatch_processor.forward.http_backend import HttpBackend
 from loopwatch_processor.forward.sending import TIMEOUT_SECONDS, Backend, SendStatus, Sent
 from loopwatch_processor.forward.target import Target, TlsFiles, parse_target
 
-__all__ = ["Backend", "SendStatus", "Sent", "open_backend"]
+__all__ = ["Backend", "open_backend"]
 
 logger = logging.getLogger(__name__)
 

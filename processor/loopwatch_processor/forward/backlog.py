@@ -39,6 +39,9 @@ class Backlog:
         if limit.pushes_back:
             journal.refuse_when(self._objection)
 
+    def is_short(self) -> bool:
+        return self._journal.end - self.position <= self.limit // 2
+
     def take(self, timeout: float) -> list[Entry]:
         """The oldest batch, with small ones of its kind that follow. They still count as waiting until `finish`."""
         with self._lock:

@@ -1,6 +1,6 @@
 """Adds verdicts to spans by appending to their bytes, so that unknown fields pass through untouched."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, starmap
 
@@ -46,10 +46,12 @@ class Enricher:
         """On the judge's thread, with the spans of one scope as it has just read them."""
         self._notes.add(position, list(starmap(self._addition, read)) if self._notes.wants(position) else [])
 
-    def enrich(self, payload: bytes, position: int | None = None) -> view.OpaqueTraces:
+    def enrich(
+        self, payload: bytes, position: int | None = None, may_wait: Callable[[], bool] = lambda: False
+    ) -> view.OpaqueTraces:
         """With its position in the journal, the judge's reading of the payload can be used."""
         traces = view.OpaqueTraces.FromString(payload)
-        noted = None if position is None else self._notes.take(position, count_items(traces))
+        noted = None if position is None else self._notes.take(position, count_items(traces), may_wait)
         additions = self._read(payload) if noted is None else iter(noted)
         for resource in traces.resource_spans:
             for scope in resource.scope_spans:

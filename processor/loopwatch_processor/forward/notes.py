@@ -4,10 +4,12 @@ import math
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Final
 
 _MOST_SPANS: Final = 50_000
 _PATIENCE: Final = 1.0
+_ASK_EVERY: Final = 0.1
 
 
 class Notes:
@@ -38,15 +40,15 @@ class Notes:
             if position >= self._wanted_from:
                 self._changed.notify()
 
-    def take(self, position: int, spans: int) -> list[bytes] | None:
-        """One for each span, or None. It waits for a judge that has yet to get there, as long as that keeps moving."""
+    def take(self, position: int, spans: int, may_wait: Callable[[], bool]) -> list[bytes] | None:
+        """One for each span, or None. It may wait for a judge that is on its way, as long as that keeps moving."""
         with self._changed:
             self._wanted_from = position
             while len(self._additions.get(position, ())) < spans and self._judge_position <= position:
                 patience = self._judge_seen_at + _PATIENCE - time.monotonic()
-                if patience <= 0:
+                if patience <= 0 or not may_wait():
                     break
-                self._changed.wait(patience)
+                self._changed.wait(min(patience, _ASK_EVERY))
             additions = self._additions.get(position, [])
             self._wanted_from = position + 1
             while self._additions and next(iter(self._additions)) <= position:

@@ -9,7 +9,8 @@ from grpc import StatusCode
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward.backends import SendStatus, Sent, open_backend
+from loopwatch_processor.forward.backends import open_backend
+from loopwatch_processor.forward.sending import SendStatus, Sent
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend, ServerTls
 
 DELIVERED, RETRY, TOO_LARGE, REFUSED = SendStatus

@@ -7,6 +7,7 @@ import grpc
 import pytest
 
 from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.forward import courier, notes
 from loopwatch_processor.forward import forwarder as forwarder_module
 from loopwatch_processor.forward.backlog import Backlog, BacklogLimit
 from loopwatch_processor.journal import Journal, JournalFull
@@ -25,7 +26,7 @@ def backend():
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(forwarder_module, "_LONGEST_DELAY", 0.1)
+    monkeypatch.setattr(courier, "_LONGEST_DELAY", 0.1)
     monkeypatch.setattr(forwarder_module, "_COMMIT_EVERY", 0)
 
 
@@ -79,7 +80,7 @@ def test_within_the_limit_nothing_is_dropped(forwarding, backend):
 
 
 def test_a_burst_loses_nothing_while_the_backend_is_well(forwarding, backend, monkeypatch):
-    monkeypatch.setattr(forwarder_module, "_SLOW_SEND", 60)  # on a busy machine, too
+    monkeypatch.setattr(courier, "_SLOW_SEND", 60)  # on a busy machine, too
     receive = backend._receive
     backend._receive = lambda request: time.sleep(0.005) or receive(request)
     journal, _ = forwarding(backend, BacklogLimit(500), max_bytes=JOURNAL_BYTES)
@@ -100,6 +101,17 @@ def test_push_back_refuses_at_the_limit_and_loses_nothing(forwarding, backend, o
     fill(journal, range(6, 20))
     backend.wait_for(20)
     assert forwarded(backend) == list(range(20))
+
+
+def test_a_slow_judge_holds_back_at_most_half_of_the_limit(forwarding, backend, monkeypatch):
+    monkeypatch.setattr(notes, "_PATIENCE", 60)
+    journal, forwarder = forwarding(backend, BacklogLimit(6000))
+    forwarder.enricher.note(0, [])  # it has begun, and gets no further
+    fill(journal, range(5))
+    backend.wait_for(3)
+    assert forwarded(backend) == [0, 1, 2]
+    forwarder.enricher.note(journal.end, [])
+    backend.wait_for(5)
 
 
 def test_a_limit_that_would_fill_the_journal_is_cut(tmp_path, caplog):

@@ -40,7 +40,7 @@ def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
     notes = Notes()
     notes.add(0, [b"earlier"])
     with ThreadPoolExecutor(1) as pool:
-        taken = pool.submit(notes.take, 5, 2)
+        taken = pool.submit(notes.take, 5, 2, may_wait=lambda: True)
         eventually(lambda: not notes.wants(0))
         notes.add(5, [b"a"])
         notes.add(5, [b"b"])
@@ -49,17 +49,17 @@ def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
 
 def test_it_goes_on_without_a_judge_that_has_not_begun_or_has_stopped(monkeypatch):
     notes = Notes()
-    assert notes.take(0, 1) is None
+    assert notes.take(0, 1, may_wait=lambda: True) is None
     notes.add(5, [b"half"])
     monkeypatch.setattr(notes_module, "_PATIENCE", 0.01)
-    assert notes.take(5, 2) is None
+    assert notes.take(5, 2, may_wait=lambda: True) is None
     assert (notes.wants(5), notes.wants(6)) == (False, True)
 
 
 def test_it_does_not_wait_for_what_the_judge_has_passed():
     notes = Notes()
     notes.add(9, [])
-    assert notes.take(5, 1) is None
+    assert notes.take(5, 1, may_wait=lambda: True) is None
 
 
 def test_notes_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
@@ -69,4 +69,4 @@ def test_notes_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
     notes.add(5, [b""])
     assert not notes.wants(9)
     notes.add(20, [])
-    assert (notes.take(9, 1), notes.wants(20)) == (None, True)
+    assert (notes.take(9, 1, may_wait=lambda: True), notes.wants(20)) == (None, True)
