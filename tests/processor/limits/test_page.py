@@ -9,6 +9,7 @@ from loopwatch_core.settings import Settings
 from loopwatch_processor.chains import assembler
 from loopwatch_processor.control import watches
 from loopwatch_processor.dialects import bounds
+from loopwatch_processor.dialects.values import ALWAYS_READ, MAX_PARTS
 from loopwatch_processor.files import streams, unpacking
 from loopwatch_processor.listen import cheroot_server, reader
 from loopwatch_processor.metrics import limits, quota, recorder, series
@@ -41,6 +42,8 @@ VALUES = {
     "HTTP connections": [cheroot_server.MAX_CONNECTIONS],
     "watchers": [watches.MOST_WATCHERS],
     "attribute size": [bounds.MAX_ATTRIBUTE],
+    "parts of an attribute": [MAX_PARTS, ALWAYS_READ],
+    "attributes of a span": [bounds.MAX_KEYS],
     "depth of a result": [bounds.MAX_DEPTH],
     "depth of an attribute": [values.MAX_DEPTH, PROTOBUF_DEPTH],
     "spans in a trace": [assembler.MAX_SPANS_PER_TRACE],
