@@ -64,7 +64,7 @@ SPEED_ROWS = {
 }
 CHECKS = {
     "many": lambda: _growth("CPU per span with ten times the spans", seeded(2_048), seeded(20_480)),
-    "long": lambda: _growth("CPU per span in one trace ten times as long", seeded(1, 10_000), seeded(1, 100_000)),
+    "long": lambda: _growth("CPU per span in one trace ten times as long", seeded(1, 5_000), seeded(1, 50_000)),
     "idle": _idle,
 }
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 # For a child's environment, so that its threads have names.
-NAMED_THREADS = {"PYTHONPATH": str(Path(__file__).with_name("startup"))}
+_STARTUP = str(Path(__file__).with_name("startup"))
+NAMED_THREADS = {"PYTHONPATH": os.pathsep.join(filter(None, (_STARTUP, os.environ.get("PYTHONPATH"))))}
 
 # How the names of each stage's threads begin. A request's own thread also writes it to the journal.
 _THREADS = {

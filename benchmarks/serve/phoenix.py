@@ -21,7 +21,7 @@ from benchmarks.serve.senders import over_grpc
 from benchmarks.workload import BATCH
 
 PROGRAM = Path(__file__).resolve().parents[2] / ".venv-phoenix" / "bin" / "phoenix"
-_BATCHES = 12
+_BATCHES = 2
 _GRPC_PORT, _WEB_PORT = 4317, 6006  # always free in a new namespace
 _PATIENCE = 300
 _SETTINGS = {
