@@ -173,6 +173,12 @@ def the_processors_log(reader):
     return reader.processor.log
 
 
+@before("make fuzz")
+def a_saved_input(reader):
+    (reader.folder / "input").write_bytes(bytes(64))
+    reader.placeholders[r"(?<=--replay )\S+"] = "input"
+
+
 @output("Reflect on the last attempt")
 def the_template(_):
     return loopwatch.REFLECTION_TEMPLATE
