@@ -85,7 +85,7 @@ def trace_file(data):
     report, problems = _read(data)
     if not data.startswith(b"\x1f\x8b"):
         report_of_gzip, problems_of_gzip = _read(gzip.compress(data))
-        assert [problem[1:] for problem in problems_of_gzip] == [problem[1:] for problem in problems]
+        assert [each.line for each in problems_of_gzip] == [each.line for each in problems]
         assert len(report_of_gzip["steps"]) == len(report["steps"])
 
 
