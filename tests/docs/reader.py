@@ -43,6 +43,8 @@ PROGRAMS = {"loopwatch", "python", "curl", "export"}
 # They start programs, or read their environment on import.
 OWN_PROCESS = {"run", "drill", "doctor", "demo", "reflect", "breakers"}
 
+READS_THE_STORE = re.compile(r"loopwatch (findings|chain|diff|quarantine|reflect|lessons|policy)\b")
+
 _ASSIGNMENTS = r"(?:[A-Z_]+=\S* +)*"
 _ADDRESS = re.compile(r"\b(?:localhost|[\w-]+(?:\.[\w-]+)+):(\d{2,5})\b")
 _URL_HOST = re.compile(r"://(?:[^/@\s]*@)?([^/\s\"']+)")
@@ -87,6 +89,8 @@ class Reader:
             command = re.sub(placeholder, value, command)
         if (program, *arguments[:1]) == ("loopwatch", "serve"):
             return self._serve(command)
+        if READS_THE_STORE.match(bare) and not (self.folder / "loopwatch-data").exists():
+            self.world.copy_the_demos_store(self.folder / "loopwatch-data")
         command = self._on_loopback(command)
         assert program != "curl" or "127.0.0.1:" in command, "curl has to name one of the processor's ports"
         if program == "export":

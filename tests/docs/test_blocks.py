@@ -25,7 +25,7 @@ from loopwatch_processor.learning.admission import golden
 from loopwatch_processor.learning.evaluate.case_file import read_cases
 from tests.docs import scenes
 from tests.docs.manual import PAGES, ROOT, Page
-from tests.docs.reader import Reader
+from tests.docs.reader import READS_THE_STORE, Reader
 from tests.docs.world import World
 from tests.support.programs import run_program
 
@@ -165,7 +165,13 @@ def faults_of(page, folder, world):
     return faults
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if page.blocks and name not in TESTED_ELSEWHERE])
+def pages_to_follow():
+    """Those that may wait for the demo come last."""
+    names = (name for name, page in PAGES.items() if page.blocks and name not in TESTED_ELSEWHERE)
+    return sorted(names, key=lambda name: bool(READS_THE_STORE.search(PAGES[name].text)))
+
+
+@pytest.mark.parametrize("name", pages_to_follow())
 def test_the_page_can_be_followed(name, tmp_path, world):
     if faults := faults_of(PAGES[name], tmp_path, world):
         pytest.fail("\n\n".join(faults), pytrace=False)

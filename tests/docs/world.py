@@ -1,7 +1,8 @@
-"""What is there before the reader starts: the demo's store, a processor that serves it, and exported files."""
+"""What is there before the reader starts: the demo's store, a running processor, and exported files."""
 
 import gzip
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -19,45 +20,41 @@ class World:
     def __init__(self, folder, new_postgres_database):
         self.folder, self.new_postgres_database = folder, new_postgres_database
         self.started_processor = None
-        self.demo_output = self._run_the_demo()
+        # It runs while the pages that do not need it are read.
+        command = sys.executable, "-m", "loopwatch_processor", "demo", "--report", "loopwatch-demo.html", "--keep"
+        self._demo = subprocess.Popen(command, cwd=folder, env=clean_environment(), stdout=subprocess.PIPE, text=True)
 
     def close(self):
         if self.started_processor:
             self.started_processor.kill()
+        self._demo.send_signal(signal.SIGINT)  # as Ctrl-C, so that it stops its own processor
+        self._demo.communicate()
 
     @cached_property
     def processor(self):
         """For pages that take a running one for granted."""
-        self._copy_store(self.folder / "demo.db", self.folder / "served")
         self.started_processor = ChildProcessor(self.folder, "--data", "served", environment=self.tokens)
         return self.started_processor
 
+    @cached_property
+    def demo_output(self):
+        """`--report` waits until all is stored, and `--keep` leaves the store there to be copied."""
+        printed = ""
+        while "--data" not in printed:
+            line = self._demo.stdout.readline()
+            assert line, f"the demo ended early:\n{printed}"
+            printed += line
+        return printed
+
+    def copy_the_demos_store(self, data):
+        source = Path(re.search(r"--data (\S+)", self.demo_output)[1])
+        data.mkdir()
+        _backup(source / "loopwatch.db", data / "loopwatch.db")
+
     def furnish(self, folder):
-        self._copy_store(self.folder / "demo.db", folder / "loopwatch-data")
         (folder / "exports").mkdir()
         for name, text in _exports().items():
             (folder / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
-
-    def _run_the_demo(self):
-        """`--report` waits until all is stored, and `--keep` leaves the store there to be copied."""
-        command = sys.executable, "-m", "loopwatch_processor", "demo", "--report", "loopwatch-demo.html", "--keep"
-        options = {"cwd": self.folder, "env": clean_environment(), "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(command, **options) as demo:
-            try:
-                printed = ""
-                while not (data := re.search(r"--data (\S+)", printed)):
-                    line = demo.stdout.readline()
-                    assert line, f"the demo ended early:\n{printed}"
-                    printed += line
-                _backup(Path(data[1]) / "loopwatch.db", self.folder / "demo.db")
-            finally:
-                demo.terminate()
-                demo.stdout.read()
-        return printed
-
-    def _copy_store(self, source, data):
-        data.mkdir()
-        _backup(source, data / "loopwatch.db")
 
 
 def _backup(source, target):
