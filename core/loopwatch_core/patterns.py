@@ -42,6 +42,10 @@ class _Program:
     def __init__(self, pattern: str, tree: Any) -> None:
         self._pattern, self._state = pattern, tree.state
         self._parts: list[tuple[_Test | None, list[int]]] = [(None, [])]
+        self._conditions = [
+            (operation.name == "ASSERT", self._sequence(argument[1], tree.state.flags, _DONE))
+            for operation, argument in _take_opening_lookaheads(tree)
+        ]
         self._first = self._sequence(tree, tree.state.flags, _DONE)
         # Every match holds what stands between the repeats, so most texts and places are ruled out at `re`'s speed.
         repeats = [at for at, item in enumerate(tree) if _has_repeats([item])]
@@ -51,16 +55,18 @@ class _Program:
     def search(self, text: str) -> str | None:
         if not all(find(text) for find in self._find_others):
             return None
+        if any((self._match(first, text, 0, set()) is not None) != wanted for wanted, first in self._conditions):
+            return None
         tried: set[tuple[int, int]] = set()
         start = 0
         while start <= len(text) and (opening := self._find_opening(text, start)):
-            if (end := self._match(text, opening.start(), tried)) is not None:
+            if (end := self._match(self._first, text, opening.start(), tried)) is not None:
                 return text[opening.start() : end]
             start = opening.start() + 1
         return None
 
-    def _match(self, text: str, start: int, tried: set[tuple[int, int]]) -> int | None:
-        waiting = [(self._first, start)]
+    def _match(self, first: int, text: str, start: int, tried: set[tuple[int, int]]) -> int | None:
+        waiting = [(first, start)]
         while waiting:
             part, at = attempt = waiting.pop()
             if part == _DONE:
@@ -114,6 +120,14 @@ class _Program:
 
     def _refusal(self, cause: str) -> ValueError:
         return ValueError(f"{self._pattern[:200]!r} cannot be searched for in linear time with {cause}")
+
+
+def _take_opening_lookaheads(tree: Any) -> Iterator[Any]:
+    """Those right after `^`, as in `^(?!.*ok)`. They are tried at one place only, so they may hold repeats."""
+    anchors = ("AT_BEGINNING_STRING",) if tree.state.flags & re.MULTILINE else ("AT_BEGINNING_STRING", "AT_BEGINNING")
+    if tree[0][0].name == "AT" and tree[0][1].name in anchors:
+        while len(tree) > 1 and tree[1][0].name in ("ASSERT", "ASSERT_NOT") and tree[1][1][0] > 0:
+            yield tree.data.pop(1)
 
 
 def _has_repeats(items: Any) -> bool:
