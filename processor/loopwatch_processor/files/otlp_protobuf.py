@@ -7,12 +7,12 @@ from google.protobuf.message import DecodeError
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.files.problem import Problem
 from loopwatch_processor.files.streams import ByteStream
+from loopwatch_processor.wire_format import LONGEST_VARINT, fields_of, read_varint
 from loopwatch_proto.otlp_view_pb2 import Logs, OpaqueTraces, Traces
 
 _RESOURCE_TAG = 0x0A
 _FIRST_TAGS_IN_RESOURCE = (b"\x0a", b"\x12", b"\x1a")
 _PREFIX_SIZE = 4
-_MAX_VARINT_SIZE = 10
 _MAX_FRAME_SIZE = 2**28  # beyond this it is not a length, and trusting it would load the rest of the file
 _BATCH_BYTES = 1024 * 1024
 _SKIPPED_AT_ONCE = 4096
@@ -27,7 +27,7 @@ def is_request(head: bytes) -> bool:
     """Text can start with 0x0a too, a newline; but it has no 0x12, the tag of scopes and of attribute values."""
     if not head.startswith(b"\x0a") or b"\x12" not in head:
         return False
-    size, start = _varint(head, 1)
+    size, start = read_varint(head, 1)
     return size == 0 or head.startswith(_FIRST_TAGS_IN_RESOURCE, start)
 
 
@@ -78,9 +78,9 @@ def read_frames(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
 
 
 def _resources(path: str, stream: ByteStream) -> Iterator[Batch | Problem]:
-    while header := stream.peek(1 + _MAX_VARINT_SIZE):
+    while header := stream.peek(1 + LONGEST_VARINT):
         offset = stream.offset
-        size, start = _varint(header, 1)
+        size, start = read_varint(header, 1)
         if header[0] != _RESOURCE_TAG or size > _MAX_FRAME_SIZE:
             yield _lost_from(path, offset)
             return
@@ -116,45 +116,13 @@ def _kind(payload: bytes) -> BatchKind | None:
 
 
 def _record_kind(record: bytes) -> BatchKind | None:
-    sizes = dict(_field_sizes(record))
+    sizes = {tag: end - content for tag, _, content, end in fields_of(record)}
     has_span_ids = sizes.get(_FIRST_BYTES_TAG) == 16 and sizes.get(_SECOND_BYTES_TAG) == 8
     if has_span_ids or not _SPAN_TAGS.isdisjoint(sizes):
         return BatchKind.TRACES
     if _FIRST_BYTES_TAG not in sizes or not _LOG_TAGS.isdisjoint(sizes):
         return BatchKind.LOGS
     return None
-
-
-def _field_sizes(message: bytes) -> Iterator[tuple[int, int]]:
-    position = 0
-    while position < len(message):
-        tag, position = _varint(message, position)
-        match tag & 7:
-            case 0:
-                size = _varint(message, position)[1] - position
-            case 1:
-                size = 8
-            case 2:
-                size, position = _varint(message, position)
-            case 5:
-                size = 4
-            case _:
-                raise DecodeError
-        yield tag, size
-        position += size
-    if position > len(message):
-        raise DecodeError
-
-
-def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """The number, and the position after it. If the data ends first, that position lies beyond the end."""
-    number = 0
-    digits = data[start : start + _MAX_VARINT_SIZE]
-    for index, byte in enumerate(digits):
-        number |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return number, start + index + 1
-    return number, start + len(digits) + 1
 
 
 def _cut_off(path: str, offset: int) -> Problem:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.otlp_json import schema
-from loopwatch_processor.otlp_json.wire import BadValue, delimited, expected
+from loopwatch_processor.otlp_json.wire import BadValue, expected
+from loopwatch_processor.wire_format import delimited
 
 _BATCH_SPANS = 512
 _BATCH_BYTES = 4 * 1024 * 1024

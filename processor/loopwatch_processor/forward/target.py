@@ -14,6 +14,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.forward.sending import Sent
+from loopwatch_processor.listen import Address
 
 _GRPC_PORT = 4317
 _HTTP_PORT = 4318
@@ -50,7 +51,7 @@ class Target:
 
     @property
     def authority(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return str(Address(self.host, self.port))
 
     def safe_to_log(self, sent: Sent) -> Sent:
         """Backends and client libraries quote what they were sent, tokens included."""

@@ -4,11 +4,14 @@ It works on the encoded bytes, so that everything else passes through untouched,
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Final
+
+from google.protobuf.message import DecodeError
 
 from loopwatch_core.attributes import QUARANTINE_CONTENT
 from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.wire_format import delimited, fields_of
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +29,6 @@ _LOGS: Final[_Paths] = {1: {1: _RESOURCE, 2: {1: _SCOPE, 2: _LOG_RECORD}}}
 
 _KEY: Final = QUARANTINE_CONTENT.encode()
 _KEY_FIELD: Final = 1
-_VARINT: Final = 0
-_LENGTH_DELIMITED: Final = 2
-_FIXED_SIZES: Final = {1: 8, 5: 4}
 
 
 class Withholder:
@@ -45,8 +45,8 @@ class Withholder:
     def _cleaned(self, message: bytes, paths: _Paths) -> bytes | None:
         """None if the message must go."""
         try:
-            fields = list(_fields(message))
-        except (IndexError, ValueError):
+            fields = [(tag >> 3, message[at:end], message[start:end]) for tag, start, at, end in fields_of(message)]
+        except DecodeError:
             self.errors += 1
             log.error("part of a batch is not forwarded: it cannot be read, and may hold quarantined content")
             return None
@@ -57,44 +57,5 @@ class Withholder:
             if number not in paths or _KEY not in value:
                 kept.append(whole)
             elif (cleaned := self._cleaned(value, paths[number])) is not None:
-                kept += (_encoded(number << 3 | _LENGTH_DELIMITED), _encoded(len(cleaned)), cleaned)
+                kept.append(delimited(number, cleaned))
         return b"".join(kept)
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """Each field's number, its content, and the whole of it."""
-    start = 0
-    while start < len(message):
-        tag, content = _varint(message, start)
-        wire_type = tag & 7
-        if wire_type == _LENGTH_DELIMITED:
-            size, content = _varint(message, content)
-            end = content + size
-        elif wire_type == _VARINT:
-            end = _varint(message, content)[1]
-        elif wire_type in _FIXED_SIZES:
-            end = content + _FIXED_SIZES[wire_type]
-        else:
-            raise ValueError("a wire type that OTLP does not use")
-        if end > len(message) or tag >> 32:
-            raise ValueError("a field is cut short, or has no valid number")
-        yield tag >> 3, message[content:end], message[start:end]
-        start = end
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """Its value, and where it ends."""
-    value = 0
-    for index in range(10):
-        value |= (data[at + index] & 0x7F) << 7 * index
-        if data[at + index] < 0x80:
-            return value, at + index + 1
-    raise ValueError("a varint is too long")
-
-
-def _encoded(value: int) -> bytes:
-    groups = bytearray()
-    while value >= 0x80:
-        groups.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*groups, value])

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.otlp_json import schema
 from loopwatch_processor.otlp_json.syntax import InvalidJson, parse
-from loopwatch_processor.otlp_json.wire import BadValue, Encoder, as_list, delimited, spellings
+from loopwatch_processor.otlp_json.wire import BadValue, Encoder, as_list, spellings
+from loopwatch_processor.wire_format import delimited
 
 
 class Decoded(NamedTuple):

@@ -4,7 +4,8 @@ import reprlib
 from typing import Any
 
 from loopwatch_processor.otlp_json import wire
-from loopwatch_processor.otlp_json.wire import BadValue, as_list, as_object, delimited, varint
+from loopwatch_processor.otlp_json.wire import BadValue, as_list, as_object
+from loopwatch_processor.wire_format import delimited, varint
 
 # Protobuf parsers refuse a whole request beyond 100 nested messages, and one level here takes up to three.
 MAX_DEPTH = 30

@@ -4,12 +4,13 @@ import base64
 import reprlib
 import struct
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from typing import Any
+
+from loopwatch_processor.wire_format import DELIMITED, VARINT, delimited, varint
 
 Encoder = Callable[[Any], bytes]
 
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_FIXED64, _FIXED32 = 1, 5
 _UINT64_MASK = 2**64 - 1
 
 
@@ -19,20 +20,6 @@ class BadValue(ValueError):
 
 def expected(what: str, value: object) -> BadValue:
     return BadValue(f"expected {what}, got {reprlib.repr(value)}")
-
-
-@lru_cache(maxsize=4096)
-def varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
-
-
-def delimited(number: int, payload: bytes) -> bytes:
-    return varint(number << 3 | _DELIMITED) + varint(len(payload)) + payload
 
 
 def string(number: int) -> Encoder:
@@ -50,7 +37,7 @@ def binary(number: int) -> Encoder:
 
 def identifier(number: int, size: int) -> Encoder:
     """A trace or span id. Hex and base64 of the same bytes never have the same length."""
-    header = varint(number << 3 | _DELIMITED) + varint(size)
+    header = varint(number << 3 | DELIMITED) + varint(size)
 
     def encode(value: Any) -> bytes:
         if value == "":
@@ -67,7 +54,7 @@ def identifier(number: int, size: int) -> Encoder:
 
 
 def boolean(number: int) -> Encoder:
-    tag = varint(number << 3 | _VARINT)
+    tag = varint(number << 3 | VARINT)
 
     def encode(value: Any) -> bytes:
         if value not in (True, False, "true", "false"):
@@ -78,7 +65,7 @@ def boolean(number: int) -> Encoder:
 
 
 def integer(number: int, low: int = 0, high: int = 2**32) -> Encoder:
-    tag = varint(number << 3 | _VARINT)
+    tag = varint(number << 3 | VARINT)
     return lambda value: tag + varint(_whole_number(value, low, high) & _UINT64_MASK)
 
 
