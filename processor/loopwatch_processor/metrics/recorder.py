@@ -18,6 +18,7 @@ from loopwatch_processor.record import Evaluation, Record
 EXPIRE_AFTER: Final = 24 * 3600.0
 _EXPIRY_CHECK_EVERY: Final = 600.0
 _MAX_CACHED_STEPS: Final = 50_000
+_DURATIONS_SCALE: Final = 0.75
 
 _StepKey = tuple[Origin, str, str, str, Verdict]  # with its agent, kind and name
 
@@ -28,9 +29,13 @@ class Recorder:
     ) -> None:
         self._expected = expected
         self.clock = clock
-        self._quota = Quota(max_label_values)
+        # A step's durations take ten times the room of its count, and must not crowd out the counts of failures.
+        self._quotas = for_rest, for_durations = Quota(max_label_values), Quota(max_label_values, _DURATIONS_SCALE)
         self.families = {
-            metric.name: Family(metric, max_label_values, self._quota) for metric in catalogue.ABOUT_AGENTS
+            metric.name: Family(
+                metric, max_label_values, for_durations if metric is catalogue.STEP_DURATION else for_rest
+            )
+            for metric in catalogue.ABOUT_AGENTS
         }
         self._series_of_steps: dict[_StepKey, tuple[Series, Series]] = {}
         self._expiry_checked = clock()
@@ -67,7 +72,8 @@ class Recorder:
             self._series_of_steps = {}
             for family in self.families.values():
                 family.expire(now - EXPIRE_AFTER)
-            self._quota.forget_unused()
+            for quota in self._quotas:
+                quota.forget_unused()
 
     def _count_steps(self, steps: list[Record], trace_id: bytes, now: float) -> None:
         """This runs for every step, so it finds both of its series with one look-up and updates them in place."""

@@ -85,9 +85,15 @@ def small_quota(monkeypatch):
 
 
 def test_too_many_series_overflow_too(small_quota):
+    scrape = Metrics().add(with_names(190)).scrape()
+    assert len(scrape.select(STEPS)) < 180
+    assert scrape.total(STEPS, kind="tool", outcome="ok", service_name="shop") == 190
+
+
+def test_durations_do_not_take_the_room_of_counts(small_quota):
     scrape = Metrics().add(with_names(50)).scrape()
-    assert len(scrape.select(STEPS)) < 30
-    assert scrape.total(STEPS, kind="tool", outcome="ok", service_name="shop") == 50
+    assert len(scrape.select(STEPS, kind="tool")) == 50
+    assert scrape.total("loopwatch_step_duration_seconds_count", step=series.OVERFLOW) > 0
 
 
 def make_noise(metrics, label, number):
