@@ -26,8 +26,8 @@ def shortened(raw: bytes) -> bytes:
     """Both ends of a string, as if its emitter had cut it. Any other value is left unset."""
     if not raw.startswith(STRING):
         return b""
-    whole = content(raw)
-    return view.AnyValue(string_value=whole[:_KEPT_END] + _GAP + whole[-_KEPT_END:]).SerializeToString()
+    start = content(raw[: 2 * _KEPT_END])[:_KEPT_END]  # of a part, since `content` copies
+    return view.AnyValue(string_value=start + _GAP + raw[-_KEPT_END:]).SerializeToString()
 
 
 def is_too_deep(text: bytes) -> bool:

@@ -3,13 +3,11 @@
 The counting allocates nothing for a part, and stops at the limit.
 """
 
-import logging
 from typing import Final, TypeAlias
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.receive.refusals import TooLarge
-
-log = logging.getLogger(__name__)
+from loopwatch_processor.wire_format import DELIMITED, FIXED_SIZES, VARINT, read_varint
 
 MAX_RECORDS: Final = 200_000  # spans or log records, with their scopes and resources
 MAX_FIELDS: Final = 3_000_000
@@ -28,7 +26,6 @@ _REQUESTS: Final[dict[BatchKind, _Layout]] = {
 _PRINTABLE: Final = bytes(range(32, 256))
 _NOT_JSON_SYNTAX: Final = bytes(set(range(256)) - set(b'"{[,'))
 _PIECE_BYTES: Final = 1 << 20
-_FIXED_SIZES: Final = {1: 8, 5: 4}  # by wire type
 
 
 def check_records(count: int) -> None:
@@ -70,39 +67,26 @@ class _Walk:
 
     def through(self, at: int, end: int, layout: _Layout) -> None:
         """Damage ends the walk through this message, as it ends the parsing of it."""
-        try:
-            while at < end:
-                self._fields += 1
-                if self._fields > MAX_FIELDS:
-                    raise TooLarge(f"has over {MAX_FIELDS:,} fields and attributes")
-                tag, at = self._varint(at)
-                if tag & 7 == 2:
-                    size, start = self._varint(at)
-                    at = start + size
-                    if (inner := layout.get(tag >> 3)) is not None and not self._is_pair(inner, start, at):
-                        self.through(start, min(at, end), inner)
-                else:
-                    at = self._varint(at)[1] if tag & 7 == 0 else at + _FIXED_SIZES.get(tag & 7, 0)
-        except IndexError:
-            log.debug("a request is damaged near byte %d", at)
+        payload = self._payload
+        while at < end:
+            self._fields += 1
+            if self._fields > MAX_FIELDS:
+                raise TooLarge(f"has over {MAX_FIELDS:,} fields and attributes")
+            tag, at = read_varint(payload, at)
+            if tag & 7 == DELIMITED:
+                size, start = read_varint(payload, at)
+                at = start + size
+                inner = layout.get(tag >> 3)
+                if inner is not None and not self._is_pair(inner, start, min(at, end)):
+                    self.through(start, min(at, end), inner)
+            else:
+                at = read_varint(payload, at)[1] if tag & 7 == VARINT else at + FIXED_SIZES.get(tag & 7, 0)
 
     def _is_pair(self, layout: _Layout, start: int, end: int) -> bool:
         """Whether it is an attribute of one key and one value, which counts as one field."""
         if layout is not _ATTRIBUTE or end - start < 4 or self._payload[start] != 0x0A:
             return False
-        size, at = self._varint(start + 1)
+        size, at = read_varint(self._payload, start + 1)
         if at + size >= end or self._payload[at + size] != 0x12:
             return False
-        return sum(self._varint(at + size + 1)) == end
-
-    def _varint(self, at: int) -> tuple[int, int]:
-        """Its value, and where it ends."""
-        if (byte := self._payload[at]) < 0x80:
-            return byte, at + 1
-        value = 0
-        for index in range(10):
-            byte = self._payload[at + index]
-            value |= (byte & 0x7F) << 7 * index
-            if byte < 0x80:
-                return value, at + index + 1
-        raise IndexError
+        return sum(read_varint(self._payload, at + size + 1)) == end

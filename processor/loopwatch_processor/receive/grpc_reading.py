@@ -19,29 +19,64 @@ OPTIONS: Final = (
     # Older releases of gRPC inflate a whole bomb before they look at its size, so that is done here.
     ("grpc.per_message_decompression", 0),
 )
-READ_AT_ONCE: Final = 3  # gRPC tells a message's size only when all of it is in memory
+# How many messages are read at once, by what their connection sent last.
+LARGE_OR_NEW_AT_ONCE: Final = 2
+QUICK_AT_ONCE: Final = 3
+SLOW_AT_ONCE: Final = 8
+LARGE_BYTES: Final = 8 << 20
+SLOW_SECONDS: Final = 0.2
+_CONNECTIONS_REMEMBERED: Final = 10_000
 _LOOK_EVERY: Final = 0.5
 _ALMOST_DUE: Final = 0.1  # a sender's own clock starts earlier than ours
 
 
 class ExportReader:
-    """A slow sender is cut off only when another needs its place."""
+    """gRPC tells a message's size only when all of it is in memory, so only a few can be read at once.
+
+    Each connection waits among those like it, or a few slow links would hold up every sender.
+    """
 
     def __init__(self) -> None:
-        self._places = threading.Semaphore(READ_AT_ONCE)
-        self._reading_since: dict[grpc.ServicerContext, float] = {}
+        self._large_or_new, self._quick, self._slow = map(_Places, (LARGE_OR_NEW_AT_ONCE, QUICK_AT_ONCE, SLOW_AT_ONCE))
+        self._places_of: dict[str, _Places] = {}
 
     def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, claim: Claim) -> bytes:
-        while not self._places.acquire(timeout=_LOOK_EVERY):
-            self._cut_off_the_slow()
+        peer = context.peer()
+        places = self._places_of.get(peer, self._large_or_new)
+        began = time.monotonic()  # before the wait, during which gRPC gathers the message
+        places.take()
         try:
-            message = self._first(messages, context)
+            message = places.first(messages, context)
+            self._remember(peer, len(message), time.monotonic() - began)
             claim.grow(len(message))
+            return inflate(message, encoding, claim.grow) if (encoding := encoding_of(message)) else message
         finally:
-            self._places.release()
-        return inflate(message, encoding, claim.grow) if (encoding := encoding_of(message)) else message
+            places.give_back()
 
-    def _first(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+    def _remember(self, peer: str, size: int, seconds: float) -> None:
+        if len(self._places_of) >= _CONNECTIONS_REMEMBERED:  # gRPC does not say when one has closed
+            self._places_of.clear()
+        if size > LARGE_BYTES:
+            self._places_of.pop(peer, None)
+        else:
+            self._places_of[peer] = self._slow if seconds > SLOW_SECONDS else self._quick
+
+
+class _Places:
+    """A slow sender is cut off only when another needs its place."""
+
+    def __init__(self, count: int) -> None:
+        self._free = threading.Semaphore(count)
+        self._reading_since: dict[grpc.ServicerContext, float] = {}
+
+    def take(self) -> None:
+        while not self._free.acquire(timeout=_LOOK_EVERY):
+            self._cut_off_the_slow()
+
+    def give_back(self) -> None:
+        self._free.release()
+
+    def first(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         if not context.is_active():
             raise Abandoned
         self._reading_since[context] = time.monotonic()

@@ -25,7 +25,7 @@ from loopwatch_processor.receive.refusals import (
 )
 
 _FLAG = "--grpc"
-_WORKERS = 8  # started on demand; they mostly wait for the same fsync
+_WORKERS = 32  # started on demand; they mostly wait, for a place to read in or for the same fsync
 _KINDS = {
     "/opentelemetry.proto.collector.trace.v1.TraceService/Export": BatchKind.TRACES,
     "/opentelemetry.proto.collector.logs.v1.LogsService/Export": BatchKind.LOGS,

@@ -7,6 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.receive import MAX_REQUEST_BYTES
 from tests.processor.receive.payloads import HALF_VALID_TRACES, LOGS, NOT_PROTOBUF, TRACES, span, traces
+from tests.support.serving import eventually
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_too_large_is_not_to_be_retried(export, counted, compression):
     error = refusal(export, bytes(MAX_REQUEST_BYTES + 1), compression=compression)
     assert error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED
     assert not error.trailing_metadata()
-    assert counted() == {"grpc traces too_large": 1}
+    assert eventually(counted) == {"grpc traces too_large": 1}  # gRPC itself may answer before it is counted
 
 
 def test_a_full_journal_pushes_back_with_a_delay(export, full_journal, counted):

@@ -14,9 +14,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.listen import Address, cheroot_server, reader
 from loopwatch_processor.metrics import limits
-from loopwatch_processor.otlp_json.wire import delimited
 from loopwatch_processor.receive import GrpcReceiver, census, grpc_reading, memory
 from loopwatch_processor.receive.refusals import PushedBack, TooLarge
+from loopwatch_processor.wire_format import delimited
 from tests.processor.limits.extremes import JSON, MIB, attribute, bomb, export, json_request, post, request_of
 from tests.processor.receive.payloads import NOT_PROTOBUF, TRACES, span
 from tests.support.serving import EXPORT, eventually
@@ -178,11 +178,31 @@ def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted)
     released = threading.Event()
     with grpc.insecure_channel(str(grpc_address)) as channel:
         call = channel.stream_unary(EXPORT)
-        stalled = [call.future(iter(released.wait, True), timeout=60) for _ in range(grpc_reading.READ_AT_ONCE + 1)]
+        stalled = [call.future(iter(released.wait, True), timeout=60) for _ in range(3)]
         eventually(lambda: any(each.done() for each in stalled))
         assert export(grpc_address, TRACES) == "OK"
         eventually(lambda: counted().get("grpc traces abandoned") == hits()["request_time"] > 0)
         released.set()
+
+
+@pytest.mark.parametrize("others", ["new", "slow"])
+def test_a_quick_grpc_sender_does_not_wait_for_others_that_stall(grpc_address, monkeypatch, others):
+    monkeypatch.setattr(reader, "PATIENCE", 600)
+    released = threading.Event()
+    with ExitStack() as stack:
+        stack.callback(released.set)
+        quick, other = (
+            stack.enter_context(grpc.insecure_channel(str(grpc_address), [("grpc.use_local_subchannel_pool", 1)]))
+            for _ in range(2)
+        )
+        for channel, slow_after in {quick: 600, **({other: -1} if others == "slow" else {})}.items():
+            monkeypatch.setattr(grpc_reading, "SLOW_SECONDS", slow_after)
+            channel.unary_unary(EXPORT)(TRACES, timeout=60)
+        stalled = [other.stream_unary(EXPORT).future(iter(released.wait, True), timeout=60) for _ in range(10)]
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):  # once they have taken all of their places
+            eventually(lambda: other.unary_unary(EXPORT)(TRACES, timeout=0.2))
+        quick.unary_unary(EXPORT)(TRACES, timeout=30)
+        assert not any(each.done() for each in stalled)
 
 
 def test_connections_have_a_limit_and_those_within_it_are_served(http_address, connect, monkeypatch, hits):

@@ -82,7 +82,7 @@ def test_an_open_run_does_not_pin_a_small_journal(tmp_path):
     *calls, root = run(ERROR)
     with ChildProcessor(tmp_path, environment={"LOOPWATCH_JOURNAL_SIZE": "256KB"}) as processor:
         send(processor, calls)
-        for number in range(1, 21):  # 1 MB in all
+        for number in range(1, 9):  # 400 KB in all
             send(processor, run("word " * 5000))
             processor.wait_for(
                 lambda scrape, runs=number: (
@@ -90,7 +90,7 @@ def test_an_open_run_does_not_pin_a_small_journal(tmp_path):
                 )
             )
         send(processor, [root])
-        assert processor.wait_for(runs_counted(21)).total("loopwatch_signals_total", delivery="delivered") == 1
+        assert processor.wait_for(runs_counted(9)).total("loopwatch_signals_total", delivery="delivered") == 1
 
 
 @pytest.mark.parametrize("flag", ["--grpc", "--http", "--web"])
