@@ -65,7 +65,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     warmup: Seconds = 60.0
     run_timeout: Seconds = 600.0
     drain: bool = False
-    open_memory: Bytes = 192 * 1024**2
+    open_memory: Bytes = 128 * 1024**2
     max_label_values: Count = 200
     journal_size: Bytes = 1024**3
     forward: str | None = None

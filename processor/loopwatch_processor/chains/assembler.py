@@ -33,7 +33,7 @@ class Horizons(NamedTuple):
     settle: float
     run_timeout: float
     spans_per_trace: int = MAX_SPANS_PER_TRACE  # that wait to be judged
-    memory: int = 192 * 1024**2  # of all open traces
+    memory: int = 128 * 1024**2  # of all open traces
 
     @property
     def patience(self) -> float:
