@@ -21,6 +21,7 @@ Values = Mapping[Labels, float | Sequence[float]]  # a histogram's are its obser
 Source = Callable[[], Iterable[tuple[Metric, Values]]]  # for figures that other parts keep themselves
 
 _OPEN_METRICS: Final = "application/openmetrics-text"
+_COMPRESSED_AT_ONCE: Final = 2 << 20
 _GZIP_WINDOW: Final = 16 + zlib.MAX_WBITS
 
 
@@ -41,8 +42,7 @@ class Exposition:
         parts = chain(self.families(content_type.startswith(_OPEN_METRICS)), [encode(self._process)])
         if gzip_accepted(environ.get("HTTP_ACCEPT_ENCODING", "")):
             headers.append(("Content-Encoding", "gzip"))
-            deflater = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP_WINDOW)
-            body = [b"".join([*map(deflater.compress, parts), deflater.flush()])]
+            body = [b"".join(_compressed(parts))]
         else:
             body = list(parts)
         start_response("200 OK", [*headers, ("Content-Length", str(sum(map(len, body))))])
@@ -56,6 +56,17 @@ class Exposition:
         for read in self._sources:
             for metric, values in read():
                 yield _header(metric, open_metrics) + b"".join(_given(metric, values))
+
+
+def _compressed(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """In few calls, since each gives up the interpreter's lock, and waits for the judge to give it back."""
+    deflater, waiting = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP_WINDOW), bytearray()
+    for part in parts:
+        waiting += part
+        if len(waiting) >= _COMPRESSED_AT_ONCE:
+            yield deflater.compress(waiting)
+            waiting.clear()
+    yield deflater.compress(waiting) + deflater.flush()
 
 
 def _in_pieces(body: list[bytes], size: int = 1 << 20) -> list[bytes]:
