@@ -16,7 +16,8 @@ from tests.support.serving import eventually
 
 _KEYED_BY_DATA = ("runs", "noticed", "delivered", "acted_on", "sources")
 _TYPES = {str: "text", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
-_SOMETIMES_NULL = (".effects[].value", ".began")  # by the time of day
+# By the time of day, or by how soon the spans arrive.
+_SOMETIMES_NULL = (".effects[].value", ".began", ".history[].trace_id", ".needs[].p_value")
 _HAVE_ACTIONS = ("breakers", "evaluations", "lessons", "policy", "quarantine")
 _READING = (
     "analyze {}/failing.pb {}/damaged.jsonl",

@@ -1,1 +1,1 @@
-"""The report of `loopwatch analyze`."""
+"""Reports for people and programs: of trace files, for `loopwatch analyze`, and of what a store holds."""

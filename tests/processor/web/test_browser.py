@@ -125,7 +125,7 @@ def test_a_reviewer_logs_in_and_releases_an_item_without_javascript(browser, ser
     login = {"username": "on call", "password": "admins"}
     with tab(browser, served.url, java_script_enabled=False, http_credentials=login) as page:
         page.goto("/review")
-        page.get_by_label("Note").fill("only a policy")
+        page.get_by_label("Why").fill("only a policy")
         page.keyboard.press("Enter")  # must not decide
         page.get_by_role("button", name="Release").click()
         page.get_by_role("link", name="See it in its chain").click()
