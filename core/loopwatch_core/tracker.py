@@ -58,7 +58,7 @@ class Tracker(Struct):
         for watch in self.watches:
             # A node that is never probed may well have run.
             watch.blind |= watch.step.probe and watch.addressee not in self.probed
-            _resolve(watch, complete, out)
+            _resolve(watch, complete, out, is_cut_short=not complete)
         self.watches = []
 
     def lose_sight(self, out: Resolved) -> None:
@@ -210,7 +210,7 @@ def _may_respond(call: Step, watch: Watch) -> bool:
     return call.lane == watch.lane or call.probe or (watch.routed and call.name == watch.step.name)
 
 
-def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
+def _resolve(watch: Watch, complete: bool, out: Resolved, is_cut_short: bool = False) -> None:
     delivery = watch.final_delivery(complete)
     if not watch.is_signal and delivery != "dropped":
         return
@@ -219,7 +219,7 @@ def _resolve(watch: Watch, complete: bool, out: Resolved) -> None:
     if watch.withheld and delivery == "dropped":
         watch.step.blocked_by = watch.step.blocked_by or watch.filtered_by
     response, heard_by = watch.final_response(delivery, complete), watch.heard_by if delivery == "misrouted" else ""
-    if not complete and delivery == "delivered" and response != "recovered":
+    if is_cut_short and delivery == "delivered" and response != "recovered":
         response = "unknown"  # a response that comes first in the order may be in what was not seen
     signal = Signal(watch.step, watch.addressee, delivery, response, watch.consumer, heard_by)
     out.signals.append(signal)

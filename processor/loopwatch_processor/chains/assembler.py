@@ -108,6 +108,7 @@ class Assembler:
         chain.weight += weight
         self.open_bytes += weight
         if len(chain.pending) > self._horizons.spans_per_trace:
+            self._now = now
             self._close_early(chain, "spans_per_trace")
 
     def tick(self, now: float) -> None:

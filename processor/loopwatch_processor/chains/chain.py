@@ -79,6 +79,8 @@ class Chain(Struct):
         if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
             tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
         if skipped < len(tree.steps):
+            if tree.steps[0].kind != "model" and (cuts := gaps.steps_after_unseen_turns(tree.steps)):
+                tree.after_gaps = cuts.union(tree.after_gaps)
             for step in tree.steps[skipped:]:
                 finish_reading(step)
             if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
@@ -135,7 +137,8 @@ class Chain(Struct):
                 gaps.doubt_routes(tree, out)
         if self.tracker is not None or rules.checked_tools:
             is_partial = evicted or not ended or self.resumed or bool(tree.dangling) or was_released
-            is_partial = is_partial or tree.has_jumps or (bool(rules.checked_tools) and gaps.may_lack_its_start(tree))
+            is_partial = is_partial or tree.has_jumps
+            is_partial = is_partial or (bool(rules.checked_tools) and gaps.may_lack_its_start(tree, self.pending))
             whole = tree.runs if self.root_arrived is not None else list(filter(gaps.is_outermost, tree.runs))
             self._check(tree.steps, whole, is_partial, rules, out)
         self._conclude(tree.steps, tree.signals, tree.runs, out)

@@ -29,7 +29,8 @@ class Scale:
 
 def of_what_is_left(weight: int, share: float, span_ids: int) -> int:
     """When all but a share of a chain's records have been released, and a tracker stands for them."""
-    return CHAIN + _TRACKER + SPAN_ID * span_ids + int(weight * share)
+    fixed = CHAIN + _TRACKER + SPAN_ID * span_ids
+    return fixed + int(max(weight - fixed, 0) * share)
 
 
 def _content_of(record: Record) -> int:

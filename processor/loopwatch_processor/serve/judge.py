@@ -137,13 +137,19 @@ class Judge:
         if now - self._flushed_at >= _FLUSH_EVERY:
             self._flushed_at = now
             self._outputs.flush()
-        is_tight = self._journal.needs_room or self.position - self._committed > self._journal.max_bytes // 2
+        is_tight = self._is_tight()
         if now - self._saved_at >= (self._rest_when_tight() if is_tight else _CHECKPOINT_EVERY):
             if is_tight or self._state() != self._saved_state:
                 self._save(replay_young=not is_tight)
             self._journal.commit(CURSOR, self._committed)
             self._saved_at = time.monotonic()
             self._saving_took = self._saved_at - now
+
+    def _is_tight(self) -> bool:
+        """Whether the journal needs the room that judged requests take. With a backlog it needs it sooner."""
+        journal, judged = self._journal, self.position - self._committed
+        is_filling = journal.end - self._committed > journal.max_bytes * 3 // 4
+        return journal.needs_room or judged > journal.max_bytes // (8 if is_filling else 2)
 
     def _rest_when_tight(self) -> float:
         """A flood keeps the journal tight and many chains open, and saving them over and over would judge nothing."""

@@ -1,5 +1,7 @@
 """A rebalance sends a trace's spans to two replicas. Each may say `unknown`, and neither may say what is false."""
 
+from itertools import compress, product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -112,3 +114,10 @@ def test_a_call_is_not_out_of_order_if_the_one_before_it_may_have_gone_elsewhere
     rules = Rules(tools={"notify": ToolRule(after="find_parcel")})
     assert judge(run(GOOD, {"name": "notify"}, whole_history=False)[2:], rules).codes == []
     assert judge(run({"name": "notify"}, whole_history=False), rules).codes == ["FDB-014"]
+
+
+@pytest.mark.parametrize("whole_history", [True, False])
+def test_a_healthy_trace_gives_no_finding_whichever_of_its_spans_come(whole_history):
+    spans = run(*(numbered(f"Parcel {n} has left hub {n}.", n) for n in range(3)), whole_history=whole_history)
+    for chosen in product([False, True], repeat=len(spans)):
+        assert judge(list(compress(spans, chosen))).codes == [], chosen
