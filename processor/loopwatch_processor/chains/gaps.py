@@ -125,7 +125,8 @@ def steps_after_unseen_turns(steps: list[Record]) -> set[bytes]:
     if prompt is None or prompt.opens_with_system or (prompt.opening and prompt.has_history):
         return set()
     shown = {echo.call_id for echo in prompt.echoes}
-    if not shown.isdisjoint(("", OBSERVED)) or all(step.prompt.opening for step in steps if step.prompt is not None):
+    openings = {step.prompt.opening for step in steps if step.prompt is not None and step.lane == first.lane}
+    if not shown.isdisjoint(("", OBSERVED)) or (prompt.opening and len(openings) == 1):
         return set()
     quickest = (first.end - first.start) // _QUICKER
     return {
