@@ -79,8 +79,6 @@ class Chain(Struct):
         if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
             tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
         if skipped < len(tree.steps):
-            if tree.steps[0].kind != "model" and (cuts := gaps.steps_after_unseen_turns(tree.steps)):
-                tree.after_gaps = cuts.union(tree.after_gaps)
             for step in tree.steps[skipped:]:
                 finish_reading(step)
             if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
@@ -88,6 +86,8 @@ class Chain(Struct):
         settle_agents(tree)
 
     def _pair(self, tree: Tree, skipped: int, rules: Rules) -> None:
+        if tree.steps[0].kind != "model":
+            tree.after_gaps = gaps.steps_after_unseen_turns(tree.steps).union(tree.after_gaps)
         steps = tree.steps[skipped:]
         foreign = [step for step in steps if not step.resolves_itself]
         is_cut_off = bool(tree.dangling) and not tree.dangling[0].remote_parent

@@ -27,13 +27,14 @@ def jumps_in(steps: list[Record]) -> list[tuple[int, int]]:
     """The places of each two model calls of one lane that have a turn missing between them."""
     jumps = []
     last: dict[bytes, int] = {}
-    sight = _Sight(steps)
+    sight = None
     for at, step in enumerate(steps):
         if step.kind == "model" and (step.prompt is not None or step.verdict.outcome != "failed"):
             before = last.get(step.lane)
             last[step.lane] = at
             if before is None or _follows(steps[before], step):
                 continue
+            sight = sight or _Sight(steps)
             if _has_room(steps, before, at) and not sight.explains(before, at):
                 jumps.append((before, at))
     return jumps
