@@ -142,6 +142,8 @@ class Feed:
 
     def _new_tally(self, breaker: BreakerId, record: Record) -> _Tally:
         if len(self._tallies) >= _MOST_TALLIES:
+            for old in self._tools.values():
+                old.tallies.clear()  # or their cycles would wait for the garbage collector
             self._tallies, self._tools = {}, {}
         tool = self._tools.setdefault(breaker, _Tool())
         tally = self._tallies[record.origin, record.name] = _Tally(breaker, tool)

@@ -1,11 +1,8 @@
 """`loopwatch serve`."""
 
 import argparse
-import ctypes
-import gc
 import logging
 import os
-import platform
 import signal
 import threading
 
@@ -14,8 +11,6 @@ from loopwatch_processor.cli.config import Commands, add_config_flag, load_setti
 from loopwatch_processor.logs import set_up_logging
 
 log = logging.getLogger("loopwatch")
-
-_MALLOC_OPTIONS = {"M_TRIM_THRESHOLD": (-1, 32 << 20), "M_MMAP_THRESHOLD": (-3, 16 << 20), "M_ARENA_MAX": (-8, 1)}
 
 
 def add_parser(commands: Commands) -> None:
@@ -59,27 +54,19 @@ def add_parser(commands: Commands) -> None:
     parser.set_defaults(handler=_serve)
 
 
-def _keep_freed_memory() -> None:
-    """Each batch needs a few large buffers for a moment. Left alone, glibc has the kernel clear new pages for them."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in _MALLOC_OPTIONS.values():
-            ctypes.CDLL(None).mallopt(option, value)
-
-
 def _serve(args: argparse.Namespace) -> int:
     settings = load_settings(args)
     set_up_logging(settings)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its errors ourselves, in plainer words
+    from loopwatch_processor.serve.heap import Heap
     from loopwatch_processor.serve.processor import Processor
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    _keep_freed_memory()
+    heap = Heap()
     processor = Processor(settings)
-    # Judging makes many short-lived containers and no cycles, so frequent collections would find nothing.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    heap.collect_seldom()
     processor.start()
     web = f"{processor.protection.web_scheme}://{processor.web.address}"
     log.info(
@@ -92,7 +79,7 @@ def _serve(args: argparse.Namespace) -> int:
         f", forwarding to {processor.forwarder.backend}" if processor.forwarder else "",
     )
     while not (stopping.is_set() or processor.broken.wait(0.1)):
-        pass
+        heap.tidy_if_due()
     log.info("stopping")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends it at once; the journal makes that safe
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or a second, as Python exits, would spoil the exit code
