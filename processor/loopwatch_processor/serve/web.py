@@ -16,9 +16,7 @@ _UNAVAILABLE: Final = "503 Service Unavailable"
 _BUSY: Final = "Too many requests to the page and the API are being answered. Try again."
 
 
-def web_app(
-    metrics: WsgiApp, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp
-) -> WsgiApp:
+def web_app(metrics: WsgiApp, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp) -> WsgiApp:
     """The metrics and the probes need no token. `site` has every other path, and guards itself."""
     probes = {"/healthz": is_alive, "/readyz": is_ready}
     visits = threading.Semaphore(MAX_VISITS)
