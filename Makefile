@@ -2,6 +2,7 @@
 PYTHON ?= python3
 OLDEST_PYTHON ?= $(PYTHON)
 FRAMEWORKS_PYTHON ?= $(PYTHON)
+WORKERS ?= 3
 FUZZ_SECONDS ?= 60
 BIN := .venv/bin
 # uv resolves the large environments in seconds, and can pick the lowest versions.
@@ -17,10 +18,10 @@ demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
 
 test: .venv/.test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 test-lowest: .venv-lowest/.ready
-	.venv-lowest/bin/pytest -m "not install and not slow" -p no:cacheprovider
+	.venv-lowest/bin/pytest -m "not install and not slow" --ignore tests/shared/test_traces.py -p no:cacheprovider
 
 test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
@@ -88,7 +89,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv-phoenix/.ready: requirements/phoenix.txt | .venv-uv/.ready
-	$(UV) venv --clear --python $(PYTHON) $(@D)
+	$(UV) venv --clear --python $(FRAMEWORKS_PYTHON) $(@D)
 	$(UV) pip install --python $(@D) --compile-bytecode --requirement $<
 	@touch $@
 

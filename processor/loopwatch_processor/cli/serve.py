@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import signal
-import threading
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
@@ -61,9 +60,9 @@ def _serve(args: argparse.Namespace) -> int:
     from loopwatch_processor.serve.heap import Heap
     from loopwatch_processor.serve.processor import Processor
 
-    stopping = threading.Event()
+    signals: list[int] = []  # not an Event: a second signal would wait for the lock that the first one holds
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda number, _: signals.append(number))
     heap = Heap()
     processor = Processor(settings)
     heap.collect_seldom()
@@ -78,7 +77,7 @@ def _serve(args: argparse.Namespace) -> int:
         settings.data,
         f", forwarding to {processor.forwarder.backend}" if processor.forwarder else "",
     )
-    while not (stopping.is_set() or processor.broken.wait(0.1)):
+    while not (signals or processor.broken.wait(0.1)):
         heap.tidy_if_due()
     log.info("stopping")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends it at once; the journal makes that safe

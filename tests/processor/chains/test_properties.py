@@ -3,6 +3,7 @@
 from collections import Counter
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,8 @@ from loopwatch_processor.report.tally import Tally
 from tests.support import spans as build
 from tests.support.random_traces import traces
 from tests.support.spans import Report
+
+pytestmark = pytest.mark.slow
 
 
 @st.composite

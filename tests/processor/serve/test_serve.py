@@ -126,3 +126,10 @@ def test_the_clock_skips_downtime_and_survives_being_set_back():
         101.5,
         102,
     ]
+
+
+def test_it_stops_cleanly_however_many_signals_come_at_once(tmp_path):
+    with ChildProcessor(tmp_path) as processor:
+        for _ in range(50_000):
+            processor.process.terminate()
+        assert processor.stop() == 0
