@@ -3,6 +3,7 @@
 Calls go in by their start, and agents by their end. The agent feeds it live, and the processor from spans.
 """
 
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct, field
@@ -22,6 +23,9 @@ MAX_PARALLEL_FAILURES: Final = 512  # that wait for one prompt
 # An agent that has gone on this long without coming back to a failure has `continued`. Nanoseconds.
 MOVED_ON_AFTER: Final = 300 * 10**9
 
+_delivery = attrgetter("delivery")
+_call_id = attrgetter("step.call_id")
+
 
 class Resolved(Struct):
     """Where a tracker puts what it has decided."""
@@ -39,6 +43,8 @@ class Tracker(Struct):
     def observe(self, step: Step, rules: Rules, out: Resolved) -> Trip | None:
         """Gives the trip, if the step tripped a run's breaker."""
         kind = step.kind
+        if len(self.watches) > MAX_WATCHES and kind == "tool" and not self._concerns_a_watch(step):
+            return self._observe_in_a_crowd(step, rules, out)
         if kind == "model":
             if self.unechoed or self.watches:
                 self._observe_model(step, rules)
@@ -79,6 +85,21 @@ class Tracker(Struct):
             if watch.delivery is None and (call is None or watch.step is call):
                 watch.see_guardrail(guardrail, call is not None)
         self._release_settled(guardrail.end, out)
+
+    def _concerns_a_watch(self, call: Step) -> bool:
+        if call.probe or call.verdict.outcome == "blocked" or call.blocked_by or any(map(_delivery, self.watches)):
+            return True
+        return bool(call.call_id) and call.call_id in map(_call_id, self.watches)
+
+    def _observe_in_a_crowd(self, call: Step, rules: Rules, out: Resolved) -> Trip | None:
+        """Hundreds of failures wait for a prompt. Going through them for each call would take most of the time."""
+        waiting, self.watches = self.watches, []
+        self._observe_call(call, rules)
+        waiting += self.watches
+        self.watches = waiting
+        if len(waiting) > MAX_PARALLEL_FAILURES:
+            _resolve(waiting.pop(0), False, out)
+        return self.breakers.observe(call, rules, out.findings)
 
     def _watch_unechoed(self, prompt: Prompt | None) -> None:
         unechoed = self.unechoed

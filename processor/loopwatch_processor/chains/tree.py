@@ -155,7 +155,8 @@ class _Walk:
         holder = place.holder
         if record.role == "workflow" and not self._acts_as_agent(record, place):
             return
-        if holder is not None and place.call is None and holder.agent == record.agent and holder.role == "step":
+        is_same = holder is not None and place.call is None and holder.agent == record.agent and holder.role == "step"
+        if holder is not None and is_same and twins.has_room(holder):
             twins.merge(holder, record, self._rules)
             return
         if place.run is None:

@@ -6,11 +6,19 @@ from loopwatch_core.rules import Rules
 from loopwatch_processor.dialects.spans import finish_reading, judge_record
 from loopwatch_processor.record import Record
 
+MAX_TWINS = 500
 _NEIGHBOURS = 16
 _CALLS_SEARCHED = 1024
 
 
+def has_room(kept: Record) -> bool:
+    """Each twin costs as much as all before it. Past the limit, a span is a step of its own."""
+    return len(kept.twins) < MAX_TWINS
+
+
 def is_inner_twin(outer: Record, inner: Record) -> bool:
+    if not has_room(outer):
+        return False
     if inner.kind == "model":
         # A second call inside one span is a retry or a further turn, which the outer span does not describe.
         return not outer.twins or inner.parent in outer.twins
@@ -60,9 +68,10 @@ def fold_remark(remark: Record, earlier: Sequence[Record], rules: Rules) -> bool
     """False if the call that it is about is not there, so that the remark has to stand for it."""
     calls = (step for step in earlier[-_CALLS_SEARCHED:] if step.parent == remark.parent and step.name == remark.name)
     call = max((step for step in calls if step.start <= remark.start), key=lambda step: step.end, default=None)
-    if call is not None:
-        merge(call, remark, rules)
-    return call is not None
+    if call is None or not has_room(call):
+        return False
+    merge(call, remark, rules)
+    return True
 
 
 def merge_siblings(steps: list[Record], rules: Rules) -> list[Record]:

@@ -1,9 +1,11 @@
 """The caution that split traces need must cost a whole trace none of its verdicts."""
 
+from unittest import mock
+
 import pytest
 
 from loopwatch_core.rules import Rules, ToolRule
-from loopwatch_core.tracker import MAX_WATCHES
+from loopwatch_core.tracker import MAX_PARALLEL_FAILURES, MAX_WATCHES, Tracker
 from loopwatch_processor.chains import weights
 from tests.support.spans import ERROR, GOOD, INVENTION, SECOND, Trace, judge, message, run
 
@@ -100,3 +102,19 @@ def test_a_parallel_result_is_dropped_though_the_request_has_no_span():
 def test_a_release_that_frees_nothing_adds_no_weight():
     once = weights.of_what_is_left(100_000, 1.0, 50)
     assert weights.of_what_is_left(once, 1.0, 50) == once
+
+
+def test_the_short_cut_for_a_crowd_of_failures_changes_no_verdict():
+    agent = Trace().agent(whole_history=False)
+    ids = agent.ask(*(("find_parcel", {"n": number}) for number in range(MAX_PARALLEL_FAILURES + 100)))
+    for number, call_id in enumerate(ids):
+        result = ERROR if number % 9 else f"Parcel {number} is here."
+        agent.execute(call_id, "find_parcel", {"n": number}, result)
+        if number == 300:
+            agent.execute(call_id, "find_parcel", {"n": number}, result := "Found at the second try.")
+        agent.show(call_id, result)
+    spans = agent.say("It will be there tomorrow.").end()
+    quick = judge(spans)
+    assert {("unknown", "unknown"), ("delivered", "recovered")} < set(quick.fates)
+    with mock.patch.object(Tracker, "_concerns_a_watch", return_value=True):
+        assert judge(spans).unordered() == quick.unordered()

@@ -7,12 +7,13 @@ import pytest
 from loopwatch_core.rules import Rules
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.assembler import NO_HURRY
+from loopwatch_processor.chains.twins import MAX_TWINS
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, MAX_DEPTH, MAX_KEYS
 from loopwatch_processor.dialects.values import MAX_PARTS
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.report.tally import Tally
-from tests.support.spans import ABSENT, ERROR, GOOD, Report, batch, judge_batches, key_values, run
+from tests.support.spans import ABSENT, ERROR, GOOD, Report, Trace, batch, judge_batches, key_values, run
 
 
 def judged(*results):
@@ -73,3 +74,12 @@ def test_a_damaged_scope_or_event_does_not_hide_the_failure(good, damaged):
     payload = batch(run({"result": ABSENT, "shown": ERROR, "raises": "TimeoutError: timed out"})).payload
     assert good in payload
     assert judge_batches([Batch(BatchKind.TRACES, payload.replace(good, damaged))]).outcomes == [("failed", "timeout")]
+
+
+@pytest.mark.parametrize("operation", ["execute_tool", "chat", "invoke_agent"])
+def test_one_step_takes_in_only_so_many_spans(operation):
+    trace, span = Trace(), None
+    fields = {"gen_ai.operation.name": operation, "gen_ai.agent.name": "support"}
+    for _ in range(2 * (MAX_TWINS + 1)):
+        span = trace.span(operation, fields, span)
+    assert len(judged_spans(trace.spans)[0].steps) == 2
