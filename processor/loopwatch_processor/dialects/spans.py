@@ -173,9 +173,8 @@ class SpanReader:
             record.shape, record.signal_count = stated.shape, stated.signal_count
             if stated.verdict is not None:
                 record.verdict = stated.verdict
-                record.trusted = (
-                    record.resolves_itself or stated.verdict.outcome != "unverified"
-                )  # others may show more
+                # Where another emitter says `unverified`, other spans may still show more.
+                record.trusted = record.resolves_itself or stated.verdict.outcome != "unverified"
             if stated.policy:
                 record.origin = with_policy(record.origin, stated.policy)
             if events:

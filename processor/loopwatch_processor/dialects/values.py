@@ -9,6 +9,7 @@ import msgspec
 from google.protobuf.message import DecodeError
 
 from loopwatch_core.attributes import POLICY_VERSION
+from loopwatch_processor.wire_format import read_varint
 from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def content(raw: bytes) -> bytes:
             return raw[2:]
         if raw[2] < 128:
             return raw[3:]
-        return raw[next((at + 1 for at in range(3, min(len(raw), 11)) if raw[at] < 128), len(raw)) :]
+        return raw[read_varint(raw, 1)[1] :]
     parsed = _parse(raw)
     if parsed.HasField("string_value"):
         return parsed.string_value
