@@ -24,11 +24,11 @@ from sqlalchemy import create_engine, make_url
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.parcel import Parcel
+from loopwatch_processor.store.parcel import RowBatch
 from loopwatch_processor.store.rows import SECOND, Filter, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 from loopwatch_processor.terminal import Progress, table
 
 TARGET_MS = 200
@@ -58,13 +58,13 @@ class Filler:
         progress = Progress()
         for day in range(DAYS):
             progress.show(f"writing day {day + 1} of {DAYS}")
-            parcel = Parcel()
+            parcel = RowBatch()
             for run in range(day * self._runs // DAYS, (day + 1) * self._runs // DAYS):
                 self._add_run(parcel, run)
             if day >= DAYS - self._days_counted:
                 self._add_counts(parcel, day)
             parcel.series = self._catalogue.labels
-            Writer(database, "benchmark").write(parcel)
+            RowWriter(database, "benchmark").write(parcel)
         with database.write() as connection:  # as retention does
             connection.exec_driver_sql(
                 f"DELETE FROM counts WHERE width = 60 AND start < {END - DAYS_BY_THE_MINUTE * DAY}"
@@ -76,7 +76,7 @@ class Filler:
     def _series(self, labels: Labels) -> int:
         return self._ids.get(labels) or self._ids.setdefault(labels, self._catalogue.id_of(labels))
 
-    def _add_run(self, parcel: Parcel, run: int) -> None:
+    def _add_run(self, parcel: RowBatch, run: int) -> None:
         draw, now = self._draw, START + run * DAYS * DAY // self._runs
         service, agent, tool = draw.choices(PLACES, cum_weights=self._weights)[0]
         version, conversation = _version((now - START) // DAY), f"conversation-{run // 3}"
@@ -119,7 +119,7 @@ class Filler:
             "summary": "a rule blocked a result",
         }
 
-    def _add_counts(self, parcel: Parcel, day: int) -> None:
+    def _add_counts(self, parcel: RowBatch, day: int) -> None:
         trace_id, width = self._draw.randbytes(16), 60 if day >= DAYS - DAYS_BY_THE_MINUTE else HOUR
         for place, (service, agent, tool) in enumerate(PLACES):
             series = self._series(Labels("step", service, "production", _version(day), "", agent, "tool", tool, "ok"))

@@ -39,7 +39,7 @@ class Case(Struct, frozen=True):
     trace_id: str = ""
 
 
-class Call(Struct, frozen=True):
+class ObservedCall(Struct, frozen=True):
     tool: str
     arguments: Mapping[str, Any] | None  # None if they cannot be seen by name
     failed: bool = False
@@ -49,7 +49,7 @@ class Call(Struct, frozen=True):
 class Conduct(Struct, frozen=True):
     """What the agent did in one run of a case."""
 
-    calls: Sequence[Call] | None  # in order; None if the trace would not show them
+    calls: Sequence[ObservedCall] | None  # in order; None if the trace would not show them
     ending: RunState = "completed"
     answer: str | None = None
     seconds: float = 0.0
@@ -119,7 +119,7 @@ def _state(case: Case, conduct: Conduct, review: _Review) -> tuple[TaskState, st
 
 
 def _review_calls(
-    case: Case, expected: Sequence[ExpectedCall], calls: Sequence[Call], review: _Review
+    case: Case, expected: Sequence[ExpectedCall], calls: Sequence[ObservedCall], review: _Review
 ) -> tuple[Share, Share, Share]:
     options = [{at: _fit(each, call) for at, call in enumerate(calls) if call.tool == each.tool} for each in expected]
     chosen = _assign(options)
@@ -165,7 +165,7 @@ def _share(good: int, bad: int) -> Share:
     return good / (good + bad) if good + bad else None
 
 
-def _fit(expected: ExpectedCall, call: Call) -> _Fit:
+def _fit(expected: ExpectedCall, call: ObservedCall) -> _Fit:
     names = list(dict.fromkeys((*expected.arguments, *expected.required)))
     failed, given = call.failed and not expected.may_fail, call.arguments
     if given is None:
@@ -236,7 +236,7 @@ def _in_order(options: Sequence[Mapping[int, _Fit]], fits: Mapping[int, _Fit]) -
     return True
 
 
-def _unexpected(case: Case, calls: Sequence[Call], used: set[int]) -> Iterator[str]:
+def _unexpected(case: Case, calls: Sequence[ObservedCall], used: set[int]) -> Iterator[str]:
     expected = {each.tool for each in case.calls or ()}
     for at, call in enumerate(calls):
         if at in used or call.incidental or any(fnmatchcase(call.tool, pattern) for pattern in case.allowed):

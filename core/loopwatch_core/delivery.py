@@ -3,7 +3,7 @@
 import re
 
 from loopwatch_core.excerpts import GAP, contains_words, words
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import judge
@@ -33,7 +33,7 @@ _MENTIONS_REMOVAL = re.compile(
 )
 
 
-def compare(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
+def compare(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
     """What became of a step's result, given the message that stands for it in a prompt."""
     if step.verdict.outcome == "failed":
         return _compare_failure(step, shown, rule)
@@ -59,7 +59,7 @@ def appears_in(step: Step, text: str) -> bool:
     return len(values) >= 2 and 2 * len(values.intersection(words(text))) > len(values)
 
 
-def _compare_failure(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
+def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
     result, state = step.result, shown.sign.state
     was_null = step.verdict.reason == "null_result"
     if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
@@ -82,7 +82,7 @@ def _compare_failure(step: Step, shown: Reading, rule: ToolRule) -> Delivery:
     return "stripped" if shown.whole or (result is not None and shown.size < result.size) else "unknown"
 
 
-def _is_same(result: Reading, shown: Reading) -> bool:
+def _is_same(result: ResultSummary, shown: ResultSummary) -> bool:
     """Whatever the notation."""
     if result.digest == shown.digest:
         return True
@@ -104,7 +104,7 @@ def _whole_words(phrase: str) -> str:
     return phrase.rpartition(" ")[0] or phrase if len(phrase) >= 60 else phrase
 
 
-def _newly_mentions_failure(result: Reading | None, shown: Reading) -> bool:
+def _newly_mentions_failure(result: ResultSummary | None, shown: ResultSummary) -> bool:
     """A failure told in other words counts, but not a word that a trim merely left standing in the data."""
     opening = shown.excerpt.partition(GAP)[0]
     trimmed = result is not None and len(opening) >= 16 and result.excerpt.startswith(opening[: len(opening) // 2])
@@ -115,7 +115,7 @@ def _newly_mentions_failure(result: Reading | None, shown: Reading) -> bool:
     return _MENTIONS_FAILURE.search(text) is not None
 
 
-def _is_placeholder(result: Reading | None, shown: Reading) -> bool:
+def _is_placeholder(result: ResultSummary | None, shown: ResultSummary) -> bool:
     if shown.sign.state == "withheld":
         return True
     if shown.size > _BRIEF or not _MENTIONS_REMOVAL.search(shown.excerpt):
@@ -124,7 +124,7 @@ def _is_placeholder(result: Reading | None, shown: Reading) -> bool:
     return result is None or not (_MENTIONS_REMOVAL.search(result.excerpt) or _shares_content(result, shown))
 
 
-def replaces(result: Reading, shown: Reading) -> bool:
+def replaces(result: ResultSummary, shown: ResultSummary) -> bool:
     """Shortening, reformatting and summing up are ordinary. Only what keeps nothing of the result replaces it."""
     if result.sign.state in ("null", "blank", "opaque"):
         return False
@@ -139,7 +139,7 @@ def replaces(result: Reading, shown: Reading) -> bool:
     return is_plain and is_a_sentence and not set(words(shown.excerpt)) & set(words(result.excerpt))
 
 
-def _shares_content(result: Reading, shown: Reading) -> bool:
+def _shares_content(result: ResultSummary, shown: ResultSummary) -> bool:
     kept = [word for word in words(_MENTIONS_REMOVAL.sub(" ", shown.excerpt)) if len(word) > 2]
     known = set(words(result.excerpt))
     return 3 * sum(word in known for word in kept) > len(kept)

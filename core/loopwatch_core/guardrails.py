@@ -6,7 +6,7 @@ from collections.abc import Reversible
 from loopwatch_core.delivery import replaces
 from loopwatch_core.exceptions import Raised
 from loopwatch_core.excerpts import words
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import BLOCKED, OK, UNVERIFIED, Verdict, judge_raised
 
@@ -17,14 +17,14 @@ _REFUSAL = re.compile(r"Block|Violation|Reject|Policy|Unsafe|Refus(?:al|e$)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def source_of(checked: Reading | None, call_id: str, recent: Reversible[Step]) -> Step | None:
+def source_of(checked: ResultSummary | None, call_id: str, recent: Reversible[Step]) -> Step | None:
     """The latest call with that id, or else the latest that returned what the guardrail was given."""
     if call_id:
         return next((call for call in reversed(recent) if call.call_id == call_id and not call.inner), None)
     return next((call for call in reversed(recent) if checked and call.result and _same(call.result, checked)), None)
 
 
-def _same(result: Reading, checked: Reading) -> bool:
+def _same(result: ResultSummary, checked: ResultSummary) -> bool:
     """Data and its JSON text differ in spacing."""
     if result.digest == checked.digest:
         return result.sign.state != "opaque"
@@ -36,7 +36,7 @@ def judge_filter_error(raised: Raised) -> Verdict:
     return BLOCKED if _REFUSAL.search(raised.type) else judge_raised(raised)
 
 
-def judge_filter(name: str, checked: Reading, returned: Reading, passes_on: bool) -> Verdict:
+def judge_filter(name: str, checked: ResultSummary, returned: ResultSummary, passes_on: bool) -> Verdict:
     """`passes_on` says that the function returns what it lets through. Only then is its None a refusal."""
     if returned.digest == checked.digest:
         return OK

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from loopwatch_core import standard_result as advice
 from loopwatch_core.loops import ErrorStreaks, Repeats, Streak
-from loopwatch_core.progress import Progress
+from loopwatch_core.progress import ProgressDetector
 from loopwatch_core.rules import Limits, Rules
 from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import reads_as_look_up
@@ -39,7 +39,7 @@ class _Open(Struct, frozen=True, gc=False):
     closed_by: Literal["any_call", "change", "nothing"]
 
 
-class Lane(Struct, gc=False):
+class InvocationBreakers(Struct, gc=False):
     """One invocation of one agent, since the user last spoke."""
 
     repeats: Repeats
@@ -48,7 +48,7 @@ class Lane(Struct, gc=False):
     attempted: str = ""  # id of a call since then that raised. Code that retries under it is not the model looping
     answered: bool = False  # the model asked for nothing, and no call has followed
     failures_running: int = 0
-    progress: Progress = field(default_factory=Progress)
+    progress: ProgressDetector = field(default_factory=ProgressDetector)
     open: dict[str, _Open] | None = None  # by `_tool` or `_call`
     blocked: dict[str, tuple[int, bytes]] | None = None  # by tool: in how many turns, and the last of them
 
@@ -78,7 +78,7 @@ def stopping(breakers: dict[str, _Open], call: Step) -> Trip | None:
     return next((trip for trip in trips if 0 <= call.start - trip.at < TRIAL_AFTER), None)
 
 
-def update_breakers(lane: Lane, call: Step, rules: Rules) -> Trip | None:
+def update_breakers(lane: InvocationBreakers, call: Step, rules: Rules) -> Trip | None:
     """Opens and closes the lane's breakers after a call that ran."""
     if call.verdict.outcome == "paused":
         return None
@@ -107,14 +107,14 @@ def _left_open(breakers: dict[str, _Open], call: Step, rules: Rules) -> dict[str
     return {target: each for target, each in breakers.items() if target not in own and each.closed_by not in closing}
 
 
-def _opened_by_loop(lane: Lane, call: Step) -> dict[str, _Open]:
+def _opened_by_loop(lane: InvocationBreakers, call: Step) -> dict[str, _Open]:
     if not lane.repeats.stuck:
         return {}
     breaker = _Open(Trip("stuck_loop", lane.repeats.stuck, advice.USE_THE_RESULT, call.end), "any_call")
     return {_call(name, arguments): breaker for name, arguments, _ in lane.repeats.cycle}
 
 
-def _opened_by_failure(lane: Lane, call: Step, limits: Limits) -> dict[str, _Open]:
+def _opened_by_failure(lane: InvocationBreakers, call: Step, limits: Limits) -> dict[str, _Open]:
     streak, reason = lane.errors.of(call), call.verdict.reason
     running = max(streak.failures, lane.failures_running)
     cause: Cause

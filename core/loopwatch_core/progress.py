@@ -31,7 +31,7 @@ def _figures(text: str) -> bytes:
     return text.encode("ascii", "ignore").translate(None, _NOT_DIGITS)
 
 
-class Progress(Struct, gc=False):
+class ProgressDetector(Struct, gc=False):
     """Reports each standstill once."""
 
     calls: list[Step] = []  # the latest, each of which may be like the one before

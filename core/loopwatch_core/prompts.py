@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from loopwatch_core.arguments import Arguments
 from loopwatch_core.excerpts import clip
 from loopwatch_core.fingerprints import digest
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.results.reasons import failure
 
 # History is resent with every call. Reading only its end keeps a long run's cost linear.
@@ -19,16 +19,16 @@ _ANSWER_HEAD: Final = 3000
 _ANSWER_TAIL: Final = 1000
 
 
-class Echo(Struct, gc=False):
+class ResultInPrompt(Struct, gc=False):
     """A tool's result as it stands in a prompt."""
 
     call_id: str
     name: str
-    reading: Reading
+    reading: ResultSummary
     fresh: bool  # it follows the model's last message, so the model has not answered it yet
 
 
-class Request(Struct, gc=False):
+class ToolRequest(Struct, gc=False):
     """A call that the model asked for."""
 
     call_id: str
@@ -37,7 +37,7 @@ class Request(Struct, gc=False):
 
 
 class Prompt(Struct, gc=False, omit_defaults=True):
-    echoes: list[Echo]
+    echoes: list[ResultInPrompt]
     all_echoes: bool = True  # False if older ones were left out
     prose: str = ""  # the ends of the last message, unless that is a tool's
     prose_size: int = 0  # of everything that the system and the user said
@@ -48,36 +48,36 @@ class Prompt(Struct, gc=False, omit_defaults=True):
     asked: tuple[tuple[str, str], ...] = ()  # ids and names of the model's last calls, where needed
     opens_with_system: bool = False
 
-    def echo_of(self, call_id: str) -> Echo | None:
+    def echo_of(self, call_id: str) -> ResultInPrompt | None:
         for echo in reversed(self.echoes):  # some providers number their calls afresh in each turn
             if echo.call_id == call_id:
                 return echo
         return None
 
-    def add_echo(self, call_id: str, reading: Reading) -> None:
-        self.echoes.append(Echo(call_id, "", reading, fresh=True))
+    def add_echo(self, call_id: str, reading: ResultSummary) -> None:
+        self.echoes.append(ResultInPrompt(call_id, "", reading, fresh=True))
 
-    def followed_by(self, echo: Echo) -> "Prompt":
+    def followed_by(self, echo: ResultInPrompt) -> "Prompt":
         """What a builder gives for these messages, then one of the model's, then that result."""
         echoes = self.echoes[-OLDER_RESULTS_KEPT:]
         all_echoes = self.all_echoes and len(echoes) == len(self.echoes)
         at = len(echoes)
         while at and (last := echoes[at - 1]).fresh:
-            echoes[at := at - 1] = Echo(last.call_id, last.name, last.reading, False)
+            echoes[at := at - 1] = ResultInPrompt(last.call_id, last.name, last.reading, False)
         echoes.append(echo)
         return Prompt(echoes, all_echoes, "", self.prose_size, self.opening, True, False, 0, (), self.opens_with_system)
 
-    def request_for(self, echo: Echo) -> Request:
+    def request_for(self, echo: ResultInPrompt) -> ToolRequest:
         """The call that a fresh result answers, as far as the prompt itself tells."""
         names = [name for call_id, name in self.asked if call_id == echo.call_id]
         fresh = [other for other in self.echoes if other.fresh]
         last_asked = {name for _, name in self.asked[-len(fresh) :]}
         name = names[-1] if names else last_asked.pop() if len(last_asked) == 1 else ""
-        return Request(echo.call_id, echo.name or name, None)
+        return ToolRequest(echo.call_id, echo.name or name, None)
 
 
 class Reply(Struct, gc=False):
-    requests: list[Request]
+    requests: list[ToolRequest]
     answer: str = ""  # what it said, if it asked for no call
 
 
@@ -127,7 +127,7 @@ class PromptBuilder:
         self._last_role = "tool"
         self._last_text = ""
 
-    def build(self, read: Callable[[Any], Reading]) -> Prompt | None:
+    def build(self, read: Callable[[Any], ResultSummary]) -> Prompt | None:
         """None if there was no message at all, which is how some emitters say that content capture is off."""
         if not self._last_role:
             return None
@@ -136,11 +136,13 @@ class PromptBuilder:
         echoes, all_echoes = [], first == 0
         if (start := self._start) is not None:
             kept = start.echoes[max(0, len(start.echoes) + answered - OLDER_RESULTS_KEPT) :]
-            echoes = [Echo(echo.call_id, echo.name, echo.reading, False) if echo.fresh else echo for echo in kept]
+            echoes = [
+                ResultInPrompt(echo.call_id, echo.name, echo.reading, False) if echo.fresh else echo for echo in kept
+            ]
             all_echoes = all_echoes and start.all_echoes and len(kept) == len(start.echoes)
         for call_id, name, content, is_error in self._results[first:] if first else self._results:
             echoes.append(
-                Echo(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
+                ResultInPrompt(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
             )
             index += 1
         prose = self._last_text and clip(self._last_text, _PROSE_END, _PROSE_END)
@@ -150,6 +152,6 @@ class PromptBuilder:
         return prompt
 
 
-def _flagged(reading: Reading) -> Reading:
+def _flagged(reading: ResultSummary) -> ResultSummary:
     stated = reading.sign if reading.sign.state == "failed" else failure(reading.excerpt)
     return replace(reading, sign=replace(stated, doubt=None, flagged=True))

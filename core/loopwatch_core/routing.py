@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.verdicts import EMPTY, OK, Verdict
 
 _GOOD_WHEN_EMPTY: Final = re.compile(r"err|warn|fail|issue|problem|violation|log|messages|history", re.IGNORECASE)
@@ -12,7 +12,7 @@ _FINDINGS: Final = re.compile(r"context|doc|result|hit|passage|chunk|source|arti
 _BOOKKEEPING: Final = 80  # characters: a counter, a flag or the query
 
 
-def judge_update(update: Reading, fields: Mapping[str, Reading]) -> Verdict:
+def judge_update(update: ResultSummary, fields: Mapping[str, ResultSummary]) -> Verdict:
     """`update` is what the node wrote to the state, and `fields` are its parts by name."""
     sign = update.sign
     if sign.state == "failed":
@@ -27,11 +27,11 @@ def judge_update(update: Reading, fields: Mapping[str, Reading]) -> Verdict:
     return EMPTY if sign.state == "empty" or any(found_nothing) else OK
 
 
-def _is_nothing(name: str, field: Reading, may_be_blank: bool) -> bool:
+def _is_nothing(name: str, field: ResultSummary, may_be_blank: bool) -> bool:
     """Nodes also reset fields with None or "", so those count only in a field that is named for what was found."""
     state = field.sign.state
     return state == "empty" or (may_be_blank and state in ("blank", "null") and _FINDINGS.search(name) is not None)
 
 
-def _holds_content(field: Reading) -> bool:
+def _holds_content(field: ResultSummary) -> bool:
     return field.sign.state == "ok" and (field.shape != "text" or field.size > _BOOKKEEPING)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from loopwatch_core import standard_result as advice
 from loopwatch_core.budgets import Spending, feedback_share
 from loopwatch_core.fingerprints import digest
-from loopwatch_core.lane_breakers import Lane, Trip, put_bounded, stopping, update_breakers
+from loopwatch_core.lane_breakers import InvocationBreakers, Trip, put_bounded, stopping, update_breakers
 from loopwatch_core.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.rules import Limits, Rules
 from loopwatch_core.steps import Finding, Step
@@ -22,7 +22,7 @@ MAX_LANES: Final = 256
 
 
 class RunBreakers(Struct):
-    lanes: dict[bytes, Lane] = {}
+    lanes: dict[bytes, InvocationBreakers] = {}
     handoffs: Repeats | None = None  # every agent's moves since the first handoff
     spending: dict[bytes, Spending] = {}  # by run, where there is a budget
     ended: dict[bytes, Trip] = {}  # runs that are to go no further
@@ -64,9 +64,9 @@ class RunBreakers(Struct):
         self.has_tripped = True
         put_bounded(self.ended, run, trip, MAX_LANES)
 
-    def lane(self, key: bytes) -> Lane:
+    def lane(self, key: bytes) -> InvocationBreakers:
         if (lane := self.lanes.get(key)) is None:
-            put_bounded(self.lanes, key, lane := Lane(Repeats(), ErrorStreaks()), MAX_LANES)
+            put_bounded(self.lanes, key, lane := InvocationBreakers(Repeats(), ErrorStreaks()), MAX_LANES)
         return lane
 
     # Model calls
@@ -87,7 +87,7 @@ class RunBreakers(Struct):
             if _resumes_chat(call, lane):
                 self.spending.pop(call.run, None)
                 self.ended.pop(call.run, None)
-            lane = self.lanes[call.lane] = Lane(Repeats(), ErrorStreaks())
+            lane = self.lanes[call.lane] = InvocationBreakers(Repeats(), ErrorStreaks())
             self.handoffs = None
         lane.last_call, lane.attempted = call, ""
         lane.answered = reply is not None and not reply.requests
@@ -154,7 +154,7 @@ class RunBreakers(Struct):
         return None if call.run in self.ended else Trip("stuck_loop", loop.message, advice.STOP, call.end, True)
 
 
-def _resumes_chat(call: Step, lane: Lane | None) -> bool:
+def _resumes_chat(call: Step, lane: InvocationBreakers | None) -> bool:
     """Whether the user has spoken again to the run's outermost agent. An inner agent's prompts only look like that."""
     prompt = call.prompt
     is_outermost = lane is not None and lane.answered and call.lane == call.run

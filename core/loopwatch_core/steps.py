@@ -6,7 +6,7 @@ from loopwatch_core.arguments import Arguments
 from loopwatch_core.exceptions import Raised
 from loopwatch_core.fingerprints import signal_id
 from loopwatch_core.prompts import Prompt, Reply
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.verdicts import UNVERIFIED, Verdict
 from loopwatch_core.vocabulary import UNKNOWN, Delivery, Kind, Response
 
@@ -41,7 +41,7 @@ class Step(Struct, gc=False, omit_defaults=True):
     # Calls.
     call_id: str = ""  # set if a model asked for the call
     arguments: Arguments | None = None
-    result: Reading | None = None
+    result: ResultSummary | None = None
     raised: Raised | None = None
     caught: str = ""  # an exception that the call swallowed, such as "JSONDecodeError at weather.py:41"
     blocked_by: str = ""  # the guardrail's rule that kept its result from the model

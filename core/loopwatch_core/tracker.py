@@ -16,7 +16,7 @@ from loopwatch_core.run_breakers import MAX_LANES, RunBreakers
 from loopwatch_core.steps import Finding, Signal, Step
 from loopwatch_core.tool_names import FINAL_ANSWERS
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_core.watch import Watch
+from loopwatch_core.watch import SignalTrail
 
 MAX_WATCHES: Final = 128
 MAX_PARALLEL_FAILURES: Final = 512  # that wait for one prompt
@@ -35,7 +35,7 @@ class Resolved(Struct):
 
 
 class Tracker(Struct):
-    watches: list[Watch] = []
+    watches: list[SignalTrail] = []
     unechoed: dict[str, Step] = {}  # good results by call id. Nearly all are in the next prompt, and need no watch
     probed: set[str] = set()
     breakers: RunBreakers = field(default_factory=RunBreakers)
@@ -78,7 +78,7 @@ class Tracker(Struct):
             if call.verdict.outcome not in ("ok", "empty") or (call.call_id and call.call_id not in self.unechoed):
                 return  # it has been in a prompt already, or is settled
             self.unechoed.pop(call.call_id, None)
-            self.watches.append(Watch(call, call.agent, call.lane, is_signal=False))
+            self.watches.append(SignalTrail(call, call.agent, call.lane, is_signal=False))
         elif call is None:
             self._watch_unechoed(None)
         for watch in self.watches:
@@ -109,7 +109,7 @@ class Tracker(Struct):
                 if result is not None and result.digest == echo.reading.digest and echo.fresh:
                     del unechoed[echo.call_id]
         if unechoed:
-            self.watches += (Watch(step, step.agent, step.lane, is_signal=False) for step in unechoed.values())
+            self.watches += (SignalTrail(step, step.agent, step.lane, is_signal=False) for step in unechoed.values())
             unechoed.clear()
 
     def _observe_model(self, call: Step, rules: Rules) -> None:
@@ -164,7 +164,7 @@ class Tracker(Struct):
         if outcome not in ("failed", "blocked") and not (outcome == "empty" and route):
             return False
         routed = bool(route) and route != caller
-        watch = Watch(step, route or caller, b"?" if routed else lane, routed)
+        watch = SignalTrail(step, route or caller, b"?" if routed else lane, routed)
         if step.verdict.reason == "guardrail" or step.blocked_by:
             watch.delivery = "dropped"
         self.unechoed.pop(step.call_id, None)
@@ -210,7 +210,7 @@ def _shows_all_news(prompt: Prompt | None, last_call: Step | None) -> bool:
     return prompt.prose_size - carried_over <= len(prompt.prose)
 
 
-def _show_call(watch: Watch, call: Step, rules: Rules, follows_answer: bool) -> None:
+def _show_call(watch: SignalTrail, call: Step, rules: Rules, follows_answer: bool) -> None:
     if watch.delivery is None:
         if call.probe:
             watch.see_plain_code(call)
@@ -224,14 +224,14 @@ def _show_call(watch: Watch, call: Step, rules: Rules, follows_answer: bool) -> 
         watch.see_call(call, rules.for_tool(watch.step.name))
 
 
-def _may_respond(call: Step, watch: Watch) -> bool:
+def _may_respond(call: Step, watch: SignalTrail) -> bool:
     """A router acts by having the work done again, in the lane that it came from."""
     if call.kind in ("memory_read", "memory_write") and not call.call_id and call.name != watch.step.name:
         return False  # bookkeeping that the model did not ask for
     return call.lane == watch.lane or call.probe or (watch.routed and call.name == watch.step.name)
 
 
-def _resolve(watch: Watch, complete: bool, out: Resolved, is_cut_short: bool = False) -> None:
+def _resolve(watch: SignalTrail, complete: bool, out: Resolved, is_cut_short: bool = False) -> None:
     delivery = watch.final_delivery(complete)
     if not watch.is_signal and delivery != "dropped":
         return

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopwatch_core.exceptions import Raised
 from loopwatch_core.patterns import searcher
-from loopwatch_core.results import Reading, Sign
+from loopwatch_core.results import ContentVerdict, ResultSummary
 from loopwatch_core.results.reasons import as_code, reason_for_http_status, reason_in
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.tool_names import reads_as_look_up, reads_as_quoting
@@ -39,7 +39,7 @@ _FLAGS = frozenset({"tool_error", "TOOL_ERROR"})
 def judge(
     kind: Kind,
     name: str,
-    result: Reading | None,
+    result: ResultSummary | None,
     raised: Raised | None,
     rule: ToolRule,
     returns_value: bool | None = None,
@@ -68,7 +68,7 @@ def judge(
     return {"empty": EMPTY, "withheld": BLOCKED}.get(sign.state, UNVERIFIED)
 
 
-def judge_raised(raised: Raised, result: Reading | None = None) -> Verdict:
+def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict:
     if raised.is_pause:
         return PAUSED
     if raised.is_block:
@@ -98,7 +98,7 @@ def judge_stored(verdict: Verdict, attempted: int, confirmed: int | None, rule: 
     return _UNCONFIRMED if attempted and not confirmed else OK
 
 
-def _doubt_write(result: Reading, rule: ToolRule) -> Verdict | None:
+def _doubt_write(result: ResultSummary, rule: ToolRule) -> Verdict | None:
     counts = stated_counts(result)
     if counts is not None and counts[1] < counts[0]:
         return _PARTIAL if counts[1] else _REFUSED
@@ -106,7 +106,7 @@ def _doubt_write(result: Reading, rule: ToolRule) -> Verdict | None:
     return _UNCONFIRMED if rule.require_confirmation and says_nothing else None
 
 
-def _by_pattern(result: Reading, rule: ToolRule) -> Verdict | None:
+def _by_pattern(result: ResultSummary, rule: ToolRule) -> Verdict | None:
     if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
         sign = result.sign
         return Verdict("failed", sign.reason or reason_in(found[:200]) or "error_result", not sign.flagged, sign.code)
@@ -117,7 +117,7 @@ def _looks_up(kind: Kind, name: str) -> bool:
     return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
 
 
-def _was_asked_for(sign: Sign, kind: Kind, name: str) -> bool:
+def _was_asked_for(sign: ContentVerdict, kind: Kind, name: str) -> bool:
     if sign.doubt == "record":
         return _looks_up(kind, name)
     return sign.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))

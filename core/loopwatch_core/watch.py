@@ -6,7 +6,7 @@ from loopwatch_core import delivery as compare
 from loopwatch_core.answers import admits_failure, plainly_admits_failure
 from loopwatch_core.loops import result_digest
 from loopwatch_core.prompts import Prompt
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.steps import Step
 from loopwatch_core.tool_names import asks_a_person
@@ -15,7 +15,7 @@ from loopwatch_core.vocabulary import CALLERS_FAULTS, UNKNOWN, Delivery, Respons
 _NOTHING = ("empty", "blank", "null")
 
 
-class Watch(Struct, gc=False):
+class SignalTrail(Struct, gc=False):
     step: Step
     addressee: str
     lane: bytes  # where the addressee acts; for a routed signal, unknown until it is delivered
@@ -80,7 +80,7 @@ class Watch(Struct, gc=False):
             return "lost" if step.verdict.reason == "null_result" else "delivered"
         return "delivered" if compare.appears_in(step, prompt.prose) else None
 
-    def _is_own(self, shown: Reading) -> bool:
+    def _is_own(self, shown: ResultSummary) -> bool:
         result = self.step.result
         return (result is not None and result.digest == shown.digest) or compare.appears_in(self.step, shown.excerpt)
 

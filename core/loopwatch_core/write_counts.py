@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 
 _COUNT: Final = re.compile(
     r"""["'](?:n_|num_)?(?:(stored|saved|written|inserted|upserted|added)|(failed|rejected)|attempted|requested)"""
@@ -12,7 +12,7 @@ _COUNT: Final = re.compile(
 )
 
 
-def stated_counts(result: Reading) -> tuple[int, int] | None:
+def stated_counts(result: ResultSummary) -> tuple[int, int] | None:
     """Records attempted and stored. A bare `"stored": 0` is no loss: there may have been nothing to store."""
     if result.excerpt in ("false", "False"):
         return 1, 0

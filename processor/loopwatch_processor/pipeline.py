@@ -20,7 +20,7 @@ from loopwatch_processor.chains.judged import Judged
 from loopwatch_processor.chains.turns import Turns
 from loopwatch_processor.dialects.bounds import is_too_large, shortened
 from loopwatch_processor.dialects.evaluations import read_evaluations
-from loopwatch_processor.dialects.outlines import Outline
+from loopwatch_processor.dialects.outlines import SpanShape
 from loopwatch_processor.dialects.spans import SpanReader
 from loopwatch_processor.dialects.values import ALWAYS_READ
 from loopwatch_processor.dialects.wire import Spans, take_apart
@@ -34,7 +34,7 @@ _NO_SPAN = bytes(8)
 _REMEMBERED_EVALUATIONS = 50_000
 
 # A batch's position in the journal, and one scope's spans, each as it reads alone: chains change records later.
-OnRead = Callable[[int, list[tuple[Record, Outline]]], None]
+OnRead = Callable[[int, list[tuple[Record, SpanShape]]], None]
 # For what cannot wait for a run to settle: a trace's id, its new records, and the wall time of their request.
 OnArrival = Callable[[bytes, list[Record], float], None]
 

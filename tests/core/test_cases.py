@@ -1,11 +1,11 @@
 import pytest
 
-from loopwatch_core.cases import Call, Case, Conduct, ExpectedCall, score
+from loopwatch_core.cases import Case, Conduct, ExpectedCall, ObservedCall, score
 
 FIND = ExpectedCall("find", {"order": "A17", "depth": 2})
 REFUND = ExpectedCall("refund", {"order": "A17"}, required=("reason",))
-FOUND = Call("find", {"order": "A17", "depth": 2})
-REFUNDED = Call("refund", {"order": "A17", "reason": "late"})
+FOUND = ObservedCall("find", {"order": "A17", "depth": 2})
+REFUNDED = ObservedCall("refund", {"order": "A17", "reason": "late"})
 
 
 def scored(*calls, expected=(FIND, REFUND), **case):
@@ -20,16 +20,16 @@ def scored(*calls, expected=(FIND, REFUND), **case):
         ([REFUNDED, FOUND], ("success", 1, 1, 1)),
         ([FOUND], ("partial", 1 / 2, 1, 1)),
         ([], ("failed", 0, None, None)),
-        ([FOUND, REFUNDED, Call("wipe", {})], ("partial", 2 / 3, 1, 1)),
+        ([FOUND, REFUNDED, ObservedCall("wipe", {})], ("partial", 2 / 3, 1, 1)),
         ([FOUND, REFUNDED, REFUNDED], ("partial", 2 / 3, 1, 1)),
-        ([FOUND, REFUNDED, Call("recall", {}, incidental=True)], ("success", 1, 1, 1)),
-        ([FOUND, Call("refund", {"order": "A17", "reason": ""})], ("partial", 1, 3 / 4, 1)),
-        ([FOUND, Call("refund", {"order": "B2", "reason": "late"})], ("partial", 1, 1, 2 / 3)),
-        ([FOUND, Call("refund", REFUNDED.arguments, failed=True)], ("partial", 1, 1, 1)),
-        ([Call("find", {"order": 1}, failed=True), FOUND, REFUNDED], ("success", 1, 1, 1)),
-        ([FOUND, Call("refund", None)], ("unknown", 1, "unknown", "unknown")),
-        ([Call("refund", None)], ("partial", 1 / 2, "unknown", "unknown")),
-        ([FOUND, Call("refund", {"order": "***", "reason": "late"})], ("unknown", 1, 1, "unknown")),
+        ([FOUND, REFUNDED, ObservedCall("recall", {}, incidental=True)], ("success", 1, 1, 1)),
+        ([FOUND, ObservedCall("refund", {"order": "A17", "reason": ""})], ("partial", 1, 3 / 4, 1)),
+        ([FOUND, ObservedCall("refund", {"order": "B2", "reason": "late"})], ("partial", 1, 1, 2 / 3)),
+        ([FOUND, ObservedCall("refund", REFUNDED.arguments, failed=True)], ("partial", 1, 1, 1)),
+        ([ObservedCall("find", {"order": 1}, failed=True), FOUND, REFUNDED], ("success", 1, 1, 1)),
+        ([FOUND, ObservedCall("refund", None)], ("unknown", 1, "unknown", "unknown")),
+        ([ObservedCall("refund", None)], ("partial", 1 / 2, "unknown", "unknown")),
+        ([FOUND, ObservedCall("refund", {"order": "***", "reason": "late"})], ("unknown", 1, 1, "unknown")),
     ],
 )
 def test_each_fault_costs_in_one_score(calls, result):
@@ -55,18 +55,18 @@ def test_each_fault_costs_in_one_score(calls, result):
     ],
 )
 def test_values(expected, given, is_right):
-    assert scored(Call("t", {"x": given}), expected=(ExpectedCall("t", {"x": expected}),))[3] == is_right
+    assert scored(ObservedCall("t", {"x": given}), expected=(ExpectedCall("t", {"x": expected}),))[3] == is_right
 
 
 def test_a_loose_expectation_leaves_a_call_to_the_strict_one():
     expected = ExpectedCall("t", {"a": 1}), ExpectedCall("t", {"a": 1, "b": 2})
-    assert scored(Call("t", {"a": 1, "b": 2}), Call("t", {"a": 1}), expected=expected)[0] == "success"
+    assert scored(ObservedCall("t", {"a": 1, "b": 2}), ObservedCall("t", {"a": 1}), expected=expected)[0] == "success"
 
 
 def test_order_allowance_and_expected_failure():
     assert scored(REFUNDED, FOUND, ordered=True)[0] == "partial"
     assert scored(REFUNDED, FOUND, REFUNDED, ordered=True, allowed=("ref*",))[0] == "success"
-    assert scored(Call("t", None, failed=True), expected=(ExpectedCall("t", may_fail=True),))[0] == "success"
+    assert scored(ObservedCall("t", None, failed=True), expected=(ExpectedCall("t", may_fail=True),))[0] == "success"
     assert scored(FOUND, expected=()) == ("failed", 0, None, None)
     assert scored(FOUND, expected=None) == ("success", None, None, None)
 

@@ -7,17 +7,17 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from msgspec.structs import replace
 
 from loopwatch_core.fleet.names import BreakerId, as_key
-from loopwatch_core.fleet.policy import Policy, effect_of
-from loopwatch_core.fleet.replay import Call, replay
+from loopwatch_core.fleet.policy import BreakerPolicy, effect_of
+from loopwatch_core.fleet.replay import ReplayedCall, replay
 from loopwatch_core.fleet.states import CLOSED, USE_WITHIN
-from loopwatch_core.fleet.windows import Totals, Window, add_up
+from loopwatch_core.fleet.windows import Window, WindowTotals, add_up
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.settings import Settings
 from loopwatch_core.verdicts import Verdict
 
-POLICY = Policy.of(Settings())
+POLICY = BreakerPolicy.of(Settings())
 START = 1_800_000_000.0
-OUTAGE = Totals(5, 5, 3, 5, 3, START, "run")
+OUTAGE = WindowTotals(5, 5, 3, 5, 3, START, "run")
 QUICK = settings(max_examples=100, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 CHANCES = st.sampled_from([0.0, 0.5, 1.0])
 EFFECTS = st.sampled_from(["failure", "answer", "nothing"])
@@ -241,8 +241,10 @@ def test_a_key_that_is_a_credential_is_hashed():
 def test_the_replay_counts_what_would_have_been_saved_and_lost():
     name = BreakerId("shop", "prod", "search")
     # A call a second, down for the first 50. It opens at 4.5 s, a probe fails at 35 s, and one works at 96 s.
-    calls = [Call(name, f"run{n}", START + n, START + n + 0.5, "failure" if n < 50 else "answer") for n in range(200)]
-    calls += [Call(name._replace(tool="other"), "run", START + n, START + n, "failure") for n in range(50)]
+    calls = [
+        ReplayedCall(name, f"run{n}", START + n, START + n + 0.5, "failure" if n < 50 else "answer") for n in range(200)
+    ]
+    calls += [ReplayedCall(name._replace(tool="other"), "run", START + n, START + n, "failure") for n in range(50)]
     (outcome,) = replay(reversed(calls), POLICY)
     assert (outcome.breaker, outcome.trace_id, outcome.opened_at) == (name, "run4", START + 4.5)
     assert (outcome.outages, outcome.saved_calls, outcome.lost_calls) == (1, 44, 46)

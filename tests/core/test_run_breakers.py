@@ -4,7 +4,7 @@ import pytest
 
 from loopwatch_core.arguments import arguments_of_value
 from loopwatch_core.lane_breakers import TRIAL_AFTER
-from loopwatch_core.prompts import PromptBuilder, Reply, Request
+from loopwatch_core.prompts import PromptBuilder, Reply, ToolRequest
 from loopwatch_core.results import read_value
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.run_breakers import MAX_LANES, RunBreakers
@@ -45,7 +45,7 @@ class Run:
                 prompt.result("", "", text)
             else:
                 prompt.assistant(text) if role == "assistant" else prompt.prose(text, from_user=True)
-        reply = Reply([Request("", "any", None)]) if asks else Reply([], "Done.")
+        reply = Reply([ToolRequest("", "any", None)]) if asks else Reply([], "Done.")
         fields = {"prompt": prompt.build(read_value), "reply": reply, "tokens": tokens, "verdict": OK}
         return self._feed(self._step("model", "model", lane, **fields))
 

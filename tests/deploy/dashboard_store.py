@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from benchmarks.forecast import Scenario, simulate
 from loopwatch_core.settings import Settings
 from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.learning.policies.answers import Answered
-from loopwatch_processor.learning.policies.operations import Operations, Reference
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.learning.reflect.reflection import reflect
 from loopwatch_processor.store.database import Database
@@ -26,7 +26,7 @@ def prepare(directory):
         add_history(database, simulate(Scenario(10), seed=0, hours=12 * 24).history, now, *SERVICE)
         for run, passed in (("first", 1), ("second", 0)):
             add_evaluations(database, [(passed, 1)], now, *SERVICE, name="tickets", case="refund", run=run)
-        Shelf(database, Settings()).add("Ask for the order's number first.", "me", service=SERVICE[0])
+        LessonRepository(database, Settings()).add("Ask for the order's number first.", "me", service=SERVICE[0])
         _change_a_policy(database, now)
 
 
@@ -37,7 +37,7 @@ def propose(directory):
 
 def _change_a_policy(database, now):
     """The first version answers a signal and passes its gate. The second fails its gate, and has a canary."""
-    policies, prompt, signed = Operations(database), Reference("prompt", None, *SERVICE), ("me", "a test")
+    policies, prompt, signed = PolicyOperations(database), Reference("prompt", None, *SERVICE), ("me", "a test")
     for number, accepted in ((1, True), (2, False)):
         policies.add(prompt, Value(f"Prompt {number}"), *signed, Answered("abcd", now - 2 * _DAY))
         names = {"baseline": "before", "candidate": f"prompt@{number}"}

@@ -15,7 +15,7 @@ import types
 import msgspec
 
 from loopwatch_core import answers, claims, follow_ups, grounding, lessons, masking, patterns, reflections
-from loopwatch_core.results import Reading, literals, read_text, read_value
+from loopwatch_core.results import ResultSummary, literals, read_text, read_value
 from tests.fuzz.target import raw, structured
 from tests.support import spans
 
@@ -55,7 +55,9 @@ def _result_seeds():
 
 
 def _check_reading(reading):
-    assert msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=Reading).sign == reading.sign  # it is stored
+    assert (
+        msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=ResultSummary).sign == reading.sign
+    )  # it is stored
     sign = reading.sign
     assert (sign.state == "failed") == (sign.reason is not None)
     assert len(reading.excerpt) <= 2200

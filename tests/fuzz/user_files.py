@@ -74,7 +74,9 @@ def setting(choices):
 
 def _check_cases(content):
     for case in _read_or_refused(read_cases, content) or ():
-        calls = [cases.Call(call.tool, dict.fromkeys(call.required, 1) | call.arguments) for call in case.calls or ()]
+        calls = [
+            cases.ObservedCall(call.tool, dict.fromkeys(call.required, 1) | call.arguments) for call in case.calls or ()
+        ]
         scores = cases.score(case, cases.Conduct(calls, answer=" ".join(case.answer_contains)))
         assert scores.state == "success", "an agent that does just what a case asks passes it"
 

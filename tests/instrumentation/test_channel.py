@@ -15,7 +15,7 @@ from loopwatch._export.destination import Address
 from loopwatch._export.direct import ProcessorSender
 from loopwatch_core.settings import Settings
 from loopwatch_processor.doctor.destinations import destination_problems
-from loopwatch_processor.doctor.diagnosis import Destination
+from loopwatch_processor.doctor.diagnosis import DestinationStatus
 from loopwatch_processor.serve.child import clean_environment
 from tests.support.guarded import TOKEN, TOKENS, Certificates, receivers
 
@@ -57,7 +57,7 @@ def run_agent(**settings):
 
 
 def problems(**settings):
-    found = destination_problems(Destination(**check_destination(Settings(**settings))))
+    found = destination_problems(DestinationStatus(**check_destination(Settings(**settings))))
     return " ".join(f"{problem.what}. {problem.fix}" for problem in found)
 
 

@@ -19,7 +19,7 @@ from loopwatch_processor.access import Access
 from loopwatch_processor.breakers.fleet import Fleet
 from loopwatch_processor.control.service import ControlService
 from loopwatch_processor.learning.lessons.service import LessonsService
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
 from tests.support.fleet import until
@@ -120,7 +120,7 @@ def processor(tmp_path, monkeypatch):
         monkeypatch.setenv("LOOPWATCH_ENDPOINT", f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
         fleet.start()
         server.start()
-        yield Shelf(store.database, Settings()), service.publish
+        yield LessonRepository(store.database, Settings()), service.publish
         loopwatch.uninstrument()
         control.stop()
         server.stop(0).wait(60)

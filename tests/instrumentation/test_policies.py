@@ -17,7 +17,7 @@ from loopwatch_processor.access import Access
 from loopwatch_processor.breakers.fleet import Fleet
 from loopwatch_processor.control import watches
 from loopwatch_processor.control.service import ControlService
-from loopwatch_processor.learning.policies.operations import Operations, Reference
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.service import PolicyService
 from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.store.database import Database
@@ -33,7 +33,7 @@ class Control:
 
     def __init__(self, folder, server):
         self.database = Database.open(Settings(data=str(folder)))
-        self.operations = Operations(self.database)
+        self.operations = PolicyOperations(self.database)
         self.service = PolicyService(Settings(), Store(self.database))
         self.fleet = Fleet(Settings(), self.database)
         self.control = ControlService(self.fleet, Access(), policies=self.service.feed)

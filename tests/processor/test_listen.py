@@ -9,10 +9,10 @@ from http.client import HTTPConnection
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.listen import Address, HttpServer
+from loopwatch_processor.listen import HttpServer, ListenAddress
 from loopwatch_processor.receive import GrpcReceiver
 
-ANY_PORT = Address("127.0.0.1", 0)
+ANY_PORT = ListenAddress("127.0.0.1", 0)
 
 
 def hello(environ, start_response):
@@ -73,13 +73,13 @@ def ipv6_listener():
     ],
 )
 def test_addresses_are_parsed_and_shown(text, shown):
-    assert str(Address.parse(text)) == shown
+    assert str(ListenAddress.parse(text)) == shown
 
 
 @pytest.mark.parametrize("text", ["", "host", "host:", "host:65536", "host:-1", "::1:80", "[::1]", "http://host:80"])
 def test_a_bad_address_is_a_usage_error(text):
     with pytest.raises(UsageError, match="HOST:PORT"):
-        Address.parse(text)
+        ListenAddress.parse(text)
 
 
 def test_a_taken_port_names_the_flag_and_prints_nothing_else(listen, flag, capfd):
@@ -93,12 +93,12 @@ def test_a_taken_port_names_the_flag_and_prints_nothing_else(listen, flag, capfd
 
 def test_localhost_notices_a_port_taken_in_the_other_address_family(listen, ipv6_listener):
     with pytest.raises(UsageError, match="the port is taken"):
-        listen(Address("localhost", ipv6_listener.getsockname()[1]))
+        listen(ListenAddress("localhost", ipv6_listener.getsockname()[1]))
 
 
 @pytest.mark.usefixtures("ipv6_listener")
 def test_localhost_is_served_in_both_address_families(serve):
-    port = serve(address=Address("localhost", 0)).address.port
+    port = serve(address=ListenAddress("localhost", 0)).address.port
     assert get("127.0.0.1", port) == get("::1", port) == b"hello"
 
 

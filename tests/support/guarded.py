@@ -7,7 +7,7 @@ import trustme
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import Address, HttpServer, protect
+from loopwatch_processor.listen import HttpServer, ListenAddress, protect
 from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
 
 TOKEN = "agents-0123456789abcdef"
@@ -39,7 +39,7 @@ def receivers(folder, **settings):
     """The HTTP port has one worker, so a client that holds it stalls every other."""
     access, tls = protect(Settings(**settings))
     with closing(Journal(folder / "journal")) as journal, ExitStack() as running:
-        intake, any_port = Intake(journal), Address("127.0.0.1", 0)
+        intake, any_port = Intake(journal), ListenAddress("127.0.0.1", 0)
         grpc = GrpcReceiver(any_port, intake, access, tls)
         http = HttpServer(any_port, otlp_http_app(intake, access), "--http", 1, tls)
         for server in (grpc, http):

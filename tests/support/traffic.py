@@ -6,11 +6,11 @@ from collections import Counter
 from loopwatch_core.rules import Rules
 from loopwatch_processor.diff.sources import Stored, Traces
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.parcel import Parcel
+from loopwatch_processor.store.parcel import RowBatch
 from loopwatch_processor.store.rows import SECOND, Count, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 
 START = 1_699_999_200  # a whole hour
 RUN = Labels("run", "shop", "production", "", "", "support", outcome="completed")
@@ -56,7 +56,7 @@ def as_traces(timed_runs):
 
 
 def as_stored(timed_runs):
-    parcel, catalogue, ids = Parcel(), Catalogue(), {}
+    parcel, catalogue, ids = RowBatch(), Catalogue(), {}
     for at, trace_id, run in timed_runs:
         for labels, total in Counter(run).items():
             series = ids.get(labels) or ids.setdefault(labels, catalogue.id_of(labels))
@@ -67,5 +67,5 @@ def as_stored(timed_runs):
                 step_id = f"{labels.agent} {labels.step} {labels.reason} {number}".encode()
                 parcel.findings.append((bytes.fromhex(trace_id), step_id, series, at, 0, step_id, labels.code, "", ""))
     parcel.series, database = catalogue.labels, Database.in_memory()
-    Writer(database, "tests").write(parcel)
+    RowWriter(database, "tests").write(parcel)
     return Stored(Store(database))

@@ -23,7 +23,7 @@ _JITTER: Final = 0.2
 _MOST_DOUBLINGS: Final = 64
 
 
-class Policy(Struct, frozen=True):
+class BreakerPolicy(Struct, frozen=True):
     """Each field is the setting of that name, less its `fleet_`."""
 
     window: float
@@ -37,7 +37,7 @@ class Policy(Struct, frozen=True):
     probe_timeout: float
 
     @classmethod
-    def of(cls, settings: Settings) -> "Policy":
+    def of(cls, settings: Settings) -> "BreakerPolicy":
         return cls(*(getattr(settings, f"fleet_{name}") for name in cls.__struct_fields__))
 
     def time_open(self, trips: int, chance: float) -> float:

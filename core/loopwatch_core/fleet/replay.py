@@ -7,12 +7,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.fleet.policy import Effect, Policy
+from loopwatch_core.fleet.policy import BreakerPolicy, Effect
 from loopwatch_core.fleet.states import CLOSED, Breaker
 from loopwatch_core.fleet.windows import Window, add_up
 
 
-class Call(NamedTuple):
+class ReplayedCall(NamedTuple):
     breaker: BreakerId
     trace_id: str
     began: float
@@ -20,7 +20,7 @@ class Call(NamedTuple):
     effect: Effect
 
 
-class Outcome(Struct, kw_only=True):
+class ReplayOutcome(Struct, kw_only=True):
     """Of one breaker that would have opened."""
 
     breaker: BreakerId
@@ -32,9 +32,9 @@ class Outcome(Struct, kw_only=True):
     lost_calls: int = 0  # would have been blocked, though the tool answered them
 
 
-def replay(calls: Iterable[Call], policy: Policy) -> list[Outcome]:
+def replay(calls: Iterable[ReplayedCall], policy: BreakerPolicy) -> list[ReplayOutcome]:
     """The calls may come in any order. Those that saved most come first."""
-    by_breaker: defaultdict[BreakerId, list[Call]] = defaultdict(list)
+    by_breaker: defaultdict[BreakerId, list[ReplayedCall]] = defaultdict(list)
     for call in calls:
         if call.effect != "nothing":
             by_breaker[call.breaker].append(call)
@@ -42,20 +42,20 @@ def replay(calls: Iterable[Call], policy: Policy) -> list[Outcome]:
     return sorted(filter(None, outcomes), key=lambda outcome: (-outcome.saved_calls, outcome.breaker))
 
 
-def _has_failure(calls: list[Call]) -> bool:
+def _has_failure(calls: list[ReplayedCall]) -> bool:
     return any(call.effect == "failure" for call in calls)
 
 
 class _Replay:
     """With no jitter, and with leases granted at once."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: BreakerPolicy) -> None:
         self._policy = policy
         self._breaker = CLOSED
         self._window = Window()
-        self._outcome: Outcome | None = None
+        self._outcome: ReplayOutcome | None = None
 
-    def run(self, calls: list[Call]) -> Outcome | None:
+    def run(self, calls: list[ReplayedCall]) -> ReplayOutcome | None:
         # One call may end just as the next begins, and a call may take no time at all.
         events = [(call.began, call.began, index, False) for index, call in enumerate(calls)]
         events += [(max(call.began, call.ended), call.began, index, True) for index, call in enumerate(calls)]
@@ -72,7 +72,7 @@ class _Replay:
         while 0 < self._breaker.until <= now:
             self._breaker = self._breaker.at(self._breaker.until, self._policy)
 
-    def _admits(self, call: Call, lease: str, now: float) -> bool:
+    def _admits(self, call: ReplayedCall, lease: str, now: float) -> bool:
         if self._outcome is None or self._breaker.state == "closed":
             return True
         leased = self._breaker.leasing(lease, 0.0, now, self._policy)
@@ -83,7 +83,7 @@ class _Replay:
         self._outcome.lost_calls += call.effect != "failure"
         return False
 
-    def _end(self, call: Call, lease: str, now: float) -> None:
+    def _end(self, call: ReplayedCall, lease: str, now: float) -> None:
         breaker, policy = self._breaker, self._policy
         if breaker.state != "closed":
             self._breaker = breaker.after_call(call.effect, call.began, lease, call.trace_id, now, policy, 0.0)
@@ -93,7 +93,7 @@ class _Replay:
             if self._breaker is not breaker:
                 self._note_trip(call.breaker, self._breaker)
 
-    def _count(self, call: Call, now: float) -> None:
+    def _count(self, call: ReplayedCall, now: float) -> None:
         if self._window.cleared < self._breaker.cleared:
             self._window = Window(self._breaker.cleared)
         self._window.forget_old(now, self._policy)
@@ -103,7 +103,7 @@ class _Replay:
             self._window.add_answers(1, now, self._policy)
 
     def _note_trip(self, name: BreakerId, opened: Breaker) -> None:
-        self._outcome = self._outcome or Outcome(
+        self._outcome = self._outcome or ReplayOutcome(
             breaker=name, opened_at=opened.since, why=opened.why, trace_id=opened.trace_id
         )
         self._outcome.outages += 1

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopwatch_core.fleet.names import State
-from loopwatch_core.fleet.policy import Effect, Policy
-from loopwatch_core.fleet.windows import Totals
+from loopwatch_core.fleet.policy import BreakerPolicy, Effect
+from loopwatch_core.fleet.windows import WindowTotals
 
 USE_WITHIN: Final = 2.0  # an unused lease has to be renewed this often
 _IN_TRANSIT: Final = 1.0  # for word that it was used at the last moment
@@ -39,7 +39,7 @@ class Breaker(Struct, frozen=True, kw_only=True, omit_defaults=True):
     why: str = ""
     trace_id: str = ""
 
-    def at(self, now: float, policy: Policy) -> "Breaker":
+    def at(self, now: float, policy: BreakerPolicy) -> "Breaker":
         """The one change that time alone has made, if any."""
         if not self.until or now < self.until:
             return self
@@ -49,12 +49,12 @@ class Breaker(Struct, frozen=True, kw_only=True, omit_defaults=True):
         why = "no probe was heard of" if self.state == "half_open" else "it expired"
         return _closed(now, why=why, trace_id=self.trace_id)
 
-    def weighing(self, totals: Totals, now: float, policy: Policy, chance: float) -> "Breaker":
+    def weighing(self, totals: WindowTotals, now: float, policy: BreakerPolicy, chance: float) -> "Breaker":
         cause = totals.cause_to_trip(now, policy) if self.state == "closed" else None
         return self._opened(cause, totals.last_run, now, policy, chance) if cause else self
 
     def after_call(
-        self, effect: Effect, began: float, lease: str, trace_id: str, now: float, policy: Policy, chance: float
+        self, effect: Effect, began: float, lease: str, trace_id: str, now: float, policy: BreakerPolicy, chance: float
     ) -> "Breaker":
         """Any call begun while it is half-open is a probe, so it also closes where nobody takes leases."""
         others = tuple(held for held in self.leases if held.id != lease)
@@ -68,7 +68,7 @@ class Breaker(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return _closed(now, why=why, trace_id=trace_id)
         return replace(self, passed=passed, leases=others)
 
-    def leasing(self, lease: str, pace: float, now: float, policy: Policy) -> "Breaker":
+    def leasing(self, lease: str, pace: float, now: float, policy: BreakerPolicy) -> "Breaker":
         """Grants or renews the lease if it can. Failing that, it recalls one that lies with a far idler agent."""
         if self.state != "half_open":
             return self
@@ -84,7 +84,7 @@ class Breaker(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return self
         return replace(self, leases=tuple(replace(held, recalled=True) if held is idlest else held for held in live))
 
-    def using(self, lease: str, now: float, policy: Policy) -> "Breaker":
+    def using(self, lease: str, now: float, policy: BreakerPolicy) -> "Breaker":
         """From now the lease is taken until the probe's span comes, or times out."""
         leases = tuple(
             Lease(lease, now + policy.probe_timeout, held.pace, used=True)
@@ -110,7 +110,7 @@ class Breaker(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def _idler_than(self, pace: float, now: float) -> list[Lease]:
         return [held for held in self.leases if held.until > now and not held.used and held.pace > _BUSIER * pace]
 
-    def _opened(self, why: str, trace_id: str, now: float, policy: Policy, chance: float) -> "Breaker":
+    def _opened(self, why: str, trace_id: str, now: float, policy: BreakerPolicy, chance: float) -> "Breaker":
         trips = self.trips + 1
         until = now + policy.time_open(trips, chance)
         return Breaker(

@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.fleet.policy import Policy
+from loopwatch_core.fleet.policy import BreakerPolicy
 
 _BUCKETS: Final = 20
 FRESH: Final = 60.0  # older failures still count, but cannot be the last straw: the tool may be back since
@@ -26,12 +26,12 @@ class Window(Struct, array_like=True):
     cleared: float = 0.0  # the breaker's, when this was begun
     buckets: dict[int, Bucket] = {}  # by their start, in milliseconds
 
-    def add_answers(self, count: int, at: float, policy: Policy) -> None:
+    def add_answers(self, count: int, at: float, policy: BreakerPolicy) -> None:
         bucket = self._bucket(at, policy)
         bucket.calls += count
         bucket.last_answer = max(bucket.last_answer, at)
 
-    def add_failure(self, run: str, at: float, policy: Policy, is_new_call: bool = True) -> None:
+    def add_failure(self, run: str, at: float, policy: BreakerPolicy, is_new_call: bool = True) -> None:
         bucket = self._bucket(at, policy)
         bucket.failures += 1
         bucket.calls += is_new_call
@@ -40,20 +40,20 @@ class Window(Struct, array_like=True):
         if len(bucket.runs) > policy.min_runs:
             del bucket.runs[min(bucket.runs, key=bucket.runs.__getitem__)]
 
-    def forget_old(self, now: float, policy: Policy) -> None:
+    def forget_old(self, now: float, policy: BreakerPolicy) -> None:
         self.buckets = dict(self.current(now, policy))
 
-    def current(self, now: float, policy: Policy) -> list[tuple[int, Bucket]]:
+    def current(self, now: float, policy: BreakerPolicy) -> list[tuple[int, Bucket]]:
         oldest = (now - policy.window) * 1000
         return [(start, bucket) for start, bucket in self.buckets.items() if start >= oldest]
 
-    def _bucket(self, at: float, policy: Policy) -> Bucket:
+    def _bucket(self, at: float, policy: BreakerPolicy) -> Bucket:
         width = math.ceil(policy.window * 1000 / _BUCKETS)
         start = int(at * 1000) // width * width
         return self.buckets.get(start) or self.buckets.setdefault(start, Bucket())
 
 
-class Totals(Struct, frozen=True):
+class WindowTotals(Struct, frozen=True):
     """`running` and the counts of runs are exact up to their thresholds."""
 
     calls: int = 0
@@ -64,7 +64,7 @@ class Totals(Struct, frozen=True):
     last_failure: float = 0.0
     last_run: str = ""
 
-    def cause_to_trip(self, now: float, policy: Policy) -> str | None:
+    def cause_to_trip(self, now: float, policy: BreakerPolicy) -> str | None:
         if now - self.last_failure > FRESH:
             return None
         if self.running >= policy.failures_running and self.running_runs >= policy.min_runs:
@@ -75,13 +75,13 @@ class Totals(Struct, frozen=True):
         return None
 
 
-def add_up(windows: Iterable[Window], cleared: float, now: float, policy: Policy) -> Totals:
+def add_up(windows: Iterable[Window], cleared: float, now: float, policy: BreakerPolicy) -> WindowTotals:
     """Windows begun before the breaker was last `cleared` are left out."""
     buckets = [bucket for window in windows if window.cleared >= cleared for _, bucket in window.current(now, policy)]
     last_answer = max((bucket.last_answer for bucket in buckets), default=0.0)
     by_time = sorted((at, run) for bucket in buckets for run, at in bucket.runs.items())
     last_failure, last_run = by_time[-1] if by_time else (0.0, "")
-    return Totals(
+    return WindowTotals(
         calls=sum(bucket.calls for bucket in buckets),
         failures=sum(bucket.failures for bucket in buckets),
         runs=len({run for _, run in by_time}),

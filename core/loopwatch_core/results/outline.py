@@ -42,7 +42,7 @@ _MAX_OUTLINES = 2048
 _MAX_SHAPE_KEYS = 32
 
 
-class Outline(msgspec.Struct, frozen=True):
+class KeyProfile(msgspec.Struct, frozen=True):
     """What an object's keys alone say. One tool returns the same keys again and again, so this is cached."""
 
     keys: dict[str, list[str]]  # by role
@@ -55,15 +55,15 @@ class Outline(msgspec.Struct, frozen=True):
     contents: tuple[str, ...]  # the keys of its payload
 
 
-_outlines: dict[tuple[str, ...], Outline] = {}
+_outlines: dict[tuple[str, ...], KeyProfile] = {}
 
 
-def outline_of(data: dict[str, Any]) -> Outline:
+def outline_of(data: dict[str, Any]) -> KeyProfile:
     keys = tuple(data)
     return _outlines.get(keys) or _remember_outline(keys)
 
 
-def _remember_outline(keys: tuple[str, ...]) -> Outline:
+def _remember_outline(keys: tuple[str, ...]) -> KeyProfile:
     if len(keys) > _MAX_KEYS:
         return _outline(keys[: _MAX_KEYS // 2] + keys[-_MAX_KEYS // 2 :])
     if len(_outlines) >= _MAX_OUTLINES:
@@ -74,7 +74,7 @@ def _remember_outline(keys: tuple[str, ...]) -> Outline:
     return outline
 
 
-def _outline(keys: tuple[str, ...]) -> Outline:
+def _outline(keys: tuple[str, ...]) -> KeyProfile:
     by_role: dict[str, list[str]] = {}
     own_fields, has_identity = 0, False
     for key in keys:
@@ -87,7 +87,7 @@ def _outline(keys: tuple[str, ...]) -> Outline:
     # Keys that are data, such as names or dates, are no part of a format.
     fields = sorted(key for key in keys if len(key) <= 40 and key.isidentifier())
     telling = [key for role in _TELLING_ROLES for key in by_role.get(role, ())]
-    return Outline(
+    return KeyProfile(
         keys=by_role,
         own_fields=own_fields,
         has_identity=has_identity,
@@ -111,5 +111,5 @@ def own_values(data: dict[str, Any]) -> list[Any]:
     return [value for key, value in islice(data.items(), _MAX_KEYS) if key.lower() not in _ROLES]
 
 
-def contents_of(data: dict[str, Any], outline: Outline) -> list[Any]:
+def contents_of(data: dict[str, Any], outline: KeyProfile) -> list[Any]:
     return [data[key] for key in outline.contents]

@@ -5,7 +5,7 @@ Every pattern is anchored and runs on a line of bounded length: a document that 
 
 import re
 
-from loopwatch_core.results.reading import EMPTY, OK, OPAQUE, WITHHELD, Doubt, Sign
+from loopwatch_core.results.reading import EMPTY, OK, OPAQUE, WITHHELD, ContentVerdict, Doubt
 from loopwatch_core.results.reasons import as_code, failure, reason_for_exit_code, reason_for_http_status, reason_in
 
 _LINE = 400
@@ -110,7 +110,7 @@ _EXPLAINS = re.compile(
 _TRACEBACK = "Traceback (most recent call last)"
 
 
-def read_prose(text: str) -> Sign:
+def read_prose(text: str) -> ContentVerdict:
     """`text` is stripped and not empty."""
     opening = text[:_LINE].partition("\n")[0].rstrip()
     closing = text[-_LINE:].rpartition("\n")[2]
@@ -125,7 +125,7 @@ def read_prose(text: str) -> Sign:
     )
 
 
-def exit_sign(code: int, has_output: bool, evidence: str) -> Sign:
+def exit_sign(code: int, has_output: bool, evidence: str) -> ContentVerdict:
     if code == 0:
         return OK
     if code == 1 and not has_output:  # how grep and its kind say "nothing found"
@@ -133,13 +133,13 @@ def exit_sign(code: int, has_output: bool, evidence: str) -> Sign:
     return failure(evidence, reason_for_exit_code(code), f"EXIT_{code}".replace("-", "_"))
 
 
-def _read_placeholder(text: str) -> Sign | None:
+def _read_placeholder(text: str) -> ContentVerdict | None:
     if text in _REDACTED_BY_EMITTER or _OBJECT_ADDRESS.match(text):
         return OPAQUE
     return WITHHELD if _PLACEHOLDER.match(text) else None
 
 
-def _read_exit_code(text: str, opening: str, closing: str) -> Sign | None:
+def _read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | None:
     """An exit code settles it either way, whatever the output quotes."""
     for line in (opening, closing):
         if stated := _EXIT_CODE.match(line):
@@ -149,7 +149,7 @@ def _read_exit_code(text: str, opening: str, closing: str) -> Sign | None:
     return None
 
 
-def _read_opening(text: str, opening: str, closing: str) -> Sign | None:
+def _read_opening(text: str, opening: str, closing: str) -> ContentVerdict | None:
     if opening.startswith(_TRACEBACK):
         return _exception_sign(closing, "quote")
     if opening[:5].lower() in ("<html", "<!doc") and (title := _PAGE_TITLE.search(text, 0, _WINDOW)):
@@ -181,7 +181,7 @@ def _without_quoted_command(text: str) -> str | None:
     return None if end < 0 else "command" + text[end + len(closer) : end + _LINE].partition("\n")[0]
 
 
-def _read_http_status(line: str) -> Sign | None:
+def _read_http_status(line: str) -> ContentVerdict | None:
     stated = _HTTP_STATUS.match(line)
     if stated is None:
         return None
@@ -189,7 +189,7 @@ def _read_http_status(line: str) -> Sign | None:
     return failure(line, reason_for_http_status(int(status)), status)
 
 
-def _read_error_line(line: str, doubt: Doubt | None) -> Sign | None:
+def _read_error_line(line: str, doubt: Doubt | None) -> ContentVerdict | None:
     if _EXCEPTION.match(line):
         return _exception_sign(line, doubt)
     if _ERROR_LABEL.match(line) or _FAILED_FIELD.match(line):
@@ -197,18 +197,18 @@ def _read_error_line(line: str, doubt: Doubt | None) -> Sign | None:
     return None
 
 
-def _exception_sign(line: str, doubt: Doubt | None) -> Sign:
+def _exception_sign(line: str, doubt: Doubt | None) -> ContentVerdict:
     named = _EXCEPTION.match(line)
     return failure(line, reason_in(line) or "exception", as_code(named[1]) if named else None, doubt)
 
 
-def _read_brief(line: str) -> Sign | None:
+def _read_brief(line: str) -> ContentVerdict | None:
     if _FOUND_NOTHING.match(line):
         return EMPTY
     return failure(line) if _BRIEFLY_FAILED.match(line) else None
 
 
-def _read_closing(text: str, closing: str) -> Sign | None:
+def _read_closing(text: str, closing: str) -> ContentVerdict | None:
     sign = _read_error_line(closing, "quote")
     if sign is None or _is_log(text[-_WINDOW:], closing) or _EXPLAINS.search(text, 0, _WINDOW):
         return None

@@ -14,7 +14,7 @@ from loopwatch_core.results.glance import shape_if_plainly_good
 from loopwatch_core.results.outline import outline_of
 from loopwatch_core.results.plain import Flattener, is_lazy
 from loopwatch_core.results.prose import read_prose
-from loopwatch_core.results.reading import BLANK, NULL, OK, OPAQUE, Reading, Sign
+from loopwatch_core.results.reading import BLANK, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
 from loopwatch_core.results.reasons import failure
 from loopwatch_core.results.structure import read_list, read_object, top_score
 
@@ -33,11 +33,13 @@ _Unwrapped = tuple[str | None, Any, bool | None, bool]
 _encode = msgspec.json.Encoder().encode
 
 
-def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Reading:
+def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> ResultSummary:
     """Reads a result that a span or a prompt holds as text."""
     is_object = text[:1] == "{" and text[-1] == "}"
     if is_object and not with_score and len(text) > _WORTH_A_GLANCE and (shape := shape_if_plainly_good(text)):
-        return Reading(OK, known_digest or digest(text), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL), len(text), shape)
+        return ResultSummary(
+            OK, known_digest or digest(text), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL), len(text), shape
+        )
     data = literals.parse(text) if is_object else None
     if type(data) is not dict:
         return _read(_unwrap(text), with_score)
@@ -47,21 +49,21 @@ def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Read
     # A bare JSON object, as most results are.
     sign, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score = top_score(data) if with_score else None
-    return Reading(sign, known_digest or digest(text), excerpt, len(text), outline.shape, score)
+    return ResultSummary(sign, known_digest or digest(text), excerpt, len(text), outline.shape, score)
 
 
-def read_value(value: object) -> Reading:
+def read_value(value: object) -> ResultSummary:
     """Reads the Python value that a tool returned. It is neither changed nor used up."""
     if type(value) is str and value.isascii():
         return read_text(value)
     if is_lazy(value):
-        return Reading(OPAQUE, 0, "", 0, comparable=False)
+        return ResultSummary(OPAQUE, 0, "", 0, comparable=False)
     flattener = Flattener()
     reading = _read(_unwrap(flattener.flatten(value)), with_score=True)
     return reading if flattener.complete else replace(reading, comparable=False)
 
 
-def _read(unwrapped: _Unwrapped, with_score: bool) -> Reading:
+def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
     text, data, flag, flagged_inside = unwrapped
     if text is None:
         text = _spell(data)
@@ -71,7 +73,7 @@ def _read(unwrapped: _Unwrapped, with_score: bool) -> Reading:
             sign = failure(" ".join(text[:400].split()))
         sign = replace(sign, doubt=None, flagged=bool(flag))
     excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    return Reading(sign, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
+    return ResultSummary(sign, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
 
 
 def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
@@ -116,7 +118,7 @@ def _spell(data: Any) -> str:
         return f"<{type(data).__name__}>"
 
 
-def _sign(text: str, data: Any, depth: int) -> Sign:
+def _sign(text: str, data: Any, depth: int) -> ContentVerdict:
     if data is None:
         return NULL
     if data is literals.NOT_DATA:
@@ -126,7 +128,7 @@ def _sign(text: str, data: Any, depth: int) -> Sign:
     return read_list(data, _NESTED[depth]) if isinstance(data, list) else OK
 
 
-def _sign_of_text(text: str, depth: int) -> Sign:
+def _sign_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
     sign = read_prose(text)
@@ -138,7 +140,7 @@ def _sign_of_text(text: str, depth: int) -> Sign:
 
 
 def _nested_reader(depth: int) -> Any:
-    def read(content: Any) -> Sign:
+    def read(content: Any) -> ContentVerdict:
         if depth > _MAX_NESTING:
             return OK
         text, data, flag, flagged_inside = _unwrap(content)

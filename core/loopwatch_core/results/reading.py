@@ -14,7 +14,7 @@ State = Literal["ok", "empty", "blank", "null", "failed", "opaque", "withheld"]
 Doubt = Literal["record", "quote"]
 
 
-class Sign(Struct, frozen=True, gc=False, omit_defaults=True):
+class ContentVerdict(Struct, frozen=True, gc=False, omit_defaults=True):
     """What the content says, whichever tool it came from."""
 
     state: State
@@ -25,18 +25,18 @@ class Sign(Struct, frozen=True, gc=False, omit_defaults=True):
     flagged: bool = False  # an envelope's error flag told the framework
 
 
-OK: Final = Sign("ok")
-EMPTY: Final = Sign("empty")
-BLANK: Final = Sign("blank")
-NULL: Final = Sign("null")
-OPAQUE: Final = Sign("opaque")
-WITHHELD: Final = Sign("withheld")
+OK: Final = ContentVerdict("ok")
+EMPTY: Final = ContentVerdict("empty")
+BLANK: Final = ContentVerdict("blank")
+NULL: Final = ContentVerdict("null")
+OPAQUE: Final = ContentVerdict("opaque")
+WITHHELD: Final = ContentVerdict("withheld")
 
 EVIDENCE_LENGTH: Final = 200
 
 
-class Reading(Struct, frozen=True, gc=False, omit_defaults=True):
-    sign: Sign
+class ResultSummary(Struct, frozen=True, gc=False, omit_defaults=True):
+    sign: ContentVerdict
     digest: int  # of the content inside the envelopes
     excerpt: str
     size: int

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from loopwatch_core.results.reading import EVIDENCE_LENGTH, Doubt, Sign
+from loopwatch_core.results.reading import EVIDENCE_LENGTH, ContentVerdict, Doubt
 from loopwatch_core.vocabulary import Reason
 
 _BY_HTTP_STATUS: dict[int, Reason] = {
@@ -115,6 +115,8 @@ def as_code(value: object) -> str | None:
     return str(value) if _IDENTIFIER.fullmatch(str(value)) else None
 
 
-def failure(evidence: str, reason: Reason | None = None, code: str | None = None, doubt: Doubt | None = None) -> Sign:
+def failure(
+    evidence: str, reason: Reason | None = None, code: str | None = None, doubt: Doubt | None = None
+) -> ContentVerdict:
     evidence = evidence[:EVIDENCE_LENGTH]
-    return Sign("failed", reason or reason_in(evidence) or "error_result", code, evidence, doubt)
+    return ContentVerdict("failed", reason or reason_in(evidence) or "error_result", code, evidence, doubt)

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from loopwatch_core.results.outline import Outline, contents_of
+from loopwatch_core.results.outline import KeyProfile, contents_of
 from loopwatch_core.results.prose import exit_sign, read_prose
-from loopwatch_core.results.reading import EMPTY, OK, Sign
+from loopwatch_core.results.reading import EMPTY, OK, ContentVerdict
 from loopwatch_core.results.reasons import as_code, failure, reason_for_http_status, reason_in
 from loopwatch_core.vocabulary import REASONS, Reason
 
@@ -24,7 +24,7 @@ _ERRORS = frozenset(
 )
 
 
-def read_status_fields(data: dict[str, Any], outline: Outline) -> Sign | None:
+def read_status_fields(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
     """OK if they declare that all went well, and None if they say nothing."""
     return (
         (_read_exit_code(data, outline.keys) if "exit" in outline.keys else None)
@@ -35,7 +35,7 @@ def read_status_fields(data: dict[str, Any], outline: Outline) -> Sign | None:
     )
 
 
-def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> Sign | None:
+def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> ContentVerdict | None:
     key = keys["exit"][0]
     code = _as_int(data[key])
     if code is None:
@@ -45,7 +45,7 @@ def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> Sign | 
     return exit_sign(code, has_output, f"{key}: {code}")
 
 
-def _read_flags(data: dict[str, Any], outline: Outline) -> Sign | None:
+def _read_flags(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
     for key in outline.keys.get("failed", ()):
         if data[key] is True:
             return _failure(data, outline, key, is_record=_is_rich_record(outline))
@@ -57,7 +57,7 @@ def _read_flags(data: dict[str, Any], outline: Outline) -> Sign | None:
     return None
 
 
-def _read_status(data: dict[str, Any], outline: Outline) -> Sign | None:
+def _read_status(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
     good = None
     for key in (*outline.keys.get("status", ()), *outline.keys.get("http", ())):
         value = data[key]
@@ -76,7 +76,7 @@ def _read_status(data: dict[str, Any], outline: Outline) -> Sign | None:
     return good
 
 
-def _read_errors(data: dict[str, Any], outline: Outline) -> Sign | None:
+def _read_errors(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
     for key in outline.keys.get("error", ()):
         if _states_an_error(data[key]) and "verdict" not in outline.keys:
             beside_results = key.lower() == "errors" and any(contents_of(data, outline))
@@ -84,7 +84,7 @@ def _read_errors(data: dict[str, Any], outline: Outline) -> Sign | None:
     return None
 
 
-def _read_codes(data: dict[str, Any], outline: Outline) -> Sign | None:
+def _read_codes(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
     """Numeric codes, where 0 is success. A bare `code` is as often an area code, so its message must agree."""
     keys = outline.keys
     for key in keys.get("errno", ()):
@@ -110,7 +110,7 @@ def _read_codes(data: dict[str, Any], outline: Outline) -> Sign | None:
     return EMPTY if sign is EMPTY else None
 
 
-def _is_rich_record(outline: Outline) -> bool:
+def _is_rich_record(outline: KeyProfile) -> bool:
     return "log" in outline.keys or (outline.has_identity and outline.own_fields >= 3)
 
 
@@ -124,7 +124,9 @@ def _states_an_error(value: Any) -> bool:
     return isinstance(value, int) and 400 <= value <= 599  # any other number is a count or a measurement
 
 
-def _failure(data: dict[str, Any], outline: Outline, key: str, is_record: bool, reason: Reason | None = None) -> Sign:
+def _failure(
+    data: dict[str, Any], outline: KeyProfile, key: str, is_record: bool, reason: Reason | None = None
+) -> ContentVerdict:
     telling = [key, *(key for role in ("error", "errno", "code", "message") for key in outline.keys.get(role, ()))]
     fields = {key: data[key] for key in telling if key == telling[0] or data[key]}
     evidence = ", ".join(f"{key}: {_spell(value)}" for key, value in fields.items())

@@ -4,17 +4,17 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwatch_core.results.outline import Outline, contents_of, is_a_record, outline_of, own_values
-from loopwatch_core.results.reading import BLANK, EMPTY, OK, Sign
+from loopwatch_core.results.outline import KeyProfile, contents_of, is_a_record, outline_of, own_values
+from loopwatch_core.results.reading import BLANK, EMPTY, OK, ContentVerdict
 from loopwatch_core.results.status import read_status_fields
 
-ReadNested = Callable[[Any], Sign]
+ReadNested = Callable[[Any], ContentVerdict]
 
 USUALLY_GOOD = ("ok", "success")
 _SCORES = ("score", "relevance_score", "similarity", "_score", "document.score")
 
 
-def read_object(data: dict[str, Any], outline: Outline, read_nested: ReadNested) -> Sign:
+def read_object(data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
     declared_good = bool(outline.status) and data[outline.status] in USUALLY_GOOD
     if declared_good or not outline.may_fail:
         return _read_payload(data, outline, read_nested, declared_good) if data else BLANK
@@ -24,7 +24,7 @@ def read_object(data: dict[str, Any], outline: Outline, read_nested: ReadNested)
     return OK if "exit" in outline.keys else _read_payload(data, outline, read_nested, declared_good=sign is OK)
 
 
-def read_list(items: list[Any], read_nested: ReadNested) -> Sign:
+def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
     """A list fails only if it is nothing but failures: search hits that are about errors are hits."""
     if not items:
         return EMPTY
@@ -61,7 +61,9 @@ def _may_report_failure(item: Any) -> bool:
     )
 
 
-def _read_payload(data: dict[str, Any], outline: Outline, read_nested: ReadNested, declared_good: bool) -> Sign:
+def _read_payload(
+    data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested, declared_good: bool
+) -> ContentVerdict:
     if not outline.contents:
         return OK
     first = data[outline.contents[0]]

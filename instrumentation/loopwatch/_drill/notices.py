@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from loopwatch._runtime.steps.calls import Call
 from loopwatch_core.drill import Told
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.results.reasons import failure
 from loopwatch_core.rules import ToolRule
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import Delivery
-from loopwatch_core.watch import Watch
+from loopwatch_core.watch import SignalTrail
 
 
-class _NoticeWatch(Watch, gc=True):
+class _NoticeWatch(SignalTrail, gc=True):
     tell: Callable[[Told], None] | None = None
 
     def see_prompt(self, call: Step, rule: ToolRule, can_prove_absence: bool) -> None:
@@ -41,7 +41,7 @@ class _NoticeWatch(Watch, gc=True):
 def follow(call: Call, notice: str, tell: Callable[[Told], None]) -> None:
     """As the call ends."""
     run = call.run
-    result: Reading = replace(run.read(notice), sign=failure(notice))
+    result: ResultSummary = replace(run.read(notice), sign=failure(notice))
     failed = Verdict("failed", "error_result")
     step = replace(call.step, end=time_ns(), verdict=failed, result=result, raised=None, blocked_by="")
     with run.lock:

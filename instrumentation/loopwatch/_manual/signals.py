@@ -11,7 +11,7 @@ from loopwatch_core import masking
 from loopwatch_core.excerpts import clip
 from loopwatch_core.fingerprints import digest
 from loopwatch_core.pinned import pin
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.results.reasons import as_code, failure
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import Verdict
@@ -52,7 +52,7 @@ def signal(code: str, *, feedback_to: str | None = None, message: str = "") -> N
     step.explicit, step.feedback_to = True, spans.as_name(feedback_to or "")
     step.lane = raised.parent.step.lane if raised.parent is not None else b""
     step.verdict = Verdict("failed", "error_result", code=as_code(str(code)))
-    step.result = Reading(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
+    step.result = ResultSummary(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
     raised.start()
     raised.end()
 

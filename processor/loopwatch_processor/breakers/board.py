@@ -17,7 +17,7 @@ Service = tuple[str, str]  # its name and environment
 Standing = tuple[State, float]  # and until when
 
 
-class Agent(NamedTuple):
+class Subscriber(NamedTuple):
     """What a watching process said of itself."""
 
     services: tuple[Service, ...]
@@ -29,14 +29,14 @@ class Agent(NamedTuple):
         return self.blocks != (tool in self.except_tools)
 
 
-class Board:
+class StateCache:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.loaded = threading.Event()
         self._clock = clock
         self._breakers: dict[BreakerId, Breaker] = {}
         self._standings: dict[Service, dict[BreakerId, Standing]] = {}
         self._read_at = 0.0
-        self._watchers: dict[threading.Event, Agent] = {}
+        self._watchers: dict[threading.Event, Subscriber] = {}
         self._spells: dict[BreakerId, deque[tuple[float, float]]] = {}  # from and until when each blocked calls
 
     @property
@@ -75,14 +75,14 @@ class Board:
             if not changed.isdisjoint(agent.services):
                 wake.set()
 
-    def join(self, agent: Agent, wake: threading.Event) -> None:
+    def join(self, agent: Subscriber, wake: threading.Event) -> None:
         """`wake` is set at each change for its services."""
         self._watchers[wake] = agent
 
     def leave(self, wake: threading.Event) -> None:
         self._watchers.pop(wake, None)
 
-    def agents(self) -> Counter[Agent]:
+    def agents(self) -> Counter[Subscriber]:
         return Counter(self._watchers.copy().values())
 
     @property

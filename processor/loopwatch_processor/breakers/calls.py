@@ -16,7 +16,7 @@ from loopwatch_processor.record import Record
 CALL_KINDS: Final = frozenset({"tool", "handoff"})
 
 
-class Call(Struct, gc=False):
+class BreakerCall(Struct, gc=False):
     """Times are seconds. It is a copy, since the record changes when its trace is judged."""
 
     breaker: BreakerId
@@ -28,12 +28,12 @@ class Call(Struct, gc=False):
     count: int = 1  # answers may come as one; 0 if this only corrects a call that was counted as an answer
 
 
-def call_of(trace_id: bytes, record: Record, rules: Rules) -> Call | None:
+def call_of(trace_id: bytes, record: Record, rules: Rules) -> BreakerCall | None:
     breaker = breaker_of(record, rules)
     if breaker is None:
         return None
     effect = effect_of(record.verdict, rules.for_tool(breaker.tool))
-    return Call(breaker, effect, record.start / 1e9, record.end / 1e9, trace_id, record.breaker_probe)
+    return BreakerCall(breaker, effect, record.start / 1e9, record.end / 1e9, trace_id, record.breaker_probe)
 
 
 def breaker_of(record: Record, rules: Rules) -> BreakerId | None:

@@ -11,8 +11,8 @@ from loopwatch_core.fleet.policy import ANSWERED
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.breakers.calls import CALL_KINDS, Call, call_of
-from loopwatch_processor.breakers.twins import Twins
+from loopwatch_processor.breakers.calls import CALL_KINDS, BreakerCall, call_of
+from loopwatch_processor.breakers.twins import Deduplicator
 from loopwatch_processor.record import Record
 from loopwatch_processor.terminal import plain
 
@@ -49,7 +49,7 @@ class _Tally:
         self.trace_id = b""  # of the latest
 
 
-class Feed:
+class CallFeed:
     def __init__(self, rules: Rules, window: float, now: float, on_news: Callable[[], None]) -> None:
         """`on_news` is called when a failure or a probe is waiting."""
         self.dropped = 0
@@ -60,8 +60,8 @@ class Feed:
         self._on_news = on_news
         self._tallies: dict[tuple[Origin, str], _Tally] = {}
         self._tools: dict[BreakerId, _Tool] = {}
-        self._twins = Twins()
-        self._waiting: deque[Call] = deque()
+        self._twins = Deduplicator()
+        self._waiting: deque[BreakerCall] = deque()
         self._warned_at = -math.inf
 
     def on_arrival(self, trace_id: bytes, records: list[Record], received_at: float) -> None:
@@ -92,12 +92,14 @@ class Feed:
         if unusual is not None:
             self._examine_all(trace_id, unusual, received_at)
 
-    def take(self) -> list[Call]:
+    def take(self) -> list[BreakerCall]:
         calls = [self._waiting.popleft() for _ in range(len(self._waiting))]
         for tally in self._tallies.copy().values():
             if new := tally.answers - tally.taken:
                 tally.taken += new
-                calls.append(Call(tally.breaker, "answer", tally.last_end, tally.last_end, tally.trace_id, count=new))
+                calls.append(
+                    BreakerCall(tally.breaker, "answer", tally.last_end, tally.last_end, tally.trace_id, count=new)
+                )
         return calls
 
     def _examine_all(self, trace_id: bytes, records: list[Record], now: float) -> None:
@@ -112,7 +114,7 @@ class Feed:
             elif (call := call_of(trace_id, record, self._rules)) is not None:
                 self._examine(call, record, now)
 
-    def _examine(self, call: Call, record: Record, now: float) -> None:
+    def _examine(self, call: BreakerCall, record: Record, now: float) -> None:
         tally = self._tallies.get((record.origin, record.name)) or self._new_tally(call.breaker.whole_tool, record)
         tool = tally.tool
         first = self._twins.first_of(call, record, len(tool.scopes) > 1, now)
@@ -127,7 +129,7 @@ class Feed:
             call.count, first.effect = int(first.effect == "nothing"), "failure"
         self._hand_on(call, now)
 
-    def _hand_on(self, call: Call, now: float) -> None:
+    def _hand_on(self, call: BreakerCall, now: float) -> None:
         if call.effect == "nothing" and not call.lease:
             return
         if len(self._waiting) >= _MOST_WAITING:

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
 from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.fleet.policy import Policy
+from loopwatch_core.fleet.policy import BreakerPolicy
 from loopwatch_core.fleet.states import USE_WITHIN, Breaker
 from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers.board import TRUSTED_FOR, Board
+from loopwatch_processor.breakers.board import TRUSTED_FOR, StateCache
 from loopwatch_processor.breakers.calls import breaker_of
-from loopwatch_processor.breakers.feed import Feed
+from loopwatch_processor.breakers.feed import CallFeed
 from loopwatch_processor.breakers.gauges import state_series
-from loopwatch_processor.breakers.keeper import Keeper
-from loopwatch_processor.breakers.operations import Operations
-from loopwatch_processor.breakers.store import BreakerStore, Change
+from loopwatch_processor.breakers.keeper import BreakerSync
+from loopwatch_processor.breakers.operations import BreakerOperations
+from loopwatch_processor.breakers.store import BreakerChange, BreakerStore
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.metrics.series import Family
@@ -42,7 +42,7 @@ class Fleet:
     def __init__(self, settings: Settings, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._settings = settings
         self._rules = settings.rules
-        self._policy = Policy.of(settings)
+        self._policy = BreakerPolicy.of(settings)
         self._clock = clock
         self._faults = 0
         self._is_failing = False
@@ -53,10 +53,10 @@ class Fleet:
         self._counting = threading.Lock()
         self._transitions = Family(catalogue.BREAKER_TRANSITIONS, settings.max_label_values)
         self._store = BreakerStore(database, self._on_change)
-        self._feed = Feed(self._rules, self._policy.window, clock(), self._hurry)
-        self.board = Board(clock)
-        self._keeper = Keeper(self._store, self.board, self._policy, settings.retention, clock)
-        self.operations = Operations(self._store, self.board, self._policy, clock)
+        self._feed = CallFeed(self._rules, self._policy.window, clock(), self._hurry)
+        self.board = StateCache(clock)
+        self._keeper = BreakerSync(self._store, self.board, self._policy, settings.retention, clock)
+        self.operations = BreakerOperations(self._store, self.board, self._policy, clock)
         self.on_arrival = self._feed.on_arrival  # for the judge's thread; it does no I/O
 
     def start(self) -> None:
@@ -146,7 +146,7 @@ class Fleet:
         else:
             log.error("fleet breakers have failed; please report this", exc_info=error)
 
-    def _on_change(self, change: Change, breaker: Breaker) -> None:
+    def _on_change(self, change: BreakerChange, breaker: Breaker) -> None:
         now = self._clock()
         with self._counting:
             self._transitions.expire(now - _SERIES_KEPT_FOR)

@@ -8,7 +8,7 @@ from typing import Final
 
 from loopwatch_core.fleet.names import STATES, BreakerId, State
 from loopwatch_core.fleet.states import Breaker
-from loopwatch_processor.breakers.board import Agent
+from loopwatch_processor.breakers.board import Subscriber
 from loopwatch_processor.metrics.catalogue import BREAKER_STATE
 from loopwatch_processor.metrics.series import Family, Labels
 
@@ -16,7 +16,10 @@ _GRAVEST_FIRST: Final[tuple[State, ...]] = ("forced_open", "open", "half_open", 
 
 
 def state_series(
-    breakers: Mapping[BreakerId, Breaker], called: Iterable[BreakerId], agents: Counter[Agent], max_label_values: int
+    breakers: Mapping[BreakerId, Breaker],
+    called: Iterable[BreakerId],
+    agents: Counter[Subscriber],
+    max_label_values: int,
 ) -> dict[Labels, float]:
     # One more than the cap fills the overflow's series.
     states: dict[BreakerId, State] = dict.fromkeys(_first_of_each_service(called, max_label_values + 1), "closed")

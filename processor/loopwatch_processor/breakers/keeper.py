@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Final
 
 from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.fleet.policy import Policy
+from loopwatch_core.fleet.policy import BreakerPolicy
 from loopwatch_core.fleet.states import Breaker
-from loopwatch_core.fleet.windows import Totals, Window, add_up
-from loopwatch_processor.breakers.board import Agent, Board
-from loopwatch_processor.breakers.calls import Call
-from loopwatch_processor.breakers.ledger import Ledger
+from loopwatch_core.fleet.windows import Window, WindowTotals, add_up
+from loopwatch_processor.breakers.board import StateCache, Subscriber
+from loopwatch_processor.breakers.calls import BreakerCall
+from loopwatch_processor.breakers.ledger import LocalWindows
 from loopwatch_processor.breakers.store import WATCHERS_VALID_FOR, BreakerStore
 from loopwatch_processor.terminal import plain
 
@@ -28,14 +28,19 @@ _TIDY_EVERY: Final = 60.0
 _CHANGES_AT_ONCE: Final = 100
 
 
-class Keeper:
+class BreakerSync:
     """For one thread."""
 
     def __init__(
-        self, store: BreakerStore, board: Board, policy: Policy, retention: float, clock: Callable[[], float]
+        self,
+        store: BreakerStore,
+        board: StateCache,
+        policy: BreakerPolicy,
+        retention: float,
+        clock: Callable[[], float],
     ) -> None:
-        self.ledger = Ledger(policy)
-        self.agents_elsewhere: Counter[Agent] = Counter()
+        self.ledger = LocalWindows(policy)
+        self.agents_elsewhere: Counter[Subscriber] = Counter()
         self.refused_trips = 0
         self._store = store
         self._board = board
@@ -43,10 +48,10 @@ class Keeper:
         self._retention = retention
         self._clock = clock
         self._fingerprint: object = None
-        self._saved_agents: Counter[Agent] = Counter()
+        self._saved_agents: Counter[Subscriber] = Counter()
         self._shared_at = self._tidied_at = self._agents_saved_at = self._warned_at = -math.inf
 
-    def sync(self, calls: list[Call], share: bool = False) -> None:
+    def sync(self, calls: list[BreakerCall], share: bool = False) -> None:
         """Raises StoreError, having counted the calls. `share` does now what is otherwise done each second."""
         try:
             self._load()
@@ -83,14 +88,14 @@ class Keeper:
         if due:
             self._load()
 
-    def _heed_probes(self, calls: list[Call]) -> None:
-        probes: defaultdict[BreakerId, list[Call]] = defaultdict(list)
+    def _heed_probes(self, calls: list[BreakerCall]) -> None:
+        probes: defaultdict[BreakerId, list[BreakerCall]] = defaultdict(list)
         for call in calls:
             if self._board.get(call.breaker).state == "half_open":
                 probes[call.breaker].append(call)
         self._change((name, partial(self._after_calls, its)) for name, its in probes.items())
 
-    def _after_calls(self, calls: list[Call], breaker: Breaker) -> Breaker:
+    def _after_calls(self, calls: list[BreakerCall], breaker: Breaker) -> Breaker:
         now, policy = self._clock(), self._policy
         for call in sorted(calls, key=lambda call: call.ended):
             for _ in range(min(max(call.count, 1), policy.probes)):
@@ -124,7 +129,7 @@ class Keeper:
     def _may_trip(self, name: BreakerId) -> bool:
         return self._board.get(name).state == "closed" and self._board.get(name.whole_tool).state != "disabled"
 
-    def _totals(self, windows: list[Window], breaker: Breaker) -> Totals:
+    def _totals(self, windows: list[Window], breaker: Breaker) -> WindowTotals:
         return add_up(windows, breaker.cleared, self._clock(), self._policy)
 
     def _weighed(self, windows: list[Window], breaker: Breaker) -> Breaker:

@@ -5,23 +5,23 @@ from itertools import islice
 from typing import Final
 
 from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.fleet.policy import Policy
+from loopwatch_core.fleet.policy import BreakerPolicy
 from loopwatch_core.fleet.windows import FRESH, Window, add_up
-from loopwatch_processor.breakers.calls import Call
+from loopwatch_processor.breakers.calls import BreakerCall
 
 MOST_WINDOWS: Final = 10_000
 _ROWS_AT_ONCE: Final = 200
 
 
-class Ledger:
-    def __init__(self, policy: Policy) -> None:
+class LocalWindows:
+    def __init__(self, policy: BreakerPolicy) -> None:
         self.windows: dict[BreakerId, Window] = {}  # the least recently used first
         self.evicted: list[BreakerId] = []  # whose rows are to be removed
         self._policy = policy
         self._unsaved: Counter[BreakerId] = Counter()  # calls
         self._failing: dict[BreakerId, float] = {}  # when each last failed
 
-    def add(self, call: Call, cleared: float) -> None:
+    def add(self, call: BreakerCall, cleared: float) -> None:
         if call.effect == "nothing" or call.began < cleared:
             return
         window = self.windows.pop(call.breaker, None)

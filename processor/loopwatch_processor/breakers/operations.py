@@ -6,11 +6,11 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.fleet.names import BreakerId, State, as_part
-from loopwatch_core.fleet.policy import Policy
+from loopwatch_core.fleet.policy import BreakerPolicy
 from loopwatch_core.fleet.states import CLOSED, Breaker
 from loopwatch_core.fleet.windows import Window, add_up
-from loopwatch_processor.breakers.board import Agent, Board, Service
-from loopwatch_processor.breakers.store import BreakerStore, Change
+from loopwatch_processor.breakers.board import Service, StateCache, Subscriber
+from loopwatch_processor.breakers.store import BreakerChange, BreakerStore
 from loopwatch_processor.store.database import storable
 
 EVERYTHING: Final = BreakerId("", "", "")
@@ -43,15 +43,17 @@ class Listing(NamedTuple):
 class _Known(NamedTuple):
     breakers: dict[BreakerId, Breaker]
     windows: dict[BreakerId, list[Window]]
-    agents: Counter[Agent]
+    agents: Counter[Subscriber]
 
     @property
     def names(self) -> set[BreakerId]:
         return {*self.breakers, *self.windows}
 
 
-class Operations:
-    def __init__(self, store: BreakerStore, board: Board, policy: Policy, clock: Callable[[], float]) -> None:
+class BreakerOperations:
+    def __init__(
+        self, store: BreakerStore, board: StateCache, policy: BreakerPolicy, clock: Callable[[], float]
+    ) -> None:
         self._store = store
         self._board = board
         self._policy = policy
@@ -65,7 +67,7 @@ class Operations:
         statuses.sort(key=lambda status: (status.state == "closed", not status.failures, status.breaker))
         return Listing(statuses[:_MOST_LISTED], len(statuses[_MOST_LISTED:]))
 
-    def history(self, matching: BreakerId = EVERYTHING, limit: int = 50) -> list[Change]:
+    def history(self, matching: BreakerId = EVERYTHING, limit: int = 50) -> list[BreakerChange]:
         """The newest first."""
         return self._store.history(matching, min(limit, _MOST_LISTED)) if limit > 0 else []
 

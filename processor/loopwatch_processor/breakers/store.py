@@ -13,7 +13,7 @@ from loopwatch_core.fleet.names import BreakerId, State
 from loopwatch_core.fleet.states import CLOSED, Breaker
 from loopwatch_core.fleet.windows import Window
 from loopwatch_processor.breakers import tables
-from loopwatch_processor.breakers.board import Agent
+from loopwatch_processor.breakers.board import Subscriber
 from loopwatch_processor.store.database import Database, StoreError, storable
 from loopwatch_processor.store.paging import in_batches
 
@@ -24,10 +24,10 @@ _KEPT_CHANGES: Final = 10_000
 _decode_name = msgspec.json.Decoder(BreakerId).decode
 _decode_breaker = msgspec.json.Decoder(Breaker).decode
 _decode_window = msgspec.json.Decoder(Window).decode
-_decode_agents = msgspec.json.Decoder(list[tuple[Agent, int]]).decode
+_decode_agents = msgspec.json.Decoder(list[tuple[Subscriber, int]]).decode
 
 
-class Change(NamedTuple):
+class BreakerChange(NamedTuple):
     breaker: BreakerId
     at: float
     previous: State
@@ -38,7 +38,7 @@ class Change(NamedTuple):
 
 
 class BreakerStore:
-    def __init__(self, database: Database, on_change: Callable[[Change, Breaker], None]) -> None:
+    def __init__(self, database: Database, on_change: Callable[[BreakerChange, Breaker], None]) -> None:
         self._database = database
         self._on_change = on_change
         self._replica = secrets.token_hex(8)  # new at each start, so the rows from before it still add up
@@ -61,7 +61,7 @@ class BreakerStore:
             if after == before:
                 return after
             is_news = (after.state, after.since) != (before.state, before.since)
-            change = Change(name, after.since, before.state, after.state, after.who, after.why, after.trace_id)
+            change = BreakerChange(name, after.since, before.state, after.state, after.who, after.why, after.trace_id)
             with self._database.write() as connection:
                 if not self._swap(connection, name, version, after):
                     continue
@@ -72,13 +72,13 @@ class BreakerStore:
             return after
         raise StoreError(f"The breaker {name} is being changed by too many at once. Try again.")
 
-    def history(self, matching: BreakerId, limit: int) -> list[Change]:
+    def history(self, matching: BreakerId, limit: int) -> list[BreakerChange]:
         """The newest first."""
         columns = tables.changes.c
         wanted = [columns[part] == storable(value) for part, value in matching._asdict().items() if value]
         with self._database.read() as connection:
             rows = connection.execute(select(tables.changes).where(*wanted).order_by(columns.id.desc()).limit(limit))
-            return [Change(BreakerId(*row[1:5]), *row[5:]) for row in rows]
+            return [BreakerChange(BreakerId(*row[1:5]), *row[5:]) for row in rows]
 
     def save_windows(self, windows: Mapping[BreakerId, Window], now: float) -> None:
         if not windows:
@@ -109,13 +109,13 @@ class BreakerStore:
             found[_decode_name(name)].append(_decode_window(buckets))
         return dict(found)
 
-    def save_agents(self, agents: Counter[Agent], now: float) -> None:
+    def save_agents(self, agents: Counter[Subscriber], now: float) -> None:
         row = {"agents": _json(list(agents.items())), "written_at": now}
         insert = self._database.insert(tables.watchers).values(replica=self._replica, **row)
         with self._database.write() as connection:
             connection.execute(insert.on_conflict_do_update(index_elements=["replica"], set_=row))
 
-    def agents_elsewhere(self, now: float) -> Counter[Agent]:
+    def agents_elsewhere(self, now: float) -> Counter[Subscriber]:
         columns = tables.watchers.c
         is_live = columns.replica != self._replica, columns.written_at > now - WATCHERS_VALID_FOR
         with self._database.read() as connection:
@@ -156,7 +156,7 @@ class BreakerStore:
 _FINGERPRINT: Final = select(func.count(), func.sum(tables.breakers.c.version))
 
 
-def _record(connection: Connection, change: Change) -> None:
+def _record(connection: Connection, change: BreakerChange) -> None:
     row = change._asdict()
     row |= row.pop("breaker")._asdict()
     texts = {column: storable(value) for column, value in row.items() if isinstance(value, str)}

@@ -5,7 +5,7 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.fleet.policy import Effect
-from loopwatch_processor.breakers.calls import Call
+from loopwatch_processor.breakers.calls import BreakerCall
 from loopwatch_processor.record import Record
 
 _SLACK: Final = 0.1  # seconds between two instrumentors' start or end of one call
@@ -29,13 +29,13 @@ class Seen(Struct, gc=False):
     met: tuple[str, ...] = ()  # the scopes of its twins
 
 
-class Twins:
+class Deduplicator:
     def __init__(self) -> None:
         self._newer: dict[_Place, list[Seen]] = {}
         self._older: dict[_Place, list[Seen]] = {}
         self._begun = 0.0
 
-    def first_of(self, call: Call, record: Record, across_traces: bool, now: float) -> Seen | None:
+    def first_of(self, call: BreakerCall, record: Record, across_traces: bool, now: float) -> Seen | None:
         """The span that has told of this call already. If there is none, this one is remembered."""
         if now - self._begun > _GENERATION_SECONDS or len(self._newer) > _GENERATION_SIZE:
             self._older, self._newer, self._begun = self._newer, {}, now

@@ -58,7 +58,7 @@ class Assembler:
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
         self._own_runs = OwnRuns()
-        self._scale = weights.Scale()
+        self._scale = weights.MemoryEstimator()
         self._now = 0.0
         self._rules = rules
         self._horizons = horizons

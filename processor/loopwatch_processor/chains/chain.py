@@ -16,7 +16,7 @@ from loopwatch_core.tracker import Tracker
 from loopwatch_core.verdicts import OK
 from loopwatch_processor.chains import gaps, weights
 from loopwatch_processor.chains.checks import Checks
-from loopwatch_processor.chains.judged import Judged, Run, was_blocked
+from loopwatch_processor.chains.judged import Judged, JudgedRun, was_blocked
 from loopwatch_processor.chains.pairing import Pairing
 from loopwatch_processor.chains.runs import settle_agents, state_of
 from loopwatch_processor.chains.shadows import yield_to_own_spans
@@ -149,7 +149,7 @@ class Chain(Struct):
             self.signals_owed = 0
         stray = tree.dangling[0] if tree.dangling else None if tree.steps else self.earlier
         if stray is not None and not (tree.runs or self.resumed or evicted or ended):
-            out.runs.append(Run(stray, "unknown", self.turns, self.tokens))
+            out.runs.append(JudgedRun(stray, "unknown", self.turns, self.tokens))
             self.run_counted = True
         return out
 
@@ -223,7 +223,7 @@ class Chain(Struct):
             turns, tokens = self.turns + len(own), self.tokens + sum(map(_tokens, own))
             conversation = run.conversation or (own[0].conversation if own else "")
             question = question_in(own[0].prompt) if conversation and own and not self.turns else ""
-            out.runs.append(Run(run, state_of(run), turns, tokens, conversation, question))
+            out.runs.append(JudgedRun(run, state_of(run), turns, tokens, conversation, question))
             self.turns = self.tokens = 0
         if self.run_counted and out.runs:
             self.run_counted = False

@@ -8,7 +8,7 @@ from loopwatch_core.vocabulary import RunState
 from loopwatch_processor.record import Record
 
 
-class Run(Struct, frozen=True):
+class JudgedRun(Struct, frozen=True):
     record: Record
     state: RunState
     turns: int  # model calls
@@ -26,7 +26,7 @@ class Judged(Resolved, kw_only=True):
     blocks: list[Record] = []  # guardrails that blocked something that no signal tells of
     stated_signals: list[Signal] = []  # unlike `signals`, resolved before they came, so they already have a span
     breakers: list[Record] = []  # steps that tripped a breaker or met an open one; their `breaker_*` fields say how
-    runs: list[Run] = []
+    runs: list[JudgedRun] = []
     missing_signals: list[tuple[Record, int]] = []  # a run, and how many of its signals never arrived
 
 

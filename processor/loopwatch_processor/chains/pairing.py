@@ -8,8 +8,8 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from loopwatch_core import verdicts
-from loopwatch_core.prompts import Echo, Request
-from loopwatch_core.results import Reading
+from loopwatch_core.prompts import ResultInPrompt, ToolRequest
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.rules import Rules
 from loopwatch_core.tool_names import handoff_target
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
@@ -25,7 +25,7 @@ class _Slot:
 
     __slots__ = ("asker", "call_id", "id_is_real", "lane", "request", "step")
 
-    def __init__(self, call_id: str, lane: bytes, request: Request | None, asker: Record | None) -> None:
+    def __init__(self, call_id: str, lane: bytes, request: ToolRequest | None, asker: Record | None) -> None:
         self.call_id = call_id
         self.id_is_real = bool(call_id)
         self.lane = lane
@@ -119,7 +119,7 @@ class Pairing:
                 ]
                 self._slots.append(slot)
 
-    def _see_echoes(self, call: Record, echoes: list[Echo]) -> None:
+    def _see_echoes(self, call: Record, echoes: list[ResultInPrompt]) -> None:
         by_id = {echo.call_id: echo for echo in echoes}
         answered, waiting = [], []
         for slot in self._slots:
@@ -142,7 +142,7 @@ class Pairing:
             return False
         return any(other.lane == call.lane and other.call_id == slot.call_id for other in self._slots)
 
-    def _pair_loose(self, call: Record, loose: list[Echo]) -> list[tuple[_Slot, Echo]]:
+    def _pair_loose(self, call: Record, loose: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
         """Fresh results whose id is missing, or is on no request and no span."""
         last = self._last_call.get(call.lane)
         slots = [slot for slot in self._slots if slot.lane == call.lane and _is_since(slot, last)]
@@ -162,7 +162,7 @@ class Pairing:
             pairs += [(_Slot(echo.call_id, call.lane, call.prompt.request_for(echo), None), echo) for echo in loose]
         return pairs
 
-    def _answer(self, slot: _Slot, echo: Echo, call: Record) -> None:
+    def _answer(self, slot: _Slot, echo: ResultInPrompt, call: Record) -> None:
         step = slot.step
         if step is None:
             if self._may_infer and not self._has_unpaired_span(slot):
@@ -178,7 +178,7 @@ class Pairing:
             return True
         return any(other.request is None and other.lane == slot.lane and not other.id_is_real for other in self._slots)
 
-    def _infer(self, slot: _Slot, shown: Reading, call: Record) -> Record:
+    def _infer(self, slot: _Slot, shown: ResultSummary, call: Record) -> Record:
         asker, name = slot.asker or call, slot.name or UNKNOWN
         start = min(asker.end, call.start) if slot.asker else call.start
         step = Record(call.span_id, "tool", name, start, call.start, agent=asker.agent, lane=asker.lane, run=asker.run)
@@ -216,7 +216,7 @@ def _put_inside(step: Record, outer: Record) -> None:
         step.agent, step.lane, step.told_by_outer = outer.agent, outer.lane, is_told
 
 
-def _reveals(shown: Reading) -> bool:
+def _reveals(shown: ResultSummary) -> bool:
     """Frameworks pass "" for both None and an empty list."""
     return shown.size > 0
 
@@ -244,7 +244,7 @@ def _is_since(slot: _Slot, last_call: Record | None) -> bool:
     return last_call is None or (slot.step is not None and slot.step.start >= last_call.start)
 
 
-def _match(slots: list[_Slot], echoes: list[Echo]) -> list[tuple[_Slot, Echo]]:
+def _match(slots: list[_Slot], echoes: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
     """By content, then by order if as many are left on each side."""
     pairs = []
     slots, echoes = list(slots), list(echoes)
@@ -260,7 +260,7 @@ def _match(slots: list[_Slot], echoes: list[Echo]) -> list[tuple[_Slot, Echo]]:
     return pairs
 
 
-def _may_pair(slot: _Slot, echo: Echo) -> bool:
+def _may_pair(slot: _Slot, echo: ResultInPrompt) -> bool:
     if echo.name and slot.name and echo.name != slot.name:
         return False
     # An id that is on a span and on no request may be the emitter's own.

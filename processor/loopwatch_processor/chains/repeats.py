@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from loopwatch_core.prompts import Echo
+from loopwatch_core.prompts import ResultInPrompt
 from loopwatch_processor.record import Record
 
 
@@ -20,10 +20,10 @@ def without_repeats(records: list[Record]) -> list[Record]:
     return lighter
 
 
-def _emptied(echo: Echo, excerpts: dict[int, str]) -> Echo:
+def _emptied(echo: ResultInPrompt, excerpts: dict[int, str]) -> ResultInPrompt:
     reading = echo.reading
     if excerpts.get(reading.digest) == reading.excerpt:
-        return Echo(echo.call_id, echo.name, replace(reading, excerpt=""), echo.fresh)
+        return ResultInPrompt(echo.call_id, echo.name, replace(reading, excerpt=""), echo.fresh)
     excerpts.setdefault(reading.digest, reading.excerpt)
     return echo
 

@@ -9,7 +9,7 @@ from loopwatch_core.conversations import Conversations
 from loopwatch_core.follow_ups import follow_up
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Origin
-from loopwatch_processor.chains.judged import Run
+from loopwatch_processor.chains.judged import JudgedRun
 from loopwatch_processor.record import Evaluation
 
 _KEPT: Final = 3  # turns of a conversation, since runs are not always judged in their order
@@ -33,7 +33,7 @@ class Turns:
         self._window = rules.implicit_window * 1e9
         self._latest: Conversations[list[_Turn]] = Conversations()
 
-    def see(self, trace_id: bytes, run: Run) -> list[Evaluation]:
+    def see(self, trace_id: bytes, run: JudgedRun) -> list[Evaluation]:
         root = run.record
         origin, answered = root.origin, run.state == "completed"
         turn = _Turn(root.start, root.end, trace_id, root.span_id, origin, run.question, root.follow_up, answered)

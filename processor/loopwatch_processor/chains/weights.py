@@ -12,7 +12,7 @@ _PART: Final = 160  # a small struct with a string or two
 _SAMPLED: Final = 13  # one record in so many. A prime, so that it does not keep step with a run's pattern
 
 
-class Scale:
+class MemoryEstimator:
     """Weighing every record would cost a tenth of the speed. Errors of single traces cancel out in the sum."""
 
     def __init__(self) -> None:

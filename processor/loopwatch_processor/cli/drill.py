@@ -62,9 +62,9 @@ def _run(args: argparse.Namespace, program: list[str]) -> int:
 
     named = [text.partition(":") for text in args.fault or (fault.name for fault in DEFAULT_FAULTS)]
     faults = list(dict.fromkeys(fault_of(name, target, args.reason) for name, _, target in named))
-    sources = [alerts.Source("Prometheus", args.prometheus)] if args.prometheus is not None else []
-    sources += [alerts.Source("Alertmanager", args.alertmanager)] if args.alertmanager is not None else []
-    request = command.Request(program, faults, args.timeout, sources, args.alert_timeout, args.config)
+    sources = [alerts.AlertSource("Prometheus", args.prometheus)] if args.prometheus is not None else []
+    sources += [alerts.AlertSource("Alertmanager", args.alertmanager)] if args.alertmanager is not None else []
+    request = command.DrillRequest(program, faults, args.timeout, sources, args.alert_timeout, args.config)
     results = command.carry_out(request, load_settings(args))
     passed = command.has_passed(results, args.require, were_chosen=bool(args.fault))
     if args.format == "json":

@@ -19,9 +19,9 @@ from loopwatch_processor.cli.reading import print_json
 from loopwatch_processor.terminal import say
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.evaluate.judge import Judge
+    from loopwatch_processor.learning.evaluate.judge import ModelJudge
     from loopwatch_processor.learning.evaluate.matching import Matches
-    from loopwatch_processor.learning.evaluate.results import Result
+    from loopwatch_processor.learning.evaluate.results import ScoredRun
 
 _SCORES: Final = (
     *("task", "tool_choice", "argument_completeness", "argument_accuracy"),
@@ -51,7 +51,7 @@ def add_parser(commands: Commands) -> None:
 
 def _evaluate(args: argparse.Namespace) -> int:
     from loopwatch_processor.learning.evaluate.case_file import read_cases
-    from loopwatch_processor.learning.evaluate.judge import Judge
+    from loopwatch_processor.learning.evaluate.judge import ModelJudge
     from loopwatch_processor.learning.evaluate.matching import match
     from loopwatch_processor.learning.evaluate.originals import Originals
     from loopwatch_processor.learning.evaluate.results import evaluate, models_of
@@ -61,7 +61,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     _check_flags(args)
     settings, cases = load_settings(args), read_cases(args.cases)
     with ExitStack() as stack:
-        judge = Judge(stack.enter_context(Llm(settings))) if args.judge else None
+        judge = ModelJudge(stack.enter_context(Llm(settings))) if args.judge else None
         originals = Originals(stack.enter_context(tempfile.TemporaryFile()))
         matches = match(cases, TraceReader(settings.rules, args.match, originals).read(args.paths or ["-"]))
         _tell_of_unmatched(matches, args.match)
@@ -97,7 +97,7 @@ def _tell_of_unmatched(matches: "Matches", attribute: str) -> None:
         )
 
 
-def _print(results: Sequence["Result"], matches: "Matches", args: argparse.Namespace) -> None:
+def _print(results: Sequence["ScoredRun"], matches: "Matches", args: argparse.Namespace) -> None:
     from loopwatch_processor.learning.evaluate.report import text_report
     from loopwatch_processor.learning.evaluate.results import as_row
 
@@ -122,14 +122,14 @@ def _print(results: Sequence["Result"], matches: "Matches", args: argparse.Names
         _name(left_out, f"run(s) have no known `{args.score}` score and are left out (--format text says why)")
 
 
-def _tell_of_judge(judge: "Judge") -> None:
+def _tell_of_judge(judge: "ModelJudge") -> None:
     for why, count in (+judge.unknowns).most_common(_MOST_NAMED):
         say(f"{count:,} of the judge's answers are unknown: {why}")
     if judge.error is not None:
         raise judge.error
 
 
-def _store(results: Sequence["Result"], settings: Settings) -> None:
+def _store(results: Sequence["ScoredRun"], settings: Settings) -> None:
     from loopwatch_processor.learning.evaluate.results import as_evaluations
     from loopwatch_processor.learning.evaluations.importing import store_evaluations
     from loopwatch_processor.store.database import Database

@@ -19,7 +19,7 @@ from loopwatch_processor.cli.flags import (
 from loopwatch_processor.cli.reading import print_json
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.gate.gating import Request
+    from loopwatch_processor.learning.gate.gating import GateRequest
     from loopwatch_processor.store.database import Database
 
 
@@ -78,9 +78,9 @@ def _gate(args: argparse.Namespace) -> int:
     return 0 if verdict.accepted else 1
 
 
-def _request(args: argparse.Namespace) -> "Request":
-    from loopwatch_processor.learning.gate.checks import Limits
-    from loopwatch_processor.learning.gate.gating import Request
+def _request(args: argparse.Namespace) -> "GateRequest":
+    from loopwatch_processor.learning.gate.checks import GateLimits
+    from loopwatch_processor.learning.gate.gating import GateRequest
 
     if args.margin is not None and not args.no_worse:
         raise UsageError("--margin goes with --no-worse.")
@@ -88,10 +88,10 @@ def _request(args: argparse.Namespace) -> "Request":
     if clash := next((path for path in (args.junit, args.markdown) if path and os.path.realpath(path) in inputs), None):
         raise UsageError(f"{clash} holds results, and the report would overwrite them.")
     given = {"margin": args.margin, "cost_rise": args.max_cost_rise}
-    return Request(
+    return GateRequest(
         args.baseline,
         args.candidate,
-        Limits(args.no_worse, **{name: value for name, value in given.items() if value is not None}),
+        GateLimits(args.no_worse, **{name: value for name, value in given.items() if value is not None}),
         baseline_name=args.baseline_name,
         candidate_name=args.candidate_name,
         evaluation=args.evaluation,

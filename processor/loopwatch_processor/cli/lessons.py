@@ -19,7 +19,7 @@ from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_core.lessons import Scope
-    from loopwatch_processor.learning.lessons.shelf import Entry, Shelf
+    from loopwatch_processor.learning.lessons.shelf import LessonRepository, StoredLesson
     from loopwatch_processor.store.store import Store
 
 _SCOPES = ("task", "project", "global")
@@ -69,11 +69,11 @@ def _add_lesson_flags(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def _opened(args: argparse.Namespace) -> "Iterator[tuple[Store, Shelf]]":
-    from loopwatch_processor.learning.lessons.shelf import Shelf
+def _opened(args: argparse.Namespace) -> "Iterator[tuple[Store, LessonRepository]]":
+    from loopwatch_processor.learning.lessons.shelf import LessonRepository
 
     with open_store(args) as store:
-        yield store, Shelf(store.database, load_settings(args))
+        yield store, LessonRepository(store.database, load_settings(args))
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -99,7 +99,7 @@ def _add(args: argparse.Namespace) -> int:
         return _show(args, _accepted(args, store, shelf) if args.proposal else _written(args, shelf), shelf)
 
 
-def _written(args: argparse.Namespace, shelf: "Shelf") -> "Entry":
+def _written(args: argparse.Namespace, shelf: "LessonRepository") -> "StoredLesson":
     scope: Scope = args.scope or ("task" if args.conversation else "project")
     project = args.for_project or (load_settings(args).project if scope != "global" else None)
     if not project and scope != "global":
@@ -117,7 +117,7 @@ def _written(args: argparse.Namespace, shelf: "Shelf") -> "Entry":
     )
 
 
-def _accepted(args: argparse.Namespace, store: "Store", shelf: "Shelf") -> "Entry":
+def _accepted(args: argparse.Namespace, store: "Store", shelf: "LessonRepository") -> "StoredLesson":
     from loopwatch_processor.learning.reflect.proposals import Proposals
 
     if flag := next((name.removeprefix("for_") for name in _NOT_WITH_A_PROPOSAL if getattr(args, name)), None):
@@ -134,7 +134,7 @@ def _change(args: argparse.Namespace) -> int:
     return _show(args, entry, shelf)
 
 
-def _show(args: argparse.Namespace, entry: "Entry", shelf: "Shelf") -> int:
+def _show(args: argparse.Namespace, entry: "StoredLesson", shelf: "LessonRepository") -> int:
     from loopwatch_processor.learning.lessons import output
 
     if args.format == "json":

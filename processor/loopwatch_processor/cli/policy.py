@@ -23,10 +23,10 @@ from loopwatch_processor.cli.signing import add_signature_flags, signer
 from loopwatch_processor.terminal import plain
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.policies.operations import Operations, Reference
-    from loopwatch_processor.learning.policies.rows import Change
+    from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
+    from loopwatch_processor.learning.policies.rows import PolicyChange
 
-_Action = Callable[[argparse.Namespace, "Operations", Settings], None]
+_Action = Callable[[argparse.Namespace, "PolicyOperations", Settings], None]
 
 
 def add_parser(commands: Commands) -> None:
@@ -79,16 +79,16 @@ def _action(
 
 
 def _run(act: _Action, args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.policies.operations import Operations
+    from loopwatch_processor.learning.policies.operations import PolicyOperations
     from loopwatch_processor.store.store import Store
 
     settings = load_settings(args)
     with Store.open(settings) as store:
-        act(args, Operations(store.database), settings)
+        act(args, PolicyOperations(store.database), settings)
     return 0
 
 
-def _add(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _add(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     from loopwatch_processor.learning.policies import answers, output, values
 
     value = values.of_text(args.value, args.is_json) if args.file is None else values.of_file(args.file, args.is_json)
@@ -103,21 +103,21 @@ def _add(args: argparse.Namespace, operations: "Operations", _settings: Settings
         print(f"The store holds no run of {place}; check --service and --environment.", file=sys.stderr)
 
 
-def _canary(args: argparse.Namespace, operations: "Operations", settings: Settings) -> None:
+def _canary(args: argparse.Namespace, operations: "PolicyOperations", settings: Settings) -> None:
     share = settings.canary_share if args.share is None else args.share
     lasting = settings.canary_time if args.lasting is None else args.lasting
     _report(args, operations, operations.canary(_reference(args), share, lasting, signer(args.by), args.reason))
 
 
-def _promote(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _promote(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     _report(args, operations, operations.promote(_reference(args), signer(args.by), args.reason, args.override))
 
 
-def _rollback(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _rollback(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     _report(args, operations, operations.rollback(_reference(args), signer(args.by), args.reason))
 
 
-def _report(args: argparse.Namespace, operations: "Operations", changes: "Sequence[Change]") -> None:
+def _report(args: argparse.Namespace, operations: "PolicyOperations", changes: "Sequence[PolicyChange]") -> None:
     from loopwatch_processor.learning.policies import output
 
     if args.format == "json":
@@ -129,7 +129,7 @@ def _report(args: argparse.Namespace, operations: "Operations", changes: "Sequen
     print(output.state_line(operations.state(changes[0].target)))
 
 
-def _history(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _history(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     from loopwatch_processor.learning.policies import output
 
     changes = operations.records.history(args.limit, 0, **_filters(args))
@@ -139,7 +139,7 @@ def _history(args: argparse.Namespace, operations: "Operations", _settings: Sett
         print(*output.history_lines(changes), sep="\n")
 
 
-def _list(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _list(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     from loopwatch_processor.learning.policies import output
     from loopwatch_processor.learning.policies.standings import standings
 
@@ -151,7 +151,7 @@ def _list(args: argparse.Namespace, operations: "Operations", _settings: Setting
         print(*output.standing_lines(found), sep="\n")
 
 
-def _show(args: argparse.Namespace, operations: "Operations", _settings: Settings) -> None:
+def _show(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
     from loopwatch_processor.learning.policies import output
 
     version = operations.version(_reference(args))

@@ -10,7 +10,7 @@ import grpc
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
-from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.address import ListenAddress
 from loopwatch_proto.control import ControlStub
 
 TIMEOUT: Final = 15.0
@@ -23,10 +23,10 @@ class Client(NamedTuple):
     metadata: tuple[tuple[str, str], ...]
 
 
-class Opened(NamedTuple):
+class ControlChannel(NamedTuple):
     channel: grpc.Channel
     metadata: tuple[tuple[str, str], ...]
-    address: Address
+    address: ListenAddress
     is_secure: bool
 
 
@@ -42,7 +42,7 @@ def connect(settings: Settings) -> Iterator[Client]:
             raise UsageError(_explained(error, address, is_secure)) from error
 
 
-def open_channel(settings: Settings, endpoint: str | None, token: str | None) -> Opened:
+def open_channel(settings: Settings, endpoint: str | None, token: str | None) -> ControlChannel:
     """With no endpoint, to where `serve` listens with these settings."""
     address, is_secure = _target(settings, endpoint)
     token = (token or "").strip()
@@ -53,19 +53,19 @@ def open_channel(settings: Settings, endpoint: str | None, token: str | None) ->
         channel = grpc.secure_channel(str(address), grpc.ssl_channel_credentials(_trusted(settings)), options)
     else:
         channel = grpc.insecure_channel(str(address), options)
-    return Opened(channel, (("authorization", f"Bearer {token}"),) if token else (), address, is_secure)
+    return ControlChannel(channel, (("authorization", f"Bearer {token}"),) if token else (), address, is_secure)
 
 
-def _target(settings: Settings, endpoint: str | None) -> tuple[Address, bool]:
+def _target(settings: Settings, endpoint: str | None) -> tuple[ListenAddress, bool]:
     if not endpoint:
-        host, port = Address.parse(settings.grpc)
-        return Address("localhost" if host in ("0.0.0.0", "::") else host, port), bool(settings.tls_cert)
+        host, port = ListenAddress.parse(settings.grpc)
+        return ListenAddress("localhost" if host in ("0.0.0.0", "::") else host, port), bool(settings.tls_cert)
     wanted = "The endpoint must be HOST:PORT, or a grpc://, grpcs://, http:// or https:// URL."
     try:
         url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
         if url.scheme not in _PORTS or not url.hostname or " " in url.hostname:
             raise UsageError(wanted)
-        address = Address(url.hostname, url.port or _PORTS[url.scheme])
+        address = ListenAddress(url.hostname, url.port or _PORTS[url.scheme])
     except ValueError:
         raise UsageError(wanted) from None  # the cause could quote a password
     return address, url.scheme in ("grpcs", "https") or (not url.scheme and bool(settings.tls_ca))
@@ -81,7 +81,7 @@ def _trusted(settings: Settings) -> bytes | None:
         raise UsageError(f"Cannot read {settings.tls_ca} (tls_ca): {error.strerror}.") from error
 
 
-def _explained(error: grpc.RpcError, address: Address, is_secure: bool) -> str:
+def _explained(error: grpc.RpcError, address: ListenAddress, is_secure: bool) -> str:
     code, details = error.code().name, error.details() or ""
     if code in ("INVALID_ARGUMENT", "FAILED_PRECONDITION"):
         return details

@@ -1,17 +1,17 @@
 """Between the processor's own types and the protocol's."""
 
 from loopwatch_core.fleet.names import BreakerId, as_part
-from loopwatch_processor.breakers.board import Agent, Standing
+from loopwatch_processor.breakers.board import Standing, Subscriber
 from loopwatch_processor.breakers.operations import Status
-from loopwatch_processor.breakers.store import Change
+from loopwatch_processor.breakers.store import BreakerChange
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import state_number
 
 
-def agent_in(request: pb.WatchRequest) -> Agent:
+def agent_in(request: pb.WatchRequest) -> Subscriber:
     services = sorted({(as_part(service.name), as_part(service.environment)) for service in request.services})
     except_tools = sorted(set(map(as_part, request.except_tools)))
-    return Agent(tuple(services), request.blocks, tuple(except_tools), request.obeys_forced_open)
+    return Subscriber(tuple(services), request.blocks, tuple(except_tools), request.obeys_forced_open)
 
 
 def of_standing(name: BreakerId, standing: Standing, now: float) -> pb.BreakerUpdate:
@@ -26,7 +26,7 @@ def of_status(status: Status) -> pb.Breaker:
     return pb.Breaker(id=_of_name(fields.pop("breaker")), **fields)
 
 
-def of_change(change: Change) -> pb.Change:
+def of_change(change: BreakerChange) -> pb.Change:
     return pb.Change(
         id=_of_name(change.breaker),
         time=change.at,

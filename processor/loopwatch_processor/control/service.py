@@ -17,7 +17,7 @@ from loopwatch_processor.breakers.operations import Status
 from loopwatch_processor.control import messages
 from loopwatch_processor.control.feeds import Feed
 from loopwatch_processor.control.ids import name_in
-from loopwatch_processor.control.watches import MOST_WATCHERS, Watches
+from loopwatch_processor.control.watches import MOST_WATCHERS, Streams
 from loopwatch_processor.receive.grpc_receiver import authorization_in
 from loopwatch_processor.store.database import StoreError
 from loopwatch_proto import control_pb2 as pb
@@ -52,7 +52,7 @@ class ControlService:
     ) -> None:
         self._fleet = fleet
         self._access = access
-        self._watches = Watches(fleet.board, most_watchers, policies, lessons)
+        self._watches = Streams(fleet.board, most_watchers, policies, lessons)
         self._health = health.HealthServicer()
         # None of them is the pool that receives spans. Threads start on demand, and the spare ones refuse watchers.
         self._watching = ThreadPoolExecutor(most_watchers + _REQUEST_THREADS, thread_name_prefix="control-watch")

@@ -9,7 +9,7 @@ from typing import Final
 import grpc
 
 from loopwatch_core.fleet.names import BreakerId
-from loopwatch_processor.breakers.board import Agent, Board, Standing
+from loopwatch_processor.breakers.board import Standing, StateCache, Subscriber
 from loopwatch_processor.control import messages
 from loopwatch_processor.control.feeds import Feed, Subscription
 from loopwatch_processor.metrics import limits
@@ -26,9 +26,13 @@ _FIRST_READ_SECONDS: Final = 2.0
 _WARN_EVERY: Final = 60.0
 
 
-class Watches:
+class Streams:
     def __init__(
-        self, board: Board, limit: int, policies: Feed[pb.Policy] | None = None, lessons: Feed[pb.Lesson] | None = None
+        self,
+        board: StateCache,
+        limit: int,
+        policies: Feed[pb.Policy] | None = None,
+        lessons: Feed[pb.Lesson] | None = None,
     ) -> None:
         self._board = board
         self._limit = limit
@@ -62,7 +66,7 @@ class Watches:
             self._release(wake)
             context.cancel()
 
-    def _admit(self, agent: Agent, wake: threading.Event, context: grpc.ServicerContext, subscribes: bool) -> None:
+    def _admit(self, agent: Subscriber, wake: threading.Event, context: grpc.ServicerContext, subscribes: bool) -> None:
         with self._lock:
             if self._is_closed:
                 context.abort(grpc.StatusCode.UNAVAILABLE, "The processor is stopping.")
@@ -92,7 +96,7 @@ class Watches:
         self._board.leave(wake)
         wake.set()
 
-    def _stream(self, agent: Agent, wake: threading.Event, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
+    def _stream(self, agent: Subscriber, wake: threading.Event, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
         policies = Subscription(self._policies if request.wants_policies else None, request)
         lessons = Subscription(self._lessons if request.wants_lessons else None, request)
         self._board.loaded.wait(_FIRST_READ_SECONDS)

@@ -32,7 +32,7 @@ _TRIM_TO = 300
 _NOTES_THAT_FIT = 60
 
 
-class State(TypedDict, total=False):
+class TicketState(TypedDict, total=False):
     question: str
     topic: str
     articles: list[str]
@@ -121,25 +121,25 @@ class Notes(InMemoryStore):
 def _help_desk(shop: Shop) -> Any:
     agent, notes = _support_agent(shop), Notes(_NOTES_THAT_FIT if shop.faulty else float("inf"))
 
-    def router(state: State) -> State:
+    def router(state: TicketState) -> TicketState:
         """Sent back with nothing found, it tries another word."""
         topic = state["question"].partition(": ")[2]
         return {"topic": SYNONYMS.get(topic, topic) if "articles" in state else topic}
 
-    def retriever(state: State) -> State:
+    def retriever(state: TicketState) -> TicketState:
         return {"articles": [found.page_content for found in HelpCentre().invoke(state["topic"])]}
 
-    def support(state: State) -> State:
+    def support(state: TicketState) -> TicketState:
         prompt = "\n".join([state["question"], *state.get("articles", [])])
         return {"answer": agent.invoke({"messages": [("user", prompt)]})["messages"][-1].content}
 
-    def note_taker(state: State) -> None:
+    def note_taker(state: TicketState) -> None:
         try:
             notes.put(("tickets",), state["question"], {"answer": state["answer"]})
         except RuntimeError:
             log.debug("could not save a note")
 
-    graph = StateGraph(State)
+    graph = StateGraph(TicketState)
     for node in (router, retriever, support, note_taker):
         graph.add_node(node)
     graph.add_edge(START, "router")

@@ -7,7 +7,7 @@ from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.flattened import flat_documents
 from loopwatch_processor.dialects.layout import Layout
-from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.readings import ResultCache
 from loopwatch_processor.dialects.values import Attributes, content
 from loopwatch_processor.record import Record
 
@@ -19,7 +19,7 @@ _STAND_INS = (("gcp.vertex.agent.tool_response", b"{}"), ("output", b"null"))
 _INJECTED = ("tool_call_id", "tool_context", "run_manager", "callbacks", "runtime", "_meta")
 
 
-def read_call(record: Record, attributes: Attributes, layout: Layout, readings: Readings) -> None:
+def read_call(record: Record, attributes: Attributes, layout: Layout, readings: ResultCache) -> None:
     if layout.call_id:
         record.call_id = content(attributes[layout.call_id])[:200].decode("utf-8", "replace").strip('"')
     if layout.arguments:

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import UNSET, Struct
 from xxhash import xxh3_64_intdigest
 
-from loopwatch_core.prompts import Echo, Prompt, PromptBuilder, Reply, Request, clip_answer
+from loopwatch_core.prompts import Prompt, PromptBuilder, Reply, ResultInPrompt, ToolRequest, clip_answer
 from loopwatch_core.tool_names import FINAL_ANSWERS
 from loopwatch_processor.dialects.messages import ITEM_ID, MAX_ID, arguments_of
-from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.readings import ResultCache
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def read_reply(content: bytes) -> Reply | None:
         if part.type == "tool_call":
             if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
                 return None
-            requests.append(Request(part.id[:MAX_ID], part.name[:MAX_ID], arguments_of(part.arguments)))
+            requests.append(ToolRequest(part.id[:MAX_ID], part.name[:MAX_ID], arguments_of(part.arguments)))
     if requests:
         return Reply(requests)
     return Reply([], clip_answer(parts[0].content)) if len(parts) == 1 and parts[0].content else None
@@ -70,7 +70,7 @@ def read_reply(content: bytes) -> Reply | None:
 class ConventionalPrompts:
     """Most emitters send the whole history with each call. Only what follows a trace's last prompt is decoded."""
 
-    def __init__(self, readings: Readings) -> None:
+    def __init__(self, readings: ResultCache) -> None:
         self._read = readings.of_data
         self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
 
@@ -99,11 +99,11 @@ class ConventionalPrompts:
             return start.followed_by(echo)
         return _add(PromptBuilder(start), messages).build(self._read)
 
-    def _lone_result(self, message: _Message) -> Echo | None:
+    def _lone_result(self, message: _Message) -> ResultInPrompt | None:
         if message.role == "tool" and len(message.parts) == 1:
             part = message.parts[0]
             if part.type == "tool_call_response" and part.response is not UNSET and part.id:
-                return Echo(part.id[:MAX_ID], "", self._read(part.response), True)
+                return ResultInPrompt(part.id[:MAX_ID], "", self._read(part.response), True)
         return None
 
 

@@ -14,7 +14,7 @@ from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.origins import origin_of
-from loopwatch_processor.dialects.outlines import Outline
+from loopwatch_processor.dialects.outlines import SpanShape
 from loopwatch_processor.dialects.values import Attributes
 from loopwatch_processor.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -38,7 +38,7 @@ def read_evaluations(logs: view.Logs) -> Iterator[Evaluation]:
 
 
 def span_evaluations(
-    trace_id: bytes, span: Record, outline: Outline, attributes: Attributes, events: Sequence[view.Event]
+    trace_id: bytes, span: Record, outline: SpanShape, attributes: Attributes, events: Sequence[view.Event]
 ) -> tuple[Evaluation, ...]:
     """Not the score in a step's own attributes, which counts when the step is judged."""
     own = partial(outline.layout.label, attributes)

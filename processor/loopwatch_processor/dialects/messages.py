@@ -7,8 +7,8 @@ from typing import Any, Final
 import msgspec
 
 from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_text
-from loopwatch_core.prompts import Prompt, PromptBuilder, Reply, Request, clip_answer
-from loopwatch_core.results import Reading
+from loopwatch_core.prompts import Prompt, PromptBuilder, Reply, ToolRequest, clip_answer
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.tool_names import FINAL_ANSWERS
 
 # Stands in for the call id of a result that a framework wrote into the text of a message.
@@ -38,7 +38,7 @@ _EXECUTION_LOGS: Final = re.compile(r"Execution logs:\n(.*?)\n?Last output from 
 Message = dict[str, Any]
 
 
-def read_prompt(data: Any, read: Callable[[Any], Reading], name_calls: bool) -> Prompt | None:
+def read_prompt(data: Any, read: Callable[[Any], ResultSummary], name_calls: bool) -> Prompt | None:
     """`name_calls` is for a call that has no other span beside it to say which tools its results come from."""
     builder = PromptBuilder()
     last_user_text = ""
@@ -55,7 +55,7 @@ def read_prompt(data: Any, read: Callable[[Any], Reading], name_calls: bool) -> 
 
 
 def read_reply(data: Any) -> Reply | None:
-    requests: list[Request] = []
+    requests: list[ToolRequest] = []
     texts: list[str] = []
     messages = [{"content": data}] if isinstance(data, str) else _messages(data)
     for message in messages:
@@ -168,7 +168,7 @@ def _add_result(builder: PromptBuilder, part: Message) -> bool:
     return True
 
 
-def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], Reading]) -> None:
+def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], ResultSummary]) -> None:
     """ReAct-style agents show a result as the user's text. It counts only if it answers a call."""
     markers = list(_OBSERVATION.finditer(text))
     if not markers:
@@ -182,7 +182,7 @@ def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], Reading]) 
         prompt.add_echo(OBSERVED, reading)
 
 
-def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) -> None:
+def _add_reply_part(part: Message, requests: list[ToolRequest], texts: list[str]) -> None:
     kind = part.get("type")
     if kind == "text" or (kind != "tool_call" and "text" in part):
         texts.append(_text_of(part))
@@ -198,7 +198,7 @@ def _add_reply_part(part: Message, requests: list[Request], texts: list[str]) ->
     call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")
     if call_id.startswith(ITEM_ID):
         call_id = ""
-    requests.append(Request(call_id, name, arguments_of(given)))
+    requests.append(ToolRequest(call_id, name, arguments_of(given)))
 
 
 def _call_in(part: Message) -> Message:

@@ -11,7 +11,7 @@ from loopwatch_processor.dialects import conventional, messages, values
 from loopwatch_processor.dialects.events import event_messages
 from loopwatch_processor.dialects.flattened import flat_messages
 from loopwatch_processor.dialects.layout import Layout, Numbered
-from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.readings import ResultCache
 from loopwatch_processor.dialects.values import Attributes, content
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -22,7 +22,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def read_messages(
-    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, readings: Readings
+    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, readings: ResultCache
 ) -> None:
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)

@@ -16,7 +16,7 @@ _MAX_CACHED_BYTES: Final = 4 * 1024 * 1024  # names with ids in them never recur
 _BYTES_OF_AN_ENTRY: Final = 600
 
 
-class Outline(Struct, gc=False):
+class SpanShape(Struct, gc=False):
     name: bytes
     size: int  # how many attributes
     layout: Layout
@@ -28,7 +28,7 @@ class Outline(Struct, gc=False):
     identities: dict[object, Identity] = {}
 
 
-class Outlines(dict[bytes, Outline]):
+class ShapeCache(dict[bytes, SpanShape]):
     """Decodes on a miss."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Outlines(dict[bytes, Outline]):
         self._cached_bytes = 0
         self.with_too_many_keys = 0
 
-    def __missing__(self, encoded: bytes) -> Outline:
+    def __missing__(self, encoded: bytes) -> SpanShape:
         self._make_room(len(encoded))
         span = view.Outlines.Span.FromString(encoded)
         size = len(span.attributes.key)
@@ -45,7 +45,7 @@ class Outlines(dict[bytes, Outline]):
         layout = self._layouts[keys] = self._layouts.get(keys) or layout_of(keys)
         status = span.status
         error = status.message[:1024].decode("utf-8", "replace") if status.code == _STATUS_ERROR else None
-        outline = self[encoded] = Outline(
+        outline = self[encoded] = SpanShape(
             name=span.name,
             size=size,
             layout=layout,
@@ -57,7 +57,7 @@ class Outlines(dict[bytes, Outline]):
         )
         return outline
 
-    def identify(self, outline: Outline, naming: object, attributes: Attributes) -> Identity:
+    def identify(self, outline: SpanShape, naming: object, attributes: Attributes) -> Identity:
         self._make_room(len(repr(naming)))
         identity = outline.identities[naming] = identify(outline.name, attributes, outline.layout)
         identity.blank.remote_parent = outline.remote_parent

@@ -26,9 +26,9 @@ from loopwatch_processor.dialects.kinds import Meaning
 from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.models import LONGEST_KEPT, read_messages, read_reply, shrink_context
 from loopwatch_processor.dialects.origins import with_policy, with_version
-from loopwatch_processor.dialects.outlines import Outline, Outlines
+from loopwatch_processor.dialects.outlines import ShapeCache, SpanShape
 from loopwatch_processor.dialects.probes import read_probe
-from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.readings import ResultCache
 from loopwatch_processor.dialects.stated import Stated, read_stated, stated_findings
 from loopwatch_processor.dialects.values import COUNTS, LABELS, Attributes, content
 from loopwatch_processor.dialects.wire import Spans
@@ -51,16 +51,16 @@ class SpanReader:
 
     def __init__(self, rules: Rules) -> None:
         self.errors = 0
-        self.outlines = Outlines()
+        self.outlines = ShapeCache()
         self._rules = rules
-        self._readings = Readings(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
+        self._readings = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._readings)
 
     @property
     def too_deep(self) -> int:
         return self._readings.too_deep
 
-    def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, Outline]]:
+    def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, SpanShape]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
         origin, values, outlines, at = spans.origin, spans.values, self.outlines, 0
         head = named = b""
@@ -157,7 +157,7 @@ class SpanReader:
     def _read_the_rest(
         self,
         record: Record,
-        outline: Outline,
+        outline: SpanShape,
         stated: Stated | None,
         attributes: Attributes,
         events: Sequence[view.Event],

@@ -17,7 +17,7 @@ _FEW_STRETCHES: Final = 3
 _MANY_STRETCHES: Final = 10
 
 
-class Evidence(NamedTuple):
+class RunWeightedRates(NamedTuple):
     """The two rates, with each run cut down to the usual size so that a few stuck ones cannot drown the rest."""
 
     before: Share
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     design_effect: float  # how many of their calls are worth one independent observation
 
 
-def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> Evidence:
+def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> RunWeightedRates:
     sides = baseline, candidate
     at_place = {"agent": measure.place.agent, "step": measure.place.step}
     old, new = (side.source.hits_by_run(replace(side.wanted, **at_place), measure.hits) for side in sides)
@@ -35,7 +35,7 @@ def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> Evidence:
     unsteadiness = max(map(rates.unsteadiness, timelines))
     before, after = baseline.share(measure), candidate.share(measure)
     if measure.name == "run_state":
-        return Evidence(before, after, unsteadiness)
+        return RunWeightedRates(before, after, unsteadiness)
     if sizes := [*old.values(), *new.values()]:
         cap = max(_LEAST_CAP, rates.usual_size(sizes))
         burst = rates.burst_size(min(size, cap) for size in sizes)
@@ -47,13 +47,13 @@ def evidence_of(measure: Measure, baseline: Side, candidate: Side) -> Evidence:
         burst = _assumed_burst(measure, sides)
     # Where most calls are hits, it is the others that may all come from a few runs.
     others = (before.hits + after.hits) / max(1, sum(side.total("run") for side in sides))
-    return Evidence(before, after, max(burst, others, unsteadiness))
+    return RunWeightedRates(before, after, max(burst, others, unsteadiness))
 
 
-def _of_runs(old: list[Share], new: list[Share]) -> Evidence:
+def _of_runs(old: list[Share], new: list[Share]) -> RunWeightedRates:
     cap = rates.usual_size(run.total for run in old + new)
     old, new = ([run if run.total <= cap else Share(run.rate * cap, cap) for run in runs] for runs in (old, new))
-    return Evidence(rates.pooled(old), rates.pooled(new), rates.design_effect(old + new))
+    return RunWeightedRates(rates.pooled(old), rates.pooled(new), rates.design_effect(old + new))
 
 
 def _capped(share: Share, sample: Counter[str], cap: float) -> Share:

@@ -12,7 +12,7 @@ from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor import periods
 from loopwatch_processor.diff.comparison import Comparison, compare
 from loopwatch_processor.diff.sides import Side
-from loopwatch_processor.diff.sources import HOUR, MINUTE, Source, Stored
+from loopwatch_processor.diff.sources import HOUR, MINUTE, CountSource, Stored
 from loopwatch_processor.periods import Period
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
@@ -54,7 +54,7 @@ def answer(store: Store, question: Question, now: int) -> Comparison:
     return answer_within(Stored(store), question, now)
 
 
-def answer_within(source: Source, question: Question, now: int) -> Comparison:
+def answer_within(source: CountSource, question: Question, now: int) -> Comparison:
     if (extent := source.extent()) is None:
         raise UsageError("There is nothing to compare: no run has been seen yet.")
     old, new = _periods(question, now)
@@ -68,7 +68,7 @@ def answer_within(source: Source, question: Question, now: int) -> Comparison:
     return _compare(question, *(_side(source, wanted, question) for wanted in filters))
 
 
-def answer_between(sources: tuple[Source, Source], labels: tuple[str, str], question: Question) -> Comparison:
+def answer_between(sources: tuple[CountSource, CountSource], labels: tuple[str, str], question: Question) -> Comparison:
     """Two sets of trace files."""
     if question.at is not None:
         raise UsageError("--at cuts one set of traces in two, and here are two sets.")
@@ -139,14 +139,14 @@ def _filter(question: Question, side: str, period: Period) -> Filter:
     return replace(question.scope, since=period.since, until=period.until, **release)
 
 
-def _side(source: Source, wanted: Filter, question: Question) -> Side:
+def _side(source: CountSource, wanted: Filter, question: Question) -> Side:
     parts = [f"{name} {getattr(wanted, name) or '(none)'}" for name in _RELEASES if getattr(wanted, name) is not None]
     ends = (("from", wanted.since), ("until", wanted.until))
     times = " ".join(f"{word} {periods.local(time, False, question.zone)}" for word, time in ends if time)
     return Side(", ".join(filter(None, (*parts, times))), source, wanted)
 
 
-def _what_there_is(source: Source, wanted: Filter, question: Question) -> str:
+def _what_there_is(source: CountSource, wanted: Filter, question: Question) -> str:
     counts, extent = source.totals(Filter()), source.extent()
     for name in ("service", "environment", *_RELEASES):
         known = {getattr(count.labels, name) for count in counts}
@@ -159,7 +159,7 @@ def _what_there_is(source: Source, wanted: Filter, question: Question) -> str:
     return "There are runs from {} until {}.".format(*times) if times else ""
 
 
-def _search(source: Source, question: Question, extent: tuple[int, int]) -> Comparison:
+def _search(source: CountSource, question: Question, extent: tuple[int, int]) -> Comparison:
     """Tries a few ways to cut the last week in two, and gives the one with the clearest change."""
     scope = question.scope
     cuts = *_latest_releases(source, scope, extent), *_recent_cuts(scope, extent)
@@ -182,7 +182,7 @@ def _clarity(found: Comparison) -> tuple[bool, float, float]:
     return not found.is_worse, -len(changes), -sum(abs(change.effect) for change in changes)
 
 
-def _latest_releases(source: Source, scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
+def _latest_releases(source: CountSource, scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
     """The newest version and the newest policy, each against the one that its service had before."""
     counts = [count for count in source.totals(scope) if count.labels.environment != DRILL]
     for name in _RELEASES:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.diff.measures import Measure, Scope
-from loopwatch_processor.diff.sources import Source
+from loopwatch_processor.diff.sources import CountSource
 from loopwatch_processor.rates import Share
 from loopwatch_processor.store.rows import Count, Filter, Labels
 
@@ -23,7 +23,7 @@ class Stretch(NamedTuple):
 
 
 class Side:
-    def __init__(self, label: str, source: Source, wanted: Filter) -> None:
+    def __init__(self, label: str, source: CountSource, wanted: Filter) -> None:
         self.label, self.source, self.wanted = label, source, wanted
         # A drill's faults are made on purpose.
         counts = source.totals(wanted)

@@ -19,7 +19,7 @@ _SAMPLE: Final = 2_000
 _NAMES: Final = ("service", "environment", "version", "policy", "agent", "step")
 
 
-class Source(Protocol):
+class CountSource(Protocol):
     def extent(self) -> tuple[int, int] | None:
         """The range of time that holds all counts."""
 

@@ -1,10 +1,10 @@
 """What is wrong with the addresses that the program would use."""
 
-from loopwatch_processor.doctor.diagnosis import Destination
+from loopwatch_processor.doctor.diagnosis import DestinationStatus
 from loopwatch_processor.doctor.report import Advice
 
 
-def destination_row(destination: Destination) -> tuple[str, ...]:
+def destination_row(destination: DestinationStatus) -> tuple[str, ...]:
     states = {
         "silent": "does not answer",
         "refuses": "cannot be used",
@@ -15,7 +15,7 @@ def destination_row(destination: Destination) -> tuple[str, ...]:
     return destination.description, states.get(destination.state, destination.state)
 
 
-def destination_problems(destination: Destination, is_control: bool = False) -> list[Advice]:
+def destination_problems(destination: DestinationStatus, is_control: bool = False) -> list[Advice]:
     name = "control_endpoint" if is_control else "endpoint"
     variable = f"LOOPWATCH_{name.upper()}"
     example = f"{variable}=HOST:4317"

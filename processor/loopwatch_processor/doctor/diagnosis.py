@@ -38,7 +38,7 @@ class Framework(Struct):
     detail: str
 
 
-class Destination(Struct):
+class DestinationStatus(Struct):
     description: str
     state: Literal["answers", "silent", "refuses", "invalid", "nowhere", "unchecked"]
     is_default: bool = False
@@ -47,9 +47,9 @@ class Destination(Struct):
 
 class Diagnosis(Struct):
     python: str
-    destination: Destination
+    destination: DestinationStatus
     frameworks: list[Framework]
-    control: Destination | None = None  # where it is set apart
+    control: DestinationStatus | None = None  # where it is set apart
 
 
 def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None) -> Diagnosis | Advice:

@@ -12,18 +12,18 @@ from loopwatch_processor.doctor import diagnosis
 from loopwatch_processor.doctor.blind_spots import blind_spots
 from loopwatch_processor.doctor.destinations import destination_problems, destination_row
 from loopwatch_processor.doctor.frameworks import framework_problems, framework_rows
-from loopwatch_processor.doctor.report import Advice, Report
+from loopwatch_processor.doctor.report import Advice, DoctorReport
 from loopwatch_processor.doctor.settings import read_settings, rows_of
-from loopwatch_processor.doctor.trial import Trial
+from loopwatch_processor.doctor.trial import TrialRun
 from loopwatch_processor.record import Record
 
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
 
 
-def examine(endpoint: str | None, trial: Trial | None) -> Report:
+def examine(endpoint: str | None, trial: TrialRun | None) -> DoctorReport:
     environ = {**os.environ, "LOOPWATCH_ENDPOINT": endpoint} if endpoint else dict(os.environ)
     settings, problems = read_settings(environ)
-    report = Report(problems=problems)
+    report = DoctorReport(problems=problems)
     _add_diagnosis(report, environ, trial, settings)
     report.sections["Settings that are not defaults"] = rows_of(settings, endpoint)
     if trial is not None:
@@ -31,7 +31,7 @@ def examine(endpoint: str | None, trial: Trial | None) -> Report:
     return report
 
 
-def _add_diagnosis(report: Report, environ: dict[str, str], trial: Trial | None, settings: Settings) -> None:
+def _add_diagnosis(report: DoctorReport, environ: dict[str, str], trial: TrialRun | None, settings: Settings) -> None:
     python = trial.command[0] if trial and _PYTHON.fullmatch(Path(trial.command[0]).name) else sys.executable
     if trial is None and sys.stderr.isatty():
         print("loopwatch: importing each installed framework, to check that it can be patched", file=sys.stderr)
@@ -50,7 +50,7 @@ def _add_diagnosis(report: Report, environ: dict[str, str], trial: Trial | None,
         report.problems.append(Advice("no supported framework is installed in this Python", fix))
 
 
-def _add_trial(report: Report, trial: Trial, settings: Settings) -> None:
+def _add_trial(report: DoctorReport, trial: TrialRun, settings: Settings) -> None:
     steps = [step for _, step in trial.tally.steps if isinstance(step, Record)]
     kinds = Counter(step.kind for step in steps)
     found = Counter((finding.code, finding.message) for _, finding in trial.tally.roots)

@@ -13,13 +13,13 @@ class Advice(NamedTuple):
 
 
 @dataclass
-class Report:
+class DoctorReport:
     sections: dict[str, list[tuple[str, ...]]] = field(default_factory=dict)
     problems: list[Advice] = field(default_factory=list)
     blind_spots: list[Advice] | None = None  # None if no run was seen
 
 
-def as_text(report: Report) -> str:
+def as_text(report: DoctorReport) -> str:
     blocks = [[title, *_rows(rows or [("none",)])] for title, rows in report.sections.items()]
     if report.blind_spots is not None:
         blocks.append(_advice("Blind spots", report.blind_spots))

@@ -33,7 +33,7 @@ if importlib.util.find_spec("loopwatch"):
 """
 
 
-class Trial(NamedTuple):
+class TrialRun(NamedTuple):
     command: Sequence[str]
     exit_status: int
     was_stopped: bool  # by the user, as a server has to be
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
     imports: list[Import]
 
 
-def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> Trial:
+def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
     """`environ` is that of `loopwatch run`, so the start-up folder comes first on its PYTHONPATH."""
     tally, settings = Tally(), read_settings(environ)[0]
     pipeline = Pipeline(settings.rules, NO_HURRY, [tally])
@@ -57,7 +57,7 @@ def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> Trial:
         status, was_stopped = _run(command, environment)
         imports = msgspec.json.Decoder(Import).decode_lines(log.read_bytes())
     pipeline.assembler.finish()
-    return Trial(command, status, was_stopped, tally, imports)
+    return TrialRun(command, status, was_stopped, tally, imports)
 
 
 @contextmanager

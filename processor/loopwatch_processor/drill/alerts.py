@@ -17,7 +17,7 @@ import urllib3
 from loopwatch_core.errors import UsageError
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.drill.report import alert_code
-from loopwatch_processor.drill.results import Result
+from loopwatch_processor.drill.results import DrillResult
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class _PrometheusReply(msgspec.Struct):
     data: _Alerts
 
 
-class Source:
+class AlertSource:
     """Its URL may hold a user and a password, which no message repeats."""
 
     def __init__(self, kind: Literal["Prometheus", "Alertmanager"], url: str) -> None:
@@ -75,8 +75,8 @@ class Source:
 
 
 def send_and_await(
-    results: Sequence[Result],
-    sources: Sequence[Source],
+    results: Sequence[DrillResult],
+    sources: Sequence[AlertSource],
     send: Callable[[], None],
     timeout: float,
     say: Callable[[str], None],
@@ -112,7 +112,10 @@ def send_and_await(
 
 
 def _poll(
-    sources: Sequence[Source], is_done: Callable[[list[list[Labels]]], bool], timeout: float, seen: list[list[Labels]]
+    sources: Sequence[AlertSource],
+    is_done: Callable[[list[list[Labels]]], bool],
+    timeout: float,
+    seen: list[list[Labels]],
 ) -> list[list[Labels]]:
     """What was last seen. A source may fail now and then, but not at the end."""
     deadline = time.monotonic() + timeout
@@ -127,10 +130,10 @@ def _poll(
     return seen
 
 
-def _is_about(labels: Labels, result: Result) -> bool:
+def _is_about(labels: Labels, result: DrillResult) -> bool:
     return labels.get("service_name") == result.service and labels.get("step", result.step) == result.step
 
 
-def _holds(alerts: list[Labels], result: Result) -> bool:
+def _holds(alerts: list[Labels], result: DrillResult) -> bool:
     wanted = {"service_name": result.service, "step": result.step, "code": alert_code(result)}
     return any(wanted.items() <= labels.items() for labels in alerts)

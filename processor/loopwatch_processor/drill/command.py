@@ -12,20 +12,20 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
 from loopwatch_core.settings import Settings
 from loopwatch_processor.drill import alerts, program
-from loopwatch_processor.drill.results import Result
+from loopwatch_processor.drill.results import DrillResult
 from loopwatch_processor.terminal import plain
 
 
-class Request(NamedTuple):
+class DrillRequest(NamedTuple):
     command: Sequence[str]  # empty for the built-in agent
     faults: Sequence[Fault]
     timeout: float
-    sources: Sequence[alerts.Source]
+    sources: Sequence[alerts.AlertSource]
     alert_timeout: float
     config: str | None
 
 
-def carry_out(request: Request, settings: Settings) -> list[Result]:
+def carry_out(request: DrillRequest, settings: Settings) -> list[DrillResult]:
     """Each fault has a run of its own, so that one cannot hide another."""
     if request.sources and not settings.endpoint:
         raise UsageError("No alert can fire unless the spans reach your processor. Add --endpoint HOST:PORT.")
@@ -50,14 +50,14 @@ def carry_out(request: Request, settings: Settings) -> list[Result]:
     return results
 
 
-def has_passed(results: Sequence[Result], requirement: str, were_chosen: bool) -> bool:
+def has_passed(results: Sequence[DrillResult], requirement: str, were_chosen: bool) -> bool:
     """An agent need not have a place for each of the default faults."""
     excused = (not were_chosen and not each.calls and each.ending.state == "finished" for each in results)
     checked = [result for result, is_excused in zip(results, excused, strict=True) if not is_excused]
     return bool(checked) and all(result.meets(requirement) for result in checked)
 
 
-def _run(request: Request, fault: Fault, rules: Rules) -> Result:
+def _run(request: DrillRequest, fault: Fault, rules: Rules) -> DrillResult:
     _say(f"injecting {fault.name}" + (f" into {fault.target}" if fault.target else ""))
     if not request.command:
         return program.drill(program.BUILT_IN, fault, program.built_in_environment(), request.timeout, Rules())

@@ -15,7 +15,7 @@ from loopwatch_processor.cli.config import load_settings
 from loopwatch_processor.drill import program, report
 from loopwatch_processor.drill.faults import REQUIREMENTS, fault_of
 from loopwatch_processor.drill.folder import live_folder, read_events
-from loopwatch_processor.drill.results import Ending, Result, judge
+from loopwatch_processor.drill.results import DrillResult, Ending, judge
 
 
 class Drill:
@@ -65,7 +65,7 @@ class Drill:
         result = judge(self._fault, events, Ending("finished" if error is None else "crashed"), self._rules)
         self._check(result, may_fail=error is None)
 
-    def _check(self, result: Result, may_fail: bool = True) -> None:
+    def _check(self, result: DrillResult, may_fail: bool = True) -> None:
         __tracebackhide__ = True
         self.result = report.as_object(result)
         if may_fail and self._requirement is not None and not result.meets(self._requirement):

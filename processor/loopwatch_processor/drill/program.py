@@ -16,7 +16,7 @@ from loopwatch_core.settings import CONFIG_VARIABLE
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.cli.run import find_program, instrumented_environment
 from loopwatch_processor.drill.folder import live_folder, read_events
-from loopwatch_processor.drill.results import Ending, Result, judge
+from loopwatch_processor.drill.results import DrillResult, Ending, judge
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,9 @@ def built_in_environment() -> dict[str, str]:
     return kept | {"OTEL_SERVICE_NAME": "loopwatch-drill", CONFIG_VARIABLE: os.devnull}
 
 
-def drill(command: Sequence[str], fault: Fault, environment: Mapping[str, str], timeout: float, rules: Rules) -> Result:
+def drill(
+    command: Sequence[str], fault: Fault, environment: Mapping[str, str], timeout: float, rules: Rules
+) -> DrillResult:
     with live_folder(fault) as folder:
         ending = _run(command, {**environment, FOLDER_VARIABLE: str(folder)}, timeout)
         return judge(fault, read_events(folder), ending, rules)

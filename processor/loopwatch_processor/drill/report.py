@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from loopwatch_processor.drill.faults import CODES
-from loopwatch_processor.drill.results import Result
+from loopwatch_processor.drill.results import DrillResult
 from loopwatch_processor.terminal import plain, table
 
 _WORDS: Final = {True: "yes", False: "NO", None: "unknown"}
@@ -27,11 +27,11 @@ _UNANSWERED: Final = {
 }
 
 
-def as_json(results: Sequence[Result], requirement: str, passed: bool) -> dict[str, Any]:
+def as_json(results: Sequence[DrillResult], requirement: str, passed: bool) -> dict[str, Any]:
     return {"schema": 1, "passed": passed, "require": requirement, "faults": list(map(as_object, results))}
 
 
-def as_object(result: Result) -> dict[str, Any]:
+def as_object(result: DrillResult) -> dict[str, Any]:
     return {
         "fault": result.fault.name,
         "step": result.step or result.fault.target or None,
@@ -51,7 +51,7 @@ def as_object(result: Result) -> dict[str, Any]:
     }
 
 
-def as_text(results: Sequence[Result]) -> str:
+def as_text(results: Sequence[DrillResult]) -> str:
     columns = 7 if any(result.alert for result in results) else 6
     rows = [("FAULT", "STEP", "NOTICED", "DELIVERED", "ACTED ON", "FINDINGS", "ALERT"), *map(_row, results)]
     lines = table([row[:columns] for row in rows], "<" * columns)
@@ -59,7 +59,7 @@ def as_text(results: Sequence[Result]) -> str:
     return "\n".join([*lines, *([""] if notes else []), *notes]) + "\n"
 
 
-def last_line(results: Sequence[Result], requirement: str, passed: bool) -> str:
+def last_line(results: Sequence[DrillResult], requirement: str, passed: bool) -> str:
     injected = [result for result in results if result.calls]
     if not injected:
         return "Failed: no fault was injected."
@@ -70,19 +70,19 @@ def last_line(results: Sequence[Result], requirement: str, passed: bool) -> str:
     return f"{'Passed' if passed else 'Failed'}: {tally}"
 
 
-def _row(result: Result) -> tuple[str, ...]:
+def _row(result: DrillResult) -> tuple[str, ...]:
     if not result.calls:
         return result.fault.name, "(not injected)", "-", "-", "-", "-", "-"
     stages = (_WORDS[stage] for stage in (result.noticed, result.delivered, result.acted))
     return result.fault.name, plain(result.step, 60), *stages, " ".join(result.findings) or "-", _ALERTS[result.alert]
 
 
-def notes_on(result: Result) -> list[str]:
+def notes_on(result: DrillResult) -> list[str]:
     notes = _on_the_fault(result) if result.calls else _on_finding_no_place(result), _on_the_program(result)
     return [note for note in (*notes, *_on_alerts(result)) if note]
 
 
-def _on_the_fault(result: Result) -> str:
+def _on_the_fault(result: DrillResult) -> str:
     if not result.outcome:
         return "The program was gone before the call was reported."
     if not result.noticed:
@@ -96,7 +96,7 @@ def _on_the_fault(result: Result) -> str:
     return _UNDELIVERED.get(result.delivery, "It left the prompt while it was still unresolved.")
 
 
-def _on_finding_no_place(result: Result) -> str:
+def _on_finding_no_place(result: DrillResult) -> str:
     fault = result.fault
     if not result.requests:
         return "Nowhere to inject it: no step was seen. `loopwatch doctor` shows what is instrumented."
@@ -114,7 +114,7 @@ def _on_finding_no_place(result: Result) -> str:
     return f"Nowhere to inject it: {fault.target or listed} did not take it. {cure}"
 
 
-def _on_the_program(result: Result) -> str:
+def _on_the_program(result: DrillResult) -> str:
     state, status = result.ending
     if state == "hung":
         return "The program hung: it was still running at the time limit, and was stopped."
@@ -124,7 +124,7 @@ def _on_the_program(result: Result) -> str:
     return f"The program crashed, with {how}" + ("." if result.calls else ", though no fault had been injected.")
 
 
-def _on_alerts(result: Result) -> list[str]:
+def _on_alerts(result: DrillResult) -> list[str]:
     notes = []
     if result.alert == "silent":
         notes.append(f"No alert fired in time for {alert_code(result)} on {result.step} of {result.service}.")
@@ -133,7 +133,7 @@ def _on_alerts(result: Result) -> list[str]:
     return notes + ([f"Also fired: {', '.join(result.other_alerts)}."] if result.other_alerts else [])
 
 
-def alert_code(result: Result) -> str:
+def alert_code(result: DrillResult) -> str:
     """The fault's own finding, unless the agent has made another failure of it."""
     code = CODES[result.fault.name]
     return code if code in result.findings else result.findings[0]

@@ -36,7 +36,7 @@ class Ending(NamedTuple):
     exit_code: int | None = None
 
 
-class Result(Struct):
+class DrillResult(Struct):
     """Where a stage is None, it cannot be told."""
 
     fault: Fault
@@ -92,9 +92,9 @@ class _Verdicts(Struct):
         """No fault causes one."""
 
 
-def judge(fault: Fault, events: Sequence[Event], ending: Ending, rules: Rules) -> Result:
+def judge(fault: Fault, events: Sequence[Event], ending: Ending, rules: Rules) -> DrillResult:
     met = list(dict.fromkeys(event for event in events if isinstance(event, Met)))
-    result = Result(fault, ending, met, [event.request for event in events if isinstance(event, Exported)])
+    result = DrillResult(fault, ending, met, [event.request for event in events if isinstance(event, Exported)])
     if injected := [event for event in events if isinstance(event, Injected)]:
         verdicts = _run_pipeline(result.requests, rules)
         if fault.name == "guardrail-block":  # the result is dropped, rightly, so it is the notice that counts
@@ -112,7 +112,7 @@ def _run_pipeline(requests: Iterable[bytes], rules: Rules) -> _Verdicts:
     return verdicts
 
 
-def _fill_in(result: Result, calls: list[bytes], verdicts: _Verdicts) -> None:
+def _fill_in(result: DrillResult, calls: list[bytes], verdicts: _Verdicts) -> None:
     """The worst of the calls counts. Trying again is no fault, so only the last one in a run has to be acted on."""
     steps = [verdicts.steps[call] for call in calls if call in verdicts.steps]
     if not steps:  # the program was gone before the call had ended

@@ -8,7 +8,7 @@ from loopwatch_processor.batch import Batch
 from loopwatch_processor.files import otlp_protobuf
 from loopwatch_processor.files.json_file import read_json
 from loopwatch_processor.files.problem import Problem, skipped
-from loopwatch_processor.files.sources import Source
+from loopwatch_processor.files.sources import InputFile
 from loopwatch_processor.files.streams import ByteStream, LineStream
 from loopwatch_processor.files.unpacking import GZIP_MAGIC, unpacked
 
@@ -27,7 +27,7 @@ _ARCHIVES = {
 _MARKDOWN_WITH_CODE = re.compile(r"\s*#+ .*\n```", re.DOTALL)
 
 
-def read_content(source: Source, stream: ByteStream) -> Iterator[Batch | Problem]:
+def read_content(source: InputFile, stream: ByteStream) -> Iterator[Batch | Problem]:
     if stream.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
         stream = unpacked(stream)
     head = stream.peek(_HEAD_SIZE)
@@ -41,7 +41,7 @@ def read_content(source: Source, stream: ByteStream) -> Iterator[Batch | Problem
         yield skipped(source.path, _why_skipped(source, head))
 
 
-def _read_format(source: Source, stream: ByteStream, head: bytes) -> Iterator[Batch | Problem]:
+def _read_format(source: InputFile, stream: ByteStream, head: bytes) -> Iterator[Batch | Problem]:
     if otlp_protobuf.is_framed(head):
         yield from otlp_protobuf.read_frames(source.path, stream)
     elif otlp_protobuf.is_request(head):
@@ -57,7 +57,7 @@ def _encoding(head: bytes) -> str:
     return "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head)
 
 
-def _may_hold_records(text: str, source: Source) -> bool:
+def _may_hold_records(text: str, source: InputFile) -> bool:
     if "\0" in text.strip("\0") and not re.search(r'\{\s*"', text):
         return False
     # The examples in a README are not data. A program that prints Markdown between its spans is.
@@ -68,7 +68,7 @@ def _archive_name(head: bytes) -> str | None:
     return next((name for name, magic in _ARCHIVES.items() if magic.match(head)), None)
 
 
-def _why_skipped(source: Source, head: bytes) -> str:
+def _why_skipped(source: InputFile, head: bytes) -> str:
     if len(head) < _HEAD_SIZE and not head.decode(_encoding(head), "replace").strip():
         return "it is empty"
     if archive := _archive_name(head):

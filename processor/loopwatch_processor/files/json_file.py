@@ -6,7 +6,7 @@ from typing import Any
 from loopwatch_processor.batch import Batch
 from loopwatch_processor.files import console, jaeger, otlp
 from loopwatch_processor.files.json_documents import Document, Stray, find_documents
-from loopwatch_processor.files.probe import ProbeReader, is_probe
+from loopwatch_processor.files.probe import HandmadeReader, is_probe
 from loopwatch_processor.files.problem import Problem
 from loopwatch_processor.files.spans import Loss, SpanBatcher, SpanRecord
 from loopwatch_processor.files.strays import Strays
@@ -19,7 +19,7 @@ _UNKNOWN_OBJECT = "not an OTLP request, a Jaeger trace, a console span, or a pro
 
 def read_json(path: str, lines: LineStream) -> Iterator[Batch | Problem]:
     """Yields nothing if the text is in no known format."""
-    strays, batcher, probes = Strays(path), SpanBatcher(), ProbeReader(path)
+    strays, batcher, probes = Strays(path), SpanBatcher(), HandmadeReader(path)
     for found in find_documents(lines):
         if isinstance(found, Stray):
             yield from strays.add(found)
@@ -33,7 +33,7 @@ def read_json(path: str, lines: LineStream) -> Iterator[Batch | Problem]:
         yield from strays.broken_records()
 
 
-def _reader_for(document: dict[str, Any], probes: ProbeReader) -> _Reader | None:
+def _reader_for(document: dict[str, Any], probes: HandmadeReader) -> _Reader | None:
     if otlp.is_request(document):
         return otlp.read
     if console.is_span(document):

@@ -29,7 +29,7 @@ def is_probe(document: dict[str, Any]) -> bool:
     return "node" in document and "status" in document and not isinstance(document["node"], dict | list)
 
 
-class ProbeReader:
+class HandmadeReader:
     """Reads the probes of one file, in order."""
 
     def __init__(self, path: str) -> None:

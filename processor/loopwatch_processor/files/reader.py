@@ -8,7 +8,7 @@ from pathlib import Path
 from loopwatch_processor.batch import Batch
 from loopwatch_processor.files.detect import read_content
 from loopwatch_processor.files.problem import Problem
-from loopwatch_processor.files.sources import STDIN, Source, find_sources, unreadable
+from loopwatch_processor.files.sources import STDIN, InputFile, find_sources, unreadable
 from loopwatch_processor.files.streams import CHUNK_SIZE, ByteStream
 
 OnProgress = Callable[[int, int | None], None]
@@ -21,7 +21,7 @@ def read_inputs(paths: Sequence[str], on_progress: OnProgress | None = None) -> 
     total, as stored on disk; the total is None if any input is a pipe.
     """
     found = find_sources(paths)
-    sizes = [source.size for source in found if isinstance(source, Source)]
+    sizes = [source.size for source in found if isinstance(source, InputFile)]
     total = None if None in sizes else sum(size or 0 for size in sizes)
     return _read_all(found, _Progress(total, on_progress))
 
@@ -39,7 +39,7 @@ class _Progress:
             self._on_progress(done, None if self._total is None else max(self._total, done))
 
 
-def _read_all(found: list[Source | Problem], progress: _Progress) -> Iterator[Batch | Problem]:
+def _read_all(found: list[InputFile | Problem], progress: _Progress) -> Iterator[Batch | Problem]:
     for source in found:
         if isinstance(source, Problem):
             yield source

@@ -12,13 +12,13 @@ from loopwatch_processor.files.problem import Problem, skipped
 STDIN = "-"
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     path: str
     size: int | None  # None for standard input and pipes
     named: bool  # given by the user, not found in a folder
 
 
-def find_sources(paths: Sequence[str]) -> list[Source | Problem]:
+def find_sources(paths: Sequence[str]) -> list[InputFile | Problem]:
     return [found for path in paths for found in _expand(path)]
 
 
@@ -26,9 +26,9 @@ def unreadable(path: str, error: OSError) -> Problem:
     return Problem(path, None, f"cannot be read: {error.strerror or error}")
 
 
-def _expand(path: str) -> list[Source | Problem]:
+def _expand(path: str) -> list[InputFile | Problem]:
     if path == STDIN:
-        return [Source(path, None, named=True)]
+        return [InputFile(path, None, named=True)]
     if not path:
         raise UsageError("an input path is empty; give a file, a folder, or - for standard input")
     try:
@@ -40,14 +40,14 @@ def _expand(path: str) -> list[Source | Problem]:
         raise UsageError(f"cannot read {path}: Permission denied")
     if stat.S_ISDIR(status.st_mode):
         return list(_walk(Path(path), set())) or [skipped(path, "the folder has no files")]
-    return [Source(path, status.st_size if stat.S_ISREG(status.st_mode) else None, named=True)]
+    return [InputFile(path, status.st_size if stat.S_ISREG(status.st_mode) else None, named=True)]
 
 
-def _walk(path: Path, visited_folders: set[Path]) -> Iterator[Source | Problem]:
+def _walk(path: Path, visited_folders: set[Path]) -> Iterator[InputFile | Problem]:
     try:
         status = path.stat()
         if stat.S_ISREG(status.st_mode):
-            yield Source(str(path), status.st_size, named=False)
+            yield InputFile(str(path), status.st_size, named=False)
         elif stat.S_ISDIR(status.st_mode) and path.resolve() not in visited_folders:
             visited_folders.add(path.resolve())  # links can form a cycle
             for child in sorted(path.iterdir()):

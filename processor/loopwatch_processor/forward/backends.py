@@ -7,7 +7,7 @@ from loopwatch_processor.batch import Batch
 from loopwatch_processor.forward.grpc_backend import GrpcBackend
 from loopwatch_processor.forward.http_backend import HttpBackend
 from loopwatch_processor.forward.sending import TIMEOUT_SECONDS, Backend, SendStatus, Sent
-from loopwatch_processor.forward.target import Target, TlsFiles, parse_target
+from loopwatch_processor.forward.target import ForwardTarget, TlsFiles, parse_target
 
 __all__ = ["Backend", "open_backend"]
 
@@ -36,7 +36,7 @@ def open_backend(
 class _DetectingBackend:
     """For http://host:port, which OpenTelemetry's settings use for both protocols."""
 
-    def __init__(self, target: Target, timeout: float) -> None:
+    def __init__(self, target: ForwardTarget, timeout: float) -> None:
         self._http = HttpBackend(target, timeout)
         self._grpc = GrpcBackend(target, timeout)
         self._detected: Backend | None = None

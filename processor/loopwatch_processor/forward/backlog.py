@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.batch import Batch
-from loopwatch_processor.journal import Entry, Journal
+from loopwatch_processor.journal import Journal, JournalEntry
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class BacklogLimit(NamedTuple):
         return cls(settings.forward_backlog, settings.forward_when_full == "push_back")
 
 
-class Backlog:
+class ForwardBacklog:
     """One thread takes batches to send them, while another may drop the oldest."""
 
     def __init__(self, journal: Journal, limit: BacklogLimit) -> None:
@@ -42,7 +42,7 @@ class Backlog:
     def is_short(self) -> bool:
         return self._journal.end - self.position <= self.limit // 2
 
-    def take(self, timeout: float) -> list[Entry]:
+    def take(self, timeout: float) -> list[JournalEntry]:
         """The oldest batch, with small ones of its kind that follow. They still count as waiting until `finish`."""
         with self._lock:
             first = self._reader.next(timeout)
@@ -78,7 +78,7 @@ class Backlog:
             if not self._journal.closed:  # a send can outlast the stop
                 self._journal.commit(CURSOR, self.position)
 
-    def _may_join(self, first: Entry, entry: Entry) -> bool:
+    def _may_join(self, first: JournalEntry, entry: JournalEntry) -> bool:
         return entry.batch.kind is first.batch.kind and entry.next_position - first.position <= self._most_taken
 
     def _has_excess(self) -> bool:

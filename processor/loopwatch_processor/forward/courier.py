@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward.ledger import Ledger
+from loopwatch_processor.forward.ledger import ForwardCounters
 from loopwatch_processor.forward.sending import Backend, SendStatus, Sent
 from loopwatch_processor.forward.splitting import count_items, halves, well_formed_parts
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
@@ -20,10 +20,10 @@ _LONGEST_ASKED_DELAY: Final = 60.0
 _LONGEST_DELAY_WHILE_DRAINING: Final = 1.0
 
 
-class Courier:
+class RetryingSender:
     """`is_dropped` says whether what is being sent has lost its place in the journal."""
 
-    def __init__(self, backend: Backend, ledger: Ledger, is_dropped: Callable[[], bool]) -> None:
+    def __init__(self, backend: Backend, ledger: ForwardCounters, is_dropped: Callable[[], bool]) -> None:
         self.draining = threading.Event()  # it makes only a few quick retries
         self.abandoned = threading.Event()  # it makes none
         self._backend = backend

@@ -11,11 +11,11 @@ from loopwatch_core.findings import describe_failure, findings_of_verdict
 from loopwatch_core.rules import Rules
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
-from loopwatch_processor.dialects.outlines import Outline
+from loopwatch_processor.dialects.outlines import SpanShape
 from loopwatch_processor.dialects.spans import SpanReader
 from loopwatch_processor.dialects.wire import take_apart
 from loopwatch_processor.forward.encoding import finding_events, key_values, verdict_fields
-from loopwatch_processor.forward.notes import Notes
+from loopwatch_processor.forward.notes import VerdictCache
 from loopwatch_processor.forward.splitting import count_items
 from loopwatch_processor.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -36,13 +36,13 @@ class Enricher:
         self._rules = rules
         self.marks_errors = mark_silent_errors
         self._reader = SpanReader(rules)  # as the judge has it, so that both give the same
-        self._notes = Notes()
+        self._notes = VerdictCache()
 
     @property
     def errors(self) -> int:
         return self._reader.errors
 
-    def note(self, position: int, read: Iterable[tuple[Record, Outline]]) -> None:
+    def note(self, position: int, read: Iterable[tuple[Record, SpanShape]]) -> None:
         """On the judge's thread, with the spans of one scope as it has just read them."""
         self._notes.add(position, list(starmap(self._addition, read)) if self._notes.wants(position) else [])
 
@@ -64,7 +64,7 @@ class Enricher:
     def _read(self, payload: bytes) -> Iterator[bytes]:
         return starmap(self._addition, chain.from_iterable(map(self._reader.read, take_apart(payload))))
 
-    def _addition(self, step: Record, outline: Outline) -> bytes:
+    def _addition(self, step: Record, outline: SpanShape) -> bytes:
         if step.role == "signal":
             return self._break_status(step) if self.marks_errors else b""
         outcome = step.verdict.outcome
@@ -92,7 +92,7 @@ class Enricher:
         message = fate.format(step=signal.name, to=signal.feedback_to or "the agent")
         return Span(status=Status(code=Status.STATUS_CODE_ERROR, message=message)).SerializeToString()
 
-    def _signal_details(self, step: Record, outline: Outline) -> bytes:
+    def _signal_details(self, step: Record, outline: SpanShape) -> bytes:
         route = step.feedback_to or self._rules.route(step.name, step.agent)
         fields = {}
         if step.verdict.outcome in ("failed", "blocked") or (step.verdict.outcome == "empty" and route):

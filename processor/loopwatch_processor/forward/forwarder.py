@@ -7,14 +7,14 @@ from typing import Final
 from google.protobuf.message import DecodeError
 
 from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.forward.backlog import Backlog, BacklogLimit
-from loopwatch_processor.forward.courier import Courier
+from loopwatch_processor.forward.backlog import BacklogLimit, ForwardBacklog
+from loopwatch_processor.forward.courier import RetryingSender
 from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.ledger import Ledger
+from loopwatch_processor.forward.ledger import ForwardCounters
 from loopwatch_processor.forward.sending import Backend
 from loopwatch_processor.forward.splitting import count_items
 from loopwatch_processor.forward.withholding import Withholder
-from loopwatch_processor.journal import Entry, Journal
+from loopwatch_processor.journal import Journal, JournalEntry
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 
 _TICK: Final = 0.25
@@ -28,11 +28,11 @@ class Forwarder:
         limit = limit or BacklogLimit()
         self.backend = backend
         self.enricher = enricher
-        self._backlog = Backlog(journal, limit)
+        self._backlog = ForwardBacklog(journal, limit)
         self._may_drop = not limit.pushes_back
         self._withholder = Withholder()
-        self._ledger = Ledger(backend, self._backlog.limit)
-        self._courier = Courier(backend, self._ledger, lambda: self._backlog.taken_is_dropped)
+        self._ledger = ForwardCounters(backend, self._backlog.limit)
+        self._courier = RetryingSender(backend, self._ledger, lambda: self._backlog.taken_is_dropped)
         self.items = self._ledger.items
 
     @property
@@ -80,13 +80,13 @@ class Forwarder:
                 self._backlog.commit()
                 committed = time.monotonic()
 
-    def _forward(self, entries: list[Entry]) -> bool:
+    def _forward(self, entries: list[JournalEntry]) -> bool:
         """False if they have to wait for the next start."""
         kind = BatchKind.LOGS if entries[0].batch.kind is BatchKind.LOGS else BatchKind.TRACES
         requests = [request for entry in entries if (request := self._prepared(entry)) is not None]
         return not requests or self._courier.send(kind, requests)
 
-    def _prepared(self, entry: Entry) -> OpaqueTraces | None:
+    def _prepared(self, entry: JournalEntry) -> OpaqueTraces | None:
         batch, enricher = entry.batch, self.enricher
         payload = self._withholder.clean(batch)  # first, so that no later step ever holds that content
         try:

@@ -11,7 +11,7 @@ from google.rpc.status_pb2 import Status
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward.sending import SendStatus, Sent, delivered
-from loopwatch_processor.forward.target import Target, TlsFiles
+from loopwatch_processor.forward.target import ForwardTarget, TlsFiles
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ _OPTIONS = (
 
 
 class GrpcBackend:
-    def __init__(self, target: Target, timeout: float) -> None:
+    def __init__(self, target: ForwardTarget, timeout: float) -> None:
         self._target = target
         self._timeout = timeout
         self._credentials = _credentials(target.tls) if target.tls else None

@@ -12,7 +12,7 @@ from urllib3.exceptions import HTTPError, ProtocolError, SSLError
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward.sending import SendStatus, Sent, delivered
-from loopwatch_processor.forward.target import Target
+from loopwatch_processor.forward.target import ForwardTarget
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _MAX_REPLY_BYTES = 64 << 10
 
 
 class HttpBackend:
-    def __init__(self, target: Target, timeout: float) -> None:
+    def __init__(self, target: ForwardTarget, timeout: float) -> None:
         self._target = target
         self._headers = {**target.headers, "content-type": "application/x-protobuf"}
         limit = urllib3.Timeout(connect=timeout, read=timeout)

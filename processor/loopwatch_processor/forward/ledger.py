@@ -15,7 +15,7 @@ _RESULTS: Final = ("delivered", "refused", "dropped")
 _WARN_EVERY: Final = 60.0
 
 
-class Ledger:
+class ForwardCounters:
     """Thread-safe."""
 
     def __init__(self, backend: object, backlog_limit: int) -> None:

@@ -12,7 +12,7 @@ _PATIENCE: Final = 1.0
 _ASK_EVERY: Final = 0.1
 
 
-class Notes:
+class VerdictCache:
     """The bytes to append to each span, by its batch's position in the journal.
 
     They only save work. Without them the forwarder reads the batch itself, so it goes on while the judge is held up.

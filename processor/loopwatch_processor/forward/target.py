@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.forward.sending import Sent
-from loopwatch_processor.listen import Address
+from loopwatch_processor.listen import ListenAddress
 
 _GRPC_PORT = 4317
 _HTTP_PORT = 4318
@@ -40,7 +40,7 @@ class TlsFiles(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class ForwardTarget:
     protocol: str | None  # None if only trying can tell
     host: str
     port: int
@@ -51,7 +51,7 @@ class Target:
 
     @property
     def authority(self) -> str:
-        return str(Address(self.host, self.port))
+        return str(ListenAddress(self.host, self.port))
 
     def safe_to_log(self, sent: Sent) -> Sent:
         """Backends and client libraries quote what they were sent, tokens included."""
@@ -66,14 +66,14 @@ class Target:
         return sent._replace(message=printable.strip())
 
 
-def parse_target(url: str, protocol: str | None, headers: Mapping[str, str], files: TlsFiles) -> Target:
+def parse_target(url: str, protocol: str | None, headers: Mapping[str, str], files: TlsFiles) -> ForwardTarget:
     parts, port = _split(url.strip())
     protocol = _choose_protocol(parts, port, protocol)
     if protocol == "grpc" and (parts.path.strip("/") or parts.query):
         raise UsageError("A gRPC --forward URL takes no path or query. Remove it, or forward over HTTP.")
     is_secure = parts.scheme in ("grpcs", "https") or (not parts.scheme and any(files))
     _check_tls_files(files, is_secure)
-    return Target(
+    return ForwardTarget(
         protocol=protocol,
         host=parts.hostname or "",
         port=port,

@@ -13,9 +13,9 @@ from loopwatch_processor.batch import Batch
 from loopwatch_processor.journal.cursors import SUFFIX, CursorFile
 from loopwatch_processor.journal.directory import claim_directory
 from loopwatch_processor.journal.index import Index
-from loopwatch_processor.journal.reader import Reader
+from loopwatch_processor.journal.reader import JournalReader
 from loopwatch_processor.journal.recovery import recover_segments
-from loopwatch_processor.journal.writer import Writer
+from loopwatch_processor.journal.writer import JournalWriter
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Journal:
         self._index = Index(segments, max(ends, default=0))
         self.max_bytes = max_bytes
         self.segment_bytes = min(segment_bytes, max_bytes // _MIN_SEGMENTS, reserve // 2 or segment_bytes)
-        self._writer = Writer(directory, self._index, max_bytes, self.segment_bytes, reserve)
+        self._writer = JournalWriter(directory, self._index, max_bytes, self.segment_bytes, reserve)
         self._cursor_lock = threading.Lock()
 
     @property
@@ -86,9 +86,9 @@ class Journal:
         """Returns once the batch is on disk, or raises JournalFull."""
         self._writer.append(batch)
 
-    def reader(self, position: int, pace: float = _PACE) -> Reader:
+    def reader(self, position: int, pace: float = _PACE) -> JournalReader:
         """Small records may wait for up to `pace` seconds, to be read together."""
-        return Reader(self._index, position, pace)
+        return JournalReader(self._index, position, pace)
 
     def cursor(self, name: str) -> int:
         """Registers a consumer and returns where it should resume. Register all before the first commit."""

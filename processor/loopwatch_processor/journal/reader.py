@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import closing
 
 from loopwatch_processor.journal.index import Extent, Index
-from loopwatch_processor.journal.records import Entry
+from loopwatch_processor.journal.records import JournalEntry
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ _DATA_IS_GONE = (errno.ENOENT, errno.EIO)
 _READ_AHEAD_BYTES = 256 << 10
 
 
-class Reader:
+class JournalReader:
     """For one thread. It holds no file, so it needs no closing, and never keeps a deleted file's space.
 
     Waking a thread costs more than judging a small request. So while little waits, it looks only once in `pace`
@@ -26,10 +26,10 @@ class Reader:
         self._index = index
         self._pace = pace
         self._next_look = 0.0
-        self._ahead: deque[Entry] = deque()
+        self._ahead: deque[JournalEntry] = deque()
         self.position = min(max(position, index.oldest), index.end)
 
-    def next(self, timeout: float) -> Entry | None:
+    def next(self, timeout: float) -> JournalEntry | None:
         """The next durable record. None if there is none within `timeout` seconds, or the journal is closed."""
         if not self._ahead:
             self._look(deadline=time.monotonic() + timeout)
@@ -39,7 +39,7 @@ class Reader:
         self.position = entry.next_position
         return entry
 
-    def peek(self) -> Entry | None:
+    def peek(self) -> JournalEntry | None:
         """What `next` will give, if that has been read already."""
         return self._ahead[0] if self._ahead else None
 

@@ -13,7 +13,7 @@ _CHECKSUM_BYTES = 8
 HEADER_BYTES = _FIELDS.size + _CHECKSUM_BYTES
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     batch: Batch
     position: int
     next_position: int
@@ -29,7 +29,7 @@ def encode_header(batch: Batch, position: int, received_at: float) -> bytes:
     return fields + _checksum(fields, batch.payload)
 
 
-def read_record(file: BinaryIO, position: int, end: int) -> Entry | None:
+def read_record(file: BinaryIO, position: int, end: int) -> JournalEntry | None:
     """The record at the file's offset, or None unless it is whole, belongs at `position` and stops by `end`."""
     header = file.read(HEADER_BYTES)
     if len(header) < HEADER_BYTES:
@@ -41,7 +41,7 @@ def read_record(file: BinaryIO, position: int, end: int) -> Entry | None:
     payload = file.read(length)
     if header[_FIELDS.size :] != _checksum(header[: _FIELDS.size], payload):
         return None
-    return Entry(Batch(BatchKind(kind), payload), position, next_position, received_at)
+    return JournalEntry(Batch(BatchKind(kind), payload), position, next_position, received_at)
 
 
 def _checksum(fields: bytes, payload: bytes) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from loopwatch_processor.journal.records import MARKER, Entry, read_record
+from loopwatch_processor.journal.records import MARKER, JournalEntry, read_record
 
 MAGIC = b"LWJOURNL"
 FORMAT_VERSION = 1
@@ -34,7 +34,7 @@ class Segment:
     def offset_of(self, position: int) -> int:
         return HEADER.size + position - self.start
 
-    def read(self, position: int, end: int) -> Generator[Entry, None, None]:
+    def read(self, position: int, end: int) -> Generator[JournalEntry, None, None]:
         """The intact records from `position` up to `end`. Damage leaves a gap between their positions."""
         with self.path.open("rb") as file:
             while position < end:
@@ -44,11 +44,11 @@ class Segment:
                 yield entry
                 position = entry.next_position
 
-    def _read_exactly(self, file: BinaryIO, position: int, end: int) -> Entry | None:
+    def _read_exactly(self, file: BinaryIO, position: int, end: int) -> JournalEntry | None:
         file.seek(self.offset_of(position))
         return read_record(file, position, end)
 
-    def _resynchronise(self, file: BinaryIO, position: int, end: int) -> Entry | None:
+    def _resynchronise(self, file: BinaryIO, position: int, end: int) -> JournalEntry | None:
         file.seek(self.offset_of(position))
         rest = file.read(end - position)
         found = rest.find(MARKER)

@@ -35,7 +35,7 @@ class _Append:
     refusal: str = "the journal could not be written"
 
 
-class Writer:
+class JournalWriter:
     """Callers queue their batch, and whoever gets the lock writes the whole queue."""
 
     def __init__(self, directory: Path, index: Index, max_bytes: int, segment_bytes: int, reserve: int) -> None:

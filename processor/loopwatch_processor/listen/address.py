@@ -9,12 +9,12 @@ _LOOPBACK = "127.0.0.1"
 _ADDRESS = re.compile(r"(?:(?:\[(?P<ipv6>[0-9a-fA-F.]*:[\w:.%]+)\]|(?P<name>[\w.-]*)):)?(?P<port>[0-9]{1,5})")
 
 
-class Address(NamedTuple):
+class ListenAddress(NamedTuple):
     host: str
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "ListenAddress":
         """Reads HOST:PORT or [IPV6]:PORT. Without a host, as in :PORT or PORT, it means loopback."""
         match = _ADDRESS.fullmatch(text.strip())
         if not match or int(match["port"]) > 65535:

@@ -17,7 +17,7 @@ from cheroot.makefile import MakeFile
 
 from loopwatch_processor.listen import handshake
 from loopwatch_processor.listen.chunked import ChunkedBody
-from loopwatch_processor.listen.reader import MAX_HEAD_BYTES, Reader
+from loopwatch_processor.listen.reader import MAX_HEAD_BYTES, RequestReader
 from loopwatch_processor.listen.sockets import BACKLOG
 from loopwatch_processor.listen.tls import Tls
 from loopwatch_processor.metrics import limits
@@ -88,7 +88,7 @@ class _Connection(server.HTTPConnection):
 
     def _read_from(self, connection: Any) -> None:
         self.rfile.close()
-        self.rfile = Reader(connection)
+        self.rfile = RequestReader(connection)
 
 
 class _TlsConnection(_Connection):

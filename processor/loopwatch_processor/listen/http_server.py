@@ -5,7 +5,7 @@ import math
 import threading
 from concurrent.futures import Future
 
-from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.address import ListenAddress
 from loopwatch_processor.listen.cheroot_server import CherootServer, WsgiApp
 from loopwatch_processor.listen.sockets import bind_sockets
 from loopwatch_processor.listen.tls import Tls
@@ -18,9 +18,11 @@ _WIND_DOWN_SECONDS = 1.0
 class HttpServer:
     """Binds at once, so that a taken port is reported before anything starts. `flag` is named in that report."""
 
-    def __init__(self, address: Address, wsgi_app: WsgiApp, flag: str, threads: int, tls: Tls | None = None) -> None:
+    def __init__(
+        self, address: ListenAddress, wsgi_app: WsgiApp, flag: str, threads: int, tls: Tls | None = None
+    ) -> None:
         listeners = bind_sockets(address, flag)
-        self.address = Address(address.host, listeners[0].getsockname()[1])
+        self.address = ListenAddress(address.host, listeners[0].getsockname()[1])
         self._servers = [CherootServer(listener, wsgi_app, threads, tls) for listener in listeners]
 
     def start(self) -> None:

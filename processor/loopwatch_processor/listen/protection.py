@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access
-from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.address import ListenAddress
 from loopwatch_processor.listen.sockets import is_loopback
 from loopwatch_processor.listen.tls import Tls, load_tls
 
@@ -53,7 +53,7 @@ def _check_tokens(tokens: dict[str, str]) -> None:
 
 def _beyond_loopback(settings: Settings) -> str:
     ports = {"--grpc": settings.grpc, "--http": settings.http, "--web": settings.web}
-    addresses = {flag: Address.parse(text) for flag, text in ports.items()}
+    addresses = {flag: ListenAddress.parse(text) for flag, text in ports.items()}
     return ", ".join(f"{address} ({flag})" for flag, address in addresses.items() if not is_loopback(address, flag))
 
 

@@ -15,7 +15,7 @@ SLOWEST_BODY: Final = 16 << 10  # bytes a second
 _PIECE_BYTES: Final = 128 << 10
 
 
-class Reader:
+class RequestReader:
     """cheroot's `rfile`. It gathers the headers without waiting, and raises TimeoutError at a body that is too slow."""
 
     def __init__(self, connection: socket.socket) -> None:

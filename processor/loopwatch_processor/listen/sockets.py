@@ -8,7 +8,7 @@ import sys
 from contextlib import ExitStack
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.address import ListenAddress
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _NOT_ON_THIS_MACHINE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 _FORWARD_SCHEMES = {"--grpc": "grpc", "--http": "http"}
 
 
-def bind_sockets(address: Address, flag: str) -> list[socket.socket]:
+def bind_sockets(address: ListenAddress, flag: str) -> list[socket.socket]:
     """A listening socket for each of the host's IP addresses, all on one port.
 
     Binding only the first would miss a program that holds the port in the other address family, and clients of
@@ -41,7 +41,7 @@ def bind_sockets(address: Address, flag: str) -> list[socket.socket]:
     return sockets
 
 
-def is_loopback(address: Address, flag: str) -> bool:
+def is_loopback(address: ListenAddress, flag: str) -> bool:
     """Whether that holds for every IP address that the host stands for."""
     ips = map(ipaddress.ip_address, _resolve(address, flag))
     return all((getattr(ip, "ipv4_mapped", None) or ip).is_loopback for ip in ips)
@@ -61,7 +61,7 @@ def _allow_many_files() -> None:
             logger.warning("Only %d files and connections can be open at once: %s", soft, error)
 
 
-def _resolve(address: Address, flag: str) -> list[str]:
+def _resolve(address: ListenAddress, flag: str) -> list[str]:
     if address.host.lower() == "localhost":
         return ["127.0.0.1", "::1"]  # many clients try both, whatever the hosts file says
     try:
@@ -77,15 +77,15 @@ def _bind(ip: str, port: int) -> socket.socket:
     return socket.create_server((ip, port), family=family, backlog=BACKLOG, dualstack_ipv6=both_families)
 
 
-def _advice(error: OSError, address: Address, flag: str) -> str:
+def _advice(error: OSError, address: ListenAddress, flag: str) -> str:
     if error.errno == errno.EACCES:
         return f"this user may not use that port. Choose one above 1023 with {flag}."
     if error.errno != errno.EADDRINUSE:
         return f"{error.strerror}. Choose another address with {flag}."
-    elsewhere = Address(address.host, address.port + 10000 if address.port < 50000 else address.port - 10000)
+    elsewhere = ListenAddress(address.host, address.port + 10000 if address.port < 50000 else address.port - 10000)
     if flag not in _FORWARD_SCHEMES:
         return f"the port is taken. Stop the program that holds it, or listen elsewhere: {flag} {elsewhere}"
-    holder = Address("localhost", address.port) if address.host in ("0.0.0.0", "::") else address
+    holder = ListenAddress("localhost", address.port) if address.host in ("0.0.0.0", "::") else address
     return (
         "the port is taken. An OpenTelemetry Collector, Jaeger or another loopwatch often holds it. "
         f"Stop that, or listen elsewhere and pass spans on to it: {flag} {elsewhere} "
@@ -93,5 +93,5 @@ def _advice(error: OSError, address: Address, flag: str) -> str:
     )
 
 
-def _cannot_listen(address: Address, flag: str, advice: str) -> UsageError:
+def _cannot_listen(address: ListenAddress, flag: str, advice: str) -> UsageError:
     return UsageError(f"Cannot listen on {address} ({flag}): {advice}")

@@ -9,7 +9,7 @@ from loopwatch_core.health import is_expected
 from loopwatch_core.steps import Origin, Signal
 from loopwatch_core.verdicts import Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
-from loopwatch_processor.chains.judged import Judged, Run
+from loopwatch_processor.chains.judged import Judged, JudgedRun
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.quota import Quota
 from loopwatch_processor.metrics.series import Family, Series
@@ -125,7 +125,7 @@ class Recorder:
             labels = *about, step.breaker_level, step.breaker_mode
             self.families[catalogue.BREAKER_CALLS.name].count(labels, now, trace_id, step.span_id)
 
-    def _count_run(self, run: Run, trace_id: bytes, now: float) -> None:
+    def _count_run(self, run: JudgedRun, trace_id: bytes, now: float) -> None:
         root, origin = run.record, run.record.origin
         labels = origin.service, origin.environment, origin.version, root.agent, run.state
         self.families[catalogue.RUNS.name].count(labels, now, trace_id, root.span_id)

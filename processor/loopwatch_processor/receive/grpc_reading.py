@@ -11,7 +11,7 @@ import grpc
 from loopwatch_processor.listen import reader
 from loopwatch_processor.metrics import limits
 from loopwatch_processor.receive.inflate import encoding_of, inflate
-from loopwatch_processor.receive.memory import SMALL_REQUEST, Claim
+from loopwatch_processor.receive.memory import SMALL_REQUEST, MemoryReservation
 from loopwatch_processor.receive.refusals import MAX_REQUEST_BYTES, Abandoned, TooLarge
 
 OPTIONS: Final = (
@@ -40,7 +40,7 @@ class ExportReader:
         self._large_or_new, self._quick, self._slow = map(_Places, (LARGE_OR_NEW_AT_ONCE, QUICK_AT_ONCE, SLOW_AT_ONCE))
         self._places_of: dict[str, _Places] = {}
 
-    def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, claim: Claim) -> bytes:
+    def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, claim: MemoryReservation) -> bytes:
         peer = context.peer()
         places = self._places_of.get(peer, self._large_or_new)
         began = time.monotonic()  # before the wait, during which gRPC gathers the message

@@ -12,7 +12,7 @@ from google.rpc.status_pb2 import Status
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.access import Access
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.listen import Address, Tls
+from loopwatch_processor.listen import ListenAddress, Tls
 from loopwatch_processor.listen.sockets import bind_sockets
 from loopwatch_processor.receive import grpc_reading
 from loopwatch_processor.receive.intake import Intake
@@ -44,7 +44,7 @@ class GrpcReceiver:
 
     def __init__(
         self,
-        address: Address,
+        address: ListenAddress,
         intake: Intake,
         access: Access | None = None,
         tls: Tls | None = None,
@@ -55,7 +55,7 @@ class GrpcReceiver:
         self._started = False
         free = _check_free(address)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="otlp-grpc")
-        handlers = [_Doorman(access or Access(), intake), *self._services()]
+        handlers = [_AuthHandler(access or Access(), intake), *self._services()]
         self._server = grpc.server(self._workers, handlers, [grpc_reading.Inflating()], options=_OPTIONS)
         for add_servicers in services:
             add_servicers(self._server)
@@ -69,7 +69,7 @@ class GrpcReceiver:
             raise UsageError(
                 f"Cannot listen on {address} ({_FLAG}): another program has just taken the port. Choose another."
             ) from error
-        self.address = Address(address.host, free[0].port)
+        self.address = ListenAddress(address.host, free[0].port)
 
     def start(self) -> None:
         self._server.start()
@@ -106,7 +106,7 @@ class GrpcReceiver:
             context.abort(refusal.grpc_code, str(refusal))
 
 
-class _Doorman(grpc.GenericRpcHandler):
+class _AuthHandler(grpc.GenericRpcHandler):
     """Takes over each export that lacks the token. The request is never read."""
 
     def __init__(self, access: Access, intake: Intake) -> None:
@@ -132,10 +132,10 @@ def authorization_in(metadata: Iterable[Any] | None) -> str | None:
     return next((str(value) for name, value in metadata or () if name == "authorization"), None)
 
 
-def _check_free(address: Address) -> list[Address]:
+def _check_free(address: ListenAddress) -> list[ListenAddress]:
     """Binds and releases first: gRPC logs its own failure, hides the cause, and settles for one address family."""
     listeners = bind_sockets(address, _FLAG)
-    free = [Address(*listener.getsockname()[:2]) for listener in listeners]
+    free = [ListenAddress(*listener.getsockname()[:2]) for listener in listeners]
     for listener in listeners:
         listener.close()
     return free

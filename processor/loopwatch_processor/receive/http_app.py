@@ -12,7 +12,7 @@ from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.listen import WsgiApp
 from loopwatch_processor.receive.http_body import read_body
 from loopwatch_processor.receive.intake import Intake, Receipt
-from loopwatch_processor.receive.memory import Claim
+from loopwatch_processor.receive.memory import MemoryReservation
 from loopwatch_processor.receive.refusals import (
     NO_METRICS,
     RETRY_AFTER_SECONDS,
@@ -80,7 +80,9 @@ def _check_sender(access: Access, environ: dict[str, Any]) -> None:
         raise FromWebPage
 
 
-def _export(intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str, claim: Claim) -> bytes:
+def _export(
+    intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str, claim: MemoryReservation
+) -> bytes:
     if media_type == _PROTOBUF:
         return intake.accept(Batch(kind, read_body(environ, claim))).to_protobuf()
     if media_type == _JSON:

@@ -4,13 +4,13 @@ import io
 from typing import Any, BinaryIO
 
 from loopwatch_processor.receive.inflate import inflate
-from loopwatch_processor.receive.memory import Claim
+from loopwatch_processor.receive.memory import MemoryReservation
 from loopwatch_processor.receive.refusals import MAX_REQUEST_BYTES, Abandoned, Invalid, TooLarge, Unsupported
 
 _PIECE_BYTES = 256 << 10
 
 
-def read_body(environ: dict[str, Any], claim: Claim) -> bytes:
+def read_body(environ: dict[str, Any], claim: MemoryReservation) -> bytes:
     encoding = environ.get("HTTP_CONTENT_ENCODING", "").strip().lower()
     if encoding in ("", "identity"):
         return _read_raw(environ, claim)
@@ -19,7 +19,7 @@ def read_body(environ: dict[str, Any], claim: Claim) -> bytes:
     return inflate(_read_raw(environ, claim), encoding, claim.grow)
 
 
-def _read_raw(environ: dict[str, Any], claim: Claim) -> bytes:
+def _read_raw(environ: dict[str, Any], claim: MemoryReservation) -> bytes:
     try:
         if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
             return _read_to_end(environ["wsgi.input"], claim)
@@ -30,14 +30,14 @@ def _read_raw(environ: dict[str, Any], claim: Claim) -> bytes:
         raise Abandoned from error
 
 
-def _read_to_end(stream: BinaryIO, claim: Claim) -> bytes:
+def _read_to_end(stream: BinaryIO, claim: MemoryReservation) -> bytes:
     data = _read_up_to(stream, MAX_REQUEST_BYTES + 1, claim)
     if len(data) > MAX_REQUEST_BYTES:
         raise TooLarge
     return data
 
 
-def _read_declared(stream: BinaryIO, length: int, claim: Claim) -> bytes:
+def _read_declared(stream: BinaryIO, length: int, claim: MemoryReservation) -> bytes:
     if length > MAX_REQUEST_BYTES:
         raise TooLarge
     data = _read_up_to(stream, length, claim)
@@ -46,7 +46,7 @@ def _read_declared(stream: BinaryIO, length: int, claim: Claim) -> bytes:
     return data
 
 
-def _read_up_to(stream: BinaryIO, size: int, claim: Claim) -> bytes:
+def _read_up_to(stream: BinaryIO, size: int, claim: MemoryReservation) -> bytes:
     data = io.BytesIO()
     while size > 0 and (piece := stream.read(min(size, _PIECE_BYTES))):
         claim.grow(len(piece))

@@ -13,7 +13,7 @@ from loopwatch_processor import otlp_json
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.journal import Journal, JournalFull
 from loopwatch_processor.receive.census import check_json
-from loopwatch_processor.receive.memory import SMALL_REQUEST, Claim, RequestMemory
+from loopwatch_processor.receive.memory import SMALL_REQUEST, MemoryReservation, RequestMemory
 from loopwatch_processor.receive.refusals import (
     MAX_REQUEST_BYTES,
     Abandoned,
@@ -69,9 +69,9 @@ class Intake:
             return dict(self.requests)
 
     @contextmanager
-    def counting(self, transport: str, kind: BatchKind) -> Iterator[Claim]:
+    def counting(self, transport: str, kind: BatchKind) -> Iterator[MemoryReservation]:
         """Counts one request, by how the block ends. A transport reads the body in it too, which can be refused."""
-        claim = Claim(self._memory)
+        claim = MemoryReservation(self._memory)
         try:
             yield claim
         except Refusal as refusal:

@@ -16,10 +16,10 @@ class RequestMemory:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._shares: dict[Claim, int] = {}
-        self._exempt: Claim | None = None
+        self._shares: dict[MemoryReservation, int] = {}
+        self._exempt: MemoryReservation | None = None
 
-    def grant(self, claim: "Claim") -> None:
+    def grant(self, claim: "MemoryReservation") -> None:
         with self._changed:
             if not self._changed.wait_for(lambda: self._fits(claim) or self._exempt in (None, claim), _WAIT_SECONDS):
                 limits.hit("request_memory")
@@ -31,18 +31,18 @@ class RequestMemory:
                 self._shares.pop(claim, None)
                 self._changed.notify_all()
 
-    def release(self, claim: "Claim") -> None:
+    def release(self, claim: "MemoryReservation") -> None:
         with self._changed:
             self._shares.pop(claim, None)
             if self._exempt is claim:
                 self._exempt = None
             self._changed.notify_all()
 
-    def _fits(self, claim: "Claim") -> bool:
+    def _fits(self, claim: "MemoryReservation") -> bool:
         return sum(self._shares.values()) - self._shares.get(claim, 0) + claim.size <= SHARED_BYTES
 
 
-class Claim:
+class MemoryReservation:
     """The memory of one request, as it came and decompressed."""
 
     def __init__(self, memory: RequestMemory) -> None:

@@ -16,7 +16,7 @@ from loopwatch_processor.web.chain.story import tell
 from loopwatch_processor.web.links import FileLinks
 from loopwatch_processor.web.queue import STATES
 from loopwatch_processor.web.rendering import render, style_sheet
-from loopwatch_processor.web.summary import Place, summarise, without_drills
+from loopwatch_processor.web.summary import FindingPlace, summarise, without_drills
 from loopwatch_processor.web.views.findings import by_step
 
 MOST_CHAINS: Final = 100
@@ -77,7 +77,7 @@ def _review_items(store: Store) -> Iterator[Review]:
 
 
 def _chain_views(
-    examples: Iterator[StoredChain], places: list[Place], links: FileLinks
+    examples: Iterator[StoredChain], places: list[FindingPlace], links: FileLinks
 ) -> tuple[list[Markup], list[StoredFinding]]:
     """As many as fit, and their findings. `links` learns which."""
     views: list[Markup] = []
@@ -97,7 +97,7 @@ def _chain_views(
     return views, findings
 
 
-def _examples(store: Store, wanted: Filter, places: list[Place], linked: list[str]) -> Iterator[StoredChain]:
+def _examples(store: Store, wanted: Filter, places: list[FindingPlace], linked: list[str]) -> Iterator[StoredChain]:
     """Each top finding gets one chain before any gets a second."""
     of_places = [
         _latest(store, replace(wanted, codes=(place.code,), service=place.service, agent=place.agent, step=place.step))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from loopwatch_core import health
 from loopwatch_core.findings import root_findings
-from loopwatch_core.fleet.replay import Outcome
+from loopwatch_core.fleet.replay import ReplayOutcome
 from loopwatch_core.rules import Rules
 from loopwatch_core.steps import Finding, Signal, Step
 from loopwatch_core.vocabulary import ACTIONS
@@ -31,7 +31,7 @@ class Tally:
     findings: list[tuple[bytes, Finding]] = field(default_factory=list)
     roots: list[tuple[bytes, Finding]] = field(default_factory=list)
     breakers: list[tuple[bytes, Record]] = field(default_factory=list)
-    fleet: list[Outcome] = field(default_factory=list)  # what fleet breakers would have done
+    fleet: list[ReplayOutcome] = field(default_factory=list)  # what fleet breakers would have done
     evaluations: list[Evaluation] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Final, Protocol
 
 from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.journal import Entry, Journal
+from loopwatch_processor.journal import Journal, JournalEntry
 from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.checkpoint import Checkpoint
-from loopwatch_processor.serve.pace import Pace
-from loopwatch_processor.serve.suspects import ATTEMPTS, SUSPECT_SIZE, Suspects
+from loopwatch_processor.serve.pace import Backpressure
+from loopwatch_processor.serve.suspects import ATTEMPTS, SUSPECT_SIZE, PoisonRequests
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +81,11 @@ class Judge:
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
                 self.position, self._judged_before = saved.replay_from, saved.judged_until
         self._committed = self.position
-        self._suspects = Suspects(path.parent, self.position)
+        self._suspects = PoisonRequests(path.parent, self.position)
         self._saved_at = self._flushed_at = time.monotonic()
         self._saved_state = self._state()
         self._saving_took = 0.0
-        self._pace = Pace(lambda: journal.end - self.position)
+        self._pace = Backpressure(lambda: journal.end - self.position)
         journal.refuse_when(self._pace.objection)
 
     def run(self) -> None:
@@ -112,7 +112,7 @@ class Judge:
         """`run` returns once the journal has been read and the open chains saved."""
         self._draining.set()
 
-    def _judge(self, entry: Entry) -> None:
+    def _judge(self, entry: JournalEntry) -> None:
         now = self._clock.advance(entry.received_at)
         if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
             return
@@ -125,7 +125,7 @@ class Judge:
             with self._suspects.watching(entry.position):
                 self._add(entry, now)
 
-    def _add(self, entry: Entry, now: float) -> None:
+    def _add(self, entry: JournalEntry, now: float) -> None:
         try:
             self._pipeline.add(entry.batch, now, entry.position, entry.received_at)
         except Exception:

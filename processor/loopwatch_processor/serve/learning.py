@@ -10,12 +10,12 @@ from loopwatch_processor.learning.lessons.service import LessonsService
 from loopwatch_processor.learning.policies.service import PolicyService
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore
+from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.store import Store
 
 
 class _Service(Protocol):
-    def chores(self) -> list[Chore]: ...
+    def chores(self) -> list[Job]: ...
 
     def metrics(self) -> Iterable[tuple[Metric, Values]]: ...
 
@@ -31,7 +31,7 @@ class Learning:
             ForecastService(settings, store),
         ]
 
-    def chores(self) -> list[Chore]:
+    def chores(self) -> list[Job]:
         return [chore for service in self._services for chore in service.chores()]
 
     def metrics(self) -> list[tuple[Metric, Values]]:

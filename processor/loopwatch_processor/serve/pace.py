@@ -15,7 +15,7 @@ _REMEMBERED_FOR: Final = 20.0
 _CATCHING_UP_SHARE: Final = 0.2
 
 
-class Pace:
+class Backpressure:
     """The judge's thread writes, and any may ask for `objection`.
 
     A judge that is stalled, as while the store is down, objects to nothing: that is what the journal is for. Nor is the

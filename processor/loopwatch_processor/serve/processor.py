@@ -19,7 +19,7 @@ from loopwatch_processor.forward.enrich import Enricher
 from loopwatch_processor.forward.forwarder import Forwarder
 from loopwatch_processor.forward.signal_spans import SignalSpans
 from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import Address, HttpServer, WsgiApp, protect
+from loopwatch_processor.listen import HttpServer, ListenAddress, WsgiApp, protect
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline import Pipeline
@@ -28,7 +28,7 @@ from loopwatch_processor.serve.judge import Judge
 from loopwatch_processor.serve.last_runs import LastRuns
 from loopwatch_processor.serve.learning import Learning
 from loopwatch_processor.serve.outputs import ServedOutputs
-from loopwatch_processor.serve.vitals import Vitals
+from loopwatch_processor.serve.vitals import SelfMetrics
 from loopwatch_processor.serve.web import WEB_THREADS, web_app
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.storage import Storage
@@ -52,7 +52,7 @@ class Processor:
         self._stopping = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self.protection = access, tls = protect(settings)
-        addresses = [Address.parse(text) for text in (settings.grpc, settings.http, settings.web)]
+        addresses = [ListenAddress.parse(text) for text in (settings.grpc, settings.http, settings.web)]
         backend = _open_backend(settings, addresses)
         with ExitStack() as on_failure:
             self._journal = Journal(Path(settings.data).expanduser() / "journal", settings.journal_size)
@@ -90,7 +90,7 @@ class Processor:
 
     def _web_app(self, settings: Settings) -> WsgiApp:
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
-        vitals = Vitals(*stages, lambda: self._fleet.errors)
+        vitals = SelfMetrics(*stages, lambda: self._fleet.errors)
         sources = [part.metrics for part in (vitals, self._storage, self._fleet, self._learning)]
         metrics = Exposition(self._recorder, settings.warmup, sources)
         page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
@@ -166,7 +166,7 @@ class Processor:
         self._threads[name].start()
 
 
-def _open_backend(settings: Settings, own: list[Address]) -> Backend | None:
+def _open_backend(settings: Settings, own: list[ListenAddress]) -> Backend | None:
     if settings.forward is None:
         return None
     authority = settings.forward.rpartition("://")[2].partition("/")[0].rpartition("@")[2]

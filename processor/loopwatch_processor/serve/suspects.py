@@ -12,7 +12,7 @@ SUSPECT_SIZE: Final = 4 * 1024**2  # a smaller request cannot use up a process's
 ATTEMPTS: Final = 3
 
 
-class Suspects:
+class PoisonRequests:
     """While a large request is judged, a file bears its position in the journal. Its length counts the attempts."""
 
     def __init__(self, folder: Path, first_position: int) -> None:

@@ -17,7 +17,7 @@ from loopwatch_processor.serve.outputs import ServedOutputs
 _VERSION: Final = version("loopwatch")
 
 
-class Vitals(NamedTuple):
+class SelfMetrics(NamedTuple):
     intake: Intake
     journal: Journal
     judge: Judge

@@ -23,7 +23,7 @@ _ROUNDS_WEIGHED: Final = 3  # one wait for a lock, or an outage, must not put a 
 _WARN_EVERY: Final = 600.0
 
 
-class Chore(NamedTuple):
+class Job(NamedTuple):
     name: str
     every: float  # seconds
     work: Callable[[], object]
@@ -31,7 +31,7 @@ class Chore(NamedTuple):
     is_needed: Callable[[], bool] = lambda: True  # asked before the store is
 
 
-class Chores:
+class Scheduler:
     def __init__(self, database: Database, replica: str, clock: Callable[[], float] = time.time) -> None:
         self.errors = 0
         self.stopping = threading.Event()
@@ -40,7 +40,7 @@ class Chores:
         self._warned_at: dict[str, float] = {}
         self._took: dict[str, deque[float]] = defaultdict(lambda: deque([0.0] * _ROUNDS_WEIGHED, _ROUNDS_WEIGHED))
 
-    def start(self, *listed: Chore) -> None:
+    def start(self, *listed: Job) -> None:
         """Each has a thread, so that a slow one holds up no other."""
         for chore in listed:
             self._threads.append(threading.Thread(target=self._repeat, args=(chore,), name=chore.name, daemon=True))
@@ -52,7 +52,7 @@ class Chores:
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
 
-    def do_if_due(self, chore: Chore) -> None:
+    def do_if_due(self, chore: Job) -> None:
         if not chore.is_needed():
             return
         began = self._clock()
@@ -65,7 +65,7 @@ class Chores:
             finally:  # slow work is put off for all replicas, or their number would multiply its load
                 self._mark(chore, "", began + max(0.0, self._rest_after(chore) - chore.every))
 
-    def _repeat(self, chore: Chore) -> None:
+    def _repeat(self, chore: Job) -> None:
         pause = 0.0
         while not self.stopping.wait(pause):
             try:
@@ -74,15 +74,15 @@ class Chores:
                 self._report(chore, error)
             pause = min(chore.every, _LONGEST_PAUSE) if chore.once else max(chore.every, self._rest_after(chore))
 
-    def _do(self, chore: Chore) -> None:
+    def _do(self, chore: Job) -> None:
         began = time.monotonic()
         chore.work()
         self._took[chore.name].append(time.monotonic() - began)
 
-    def _rest_after(self, chore: Chore) -> float:
+    def _rest_after(self, chore: Job) -> float:
         return min(_IDLE_FACTOR * min(self._took[chore.name]), _LONGEST_PAUSE)
 
-    def _claim(self, chore: Chore, now: float) -> bool:
+    def _claim(self, chore: Job, now: float) -> bool:
         column = chores.c
         is_recent = column.began.between(now - 0.99 * chore.every, now + 2 * _LONGEST_PAUSE)  # or a clock was set back
         is_renewed = column.began.between(now - GIVEN_UP_AFTER, now + 2 * _LONGEST_PAUSE)
@@ -95,7 +95,7 @@ class Chores:
             return connection.execute(claim.values(holder=self._replica, began=now)).rowcount == 1
 
     @contextmanager
-    def _renewing(self, chore: Chore) -> Iterator[None]:
+    def _renewing(self, chore: Job) -> Iterator[None]:
         done = threading.Event()
 
         def renew() -> None:
@@ -113,13 +113,13 @@ class Chores:
             done.set()
             thread.join()
 
-    def _mark(self, chore: Chore, holder: str, began: float) -> None:
+    def _mark(self, chore: Job, holder: str, began: float) -> None:
         """Only while this replica holds it."""
         with self._database.write() as connection:
             held = update(chores).where(chores.c.name == chore.name, chores.c.holder == self._replica)
             connection.execute(held.values(holder=holder, began=began))
 
-    def _report(self, chore: Chore, error: Exception) -> None:
+    def _report(self, chore: Job, error: Exception) -> None:
         self.errors += 1
         if time.monotonic() - self._warned_at.get(chore.name, -_WARN_EVERY) < _WARN_EVERY:
             return

@@ -6,8 +6,8 @@ import time
 from typing import Final
 
 from loopwatch_processor.store.database import Refused, StoreError
-from loopwatch_processor.store.parcel import Parcel
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.parcel import RowBatch
+from loopwatch_processor.store.writer import RowWriter
 
 log = logging.getLogger(__name__)
 
@@ -19,19 +19,19 @@ _WARN_EVERY: Final = 60.0
 _NEVER_WRITTEN: Final = (Refused, OverflowError, UnicodeError)  # the drivers raise those two as they are
 
 
-class Keeper:
+class WriteQueue:
     """What it has not written is still in the journal, which is not trimmed until `sync`.
 
     It gives up only on a row that can never be written, since that would stop all others, after a restart too.
     """
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: RowWriter) -> None:
         self.errors = 0
         self.is_up = True
         self._writer = writer
         self._changed = threading.Condition()
-        self._next = Parcel()
-        self._writing: Parcel | None = None  # tried again as it is, since the failed commit may have gone through
+        self._next = RowBatch()
+        self._writing: RowBatch | None = None  # tried again as it is, since the failed commit may have gone through
         self._hurry = threading.Event()
         self._stopping = threading.Event()
         self._warned_at = 0.0
@@ -46,7 +46,7 @@ class Keeper:
         bulk = self._next.bulk + (writing.bulk if writing else 0)
         return self.waiting_rows >= MAX_WAITING_ROWS or bulk >= MAX_WAITING_BYTES
 
-    def add(self, parcel: Parcel) -> None:
+    def add(self, parcel: RowBatch) -> None:
         if len(parcel):
             with self._changed:
                 self._next.absorb(parcel)
@@ -72,16 +72,16 @@ class Keeper:
         with self._changed:
             self._changed.notify_all()
 
-    def _take(self) -> Parcel | None:
+    def _take(self) -> RowBatch | None:
         with self._changed:
             self._changed.wait_for(lambda: len(self._next) or self._stopping.is_set())
             if not len(self._next):
                 return None
             self._hurry.clear()
-            self._writing, self._next = self._next, Parcel()
+            self._writing, self._next = self._next, RowBatch()
             return self._writing
 
-    def _store(self, parcel: Parcel) -> bool:
+    def _store(self, parcel: RowBatch) -> bool:
         """False if it was stopped first."""
         pause = 0.1
         try:
@@ -97,7 +97,7 @@ class Keeper:
             log.error("%d row(s) can never be stored, and are left out; please report this: %s", len(parcel), cause)
         return True
 
-    def _write(self, parcel: Parcel) -> bool:
+    def _write(self, parcel: RowBatch) -> bool:
         try:
             self._writer.write(parcel)
         except Refused:

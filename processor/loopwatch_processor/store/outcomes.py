@@ -8,7 +8,7 @@ from xxhash import xxh3_128_digest
 
 from loopwatch_core.evaluations import is_good
 from loopwatch_core.steps import Origin
-from loopwatch_processor.chains.judged import Judged, Run
+from loopwatch_processor.chains.judged import Judged, JudgedRun
 from loopwatch_processor.record import Evaluation
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import storable
@@ -33,7 +33,7 @@ def evaluation_row(evaluation: Evaluation, at: int, now: int) -> dict[str, Any]:
     }
 
 
-def run_row(run: Run, judged: Judged, at: int, now: int) -> dict[str, Any]:
+def run_row(run: JudgedRun, judged: Judged, at: int, now: int) -> dict[str, Any]:
     signals, root = judged.signals + judged.stated_signals, run.record
     return _about(root.origin, root.conversation, at, now) | {
         "trace_id": judged.trace_id,

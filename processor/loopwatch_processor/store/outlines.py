@@ -36,7 +36,7 @@ class _Step(Struct, array_like=True, gc=False):
     delegator_lane: bytes
 
 
-class Outline(Struct, array_like=True):
+class ChainSummary(Struct, array_like=True):
     service: str
     environment: str
     version: str
@@ -48,7 +48,7 @@ class Outline(Struct, array_like=True):
 
 
 _encode: Final = msgspec.msgpack.Encoder().encode
-decode: Final = msgspec.msgpack.Decoder(Outline).decode
+decode: Final = msgspec.msgpack.Decoder(ChainSummary).decode
 
 
 def encode(steps: list[Record], eventful: list[Record], state: str) -> bytes:
@@ -94,7 +94,7 @@ def _around(steps: list[Record], eventful: list[Record]) -> list[Record]:
     return [steps[at] for at in sorted(places)[:MAX_STEPS]]
 
 
-def merged_steps(parts: Iterable[Outline]) -> list[StoredStep]:
+def merged_steps(parts: Iterable[ChainSummary]) -> list[StoredStep]:
     """A later part knows more of a step, unless it has only a signal's span to stand in for it."""
     steps: dict[str, StoredStep] = {}
     for part in parts:

@@ -23,7 +23,7 @@ def step_id_of(step: Step) -> bytes:
     return step.signal_id if step.inferred else step.span_id
 
 
-class Totals(dict[tuple[int, int], tuple[int, int, bytes]]):
+class CountTotals(dict[tuple[int, int], tuple[int, int, bytes]]):
     """By a period's start and a series: how many, and the time and the trace of the earliest."""
 
     def add(self, start: int, series_id: int, amount: int, at: int, trace_id: bytes) -> None:
@@ -34,12 +34,14 @@ class Totals(dict[tuple[int, int], tuple[int, int, bytes]]):
 
 
 @dataclass
-class Parcel:
+class RowBatch:
     """It is written whole or not at all."""
 
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     series: dict[int, Labels] = field(default_factory=dict)
-    totals: Totals = field(default_factory=Totals)  # of steps and runs. The writer counts the rows that prove new
+    totals: CountTotals = field(
+        default_factory=CountTotals
+    )  # of steps and runs. The writer counts the rows that prove new
     chains: list[Row] = field(default_factory=list)
     signals: list[Row] = field(default_factory=list)
     findings: list[Row] = field(default_factory=list)
@@ -53,7 +55,7 @@ class Parcel:
     def __len__(self) -> int:
         return sum(len(getattr(self, name)) for name in (*_ROWS, "totals", "marks")) + self.replaces_marks
 
-    def absorb(self, later: "Parcel") -> None:
+    def absorb(self, later: "RowBatch") -> None:
         self.series |= later.series
         self.bulk += later.bulk
         for (start, series_id), total in later.totals.items():
@@ -64,7 +66,7 @@ class Parcel:
             self.marks, self.replaces_marks = [], True
         self.marks += later.marks
 
-    def pieces(self) -> Iterator["Parcel"]:
+    def pieces(self) -> Iterator["RowBatch"]:
         """Smaller parcels that hold the same, or none if it is down to one row.
 
         The counts come first, in one piece with the marks that keep them from being counted again.
@@ -81,8 +83,8 @@ class Parcel:
     def used_series(self) -> set[int]:
         return {series_id for _, series_id in self.totals} | {row[2] for row in self.signals + self.findings}
 
-    def _piece(self, rows: list[tuple[str, Any]], **more: Any) -> "Parcel":
-        piece = Parcel(**more)
+    def _piece(self, rows: list[tuple[str, Any]], **more: Any) -> "RowBatch":
+        piece = RowBatch(**more)
         for name, row in rows:
             getattr(piece, name).append(row)
         piece.series = {series_id: self.series[series_id] for series_id in piece.used_series()}

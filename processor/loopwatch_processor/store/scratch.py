@@ -4,7 +4,7 @@ from loopwatch_core.rules import Rules
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 
 
 class Scratch:
@@ -15,5 +15,5 @@ class Scratch:
         self._database = database or Database.in_memory()
 
     def store(self) -> Store:
-        Writer(self._database, "scratch").write(self.sink.take())
+        RowWriter(self._database, "scratch").write(self.sink.take())
         return Store(self._database)

@@ -16,7 +16,7 @@ from loopwatch_processor.chains.judged import Judged, was_blocked
 from loopwatch_processor.record import Evaluation, Record
 from loopwatch_processor.store import outcomes, outlines
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.parcel import Mark, Parcel, Row, step_id_of
+from loopwatch_processor.store.parcel import Mark, Row, RowBatch, step_id_of
 from loopwatch_processor.store.referrals import Referrals
 from loopwatch_processor.store.rows import SECOND, Labels, What
 from loopwatch_processor.store.series import Catalogue
@@ -55,7 +55,7 @@ class StoreSink:
         at = evaluation.time if 0 < evaluation.time < self._horizon else self._now * SECOND
         self._parcel.evaluations.append(outcomes.evaluation_row(evaluation, at, self._now))
 
-    def take(self) -> Parcel:
+    def take(self) -> RowBatch:
         """What has gathered since the last call."""
         parcel = self._parcel
         for minute, tallies in self._steps.items():
@@ -75,7 +75,7 @@ class StoreSink:
         self._parcel.replaces_marks = True
 
     def _begin_parcel(self) -> None:
-        self._parcel = Parcel()
+        self._parcel = RowBatch()
         # By minute and identity: how many, and the time and the trace of the first.
         self._steps: dict[int, dict[tuple[Any, ...], list[Any]]] = {}
         self._now = int(self._clock())

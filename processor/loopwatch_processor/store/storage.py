@@ -11,15 +11,15 @@ from typing import Final
 from loopwatch_core.settings import Settings
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore, Chores
+from loopwatch_processor.store.chores import Job, Scheduler
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.identity import KnownUrl, replica_name
-from loopwatch_processor.store.keeper import Keeper
+from loopwatch_processor.store.keeper import WriteQueue
 from loopwatch_processor.store.retention import Retention, live_size
 from loopwatch_processor.store.rows import SECOND, RuleRecord
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,9 @@ class Storage:
         self.store = Store(database)
         self.is_open = False
         self.sink = StoreSink(settings.rules)  # replaced on opening, by one that knows what is counted already
-        self._writer = Writer(database, replica)
-        self.keeper = Keeper(self._writer)
-        self.chores = Chores(database, replica)
+        self._writer = RowWriter(database, replica)
+        self.keeper = WriteQueue(self._writer)
+        self.chores = Scheduler(database, replica)
         self._settings = settings
         self._retention = Retention(
             database, settings.retention, settings.store_size, lambda: not self.chores.stopping.is_set()
@@ -75,9 +75,9 @@ class Storage:
     def start_chores(self) -> None:
         every = min(_RETAIN_EVERY, self._settings.retention)
         self.chores.start(
-            Chore("retention", every, lambda: self._retention.apply(time.time()), once=True),
-            Chore("measuring the store", _RETAIN_EVERY, self._measure),
-            Chore("counting the review queue", _SURVEY_EVERY, self._survey),
+            Job("retention", every, lambda: self._retention.apply(time.time()), once=True),
+            Job("measuring the store", _RETAIN_EVERY, self._measure),
+            Job("counting the review queue", _SURVEY_EVERY, self._survey),
         )
 
     def flush(self) -> None:

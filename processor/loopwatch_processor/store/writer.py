@@ -14,7 +14,15 @@ from sqlalchemy.dialects.sqlite import Insert
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.paging import in_batches
-from loopwatch_processor.store.parcel import CHAIN_COLUMNS, FINDING_COLUMNS, SIGNAL_COLUMNS, Mark, Parcel, Row, Totals
+from loopwatch_processor.store.parcel import (
+    CHAIN_COLUMNS,
+    FINDING_COLUMNS,
+    SIGNAL_COLUMNS,
+    CountTotals,
+    Mark,
+    Row,
+    RowBatch,
+)
 from loopwatch_processor.store.rows import SECOND, Labels
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
@@ -77,7 +85,7 @@ class _Events:
         return rows
 
 
-class Writer:
+class RowWriter:
     """`name` tells this processor's marks from those of others that share the database."""
 
     def __init__(self, database: Database, name: str, clock: Callable[[], float] = time.time) -> None:
@@ -94,7 +102,7 @@ class Writer:
             stored = connection.scalars(select(schema.ledger.c.marks).where(schema.ledger.c.writer == self._name))
             return [mark for marks in stored for mark in msgspec.msgpack.decode(marks, type=list[Mark])]
 
-    def write(self, parcel: Parcel) -> None:
+    def write(self, parcel: RowBatch) -> None:
         """Nearly always every row is new, so it looks only once some have proved old."""
         try:
             self._write(parcel, look_first=False)
@@ -102,7 +110,7 @@ class Writer:
             log.debug("some rows are stored already, and are not counted again")
             self._write(parcel, look_first=True)
 
-    def _write(self, parcel: Parcel, look_first: bool) -> None:
+    def _write(self, parcel: RowBatch, look_first: bool) -> None:
         now, database = int(self._clock()), self._database
         with database.write() as connection:
             if not self._claim(connection, parcel):
@@ -122,7 +130,7 @@ class Writer:
             self._series.run(connection, [(key, *labels, now) for key, labels in sorted(parcel.series.items())])
             self._counts.run(connection, _count_rows(parcel.totals, events, now))
 
-    def _claim(self, connection: Connection, parcel: Parcel) -> bool:
+    def _claim(self, connection: Connection, parcel: RowBatch) -> bool:
         """Writes its marks. False if they are there: its commit went through, and only the answer was lost."""
         ledger = schema.ledger
         entry = self._name, parcel.id, msgspec.msgpack.encode(parcel.marks)
@@ -146,8 +154,8 @@ def _add_counts(database: Database) -> Insert:
     return insert.on_conflict_do_update(index_elements=["width", "start", "series_id"], set_=changes)
 
 
-def _count_rows(totals: Totals, events: list[Row], now: int) -> list[Row]:
-    minutes, hours, days = Totals(totals), Totals(), Totals()
+def _count_rows(totals: CountTotals, events: list[Row], now: int) -> list[Row]:
+    minutes, hours, days = CountTotals(totals), CountTotals(), CountTotals()
     for trace_id, _, series_id, at, *_ in events:
         minutes.add(at // (MINUTE * SECOND) * MINUTE, series_id, 1, at, trace_id)
     for (start, series_id), total in minutes.items():

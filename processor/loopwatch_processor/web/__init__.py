@@ -10,10 +10,10 @@ from loopwatch_processor.listen import WsgiApp
 from loopwatch_processor.store.store import Store
 
 if TYPE_CHECKING:
-    from loopwatch_processor.breakers.operations import Operations
+    from loopwatch_processor.breakers.operations import BreakerOperations
 
 
-def site(store: Store, settings: Settings, access: Access, breakers: "Operations | None" = None) -> WsgiApp:
+def site(store: Store, settings: Settings, access: Access, breakers: "BreakerOperations | None" = None) -> WsgiApp:
     """Nothing is loaded until the first request, so a processor that nobody looks at stays small."""
 
     @cache

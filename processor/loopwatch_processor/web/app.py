@@ -14,7 +14,7 @@ from werkzeug.routing import Map, Rule
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.operations import Operations
+from loopwatch_processor.breakers.operations import BreakerOperations
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.store import Store
@@ -36,7 +36,7 @@ class _Request(Request):
 
 
 class App:
-    def __init__(self, store: Store, settings: Settings, access: Access, breakers: Operations | None) -> None:
+    def __init__(self, store: Store, settings: Settings, access: Access, breakers: BreakerOperations | None) -> None:
         self._parts = store, settings, breakers
         self._guard = Guard(settings, access)
         self._routes = {f"{route.method} {route.path}": route for route in all_routes()}

@@ -9,7 +9,7 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access, Role
-from loopwatch_processor.listen.address import Address
+from loopwatch_processor.listen.address import ListenAddress
 from loopwatch_processor.listen.sockets import is_loopback
 
 HEADERS: Final = {
@@ -30,7 +30,7 @@ _IP_ADDRESS: Final = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[^:]*:.*")
 
 class Guard:
     def __init__(self, settings: Settings, access: Access) -> None:
-        bound = Address.parse(settings.web)
+        bound = ListenAddress.parse(settings.web)
         self._access = access
         self._names = [bound.host.lower(), *filter(None, map(_name_in, settings.allowed_hosts))]
         self._is_exposed = not is_loopback(bound, "--web")

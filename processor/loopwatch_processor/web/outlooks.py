@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from loopwatch_processor.learning.forecast import tables
-from loopwatch_processor.learning.forecast.outlook import Report
+from loopwatch_processor.learning.forecast.outlook import ForecastReport
 from loopwatch_processor.web.visit import Visit
 
 
-def stored_report(visit: Visit) -> Report | None:
+def stored_report(visit: Visit) -> ForecastReport | None:
     """Narrowed to the service and the environment that are asked for."""
     if (report := tables.latest(visit.store.database)) is None:
         return None

@@ -53,7 +53,7 @@ class Stage(NamedTuple):
         return sum(part.total for part in self.parts if part.tone == "good")
 
 
-class Place(NamedTuple):
+class FindingPlace(NamedTuple):
     """One finding in one place."""
 
     code: str
@@ -64,12 +64,12 @@ class Place(NamedTuple):
     first_trace_id: str
 
 
-class Summary(NamedTuple):
+class Overview(NamedTuple):
     runs: Counter[str]
     steps: int
     health: dict[str, health.Figure]
     funnel: list[Stage]
-    top_findings: list[Place]
+    top_findings: list[FindingPlace]
 
 
 def without_drills(counts: Iterable[Count], wanted: Filter) -> list[Count]:
@@ -77,7 +77,7 @@ def without_drills(counts: Iterable[Count], wanted: Filter) -> list[Count]:
     return [count for count in counts if wanted.environment == DRILL or count.labels.environment != DRILL]
 
 
-def summarise(counts: Sequence[Count]) -> Summary:
+def summarise(counts: Sequence[Count]) -> Overview:
     sums: dict[str, Counter[str]] = defaultdict(Counter)
     for labels, total, *_ in counts:
         sums[labels.what][labels.outcome] += total
@@ -99,7 +99,7 @@ def summarise(counts: Sequence[Count]) -> Summary:
         _stage("delivered", sums["fates"], _DELIVERIES),
         _stage("acted_on", sums["responses"], _RESPONSES),
     ]
-    return Summary(sums["run"], sums["step"].total(), figures, funnel, _ranked(counts))
+    return Overview(sums["run"], sums["step"].total(), figures, funnel, _ranked(counts))
 
 
 def _stage(name: str, totals: Counter[str], tones: dict[str, Tone]) -> Stage:
@@ -107,7 +107,7 @@ def _stage(name: str, totals: Counter[str], tones: dict[str, Tone]) -> Stage:
     return Stage(name, [Part(word, totals[word], tones.get(word, "plain")) for word in words if totals[word]])
 
 
-def _ranked(counts: Sequence[Count]) -> list[Place]:
+def _ranked(counts: Sequence[Count]) -> list[FindingPlace]:
     """As in the text report: errors first, and then the most frequent."""
     groups: dict[tuple[str, str, str, str], list[Count]] = defaultdict(list)
     for count in counts:
@@ -115,7 +115,9 @@ def _ranked(counts: Sequence[Count]) -> list[Place]:
         if labels.what == "finding" and not is_tag(labels.code):
             groups[labels.code, labels.service, labels.agent, labels.step].append(count)
     places = [
-        Place(*key, sum(count.total for count in group), min(group, key=lambda count: count.first_at).first_trace_id)
+        FindingPlace(
+            *key, sum(count.total for count in group), min(group, key=lambda count: count.first_at).first_trace_id
+        )
         for key, group in groups.items()
     ]
     return sorted(places, key=lambda at: (finding_type(at.code).severity != "error", -at.total, rank(at.code), at))

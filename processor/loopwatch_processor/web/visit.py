@@ -12,7 +12,7 @@ from werkzeug.utils import redirect
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Role
-from loopwatch_processor.breakers.operations import Operations
+from loopwatch_processor.breakers.operations import BreakerOperations
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web.links import Links
 from loopwatch_processor.web.rendering import render
@@ -42,7 +42,7 @@ class Visit:
     request: Request
     store: Store
     settings: Settings
-    breakers: Operations | None
+    breakers: BreakerOperations | None
     tabs: Sequence[Route]  # empty until the visitor is let in
 
     def given(self, name: str) -> str | None:

@@ -10,7 +10,7 @@ from loopwatch_processor.record import Record
 def test_tools_that_the_feed_forgets_are_freed_without_the_garbage_collector(monkeypatch):
     monkeypatch.setattr(feed, "_MOST_TALLIES", 10)
     now = time.time()
-    calls = feed.Feed(Rules(), 300, now, lambda: None)
+    calls = feed.CallFeed(Rules(), 300, now, lambda: None)
     gc.collect()
     gc.disable()
     try:

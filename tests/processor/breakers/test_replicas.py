@@ -7,7 +7,7 @@ import pytest
 from loopwatch_core import attributes as ours
 from loopwatch_core.errors import UsageError
 from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers.board import Agent
+from loopwatch_processor.breakers.board import Subscriber
 from loopwatch_processor.store.database import Database
 from tests.support.fleet import DOWN, MISUSED, PARCEL, Replica, tool_span
 from tests.support.postgres import Postgres
@@ -86,8 +86,12 @@ def test_a_used_lease_is_freed_by_a_timeout_or_a_call_that_says_nothing(pair):
 
 def test_agents_are_counted_across_replicas_until_theirs_dies(pair):
     one, other = pair
-    agents = Agent(SHOP, blocks=True), Agent(SHOP, True, ("find_parcel",)), Agent(SHOP, obeys_forced_open=True)
-    for agent in (*agents, Agent((("bank", "unknown"),), blocks=True)):
+    agents = (
+        Subscriber(SHOP, blocks=True),
+        Subscriber(SHOP, True, ("find_parcel",)),
+        Subscriber(SHOP, obeys_forced_open=True),
+    )
+    for agent in (*agents, Subscriber((("bank", "unknown"),), blocks=True)):
         other.fleet.board.join(agent, object())
     other.state()
 

@@ -11,7 +11,7 @@ from loopwatch_core.results.glance import shape_if_plainly_good
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.conventional import ConventionalPrompts
 from loopwatch_processor.dialects.messages import read_prompt
-from loopwatch_processor.dialects.readings import Readings
+from loopwatch_processor.dialects.readings import ResultCache
 
 KEYS = st.sampled_from("status results data error success content type text id count flights code message".split())
 SCALARS = st.sampled_from(["ok", "success", "failed", "text", "", "Error: no", 0, 503, 1.5, True, False, None])
@@ -45,7 +45,7 @@ TURNS = st.sampled_from([["assistant", "tool"], ["assistant", *["tool"] * 7]]) |
 @given(st.lists(TURNS, max_size=10))
 @settings(max_examples=200, deadline=None)
 def test_a_prompt_that_continues_the_last_reads_as_it_does_alone(turns):
-    readings, history = Readings(with_scores=False), []
+    readings, history = ResultCache(with_scores=False), []
     prompts = ConventionalPrompts(readings)
     for roles in turns:
         history += [message(role, number) for number, role in enumerate(roles, len(history))]

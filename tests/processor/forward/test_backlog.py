@@ -9,7 +9,7 @@ import pytest
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.forward import courier, notes
 from loopwatch_processor.forward import forwarder as forwarder_module
-from loopwatch_processor.forward.backlog import Backlog, BacklogLimit
+from loopwatch_processor.forward.backlog import BacklogLimit, ForwardBacklog
 from loopwatch_processor.journal import Journal, JournalFull
 from tests.processor.receive.payloads import LOGS, span, traces
 from tests.support.backends import FakeGrpcBackend
@@ -116,5 +116,5 @@ def test_a_slow_judge_holds_back_at_most_half_of_the_limit(forwarding, backend, 
 
 def test_a_limit_that_would_fill_the_journal_is_cut(tmp_path, caplog):
     with closing(Journal(tmp_path, max_bytes=JOURNAL_BYTES)) as journal:
-        assert Backlog(journal, BacklogLimit(JOURNAL_BYTES)).limit == JOURNAL_BYTES // 2
+        assert ForwardBacklog(journal, BacklogLimit(JOURNAL_BYTES)).limit == JOURNAL_BYTES // 2
     assert "raise journal_size" in caplog.text

@@ -9,7 +9,7 @@ from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.chains.assembler import NO_HURRY
 from loopwatch_processor.forward import notes as notes_module
 from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.notes import Notes
+from loopwatch_processor.forward.notes import VerdictCache
 from loopwatch_processor.pipeline import Pipeline
 from tests.support.serving import eventually
 from tests.support.spans import ABSENT, ERROR, GOOD, batch, run
@@ -37,7 +37,7 @@ def test_the_judges_reading_gives_the_same_bytes(marks_errors, monkeypatch):
 
 
 def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
-    notes = Notes()
+    notes = VerdictCache()
     notes.add(0, [b"earlier"])
     with ThreadPoolExecutor(1) as pool:
         taken = pool.submit(notes.take, 5, 2, may_wait=lambda: True)
@@ -48,7 +48,7 @@ def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
 
 
 def test_it_goes_on_without_a_judge_that_has_not_begun_or_has_stopped(monkeypatch):
-    notes = Notes()
+    notes = VerdictCache()
     assert notes.take(0, 1, may_wait=lambda: True) is None
     notes.add(5, [b"half"])
     monkeypatch.setattr(notes_module, "_PATIENCE", 0.01)
@@ -57,14 +57,14 @@ def test_it_goes_on_without_a_judge_that_has_not_begun_or_has_stopped(monkeypatc
 
 
 def test_it_does_not_wait_for_what_the_judge_has_passed():
-    notes = Notes()
+    notes = VerdictCache()
     notes.add(9, [])
     assert notes.take(5, 1, may_wait=lambda: True) is None
 
 
 def test_notes_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
     monkeypatch.setattr(notes_module, "_MOST_SPANS", 2)
-    notes = Notes()
+    notes = VerdictCache()
     notes.add(0, [b""])
     notes.add(5, [b""])
     assert not notes.wants(9)

@@ -4,7 +4,7 @@ import pytest
 
 from loopwatch_processor.batch import Batch, BatchKind
 from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import Address, HttpServer
+from loopwatch_processor.listen import HttpServer, ListenAddress
 from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
 
 JOURNAL_BYTES = 1 << 20
@@ -41,12 +41,12 @@ def counted(intake):
 
 @pytest.fixture
 def grpc_address(intake):
-    yield from _running(GrpcReceiver(Address("127.0.0.1", 0), intake))
+    yield from _running(GrpcReceiver(ListenAddress("127.0.0.1", 0), intake))
 
 
 @pytest.fixture
 def http_address(intake):
-    yield from _running(HttpServer(Address("127.0.0.1", 0), otlp_http_app(intake), "--http", threads=1))
+    yield from _running(HttpServer(ListenAddress("127.0.0.1", 0), otlp_http_app(intake), "--http", threads=1))
 
 
 def _running(server):

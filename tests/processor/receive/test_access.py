@@ -10,7 +10,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from loopwatch_processor.listen import Address, HttpServer, Tls
+from loopwatch_processor.listen import HttpServer, ListenAddress, Tls
 from loopwatch_processor.serve.child import ChildProcessor
 from tests.processor.receive.payloads import LOGS, TRACES, span, traces
 from tests.support.guarded import ADMIN_TOKEN, TOKEN, TOKENS, Certificates, receivers
@@ -174,10 +174,10 @@ def test_serve_puts_every_port_behind_tls_and_leaves_only_the_probes_open(tmp_pa
     with ChildProcessor(tmp_path, environment=environment) as processor:
         assert export(grpc.secure_channel(processor.grpc, credentials)) is grpc.StatusCode.UNAUTHENTICATED
         assert export(grpc.secure_channel(processor.grpc, credentials), f"Bearer {TOKEN}") is grpc.StatusCode.OK
-        with https(Address.parse(processor.http), certificates.ca) as connection:
+        with https(ListenAddress.parse(processor.http), certificates.ca) as connection:
             assert post(connection).status == 401
             assert post(connection, {"Authorization": f"Bearer {TOKEN}"}).status == 200
-        with https(Address.parse(processor.web.removeprefix("https://")), certificates.ca) as connection:
+        with https(ListenAddress.parse(processor.web.removeprefix("https://")), certificates.ca) as connection:
             for path in ("/healthz", "/readyz", "/metrics"):
                 connection.request("GET", path)
                 response = connection.getresponse()
@@ -192,7 +192,7 @@ def test_the_app_learns_that_it_is_behind_tls(certificates):
         start_response("200 OK", [])
         return [environ["wsgi.url_scheme"].encode()]
 
-    server = HttpServer(Address("127.0.0.1", 0), app, "--web", 1, Tls(certificates.cert, certificates.key))
+    server = HttpServer(ListenAddress("127.0.0.1", 0), app, "--web", 1, Tls(certificates.cert, certificates.key))
     server.start()
     try:
         with https(server.address, certificates.ca) as connection:

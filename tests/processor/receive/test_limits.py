@@ -12,7 +12,7 @@ import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.listen import Address, cheroot_server, reader
+from loopwatch_processor.listen import ListenAddress, cheroot_server, reader
 from loopwatch_processor.metrics import limits
 from loopwatch_processor.receive import GrpcReceiver, census, grpc_reading, memory
 from loopwatch_processor.receive.refusals import PushedBack, TooLarge
@@ -48,7 +48,7 @@ def test_the_other_services_on_the_port_take_compression_too(intake):
     name, servicer = "n" * 1000, health.HealthServicer()
     servicer.set(name, health_pb2.HealthCheckResponse.SERVING)
     services = [lambda server: health_pb2_grpc.add_HealthServicer_to_server(servicer, server)]
-    receiver = GrpcReceiver(Address("127.0.0.1", 0), intake, services=services)
+    receiver = GrpcReceiver(ListenAddress("127.0.0.1", 0), intake, services=services)
     receiver.start()
     try:
         with grpc.insecure_channel(str(receiver.address), compression=grpc.Compression.Gzip) as channel:
@@ -121,7 +121,7 @@ def test_a_damaged_record_costs_only_itself(intake, journaled, kind):
 def test_large_requests_share_memory_while_one_can_always_finish_and_small_ones_never_wait(monkeypatch, hits):
     monkeypatch.setattr(memory, "_WAIT_SECONDS", 0)
     shared = memory.RequestMemory()
-    within, beyond, late, small, again = (memory.Claim(shared) for _ in range(5))
+    within, beyond, late, small, again = (memory.MemoryReservation(shared) for _ in range(5))
     within.grow(memory.SHARED_BYTES)
     beyond.grow(2 * MIB)
     beyond.grow(memory.SHARED_BYTES)

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.fleet_agent import AgentProcess
 from loopwatch_core.fleet.names import BreakerId
 from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.learning.policies.operations import Operations, Reference
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.store.chores import GIVEN_UP_AFTER
 from loopwatch_processor.store.store import Store
@@ -120,7 +120,7 @@ def test_a_shared_chore_is_done_once_and_moves_on_when_its_holder_dies(cluster):
             return database.execute("SELECT holder, began FROM turns WHERE name = %s ORDER BY id", [name]).fetchall()
 
         database.execute(NOTE_EACH_TURN)
-        operations = Operations(store.database)
+        operations = PolicyOperations(store.database)
         operations.add(prompt, Value("Be brief."), "dev", "to try")
         with psycopg.connect(url) as obstacle:  # the canary's count reads this table, so its holder stays at work
             obstacle.execute("LOCK TABLE evaluations")

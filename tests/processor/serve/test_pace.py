@@ -1,6 +1,6 @@
 """A judge that reads 10 MB a second, on a clock that is passed in."""
 
-from loopwatch_processor.serve.pace import LONGEST_LAG, Pace
+from loopwatch_processor.serve.pace import LONGEST_LAG, Backpressure
 
 SPEED = 10_000_000
 REQUEST = 500_000
@@ -10,7 +10,7 @@ TURN = 0.1
 class Queue:
     def __init__(self, backlog=0):
         self.backlog, self.now = backlog, 0.0
-        self.pace = Pace(lambda: self.backlog, lambda: self.now)
+        self.pace = Backpressure(lambda: self.backlog, lambda: self.now)
 
     def offer(self, load, seconds, is_stalled=False):
         """The share of requests that were taken, with `load` in times the judge's speed."""

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
 
-from loopwatch_processor.listen import Address, HttpServer
+from loopwatch_processor.listen import HttpServer, ListenAddress
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.serve.web import MAX_VISITS, WEB_THREADS, web_app
@@ -22,7 +22,7 @@ def test_slow_pages_leave_room_for_the_scrape_and_the_probes():
         return urllib3.PoolManager().request("GET", f"http://{server.address}{path}", timeout=60, retries=False)
 
     app = web_app(Exposition(Recorder(1), 0), lambda: True, lambda: True, slow)
-    server = HttpServer(Address("127.0.0.1", 0), app, "--web", WEB_THREADS)
+    server = HttpServer(ListenAddress("127.0.0.1", 0), app, "--web", WEB_THREADS)
     server.start()
     with ThreadPoolExecutor(MAX_VISITS) as pool:
         try:

@@ -5,17 +5,17 @@ import pytest
 from sqlalchemy import select
 
 from loopwatch_processor.store import chores, schema
-from loopwatch_processor.store.chores import GIVEN_UP_AFTER, Chore, Chores
+from loopwatch_processor.store.chores import GIVEN_UP_AFTER, Job, Scheduler
 from tests.support.serving import eventually
 
 
 class Replicas:
     def __init__(self, database):
         self.now, self.done = 10_000.0, []
-        self.all = {name: Chores(database, name, lambda: self.now) for name in "abc"}
+        self.all = {name: Scheduler(database, name, lambda: self.now) for name in "abc"}
 
     def try_on(self, name, work=None, once=True):
-        self.all[name].do_if_due(Chore("report", 60, work or (lambda: self.done.append(name)), once))
+        self.all[name].do_if_due(Job("report", 60, work or (lambda: self.done.append(name)), once))
 
 
 def test_replicas_do_a_shared_chore_once_in_each_period(database):
@@ -72,10 +72,10 @@ def test_shared_work_that_is_slow_is_put_off_for_every_replica(database, monkeyp
         replicas.now += 2
 
     for _ in range(3):
-        replicas.all["a"].do_if_due(Chore("report", 1, work, once=True))
+        replicas.all["a"].do_if_due(Job("report", 1, work, once=True))
     for name, wait in (("b", 30), ("c", 10)):
         replicas.now += wait
-        replicas.all[name].do_if_due(Chore("report", 1, partial(replicas.done.append, name), once=True))
+        replicas.all[name].do_if_due(Job("report", 1, partial(replicas.done.append, name), once=True))
     assert replicas.done == ["c"]
 
 
@@ -89,12 +89,12 @@ def test_a_failure_frees_the_chore_for_the_next_period(database):
 
 
 def test_only_work_that_is_slow_every_time_is_put_off(monkeypatch):
-    durations, clock, runner = iter([5, 0, 1, 1, 1, 0]), Mock(now=0), Chores(None, "a")
+    durations, clock, runner = iter([5, 0, 1, 1, 1, 0]), Mock(now=0), Scheduler(None, "a")
     monkeypatch.setattr(chores, "time", Mock(monotonic=lambda: clock.now))
     runner.stopping = Mock(wait=Mock(side_effect=[False] * 6 + [True]))
 
     def work():
         clock.now += next(durations)
 
-    runner._repeat(Chore("publishing", 0.5, work))
+    runner._repeat(Job("publishing", 0.5, work))
     assert [call.args[0] for call in runner.stopping.wait.call_args_list] == [0, 0.5, 0.5, 0.5, 0.5, 20, 0.5]

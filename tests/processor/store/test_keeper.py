@@ -15,12 +15,12 @@ from loopwatch_processor.pipeline import Pipeline
 from loopwatch_processor.store import database as databases
 from loopwatch_processor.store import keeper as keepers
 from loopwatch_processor.store.database import Database, StoreError
-from loopwatch_processor.store.keeper import Keeper
+from loopwatch_processor.store.keeper import WriteQueue
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.schema import chores
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 from tests.support.spans import ERROR, batch, run
 from tests.support.stores import store_of
 
@@ -36,7 +36,7 @@ def parcel_of(runs):
 
 @contextmanager
 def running(database):
-    keeper = Keeper(Writer(database, "one"))
+    keeper = WriteQueue(RowWriter(database, "one"))
     thread = threading.Thread(target=keeper.run, daemon=True)
     thread.start()
     try:
@@ -65,7 +65,7 @@ def test_a_row_that_is_refused_is_left_out_alone(database, caplog, place, value)
 
 
 def test_a_few_large_rows_pause_judging_as_many_small_ones_do(monkeypatch):
-    keeper, parcel = Keeper(Writer(Database.in_memory(), "one")), parcel_of(1)
+    keeper, parcel = WriteQueue(RowWriter(Database.in_memory(), "one")), parcel_of(1)
     monkeypatch.setattr(keepers, "MAX_WAITING_BYTES", len(parcel.chains[0][-1]) + 1)
     keeper.add(parcel)
     assert not keeper.is_congested

@@ -13,7 +13,7 @@ from loopwatch_processor.store import findings, outlines, schema, series
 from loopwatch_processor.store.rows import SECOND, Filter
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 from tests.support.spans import ADMISSION, ERROR, GOOD, LONG_ERROR, Trace, batch, judge, run
 from tests.support.stores import store_of
 
@@ -74,7 +74,7 @@ def test_a_run_that_is_judged_twice_is_stored_once(database, runs):
 
 
 def test_a_parcel_whose_commit_was_not_answered_is_counted_once(database):
-    sink, writer = StoreSink(Rules()), Writer(database, "one")
+    sink, writer = StoreSink(Rules()), RowWriter(database, "one")
     pipeline = Pipeline(Rules(), Horizons(1, 600, 1000), [sink])
     pipeline.add(batch(run(GOOD)), 0)
     pipeline.assembler.finish()
@@ -90,7 +90,7 @@ def judge_slowly(database, spans, pause, counted=()):
     for place, span in enumerate(spans):
         pipeline.add(batch([span]), place * pause)
     pipeline.assembler.finish()
-    Writer(database, "one").write(sink.take())
+    RowWriter(database, "one").write(sink.take())
     return Store(database)
 
 
@@ -98,9 +98,9 @@ def judge_slowly(database, spans, pause, counted=()):
 def test_a_replay_counts_no_step_again_however_the_run_is_cut_into_parts(database, before, after):
     spans = run(GOOD, ERROR, GOOD, answer=ADMISSION)
     judge_slowly(database, spans, before)
-    store = judge_slowly(database, spans, after, Writer(database, "one").marks())
+    store = judge_slowly(database, spans, after, RowWriter(database, "one").marks())
     assert (total(store, "step"), total(store, "run"), total(store, "signal")) == (len(spans), 1, 1)
-    assert Writer(database, "another").marks() == []
+    assert RowWriter(database, "another").marks() == []
 
 
 def test_a_call_known_only_from_messages_is_counted_once_across_a_crash(database):
@@ -113,17 +113,17 @@ def test_a_call_known_only_from_messages_is_counted_once_across_a_crash(database
     pipeline.add(batch(spans[:-1]), 0)
     for now in range(20):  # the model calls are counted while the run goes on
         pipeline.assembler.tick(now)
-    Writer(database, "one").write(sink.take())
+    RowWriter(database, "one").write(sink.take())
     assert (total(Store(database), "step", kind="model"), total(Store(database), "step", kind="tool")) == (2, 0)
     for _ in range(2):
-        store = judge_slowly(database, spans, 0, Writer(database, "one").marks())
+        store = judge_slowly(database, spans, 0, RowWriter(database, "one").marks())
         assert (total(store, "step", kind="model"), total(store, "step", kind="tool")) == (2, 1)
 
 
 def test_a_checkpoint_clears_the_marks_of_traces_that_cannot_come_again(database):
     closed, still_open = run(GOOD), run(GOOD)
     judge_slowly(database, closed + still_open, 0)
-    writer = Writer(database, "one")
+    writer = RowWriter(database, "one")
     sink = StoreSink(Rules(), writer.marks())
     sink.note_checkpoint(lambda trace_id: trace_id == still_open[0].trace_id)
     writer.write(sink.take())

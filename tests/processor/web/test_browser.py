@@ -11,7 +11,7 @@ from loopwatch_core.fleet.names import BreakerId
 from loopwatch_core.settings import Settings
 from loopwatch_processor.access import Access
 from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.listen import Address, HttpServer
+from loopwatch_processor.listen import HttpServer, ListenAddress
 from loopwatch_processor.report.as_html import html_report
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.web import site
@@ -45,7 +45,7 @@ class Served:
         self.store = store_of(batches, Database.open(settings))
         self.breakers = Fleet(settings, self.store.database).operations
         app = site(self.store, settings, access or Access(), self.breakers)
-        self.server = HttpServer(Address("127.0.0.1", 0), app, "--web", 4)
+        self.server = HttpServer(ListenAddress("127.0.0.1", 0), app, "--web", 4)
         self.url = f"http://{self.server.address}"
 
 

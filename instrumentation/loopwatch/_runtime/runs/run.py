@@ -20,11 +20,11 @@ from loopwatch._runtime.runs.small_data import read_result
 from loopwatch._runtime.runs.tracking import Tracking
 from loopwatch_core import attributes
 from loopwatch_core.grounding import leaves_a_gap
-from loopwatch_core.results import Reading, read_text
+from loopwatch_core.results import ResultSummary, read_text
 from loopwatch_core.run_breakers import RunBreakers
 from loopwatch_core.steps import Step
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_core.watch import Watch
+from loopwatch_core.watch import SignalTrail
 
 _MAX_READINGS: Final = 64
 _MAX_RECENT: Final = 32
@@ -54,7 +54,7 @@ class Run:
         self.failures: list[Mishap] = []
         self.gap: Step | None = None  # the latest call that failed or found nothing
         self._recent: deque[Step] = deque(maxlen=_MAX_RECENT)
-        self._readings: dict[tuple[int, int], Reading] = {}
+        self._readings: dict[tuple[int, int], ResultSummary] = {}
 
         self._forks = sessions.forks
         if session.fleet is not None:
@@ -67,7 +67,7 @@ class Run:
         """A forked child cannot add to its parent's run."""
         return self.tracking is not None and self._forks == sessions.forks
 
-    def read(self, content: object) -> Reading:
+    def read(self, content: object) -> ResultSummary:
         """A result comes back in every later prompt, and is read only once."""
         if type(content) is not str:
             return read_result(content)
@@ -182,7 +182,7 @@ class Run:
         with self.lock:
             return self.tracking is not None and self.tracking.see_guardrail(guardrail, span, call)
 
-    def hand_over(self, reader: Step, wanted: Callable[[Watch], bool]) -> list[Step]:
+    def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         """Delivers the signals that are `wanted` to the step that asks for them."""
         with self.lock:
             return self.tracking.hand_over(reader, wanted) if self.tracking is not None else []

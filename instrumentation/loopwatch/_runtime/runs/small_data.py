@@ -5,7 +5,7 @@ from typing import Any, Final
 import msgspec
 
 from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_text, arguments_of_value
-from loopwatch_core.results import Reading, read_text, read_value
+from loopwatch_core.results import ResultSummary, read_text, read_value
 
 _MAX_FIELDS: Final = 64
 _MAX_TEXT: Final = 1024
@@ -20,7 +20,7 @@ def read_arguments(arguments: object) -> Arguments:
     return arguments_of_data(arguments) if _is_small(arguments) else arguments_of_value(arguments)
 
 
-def read_result(value: object) -> Reading:
+def read_result(value: object) -> ResultSummary:
     return read_text(_encode(value).decode()) if _is_small(value) else read_value(value)
 
 

@@ -14,7 +14,7 @@ from loopwatch_core.run_breakers import RunBreakers
 from loopwatch_core.steps import Step
 from loopwatch_core.tracker import Resolved, Tracker
 from loopwatch_core.trajectories import Trajectory
-from loopwatch_core.watch import Watch
+from loopwatch_core.watch import SignalTrail
 
 if TYPE_CHECKING:
     from loopwatch._runtime.runs.run import Run
@@ -35,7 +35,7 @@ class Tracking:
         self.signals = 0  # sent so far
 
     @property
-    def watches(self) -> list[Watch]:
+    def watches(self) -> list[SignalTrail]:
         return self._tracker.watches
 
     def see_ended(self, step: Step, span: Span) -> None:
@@ -80,7 +80,7 @@ class Tracking:
             return None
         return any(signal.step is call for signal in resolved.signals)
 
-    def hand_over(self, reader: Step, wanted: Callable[[Watch], bool]) -> list[Step]:
+    def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         self._catch_up()
         watches = [watch for watch in self.watches if watch.is_signal and wanted(watch)]
         for watch in watches:

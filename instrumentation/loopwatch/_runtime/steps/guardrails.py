@@ -13,7 +13,7 @@ from loopwatch_core import attributes as names
 from loopwatch_core import masking
 from loopwatch_core.delivery import compare
 from loopwatch_core.guardrails import judge_filter, judge_filter_error, source_of
-from loopwatch_core.results import Reading
+from loopwatch_core.results import ResultSummary
 from loopwatch_core.steps import Step
 from loopwatch_core.verdicts import BLOCKED, OK, Verdict
 
@@ -25,7 +25,7 @@ class Guardrail(Call):
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None) -> None:
         super().__init__(session, "guardrail", name, parent, None)
-        self._checked: Reading | None = None
+        self._checked: ResultSummary | None = None
         self._source: Step | None = None  # the call that returned what it checks
         self._value: object = None  # what it checks, where that may be quarantined
         self._inferred = OK

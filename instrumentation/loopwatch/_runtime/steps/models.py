@@ -13,7 +13,7 @@ from loopwatch_core import prompts
 from loopwatch_core.delivery import appears_in
 from loopwatch_core.follow_ups import question_in
 from loopwatch_core.grounding import check_answer
-from loopwatch_core.prompts import Reply, Request, clip_answer
+from loopwatch_core.prompts import Reply, ToolRequest, clip_answer
 
 
 class PromptBuilder(prompts.PromptBuilder):
@@ -58,7 +58,7 @@ class ModelCall(Operation):
             for call_id, name, arguments in requests
         ]
         step.reply = Reply(
-            [Request(each.call_id, each.name, None) for each in asked], "" if asked else clip_answer(text)
+            [ToolRequest(each.call_id, each.name, None) for each in asked], "" if asked else clip_answer(text)
         )
         spans.add_usage(self.span, input_tokens, output_tokens)
         step.tokens = (input_tokens or 0) + (output_tokens or 0)

@@ -8,31 +8,31 @@ from msgspec import Struct
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.learning.admission.feedback import Feedback, Signature
-from loopwatch_processor.learning.admission.golden import Example, GoldenSet
+from loopwatch_processor.learning.admission.golden import GoldenExample, GoldenSet
 from loopwatch_processor.periods import length
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.wording import counted
 
 
-class Source(NamedTuple):
+class FeedbackSource(NamedTuple):
     credibility: float
     words: str
 
 
 _SOURCES: Final = {
-    "behaviour": Source(1.0, "what users did"),
-    "user": Source(0.9, "what users said"),
-    "reviewer": Source(0.9, "a reviewer's decision"),
-    "test": Source(0.7, "tests"),
-    "trace": Source(0.6, "what the traces show"),
-    "evaluator": Source(0.5, "an evaluator"),
-    "model": Source(0.3, "a model's judgement"),
-    "agent": Source(0.1, "the agent's own account"),
+    "behaviour": FeedbackSource(1.0, "what users did"),
+    "user": FeedbackSource(0.9, "what users said"),
+    "reviewer": FeedbackSource(0.9, "a reviewer's decision"),
+    "test": FeedbackSource(0.7, "tests"),
+    "trace": FeedbackSource(0.6, "what the traces show"),
+    "evaluator": FeedbackSource(0.5, "an evaluator"),
+    "model": FeedbackSource(0.3, "a model's judgement"),
+    "agent": FeedbackSource(0.1, "the agent's own account"),
 }
 _CREDIBLE: Final = 0.5
 
 
-class Check(Struct, frozen=True):
+class AdmissionCheck(Struct, frozen=True):
     name: str
     passed: bool
     reason: str
@@ -41,15 +41,15 @@ class Check(Struct, frozen=True):
 class Candidate(NamedTuple):
     signature: Signature
     feedback: list[Feedback]  # what counts, newest first
-    checks: list[Check]
+    checks: list[AdmissionCheck]
 
     @property
     def is_admitted(self) -> bool:
         return all(check.passed for check in self.checks)
 
 
-def source_of(feedback: Feedback) -> Source:
-    return _SOURCES.get(feedback.source) or Source(0.0, "an unknown source")
+def source_of(feedback: Feedback) -> FeedbackSource:
+    return _SOURCES.get(feedback.source) or FeedbackSource(0.0, "an unknown source")
 
 
 def runs_in(feedback: Iterable[Feedback]) -> int:
@@ -75,35 +75,39 @@ def _judge(
     runs, age = runs_in(considered), length(max(SECOND, now - group[0].at))
     sources = " and ".join(source.words for source in sorted(set(map(source_of, considered)), reverse=True))
     checks = [
-        Check(
+        AdmissionCheck(
             "repeats",
             runs >= settings.admit_repeats,
             f"in {counted(runs, 'run')}; the least is {settings.admit_repeats}",
         ),
         _one_step(signature),
-        Check("fresh", bool(fresh), f"last seen {age} ago; the limit is {length(max_age)}"),
-        Check("credible", bool(credible), f"it rests on {sources}" + ("" if credible else " alone")),
+        AdmissionCheck("fresh", bool(fresh), f"last seen {age} ago; the limit is {length(max_age)}"),
+        AdmissionCheck("credible", bool(credible), f"it rests on {sources}" + ("" if credible else " alone")),
         agreement,
     ]
     return Candidate(signature, agreeing if agreement.passed else considered, checks)
 
 
-def _one_step(signature: Signature) -> Check:
+def _one_step(signature: Signature) -> AdmissionCheck:
     if signature.step:
-        return Check("one step", True, f"it traces to {signature.step} in {signature.agent}")
-    return Check("one step", False, "in those runs no step went wrong, or several did")
+        return AdmissionCheck("one step", True, f"it traces to {signature.step} in {signature.agent}")
+    return AdmissionCheck("one step", False, "in those runs no step went wrong, or several did")
 
 
-def _against(golden: GoldenSet | None, group: list[Feedback], needed: int) -> tuple[list[Feedback], Check]:
+def _against(golden: GoldenSet | None, group: list[Feedback], needed: int) -> tuple[list[Feedback], AdmissionCheck]:
     if golden is None:
-        return group, Check("golden set", True, "there is none to contradict")
+        return group, AdmissionCheck("golden set", True, "there is none to contradict")
     worded = {(each.message, each.quote): each for each in group}
-    verdicts: dict[tuple[str, str], Example | None] = {key: golden.contradiction(each) for key, each in worded.items()}
+    verdicts: dict[tuple[str, str], GoldenExample | None] = {
+        key: golden.contradiction(each) for key, each in worded.items()
+    }
     agreeing = [each for each in group if verdicts[each.message, each.quote] is None]
     example = next(filter(None, verdicts.values()), None)
     if example is None:
-        return group, Check("golden set", True, f"no similar example in version {golden.version} calls it good")
+        return group, AdmissionCheck(
+            "golden set", True, f"no similar example in version {golden.version} calls it good"
+        )
     left = runs_in(agreeing)
     leaves = f"{counted(left, 'run')} of {runs_in(group)}"
     reason = f"{example.id} in version {golden.version} calls it good, which leaves {leaves}"
-    return agreeing, Check("golden set", left >= needed, reason)
+    return agreeing, AdmissionCheck("golden set", left >= needed, reason)

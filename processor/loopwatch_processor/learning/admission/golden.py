@@ -17,7 +17,7 @@ _LEAST_COVERED: Final = 0.7  # of an example's words, for it to be similar at al
 _NEIGHBOURS: Final = 3
 
 
-class Example(NamedTuple):
+class GoldenExample(NamedTuple):
     id: str
     is_good: bool
     terms: frozenset[str]
@@ -27,9 +27,9 @@ class Example(NamedTuple):
 class GoldenSet(NamedTuple):
     version: str
     digest: str
-    examples: list[Example]
+    examples: list[GoldenExample]
 
-    def contradiction(self, feedback: Feedback) -> Example | None:
+    def contradiction(self, feedback: Feedback) -> GoldenExample | None:
         """The nearest good example, if the most similar ones on balance call this complaint good behaviour."""
         signature = feedback.signature._asdict()
         terms = _terms(f"{feedback.message} {feedback.quote}")
@@ -39,7 +39,7 @@ class GoldenSet(NamedTuple):
         return next(example for _, example in nearest if example.is_good) if balance > 0 else None
 
 
-def _similarity(example: Example, signature: dict[str, str], terms: frozenset[str]) -> float:
+def _similarity(example: GoldenExample, signature: dict[str, str], terms: frozenset[str]) -> float:
     """The cosine of the two sets of words, in which each field that the example names counts as a word."""
     if any(signature[name].casefold() != value.casefold() for name, value in example.narrowing.items()):
         return 0.0
@@ -78,7 +78,7 @@ def load(path: str) -> GoldenSet:
     return GoldenSet(version.strip(), hashlib.sha256(content.encode()).hexdigest()[:12], examples)
 
 
-def _example(given: object, number: int, where: str) -> Example:
+def _example(given: object, number: int, where: str) -> GoldenExample:
     if not isinstance(given, dict):
         raise UsageError(f"{where} must hold `key: value` lines, such as `verdict: good`.")
     _refuse_others(given, _EXAMPLE_KEYS, where)
@@ -92,7 +92,7 @@ def _example(given: object, number: int, where: str) -> Example:
     terms, narrowing = _terms(fields.get("text", "")), {name: fields[name] for name in _NARROWING if fields.get(name)}
     if not terms and not narrowing:
         raise UsageError(f"{where} would match everything. Give it a `text`, or one of {', '.join(_NARROWING)}.")
-    return Example(fields.get("id") or f"example {number}", verdict == "good", terms, narrowing)
+    return GoldenExample(fields.get("id") or f"example {number}", verdict == "good", terms, narrowing)
 
 
 def _refuse_others(given: dict[str, object], known: Collection[str], where: str) -> None:

@@ -35,7 +35,7 @@ _RELEASE: Final = re.compile(r"(?:[-@:](?:latest|\d{4}-\d\d-\d\d|\d{8}|\d{4}|v\d
 _VENDOR: Final = re.compile(r"^(?:.*/|(?:[a-z]+[.:])+(?=[a-z]{3}))")
 
 
-class Judge:
+class ModelJudge:
     """After an error that is not one request's own, it asks no more."""
 
     def __init__(self, llm: Llm) -> None:

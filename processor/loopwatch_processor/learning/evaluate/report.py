@@ -7,14 +7,14 @@ from typing import Final, get_args
 
 from loopwatch_core.cases import Share, TaskState
 from loopwatch_processor.learning.evaluate.judge import QUESTIONS
-from loopwatch_processor.learning.evaluate.results import SHARES, Result
+from loopwatch_processor.learning.evaluate.results import SHARES, ScoredRun
 from loopwatch_processor.terminal import plain, table
 
 _HEADINGS: Final = ("case", "trace", "state", "tool choice", "completeness", "accuracy")
 _NOTES_SHOWN: Final = 8
 
 
-def text_report(results: Sequence[Result]) -> str:
+def text_report(results: Sequence[ScoredRun]) -> str:
     heading, *rows = table([_HEADINGS, *map(_row, results)], "<<<>>>")
     lines = [heading]
     for row, result in zip(rows, results, strict=True):
@@ -24,11 +24,11 @@ def text_report(results: Sequence[Result]) -> str:
     return "\n".join([*lines, "", *_summary(results), *_judged(results), ""])
 
 
-def _names(result: Result) -> tuple[str, str]:
+def _names(result: ScoredRun) -> tuple[str, str]:
     return plain(result.attempt.case.name, 40), result.attempt.traces[-1].id.hex()[:12]
 
 
-def _row(result: Result) -> tuple[str, ...]:
+def _row(result: ScoredRun) -> tuple[str, ...]:
     return *_names(result), result.scores.state.replace("_", " "), *(_percent(result.value(name)) for name in SHARES)
 
 
@@ -38,7 +38,7 @@ def _percent(share: Share) -> str:
     return share or "-"
 
 
-def _summary(results: Sequence[Result]) -> Iterator[str]:
+def _summary(results: Sequence[ScoredRun]) -> Iterator[str]:
     states = Counter(result.scores.state for result in results)
     counts = ", ".join(f"{states[state]:,} {state.replace('_', ' ')}" for state in get_args(TaskState) if states[state])
     yield f"{len(results):,} run(s) of {len({result.attempt.case.name for result in results}):,} case(s): {counts}"
@@ -51,7 +51,7 @@ def _summary(results: Sequence[Result]) -> Iterator[str]:
     yield from table(rows, "<><")
 
 
-def _judged(results: Sequence[Result]) -> Iterator[str]:
+def _judged(results: Sequence[ScoredRun]) -> Iterator[str]:
     if results[0].answers:
         yield f"\nModel-labelled, by {plain(results[0].judge_model)}. None of this counts in the figures above."
         rows = [(*_names(result), *result.answers.values()) for result in results]

@@ -12,7 +12,7 @@ from loopwatch_core.cases import Scores, Share, score
 from loopwatch_core.evaluations import Source
 from loopwatch_core.steps import Origin
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.learning.evaluate.judge import QUESTIONS, Answer, Judge
+from loopwatch_processor.learning.evaluate.judge import QUESTIONS, Answer, ModelJudge
 from loopwatch_processor.learning.evaluate.matching import Attempt
 from loopwatch_processor.learning.evaluate.originals import Originals
 from loopwatch_processor.learning.evaluate.transcripts import conduct_of, read_turn
@@ -24,7 +24,7 @@ SHARES: Final = ("tool_choice", "argument_completeness", "argument_accuracy")
 JUDGED: Final = {f"judge_{topic}": topic for topic in QUESTIONS}
 
 
-class Result(Struct, frozen=True):
+class ScoredRun(Struct, frozen=True):
     attempt: Attempt
     run: str
     origin: Origin
@@ -51,14 +51,14 @@ class Result(Struct, frozen=True):
 
 
 def evaluate(
-    attempts: Sequence[Attempt], originals: Originals, judge: Judge | None, run: str, version: str
-) -> list[Result]:
-    results, progress, runs = list[Result](), Progress(), _run_names(attempts, run)
+    attempts: Sequence[Attempt], originals: Originals, judge: ModelJudge | None, run: str, version: str
+) -> list[ScoredRun]:
+    results, progress, runs = list[ScoredRun](), Progress(), _run_names(attempts, run)
     for attempt in attempts:
         progress.show(f"scoring: {len(results):,} of {len(attempts):,} runs")
         turns = [read_turn(trace, originals) for trace in attempt.traces]
         scores = score(attempt.case, conduct_of(attempt.traces, turns))
-        result = Result(attempt, runs[attempt.number], _origin(attempt, version), scores)
+        result = ScoredRun(attempt, runs[attempt.number], _origin(attempt, version), scores)
         if judge is not None:
             result = replace(result, judge_model=judge.model, answers=judge.answer(turns, attempt.case.input))
         results.append(result)
@@ -70,7 +70,7 @@ def models_of(attempt: Attempt) -> set[str]:
     return {step.name for trace in attempt.traces for step in trace.steps if step.kind == "model"}
 
 
-def as_row(result: Result, name: str) -> dict[str, Any]:
+def as_row(result: ScoredRun, name: str) -> dict[str, Any]:
     """`score` is the one of that name, and null where that is unknown."""
     attempt, origin, value = result.attempt, result.origin, result.value(name)
     case = attempt.case
@@ -96,7 +96,7 @@ def as_row(result: Result, name: str) -> dict[str, Any]:
     }
 
 
-def as_evaluations(result: Result) -> Iterator[Evaluation]:
+def as_evaluations(result: ScoredRun) -> Iterator[Evaluation]:
     """One for each score that is known."""
     case, last = result.attempt.case, result.attempt.traces[-1]
     for name in (TASK, *SHARES, *JUDGED):

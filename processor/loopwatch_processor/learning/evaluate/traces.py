@@ -11,7 +11,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.judged import Judged, Run
+from loopwatch_processor.chains.judged import Judged, JudgedRun
 from loopwatch_processor.dialects import values
 from loopwatch_processor.dialects.layout import Layout
 from loopwatch_processor.dialects.spans import SpanReader, finish_reading
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Trace(Struct):
     id: bytes = b""
     steps: list[Record] = []
-    runs: list[Run] = []
+    runs: list[JudgedRun] = []
     ignored: int = 0  # failures
     marks: set[str] = set()  # the values of the attribute that names a case
     conversations: set[str] = set()

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from loopwatch_core.cases import Call, Conduct
+from loopwatch_core.cases import Conduct, ObservedCall
 from loopwatch_core.results import read_text
 from loopwatch_core.vocabulary import ACTIONS, RunState
 from loopwatch_processor.dialects import messages, values
@@ -18,7 +18,7 @@ class Turn(Struct, frozen=True):
     """One trace. None stands for what was not captured."""
 
     question: str | None
-    calls: list[Call]
+    calls: list[ObservedCall]
     results: list[str | None]  # one for each call
     answer: str | None
 
@@ -60,10 +60,10 @@ def _spans(step: Record) -> tuple[bytes, ...]:
     return step.span_id, *step.twins
 
 
-def _call(trace: Trace, step: Record, models: Sequence[Record], originals: Originals) -> Call:
+def _call(trace: Trace, step: Record, models: Sequence[Record], originals: Originals) -> ObservedCall:
     is_chosen = step.kind != "handoff" and not step.inner and (step.kind == "tool" or bool(step.call_id))
     failed = step.verdict.outcome in ("failed", "blocked")
-    return Call(step.tool_name or step.name, _arguments(trace, step, models, originals), failed, not is_chosen)
+    return ObservedCall(step.tool_name or step.name, _arguments(trace, step, models, originals), failed, not is_chosen)
 
 
 def _arguments(trace: Trace, step: Record, models: Sequence[Record], originals: Originals) -> dict[str, Any] | None:

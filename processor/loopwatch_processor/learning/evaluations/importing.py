@@ -13,7 +13,7 @@ from loopwatch_core.steps import Origin
 from loopwatch_processor.learning.evaluations.results import (
     DEFAULT_NAME,
     PRODUCTION,
-    Result,
+    CaseResult,
     number_runs,
     read_results,
     series_of,
@@ -23,7 +23,7 @@ from loopwatch_processor.record import Evaluation
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import evaluations
 from loopwatch_processor.store.sink import StoreSink
-from loopwatch_processor.store.writer import Writer
+from loopwatch_processor.store.writer import RowWriter
 
 _WRITER: Final = "import"
 _ROWS_AT_ONCE: Final = 5_000  # so that a running processor never waits long for the lock
@@ -58,7 +58,7 @@ def read_evaluations(path: str, given: Mapping[str, str], scale: float | None) -
 
 def store_evaluations(database: Database, found: Sequence[Evaluation]) -> Imported:
     new = _new_among(database, found)
-    sink, writer = StoreSink(Rules()), Writer(database, _WRITER)
+    sink, writer = StoreSink(Rules()), RowWriter(database, _WRITER)
     for at in range(0, len(new), _ROWS_AT_ONCE):
         for evaluation in new[at : at + _ROWS_AT_ONCE]:
             sink.on_evaluation(evaluation)
@@ -67,7 +67,7 @@ def store_evaluations(database: Database, found: Sequence[Evaluation]) -> Import
     return Imported(len(new), len(found) - len(new))
 
 
-def _evaluation(result: Result, scale: float | None) -> Evaluation:
+def _evaluation(result: CaseResult, scale: float | None) -> Evaluation:
     name, *origin = series_of(result)
     service, environment, version, policy = origin
     unknown = Origin()
@@ -94,7 +94,7 @@ def _evaluation(result: Result, scale: float | None) -> Evaluation:
     )
 
 
-def _source(result: Result) -> Source:
+def _source(result: CaseResult) -> Source:
     word = result.labels.get("source", "test").lower().replace("behavior", "behaviour")
     if word in PRODUCTION:  # where the case came from, not who scored it
         return "test"

@@ -20,7 +20,7 @@ _KEPT: Final = _LABELS | {*SETUP, *CONTENT}
 _BLIND_SPLITS: Final = ("blind", "holdout")
 
 
-class Result(Struct, gc=False):
+class CaseResult(Struct, gc=False):
     case: str
     score: float
     run: str = ""
@@ -37,12 +37,12 @@ class Result(Struct, gc=False):
     place: str = ""
 
 
-def read_results(path: str) -> list[Result]:
+def read_results(path: str) -> list[CaseResult]:
     """Where there is no `run`, it is left empty: see `number_runs`."""
     rows = read_rows(path)
     results = [_result(row) for row in rows]
     _name_evaluations(results, [cells.text(row, "name") for row in rows])
-    first: dict[tuple[str, ...], Result] = {}
+    first: dict[tuple[str, ...], CaseResult] = {}
     for result in results:
         key = (*series_of(result), result.case, result.run)
         if result.run and first.setdefault(key, result) is not result:
@@ -51,7 +51,7 @@ def read_results(path: str) -> list[Result]:
     return results
 
 
-def number_runs(results: Iterable[Result]) -> None:
+def number_runs(results: Iterable[CaseResult]) -> None:
     """A case that comes again with no `run` was run again."""
     seen: Counter[tuple[str, ...]] = Counter()
     for result in results:
@@ -61,15 +61,15 @@ def number_runs(results: Iterable[Result]) -> None:
             result.run = f"#{seen[key]}"
 
 
-def series_of(result: Result) -> tuple[str, ...]:
+def series_of(result: CaseResult) -> tuple[str, ...]:
     return result.evaluation, *(result.labels.get(name, "") for name in ("service", "environment", "version", "policy"))
 
 
-def _result(row: Row) -> Result:
+def _result(row: Row) -> CaseResult:
     if "case" not in row.cells:
         raise UsageError(f"{row.place} has no `case`. It has: {named(list(row.cells), 8)}.")
     score, is_share = cells.score(row)
-    return Result(
+    return CaseResult(
         case=cells.text(row, "case"),
         score=score,
         is_share=is_share,
@@ -87,7 +87,7 @@ def _result(row: Row) -> Result:
     )
 
 
-def _name_evaluations(results: Sequence[Result], names: Sequence[str]) -> None:
+def _name_evaluations(results: Sequence[CaseResult], names: Sequence[str]) -> None:
     """`name` stands for `evaluation`, unless it only differs from case to case: then it is the case's title."""
     cases = {result.case for result in results}
     pairs = {(result.case, name) for result, name in zip(results, names, strict=True)}

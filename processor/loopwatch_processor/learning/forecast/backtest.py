@@ -7,7 +7,7 @@ import numpy as np
 
 from loopwatch_processor.learning.forecast import trend
 from loopwatch_processor.learning.forecast.history import DAY, HORIZON, WEEK, History
-from loopwatch_processor.learning.forecast.model import Example, Model
+from loopwatch_processor.learning.forecast.model import Model, TrainingExample
 from loopwatch_processor.learning.forecast.outlook import Backtest
 
 _FOLDS: Final = 4
@@ -17,7 +17,7 @@ _DRAWS: Final = 2_000
 _WINDOWS: Final = (1, 3, 6, 12, DAY, 3 * DAY, WEEK, 10 * WEEK)
 
 
-def folds(known: Sequence[Example]) -> Iterator[tuple[list[Example], Sequence[Example]]]:
+def folds(known: Sequence[TrainingExample]) -> Iterator[tuple[list[TrainingExample], Sequence[TrainingExample]]]:
     """What to learn from and what to try it on. An example is learnt only once its outcome would have been known."""
     first = int(len(known) * _FIRST_SHARE)
     size = -(-(len(known) - first) // _FOLDS)
@@ -25,8 +25,8 @@ def folds(known: Sequence[Example]) -> Iterator[tuple[list[Example], Sequence[Ex
         yield [each for each in known if each.hour + HORIZON <= known[start].hour], known[start : start + size]
 
 
-def backtest(history: History, known: Sequence[Example]) -> Backtest:
-    tried: list[Example] = []
+def backtest(history: History, known: Sequence[TrainingExample]) -> Backtest:
+    tried: list[TrainingExample] = []
     predicted: list[float] = []
     for learnt, asked in folds(known):
         tried += asked
@@ -44,7 +44,7 @@ def backtest(history: History, known: Sequence[Example]) -> Backtest:
     return Backtest(int(days.max()) + 1, {"model": model, "trend": plain, "no_change": min(no_change)}, p_value)
 
 
-def _recent_rate(history: History, example: Example, hours: int) -> float:
+def _recent_rate(history: History, example: TrainingExample, hours: int) -> float:
     share = history.passed(example.hour, hours)
     return share.rate if share.total else example.level
 

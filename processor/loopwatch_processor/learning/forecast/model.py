@@ -25,7 +25,7 @@ _PARAMETERS: Final = {
 }
 
 
-class Example(NamedTuple):
+class TrainingExample(NamedTuple):
     hour: int
     features: list[float]
     level: float
@@ -33,21 +33,23 @@ class Example(NamedTuple):
     weight: float
 
 
-def examples(history: History, hours: Sequence[int]) -> list[Example]:
-    def example(hour: int) -> Example:
+def examples(history: History, hours: Sequence[int]) -> list[TrainingExample]:
+    def example(hour: int) -> TrainingExample:
         later, level = history.passes[hour + HORIZON], history.level(hour).rate
-        return Example(hour, [*features(history, hour).values()], level, later.rate, min(later.total, _FULL_WEIGHT))
+        return TrainingExample(
+            hour, [*features(history, hour).values()], level, later.rate, min(later.total, _FULL_WEIGHT)
+        )
 
     return list(map(example, hours))
 
 
 class Model:
-    def __init__(self, known: Sequence[Example]) -> None:
+    def __init__(self, known: Sequence[TrainingExample]) -> None:
         moves = np.array([each.outcome - each.level for each in known])
         rows = lightgbm.Dataset(_matrix(known), moves, weight=np.array([each.weight for each in known]))
         self._booster = lightgbm.train(dict(_PARAMETERS), rows, _TREES)
 
-    def predict(self, asked: Sequence[Example]) -> list[float]:
+    def predict(self, asked: Sequence[TrainingExample]) -> list[float]:
         moves = np.asarray(self._booster.predict(_matrix(asked), num_threads=1))
         return [each.level + float(move) for each, move in zip(asked, moves, strict=True)]
 
@@ -58,5 +60,5 @@ class Model:
         return dict(zip([*given, "usual_drift"], map(float, found[0]), strict=True))
 
 
-def _matrix(rows: Sequence[Example]) -> "np.typing.NDArray[np.float64]":
+def _matrix(rows: Sequence[TrainingExample]) -> "np.typing.NDArray[np.float64]":
     return np.array([each.features for each in rows], dtype=np.float64)

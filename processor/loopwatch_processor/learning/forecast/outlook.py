@@ -42,7 +42,7 @@ class Week(Struct, frozen=True):
     counted: int
 
 
-class Comparison(Struct, frozen=True):
+class WeekComparison(Struct, frozen=True):
     figure: str
     last_week: Week
     this_week: Week
@@ -55,10 +55,10 @@ class Outlook(Struct, frozen=True):
     environment: str
     forecast: Forecast | None
     reason: str  # for the method, or for there being no forecast
-    weeks: list[Comparison]
+    weeks: list[WeekComparison]
 
 
-class Report(Struct, frozen=True):
+class ForecastReport(Struct, frozen=True):
     at: int
     evaluation: str | None
     services: list[Outlook]

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from loopwatch_processor.learning.forecast.history import HORIZON
-from loopwatch_processor.learning.forecast.outlook import Backtest, Comparison, Effect, Forecast, Outlook, Report, Week
+from loopwatch_processor.learning.forecast.outlook import (
+    Backtest,
+    Effect,
+    Forecast,
+    ForecastReport,
+    Outlook,
+    Week,
+    WeekComparison,
+)
 from loopwatch_processor.periods import rfc3339
 from loopwatch_processor.terminal import plain, table
 from loopwatch_processor.wording import p_text, percent, service_name
@@ -13,7 +21,7 @@ METHODS: Final = {"model": "the model", "trend": "a plain trend"}
 _NOTICEABLE: Final = 0.0005
 
 
-def as_json(report: Report) -> dict[str, Any]:
+def as_json(report: ForecastReport) -> dict[str, Any]:
     return {
         "schema": 1,
         "time": rfc3339(report.at),
@@ -24,7 +32,7 @@ def as_json(report: Report) -> dict[str, Any]:
     }
 
 
-def as_text(report: Report) -> str:
+def as_text(report: ForecastReport) -> str:
     blocks = ["\n".join(_of_a_service(outlook)) for outlook in report.services]
     if report.left_out:
         blocks.append(f"{report.left_out} quieter services are left out. Name one with --service.")
@@ -72,7 +80,7 @@ def _of_a_forecast(forecast: Forecast, reason: str) -> Iterator[str]:
         yield from table([("What moves it", "now", "points", "share"), *rows], "<>>>")
 
 
-def _week_row(each: Comparison) -> tuple[str, ...]:
+def _week_row(each: WeekComparison) -> tuple[str, ...]:
     def cells(week: Week) -> tuple[str, str, str]:
         return percent(week.rate), f"{week.counted:,}", "" if week.coverage is None else percent(week.coverage)
 

@@ -12,12 +12,12 @@ import msgspec
 
 from loopwatch_core.settings import Settings
 from loopwatch_processor.learning.forecast import tables
-from loopwatch_processor.learning.forecast.outlook import Outlook, Report
+from loopwatch_processor.learning.forecast.outlook import ForecastReport, Outlook
 from loopwatch_processor.learning.forecast.reading import has_data, newly_evaluated
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore
+from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.store import Store
@@ -33,12 +33,12 @@ _SETTINGS: Final = ("data", "database_url", "pass_rate_evaluation", "pass_rate_f
 class ForecastService:
     def __init__(self, settings: Settings, store: Store, clock: Callable[[], int] = time.time_ns) -> None:
         self._settings, self._database, self._clock = settings, store.database, clock
-        self._report: Report | None = None
+        self._report: ForecastReport | None = None
 
-    def chores(self) -> list[Chore]:
+    def chores(self) -> list[Job]:
         return [
-            Chore("forecasting", _LOOK_EVERY, self._remake_if_due, once=True),
-            Chore("reading the forecast", _LOOK_EVERY, self._read),
+            Job("forecasting", _LOOK_EVERY, self._remake_if_due, once=True),
+            Job("reading the forecast", _LOOK_EVERY, self._read),
         ]
 
     def metrics(self) -> Iterator[tuple[Metric, Values]]:
@@ -59,7 +59,7 @@ class ForecastService:
             tables.save(self._database, report)
             self._report = report
 
-    def _is_due(self, stored: Report | None) -> bool:
+    def _is_due(self, stored: ForecastReport | None) -> bool:
         now, name = self._clock(), self._settings.pass_rate_evaluation
         with self._database.read() as connection:
             if stored is None or abs(now - stored.at) >= REMADE_EVERY or stored.evaluation != name:
@@ -69,7 +69,7 @@ class ForecastService:
             return newly_evaluated(connection, name, now, stored.at)  # so that the very first comes soon
 
 
-def _made_by_a_child(settings: Settings) -> Report:
+def _made_by_a_child(settings: Settings) -> ForecastReport:
     given, pipe = msgspec.json.encode({name: getattr(settings, name) for name in _SETTINGS}), subprocess.PIPE
     with subprocess.Popen([sys.executable, "-m", _CHILD], stdin=pipe, stdout=pipe, stderr=pipe) as child:
         atexit.register(child.kill)  # a chore's thread is not waited for
@@ -81,7 +81,7 @@ def _made_by_a_child(settings: Settings) -> Report:
     if child.returncode:
         said = complaint.decode(errors="replace").strip()
         raise StoreError(said) if child.returncode == 2 else RuntimeError(f"exit status {child.returncode}: {said}")
-    return msgspec.json.decode(output, type=Report)
+    return msgspec.json.decode(output, type=ForecastReport)
 
 
 _Sample = tuple[Metric, tuple[str, ...], float]

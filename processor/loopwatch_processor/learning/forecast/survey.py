@@ -12,7 +12,7 @@ from loopwatch_core.settings import Settings
 from loopwatch_processor.diff.measures import Scope
 from loopwatch_processor.learning.forecast.forecasting import choose, forecast
 from loopwatch_processor.learning.forecast.history import DAY, FEWEST_EVALUATIONS, Histories, History
-from loopwatch_processor.learning.forecast.outlook import Outlook, Report
+from loopwatch_processor.learning.forecast.outlook import ForecastReport, Outlook
 from loopwatch_processor.learning.forecast.reading import histories
 from loopwatch_processor.learning.forecast.weeks import compare_weeks
 from loopwatch_processor.store.rows import Filter
@@ -21,12 +21,12 @@ from loopwatch_processor.store.store import Store
 _ONLY_TESTED: Final = " For want of real outcomes, the pass rate is that of test cases and model-labelled evaluations."
 
 
-def survey(store: Store, settings: Settings, wanted: Filter, now: int) -> Report:
+def survey(store: Store, settings: Settings, wanted: Filter, now: int) -> ForecastReport:
     with store.database.read() as connection:
         found, left_out = histories(connection, wanted, settings.pass_rate_evaluation, now)
     outlooks = [_outlook(scope, each, settings) for scope, each in found.items()]
     outlooks.sort(key=lambda each: (not (each.forecast and each.forecast.alert), each.service, each.environment))
-    return Report(now, settings.pass_rate_evaluation, outlooks, left_out)
+    return ForecastReport(now, settings.pass_rate_evaluation, outlooks, left_out)
 
 
 def _outlook(scope: Scope, both: Histories, settings: Settings) -> Outlook:

@@ -5,7 +5,7 @@ import logging
 import msgspec
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, select
 
-from loopwatch_processor.learning.forecast.outlook import Report
+from loopwatch_processor.learning.forecast.outlook import ForecastReport
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.schema import metadata, required
 
@@ -20,18 +20,18 @@ reports = Table(
 )
 
 
-def save(database: Database, report: Report) -> None:
+def save(database: Database, report: ForecastReport) -> None:
     row = {"at": report.at, "document": msgspec.json.encode(report)}
     insert = database.insert(reports).values(id=1, **row)
     with database.write() as connection:
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))
 
 
-def latest(database: Database) -> Report | None:
+def latest(database: Database) -> ForecastReport | None:
     with database.read() as connection:
         document = connection.scalar(select(reports.c.document))
     try:
-        return None if document is None else msgspec.json.decode(document, type=Report)
+        return None if document is None else msgspec.json.decode(document, type=ForecastReport)
     except msgspec.DecodeError as error:
         log.debug("the stored forecast is another release's, and will be made anew: %s", error)
         return None

@@ -6,14 +6,14 @@ from typing import Final
 from loopwatch_core.health import Figure
 from loopwatch_processor import rates
 from loopwatch_processor.learning.forecast.history import DAY, WEEK, History, figures_of
-from loopwatch_processor.learning.forecast.outlook import Comparison, Verdict, Week
+from loopwatch_processor.learning.forecast.outlook import Verdict, Week, WeekComparison
 from loopwatch_processor.rates import SIGNIFICANCE, Share
 
 _FEWEST: Final = 30  # independent observations in each week, to say that nothing clearly changed
 _CALLS_THAT_GO_TOGETHER: Final = 3  # at least: a run that meets a failure tends to meet it again
 
 
-def compare_weeks(history: History) -> list[Comparison]:
+def compare_weeks(history: History) -> list[WeekComparison]:
     """Of the figures that either week has."""
     hours = [_figures(history, hour) for hour in range(history.last + 1 - 2 * WEEK, history.last + 1)]
     timelines = {name: [hour[name] for hour in hours] for name in hours[0]}
@@ -24,7 +24,9 @@ def compare_weeks(history: History) -> list[Comparison]:
     raw = [rates.p_value(_share(sides[name][0]), _share(sides[name][1]), effects[name]) for name in tested]
     p_values = dict(zip(tested, rates.holm(raw), strict=True))
     return [
-        Comparison(name, last, this, _verdict(last, this, p_values.get(name), effects.get(name, 1)), p_values.get(name))
+        WeekComparison(
+            name, last, this, _verdict(last, this, p_values.get(name), effects.get(name, 1)), p_values.get(name)
+        )
         for name, (last, this) in weeks.items()
     ]
 

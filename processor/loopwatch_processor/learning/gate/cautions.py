@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from loopwatch_processor.learning.evaluations.results import CONTENT, PRODUCTION, SETUP
 from loopwatch_processor.learning.gate.paired import ALPHA, paired
-from loopwatch_processor.learning.gate.sides import Pair, Side, only_in
+from loopwatch_processor.learning.gate.sides import GateSide, Pair, only_in
 from loopwatch_processor.wording import named
 
 _NOISY: Final = 0.05
@@ -27,7 +27,7 @@ class Background(Struct, frozen=True):
     changed: Sequence[str] = ()  # by the user's own account
 
 
-def about_the_set(baseline: Side, candidate: Side, background: Background) -> Iterator[Caution]:
+def about_the_set(baseline: GateSide, candidate: GateSide, background: Background) -> Iterator[Caution]:
     for role, side, other in (("baseline", baseline, candidate), ("candidate", candidate, baseline)):
         if lone := only_in(side, other):
             yield Caution("unmatched", f"Only in the {role}, and left out ({len(lone):,}): {named(lone)}.")
@@ -46,7 +46,7 @@ def about_the_set(baseline: Side, candidate: Side, background: Background) -> It
         yield Caution("leaked", f"Cases leaked from production into the set, {why} ({len(leaked):,}): {named(leaked)}.")
 
 
-def about_the_change(baseline: Side, candidate: Side, background: Background) -> Iterator[Caution]:
+def about_the_change(baseline: GateSide, candidate: GateSide, background: Background) -> Iterator[Caution]:
     changed = sorted({*background.changed, *_changed(baseline, candidate)})
     if len(changed) > 1:
         yield Caution("several_changes", f"More than one thing changed at once: {named(changed)}.")
@@ -63,7 +63,7 @@ def about_the_scores(pairs: Sequence[Pair], gain_shown: bool, spreads: Sequence[
         yield Caution("spread", f"Runs of the same side differ by {widest * 100:.1f} points, which is more than 5.")
 
 
-def _edited(baseline: Side, candidate: Side) -> list[str]:
+def _edited(baseline: GateSide, candidate: GateSide) -> list[str]:
     """By the columns that both sides have."""
     columns = [column for column in CONTENT if column in baseline.labels and column in candidate.labels]
     remarked = baseline.golden ^ candidate.golden if baseline.golden and candidate.golden else set()
@@ -74,7 +74,7 @@ def _edited(baseline: Side, candidate: Side) -> list[str]:
     ]
 
 
-def _leaked(baseline: Side, candidate: Side, production_traces: frozenset[str]) -> list[str]:
+def _leaked(baseline: GateSide, candidate: GateSide, production_traces: frozenset[str]) -> list[str]:
     return sorted(
         {
             result.case
@@ -86,7 +86,7 @@ def _leaked(baseline: Side, candidate: Side, production_traces: frozenset[str]) 
     )
 
 
-def _changed(baseline: Side, candidate: Side) -> list[str]:
+def _changed(baseline: GateSide, candidate: GateSide) -> list[str]:
     columns = [name for name in baseline.labels if name in (*SETUP, "prompt") or name.startswith("config_")]
     changed = [name for name in columns if candidate.labels.get(name, baseline.labels[name]) != baseline.labels[name]]
     stamps = [

@@ -7,7 +7,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from loopwatch_processor.learning.gate.paired import ALPHA, Paired, cases_needed, paired
-from loopwatch_processor.learning.gate.sides import Pair, Side
+from loopwatch_processor.learning.gate.sides import GateSide, Pair
 from loopwatch_processor.wording import named, p_text
 
 _USUAL_MARGIN: Final = 0.10
@@ -19,13 +19,13 @@ _ROUNDING: Final = 1e-9
 State = Literal["passed", "failed", "skipped"]
 
 
-class Limits(Struct, frozen=True):
+class GateLimits(Struct, frozen=True):
     no_worse: bool = False
     margin: float | None = None  # a loss that `no_worse` has to rule out, even where none is seen
     cost_rise: float = 0.20
 
 
-class Check(Struct, frozen=True):
+class GateCheck(Struct, frozen=True):
     name: str
     state: State
     message: str
@@ -42,47 +42,49 @@ class GoldenCase(Struct, frozen=True):
         return self.mean is not None and self.mean >= self.best - _GOLDEN_SLACK * abs(self.best) - _ROUNDING
 
 
-def score(test: Paired, limits: Limits) -> Check:
+def score(test: Paired, limits: GateLimits) -> GateCheck:
     change = f"{test.mean * 100:+.1f} points"
     if test.p_gain < ALPHA:
         message = f"{change} is a significant gain ({test.method}, {p_text(test.p_gain)})."
-        return Check("no worse" if limits.no_worse else "gain", "passed", message)
+        return GateCheck("no worse" if limits.no_worse else "gain", "passed", message)
     if test.p_loss < ALPHA:
         message = f"{change} is a significant loss ({test.method}, {p_text(test.p_loss)})."
-        return Check("no worse" if limits.no_worse else "gain", "failed", message)
+        return GateCheck("no worse" if limits.no_worse else "gain", "failed", message)
     if limits.no_worse:
         return _no_worse(test, limits.margin)
     message = f"{change} is not a significant gain ({test.method}, {p_text(test.p_gain)})."
     if test.mean > 0 and test.better < _FEWEST_FOR_A_GAIN:
         message += f" It takes at least {_FEWEST_FOR_A_GAIN} cases that got better."
-    return Check("gain", "failed", message)
+    return GateCheck("gain", "failed", message)
 
 
-def _no_worse(test: Paired, given: float | None) -> Check:
+def _no_worse(test: Paired, given: float | None) -> GateCheck:
     margin = given or _USUAL_MARGIN
     worst, allowed = f"{min(-test.at_least, 1) * 100:.1f}", f"{margin * 100:g}"
     if test.at_least > -margin:
         bound = f"a loss of more than {worst} points is ruled out" if test.at_least < 0 else "any loss is ruled out"
-        return Check("no worse", "passed", f"{test.mean * 100:+.1f} points, and {bound} (the margin is {allowed}).")
+        return GateCheck("no worse", "passed", f"{test.mean * 100:+.1f} points, and {bound} (the margin is {allowed}).")
     if given is None and test.mean >= 0:
         doubt = f"But these cases cannot rule out a loss of {worst} points; --margin would insist on that."
-        return Check("no worse", "passed", f"{test.mean * 100:+.1f} points is no loss. {doubt}")
+        return GateCheck("no worse", "passed", f"{test.mean * 100:+.1f} points is no loss. {doubt}")
     needed = cases_needed(margin)
     advice = f"It takes at least {needed} cases" if test.cases < needed else "Add cases or runs"
     doubt = f"a loss of {worst} cannot be ruled out (the margin is {allowed})"
-    return Check("no worse", "failed", f"{test.mean * 100:+.1f} points, and {doubt}. {advice}, or widen --margin.")
+    return GateCheck("no worse", "failed", f"{test.mean * 100:+.1f} points, and {doubt}. {advice}, or widen --margin.")
 
 
-def missing(pairs: Sequence[Pair], baseline: Side, lost: Sequence[str], limits: Limits) -> Check:
+def missing(pairs: Sequence[Pair], baseline: GateSide, lost: Sequence[str], limits: GateLimits) -> GateCheck:
     """A candidate must not gain by crashing on the cases that it would have failed."""
     lowest = min(0.0, *baseline.means.values())
     worst = paired([pair.change for pair in pairs] + [lowest - baseline.means[case] for case in lost])
     if score(worst, limits).state == "failed":
-        return Check("missing cases", "failed", f"The result does not hold if these count as failed: {named(lost)}.")
-    return Check("missing cases", "passed", f"The result holds even if the {len(lost):,} not run count as failed.")
+        return GateCheck(
+            "missing cases", "failed", f"The result does not hold if these count as failed: {named(lost)}."
+        )
+    return GateCheck("missing cases", "passed", f"The result holds even if the {len(lost):,} not run count as failed.")
 
 
-def golden_cases(baseline: Side, candidate: Side, stored: Mapping[str, float]) -> list[GoldenCase]:
+def golden_cases(baseline: GateSide, candidate: GateSide, stored: Mapping[str, float]) -> list[GoldenCase]:
     """The baseline counts as accepted. A new case has only its own mean to keep."""
     cases = []
     for case in sorted(baseline.golden | candidate.golden):
@@ -92,12 +94,12 @@ def golden_cases(baseline: Side, candidate: Side, stored: Mapping[str, float]) -
     return cases
 
 
-def golden(cases: Sequence[GoldenCase], baseline: Side) -> Check:
+def golden(cases: Sequence[GoldenCase], baseline: GateSide) -> GateCheck:
     if not cases:
-        return Check("golden cases", "skipped", "No case is marked golden.")
+        return GateCheck("golden cases", "skipped", "No case is marked golden.")
     fallen = [case for case in cases if not case.holds]
     if not fallen:
-        return Check(
+        return GateCheck(
             "golden cases", "passed", f"{len(cases):,} of {len(cases):,} keep 95% of their best accepted mean."
         )
     listed = named([_fall(case) for case in fallen])
@@ -106,7 +108,7 @@ def golden(cases: Sequence[GoldenCase], baseline: Side) -> Check:
         message += " The store holds a better mean than the baseline's; --reset-golden forgets it."
     if any(case.runs == 1 for case in fallen):
         message += " One run is too few to tell a flaky case from a broken one: run these several times."
-    return Check("golden cases", "failed", message)
+    return GateCheck("golden cases", "failed", message)
 
 
 def _fall(case: GoldenCase) -> str:
@@ -114,35 +116,37 @@ def _fall(case: GoldenCase) -> str:
     return f"{case.case[:60]} ({how})"
 
 
-def ignored(pairs: Sequence[Pair], baseline: Side, candidate: Side) -> Check:
+def ignored(pairs: Sequence[Pair], baseline: GateSide, candidate: GateSide) -> GateCheck:
     shares = _both_means(pairs, baseline, candidate, "ignored")
     if shares is None:
-        return Check(
+        return GateCheck(
             "ignored failures", "skipped", "Needs a column named ignored, or trace ids with --traces or a store."
         )
     before, after = shares
     message = f"From {before:.1%} to {after:.1%} of runs; a rise of {_IGNORED_RISE * 100:g} points rejects."
-    return Check("ignored failures", "failed" if after - before >= _IGNORED_RISE - _ROUNDING else "passed", message)
+    return GateCheck("ignored failures", "failed" if after - before >= _IGNORED_RISE - _ROUNDING else "passed", message)
 
 
-def cost(pairs: Sequence[Pair], baseline: Side, candidate: Side, column: str, limit: float) -> Check:
+def cost(pairs: Sequence[Pair], baseline: GateSide, candidate: GateSide, column: str, limit: float) -> GateCheck:
     name, means = f"cost in {column}", _both_means(pairs, baseline, candidate, column)
     if means is None or not means[0]:
-        return Check(name, "skipped", f"Needs a column named {column} on both sides.")
+        return GateCheck(name, "skipped", f"Needs a column named {column} on both sides.")
     before, after = means
     rise = after / before - 1
     message = f"From {before:,.1f} to {after:,.1f} a case, {rise:+.1%}; the limit is +{limit * 100:g}%."
-    return Check(name, "failed" if rise > limit + _ROUNDING else "passed", message)
+    return GateCheck(name, "failed" if rise > limit + _ROUNDING else "passed", message)
 
 
-def _both_means(pairs: Sequence[Pair], baseline: Side, candidate: Side, column: str) -> tuple[float, float] | None:
+def _both_means(
+    pairs: Sequence[Pair], baseline: GateSide, candidate: GateSide, column: str
+) -> tuple[float, float] | None:
     """Over the cases that have the figure on both sides."""
     before, after = _case_means(baseline, column), _case_means(candidate, column)
     known = [pair.case for pair in pairs if pair.case in before and pair.case in after]
     return (fmean(map(before.__getitem__, known)), fmean(map(after.__getitem__, known))) if known else None
 
 
-def _case_means(side: Side, column: str) -> dict[str, float]:
+def _case_means(side: GateSide, column: str) -> dict[str, float]:
     values: dict[str, list[float]] = {}
     for result in side.results:
         if (value := getattr(result, column)) is not None:

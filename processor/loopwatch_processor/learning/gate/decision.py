@@ -9,14 +9,14 @@ from msgspec import Struct
 from loopwatch_processor.learning.evaluations.spread import spread
 from loopwatch_processor.learning.gate import cautions, checks
 from loopwatch_processor.learning.gate.cautions import Background, Caution
-from loopwatch_processor.learning.gate.checks import Check, GoldenCase, Limits
+from loopwatch_processor.learning.gate.checks import GateCheck, GateLimits, GoldenCase
 from loopwatch_processor.learning.gate.paired import ALPHA, Paired, paired
-from loopwatch_processor.learning.gate.sides import Pair, Side, only_in, pair_up
+from loopwatch_processor.learning.gate.sides import GateSide, Pair, only_in, pair_up
 
 _LEVELS: Final = ("easy", "medium", "hard")
 
 
-class Summary(Struct, frozen=True):
+class SideSummary(Struct, frozen=True):
     name: str
     mean: float  # over the shared cases
     runs: int  # of the case that has most
@@ -25,7 +25,7 @@ class Summary(Struct, frozen=True):
     unmatched: list[str]
 
 
-class Group(Struct, frozen=True):
+class CaseGroup(Struct, frozen=True):
     name: str
     cases: int
     baseline: float
@@ -34,12 +34,12 @@ class Group(Struct, frozen=True):
     worse: int
 
 
-class Verdict(Struct, frozen=True):
-    baseline: Summary
-    candidate: Summary
+class GateVerdict(Struct, frozen=True):
+    baseline: SideSummary
+    candidate: SideSummary
     scale: float
     test: Paired
-    checks: list[Check]
+    checks: list[GateCheck]
     cautions: list[Caution]
     pairs: list[Pair]
     golden: list[GoldenCase]
@@ -49,7 +49,7 @@ class Verdict(Struct, frozen=True):
         return not self.failed
 
     @property
-    def failed(self) -> list[Check]:
+    def failed(self) -> list[GateCheck]:
         return [check for check in self.checks if check.state == "failed"]
 
     @property
@@ -61,22 +61,22 @@ class Verdict(Struct, frozen=True):
         """The largest loss first."""
         return [pair.case for pair in sorted(self.pairs, key=lambda pair: pair.change) if round(pair.change, 9) < 0]
 
-    def by_difficulty(self) -> list[Group]:
+    def by_difficulty(self) -> list[CaseGroup]:
         levels: dict[str, list[Pair]] = {}
         for pair in self.pairs:
             levels.setdefault(pair.difficulty, []).append(pair)
         order = sorted(levels, key=lambda level: (not level, (*_LEVELS, level).index(level), len(level), level))
         return [_group(level or "unrated", levels[level]) for level in order] if any(levels) else []
 
-    def blind(self) -> Group | None:
+    def blind(self) -> CaseGroup | None:
         pairs = [pair for pair in self.pairs if pair.blind]
         return _group("blind subset", pairs) if pairs else None
 
-    def whole(self) -> Group:
+    def whole(self) -> CaseGroup:
         return _group("all", self.pairs)
 
 
-def decide(baseline: Side, candidate: Side, limits: Limits, background: Background) -> Verdict:
+def decide(baseline: GateSide, candidate: GateSide, limits: GateLimits, background: Background) -> GateVerdict:
     pairs = pair_up(baseline, candidate)
     test = paired([pair.change for pair in pairs])
     before, after = _summary(baseline, candidate, pairs), _summary(candidate, baseline, pairs)
@@ -94,11 +94,11 @@ def decide(baseline: Side, candidate: Side, limits: Limits, background: Backgrou
         *cautions.about_the_change(baseline, candidate, background),
         *cautions.about_the_scores(pairs, test.p_gain < ALPHA, (before.spread, after.spread)),
     ]
-    return Verdict(before, after, candidate.scale, test, made, doubts, pairs, golden)
+    return GateVerdict(before, after, candidate.scale, test, made, doubts, pairs, golden)
 
 
-def _summary(side: Side, other: Side, pairs: Sequence[Pair]) -> Summary:
-    return Summary(
+def _summary(side: GateSide, other: GateSide, pairs: Sequence[Pair]) -> SideSummary:
+    return SideSummary(
         side.name,
         fmean(side.means[pair.case] for pair in pairs),
         max(map(len, side.cases.values())),
@@ -108,7 +108,9 @@ def _summary(side: Side, other: Side, pairs: Sequence[Pair]) -> Summary:
     )
 
 
-def _group(name: str, pairs: Sequence[Pair]) -> Group:
+def _group(name: str, pairs: Sequence[Pair]) -> CaseGroup:
     changes = [round(pair.change, 9) for pair in pairs]
     means = fmean(pair.before for pair in pairs), fmean(pair.after for pair in pairs)
-    return Group(name, len(pairs), *means, sum(change > 0 for change in changes), sum(change < 0 for change in changes))
+    return CaseGroup(
+        name, len(pairs), *means, sum(change > 0 for change in changes), sum(change < 0 for change in changes)
+    )

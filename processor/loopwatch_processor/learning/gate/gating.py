@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
-from loopwatch_processor.learning.evaluations.results import DEFAULT_NAME, Result, number_runs, read_results
+from loopwatch_processor.learning.evaluations.results import DEFAULT_NAME, CaseResult, number_runs, read_results
 from loopwatch_processor.learning.evaluations.scales import common_scale
 from loopwatch_processor.learning.gate.cautions import Background, Caution
-from loopwatch_processor.learning.gate.checks import Limits
-from loopwatch_processor.learning.gate.decision import Verdict, decide
+from loopwatch_processor.learning.gate.checks import GateLimits
+from loopwatch_processor.learning.gate.decision import GateVerdict, decide
 from loopwatch_processor.learning.gate.ignored import fill_in_ignored
-from loopwatch_processor.learning.gate.sides import Side, match_numeric_ids
+from loopwatch_processor.learning.gate.sides import GateSide, match_numeric_ids
 from loopwatch_processor.wording import file_name, named
 
 if TYPE_CHECKING:  # two files need no database library
@@ -22,10 +22,10 @@ if TYPE_CHECKING:  # two files need no database library
 
 
 @dataclass(frozen=True)
-class Request:
+class GateRequest:
     baseline: Sequence[str]  # files, or one `version:V` or `policy:NAME@VERSION`
     candidate: Sequence[str]
-    limits: Limits = field(default_factory=Limits)
+    limits: GateLimits = field(default_factory=GateLimits)
     baseline_name: str | None = None
     candidate_name: str | None = None
     evaluation: str | None = None
@@ -41,7 +41,7 @@ def is_stored(given: str) -> bool:
 
 
 class Gating:
-    def __init__(self, request: Request, rules: Rules, database: "Database | None") -> None:
+    def __init__(self, request: GateRequest, rules: Rules, database: "Database | None") -> None:
         self._request, self._rules, self._database = request, rules, database
         before, after = self._load(request.baseline, request.candidate), self._load(request.candidate, request.baseline)
         self._doubts = _take_as_one_evaluation(before, after) if request.evaluation is None else []
@@ -51,12 +51,12 @@ class Gating:
             how = f"Ids that match only as numbers are taken for the same case ({len(alike):,})"
             self._doubts.append(Caution("numeric_ids", f"{how}: {named(alike, 5)}."))
         scale = request.scale or common_scale(before, after)
-        self._baseline, self._candidate = Side("", before, scale), Side("", after, scale)
+        self._baseline, self._candidate = GateSide("", before, scale), GateSide("", after, scale)
         self._baseline.name = request.baseline_name or _name(self._baseline, self._candidate, request.baseline[0])
         self._candidate.name = request.candidate_name or _name(self._candidate, self._baseline, request.candidate[0])
         self._service = request.service or self._candidate.label("service")
 
-    def decide(self) -> Verdict:
+    def decide(self) -> GateVerdict:
         sides = {"baseline": self._baseline, "candidate": self._candidate}
         doubts = self._doubts + fill_in_ignored(sides, self._request.traces, self._rules, self._database)
         verdict = decide(self._baseline, self._candidate, self._request.limits, self._background())
@@ -65,7 +65,7 @@ class Gating:
         verdict.cautions.extend(doubts)
         return verdict
 
-    def record(self, verdict: Verdict) -> None:
+    def record(self, verdict: GateVerdict) -> None:
         if self._database is None:
             return
         from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
@@ -92,7 +92,7 @@ class Gating:
             )
         )
 
-    def _load(self, given: Sequence[str], other: Sequence[str]) -> list[Result]:
+    def _load(self, given: Sequence[str], other: Sequence[str]) -> list[CaseResult]:
         results = []
         for number, source in enumerate(given):
             part = self._from_store(source, other[0]) if is_stored(source) else read_results(source)
@@ -102,7 +102,7 @@ class Gating:
             results += part
         return results
 
-    def _from_store(self, wanted: str, other: str) -> list[Result]:
+    def _from_store(self, wanted: str, other: str) -> list[CaseResult]:
         from loopwatch_processor.learning.gate import stored
 
         if self._database is None:
@@ -112,7 +112,7 @@ class Gating:
             raise UsageError(f"Several services have {wanted}: {named(services)}. Choose one with --service.")
         return results
 
-    def _chosen(self, results: list[Result], role: str) -> list[Result]:
+    def _chosen(self, results: list[CaseResult], role: str) -> list[CaseResult]:
         if chosen := [result for result in results if result.evaluation in ("", self._evaluation)]:
             return chosen
         names = named(sorted({result.evaluation for result in results}))
@@ -134,7 +134,7 @@ class Gating:
         )
 
 
-def _take_as_one_evaluation(before: Sequence[Result], after: Sequence[Result]) -> list[Caution]:
+def _take_as_one_evaluation(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> list[Caution]:
     """With one name on each side there is nothing to choose: a file's `name` often stands for its run."""
     names = before[0].evaluation, after[0].evaluation
     has_one_each = all(len({result.evaluation for result in side}) == 1 for side in (before, after))
@@ -145,14 +145,14 @@ def _take_as_one_evaluation(before: Sequence[Result], after: Sequence[Result]) -
     return [Caution("mixed", f"The two sides name different evaluations: {named(names)}.")]
 
 
-def _choose_evaluation(results: Sequence[Result], wanted: str | None) -> str:
+def _choose_evaluation(results: Sequence[CaseResult], wanted: str | None) -> str:
     names = sorted({result.evaluation for result in results} - {""})
     if wanted is None and len(names) > 1:
         raise UsageError(f"The results are of several evaluations: {named(names)}. Choose one with --evaluation.")
     return wanted or next(iter(names), DEFAULT_NAME)
 
 
-def _name(side: Side, other: Side, source: str) -> str:
+def _name(side: GateSide, other: GateSide, source: str) -> str:
     """By what tells it from the other side, so that a policy gets no credit for a release."""
     if is_stored(source):
         return source.partition(":")[2]

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.rules import Rules
-from loopwatch_processor.learning.evaluations.results import Result
+from loopwatch_processor.learning.evaluations.results import CaseResult
 from loopwatch_processor.learning.gate.cautions import Caution
-from loopwatch_processor.learning.gate.sides import Side
+from loopwatch_processor.learning.gate.sides import GateSide
 
 if TYPE_CHECKING:
     from loopwatch_processor.store.database import Database
 
 
 def fill_in_ignored(
-    sides: Mapping[str, Side], traces: Sequence[str], rules: Rules, database: "Database | None"
+    sides: Mapping[str, GateSide], traces: Sequence[str], rules: Rules, database: "Database | None"
 ) -> list[Caution]:
     """`sides` are by their role."""
     lacking = [result for side in sides.values() for result in side.results if result.ignored is None]
@@ -27,7 +27,7 @@ def fill_in_ignored(
     return []
 
 
-def _from_files(results: Sequence[Result], paths: Sequence[str], rules: Rules) -> None:
+def _from_files(results: Sequence[CaseResult], paths: Sequence[str], rules: Rules) -> None:
     from loopwatch_processor.report.analysis import analyze
 
     tally = analyze(paths, rules)
@@ -37,7 +37,7 @@ def _from_files(results: Sequence[Result], paths: Sequence[str], rules: Rules) -
         result.ignored = known.get(result.trace_id)
 
 
-def _from_store(results: Sequence[Result], database: "Database") -> None:
+def _from_store(results: Sequence[CaseResult], database: "Database") -> None:
     """If the store knows some of the traces, the others were uneventful."""
     from loopwatch_processor.learning.gate.stored import ignored_failures
 
@@ -46,7 +46,7 @@ def _from_store(results: Sequence[Result], database: "Database") -> None:
             result.ignored = known.get(result.trace_id, 0)
 
 
-def _about_the_rest(sides: Mapping[str, Side]) -> list[Caution]:
+def _about_the_rest(sides: Mapping[str, GateSide]) -> list[Caution]:
     unknown = {role: sum(result.ignored is None for result in side.results) for role, side in sides.items()}
     for role, side in sides.items():
         if unknown[role] == len(side.results):

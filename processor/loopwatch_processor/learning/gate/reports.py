@@ -3,8 +3,8 @@
 from typing import Any, Final
 from xml.etree import ElementTree
 
-from loopwatch_processor.learning.gate.checks import Check
-from loopwatch_processor.learning.gate.decision import Group, Summary, Verdict
+from loopwatch_processor.learning.gate.checks import GateCheck
+from loopwatch_processor.learning.gate.decision import CaseGroup, GateVerdict, SideSummary
 from loopwatch_processor.terminal import plain, table
 from loopwatch_processor.wording import in_markdown, named
 
@@ -12,7 +12,7 @@ _HEADINGS: Final = ("cases", "count", "baseline", "candidate", "change", "better
 _JUNIT_TAGS: Final = {"passed": "system-out", "failed": "failure", "skipped": "skipped"}
 
 
-def as_text(verdict: Verdict) -> str:
+def as_text(verdict: GateVerdict) -> str:
     checks = [(_state(check), check.name, plain(check.message)) for check in verdict.checks]
     groups = [_HEADINGS, *([plain(cell, 40) for cell in row] for row in _group_rows(verdict))]
     parts = [
@@ -25,7 +25,7 @@ def as_text(verdict: Verdict) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def as_markdown(verdict: Verdict) -> str:
+def as_markdown(verdict: GateVerdict) -> str:
     checks = [(check.name, _state(check), check.message) for check in verdict.checks]
     parts = [
         [f"## {in_markdown(_headline(verdict))}"],
@@ -37,7 +37,7 @@ def as_markdown(verdict: Verdict) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
 
-def as_junit(verdict: Verdict) -> str:
+def as_junit(verdict: GateVerdict) -> str:
     """A test for each check, so that the file fails exactly when the gate does."""
     states = [check.state for check in verdict.checks]
     counts = {"tests": len(states), "failures": states.count("failed"), "errors": 0, "skipped": states.count("skipped")}
@@ -54,7 +54,7 @@ def as_junit(verdict: Verdict) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def as_json(verdict: Verdict) -> dict[str, Any]:
+def as_json(verdict: GateVerdict) -> dict[str, Any]:
     test = verdict.test
     return {
         "schema": 1,
@@ -76,26 +76,26 @@ def as_json(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _headline(verdict: Verdict) -> str:
+def _headline(verdict: GateVerdict) -> str:
     outcome = "Accepted" if verdict.accepted else "Rejected"
     return f"{outcome}: {verdict.candidate.name} against {verdict.baseline.name}"
 
 
-def _state(check: Check) -> str:
+def _state(check: GateCheck) -> str:
     return "FAILED" if check.state == "failed" else check.state
 
 
-def _group_rows(verdict: Verdict) -> list[tuple[str, ...]]:
+def _group_rows(verdict: GateVerdict) -> list[tuple[str, ...]]:
     return [_group_row(group) for group in (verdict.whole(), *verdict.by_difficulty(), verdict.blind()) if group]
 
 
-def _group_row(group: Group) -> tuple[str, ...]:
+def _group_row(group: CaseGroup) -> tuple[str, ...]:
     before, after = group.baseline * 100, group.candidate * 100
     scores = f"{before:.1f}", f"{after:.1f}", f"{round(after - before, 1) + 0.0:+.1f}"
     return group.name, f"{group.cases:,}", *scores, f"{group.better:,}", f"{group.worse:,}"
 
 
-def _notes(verdict: Verdict) -> list[str]:
+def _notes(verdict: GateVerdict) -> list[str]:
     notes = [
         f"100 points are a score of {verdict.scale:g}. The set's hash is {verdict.candidate.set_hash}.",
         f"Spread between runs: baseline {_spread(verdict.baseline)}, candidate {_spread(verdict.candidate)}.",
@@ -103,7 +103,7 @@ def _notes(verdict: Verdict) -> list[str]:
     return [*notes, f"Got worse: {named(verdict.worse)}."] if verdict.worse else notes
 
 
-def _spread(side: Summary) -> str:
+def _spread(side: SideSummary) -> str:
     if side.spread is None:
         return "unknown (one run)" if side.runs == 1 else "unknown (only one whole run)"
     return f"{side.spread * 100:.1f} points ({side.runs:,} runs)"

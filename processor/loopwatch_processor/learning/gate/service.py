@@ -10,7 +10,7 @@ from loopwatch_core.settings import Settings
 from loopwatch_processor.learning.evaluations.listing import spreads
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore
+from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import evaluations
 from loopwatch_processor.store.store import Store
@@ -27,8 +27,8 @@ class GateService:
         self._spreads: Values = {}
         self._measured: tuple[object, ...] = ()  # how many results there were, and the last
 
-    def chores(self) -> list[Chore]:
-        return [Chore("measuring the evaluation spread", _EVERY, self._measure)]
+    def chores(self) -> list[Job]:
+        return [Job("measuring the evaluation spread", _EVERY, self._measure)]
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
         yield catalogue.EVALUATION_SPREAD, self._spreads

@@ -11,7 +11,7 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.evaluations.results import CONTENT, Result
+from loopwatch_processor.learning.evaluations.results import CONTENT, CaseResult
 from loopwatch_processor.wording import named
 
 _BLIND_ONE_IN: Final = 5
@@ -21,17 +21,17 @@ _NUMERIC: Final = re.compile(r"\d{1,40}([.,]\d{1,40})?([eE]\+?\d{1,2})?", re.ASC
 
 
 @dataclass
-class Side:
+class GateSide:
     name: str
-    results: list[Result]
+    results: list[CaseResult]
     scale: float = 1.0
-    cases: dict[str, list[Result]] = field(init=False, default_factory=dict)
+    cases: dict[str, list[CaseResult]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         for result in self.results:
             self.cases.setdefault(result.case, []).append(result)
 
-    def share(self, result: Result) -> float:
+    def share(self, result: CaseResult) -> float:
         return result.score if result.is_share else result.score / self.scale
 
     @cached_property
@@ -87,7 +87,7 @@ class Pair(Struct, frozen=True, gc=False):
         return change if abs(change) > self.rounding else 0.0
 
 
-def pair_up(baseline: Side, candidate: Side) -> list[Pair]:
+def pair_up(baseline: GateSide, candidate: GateSide) -> list[Pair]:
     shared = sorted(baseline.cases.keys() & candidate.cases.keys())
     if not shared:
         before, after = named(list(baseline.cases), 5), named(list(candidate.cases), 5)
@@ -103,11 +103,11 @@ def pair_up(baseline: Side, candidate: Side) -> list[Pair]:
     ]
 
 
-def only_in(side: Side, other: Side) -> list[str]:
+def only_in(side: GateSide, other: GateSide) -> list[str]:
     return sorted(side.cases.keys() - other.cases.keys())
 
 
-def match_numeric_ids(before: Sequence[Result], after: Sequence[Result]) -> list[str]:
+def match_numeric_ids(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> list[str]:
     """A spreadsheet saves 007 as 7. Gives `after` the ids of `before` where only one fits, and returns those pairs."""
     old, new = _by_number(before), _by_number(after)
     renamed = {new[number]: old[number] for number in new if number in old and new[number] != old[number]}
@@ -116,7 +116,7 @@ def match_numeric_ids(before: Sequence[Result], after: Sequence[Result]) -> list
     return [f"{was} and {now}" for now, was in renamed.items()]
 
 
-def _by_number(results: Sequence[Result]) -> dict[str, str]:
+def _by_number(results: Sequence[CaseResult]) -> dict[str, str]:
     """Without a number that is spelled in two ways, as 1.1 and 1.10 are then two cases."""
     spellings: dict[str, list[str]] = {}
     for case in dict.fromkeys(result.case for result in results):
@@ -128,7 +128,7 @@ def _as_number(case: str) -> str:
     return f"{Decimal(case.replace(',', '.')).normalize():f}" if _NUMERIC.fullmatch(case) and len(case) < 28 else case
 
 
-def _rounding(baseline: Side, candidate: Side) -> float:
+def _rounding(baseline: GateSide, candidate: GateSide) -> float:
     """A spreadsheet saves 2/3 as it shows it, such as 0.67. In enough cases, that would be a significant gain."""
     fewer, more = sorted((baseline.decimals, candidate.decimals))
     return 0.5 / 10.0**fewer + _NOISE if fewer < more else 0.0

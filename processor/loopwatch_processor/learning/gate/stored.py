@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.steps import Origin
-from loopwatch_processor.learning.evaluations.results import PRODUCTION, Result
+from loopwatch_processor.learning.evaluations.results import PRODUCTION, CaseResult
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import chains, evaluations, runs, series, signals
 from loopwatch_processor.wording import named
@@ -18,7 +18,7 @@ _UNKNOWN: Final = Origin().service
 _OF_A_CASE: Final = evaluations.c.case_name != ""
 
 
-def results(database: Database, wanted: str, service: str | None, other: str = "") -> list[Result]:
+def results(database: Database, wanted: str, service: str | None, other: str = "") -> list[CaseResult]:
     """Of `version:V` or `policy:NAME@VERSION`, newest first. A version leaves out the policy on the `other` side."""
     column = evaluations.c
     conditions = [_OF_A_CASE, or_(column.score.is_not(None), column.good.is_not(None))]
@@ -73,8 +73,8 @@ def _matches(wanted: str) -> ColumnElement[bool]:
     return func.replace(stamp, f",{name},", "") != stamp  # LIKE ignores case on SQLite alone
 
 
-def _result(row: Any, wanted: str) -> Result:
-    return Result(
+def _result(row: Any, wanted: str) -> CaseResult:
+    return CaseResult(
         case=row.case_name,
         score=float(row.good) if row.score is None else row.score,
         is_share=row.score is None,

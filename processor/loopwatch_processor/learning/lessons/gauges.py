@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Final
 
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
@@ -12,7 +12,7 @@ _EVERYWHERE: Final = "all"
 _MAX_SERIES: Final = 500
 
 
-def gauges(shelf: Shelf, proposals: Proposals) -> list[tuple[catalogue.Metric, Values]]:
+def gauges(shelf: LessonRepository, proposals: Proposals) -> list[tuple[catalogue.Metric, Values]]:
     lessons: Counter[tuple[str, ...]] = Counter(
         (each.service or each.project or _EVERYWHERE, each.environment or _EVERYWHERE, each.scope, shelf.state_of(each))
         for each in (entry.lesson for entry in shelf.all())

@@ -4,14 +4,14 @@ from typing import Any, Final
 
 from loopwatch_core.lessons import Lesson
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.learning.lessons.shelf import Entry, Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository, StoredLesson
 from loopwatch_processor.periods import local, rfc3339
 from loopwatch_processor.terminal import plain
 
 _ADDRESS: Final = ("project", "service", "environment", "conversation", "agent")
 
 
-def as_json(entry: Entry, shelf: Shelf) -> dict[str, Any]:
+def as_json(entry: StoredLesson, shelf: LessonRepository) -> dict[str, Any]:
     history = [
         {"time": rfc3339(event.at), "action": event.action, "who": event.by, "why": event.note or None}
         for event in entry.history
@@ -19,7 +19,7 @@ def as_json(entry: Entry, shelf: Shelf) -> dict[str, Any]:
     return json_for_agents(entry.lesson, shelf) | {"history": history}
 
 
-def json_for_agents(lesson: Lesson, shelf: Shelf) -> dict[str, Any]:
+def json_for_agents(lesson: Lesson, shelf: LessonRepository) -> dict[str, Any]:
     """Without people's names and reasons."""
     return {
         **{name: getattr(lesson, name) for name in ("id", "text", "scope", "kind", "source", "failure", "confirmed")},
@@ -30,7 +30,7 @@ def json_for_agents(lesson: Lesson, shelf: Shelf) -> dict[str, Any]:
     }
 
 
-def as_text(entry: Entry, shelf: Shelf) -> str:
+def as_text(entry: StoredLesson, shelf: LessonRepository) -> str:
     lesson = entry.lesson
     kind = lesson.kind + (" about a failure" if lesson.failure else "")
     lines = [

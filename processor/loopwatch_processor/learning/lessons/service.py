@@ -7,11 +7,11 @@ from loopwatch_core.lessons import ON_THE_WIRE, Asker, Lesson, may_hold
 from loopwatch_core.settings import Settings
 from loopwatch_processor.control.feeds import Feed
 from loopwatch_processor.learning.lessons.gauges import gauges
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore
+from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.store import Store
 from loopwatch_proto import control_pb2 as pb
 
@@ -21,12 +21,12 @@ _EVERY: Final = 2.0
 class LessonsService:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.feed: Feed[pb.Lesson] = Feed(_is_for)
-        self._shelf = Shelf(store.database, settings)
+        self._shelf = LessonRepository(store.database, settings)
         self._proposals = Proposals(store.database)
         self._gauges: list[tuple[Metric, Values]] = []
 
-    def chores(self) -> list[Chore]:
-        return [Chore("lessons", _EVERY, self.publish), Chore("counting lessons and proposals", 5.0, self._count)]
+    def chores(self) -> list[Job]:
+        return [Job("lessons", _EVERY, self.publish), Job("counting lessons and proposals", 5.0, self._count)]
 
     def metrics(self) -> Iterator[tuple[Metric, Values]]:
         yield from self._gauges

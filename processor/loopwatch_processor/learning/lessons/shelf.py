@@ -33,19 +33,19 @@ _ID: Final = re.compile(r"[0-9a-f]{4,16}")
 _DONE: Final = {"confirm": "confirmed", "overturn": "overturned", "approve": "approved"}
 
 
-class Event(msgspec.Struct, frozen=True):
+class LessonEvent(msgspec.Struct, frozen=True):
     at: int
     action: str
     by: str
     note: str = ""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class StoredLesson(msgspec.Struct, frozen=True):
     lesson: Lesson
-    history: list[Event] = []
+    history: list[LessonEvent] = []
 
 
-class Shelf:
+class LessonRepository:
     def __init__(self, database: Database, settings: Settings, clock: Callable[[], int] = time.time_ns) -> None:
         self._database, self._half_life, self._clock = database, settings.lesson_half_life, clock
 
@@ -55,12 +55,12 @@ class Shelf:
     def weight_of(self, lesson: Lesson) -> float:
         return rules.weight(lesson, self._clock(), self._half_life) if self.state_of(lesson) == "active" else 0.0
 
-    def all(self) -> list[Entry]:
+    def all(self) -> list[StoredLesson]:
         """Newest first."""
         with self._database.read() as connection:
             return self._all(connection)
 
-    def live(self) -> list[Entry]:
+    def live(self) -> list[StoredLesson]:
         return [entry for entry in self.all() if self.state_of(entry.lesson) in _LIVE]
 
     def add(
@@ -74,7 +74,7 @@ class Shelf:
         failure: bool = False,
         note: str = "",
         **address: str,
-    ) -> Entry:
+    ) -> StoredLesson:
         """Adding the same again changes nothing, unless it had lapsed. `address` has fields of a Lesson."""
         text, source = _typed("text", text, rules.LONGEST_TEXT), _typed("source", source.strip() or by)
         address = {name: _typed(name, value) for name, value in address.items() if value}
@@ -91,7 +91,7 @@ class Shelf:
             event = self._event("added", by, note)
             return self._put(connection, entries, replace(lesson, **address), [*(old.history if old else ()), event])
 
-    def accept(self, proposal: Proposal, by: str, text: str = "", note: str = "") -> Entry:
+    def accept(self, proposal: Proposal, by: str, text: str = "", note: str = "") -> StoredLesson:
         """The lesson goes where the evidence came from, and no further."""
         agent = "" if proposal.agent == UNKNOWN else proposal.agent
         return self.add(
@@ -105,7 +105,7 @@ class Shelf:
             agent=agent,
         )
 
-    def change(self, given_id: str, action: Action, by: str, note: str = "") -> Entry | None:
+    def change(self, given_id: str, action: Action, by: str, note: str = "") -> StoredLesson | None:
         """By its id, or by the start of it. Making the same change again changes nothing."""
         digits = given_id.strip().lower()
         if not _ID.fullmatch(digits):
@@ -121,17 +121,19 @@ class Shelf:
             changed = _changed(found[0].lesson, action, self._clock())
             return self._put(connection, entries, changed, [*found[0].history, self._event(_DONE[action], by, note)])
 
-    def _all(self, connection: Connection) -> list[Entry]:
-        found = {each.id: Entry(each) for each in released_lessons(connection, self._clock(), self._half_life)}
+    def _all(self, connection: Connection) -> list[StoredLesson]:
+        found = {each.id: StoredLesson(each) for each in released_lessons(connection, self._clock(), self._half_life)}
         for document in connection.scalars(select(lessons.c.document)):
-            entry = msgspec.json.decode(document, type=Entry)
+            entry = msgspec.json.decode(document, type=StoredLesson)
             found[entry.lesson.id] = entry
         return sorted(found.values(), key=lambda entry: (-entry.lesson.at, entry.lesson.id))
 
-    def _event(self, action: str, by: str, note: str) -> Event:
-        return Event(self._clock(), action, _typed("name", by), rules.one_line(note)[: rules.LONGEST_TEXT])
+    def _event(self, action: str, by: str, note: str) -> LessonEvent:
+        return LessonEvent(self._clock(), action, _typed("name", by), rules.one_line(note)[: rules.LONGEST_TEXT])
 
-    def _put(self, connection: Connection, entries: list[Entry], lesson: Lesson, history: list[Event]) -> Entry:
+    def _put(
+        self, connection: Connection, entries: list[StoredLesson], lesson: Lesson, history: list[LessonEvent]
+    ) -> StoredLesson:
         others = [entry for entry in entries if entry.history and entry.lesson.id != lesson.id]
         live = [entry.lesson for entry in others if self.state_of(entry.lesson) in _LIVE]
         rivals = sum(_owner(other) == _owner(lesson) for other in live)
@@ -140,7 +142,7 @@ class Shelf:
                 f"There is room for {MOST_LIVE} lessons in a project, and {_MOST_KEPT:,} in all. Overturn some."
             )
         # Blocked content stays in the review queue, and goes when its item does.
-        entry = Entry(replace(lesson, quote=""), history[-_MOST_EVENTS:])
+        entry = StoredLesson(replace(lesson, quote=""), history[-_MOST_EVENTS:])
         row = {"changed_at": self._clock(), "document": msgspec.json.encode(entry)}
         insert = self._database.insert(lessons).values(id=lesson.id, **row)
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))

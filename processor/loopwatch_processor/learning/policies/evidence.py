@@ -5,10 +5,10 @@ from typing import NamedTuple
 from loopwatch_core.policies import label
 from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
 from loopwatch_processor.learning.policies.records import PolicyRecords
-from loopwatch_processor.learning.policies.rows import Result, State, Target, Version
+from loopwatch_processor.learning.policies.rows import PolicyState, PolicyTarget, PolicyVersion, Result
 
 
-class Evidence(NamedTuple):
+class VersionEvidence(NamedTuple):
     gate: GateRecord | None  # the latest
     canary: Result  # of the latest that showed anything
 
@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
             return self.canary == "better"
         return self.gate is not None and self.gate.accepted and self.gate.gain_shown
 
-    def objection(self, state: State, number: int) -> str | None:
+    def objection(self, state: PolicyState, number: int) -> str | None:
         """To a promotion."""
         name, gate = state.target.name, self.gate
         if self.canary == "worse":
@@ -39,14 +39,14 @@ class Evidence(NamedTuple):
         return None
 
 
-def evidence_for(records: PolicyRecords, target: Target, version: Version) -> Evidence:
+def evidence_for(records: PolicyRecords, target: PolicyTarget, version: PolicyVersion) -> VersionEvidence:
     """A verdict from before the version was added is about something else of that name."""
     verdicts = GateRecords(records.database).of(label(version.name, version.number))
     gate = next((each for each in verdicts if each.at >= version.at and each.service in ("", target.service)), None)
     results = (change.result for change in records.history(None, 0, number=version.number, **target._asdict()))
-    return Evidence(gate, next((result for result in results if result not in ("", "not_evaluated")), ""))
+    return VersionEvidence(gate, next((result for result in results if result not in ("", "not_evaluated")), ""))
 
 
-def evidence_for_current(records: PolicyRecords, state: State) -> Evidence:
+def evidence_for_current(records: PolicyRecords, state: PolicyState) -> VersionEvidence:
     version = records.version(state.target.name, state.current)
-    return evidence_for(records, state.target, version) if version else Evidence(None, "")
+    return evidence_for(records, state.target, version) if version else VersionEvidence(None, "")

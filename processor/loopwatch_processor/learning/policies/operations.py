@@ -12,8 +12,15 @@ from loopwatch_processor.learning.policies import transitions
 from loopwatch_processor.learning.policies.answers import Answered
 from loopwatch_processor.learning.policies.evidence import evidence_for
 from loopwatch_processor.learning.policies.records import PolicyRecords
-from loopwatch_processor.learning.policies.rows import Canary, Change, Result, State, Target, Version
-from loopwatch_processor.learning.policies.transitions import Made, Signature
+from loopwatch_processor.learning.policies.rows import (
+    Canary,
+    PolicyChange,
+    PolicyState,
+    PolicyTarget,
+    PolicyVersion,
+    Result,
+)
+from loopwatch_processor.learning.policies.transitions import Attribution, Made
 from loopwatch_processor.learning.policies.trials import trial_of
 from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.store.database import Database, storable
@@ -46,20 +53,22 @@ class Reference(NamedTuple):
         return self.service in (None, service) and self.environment in (None, environment)
 
 
-class Operations:
+class PolicyOperations:
     def __init__(self, database: Database, clock: Callable[[], int] = time.time_ns) -> None:
         self.records = PolicyRecords(database)
         self._clock = clock
 
-    def add(self, wanted: Reference, value: Value, who: str, why: str, answered: Answered | None = None) -> Version:
+    def add(
+        self, wanted: Reference, value: Value, who: str, why: str, answered: Answered | None = None
+    ) -> PolicyVersion:
         if wanted.number is not None:
             raise UsageError(f"A version never changes, and is numbered for you. Add {wanted.name}, without the @.")
         signed, target = self._sign(who, why), self._target(wanted, self._places_of(wanted.name))
         answers, signal_at = answered or ("", 0)
         about = target._asdict() | signed._asdict() | value._asdict()
-        return self.records.add(Version(number=0, answers=answers, signal_at=signal_at, **about))
+        return self.records.add(PolicyVersion(number=0, answers=answers, signal_at=signal_at, **about))
 
-    def canary(self, wanted: Reference, share: float, seconds: float, who: str, why: str) -> Sequence[Change]:
+    def canary(self, wanted: Reference, share: float, seconds: float, who: str, why: str) -> Sequence[PolicyChange]:
         if not 0 < share < 1:
             raise UsageError("A canary's share is above 0 and below 100%, so that both versions get conversations.")
         if not 0 < seconds <= _LONGEST_CANARY:
@@ -68,7 +77,7 @@ class Operations:
         canary = Canary(version.number, share, signed.at, signed.at + int(seconds * SECOND))
         return self.records.change(target, lambda state: transitions.start_canary(state, canary, signed))
 
-    def promote(self, wanted: Reference, who: str, why: str, override: bool = False) -> Sequence[Change]:
+    def promote(self, wanted: Reference, who: str, why: str, override: bool = False) -> Sequence[PolicyChange]:
         signed, (target, version) = self._sign(who, why), self._deployment(wanted)
         seen = self.state(target)
         result: Result = ""
@@ -80,7 +89,7 @@ class Operations:
         )
         what = label(version.name, version.number)
 
-        def step(state: State) -> Made:
+        def step(state: PolicyState) -> Made:
             if (state.current, state.canary) != (seen.current, seen.canary):
                 raise UsageError(f"{version.name} has changed just now. Look at `loopwatch policy history` first.")
             made = transitions.promote(state, version.number, objection is not None, result, signed)
@@ -90,17 +99,17 @@ class Operations:
 
         return self.records.change(target, step)
 
-    def rollback(self, wanted: Reference, who: str, why: str) -> Sequence[Change]:
+    def rollback(self, wanted: Reference, who: str, why: str) -> Sequence[PolicyChange]:
         signed, target = self._sign(who, why), self.existing(wanted).target
         return self.records.change(target, lambda state: transitions.roll_back(state, wanted.number, signed))
 
-    def existing(self, wanted: Reference) -> State:
+    def existing(self, wanted: Reference) -> PolicyState:
         fitting = [state for state in self.records.states(wanted.name) if wanted.fits(*state.target[:2])]
         if not fitting:
             raise self._unknown(wanted)
         return self.state(self._target(wanted, [state.target[:2] for state in fitting]))
 
-    def version(self, wanted: Reference) -> Version:
+    def version(self, wanted: Reference) -> PolicyVersion:
         """The newest, if none is named."""
         if not (newest := self.records.newest_number(wanted.name)):
             raise self._unknown(wanted._replace(service=None, environment=None))
@@ -110,7 +119,7 @@ class Operations:
             raise UsageError(f"There is no {label(wanted.name, wanted.number or 0)}. The newest is {newest}.")
         return found
 
-    def _deployment(self, wanted: Reference) -> tuple[Target, Version]:
+    def _deployment(self, wanted: Reference) -> tuple[PolicyTarget, PolicyVersion]:
         version = self.version(wanted)
         if wanted.number is None:
             raise UsageError(f"Name the version, such as {label(version.name, version.number)}, which is the newest.")
@@ -123,11 +132,11 @@ class Operations:
     def _places_of(self, name: str) -> list[tuple[str, str]]:
         return [state.target[:2] for state in self.records.states(name)]
 
-    def _target(self, wanted: Reference, likeliest: Collection[tuple[str, str]]) -> Target:
+    def _target(self, wanted: Reference, likeliest: Collection[tuple[str, str]]) -> PolicyTarget:
         if wanted.service and wanted.environment:
-            return Target(wanted.service, wanted.environment, wanted.name)
+            return PolicyTarget(wanted.service, wanted.environment, wanted.name)
         for places in (likeliest, self.records.places_seen()):
-            fitting = [Target(*place, wanted.name) for place in sorted(places) if wanted.fits(*place)]
+            fitting = [PolicyTarget(*place, wanted.name) for place in sorted(places) if wanted.fits(*place)]
             if len(fitting) > 1:
                 choices = ", ".join(target.place for target in fitting[:10])
                 raise UsageError(f"Say which with --service and --environment: {choices}.")
@@ -135,16 +144,20 @@ class Operations:
                 return fitting[0]
         if wanted.service is None:
             raise UsageError("Name the agent's service with --service: the store holds no run that fits.")
-        return Target(wanted.service, UNKNOWN, wanted.name)
+        return PolicyTarget(wanted.service, UNKNOWN, wanted.name)
 
-    def state(self, target: Target) -> State:
-        return next((state for state in self.records.states(target.name) if state.target == target), State(target))
+    def state(self, target: PolicyTarget) -> PolicyState:
+        return next(
+            (state for state in self.records.states(target.name) if state.target == target), PolicyState(target)
+        )
 
     def _unknown(self, wanted: Reference) -> UsageError:
         there = " there" if wanted.service or wanted.environment else ""
         return UsageError(f"There is no policy {wanted.name}{there}. `loopwatch policy list` shows them all.")
 
-    def _sign(self, who: str, why: str) -> Signature:
+    def _sign(self, who: str, why: str) -> Attribution:
         if not (who.strip() and why.strip()):
             raise UsageError("Say who you are and why: every change is recorded with both.")
-        return Signature(self._clock(), storable(who.strip()[:_LONGEST_NAME]), storable(why.strip()[:_LONGEST_REASON]))
+        return Attribution(
+            self._clock(), storable(who.strip()[:_LONGEST_NAME]), storable(why.strip()[:_LONGEST_REASON])
+        )

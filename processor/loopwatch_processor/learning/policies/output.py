@@ -5,8 +5,8 @@ from typing import Any, Final
 
 from loopwatch_core.policies import DEFAULT, label, version_name
 from loopwatch_processor import periods
-from loopwatch_processor.learning.policies.rows import Change, State, Version
-from loopwatch_processor.learning.policies.sequential import ENOUGH, Arm, Trial
+from loopwatch_processor.learning.policies.rows import PolicyChange, PolicyState, PolicyVersion
+from loopwatch_processor.learning.policies.sequential import ENOUGH, Arm, CanaryTrial
 from loopwatch_processor.learning.policies.standings import Standing
 from loopwatch_processor.learning.policies.transitions import summary
 from loopwatch_processor.terminal import plain, table
@@ -40,7 +40,7 @@ def standing_json(standing: Standing) -> dict[str, Any]:
     }
 
 
-def change_json(change: Change) -> dict[str, Any]:
+def change_json(change: PolicyChange) -> dict[str, Any]:
     return change.target._asdict() | {
         "version": version_name(change.number),
         "action": change.action,
@@ -51,7 +51,7 @@ def change_json(change: Change) -> dict[str, Any]:
     }
 
 
-def version_json(version: Version) -> dict[str, Any]:
+def version_json(version: PolicyVersion) -> dict[str, Any]:
     texts = {name: getattr(version, name) for name in ("service", "environment", "name", "who", "why", "value")}
     about = {"version": version_name(version.number), "time": periods.rfc3339(version.at)}
     return texts | about | {"is_json": version.is_json, "answers": version.answers or None}
@@ -70,12 +70,12 @@ def standing_lines(standings: Sequence[Standing]) -> Iterator[str]:
             yield from _trial_table(trial)
 
 
-def history_lines(changes: Sequence[Change]) -> list[str]:
+def history_lines(changes: Sequence[PolicyChange]) -> list[str]:
     heading = "TIME", "SERVICE", "ENVIRONMENT", "VERSION", "CHANGE", "WHO", "WHY"
     return table([heading, *map(_change_row, changes)], "<<<<<<<") if changes else ["No change fits."]
 
 
-def state_line(state: State) -> str:
+def state_line(state: PolicyState) -> str:
     name, canary = state.target.name, state.canary
     current = label(name, state.current) if state.current != DEFAULT else f"the default of {name} from its code"
     if canary is None:
@@ -98,7 +98,7 @@ def _standing_row(standing: Standing) -> tuple[str, ...]:
     return *names, version_name(state.current), since, helped(standing), trial
 
 
-def _trial_table(trial: Trial) -> list[str]:
+def _trial_table(trial: CanaryTrial) -> list[str]:
     heading = "BAD CONVERSATIONS BY", "CANARY", "CURRENT", f"EVIDENCE OF HARM ({ENOUGH:g} ROLLS BACK)"
     rows = (
         (plain(each.name, _LONGEST_CELL), _of(each.canary), _of(each.current), f"{min(trial.against(each), 1e6):.1f}")
@@ -111,7 +111,7 @@ def _of(arm: Arm) -> str:
     return f"{arm.bad} of {arm.total}"
 
 
-def _change_row(change: Change) -> tuple[str, ...]:
+def _change_row(change: PolicyChange) -> tuple[str, ...]:
     service, environment, name = change.target
     cells = service, environment, label(name, change.number), change.action.replace("_", " "), change.who or "loopwatch"
     return periods.local(change.at), *(plain(cell, 80) for cell in cells), plain(change.why, _LONGEST_REASON)

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, select, update
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.policies.rows import Canary, Change, State, Target, Version
+from loopwatch_processor.learning.policies.rows import Canary, PolicyChange, PolicyState, PolicyTarget, PolicyVersion
 from loopwatch_processor.learning.policies.tables import changes, states, versions
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.schema import series
@@ -16,18 +16,18 @@ MOST_POLICIES: Final = 500
 KEPT_VERSIONS: Final = 200  # of each name, besides those that are in force or that a rollback may return to
 KEPT_CHANGES: Final = 1_000  # of each policy
 
-Step = Callable[[State], tuple[State, Sequence[Change]]]
+Step = Callable[[PolicyState], tuple[PolicyState, Sequence[PolicyChange]]]
 
 
 class PolicyRecords:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def states(self, name: str | None = None) -> list[State]:
+    def states(self, name: str | None = None) -> list[PolicyState]:
         with self.database.read() as connection:
             return _states(connection, _matching(states, name=name))
 
-    def version(self, name: str, number: int) -> Version | None:
+    def version(self, name: str, number: int) -> PolicyVersion | None:
         with self.database.read() as connection:
             return _version(connection, name, number)
 
@@ -35,12 +35,14 @@ class PolicyRecords:
         with self.database.read() as connection:
             return _newest_number(connection, name)
 
-    def history(self, limit: int | None = None, since: int = 0, **wanted: str | int | None) -> list[Change]:
+    def history(self, limit: int | None = None, since: int = 0, **wanted: str | int | None) -> list[PolicyChange]:
         """Newest first. `wanted` names columns, and None matches anything."""
         query = select(changes).where(changes.c.at >= since, *_matching(changes, **wanted))
         with self.database.read() as connection:
             rows = connection.execute(query.order_by(changes.c.id.desc()).limit(limit))
-            return [Change(_target(row), row.number, row.action, row.at, row.who, row.why, row.result) for row in rows]
+            return [
+                PolicyChange(_target(row), row.number, row.action, row.at, row.who, row.why, row.result) for row in rows
+            ]
 
     def places_seen(self) -> set[tuple[str, str]]:
         """The services and environments that have sent runs."""
@@ -48,9 +50,9 @@ class PolicyRecords:
         with self.database.read() as connection:
             return {(row.service, row.environment) for row in connection.execute(query)}
 
-    def add(self, version: Version) -> Version:
+    def add(self, version: PolicyVersion) -> PolicyVersion:
         """Gives it the next number."""
-        target = Target(version.service, version.environment, version.name)
+        target = PolicyTarget(version.service, version.environment, version.name)
         with self.database.write() as connection:
             self._locked(connection, target)
             while True:  # another service may take the number first
@@ -58,11 +60,11 @@ class PolicyRecords:
                 connection.execute(self.database.insert(versions).values(asdict(version)).on_conflict_do_nothing())
                 if _version(connection, version.name, version.number) == version:
                     break
-            _note(connection, Change(target, version.number, "added", version.at, version.who, version.why))
+            _note(connection, PolicyChange(target, version.number, "added", version.at, version.who, version.why))
             _forget_old_versions(connection, version)
         return version
 
-    def change(self, target: Target, step: Step) -> Sequence[Change]:
+    def change(self, target: PolicyTarget, step: Step) -> Sequence[PolicyChange]:
         """The step sees the latest state, and no other replica or command changes it meanwhile."""
         with self.database.write() as connection:
             state, made = step(self._locked(connection, target))
@@ -71,12 +73,12 @@ class PolicyRecords:
                 _note(connection, change)
         return made
 
-    def _locked(self, connection: Connection, target: Target) -> State:
+    def _locked(self, connection: Connection, target: PolicyTarget) -> PolicyState:
         query = select(states).where(*_matching(states, **target._asdict())).with_for_update()
         if connection.execute(query).first() is None:
             if connection.execute(select(func.count()).select_from(states)).scalar_one() >= MOST_POLICIES:
                 raise UsageError(f"A store holds at most {MOST_POLICIES} policies.")
-            connection.execute(self.database.insert(states).values(_row(State(target))).on_conflict_do_nothing())
+            connection.execute(self.database.insert(states).values(_row(PolicyState(target))).on_conflict_do_nothing())
         return _state(connection.execute(query).one())
 
 
@@ -85,16 +87,16 @@ def _matching(table: Table, **wanted: str | int | None) -> list[ColumnElement[bo
     return [table.c[name] == value for name, value in given.items() if value is not None]
 
 
-def _version(connection: Connection, name: str, number: int) -> Version | None:
+def _version(connection: Connection, name: str, number: int) -> PolicyVersion | None:
     row = connection.execute(select(versions).where(*_matching(versions, name=name, number=number))).mappings().first()
-    return Version(**row) if row else None
+    return PolicyVersion(**row) if row else None
 
 
 def _newest_number(connection: Connection, name: str) -> int:
     return connection.execute(select(func.max(versions.c.number)).where(*_matching(versions, name=name))).scalar() or 0
 
 
-def _note(connection: Connection, change: Change) -> None:
+def _note(connection: Connection, change: PolicyChange) -> None:
     fields = asdict(change) | change.target._asdict() | {"who": storable(change.who), "why": storable(change.why)}
     connection.execute(changes.insert().values({name: value for name, value in fields.items() if name != "target"}))
     its = _matching(changes, **change.target._asdict())
@@ -103,7 +105,7 @@ def _note(connection: Connection, change: Change) -> None:
         connection.execute(delete(changes).where(*its, changes.c.id <= last))
 
 
-def _forget_old_versions(connection: Connection, newest: Version) -> None:
+def _forget_old_versions(connection: Connection, newest: PolicyVersion) -> None:
     in_use = [
         number
         for state in _states(connection, [states.c.name == newest.name])
@@ -113,20 +115,20 @@ def _forget_old_versions(connection: Connection, newest: Version) -> None:
     connection.execute(delete(versions).where(versions.c.name == newest.name, is_old, versions.c.number.not_in(in_use)))
 
 
-def _states(connection: Connection, conditions: Sequence[ColumnElement[bool]]) -> list[State]:
+def _states(connection: Connection, conditions: Sequence[ColumnElement[bool]]) -> list[PolicyState]:
     return sorted(map(_state, connection.execute(select(states).where(*conditions))), key=lambda state: state.target)
 
 
-def _target(row: Row[Any]) -> Target:
-    return Target(row.service, row.environment, row.name)
+def _target(row: Row[Any]) -> PolicyTarget:
+    return PolicyTarget(row.service, row.environment, row.name)
 
 
-def _state(row: Row[Any]) -> State:
+def _state(row: Row[Any]) -> PolicyState:
     canary = Canary(row.canary, row.share, row.began, row.until) if row.until else None
-    return State(_target(row), row.current, tuple(map(int, row.earlier.split())), row.since, row.expired, canary)
+    return PolicyState(_target(row), row.current, tuple(map(int, row.earlier.split())), row.since, row.expired, canary)
 
 
-def _row(state: State) -> dict[str, Any]:
+def _row(state: PolicyState) -> dict[str, Any]:
     canary = state.canary or Canary(0, 0.0, 0, 0)
     return state.target._asdict() | {
         "current": state.current,

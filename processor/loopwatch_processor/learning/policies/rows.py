@@ -11,7 +11,7 @@ Action = Literal["added", "canary_started", "canary_ended", "promoted", "overrid
 Result = Literal["", "better", "worse", "no_difference", "not_evaluated"]
 
 
-class Target(NamedTuple):
+class PolicyTarget(NamedTuple):
     """A policy, in the agents of one service and environment."""
 
     service: str
@@ -23,7 +23,7 @@ class Target(NamedTuple):
         return f"{self.service} ({self.environment})"
 
 
-class Version(Struct, frozen=True, kw_only=True):
+class PolicyVersion(Struct, frozen=True, kw_only=True):
     name: str
     number: int
     value: str
@@ -48,8 +48,8 @@ class Canary(Struct, frozen=True):
         return f"{self.number}:{self.began}"
 
 
-class State(Struct, frozen=True):
-    target: Target
+class PolicyState(Struct, frozen=True):
+    target: PolicyTarget
     current: int = DEFAULT
     earlier: tuple[int, ...] = ()  # what rollbacks go back to, the next one last
     since: int = 0
@@ -57,8 +57,8 @@ class State(Struct, frozen=True):
     canary: Canary | None = None
 
 
-class Change(Struct, frozen=True):
-    target: Target
+class PolicyChange(Struct, frozen=True):
+    target: PolicyTarget
     number: int
     action: Action
     at: int

@@ -28,30 +28,30 @@ class Arm(NamedTuple):
         return self.bad + self.good
 
 
-class Measure(NamedTuple):
+class CanaryMeasure(NamedTuple):
     name: str
     canary: Arm
     current: Arm
     is_evaluation: bool = False
 
 
-class Trial(NamedTuple):
+class CanaryTrial(NamedTuple):
     """A canary's conversations so far."""
 
     share: float
     canary_conversations: int
     current_conversations: int
-    measures: Sequence[Measure]
+    measures: Sequence[CanaryMeasure]
 
-    def against(self, measure: Measure) -> float:
+    def against(self, measure: CanaryMeasure) -> float:
         return _evidence(measure.canary, measure.current, self.share)
 
-    def in_favour(self, measure: Measure) -> float:
+    def in_favour(self, measure: CanaryMeasure) -> float:
         """A canary that some agents never take up has few failures, and deserves no credit for that."""
         taken = self.canary_conversations / max(self.canary_conversations + self.current_conversations, 1)
         return _evidence(measure.current, measure.canary, 1 - min(self.share, taken))
 
-    def verdict(self) -> tuple[Result, Measure | None]:
+    def verdict(self) -> tuple[Result, CanaryMeasure | None]:
         """With the measure that decides it."""
         if (worst := max(self.measures, key=self.against, default=None)) and self.against(worst) >= ENOUGH:
             return "worse", worst

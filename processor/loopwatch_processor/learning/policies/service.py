@@ -12,11 +12,11 @@ from loopwatch_processor.control.feeds import Feed
 from loopwatch_processor.learning.policies import transitions
 from loopwatch_processor.learning.policies.evidence import evidence_for, evidence_for_current
 from loopwatch_processor.learning.policies.records import PolicyRecords
-from loopwatch_processor.learning.policies.rows import Canary, Change, State, Target
+from loopwatch_processor.learning.policies.rows import Canary, PolicyChange, PolicyState, PolicyTarget
 from loopwatch_processor.learning.policies.trials import trial_of
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Chore
+from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.terminal import plain
@@ -39,15 +39,15 @@ class PolicyService:
         self.feed: Feed[pb.Policy] = Feed(lambda policy, request: policy.service in request.services)
         self._records, self._clock = PolicyRecords(store.database), clock
         self._expiry = settings.policy_expiry * SECOND
-        self._published: list[tuple[State, Canary | None]] | None = None
+        self._published: list[tuple[PolicyState, Canary | None]] | None = None
         self._figures: list[tuple[catalogue.Metric, Values]] = []
 
-    def chores(self) -> list[Chore]:
+    def chores(self) -> list[Job]:
         # The first does as little as it can, as a chore that takes long is done less often.
         return [
-            Chore("publishing policies", _PUBLISH_EVERY, self.publish),
-            Chore("judging canaries", _JUDGE_EVERY, self.judge, once=True, is_needed=self._has_canaries),
-            Chore("surveying policies", _SURVEY_EVERY, self.survey),
+            Job("publishing policies", _PUBLISH_EVERY, self.publish),
+            Job("judging canaries", _JUDGE_EVERY, self.judge, once=True, is_needed=self._has_canaries),
+            Job("surveying policies", _SURVEY_EVERY, self.survey),
         ]
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
@@ -84,7 +84,7 @@ class PolicyService:
         return any(state.canary for state, _ in self._published or ())
 
     def _state_figures(
-        self, states: Sequence[State], recent: Sequence[Change]
+        self, states: Sequence[PolicyState], recent: Sequence[PolicyChange]
     ) -> Iterator[tuple[catalogue.Metric, Values]]:
         numbers: _Gauge = {(*state.target, "current"): state.current for state in states}
         numbers |= {(*state.target, "canary"): state.canary.number for state in states if state.canary}
@@ -97,11 +97,11 @@ class PolicyService:
         yield catalogue.POLICY_ROLLBACKS, rollbacks
         yield catalogue.POLICY_FLAGGED, flagged
 
-    def _has_helped(self, state: State) -> bool:
+    def _has_helped(self, state: PolicyState) -> bool:
         return evidence_for_current(self._records, state).has_helped
 
-    def _health_figures(self, recent: Sequence[Change]) -> Iterator[tuple[catalogue.Metric, Values]]:
-        by_version: dict[tuple[Target, int], list[Change]] = {}
+    def _health_figures(self, recent: Sequence[PolicyChange]) -> Iterator[tuple[catalogue.Metric, Values]]:
+        by_version: dict[tuple[PolicyTarget, int], list[PolicyChange]] = {}
         for change in reversed(recent):
             if change.action != "flagged":
                 by_version.setdefault((change.target, change.number), []).append(change)
@@ -118,7 +118,7 @@ class PolicyService:
         yield catalogue.POLICY_CHANGES, results
         yield catalogue.LOOP_LATENCY, latencies
 
-    def _message(self, state: State, canary: Canary | None) -> pb.Policy:
+    def _message(self, state: PolicyState, canary: Canary | None) -> pb.Policy:
         service, environment, name = state.target
         message = pb.Policy(service=pb.Service(name=service, environment=environment), name=name)
         message.current.CopyFrom(self._version(name, state.current))
@@ -137,7 +137,7 @@ def _count(gauge: _Gauge, *labels: str) -> None:
     gauge[labels] = gauge.get(labels, 0) + 1
 
 
-def _announce(changes: Sequence[Change]) -> None:
+def _announce(changes: Sequence[PolicyChange]) -> None:
     for change in changes:
         level = logging.INFO if change.action == "canary_ended" else logging.WARNING
         what = f"{label(change.target.name, change.number)} in {change.target.place}"

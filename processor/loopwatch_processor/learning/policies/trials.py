@@ -7,8 +7,8 @@ from typing import Final
 from sqlalchemy import Connection, case, func, select
 
 from loopwatch_core.policies import label
-from loopwatch_processor.learning.policies.rows import Canary, State
-from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, Measure, Trial
+from loopwatch_processor.learning.policies.rows import Canary, PolicyState
+from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.schema import evaluations, runs
 
@@ -19,7 +19,7 @@ _BY_A_MODEL: Final = " (model-labelled)"
 _NAMED_EVALUATIONS: Final = MOST_MEASURES - 3  # two measures are the runs' own, and one pools the other names
 
 
-def trial_of(database: Database, state: State, canary: Canary) -> Trial:
+def trial_of(database: Database, state: PolicyState, canary: Canary) -> CanaryTrial:
     with database.read() as connection:
         in_canary, failed, ignored = _conversations(connection, state, canary)
         evaluated = _evaluated(connection, in_canary, canary.began)
@@ -29,10 +29,12 @@ def trial_of(database: Database, state: State, canary: Canary) -> Trial:
         _measure("ignored failures", ignored, in_canary),
     ]
     taken = sum(in_canary.values())
-    return Trial(canary.share, taken, len(in_canary) - taken, measures)
+    return CanaryTrial(canary.share, taken, len(in_canary) - taken, measures)
 
 
-def _conversations(connection: Connection, state: State, canary: Canary) -> tuple[_Outcomes, _Outcomes, _Outcomes]:
+def _conversations(
+    connection: Connection, state: PolicyState, canary: Canary
+) -> tuple[_Outcomes, _Outcomes, _Outcomes]:
     """One that has met both versions, as while the news was on its way, counts for neither."""
     column, (service, environment, name) = runs.c, state.target
     arms = {label(name, canary.number): True, label(name, state.current): False}
@@ -93,10 +95,10 @@ def _pooled(by_name: Mapping[str, _Outcomes]) -> Iterator[tuple[str, _Outcomes]]
         yield others[0][0] if len(others) == 1 else f"other evaluations{mark}", pool
 
 
-def _measure(name: str, outcomes: _Outcomes, in_canary: _Outcomes, is_evaluation: bool = False) -> Measure:
+def _measure(name: str, outcomes: _Outcomes, in_canary: _Outcomes, is_evaluation: bool = False) -> CanaryMeasure:
     counts = Counter((in_canary[unit], is_bad) for unit, is_bad in outcomes.items() if unit in in_canary)
     canary, current = (Arm(counts[arm, True], counts[arm, False]) for arm in (True, False))
-    return Measure(name, canary, current, is_evaluation)
+    return CanaryMeasure(name, canary, current, is_evaluation)
 
 
 def _streamed(connection: Connection) -> Connection:

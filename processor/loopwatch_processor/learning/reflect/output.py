@@ -5,7 +5,7 @@ from typing import Any, Final
 
 import msgspec
 
-from loopwatch_processor.learning.admission.checks import Candidate, Check, runs_in
+from loopwatch_processor.learning.admission.checks import AdmissionCheck, Candidate, runs_in
 from loopwatch_processor.learning.admission.need import Need
 from loopwatch_processor.learning.reflect.proposals import Proposal
 from loopwatch_processor.learning.reflect.reflection import Reflection
@@ -97,7 +97,7 @@ def _held_back(candidate: Candidate) -> _Section:
     return f"Held back in {place}: {candidate.feedback[0].message}", list(map(_check, candidate.checks))
 
 
-def _check(check: Check) -> tuple[str, str]:
+def _check(check: AdmissionCheck) -> tuple[str, str]:
     return check.name, f"{'ok' if check.passed else 'FAILS'}: {check.reason}"
 
 

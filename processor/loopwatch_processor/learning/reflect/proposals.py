@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import delete, select
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.admission.checks import Check
+from loopwatch_processor.learning.admission.checks import AdmissionCheck
 from loopwatch_processor.learning.admission.need import Need
 from loopwatch_processor.learning.reflect.tables import proposals
 from loopwatch_processor.store.database import Database
@@ -20,7 +20,7 @@ _KEPT_FOR: Final = 180 * 86400 * SECOND  # since it was last proposed
 _ID: Final = re.compile(r"[0-9a-f]{4,16}")
 
 
-class Evidence(msgspec.Struct, frozen=True):
+class ProposalEvidence(msgspec.Struct, frozen=True):
     runs: int
     sources: dict[str, int]  # runs, by who tells of them
     steps: list[str]
@@ -36,14 +36,14 @@ class Proposal(msgspec.Struct, frozen=True, kw_only=True):
     environment: str
     agent: str
     problem: str
-    evidence: Evidence
+    evidence: ProposalEvidence
     layer: str
     change: str
     change_kind: str
     lesson: str  # what the agent is told, if a person accepts it
     expected_effect: str
     score: float
-    checks: list[Check]
+    checks: list[AdmissionCheck]
     need: Need
     first_signal_at: int  # nanoseconds
     last_signal_at: int

@@ -16,7 +16,7 @@ from loopwatch_processor.learning.admission.need import Need, need_of
 from loopwatch_processor.learning.llm import Llm
 from loopwatch_processor.learning.reflect import embeddings
 from loopwatch_processor.learning.reflect.clusters import by_meaning
-from loopwatch_processor.learning.reflect.proposals import Evidence, Proposal, Proposals, ranked
+from loopwatch_processor.learning.reflect.proposals import Proposal, ProposalEvidence, Proposals, ranked
 from loopwatch_processor.learning.reflect.remedies import remedy_for
 from loopwatch_processor.learning.reflect.rewording import reworded
 from loopwatch_processor.periods import length, local
@@ -165,8 +165,8 @@ def _score(feedback: Iterable[Feedback]) -> float:
     return sum(worst.values())
 
 
-def _evidence(feedback: list[Feedback]) -> Evidence:
-    return Evidence(
+def _evidence(feedback: list[Feedback]) -> ProposalEvidence:
+    return ProposalEvidence(
         runs_in(feedback),
         dict(Counter(source for source, _ in sorted({(each.source, each.run) for each in feedback})).most_common()),
         sorted({each.signature.step for each in feedback}),

@@ -8,7 +8,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.lessons import Asker, reaches
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.learning.lessons import output
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.learning.reflect.output import json_proposal
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.web.filters import refuse_others
@@ -21,7 +21,7 @@ def lessons(visit: Visit) -> Response:
     if not (project or service):
         raise UsageError("Say who asks, with `service`, and with `project` if that is another name.")
     asker = Asker(project or service, service, environment or UNKNOWN, conversation, agent)
-    shelf = Shelf(visit.store.database, visit.settings)
+    shelf = LessonRepository(visit.store.database, visit.settings)
     found = [entry.lesson for entry in shelf.live() if reaches(entry.lesson, asker)]
     found.sort(key=lambda lesson: (not lesson.failure, -shelf.weight_of(lesson)))
     return as_list(output.json_for_agents(lesson, shelf) for lesson in found)

@@ -19,7 +19,7 @@ class Journey(NamedTuple):
     release: Review | None  # which made it feedback again
 
 
-class Group(NamedTuple):
+class FindingGroup(NamedTuple):
     code: str
     findings: list[StoredFinding]
     more: int
@@ -30,7 +30,7 @@ class Story(NamedTuple):
     focus: StoredFinding | None
     drawing: Drawing
     journeys: list[Journey]
-    groups: list[Group]
+    groups: list[FindingGroup]
     evidence: dict[str, str]  # by step
 
 
@@ -69,11 +69,13 @@ def _is_feedback_again(review: Review) -> bool:
     return review.kind == "blocked" and review.state == "released"
 
 
-def _groups(findings: list[StoredFinding]) -> list[Group]:
+def _groups(findings: list[StoredFinding]) -> list[FindingGroup]:
     """A tag (`info`) is left out where a real finding explains its step."""
     explained = {finding.step_id for finding in findings if finding.root}
     by_code = defaultdict(list)
     for finding in findings:
         if finding is findings[0] or not (is_tag(finding.labels.code) and finding.step_id in explained):
             by_code[finding.labels.code].append(finding)
-    return [Group(code, found[:_MOST_OF_A_CODE], len(found[_MOST_OF_A_CODE:])) for code, found in by_code.items()]
+    return [
+        FindingGroup(code, found[:_MOST_OF_A_CODE], len(found[_MOST_OF_A_CODE:])) for code, found in by_code.items()
+    ]

@@ -8,7 +8,7 @@ from werkzeug.exceptions import NotFound
 from loopwatch_core.errors import UsageError
 from loopwatch_core.fleet.names import BreakerId
 from loopwatch_core.settings import seconds
-from loopwatch_processor.breakers.operations import Operations
+from loopwatch_processor.breakers.operations import BreakerOperations
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.web.links import url
 from loopwatch_processor.web.visit import Route, Tab, Visit
@@ -32,7 +32,9 @@ def change(visit: Visit, verb: str) -> Response:
     return visit.done(url("/breakers", **changed._asdict(), changed=1), who)
 
 
-def _overrule(operations: Operations, verb: str, name: BreakerId, who: str, why: str, lasting: float) -> BreakerId:
+def _overrule(
+    operations: BreakerOperations, verb: str, name: BreakerId, who: str, why: str, lasting: float
+) -> BreakerId:
     if verb == "reset":
         return operations.reset(name, who, why)[0].breaker._replace(key=name.key)
     return (operations.force_open if verb == "open" else operations.disable)(name, who, why, lasting)[0].breaker
@@ -61,7 +63,7 @@ def _page(visit: Visit, matching: BreakerId, typed: dict[str, str], problem: str
     )
 
 
-def _operations(visit: Visit) -> Operations:
+def _operations(visit: Visit) -> BreakerOperations:
     if visit.breakers is None:
         raise NotFound("There are no breakers here: they belong to a running `loopwatch serve`.")
     return visit.breakers

@@ -6,7 +6,7 @@ from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
 from loopwatch_processor.learning.lessons.output import audience
-from loopwatch_processor.learning.lessons.shelf import Action, Shelf
+from loopwatch_processor.learning.lessons.shelf import Action, LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
@@ -49,8 +49,8 @@ def change(visit: Visit, lesson_id: str, action: Action) -> Response:
     return visit.done(f"/lessons{'?state=all' if action == 'overturn' else ''}#lesson-{entry.lesson.id}", who)
 
 
-def _shelf(visit: Visit) -> Shelf:
-    return Shelf(visit.store.database, visit.settings)
+def _shelf(visit: Visit) -> LessonRepository:
+    return LessonRepository(visit.store.database, visit.settings)
 
 
 ROUTES: Final = [

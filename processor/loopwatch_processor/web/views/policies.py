@@ -5,7 +5,7 @@ from typing import Final
 from werkzeug import Response
 
 from loopwatch_core.policies import version_name
-from loopwatch_processor.learning.policies.operations import Operations, Reference
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.records import PolicyRecords
 from loopwatch_processor.learning.policies.sequential import ENOUGH
 from loopwatch_processor.learning.policies.standings import standings
@@ -35,7 +35,7 @@ def rollback(visit: Visit) -> Response:
     form = visit.request.form
     who = visit.signature(form.get("who"))
     wanted = Reference.parse(form.get("version", ""), form.get("service"), form.get("environment"))
-    Operations(visit.store.database).rollback(wanted, who, form.get("why", ""))
+    PolicyOperations(visit.store.database).rollback(wanted, who, form.get("why", ""))
     return visit.done("/policies", who)
 
 

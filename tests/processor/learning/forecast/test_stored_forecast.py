@@ -12,10 +12,10 @@ from loopwatch_core.settings import Settings
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.forecast import reading, service, tables
 from loopwatch_processor.learning.forecast.history import HOUR, WEEK
-from loopwatch_processor.learning.forecast.outlook import Report
+from loopwatch_processor.learning.forecast.outlook import ForecastReport
 from loopwatch_processor.learning.forecast.survey import survey
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.store.chores import Chores
+from loopwatch_processor.store.chores import Scheduler
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
@@ -127,7 +127,7 @@ def test_one_replica_forecasts_in_a_child_and_all_serve_it_until_it_is_stale(dat
     assert tables.latest(database) is None
     tables.save(database, surveyed(database, now[0]))  # new, but from before the first evaluations
     add_evaluations(database, [(70, 100)] * 3, now[0] - HOUR // 2)
-    Chores(database, "one").do_if_due(remake)
+    Scheduler(database, "one").do_if_due(remake)
     first = tables.latest(database)
     remake_too.work()
     read.work()
@@ -172,5 +172,5 @@ def test_the_page_and_the_api_show_the_stored_report():
 
 
 def test_a_report_of_another_release_counts_as_none(database):
-    tables.save(database, Report(NOW, None, [{"unknown": "form"}]))
+    tables.save(database, ForecastReport(NOW, None, [{"unknown": "form"}]))
     assert tables.latest(database) is None

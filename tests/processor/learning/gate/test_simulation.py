@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from loopwatch_processor.learning.evaluations.results import Result
+from loopwatch_processor.learning.evaluations.results import CaseResult
 from loopwatch_processor.learning.gate.cautions import Background
-from loopwatch_processor.learning.gate.checks import Limits
+from loopwatch_processor.learning.gate.checks import GateLimits
 from loopwatch_processor.learning.gate.decision import decide
-from loopwatch_processor.learning.gate.sides import Side
+from loopwatch_processor.learning.gate.sides import GateSide
 
 pytestmark = pytest.mark.slow
 
@@ -24,11 +24,11 @@ def case(draw, fixed, broken, flaky):
 
 def side(draw, chances, runs):
     scores = ((str(at), str(run), draw.random() < chance) for at, chance in enumerate(chances) for run in range(runs))
-    return Side("", [Result(name, float(passed), run) for name, run, passed in scores])
+    return GateSide("", [CaseResult(name, float(passed), run) for name, run, passed in scores])
 
 
 def accepted(trials, fixed=0.0, broken=0.0, flaky=0.0, runs=1, cases=200, no_worse=False, margin=None):
-    draw, count, limits = random.Random(7), 0, Limits(no_worse, margin)
+    draw, count, limits = random.Random(7), 0, GateLimits(no_worse, margin)
     for _ in range(trials):
         before, after = zip(*(case(draw, fixed, broken, flaky) for _ in range(cases)), strict=True)
         count += decide(side(draw, before, runs), side(draw, after, runs), limits, Background()).accepted

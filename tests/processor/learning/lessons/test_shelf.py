@@ -11,7 +11,7 @@ from loopwatch_core.settings import Settings
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.lessons import shelf as shelves
 from loopwatch_processor.learning.lessons.service import LessonsService
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.store.database import Database
 from loopwatch_proto import control_pb2 as pb
 from tests.processor.web.samples import blocked, client_of, text_of
@@ -22,7 +22,7 @@ from tests.support.stores import blocked_run, store_of
 
 
 def after(database, nanoseconds):
-    return Shelf(database, Settings(), lambda: time.time_ns() + nanoseconds)
+    return LessonRepository(database, Settings(), lambda: time.time_ns() + nanoseconds)
 
 
 def texts(shelf):

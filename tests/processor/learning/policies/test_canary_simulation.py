@@ -5,14 +5,14 @@ import random
 
 from loopwatch_core.policies import gets_canary
 from loopwatch_processor.learning.policies import transitions
-from loopwatch_processor.learning.policies.rows import Canary, State, Target
-from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, Measure, Trial
+from loopwatch_processor.learning.policies.rows import Canary, PolicyState, PolicyTarget
+from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial
 
 
 def rolled_back_after(seed, conversations, bad, canary_bad=None, measures=MOST_MEASURES, evaluated=(1, 1)):
     """The conversation at which it happens, or None. The rates swing over the day, and it looks after each bad one."""
     dice, canary = random.Random(seed), Canary(1, 0.2, seed, 10**18)
-    state = State(Target("shop", "live", "prompt"), canary=canary)
+    state = PolicyState(PolicyTarget("shop", "live", "prompt"), canary=canary)
     counts, taken = [[[0, 0], [0, 0]] for _ in range(measures)], [0, 0]
     for number in range(conversations):
         arm = int(not gets_canary(canary.salt, f"conversation-{number}", canary.share))
@@ -25,7 +25,9 @@ def rolled_back_after(seed, conversations, bad, canary_bad=None, measures=MOST_M
             count[arm][not is_bad] += 1
             has_news |= is_bad and arm == 0  # nothing else makes the canary look worse
         if has_news:
-            trial = Trial(canary.share, *taken, [Measure("m", Arm(*ours), Arm(*theirs)) for ours, theirs in counts])
+            trial = CanaryTrial(
+                canary.share, *taken, [CanaryMeasure("m", Arm(*ours), Arm(*theirs)) for ours, theirs in counts]
+            )
             if transitions.judge(state, canary, trial, 0)[0].canary is None:
                 return number
     return None
@@ -49,10 +51,10 @@ def test_a_pass_rate_that_falls_from_87_to_61_percent_is_caught():
 
 
 def test_only_negative_feedback_is_enough():
-    trial = Trial(0.2, 200, 800, [Measure("follow_up", Arm(30, 0), Arm(10, 0))])
+    trial = CanaryTrial(0.2, 200, 800, [CanaryMeasure("follow_up", Arm(30, 0), Arm(10, 0))])
     assert trial.verdict()[0] == "worse"
 
 
 def test_a_canary_that_no_agent_takes_up_has_not_helped():
-    trial = Trial(0.2, 0, 1000, [Measure("follow_up", Arm(0, 0), Arm(300, 0), is_evaluation=True)])
+    trial = CanaryTrial(0.2, 0, 1000, [CanaryMeasure("follow_up", Arm(0, 0), Arm(300, 0), is_evaluation=True)])
     assert trial.verdict()[0] == "not_evaluated"

@@ -11,7 +11,7 @@ from loopwatch_processor.access import Access
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
 from loopwatch_processor.learning.policies import answers, records
-from loopwatch_processor.learning.policies.operations import Operations, Reference
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.sequential import Arm
 from loopwatch_processor.learning.policies.service import PolicyService
 from loopwatch_processor.learning.policies.standings import standing_of
@@ -33,7 +33,7 @@ class Shop:
 
     def __init__(self, database):
         self.database, self.now = database, 1_700_000_000 * SECOND
-        self.operations = Operations(database, lambda: self.now)
+        self.operations = PolicyOperations(database, lambda: self.now)
         self.service = self.replica()
         for number in (1, 2, 3):
             self.operations.add(Reference("prompt", None, *PLACE), Value(f"text {number}"), "dev", "to try")
@@ -136,7 +136,9 @@ def test_a_worse_canary_rolls_back_once_across_replicas(database):
 
 def test_versions_added_at_once_get_numbers_of_their_own(database):
     def add(service):
-        return Operations(database).add(Reference("prompt", None, service, "live"), Value("x"), "dev", "why").number
+        return (
+            PolicyOperations(database).add(Reference("prompt", None, service, "live"), Value("x"), "dev", "why").number
+        )
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(add, "abcdabcd")) == list(range(1, 9))

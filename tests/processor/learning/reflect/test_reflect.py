@@ -7,7 +7,7 @@ from loopwatch_core.findings import CATALOGUE
 from loopwatch_core.settings import Settings
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.admission.feedback import Signature
-from loopwatch_processor.learning.lessons.shelf import Shelf
+from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.learning.reflect import embeddings
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.learning.reflect.reflection import reflect
@@ -31,7 +31,7 @@ def test_proposals_are_ranked_bounded_by_the_counts_and_not_applied(database):
     assert "At most 6 of the 20 runs" in first.expected_effect
     assert "30 points" in first.expected_effect
     assert not first.need.called_for
-    assert Shelf(database, Settings()).all() == []
+    assert LessonRepository(database, Settings()).all() == []
 
 
 def test_running_it_again_makes_no_duplicates_and_keeps_the_first_signal(database):
