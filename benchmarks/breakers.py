@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks.fleet_agent import AgentProcess
 from benchmarks.workload import Workload
-from loopwatch_core.settings import Settings
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.config import Settings
+from loopwatch_processor.fleet.breakers.fleet import Fleet
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve.child import ChildProcessor
 from loopwatch_processor.store.database import Database
 

@@ -12,12 +12,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from loopwatch_processor.learning.forecast.forecasting import Method, choose
-from loopwatch_processor.learning.forecast.history import DAY, HORIZON, HOUR, WEEK, History, Tally
-from loopwatch_processor.learning.forecast.outlook import LOW_PERIODS_TO_ALERT
-from loopwatch_processor.learning.forecast.weeks import compare_weeks
-from loopwatch_processor.rates import Share
-from loopwatch_processor.terminal import table
+from loopwatch_processor.common.terminal import table
+from loopwatch_processor.compare.rates import Share
+from loopwatch_processor.learning.forecast.forecasting import Method, choose, compare_weeks
+from loopwatch_processor.learning.forecast.model import DAY, HORIZON, HOUR, LOW_PERIODS_TO_ALERT, WEEK, History, Tally
 
 FLOOR: Final = 0.8
 _HEALTHY: Final = 0.88

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import grpc
 import urllib3
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.serve.child import ChildProcessor, Scrape
 
 log = logging.getLogger(__name__)

@@ -20,8 +20,8 @@ from operator import itemgetter
 from benchmarks.observer import ANSWER_WITHIN, MEMORY_CEILING_MB, Look, Observer, beats, conclude, observed
 from benchmarks.senders import TRANSPORTS, PlainSender, SdkSender, Sender, Tally
 from benchmarks.stencils import Stencils, Variety
-from loopwatch_core.fleet.windows import FRESH
-from loopwatch_core.settings import Settings, seconds
+from loopwatch_core.breakers.fleet.windows import FRESH
+from loopwatch_core.config import Settings, seconds
 
 FLOOD, CALM = 3.0, 0.25  # times the capacity
 GOODPUT_FLOOR = 0.7  # of the capacity. The senders share the machine, and a refused request costs CPU too

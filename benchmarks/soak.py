@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.observer import ANSWER_WITHIN, LOGS, MEMORY_CEILING_MB, TRACES, Look, beats, conclude, observed
 from benchmarks.senders import over_grpc
 from benchmarks.stencils import Stencils, Variety
-from loopwatch_core.settings import seconds
+from loopwatch_core.config import seconds
 
 VARIETY = Variety(services=4, unique_names=True, rootless=1 / 3, evaluated=True)
 # Tables that are emptied a half at a time make a saw's teeth, so it is peaks that are compared.

@@ -22,14 +22,14 @@ from itertools import accumulate, product
 import msgspec
 from sqlalchemy import create_engine, make_url
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.terminal import Progress, table
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.parcel import RowBatch
+from loopwatch_processor.store.row_batch import RowBatch
 from loopwatch_processor.store.rows import SECOND, Filter, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import RowWriter
-from loopwatch_processor.terminal import Progress, table
 
 TARGET_MS = 200
 SMALL = 10_000

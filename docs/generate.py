@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loopwatch_core.findings import CATALOGUE
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.metrics import catalogue, recorder, series
 
 FOLDER = Path(__file__).parent

@@ -86,7 +86,7 @@ def share(part: str, whole: str) -> str:
 
 
 def success(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
-    """As `loopwatch_core.health.success_rate`."""
+    """As `loopwatch_processor.common.health.success_rate`."""
 
     def steps(left_out: str) -> str:
         return count(catalogue.STEPS, *matchers, f'outcome!~"{left_out}"', by=by, over=over)
@@ -96,7 +96,7 @@ def success(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
 
 
 def return_rate(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
-    """As `loopwatch_core.health.return_rate`. Missing and expected signals count if they have the labels."""
+    """As `common.health.return_rate` in the processor. Missing and expected signals count if they have the labels."""
 
     def signals(*deliveries: str) -> str:
         return count(catalogue.SIGNALS, *matchers, *deliveries, by=by, over=over)

@@ -26,7 +26,7 @@ def postgres():
 @pytest.fixture(params=["sqlite", "postgres"])
 def store_settings(request, tmp_path):
     """Of a store that does not exist yet."""
-    from loopwatch_core.settings import Settings
+    from loopwatch_core.config import Settings
 
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     return Settings(data=str(tmp_path), database_url=url)

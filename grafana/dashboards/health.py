@@ -6,7 +6,7 @@ from grafana.layout import Board, Line
 from grafana.panels import OF_SERVICE, Column, bars, graph, number, rate_graph, stack, table
 from grafana.queries import RANGE, count, per_minute, recorded, recorded_figure, seen, select, stored, total
 from grafana.styles import COUNT, COVERAGE, NUMBER, PER_MINUTE, SECONDS, Scale, at_least, below
-from loopwatch_core.findings import CATALOGUE
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import SERVICE

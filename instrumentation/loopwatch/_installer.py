@@ -11,7 +11,7 @@ from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps import swallowed
 from loopwatch._watch import named
 from loopwatch.frameworks import ADAPTERS
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 
 _patches: Patches | None = None
 

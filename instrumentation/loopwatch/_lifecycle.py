@@ -17,7 +17,7 @@ from loopwatch.frameworks import ADAPTERS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from loopwatch._watch.watched import Watched
-    from loopwatch_core.settings import Settings
+    from loopwatch_core.config import Settings
 
 _lock = RLock()
 _watcher: ImportWatcher | None = None

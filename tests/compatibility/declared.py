@@ -14,13 +14,13 @@ from google.protobuf import descriptor_pb2
 
 import loopwatch
 from loopwatch_core import attributes, vocabulary
-from loopwatch_core.evaluations import SOURCES
-from loopwatch_core.findings import CATALOGUE
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.cli import build_parser
-from loopwatch_processor.drill.fixture import Drill
+from loopwatch_processor.common.evaluations import SOURCES
 from loopwatch_processor.metrics import catalogue
+from loopwatch_processor.tools.drill.fixture import Drill
 from loopwatch_processor.web.app import all_routes
 from loopwatch_proto import control_pb2
 

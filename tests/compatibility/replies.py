@@ -7,7 +7,7 @@ from contextlib import closing
 import urllib3
 
 from benchmarks.forecast import Scenario, simulate
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.web.app import all_routes
 from tests.compatibility.sample import Shop

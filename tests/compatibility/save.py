@@ -19,10 +19,10 @@ from pathlib import Path
 import grpc
 from sqlalchemy import MetaData, func, select
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.journal import Journal
+from loopwatch_core.config import Settings
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.transport.journal import Journal
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import ControlStub
 from tests.compatibility.sample import SHOP, Shop, a_run, a_run_in_two_parts

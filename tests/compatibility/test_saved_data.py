@@ -9,8 +9,8 @@ import psycopg
 import pytest
 from werkzeug.test import Client
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web import site
 from tests.compatibility.sample import Shop

@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch_core.answers import admits_failure
+from loopwatch_core.signals.answers import admits_failure
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch_core.cases import Case, Conduct, ExpectedCall, ObservedCall, score
+from loopwatch_processor.learning.scoring.cases import Case, Conduct, ExpectedCall, ObservedCall, score
 
 FIND = ExpectedCall("find", {"order": "A17", "depth": 2})
 REFUND = ExpectedCall("refund", {"order": "A17"}, required=("reason",))

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core.claims import claims_in, statements_in
-from loopwatch_core.conversations import Conversations
-from loopwatch_core.follow_ups import follow_up
-from loopwatch_core.grounding import check_answer, figures_in, ungrounded
-from loopwatch_core.prompts import Reply, clip_answer
-from loopwatch_core.reflections import TEMPLATE, lacking_parts
-from loopwatch_core.steps import Step
+from loopwatch_core.bounded import Conversations
+from loopwatch_core.checks.claims import claims_in, statements_in
+from loopwatch_core.checks.follow_ups import follow_up
+from loopwatch_core.checks.grounding import check_answer, figures_in, ungrounded
+from loopwatch_core.checks.reflections import TEMPLATE, lacking_parts
+from loopwatch_core.model.prompts import Reply, clip_answer
+from loopwatch_core.model.steps import Step
 
 
 def made_up(answer, context):
@@ -186,7 +186,7 @@ def test_follow_ups(earlier, later, kind):
 
 
 def test_only_the_latest_conversations_are_remembered(monkeypatch):
-    monkeypatch.setattr("loopwatch_core.conversations._PER_GENERATION", 2)
+    monkeypatch.setattr("loopwatch_core.bounded._PER_GENERATION", 2)
     conversations = Conversations()
     for name in "abcde":
         conversations.put((name,), name)

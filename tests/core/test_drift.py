@@ -1,5 +1,5 @@
-from loopwatch_core.drift import MAX_TOOLS, RESULTS_TO_LEARN, DriftDetector, hide_field_names
-from loopwatch_core.steps import Step
+from loopwatch_core.checks.drift import MAX_TOOLS, RESULTS_TO_LEARN, DriftDetector, hide_field_names
+from loopwatch_core.model.steps import Step
 
 STEP = Step(b"1", "tool", "get_order", 0, 1)
 USUAL = ["object:id,state,total"] * RESULTS_TO_LEARN

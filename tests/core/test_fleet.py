@@ -6,14 +6,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from msgspec.structs import replace
 
-from loopwatch_core.fleet.names import BreakerId, as_key
-from loopwatch_core.fleet.policy import BreakerPolicy, effect_of
-from loopwatch_core.fleet.replay import ReplayedCall, replay
-from loopwatch_core.fleet.states import CLOSED, USE_WITHIN
-from loopwatch_core.fleet.windows import Window, WindowTotals, add_up
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.settings import Settings
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.breakers.fleet.policy import BreakerId, BreakerPolicy, as_key, effect_of
+from loopwatch_core.breakers.fleet.replay import ReplayedCall, replay
+from loopwatch_core.breakers.fleet.states import CLOSED, USE_WITHIN
+from loopwatch_core.breakers.fleet.windows import Window, WindowTotals, add_up
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.outcome.verdicts import Verdict
 
 POLICY = BreakerPolicy.of(Settings())
 START = 1_800_000_000.0

@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from loopwatch_core import lessons, tokens
-from loopwatch_core.lessons import TASK_LIFE, Asker, Lesson, compose, ranked, reaches, state_of, weight
+from loopwatch_core.shared import lessons
+from loopwatch_core.shared.lessons import TASK_LIFE, Asker, Lesson, compose, ranked, reaches, state_of, weight
+from loopwatch_core.text import tokens
 from loopwatch_processor.learning.reflect.embeddings import load_tokenizer
 from tests.support.lessons import askers, is_entitled, some_lessons
 

@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch_core.patterns import searcher
+from loopwatch_core.text.patterns import searcher
 
 
 @pytest.mark.parametrize(

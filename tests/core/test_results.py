@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopwatch_core.exceptions import Raised
-from loopwatch_core.results import read_text, read_value
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.verdicts import judge
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.outcome import read_text, read_value
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.verdicts import judge
 
 
 def verdict(result, name="search_docs", kind="tool", returns_value=None, **rule):

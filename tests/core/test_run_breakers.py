@@ -2,15 +2,15 @@ import itertools
 
 import pytest
 
-from loopwatch_core.arguments import arguments_of_value
-from loopwatch_core.lane_breakers import TRIAL_AFTER
-from loopwatch_core.prompts import PromptBuilder, Reply, ToolRequest
-from loopwatch_core.results import read_value
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.run_breakers import MAX_LANES, RunBreakers
-from loopwatch_core.settings import Settings
-from loopwatch_core.steps import Step
-from loopwatch_core.verdicts import BREAKER_OPEN, OK, judge
+from loopwatch_core.breakers.invocation import TRIAL_AFTER
+from loopwatch_core.breakers.run import MAX_LANES, RunBreakers
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.arguments import arguments_of_value
+from loopwatch_core.model.prompts import PromptBuilder, Reply, ToolRequest
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome import read_value
+from loopwatch_core.outcome.verdicts import BREAKER_OPEN, OK, judge
 
 DOWN = "Error: the request timed out"
 UNCLEAR = "Error: something odd"

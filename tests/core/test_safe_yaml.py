@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from loopwatch_core.safe_yaml import BoundedLoader
+from loopwatch_core.config.safe_yaml import BoundedLoader
 
 
 def doubling(form):

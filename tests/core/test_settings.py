@@ -1,7 +1,7 @@
 import pytest
 
+from loopwatch_core.config import Settings, refuse, resolve
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings, refuse, resolve
 
 
 def settings(yaml="", flags=None, complain=refuse, **environ):

@@ -1,7 +1,7 @@
 import pytest
 
-from loopwatch_core.results import read_value
-from loopwatch_core.routing import judge_update
+from loopwatch_core.outcome import read_value
+from loopwatch_core.outcome.verdicts import judge_update
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,10 @@ import time
 from contextlib import contextmanager
 
 from benchmarks.forecast import Scenario, simulate
-from loopwatch_core.settings import Settings
-from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
-from loopwatch_processor.learning.lessons.shelf import LessonRepository
-from loopwatch_processor.learning.policies.answers import Answered
-from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
-from loopwatch_processor.learning.policies.values import Value
+from loopwatch_core.config import Settings
+from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
+from loopwatch_processor.learning.lessons.repository import LessonRepository
+from loopwatch_processor.learning.policies.operations import Answered, PolicyOperations, Reference, Value
 from loopwatch_processor.learning.reflect.reflection import reflect
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store

@@ -24,7 +24,7 @@ def run_demo_agent(processor, directory, tickets=40):
         "OTEL_SERVICE_NAME": DEMO,
         "OTEL_RESOURCE_ATTRIBUTES": "service.version=faulty",
     }
-    agent = sys.executable, "-m", "loopwatch_processor.demo.agent", "faulty", str(tickets)
+    agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", "faulty", str(tickets)
     command = sys.executable, "-m", "loopwatch_processor", "run", "--", *agent
     subprocess.run(command, cwd=directory, env=clean_environment() | settings, check=True, timeout=300)
 

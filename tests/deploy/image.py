@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from loopwatch_core import settings
+from loopwatch_core import config
 from loopwatch_processor.cli import build_parser
 
 ROOT = Path(__file__).parents[2]
@@ -24,9 +24,9 @@ HEALTH_SCRIPT = next(line.split()[1] for line in instructions("COPY") if line.st
 def settings_of(arguments, environment, files):
     """`files` holds the text of each mounted path. Whatever the product does not know raises."""
     args, environment = build_parser().parse_args(arguments), ENVIRONMENT | environment
-    flags = {name: value for name, value in vars(args).items() if name in settings.Settings.__struct_fields__}
-    path = getattr(args, "config", None) or environment.get(settings.CONFIG_VARIABLE)
-    return settings.resolve(flags, environment, path and (path, files[path].encode()), settings.refuse)
+    flags = {name: value for name, value in vars(args).items() if name in config.Settings.__struct_fields__}
+    path = getattr(args, "config", None) or environment.get(config.CONFIG_VARIABLE)
+    return config.resolve(flags, environment, path and (path, files[path].encode()), config.refuse)
 
 
 def ports_of(resolved):

@@ -65,7 +65,7 @@ def run_agent(processor, directory, half, environment, tickets=TICKETS):
         "OTEL_SERVICE_NAME": "help desk",
         "OTEL_RESOURCE_ATTRIBUTES": f"service.version={half},deployment.environment.name={environment}",
     }
-    agent = sys.executable, "-m", "loopwatch_processor.demo.agent", half, str(tickets)
+    agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", half, str(tickets)
     command = sys.executable, "-m", "loopwatch_processor", "run", "--", *agent
     subprocess.run(command, cwd=directory, env=clean_environment() | settings, check=True, timeout=300)
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 import urllib3
 
-from loopwatch_core import health
+from loopwatch_processor.common import health
 from loopwatch_processor.serve.child import ChildProcessor
 from tests.deploy import dashboard_store
 from tests.deploy import dashboard_traffic as traffic

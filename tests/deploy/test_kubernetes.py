@@ -8,10 +8,10 @@ import pytest
 import urllib3
 import yaml
 
-from loopwatch_core.settings import seconds
-from loopwatch_processor.listen import protect
+from loopwatch_core.config import seconds
 from loopwatch_processor.serve.child import ChildProcessor
-from loopwatch_processor.serve.last_runs import LAST_SCRAPE_WITHIN
+from loopwatch_processor.serve.shutdown import LAST_SCRAPE_WITHIN
+from loopwatch_processor.transport.listen import protect
 from tests.deploy import image
 from tests.deploy.image import DEPLOY, ROOT
 from tests.support.programs import PATIENCE, run_program

@@ -10,8 +10,8 @@ import yaml
 from deploy.prometheus.generator import thresholds
 from deploy.prometheus.generator.__main__ import committed_files, main
 from deploy.prometheus.generator.runbooks import entries
-from loopwatch_core import health
 from loopwatch_processor.cli import build_parser
+from loopwatch_processor.common import health
 from loopwatch_processor.metrics import catalogue
 from tests.deploy import simulation
 from tests.support.programs import run_program

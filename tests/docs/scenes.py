@@ -12,7 +12,7 @@ import urllib3
 
 import loopwatch
 from benchmarks import forecast
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.store.database import Database
 from tests.processor.learning.forecast.samples import add_history
 from tests.support.fleet import tool_span

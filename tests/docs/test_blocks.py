@@ -19,10 +19,10 @@ import pytest
 import yaml
 
 from deploy.prometheus.generator import thresholds
+from loopwatch_core.config import Settings, refuse, resolve
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings, refuse, resolve
 from loopwatch_processor.learning.admission import golden
-from loopwatch_processor.learning.evaluate.case_file import read_cases
+from loopwatch_processor.learning.scoring.case_file import read_cases
 from tests.docs import scenes
 from tests.docs.manual import PAGES, ROOT, Page
 from tests.docs.reader import READS_THE_STORE, Reader

@@ -16,8 +16,8 @@ import yaml
 import loopwatch
 from loopwatch.frameworks import ADAPTERS
 from loopwatch_core import attributes
-from loopwatch_core.findings import CATALOGUE
-from loopwatch_core.settings import CONFIG_VARIABLE, Settings
+from loopwatch_core.config import CONFIG_VARIABLE, Settings
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.cli import build_parser
 from loopwatch_processor.metrics import catalogue
 from tests.docs.manual import PAGES, ROOT, Page, without_brackets

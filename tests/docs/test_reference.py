@@ -5,8 +5,8 @@ import re
 import pytest
 
 from docs.generate import pages
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.settings import Settings, refuse, resolve
+from loopwatch_core.config import Settings, refuse, resolve
+from loopwatch_core.config.tool_rules import ToolRule
 from tests.docs.manual import PAGES, ROOT
 
 CONFIGURATION = PAGES["docs/configuration.md"]

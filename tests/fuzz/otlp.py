@@ -9,21 +9,21 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from loopwatch_core.rules import Rules
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.vocabulary import Delivery, Response
-from loopwatch_processor import otlp_json
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.receive.refusals import Invalid
-from loopwatch_processor.receive.validate import validate
+from loopwatch_processor.otlp import json as otlp_json
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.as_json import json_report
-from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.transport.receive.intake import validate
+from loopwatch_processor.transport.receive.refusals import Invalid
 from tests.fuzz.emitters import RUNS
 from tests.fuzz.target import raw, structured
 from tests.support import spans
 
-DIALECTS = "loopwatch_processor.dialects", "loopwatch_core.attributes", "loopwatch_core.vocabulary"
+DIALECTS = "loopwatch_processor.pipeline.dialects", "loopwatch_core.attributes", "loopwatch_core.vocabulary"
 _TRACE_ID, _NEIGHBOURS_ID = b"fuzzed..........", b"neighbour......."
 
 
@@ -178,7 +178,7 @@ def _spans_in(request):
     return [span for resource in request.resource_spans for scope in resource.scope_spans for span in scope.spans]
 
 
-@structured("loopwatch_processor.otlp_json")
+@structured("loopwatch_processor.otlp.json")
 def json_request(choices):
     fuzzed, whole = choices.pick(mutated_spans(choices)), _neighbours()[0]
     spelling = {"preserving_proto_field_name": choices.below(2), "use_integers_for_enums": choices.below(2)}
@@ -203,7 +203,7 @@ def json_request(choices):
         assert document != intact or "Id" in decoded.message or "_id" in decoded.message
 
 
-@raw("loopwatch_processor.otlp_json", seeds=lambda: [spans.json_line(spans_of(run)).encode() for run in RUNS[:2]])
+@raw("loopwatch_processor.otlp.json", seeds=lambda: [spans.json_line(spans_of(run)).encode() for run in RUNS[:2]])
 def json_bytes(data):
     try:
         decoded = otlp_json.decode(data)

@@ -14,12 +14,15 @@ import types
 
 import msgspec
 
-from loopwatch_core import answers, claims, follow_ups, grounding, lessons, masking, patterns, reflections
-from loopwatch_core.results import ResultSummary, literals, read_text, read_value
+from loopwatch_core.checks import claims, follow_ups, grounding, reflections
+from loopwatch_core.outcome import ResultSummary, read_text, read_value
+from loopwatch_core.shared import lessons
+from loopwatch_core.signals import answers
+from loopwatch_core.text import literals, masking, patterns
 from tests.fuzz.target import raw, structured
 from tests.support import spans
 
-_RESULTS = "loopwatch_core.results"
+_RESULTS = "loopwatch_core.outcome"
 _SHAPES = (
     {"status": "error", "error": {"code": "INDEX_FULL", "message": "no room"}},
     {"results": [{"id": 1, "score": 0.5, "text": "parcel " * 70}], "status": "ok"},

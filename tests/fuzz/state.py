@@ -2,16 +2,16 @@
 
 from contextlib import closing
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
-from loopwatch_core.rules import Rules
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.assembler import Horizons
-from loopwatch_processor.journal import Journal
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.receive.validate import validate
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.as_json import json_report
-from loopwatch_processor.report.tally import Tally
 from loopwatch_processor.serve import checkpoint as checkpoints
+from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.transport.receive.intake import validate
 from tests.fuzz.otlp import DIALECTS, mutated_spans
 from tests.fuzz.target import scratch_folder, structured
 from tests.support import spans

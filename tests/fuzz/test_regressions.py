@@ -5,8 +5,9 @@ import math
 
 import pytest
 
-from loopwatch_core.results import literals, read_text, read_value
-from loopwatch_processor import otlp_json
+from loopwatch_core.outcome import read_text, read_value
+from loopwatch_core.text import literals
+from loopwatch_processor.otlp import json as otlp_json
 from tests.fuzz import otlp
 from tests.fuzz.emitters import RUNS
 from tests.support import spans

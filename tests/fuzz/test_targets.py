@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core.results import literals
-from loopwatch_processor.dialects import spans as span_reader
-from loopwatch_processor.files import strays
-from loopwatch_processor.otlp_json import wire
+from loopwatch_core.text import literals
+from loopwatch_processor.otlp.files import json_file
+from loopwatch_processor.otlp.json import fields
+from loopwatch_processor.pipeline.dialects import spans as span_reader
 from tests.fuzz.targets import TARGETS
 
 _EXAMPLES = {"journal": 20, "checkpoint": 40, "result_object": 60}
@@ -49,8 +49,8 @@ def test_target(name):
     [
         ("literal", literals, "_unescape", lambda text: text),
         ("dialects", span_reader, "read_call", None),  # the pipeline swallows this, and only counts it
-        ("json_request", wire, "_UINT64_MASK", 2**3 - 1),
-        ("trace_document", strays.Strays, "_judge", lambda *_: ()),
+        ("json_request", fields, "_UINT64_MASK", 2**3 - 1),
+        ("trace_document", json_file.Strays, "_judge", lambda *_: ()),
     ],
 )
 def test_a_planted_bug_is_found(name, owner, part, bug, monkeypatch):

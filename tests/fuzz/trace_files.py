@@ -3,13 +3,13 @@
 import gzip
 import json
 
-from loopwatch_processor.files import Problem, read_inputs
+from loopwatch_processor.otlp.files import Problem, read_inputs
 from tests.fuzz.emitters import RUNS
 from tests.fuzz.otlp import judged, logs_request, spans_of
 from tests.fuzz.target import file_with, raw, structured
 from tests.support import spans
 
-_FILES = "loopwatch_processor.files"
+_FILES = "loopwatch_processor.otlp.files"
 _TRACE, _SPAN, _PARENT = "ab" * 16, "cd" * 8, "ef" * 8
 _CONTEXT = {"trace_id": "0x" + _TRACE, "span_id": "0x" + _SPAN, "trace_state": "['{key=a, value=b}']"}
 _TAGS = [
@@ -89,7 +89,7 @@ def trace_file(data):
         assert len(report_of_gzip["steps"]) == len(report["steps"])
 
 
-@structured(_FILES, "loopwatch_processor.otlp_json")
+@structured(_FILES, "loopwatch_processor.otlp.json")
 def trace_document(choices):
     document = choices.pick(_DOCUMENTS)
     for _ in range(1 + choices.below(3)):

@@ -6,11 +6,12 @@ import math
 import msgspec
 import yaml
 
-from loopwatch_core import cases, settings
+from loopwatch_core import config as settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.learning.admission import golden
-from loopwatch_processor.learning.evaluate.case_file import read_cases
-from loopwatch_processor.learning.evaluations.results import read_results
+from loopwatch_processor.learning.results.model import read_results
+from loopwatch_processor.learning.scoring import cases
+from loopwatch_processor.learning.scoring.case_file import read_cases
 from tests.fuzz.target import file_with, raw, structured
 
 _YAML = "yaml.constructor"
@@ -64,7 +65,7 @@ def config_file(data):
     _check_settings({}, ("loopwatch.yaml", data))
 
 
-@structured(settings.__name__, "loopwatch_core.rules")
+@structured(settings.__name__, "loopwatch_core.config.tool_rules")
 def setting(choices):
     name = choices.pick(choices.pick((tuple(_SETTINGS), settings.Settings.__struct_fields__)))
     value = choices.mutated(_SETTINGS.get(name, choices.pick(("1", "9" * 400, "1e999", "2GB", "a=b"))))
@@ -88,7 +89,7 @@ def _check_results(content):
         msgspec.json.encode(result)
 
 
-@raw("loopwatch_processor.learning.evaluate", _YAML, seeds=lambda: [*_written(_CASES), _ALIASES])
+@raw("loopwatch_processor.learning.scoring", _YAML, seeds=lambda: [*_written(_CASES), _ALIASES])
 def case_file(data):
     _check_cases(data)
 
@@ -98,7 +99,7 @@ def _result_seeds():
     return [*_written(_ROWS)[1:], *sheets]
 
 
-@raw("loopwatch_processor.learning.evaluations", seeds=_result_seeds)
+@raw("loopwatch_processor.learning.results", seeds=_result_seeds)
 def gate_results(data):
     _check_results(data)
 
@@ -113,7 +114,7 @@ def golden_set(data):
         assert loaded.examples
 
 
-@structured("loopwatch_processor.learning.evaluate.case_file", "loopwatch_processor.learning.evaluations.results")
+@structured("loopwatch_processor.learning.scoring.case_file", "loopwatch_processor.learning.results.model")
 def user_document(choices):
     check, document = choices.pick(((_check_cases, _CASES), (_check_results, _ROWS)))
     for _ in range(1 + choices.below(3)):

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 import loopwatch
 from loopwatch._control import FleetView, Open, Probe
 from loopwatch._runtime.breakers import questions
-from loopwatch_core.standard_result import END_MESSAGE
+from loopwatch_core.breakers.messages import END_MESSAGE
 from tests.support.langgraph_agents import (
     ADMISSION,
     QUESTION,

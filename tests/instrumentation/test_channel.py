@@ -13,10 +13,9 @@ from loopwatch._export import channel
 from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._export.destination import Address
 from loopwatch._export.direct import ProcessorSender
-from loopwatch_core.settings import Settings
-from loopwatch_processor.doctor.destinations import destination_problems
-from loopwatch_processor.doctor.diagnosis import DestinationStatus
+from loopwatch_core.config import Settings
 from loopwatch_processor.serve.child import clean_environment
+from loopwatch_processor.tools.doctor.diagnosis import DestinationStatus, destination_problems
 from tests.support.guarded import TOKEN, TOKENS, Certificates, receivers
 
 AGENT = """

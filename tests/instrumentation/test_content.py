@@ -8,7 +8,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.store.memory import InMemoryStore
 
 import loopwatch
-from loopwatch_core import masking
+from loopwatch_core.text import masking
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.llm import Llm
 from tests.support.langgraph_agents import QUESTION, call, hand_built_agent, prebuilt_agent, scripted

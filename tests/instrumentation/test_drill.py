@@ -18,9 +18,9 @@ from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 
 import loopwatch
-from loopwatch_core.drill import FAILURES, FOLDER_VARIABLE, PLAN, Fault
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.drill.folder import live_folder
+from loopwatch_core.shared.drill import FAILURES, FOLDER_VARIABLE, PLAN, Fault
+from loopwatch_processor.tools.drill.program import live_folder
 from tests.support.langgraph_agents import ADMISSION, INVENTION, QUESTION, call, prebuilt_agent, scripted
 
 ASK = call("get_weather", city="Oslo")

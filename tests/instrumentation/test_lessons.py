@@ -13,13 +13,13 @@ from langchain_core.tools import tool
 import loopwatch
 from loopwatch._control import feeds
 from loopwatch._manual import learned
-from loopwatch_core.lessons import TASK_LIFE
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.control.service import ControlService
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.lessons import TASK_LIFE
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.breakers.fleet import Fleet
+from loopwatch_processor.fleet.control.service import ControlService
+from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.lessons.service import LessonsService
-from loopwatch_processor.learning.lessons.shelf import LessonRepository
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
 from tests.support.fleet import until

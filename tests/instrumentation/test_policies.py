@@ -11,15 +11,14 @@ import loopwatch
 from loopwatch._control import feeds
 from loopwatch._runtime import session
 from loopwatch._runtime.runs import stamps
-from loopwatch_core.policies import gets_canary
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.control import watches
-from loopwatch_processor.control.service import ControlService
-from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.policies import gets_canary
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.breakers.fleet import Fleet
+from loopwatch_processor.fleet.control import streams
+from loopwatch_processor.fleet.control.service import ControlService
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference, Value
 from loopwatch_processor.learning.policies.service import PolicyService
-from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
 from loopwatch_proto import control_pb2 as pb
@@ -148,7 +147,7 @@ def test_a_rollback_reaches_the_next_run_but_not_one_under_way(control, exported
 
 
 def test_the_last_version_outlives_the_processor(control, exported, monkeypatch):
-    monkeypatch.setattr(watches, "VALID_FOR", 0.2)
+    monkeypatch.setattr(streams, "VALID_FOR", 0.2)
     control.promote("new")
     assert read() == "new"
     control.control.stop()

@@ -16,7 +16,7 @@ from opentelemetry import trace
 import loopwatch
 from loopwatch import _faults
 from loopwatch._runtime import Patches, begin_agent, begin_call, current
-from loopwatch_core.steps import Step
+from loopwatch_core.model.steps import Step
 
 
 def begin_work(*_args, **_kwargs):

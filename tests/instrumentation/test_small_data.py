@@ -3,8 +3,8 @@
 import pytest
 
 from loopwatch._runtime.runs.small_data import read_arguments, read_result
-from loopwatch_core.arguments import arguments_of_value
-from loopwatch_core.results import read_value
+from loopwatch_core.model.arguments import arguments_of_value
+from loopwatch_core.outcome import read_value
 
 CYCLE = {}
 CYCLE["itself"] = CYCLE

@@ -12,10 +12,10 @@ import pytest
 
 from loopwatch import _faults, _versions
 from loopwatch._doctor import diagnosis
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
 from loopwatch_processor.cli import doctor as command
-from loopwatch_processor.doctor.settings import read_settings, rows_of
+from loopwatch_processor.tools.doctor.settings import read_settings, rows_of
 from tests.instrumentation.receiver import Receiver
 from tests.support.guarded import Certificates
 

@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.listen import HttpServer, ListenAddress
-from loopwatch_processor.receive import GrpcReceiver
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress
+from loopwatch_processor.transport.receive import GrpcReceiver
 
 ANY_PORT = ListenAddress("127.0.0.1", 0)
 

@@ -3,12 +3,12 @@ import re
 import subprocess
 import sys
 
-from loopwatch_processor.logs import LINES_A_MINUTE, Throttle
+from loopwatch_processor.common.logs import LINES_A_MINUTE, Throttle
 
 PROGRAM = r"""
 import logging, threading, warnings
-from loopwatch_core.settings import Settings
-from loopwatch_processor.logs import set_up_logging
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.logs import set_up_logging
 
 url = "postgresql://ada:SECRET%2Fpass@db/loopwatch"
 set_up_logging(Settings(token="SECRET-of-agents", admin_token="SECRET-of-the-admin", database_url=url))

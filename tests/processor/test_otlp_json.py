@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.otlp_json import InvalidJson, decode
-from loopwatch_processor.otlp_json.values import MAX_DEPTH
+from loopwatch_processor.otlp.batch import BatchKind
+from loopwatch_processor.otlp.json import InvalidJson, decode
+from loopwatch_processor.otlp.json.fields import MAX_DEPTH
 
 TRACE_ID = "5b8efff798038103d269b633813fc60c"
 SPAN_ID = "eee19b7ec3c1b174"

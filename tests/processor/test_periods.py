@@ -3,7 +3,7 @@ import time
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor import periods
+from loopwatch_processor.common import periods
 
 SECOND = 10**9
 NOW = 1_772_375_400 * SECOND  # 2026-03-01T14:30:00Z

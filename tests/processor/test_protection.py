@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives import serialization
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.listen import protect
+from loopwatch_processor.transport.listen import protect
 from tests.support.guarded import ADMIN_TOKEN, TOKEN, TOKENS, Certificates
 
 

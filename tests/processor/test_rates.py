@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch_processor.rates import Share, design_effect, holm, least_p_value, p_value, unsteadiness
+from loopwatch_processor.compare.rates import Share, design_effect, holm, least_p_value, p_value, unsteadiness
 
 
 def test_the_p_value_is_fishers():

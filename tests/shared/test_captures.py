@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from loopwatch_processor.batch import Batch
-from loopwatch_processor.files import read_inputs
+from loopwatch_processor.otlp.batch import Batch
+from loopwatch_processor.otlp.files import read_inputs
 from tests.support.spans import judge_batches
 
 # The true outcome of each call, and the findings that must come with it.
@@ -83,5 +83,7 @@ def test_shuffled_and_sent_twice_they_give_the_same(entries):
 def test_the_quick_readers_give_what_the_general_one_gives(entries):
     batches = [batch for entry in entries for batch in entry["batches"]]
     quick = judge_batches(batches).unordered()
-    with mock.patch("loopwatch_processor.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError):
+    with mock.patch(
+        "loopwatch_processor.pipeline.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError
+    ):
         assert judge_batches(batches).unordered() == quick

@@ -3,10 +3,10 @@ from collections import defaultdict
 
 import pytest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.diff.question import Question, answer_within
-from loopwatch_processor.diff.sources import Traces
-from loopwatch_processor.report.analysis import analyze
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.compare.question import Question, answer_within
+from loopwatch_processor.compare.sources import Traces
+from loopwatch_processor.pipeline.analysis import analyze
 from loopwatch_processor.store.rows import Filter
 from tests.support.traffic import START, as_stored, as_traces, timed
 

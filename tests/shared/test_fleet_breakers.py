@@ -5,15 +5,15 @@ import gzip
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from loopwatch_processor import otlp_json
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp import json
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.store.database import Database
 from tests.support.fleet import Replica
 
 
 def as_if_live(line, now):
     """The whole run within the last tenth of a second, which is the worst case for a window."""
-    request = ExportTraceServiceRequest.FromString(otlp_json.decode(line).batch.payload)
+    request = ExportTraceServiceRequest.FromString(json.decode(line).batch.payload)
     spans = [span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans]
     times = sorted({time for span in spans for time in (span.start_time_unix_nano, span.end_time_unix_nano)})
     moved = {time: int((now - 0.1 + 0.1 * rank / len(times)) * 1e9) for rank, time in enumerate(times)}

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from loopwatch_processor import otlp_json
+from loopwatch_processor.otlp import json as otlp_json
 from tests.support.spans import judge_batches
 
 INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"

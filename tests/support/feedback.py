@@ -1,8 +1,8 @@
 """Stores with failures and evaluations in them, for admission, reflection and lessons."""
 
-from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Origin
-from loopwatch_processor.record import Evaluation
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.steps import Origin
+from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store.scratch import Scratch
 from tests.support.spans import ERROR, INVENTION, SECOND, Trace, batch
 

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.control.service import ControlService
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.breakers.fleet.policy import BreakerId
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.breakers.fleet import Fleet
+from loopwatch_processor.fleet.control.service import ControlService
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from tests.support.serving import eventually
 from tests.support.spans import ABSENT, ERROR, Trace, batch
 

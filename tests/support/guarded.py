@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import trustme
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import HttpServer, ListenAddress, protect
-from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
+from loopwatch_core.config import Settings
+from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress, protect
+from loopwatch_processor.transport.receive import GrpcReceiver, Intake, otlp_http_app
 
 TOKEN = "agents-0123456789abcdef"
 ADMIN_TOKEN = "admin-0123456789abcdef"

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from loopwatch_core.lessons import Asker, Lesson
+from loopwatch_core.shared.lessons import Asker, Lesson
 
 _names = st.sampled_from(["a", "b"])
 _optional = st.sampled_from(["", "a", "b"])

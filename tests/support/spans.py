@@ -8,12 +8,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.as_json import json_report
-from loopwatch_processor.report.tally import Tally
 
 GOOD = '{"status": "ok", "results": [{"id": 1, "text": "Parcels leave the depot at noon."}]}'
 ERROR = "Error: the carrier timed out"

@@ -1,10 +1,10 @@
 """Fills a store from spans, through the real pipeline."""
 
 from loopwatch_core import attributes as ours
-from loopwatch_core.fingerprints import signal_id
-from loopwatch_core.rules import Rules
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.text.fingerprints import signal_id
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.store.scratch import Scratch
 from tests.support.spans import Trace
 

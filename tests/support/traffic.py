@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.diff.sources import Stored, Traces
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.compare.sources import Stored, Traces
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.parcel import RowBatch
+from loopwatch_processor.store.row_batch import RowBatch
 from loopwatch_processor.store.rows import SECOND, Count, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store

@@ -9,9 +9,9 @@ import msgspec
 import yaml
 from msgspec import Meta, Struct
 
+from loopwatch_core.config import seconds
+from loopwatch_core.config.safe_yaml import BoundedLoader
 from loopwatch_core.errors import UsageError
-from loopwatch_core.safe_yaml import BoundedLoader
-from loopwatch_core.settings import seconds
 
 SHIPPED: Final = Path(__file__).parents[1] / "thresholds.yaml"
 

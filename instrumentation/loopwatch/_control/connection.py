@@ -13,8 +13,8 @@ from loopwatch._control.feeds import FEEDS, Feeds, Wish
 from loopwatch._control.local_copy import Claim, Entry, LocalCopy
 from loopwatch._export.channel import Endpoint
 from loopwatch._faults import log
-from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.rules import Rules
+from loopwatch_core.breakers.fleet.policy import BreakerId
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import ControlStub, state_name
 

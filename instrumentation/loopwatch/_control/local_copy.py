@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 from typing import Final, NamedTuple
 
-from loopwatch_core.fleet.names import BreakerId
+from loopwatch_core.breakers.fleet.policy import BreakerId
 
 _REMEMBERED_CALLS: Final = 1024
 _MOST_CLAIMS: Final = 32

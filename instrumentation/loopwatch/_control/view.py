@@ -17,8 +17,8 @@ from loopwatch._control.watcher import Watcher, service_of
 from loopwatch._export.channel import Endpoint
 from loopwatch._export.destination import Address
 from loopwatch._faults import guarded
-from loopwatch_core.fleet.names import BreakerId, as_part
-from loopwatch_core.settings import Settings
+from loopwatch_core.breakers.fleet.policy import BreakerId, as_part
+from loopwatch_core.config import Settings
 
 _LOOK_EVERY: Final = 0.05
 _CALM_LOOKS: Final = 2

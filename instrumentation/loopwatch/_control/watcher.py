@@ -14,8 +14,8 @@ from loopwatch._control.local_copy import LocalCopy
 from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._faults import log
 from loopwatch._forks import told_of_forks
-from loopwatch_core.fleet.names import as_part
-from loopwatch_core.settings import Settings
+from loopwatch_core.breakers.fleet.policy import as_part
+from loopwatch_core.config import Settings
 from loopwatch_core.vocabulary import UNKNOWN
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from loopwatch._export.backlog import SendError
 from loopwatch._export.channel import Endpoint
 from loopwatch._export.destination import RUN_VARIABLE, choose, parse_address
 from loopwatch._export.direct import ProcessorSender
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 
 
 def check_control(settings: Settings) -> dict[str, Any] | None:

@@ -17,11 +17,11 @@ from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.guardrails import begin_guardrail
 from loopwatch._runtime.steps.operation import Operation
-from loopwatch_core.drill import Injected, Met
-from loopwatch_core.settings import Settings
-from loopwatch_core.steps import Step
-from loopwatch_core.tool_names import FINAL_ANSWERS, asks_a_person, handoff_target
-from loopwatch_core.verdicts import BLOCKED
+from loopwatch_core.config import Settings
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome.tool_names import FINAL_ANSWERS, asks_a_person, handoff_target
+from loopwatch_core.outcome.verdicts import BLOCKED
+from loopwatch_core.shared.drill import Injected, Met
 from loopwatch_core.vocabulary import ACTIONS
 
 # What a store or a retriever can be made to do without knowing the type of its results.

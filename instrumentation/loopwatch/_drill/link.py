@@ -1,4 +1,4 @@
-"""The agent's end of a drill's folder. See `loopwatch_core.drill`."""
+"""The agent's end of a drill's folder. See `loopwatch_core.shared.drill`."""
 
 import fcntl
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from loopwatch._faults import log
-from loopwatch_core.drill import EVENTS, PLAN, Event, Fault
+from loopwatch_core.shared.drill import EVENTS, PLAN, Event, Fault
 
 
 class Link:

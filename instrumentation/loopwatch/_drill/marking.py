@@ -18,8 +18,8 @@ from loopwatch._export.span import Outlet
 from loopwatch._faults import guarded
 from loopwatch._runtime.patching.hooks import Function
 from loopwatch._runtime.patching.patches import Patches
-from loopwatch_core.drill import Exported
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.drill import Exported
 from loopwatch_core.vocabulary import DRILL
 
 _ENVIRONMENT: Final = "deployment.environment.name"

@@ -10,14 +10,14 @@ from time import time_ns
 from msgspec.structs import replace
 
 from loopwatch._runtime.steps.calls import Call
-from loopwatch_core.drill import Told
-from loopwatch_core.results import ResultSummary
-from loopwatch_core.results.reasons import failure
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.steps import Step
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.reasons import failure
+from loopwatch_core.outcome.verdicts import Verdict
+from loopwatch_core.shared.drill import Told
+from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import Delivery
-from loopwatch_core.watch import SignalTrail
 
 
 class _NoticeWatch(SignalTrail, gc=True):

@@ -3,7 +3,7 @@
 import json
 from typing import Final
 
-from loopwatch_core.drill import FAILURES, Fault
+from loopwatch_core.shared.drill import FAILURES, Fault
 
 _EXCEPTIONS: Final[dict[str, type[Exception]]] = {
     "timeout": TimeoutError,

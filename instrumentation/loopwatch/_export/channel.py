@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final, Literal
 
 from loopwatch._export.backlog import SendError
 from loopwatch._export.destination import Address
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 
 if TYPE_CHECKING:
     import grpc

@@ -16,7 +16,7 @@ from loopwatch._export.direct import DirectOutlet, ProcessorSender
 from loopwatch._export.provider import ProviderOutlet
 from loopwatch._export.span import Outlet
 from loopwatch_core.attributes import SCOPE
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 
 
 class Outlets:

@@ -9,7 +9,7 @@ from loopwatch._manual.scopes import Scope, Step
 from loopwatch._manual.signals import Notice, inbox, pinned, signal
 from loopwatch._manual.steps import agent, guardrail, memory_write, step, tool
 from loopwatch._runtime.breakers.enforcement import RunEnded
-from loopwatch_core.reflections import TEMPLATE as REFLECTION_TEMPLATE
+from loopwatch_core.checks.reflections import TEMPLATE as REFLECTION_TEMPLATE
 
 __all__ = [
     "REFLECTION_TEMPLATE",

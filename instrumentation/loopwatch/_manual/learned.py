@@ -13,10 +13,10 @@ from loopwatch._runtime.carrying import remote
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.failures import Mishap
 from loopwatch._runtime.runs.run import Run
-from loopwatch_core import lessons as rules
-from loopwatch_core import tokens
-from loopwatch_core.fleet.names import as_part
-from loopwatch_core.lessons import Asker, Lesson
+from loopwatch_core.breakers.fleet.policy import as_part
+from loopwatch_core.shared import lessons as rules
+from loopwatch_core.shared.lessons import Asker, Lesson
+from loopwatch_core.text import tokens
 from loopwatch_core.vocabulary import UNKNOWN
 
 if TYPE_CHECKING:

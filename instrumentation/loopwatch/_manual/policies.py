@@ -11,7 +11,7 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.carrying import remote
 from loopwatch._runtime.runs import spans, stamps
 from loopwatch._runtime.runs.stamps import Stamps, Version
-from loopwatch_core import policies
+from loopwatch_core.shared import policies
 
 if TYPE_CHECKING:
     from loopwatch_proto import control_pb2 as pb

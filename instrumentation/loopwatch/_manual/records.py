@@ -15,8 +15,8 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.carrying import remote
 from loopwatch._runtime.runs import spans
 from loopwatch_core import attributes as names
-from loopwatch_core import masking
-from loopwatch_core.steps import Finding
+from loopwatch_core.model.steps import Finding
+from loopwatch_core.text import masking
 from loopwatch_core.vocabulary import Kind
 
 _TRACE_ID: Final = re.compile(r"(?:00-)?(?!0{32})([0-9a-f]{32})(?:-[0-9a-f]{16}-[0-9a-f]{2})?")

@@ -7,14 +7,14 @@ from loopwatch._lifecycle import start_runtime
 from loopwatch._runtime import Operation, current
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
-from loopwatch_core import masking
-from loopwatch_core.excerpts import clip
-from loopwatch_core.fingerprints import digest
-from loopwatch_core.pinned import pin
-from loopwatch_core.results import ResultSummary
-from loopwatch_core.results.reasons import as_code, failure
-from loopwatch_core.steps import Step
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.breakers.messages import pin
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.reasons import as_code, failure
+from loopwatch_core.outcome.verdicts import Verdict
+from loopwatch_core.text import masking
+from loopwatch_core.text.excerpts import clip
+from loopwatch_core.text.fingerprints import digest
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from loopwatch._faults import guarded, log
 from loopwatch._manual.scopes import F, Options, Scope, StepKind
 from loopwatch._runtime import Operation
 from loopwatch._runtime.runs import spans
-from loopwatch_core.memories import SCOPES
-from loopwatch_core.rules import MemoryScope
+from loopwatch_core.checks.memories import SCOPES
+from loopwatch_core.config.tool_rules import MemoryScope
 
 
 def step(kind: StepKind, name: str | None = None, *, arguments: Mapping[str, object] | None = None) -> Scope:

@@ -7,8 +7,8 @@ from pathlib import Path
 from loopwatch._control import watch_early
 from loopwatch._export.destination import Address, parse_address
 from loopwatch._faults import guarded, log
-from loopwatch_core.drill import FOLDER_VARIABLE
-from loopwatch_core.settings import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
+from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
+from loopwatch_core.shared.drill import FOLDER_VARIABLE
 
 
 def _complain(message: str) -> None:

@@ -14,8 +14,8 @@ from loopwatch._faults import guarded, log
 from loopwatch._runtime import config
 from loopwatch._runtime.runs.earlier import EarlierRuns
 from loopwatch._runtime.runs.failures import Mishaps
-from loopwatch_core.fingerprints import Fingerprinter
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
+from loopwatch_core.text.fingerprints import Fingerprinter
 
 if TYPE_CHECKING:
     from loopwatch._drill.injector import Injector

@@ -29,7 +29,7 @@ def read() -> dict[str, str]:
         content = file.read()
     if b"watch" not in content.replace(b"loopwatch", b""):
         return {}
-    from loopwatch_core.settings import resolve
+    from loopwatch_core.config import resolve
 
     return resolve({}, {}, (path, content), lambda _: None).watch  # the first step complains of a bad setting
 

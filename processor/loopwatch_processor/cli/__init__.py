@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.terminal import say
+from loopwatch_processor.common.terminal import say
 
 _COMMANDS = (
     *("demo", "run", "serve", "doctor", "drill"),

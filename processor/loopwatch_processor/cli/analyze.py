@@ -5,19 +5,21 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
+    add_config_flag,
     add_format_flag,
+    load_settings,
+    print_json,
 )
-from loopwatch_processor.cli.reading import print_json
-from loopwatch_processor.terminal import say
+from loopwatch_processor.common.terminal import say
 
 if TYPE_CHECKING:
-    from loopwatch_processor.pipeline import Sink
-    from loopwatch_processor.report.tally import Tally
+    from loopwatch_processor.pipeline.pipeline import Sink
+    from loopwatch_processor.pipeline.tally import Tally
 
 
 def add_parser(commands: Commands) -> None:
@@ -51,8 +53,8 @@ def _analyze(args: argparse.Namespace) -> int:
 
 
 def _judge(paths: list[str], settings: Settings, *sinks: "Sink") -> "Tally":
-    from loopwatch_processor.breakers.replay import FleetReplay
-    from loopwatch_processor.report.analysis import analyze
+    from loopwatch_processor.fleet.breakers.replay import FleetReplay
+    from loopwatch_processor.pipeline.analysis import analyze
 
     replay = FleetReplay(settings)
     tally = analyze(paths, settings.rules, [replay, *sinks])
@@ -94,8 +96,8 @@ _REPORTS: Final = {"text": _as_text, "json": _as_json, "html": _as_html}
 
 
 def _codes(given: list[str]) -> set[str]:
-    from loopwatch_core.findings import CATALOGUE
-    from loopwatch_processor.codes import codes_in
+    from loopwatch_core.model.findings import CATALOGUE
+    from loopwatch_processor.common.codes import codes_in
 
     codes = set(codes_in(given, "--fail-on"))
     if unknown := sorted(codes - CATALOGUE.keys()):

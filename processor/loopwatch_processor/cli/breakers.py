@@ -5,16 +5,19 @@ import os
 import time
 from typing import TYPE_CHECKING, Final
 
+from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import seconds
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_actions,
     add_command,
+    add_config_flag,
     add_format_flag,
+    add_signature_flags,
+    load_settings,
+    print_json,
+    signer,
 )
-from loopwatch_processor.cli.reading import print_json
-from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_proto import control_pb2 as pb
@@ -70,22 +73,22 @@ def _list(args: argparse.Namespace) -> int:
     if not 0 <= args.history <= _MOST_HISTORY:
         raise UsageError(f"--history takes a number from 0 to {_MOST_HISTORY}.")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its errors ourselves, in plainer words
-    from loopwatch_processor.control import client, output
+    from loopwatch_processor.fleet.control import client, render
     from loopwatch_proto import control_pb2 as pb
 
     request = pb.ListRequest(matching=_name(args), history=args.history)
     with client.connect(load_settings(args)) as (stub, metadata):
         listing = stub.list(request, timeout=client.TIMEOUT, metadata=metadata)
     if args.format == "json":
-        print_json(output.listing_json(listing))
+        print_json(render.listing_json(listing))
     else:
-        print(*output.listing_lines(listing, request.matching != pb.BreakerId(), time.time()), sep="\n")
+        print(*render.listing_lines(listing, request.matching != pb.BreakerId(), time.time()), sep="\n")
     return 0
 
 
 def _change(args: argparse.Namespace) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from loopwatch_processor.control import client, output
+    from loopwatch_processor.fleet.control import client, render
     from loopwatch_proto import control_pb2 as pb
 
     who, why = _encodable(signer(args.by)), _encodable(args.reason)
@@ -94,9 +97,9 @@ def _change(args: argparse.Namespace) -> int:
         call = {"open": stub.force_open, "reset": stub.reset, "disable": stub.disable}[args.action]
         changed = call(request, timeout=client.TIMEOUT, metadata=metadata).breakers
     if args.format == "json":
-        print_json(output.breakers_json(changed))
+        print_json(render.breakers_json(changed))
     else:
-        print(*(line for breaker in changed for line in output.change_lines(breaker)), sep="\n")
+        print(*(line for breaker in changed for line in render.change_lines(breaker)), sep="\n")
     return 0
 
 

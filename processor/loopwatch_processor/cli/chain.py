@@ -4,12 +4,7 @@ import argparse
 import sys
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.flags import (
-    add_command,
-    add_store_flags,
-)
-from loopwatch_processor.cli.reading import open_store, print_json
+from loopwatch_processor.cli.options import Commands, add_command, add_store_flags, open_store, print_json
 
 
 def add_parser(commands: Commands) -> None:

@@ -4,10 +4,7 @@ import argparse
 from pathlib import Path
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
-    add_command,
-)
+from loopwatch_processor.cli.options import Commands, add_command, load_settings
 
 
 def add_parser(commands: Commands) -> None:
@@ -22,7 +19,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
-    from loopwatch_processor.demo import story
+    from loopwatch_processor.tools.demo import story
 
     if args.endpoint is None:
         story.tell(args.report, args.keep)

@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor import periods
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
     add_filters,
     add_store_flags,
+    load_settings,
+    open_store,
+    print_json,
 )
-from loopwatch_processor.cli.reading import open_store, print_json
+from loopwatch_processor.common import periods
 
 if TYPE_CHECKING:
-    from loopwatch_processor.diff.comparison import Comparison
-    from loopwatch_processor.diff.sources import Traces
+    from loopwatch_processor.compare.comparison import Comparison
+    from loopwatch_processor.compare.sources import Traces
 
 _EXAMPLES = """examples:
   loopwatch diff                            what has changed of late in the store
@@ -49,8 +51,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from loopwatch_processor.diff.as_json import json_diff
-    from loopwatch_processor.diff.as_text import text_diff
+    from loopwatch_processor.compare.render import json_diff, text_diff
 
     found = _comparison(args)
     if args.format == "json":
@@ -61,7 +62,7 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _comparison(args: argparse.Namespace) -> "Comparison":
-    from loopwatch_processor.diff.question import PARAMETERS, Question, answer, answer_between, answer_within
+    from loopwatch_processor.compare.question import PARAMETERS, Question, answer, answer_between, answer_within
 
     now = time.time_ns()
     asked: dict[str, Any] = {name: getattr(args, f"only_{name}", getattr(args, name, None)) for name in PARAMETERS}
@@ -115,8 +116,8 @@ def _exists(word: str) -> bool:
 
 
 def _read(paths: list[str], args: argparse.Namespace) -> "Traces":
-    from loopwatch_processor.diff.sources import Traces
-    from loopwatch_processor.report.analysis import analyze
+    from loopwatch_processor.compare.sources import Traces
+    from loopwatch_processor.pipeline.analysis import analyze
 
     rules = load_settings(args).rules
     traces = Traces(rules)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from loopwatch_processor.cli.config import Commands
+from loopwatch_processor.cli.options import Commands
 from loopwatch_processor.cli.run import command_in, find_program, instrumented_environment
 
 _EXAMPLE = "loopwatch doctor -- python app.py"
@@ -24,9 +24,9 @@ def add_parser(commands: Commands) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    from loopwatch_processor.doctor.examination import examine
-    from loopwatch_processor.doctor.report import as_text
-    from loopwatch_processor.doctor.trial import run_trial
+    from loopwatch_processor.tools.doctor.examination import examine
+    from loopwatch_processor.tools.doctor.report import as_text
+    from loopwatch_processor.tools.doctor.trial import run_trial
 
     if command := command_in(args):
         find_program(command, "doctor")

@@ -3,13 +3,12 @@
 import argparse
 import sys
 
-from loopwatch_core.drill import FAILURES, FAULT_NAMES
+from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import seconds
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.cli.reading import open_store, print_json
+from loopwatch_core.shared.drill import FAILURES, FAULT_NAMES
+from loopwatch_processor.cli.options import Commands, add_config_flag, load_settings, open_store, print_json
 from loopwatch_processor.cli.run import command_in
-from loopwatch_processor.drill.faults import DEFAULT_FAULTS, REQUIREMENTS, fault_of
+from loopwatch_processor.tools.drill.results import DEFAULT_FAULTS, REQUIREMENTS, fault_of
 
 
 def add_parser(commands: Commands) -> None:
@@ -58,7 +57,8 @@ def _drill(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, program: list[str]) -> int:
-    from loopwatch_processor.drill import alerts, command, report
+    from loopwatch_processor.tools.drill import alerts, command
+    from loopwatch_processor.tools.drill import render as report
 
     named = [text.partition(":") for text in args.fault or (fault.name for fault in DEFAULT_FAULTS)]
     faults = list(dict.fromkeys(fault_of(name, target, args.reason) for name, _, target in named))
@@ -75,7 +75,7 @@ def _run(args: argparse.Namespace, program: list[str]) -> int:
 
 
 def _print_test(args: argparse.Namespace, program: list[str]) -> int:
-    from loopwatch_processor.drill.replay import as_test
+    from loopwatch_processor.tools.drill.replay import as_test
 
     if not program:
         raise UsageError("Name the program that the test is to run, as in: --as-test TRACE_ID -- python app.py")

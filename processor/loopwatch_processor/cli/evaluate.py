@@ -8,20 +8,22 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Final
 
 from loopwatch_core.attributes import CASE
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
+    add_config_flag,
     add_format_flag,
+    load_settings,
+    print_json,
 )
-from loopwatch_processor.cli.reading import print_json
-from loopwatch_processor.terminal import say
+from loopwatch_processor.common.terminal import say
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.evaluate.judge import ModelJudge
-    from loopwatch_processor.learning.evaluate.matching import Matches
-    from loopwatch_processor.learning.evaluate.results import ScoredRun
+    from loopwatch_processor.learning.scoring.judge import ModelJudge
+    from loopwatch_processor.learning.scoring.scores import ScoredRun
+    from loopwatch_processor.learning.scoring.traces import Matches
 
 _SCORES: Final = (
     *("task", "tool_choice", "argument_completeness", "argument_accuracy"),
@@ -50,13 +52,11 @@ def add_parser(commands: Commands) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.evaluate.case_file import read_cases
-    from loopwatch_processor.learning.evaluate.judge import ModelJudge
-    from loopwatch_processor.learning.evaluate.matching import match
-    from loopwatch_processor.learning.evaluate.originals import Originals
-    from loopwatch_processor.learning.evaluate.results import evaluate, models_of
-    from loopwatch_processor.learning.evaluate.traces import TraceReader
     from loopwatch_processor.learning.llm import Llm
+    from loopwatch_processor.learning.scoring.case_file import read_cases
+    from loopwatch_processor.learning.scoring.judge import ModelJudge
+    from loopwatch_processor.learning.scoring.scores import evaluate, models_of
+    from loopwatch_processor.learning.scoring.traces import Originals, TraceReader, match
 
     _check_flags(args)
     settings, cases = load_settings(args), read_cases(args.cases)
@@ -98,8 +98,7 @@ def _tell_of_unmatched(matches: "Matches", attribute: str) -> None:
 
 
 def _print(results: Sequence["ScoredRun"], matches: "Matches", args: argparse.Namespace) -> None:
-    from loopwatch_processor.learning.evaluate.report import text_report
-    from loopwatch_processor.learning.evaluate.results import as_row
+    from loopwatch_processor.learning.scoring.scores import as_row, text_report
 
     rows = [as_row(result, args.score) for result in results]
     if args.format == "text":
@@ -130,8 +129,8 @@ def _tell_of_judge(judge: "ModelJudge") -> None:
 
 
 def _store(results: Sequence["ScoredRun"], settings: Settings) -> None:
-    from loopwatch_processor.learning.evaluate.results import as_evaluations
-    from loopwatch_processor.learning.evaluations.importing import store_evaluations
+    from loopwatch_processor.learning.results.repository import store_evaluations
+    from loopwatch_processor.learning.scoring.scores import as_evaluations
     from loopwatch_processor.store.database import Database
 
     with closing(Database.open(settings)) as database:

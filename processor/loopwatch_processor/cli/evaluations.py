@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import asdict
 
-from loopwatch_core.evaluations import SOURCES
-from loopwatch_processor import periods
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_actions,
     add_command,
     add_filters,
     add_store_flags,
+    load_settings,
+    open_store,
+    print_json,
     scale,
 )
-from loopwatch_processor.cli.reading import open_store, print_json
-from loopwatch_processor.terminal import plain, table
+from loopwatch_processor.common import periods
+from loopwatch_processor.common.evaluations import SOURCES
+from loopwatch_processor.common.terminal import plain, table
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.evaluations.listing import Listed
+    from loopwatch_processor.learning.results.repository import Listed
 
 _LABELS: Final = ("name", "service", "environment", "version", "policy")
 _HEADINGS: Final = (*_LABELS, "results", "cases", "runs", "mean", "spread", "latest")
@@ -57,7 +59,7 @@ def _given(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.evaluations.importing import read_evaluations, store_evaluations
+    from loopwatch_processor.learning.results.repository import read_evaluations, store_evaluations
     from loopwatch_processor.store.database import Database
 
     settings = load_settings(args)
@@ -73,7 +75,7 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.evaluations.listing import listed
+    from loopwatch_processor.learning.results.repository import listed
 
     with open_store(args) as store:
         found = listed(store.database, _given(args), _MOST_LISTED)

@@ -4,16 +4,18 @@ import argparse
 import sys
 import time
 
-from loopwatch_processor import periods
-from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
     add_filters,
     add_paging_flags,
     add_store_flags,
+    open_store,
+    print_json,
+    tell_of_more,
 )
-from loopwatch_processor.cli.reading import open_store, print_json, tell_of_more
-from loopwatch_processor.codes import codes_in
+from loopwatch_processor.common import periods
+from loopwatch_processor.common.codes import codes_in
 
 _FILTERS = ("agent", "conversation", "service", "environment", "version", "policy")
 

@@ -4,14 +4,15 @@ import argparse
 import sys
 import time
 
-from loopwatch_processor import periods
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
     add_filters,
     add_store_flags,
+    load_settings,
+    print_json,
 )
-from loopwatch_processor.cli.reading import print_json
+from loopwatch_processor.common import periods
 
 
 def add_parser(commands: Commands) -> None:
@@ -33,8 +34,8 @@ def add_parser(commands: Commands) -> None:
 
 
 def _forecast(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.forecast.output import as_json, as_text
-    from loopwatch_processor.learning.forecast.survey import survey
+    from loopwatch_processor.learning.forecast.forecasting import survey
+    from loopwatch_processor.learning.forecast.render import as_json, as_text
     from loopwatch_processor.store.rows import Filter
     from loopwatch_processor.store.store import Store
 

@@ -7,16 +7,17 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
     add_store_flags,
+    load_settings,
     number,
+    print_json,
     scale,
 )
-from loopwatch_processor.cli.reading import print_json
 
 if TYPE_CHECKING:
     from loopwatch_processor.learning.gate.gating import GateRequest
@@ -55,7 +56,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _gate(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.gate import reports
+    from loopwatch_processor.learning.gate import render as reports
     from loopwatch_processor.learning.gate.gating import Gating, is_stored
 
     request, settings = _request(args), load_settings(args)

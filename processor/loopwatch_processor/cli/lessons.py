@@ -7,19 +7,22 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_actions,
     add_command,
+    add_signature_flags,
     add_store_action,
     add_store_flags,
+    load_settings,
+    open_store,
+    print_json,
+    signer,
 )
-from loopwatch_processor.cli.reading import open_store, print_json
-from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
-    from loopwatch_core.lessons import Scope
-    from loopwatch_processor.learning.lessons.shelf import LessonRepository, StoredLesson
+    from loopwatch_core.shared.lessons import Scope
+    from loopwatch_processor.learning.lessons.repository import LessonRepository, StoredLesson
     from loopwatch_processor.store.store import Store
 
 _SCOPES = ("task", "project", "global")
@@ -70,14 +73,14 @@ def _add_lesson_flags(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def _opened(args: argparse.Namespace) -> "Iterator[tuple[Store, LessonRepository]]":
-    from loopwatch_processor.learning.lessons.shelf import LessonRepository
+    from loopwatch_processor.learning.lessons.repository import LessonRepository
 
     with open_store(args) as store:
         yield store, LessonRepository(store.database, load_settings(args))
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.lessons import output
+    from loopwatch_processor.learning.lessons import render
 
     with _opened(args) as (_, shelf):
         entries = [
@@ -87,10 +90,10 @@ def _list(args: argparse.Namespace) -> int:
             and args.for_project in (None, entry.lesson.project, entry.lesson.service)
         ]
     if args.format == "json":
-        print_json([output.as_json(entry, shelf) for entry in entries])
+        print_json([render.as_json(entry, shelf) for entry in entries])
     else:
         nothing = "No lessons match.\n" if args.scope or args.for_project else "No lessons are in force.\n"
-        sys.stdout.write("\n".join(output.as_text(entry, shelf) for entry in entries) or nothing)
+        sys.stdout.write("\n".join(render.as_text(entry, shelf) for entry in entries) or nothing)
     return 0
 
 
@@ -135,10 +138,10 @@ def _change(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace, entry: "StoredLesson", shelf: "LessonRepository") -> int:
-    from loopwatch_processor.learning.lessons import output
+    from loopwatch_processor.learning.lessons import render
 
     if args.format == "json":
-        print_json(output.as_json(entry, shelf))
+        print_json(render.as_json(entry, shelf))
     else:
-        sys.stdout.write(output.as_text(entry, shelf))
+        sys.stdout.write(render.as_text(entry, shelf))
     return 0

@@ -6,25 +6,27 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from loopwatch_core.policies import label
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.policies import label
+from loopwatch_processor.cli.options import (
+    Commands,
     add_actions,
     add_command,
     add_filters,
     add_limit_flag,
+    add_signature_flags,
     add_store_flags,
     duration,
+    load_settings,
     number,
+    print_json,
+    signer,
 )
-from loopwatch_processor.cli.reading import print_json
-from loopwatch_processor.cli.signing import add_signature_flags, signer
-from loopwatch_processor.terminal import plain
+from loopwatch_processor.common.terminal import plain
 
 if TYPE_CHECKING:
+    from loopwatch_processor.learning.policies.model import PolicyChange
     from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
-    from loopwatch_processor.learning.policies.rows import PolicyChange
 
 _Action = Callable[[argparse.Namespace, "PolicyOperations", Settings], None]
 
@@ -89,14 +91,16 @@ def _run(act: _Action, args: argparse.Namespace) -> int:
 
 
 def _add(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import answers, output, values
+    from loopwatch_processor.learning.policies import operations as answers
+    from loopwatch_processor.learning.policies import operations as values
+    from loopwatch_processor.learning.policies import render
 
     value = values.of_text(args.value, args.is_json) if args.file is None else values.of_file(args.file, args.is_json)
     answered = None if args.answers is None else answers.find(operations.records.database, args.answers)
     version = operations.add(_reference(args), value, signer(args.by), args.reason, answered)
     name, place = label(version.name, version.number), plain(f"{version.service} ({version.environment})")
     if args.format == "json":
-        print_json(output.version_json(version))
+        print_json(render.version_json(version))
     else:
         print(f"Added {name} for {place}. No agent gets it before a canary or a promotion.")
     if (version.service, version.environment) not in operations.records.places_seen():
@@ -118,45 +122,45 @@ def _rollback(args: argparse.Namespace, operations: "PolicyOperations", _setting
 
 
 def _report(args: argparse.Namespace, operations: "PolicyOperations", changes: "Sequence[PolicyChange]") -> None:
-    from loopwatch_processor.learning.policies import output
+    from loopwatch_processor.learning.policies import render
 
     if args.format == "json":
-        print_json(list(map(output.change_json, changes)))
+        print_json(list(map(render.change_json, changes)))
         return
     for change in changes:
         action = "promoted by override" if change.action == "overridden" else change.action.replace("_", " ")
         print(f"{label(change.target.name, change.number)}: {action}.")
-    print(output.state_line(operations.state(changes[0].target)))
+    print(render.state_line(operations.state(changes[0].target)))
 
 
 def _history(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import output
+    from loopwatch_processor.learning.policies import render
 
     changes = operations.records.history(args.limit, 0, **_filters(args))
     if args.format == "json":
-        print_json(list(map(output.change_json, changes)))
+        print_json(list(map(render.change_json, changes)))
     else:
-        print(*output.history_lines(changes), sep="\n")
+        print(*render.history_lines(changes), sep="\n")
 
 
 def _list(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import output
-    from loopwatch_processor.learning.policies.standings import standings
+    from loopwatch_processor.learning.policies import render
+    from loopwatch_processor.learning.policies.canaries import standings
 
     wanted = _filters(args)
     found = standings(operations.records, wanted.get("name"), wanted["service"], wanted["environment"])
     if args.format == "json":
-        print_json(list(map(output.standing_json, found)))
+        print_json(list(map(render.standing_json, found)))
     else:
-        print(*output.standing_lines(found), sep="\n")
+        print(*render.standing_lines(found), sep="\n")
 
 
 def _show(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import output
+    from loopwatch_processor.learning.policies import render
 
     version = operations.version(_reference(args))
     if args.format == "json":
-        print_json(output.version_json(version))
+        print_json(render.version_json(version))
     elif sys.stdout.isatty():
         print(*map(plain, version.value.expandtabs().split("\n")), sep="\n")
     else:

@@ -6,17 +6,20 @@ import time
 from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.config import Commands
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_actions,
     add_command,
     add_filters,
     add_paging_flags,
+    add_signature_flags,
     add_store_action,
     add_store_flags,
+    open_store,
+    print_json,
+    signer,
+    tell_of_more,
 )
-from loopwatch_processor.cli.reading import open_store, print_json, tell_of_more
-from loopwatch_processor.cli.signing import add_signature_flags, signer
 
 if TYPE_CHECKING:
     from loopwatch_processor.store.rows import Decision, Review

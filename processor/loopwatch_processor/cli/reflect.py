@@ -5,13 +5,14 @@ import sys
 import time
 from contextlib import nullcontext
 
-from loopwatch_processor.cli.config import Commands, load_settings
-from loopwatch_processor.cli.flags import (
+from loopwatch_processor.cli.options import (
+    Commands,
     add_command,
     add_filters,
     add_store_flags,
+    load_settings,
+    print_json,
 )
-from loopwatch_processor.cli.reading import print_json
 
 
 def add_parser(commands: Commands) -> None:
@@ -29,7 +30,7 @@ def add_parser(commands: Commands) -> None:
 
 def _reflect(args: argparse.Namespace) -> int:
     from loopwatch_processor.learning.llm import Llm
-    from loopwatch_processor.learning.reflect import output
+    from loopwatch_processor.learning.reflect import render
     from loopwatch_processor.learning.reflect.reflection import reflect
     from loopwatch_processor.store.rows import Filter
     from loopwatch_processor.store.store import Store
@@ -39,7 +40,7 @@ def _reflect(args: argparse.Namespace) -> int:
     with Store.open(settings) as store, Llm(settings) if args.reword else nullcontext() as llm:
         found = reflect(store, settings, time.time_ns(), wanted, use_meaning=not args.by_signature, llm=llm)
     if args.format == "json":
-        print_json(output.as_json(found))
+        print_json(render.as_json(found))
     else:
-        sys.stdout.write(output.as_markdown(found) if args.format == "markdown" else output.as_text(found))
+        sys.stdout.write(render.as_markdown(found) if args.format == "markdown" else render.as_text(found))
     return 0

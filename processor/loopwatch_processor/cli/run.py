@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.config import Commands
+from loopwatch_processor.cli.options import Commands
 
 _EXAMPLE = "loopwatch run -- python app.py"
 

@@ -5,9 +5,9 @@ import logging
 import os
 import signal
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.cli.config import Commands, add_config_flag, load_settings
-from loopwatch_processor.logs import set_up_logging
+from loopwatch_core.config import Settings
+from loopwatch_processor.cli.options import Commands, add_config_flag, load_settings
+from loopwatch_processor.common.logs import set_up_logging
 
 log = logging.getLogger("loopwatch")
 

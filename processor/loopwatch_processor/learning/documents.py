@@ -10,9 +10,9 @@ from typing import Any, Final
 
 import yaml
 
+from loopwatch_core.config.safe_yaml import BoundedLoader
 from loopwatch_core.errors import UsageError
-from loopwatch_core.safe_yaml import BoundedLoader
-from loopwatch_processor.wording import file_name
+from loopwatch_processor.common.wording import file_name
 
 _WORKBOOKS: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _VALUE_START: Final = re.compile(r"[^\s\ufeff]")  # files that were joined have a byte order mark each

@@ -7,9 +7,9 @@ import msgspec
 import urllib3
 from urllib3.exceptions import HTTPError, LocationParseError, MaxRetryError, ReadTimeoutError
 
-from loopwatch_core import masking
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
+from loopwatch_core.text import masking
 
 _PATH: Final = "/chat/completions"
 _CONNECT_TIMEOUT: Final = 10.0

@@ -5,15 +5,14 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Final
 
-from loopwatch_core.health import is_expected
-from loopwatch_core.steps import Origin, Signal
-from loopwatch_core.verdicts import Verdict
+from loopwatch_core.model.steps import Origin, Signal
+from loopwatch_core.outcome.verdicts import Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
-from loopwatch_processor.chains.judged import Judged, JudgedRun
+from loopwatch_processor.common.health import is_expected
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.metrics.quota import Quota
-from loopwatch_processor.metrics.series import Family, Series
-from loopwatch_processor.record import Evaluation, Record
+from loopwatch_processor.metrics.series import Family, Quota, Series
+from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
+from loopwatch_processor.pipeline.record import Evaluation, Record
 
 EXPIRE_AFTER: Final = 24 * 3600.0
 _EXPIRY_CHECK_EVERY: Final = 600.0

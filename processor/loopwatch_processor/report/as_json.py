@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any, Final
 
-from loopwatch_core.steps import Finding, Signal, Step
-from loopwatch_processor.codes import finding_type
-from loopwatch_processor.figures import figures_json
-from loopwatch_processor.record import Evaluation
+from loopwatch_core.model.steps import Finding, Signal, Step
+from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.health import figures_json
+from loopwatch_processor.pipeline.record import Evaluation
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.savings import savings
-from loopwatch_processor.report.tally import Tally
 
 SCHEMA: Final = 1
 

@@ -4,14 +4,14 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from loopwatch_core.findings import CATALOGUE, rank
-from loopwatch_core.health import Figure
-from loopwatch_core.steps import Finding
-from loopwatch_processor.codes import finding_type, title
+from loopwatch_core.model.findings import CATALOGUE, rank
+from loopwatch_core.model.steps import Finding
+from loopwatch_processor.common.codes import finding_type, title
+from loopwatch_processor.common.health import Figure
+from loopwatch_processor.common.terminal import plain, table
+from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.savings import savings
-from loopwatch_processor.report.tally import Tally
-from loopwatch_processor.terminal import plain, table
-from loopwatch_processor.wording import counted, percent
 
 _WIDTH = 110
 _NAME = 32

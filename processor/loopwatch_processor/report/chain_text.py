@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final
 
-from loopwatch_core.findings import rank
+from loopwatch_core.model.findings import rank
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor import periods
-from loopwatch_processor.codes import is_tag, title
+from loopwatch_processor.common import periods
+from loopwatch_processor.common.codes import is_tag, title
+from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.store.rows import StoredChain, StoredSignal, StoredStep
-from loopwatch_processor.terminal import plain
 
 _NAME: Final = 60
 _TEXT: Final = 300

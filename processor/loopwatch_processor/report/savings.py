@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.record import Record
-from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.pipeline.record import Record
+from loopwatch_processor.pipeline.tally import Tally
 
 
 @dataclass

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import Final
 
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor import periods
+from loopwatch_processor.common import periods
+from loopwatch_processor.common.terminal import plain, table
+from loopwatch_processor.common.wording import percent
 from loopwatch_processor.store.rows import Filter, Review, RuleRecord, StoredFinding
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.terminal import plain, table
-from loopwatch_processor.wording import percent
 
 _NAME: Final = 32
 _MESSAGE: Final = 160

@@ -19,13 +19,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh32_intdigest
 
-from loopwatch_core.drift import DriftDetector
+from loopwatch_core.checks.drift import DriftDetector
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.chains.chain import Chain
-from loopwatch_processor.chains.repeats import restore_repeats, without_repeats
-from loopwatch_processor.chains.tombstones import Tombstones
-from loopwatch_processor.journal.directory import sync_directory
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.pipeline.chains.chain import Chain
+from loopwatch_processor.pipeline.chains.memory import restore_repeats, without_repeats
+from loopwatch_processor.pipeline.chains.tombstones import Tombstones
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.transport.journal.directory import sync_directory
 
 log = logging.getLogger(__name__)
 

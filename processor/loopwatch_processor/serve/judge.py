@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final, Protocol
 
-from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.journal import Journal, JournalEntry
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.otlp.batch import BatchKind
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
+from loopwatch_processor.serve.backpressure import Backpressure
 from loopwatch_processor.serve.checkpoint import Checkpoint
-from loopwatch_processor.serve.pace import Backpressure
-from loopwatch_processor.serve.suspects import ATTEMPTS, SUSPECT_SIZE, PoisonRequests
+from loopwatch_processor.serve.poison_requests import ATTEMPTS, SUSPECT_SIZE, PoisonRequests
+from loopwatch_processor.transport.journal import Journal, JournalEntry
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from typing import Final
 
-from loopwatch_processor.forward.signal_spans import SignalSpans
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.pipeline import Sink
+from loopwatch_processor.pipeline.pipeline import Sink
 from loopwatch_processor.store.storage import Storage
+from loopwatch_processor.transport.forward.signal_spans import SignalSpans
 
 _JOURNAL_EVERY: Final = 0.5  # the judge waits for an fsync each time
 

@@ -2,39 +2,109 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, Protocol
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.breakers.savings import FleetSavings
-from loopwatch_processor.chains.assembler import Horizons
-from loopwatch_processor.control.service import ControlService
-from loopwatch_processor.forward.backends import Backend, open_backend
-from loopwatch_processor.forward.backlog import BacklogLimit
-from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.forwarder import Forwarder
-from loopwatch_processor.forward.signal_spans import SignalSpans
-from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import HttpServer, ListenAddress, WsgiApp, protect
-from loopwatch_processor.metrics.exposition import Exposition
+from loopwatch_processor.fleet.breakers.fleet import Fleet, FleetSavings
+from loopwatch_processor.fleet.control.service import ControlService
+from loopwatch_processor.learning.forecast.service import ForecastService
+from loopwatch_processor.learning.gate.service import GateService
+from loopwatch_processor.learning.lessons.service import LessonsService
+from loopwatch_processor.learning.policies.service import PolicyService
+from loopwatch_processor.metrics.catalogue import Metric
+from loopwatch_processor.metrics.exposition import Exposition, Values
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve.judge import Judge
-from loopwatch_processor.serve.last_runs import LastRuns
-from loopwatch_processor.serve.learning import Learning
 from loopwatch_processor.serve.outputs import ServedOutputs
-from loopwatch_processor.serve.vitals import SelfMetrics
-from loopwatch_processor.serve.web import WEB_THREADS, web_app
+from loopwatch_processor.serve.self_metrics import SelfMetrics
+from loopwatch_processor.serve.shutdown import LastRuns
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.storage import Storage
+from loopwatch_processor.store.store import Store
+from loopwatch_processor.transport.forward.backends import Backend, open_backend
+from loopwatch_processor.transport.forward.backlog import BacklogLimit
+from loopwatch_processor.transport.forward.enrich import Enricher
+from loopwatch_processor.transport.forward.forwarder import Forwarder
+from loopwatch_processor.transport.forward.signal_spans import SignalSpans
+from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress, WsgiApp, protect
+from loopwatch_processor.transport.receive import GrpcReceiver, Intake, otlp_http_app
 from loopwatch_processor.web import site
 
 log = logging.getLogger(__name__)
+
+MAX_VISITS: Final = 8  # at once. It also leaves connections to the database for the writers
+WEB_THREADS: Final = MAX_VISITS + 3  # so that slow pages cannot starve the scrape, or fail a probe
+
+_UNAVAILABLE: Final = "503 Service Unavailable"
+_BUSY: Final = "Too many requests to the page and the API are being answered. Try again."
+
+
+def web_app(metrics: WsgiApp, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp) -> WsgiApp:
+    """The metrics and the probes need no token. `site` has every other path, and guards itself."""
+    probes = {"/healthz": is_alive, "/readyz": is_ready}
+    visits = threading.Semaphore(MAX_VISITS)
+
+    def app(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+        path = environ.get("PATH_INFO", "")
+        if path == "/metrics":
+            return metrics(environ, start_response)
+        if path in probes:
+            return _answer(start_response, *(("200 OK", "ok") if probes[path]() else (_UNAVAILABLE, "not ok")))
+        if not visits.acquire(blocking=False):
+            log.debug("web: %r is refused, as %d requests are being answered", path, MAX_VISITS)
+            return _busy(start_response, path)
+        try:
+            return site(environ, start_response)
+        finally:
+            visits.release()
+
+    return app
+
+
+def _busy(start_response: Callable[..., Any], path: str) -> list[bytes]:
+    text, kind = (f'{{"error": "{_BUSY}"}}', "application/json") if path.startswith("/api/") else (_BUSY, "text/plain")
+    return _answer(start_response, _UNAVAILABLE, text, kind, ("Retry-After", "5"))
+
+
+def _answer(
+    start_response: Callable[..., Any], status: str, line: str, kind: str = "text/plain", *headers: tuple[str, str]
+) -> list[bytes]:
+    body = f"{line}\n".encode()
+    start_response(status, [("Content-Type", f"{kind}; charset=utf-8"), ("Content-Length", str(len(body))), *headers])
+    return [body]
+
+
+class _Service(Protocol):
+    def chores(self) -> list[Job]: ...
+
+    def metrics(self) -> Iterable[tuple[Metric, Values]]: ...
+
+
+class Learning:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.policies = PolicyService(settings, store)
+        self.lessons = LessonsService(settings, store)
+        self._services: list[_Service] = [
+            self.policies,
+            self.lessons,
+            GateService(settings, store),
+            ForecastService(settings, store),
+        ]
+
+    def chores(self) -> list[Job]:
+        return [chore for service in self._services for chore in service.chores()]
+
+    def metrics(self) -> list[tuple[Metric, Values]]:
+        return [metric for service in self._services for metric in service.metrics()]
+
 
 _REQUEST_GRACE: Final = 5.0
 _FORWARD_GRACE: Final = 10.0

@@ -5,8 +5,8 @@ Where `analyze --format json` has the same field, it has the same name and value
 
 from typing import Any
 
-from loopwatch_processor.codes import finding_type
-from loopwatch_processor.periods import rfc3339
+from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.periods import rfc3339
 from loopwatch_processor.store.rows import Review, RuleRecord, StoredChain, StoredFinding, StoredSignal, StoredStep
 
 Json = dict[str, Any]

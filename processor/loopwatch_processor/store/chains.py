@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Connection, select
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.store import findings, outlines, reviews, schema
+from loopwatch_processor.store import chain_summary, findings, reviews, schema
 from loopwatch_processor.store.rows import StoredChain, StoredSignal
 from loopwatch_processor.store.series import labels_by_id
 
@@ -18,7 +18,7 @@ def load(connection: Connection, given_id: str) -> StoredChain | None:
         return None
     table = schema.chains
     stored = connection.scalars(select(table.c.outline).where(table.c.trace_id == trace_id).order_by(table.c.id))
-    parts = [outlines.decode(outline) for outline in stored]
+    parts = [chain_summary.decode(outline) for outline in stored]
     if not parts:
         return None
     table = schema.findings
@@ -32,7 +32,7 @@ def load(connection: Connection, given_id: str) -> StoredChain | None:
         last.policy,
         next((part.conversation for part in parts if part.conversation), ""),
         next((part.state for part in reversed(parts) if part.state), ""),
-        outlines.merged_steps(parts),
+        chain_summary.merged_steps(parts),
         max(part.left_out for part in parts),
         _signals(connection, trace_id),
         findings.complete(connection, rows),

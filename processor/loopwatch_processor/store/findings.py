@@ -6,11 +6,10 @@ from typing import Any, Final
 
 from sqlalchemy import Connection, Row, bindparam, literal_column, select, tuple_
 
-from loopwatch_core.findings import rank
-from loopwatch_processor.codes import finding_type
+from loopwatch_core.model.findings import rank
+from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.paging import in_batches, read_cursor
-from loopwatch_processor.store.rows import LATEST, Filter, Labels, Page, StoredFinding, clamped
+from loopwatch_processor.store.rows import LATEST, Filter, Labels, Page, StoredFinding, clamped, in_batches, read_cursor
 from loopwatch_processor.store.schema import findings, series
 from loopwatch_processor.store.series import labels_by_id, matching
 

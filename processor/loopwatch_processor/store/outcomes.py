@@ -6,10 +6,10 @@ import msgspec
 from sqlalchemy import Connection, select
 from xxhash import xxh3_128_digest
 
-from loopwatch_core.evaluations import is_good
-from loopwatch_core.steps import Origin
-from loopwatch_processor.chains.judged import Judged, JudgedRun
-from loopwatch_processor.record import Evaluation
+from loopwatch_core.model.steps import Origin
+from loopwatch_processor.common.evaluations import is_good
+from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
+from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.rows import Filter, StoredEvaluation, clamped

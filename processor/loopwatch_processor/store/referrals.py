@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple, cast
 
-from loopwatch_core import masking
-from loopwatch_core.findings import findings_of_verdict, root_findings
-from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Finding, Step
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.findings import findings_of_verdict, root_findings
+from loopwatch_core.model.steps import Finding, Step
+from loopwatch_core.text import masking
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.chains.judged import Judged, was_blocked
-from loopwatch_processor.metrics import limits
-from loopwatch_processor.record import Record
+from loopwatch_processor.common import limits
+from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
+from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.parcel import step_id_of
+from loopwatch_processor.store.row_batch import step_id_of
 from loopwatch_processor.store.rows import ReviewKind, ReviewState
 from loopwatch_processor.store.schema import HOUR
 

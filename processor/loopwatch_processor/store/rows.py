@@ -1,8 +1,12 @@
 """What the store gives its readers. Ids are lower-case hex, and times nanoseconds since 1970."""
 
+import re
+from collections.abc import Iterable, Iterator
 from typing import Final, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
+
+from loopwatch_core.errors import UsageError
 
 SECOND: Final = 10**9
 LATEST: Final = 2**63 - 1
@@ -190,3 +194,21 @@ class StoredChain(Struct, frozen=True):
 def clamped(number: int) -> int:
     """To what a column holds."""
     return max(0, min(number, LATEST))
+
+
+Id = TypeVar("Id")
+
+_IDS_AT_ONCE: Final = 500  # an old SQLite takes 999 parameters
+_CURSOR: Final = re.compile(r"([0-9a-f]{1,16})-([0-9a-f]{1,16})")
+
+
+def in_batches(ids: Iterable[Id]) -> Iterator[list[Id]]:
+    listed = list(ids)
+    return (listed[at : at + _IDS_AT_ONCE] for at in range(0, len(listed), _IDS_AT_ONCE))
+
+
+def read_cursor(cursor: str) -> tuple[int, str]:
+    """The time and the id, in hex, of the last row of a page."""
+    if (parts := _CURSOR.fullmatch(cursor)) is None:
+        raise UsageError("`after` must be the `next` of an earlier page.")
+    return clamped(int(parts[1], 16)), parts[2]

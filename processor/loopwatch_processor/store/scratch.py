@@ -1,6 +1,6 @@
 """A store in memory, so that trace files are read through the same views as a processor's store."""
 
-from loopwatch_core.rules import Rules
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store

@@ -7,11 +7,10 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, select
 from xxhash import xxh3_64_intdigest
 
-from loopwatch_processor.metrics import limits
+from loopwatch_processor.common import limits
 from loopwatch_processor.metrics.series import OVERFLOW
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.paging import in_batches
-from loopwatch_processor.store.rows import Filter, Labels
+from loopwatch_processor.store.rows import Filter, Labels, in_batches
 from loopwatch_processor.store.schema import series
 
 MAX_PER_SERVICE: Final = 5_000  # new ones in an hour

@@ -7,17 +7,17 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, Final, cast
 
-from loopwatch_core import masking
-from loopwatch_core.fingerprints import digest
-from loopwatch_core.health import is_expected
-from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Finding, Origin, Signal, Step
-from loopwatch_processor.chains.judged import Judged, was_blocked
-from loopwatch_processor.record import Evaluation, Record
-from loopwatch_processor.store import outcomes, outlines
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.steps import Finding, Origin, Signal, Step
+from loopwatch_core.text import masking
+from loopwatch_core.text.fingerprints import digest
+from loopwatch_processor.common.health import is_expected
+from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
+from loopwatch_processor.pipeline.record import Evaluation, Record
+from loopwatch_processor.store import chain_summary, outcomes
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.parcel import Mark, Row, RowBatch, step_id_of
 from loopwatch_processor.store.referrals import Referrals
+from loopwatch_processor.store.row_batch import Mark, Row, RowBatch, step_id_of
 from loopwatch_processor.store.rows import SECOND, Labels, What
 from loopwatch_processor.store.series import Catalogue
 
@@ -132,7 +132,7 @@ class StoreSink:
         steps = chain(judged.blocks, map(_step, signals), map(_step, judged.findings))
         eventful = {step_id_of(step): step for step in steps}
         state = judged.runs[-1].state if judged.runs else ""
-        outline = outlines.encode(judged.context, cast("list[Record]", list(eventful.values())), state)
+        outline = chain_summary.encode(judged.context, cast("list[Record]", list(eventful.values())), state)
         parcel.chains.append((trace_id, digest(outline) >> 1, now, outline))
         parcel.bulk += len(outline)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.store import chains, counts, findings, outcomes
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.reviews import Reviews

@@ -13,8 +13,7 @@ from sqlalchemy.dialects.sqlite import Insert
 
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.paging import in_batches
-from loopwatch_processor.store.parcel import (
+from loopwatch_processor.store.row_batch import (
     CHAIN_COLUMNS,
     FINDING_COLUMNS,
     SIGNAL_COLUMNS,
@@ -23,7 +22,7 @@ from loopwatch_processor.store.parcel import (
     Row,
     RowBatch,
 )
-from loopwatch_processor.store.rows import SECOND, Labels
+from loopwatch_processor.store.rows import SECOND, Labels, in_batches
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)

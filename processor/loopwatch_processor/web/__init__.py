@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.listen import WsgiApp
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
 from loopwatch_processor.store.store import Store
+from loopwatch_processor.transport.listen import WsgiApp
 
 if TYPE_CHECKING:
-    from loopwatch_processor.breakers.operations import BreakerOperations
+    from loopwatch_processor.fleet.breakers.operations import BreakerOperations
 
 
 def site(store: Store, settings: Settings, access: Access, breakers: "BreakerOperations | None" = None) -> WsgiApp:

@@ -11,10 +11,10 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 from werkzeug.http import HTTP_STATUS_CODES
 from werkzeug.routing import Map, Rule
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.operations import BreakerOperations
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.breakers.operations import BreakerOperations
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.store import Store

@@ -6,8 +6,8 @@ from datetime import timezone
 from typing import Final
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.codes import codes_in
-from loopwatch_processor.periods import between
+from loopwatch_processor.common.codes import codes_in
+from loopwatch_processor.common.periods import between
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.web.visit import Visit
 

@@ -7,10 +7,9 @@ from typing import Final
 from werkzeug import Request
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access, Role
-from loopwatch_processor.listen.address import ListenAddress
-from loopwatch_processor.listen.sockets import is_loopback
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access, Role
+from loopwatch_processor.transport.listen.sockets import ListenAddress, is_loopback
 
 HEADERS: Final = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "

@@ -10,10 +10,10 @@ from typing import Final
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from loopwatch_processor.codes import finding_type
+from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.wording import counted, percent
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.web.links import url
-from loopwatch_processor.wording import counted, percent
 
 _PACKAGE: Final = "loopwatch_processor.web"
 # Controls, and the marks that would turn the text around a name backwards.

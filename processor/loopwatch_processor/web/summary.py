@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_core import health
-from loopwatch_core.findings import rank
+from loopwatch_core.model.findings import rank
 from loopwatch_core.vocabulary import ACTIONS, DRILL
-from loopwatch_processor.codes import finding_type, is_tag
-from loopwatch_processor.figures import health_figures
+from loopwatch_processor.common import health
+from loopwatch_processor.common.codes import finding_type, is_tag
+from loopwatch_processor.common.health import health_figures
 from loopwatch_processor.store.rows import Count, Filter
 
 Tone = Literal["good", "bad", "warn", "plain"]

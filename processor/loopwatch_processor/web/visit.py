@@ -9,10 +9,10 @@ import msgspec
 from werkzeug import Request, Response
 from werkzeug.utils import redirect
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Role
-from loopwatch_processor.breakers.operations import BreakerOperations
+from loopwatch_processor.common.access import Role
+from loopwatch_processor.fleet.breakers.operations import BreakerOperations
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web.links import Links
 from loopwatch_processor.web.rendering import render

@@ -1,9 +1,9 @@
 """What the processor's own pipeline makes of exported spans."""
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 
 _ONLY_TAGS = ("FDB-001", "FDB-002")
 

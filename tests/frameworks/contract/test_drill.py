@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopwatch_processor.drill.fixture import Drill
+from loopwatch_processor.tools.drill.fixture import Drill
 from tests.frameworks.contract.case import MARKER, TOOL
 from tests.frameworks.contract.driver import all_drivers, require
 from tests.frameworks.contract.hand_written import HandWritten

@@ -19,7 +19,7 @@ def replica(replica_with):
 
 @pytest.fixture
 def sqlite(tmp_path):
-    from loopwatch_core.settings import Settings
+    from loopwatch_core.config import Settings
 
     database = Database.open(Settings(data=str(tmp_path)))
     yield database

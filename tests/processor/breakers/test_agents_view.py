@@ -12,9 +12,9 @@ from loopwatch import _faults
 from loopwatch._control import FleetView, Open, Probe, watch_early
 from loopwatch._export.destination import parse_address
 from loopwatch_core import attributes as ours
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.control import watches
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.control import streams
 from loopwatch_processor.serve.child import clean_environment
 from tests.support.fleet import PARCEL, PATIENCE, Served, until
 from tests.support.serving import free_port
@@ -103,8 +103,8 @@ def test_a_lease_moves_from_an_idle_agent_to_a_busy_one_on_another_replica(stack
 
 
 def test_the_copy_expires_without_the_processor_and_returns_with_it(stack, sqlite, watching, monkeypatch):
-    monkeypatch.setattr(watches, "HEARTBEAT", 0.05)
-    monkeypatch.setattr(watches, "VALID_FOR", 0.5)
+    monkeypatch.setattr(streams, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(streams, "VALID_FOR", 0.5)
     with Served(sqlite) as served:
         view = watching(served)
         served.operations.force_open(PARCEL, "ada", "recall", 600)
@@ -148,7 +148,7 @@ FORKING = """
 import os, subprocess, sys, time
 from loopwatch._control import FleetView
 from loopwatch._export.destination import parse_address
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 
 assert "grpc" not in sys.modules
 view = FleetView(parse_address(sys.argv[1]), Settings(mode="enforce"))
@@ -177,7 +177,7 @@ view.close()
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_parent_and_children_of_a_fork_each_watch(served, monkeypatch):
-    monkeypatch.setattr(watches, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(streams, "HEARTBEAT", 0.05)
     served.operations.force_open(PARCEL, "ada", "recall", 600)
     served.reaches("forced_open")
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING, served.address]

@@ -8,10 +8,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from loopwatch_processor.access import Access
 from loopwatch_processor.cli import main
-from loopwatch_processor.control import watches
-from loopwatch_processor.metrics import limits
+from loopwatch_processor.common import limits
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.control import streams as watches
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import SERVICE, ControlStub
 from tests.support.fleet import PARCEL, PATIENCE, Served, until

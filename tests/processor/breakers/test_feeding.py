@@ -5,10 +5,10 @@ import logging
 import pytest
 
 from loopwatch_core import attributes as ours
-from loopwatch_core.rules import ToolRule
-from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers import feed, keeper, ledger
-from loopwatch_processor.breakers.replay import FleetReplay
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_processor.fleet.breakers import feed, sync
+from loopwatch_processor.fleet.breakers.replay import FleetReplay
 from loopwatch_processor.metrics.series import OVERFLOW
 from tests.support.fleet import DOWN, MISUSED, PARCEL, tool_span
 from tests.support.spans import ABSENT, GOOD, Trace
@@ -187,8 +187,8 @@ def test_it_tells_which_calls_it_would_have_stopped(replica):
 
 def test_unique_names_grow_nothing_and_push_out_no_other_service(replica_with, monkeypatch):
     monkeypatch.setattr(feed, "_MOST_TALLIES", 20)
-    monkeypatch.setattr(ledger, "MOST_WINDOWS", 20)
-    monkeypatch.setattr(keeper, "MOST_TRIPPED_OF_A_SERVICE", 5)
+    monkeypatch.setattr(sync, "MOST_WINDOWS", 20)
+    monkeypatch.setattr(sync, "MOST_TRIPPED_OF_A_SERVICE", 5)
     replica = replica_with(max_label_values=3)
     replica.calls(*[DOWN] * 4)
     for number in range(60):

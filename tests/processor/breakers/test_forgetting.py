@@ -1,10 +1,10 @@
 import gc
 import time
 
-from loopwatch_core.rules import Rules
-from loopwatch_core.verdicts import OK
-from loopwatch_processor.breakers import feed
-from loopwatch_processor.record import Record
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.outcome.verdicts import OK
+from loopwatch_processor.fleet.breakers import feed
+from loopwatch_processor.pipeline.record import Record
 
 
 def test_tools_that_the_feed_forgets_are_freed_without_the_garbage_collector(monkeypatch):

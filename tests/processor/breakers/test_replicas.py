@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from loopwatch_core import attributes as ours
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers.board import Subscriber
+from loopwatch_processor.fleet.breakers.state_cache import Subscriber
 from loopwatch_processor.store.database import Database
 from tests.support.fleet import DOWN, MISUSED, PARCEL, Replica, tool_span
 from tests.support.postgres import Postgres

@@ -5,14 +5,14 @@ import json
 import msgspec
 import pytest
 
+from loopwatch_core.config import refuse, resolve
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
-from loopwatch_core.rules import Rules
-from loopwatch_core.settings import refuse, resolve
-from loopwatch_processor.chains.assembler import Horizons
-from loopwatch_processor.chains.chain import Chain
 from loopwatch_processor.cli import main
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.chains.chain import Chain
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from tests.support.spans import ERROR, SECOND, Trace, batch, json_line, judge, judge_batches, key_values, message, run
 
 MADE_UP = "Your parcel is TRK-88231."

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopwatch_core.rules import Rules, ToolRule
+from loopwatch_core.config.tool_rules import Rules, ToolRule
 from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, INVENTION, LONG_ERROR, Trace, judge, key_values, run
 
 EMITTERS = [{}, {"whole_history": False}, {"call_ids": False}]

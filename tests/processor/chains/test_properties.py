@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core.rules import Rules
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
-from loopwatch_processor.chains.assembler import Horizons
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.report.tally import Tally
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from tests.support import spans as build
 from tests.support.random_traces import traces
 from tests.support.spans import Report
@@ -90,10 +90,12 @@ def test_the_metrics_add_up(spans):
 def test_the_short_cuts_give_what_the_long_way_gives(spans):
     quick = build.judge(spans).unordered()
     with (
-        mock.patch("loopwatch_processor.chains.tree._one_agent", return_value=None),
-        mock.patch("loopwatch_processor.chains.chain.uneventful_start", return_value=0),
-        mock.patch("loopwatch_processor.chains.chain.needs_pairing", return_value=True),
-        mock.patch("loopwatch_processor.dialects.conventional.read_reply", return_value=None),
-        mock.patch("loopwatch_processor.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError),
+        mock.patch("loopwatch_processor.pipeline.chains.tree._one_agent", return_value=None),
+        mock.patch("loopwatch_processor.pipeline.chains.chain.uneventful_start", return_value=0),
+        mock.patch("loopwatch_processor.pipeline.chains.chain.needs_pairing", return_value=True),
+        mock.patch("loopwatch_processor.pipeline.dialects.conventional.read_reply", return_value=None),
+        mock.patch(
+            "loopwatch_processor.pipeline.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError
+        ),
     ):
         assert build.judge(spans).unordered() == quick

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core.rules import Rules, ToolRule
+from loopwatch_core.config.tool_rules import Rules, ToolRule
 from tests.support.random_traces import agents
 from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, INVENTION, Trace, judge, run
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.chains.assembler import Horizons
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.report.tally import Tally
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.serve import checkpoint
 from tests.support.spans import ABSENT, ERROR, GOOD, INVENTION, LONG_ERROR, Report, Trace, batch, judge, key_values, run
 

@@ -4,9 +4,9 @@ from unittest import mock
 
 import pytest
 
-from loopwatch_core.rules import Rules, ToolRule
-from loopwatch_core.tracker import MAX_PARALLEL_FAILURES, MAX_WATCHES, Tracker
-from loopwatch_processor.chains import weights
+from loopwatch_core.config.tool_rules import Rules, ToolRule
+from loopwatch_core.signals.tracker import MAX_PARALLEL_FAILURES, MAX_WATCHES, Tracker
+from loopwatch_processor.pipeline.chains import memory
 from tests.support.spans import ERROR, GOOD, INVENTION, SECOND, Trace, judge, message, run
 
 
@@ -100,8 +100,8 @@ def test_a_parallel_result_is_dropped_though_the_request_has_no_span():
 
 
 def test_a_release_that_frees_nothing_adds_no_weight():
-    once = weights.of_what_is_left(100_000, 1.0, 50)
-    assert weights.of_what_is_left(once, 1.0, 50) == once
+    once = memory.of_what_is_left(100_000, 1.0, 50)
+    assert memory.of_what_is_left(once, 1.0, 50) == once
 
 
 def test_the_short_cut_for_a_crowd_of_failures_changes_no_verdict():

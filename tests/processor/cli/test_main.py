@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopwatch_processor.cli import build_parser, main
-from loopwatch_processor.report import analysis
+from loopwatch_processor.pipeline import analysis
 from tests.support.spans import ERROR, json_line, run
 
 

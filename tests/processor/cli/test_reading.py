@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.cli import main
 from loopwatch_processor.store.database import Database
 from tests.support.spans import ABSENT, ERROR, GOOD, LONG_ERROR, Trace, batch, json_line, judge, run

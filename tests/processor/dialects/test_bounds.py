@@ -4,15 +4,14 @@ import json
 
 import pytest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.chains.twins import MAX_TWINS
-from loopwatch_processor.dialects import values
-from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE, MAX_DEPTH, MAX_KEYS
-from loopwatch_processor.dialects.values import MAX_PARTS
-from loopwatch_processor.pipeline import Pipeline
-from loopwatch_processor.report.tally import Tally
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.chains.duplicates import MAX_TWINS
+from loopwatch_processor.pipeline.dialects import values
+from loopwatch_processor.pipeline.dialects.values import MAX_ATTRIBUTE, MAX_DEPTH, MAX_KEYS, MAX_PARTS
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
 from tests.support.spans import ABSENT, ERROR, GOOD, Report, Trace, batch, judge_batches, key_values, run
 
 

@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 from tests.support.spans import ERROR, GOOD, INVENTION, Trace, batch, judge, judge_batches, key_values, run
 

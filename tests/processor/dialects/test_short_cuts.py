@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from loopwatch_core.results import read_text
-from loopwatch_core.results.glance import shape_if_plainly_good
-from loopwatch_processor.dialects import values
-from loopwatch_processor.dialects.conventional import ConventionalPrompts
-from loopwatch_processor.dialects.messages import read_prompt
-from loopwatch_processor.dialects.readings import ResultCache
+from loopwatch_core.outcome import read_text
+from loopwatch_core.outcome.glance import shape_if_plainly_good
+from loopwatch_processor.pipeline.dialects import values
+from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts
+from loopwatch_processor.pipeline.dialects.messages import read_prompt
+from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 KEYS = st.sampled_from("status results data error success content type text id count flights code message".split())
 SCALARS = st.sampled_from(["ok", "success", "failed", "text", "", "Error: no", 0, 503, 1.5, True, False, None])

@@ -2,10 +2,10 @@
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.dialects.evaluations import read_evaluations
-from loopwatch_processor.dialects.spans import SpanReader
-from loopwatch_processor.dialects.wire import take_apart
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.pipeline.dialects.evaluations import read_evaluations
+from loopwatch_processor.pipeline.dialects.spans import SpanReader
+from loopwatch_processor.pipeline.dialects.wire import take_apart
 from loopwatch_proto import otlp_view_pb2 as view
 from tests.support.spans import GOOD, batch, key_values, run
 

@@ -20,7 +20,7 @@ def test_the_planted_faults_rank_first_and_healthy_periods_do_not_differ(tmp_pat
         for version, (half, tickets) in PERIODS.items():
             settings = {"LOOPWATCH_ENDPOINT": processor.grpc, "LOOPWATCH_ROUTES": "retriever=router"}
             settings |= {"OTEL_SERVICE_NAME": "shop", "OTEL_RESOURCE_ATTRIBUTES": f"service.version={version}"}
-            agent = sys.executable, "-m", "loopwatch_processor.demo.agent", half, str(tickets)
+            agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", half, str(tickets)
             command = sys.executable, "-m", "loopwatch_processor", "run", "--", *agent
             subprocess.run(command, cwd=tmp_path, env=clean_environment() | settings, capture_output=True, check=True)
         processor.wait_for(runs_counted(sum(tickets for _, tickets in PERIODS.values())))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopwatch_processor.terminal import plain
+from loopwatch_processor.common.terminal import plain
 from tests.support.guarded import TOKEN, TOKENS, Certificates, receivers
 from tests.support.serving import free_port
 
@@ -114,8 +114,13 @@ def test_bad_usage(drill, arguments, message):
 
 def test_loading_the_plug_in_imports_nothing_else():
     code = (
-        "import pytest, sys; before = set(sys.modules); import loopwatch_processor.drill.plugin as plugin;"
+        "import pytest, sys; before = set(sys.modules); import loopwatch_processor.tools.drill.plugin as plugin;"
         "print(*sorted(set(sys.modules) - before), *(name for name in vars(plugin) if name.startswith('pytest_')))"
     )
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert imported.split() == ["loopwatch_processor", "loopwatch_processor.drill", "loopwatch_processor.drill.plugin"]
+    assert imported.split() == [
+        "loopwatch_processor",
+        "loopwatch_processor.tools",
+        "loopwatch_processor.tools.drill",
+        "loopwatch_processor.tools.drill.plugin",
+    ]

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.drill.replay import as_test
 from loopwatch_processor.serve.child import ChildProcessor
 from loopwatch_processor.store.rows import Filter, Labels
 from loopwatch_processor.store.store import Store
+from loopwatch_processor.tools.drill.replay import as_test
 from tests.support.serving import runs_counted
 
 AWKWARD = 'find"""\\\nimport os; {0} # \u202e包'

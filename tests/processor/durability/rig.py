@@ -8,7 +8,7 @@ from collections import Counter
 import grpc
 from sqlalchemy import select
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.serve.child import ChildProcessor
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.rows import Filter

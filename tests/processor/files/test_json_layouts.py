@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from loopwatch_processor.batch import BatchKind
+from loopwatch_processor.otlp.batch import BatchKind
 from tests.processor.files.samples import SPAN_ID, TRACE_ID, lines, request
 
 A, B, C = request("a"), request("b"), request("c")

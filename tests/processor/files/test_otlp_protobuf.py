@@ -5,7 +5,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 
 
 def traces(name):

@@ -3,11 +3,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.forward.backends import open_backend
-from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.forwarder import Forwarder
-from loopwatch_processor.journal import Journal
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.transport.forward.backends import open_backend
+from loopwatch_processor.transport.forward.enrich import Enricher
+from loopwatch_processor.transport.forward.forwarder import Forwarder
+from loopwatch_processor.transport.journal import Journal
 
 
 @pytest.fixture

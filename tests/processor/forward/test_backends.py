@@ -8,9 +8,9 @@ import trustme
 from grpc import StatusCode
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward.backends import open_backend
-from loopwatch_processor.forward.sending import SendStatus, Sent
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.forward.backends import open_backend
+from loopwatch_processor.transport.forward.target import SendStatus, Sent
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend, ServerTls
 
 DELIVERED, RETRY, TOO_LARGE, REFUSED = SendStatus

@@ -6,11 +6,11 @@ from contextlib import closing
 import grpc
 import pytest
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward import courier, notes
-from loopwatch_processor.forward import forwarder as forwarder_module
-from loopwatch_processor.forward.backlog import BacklogLimit, ForwardBacklog
-from loopwatch_processor.journal import Journal, JournalFull
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.forward import enrich, sender
+from loopwatch_processor.transport.forward import forwarder as forwarder_module
+from loopwatch_processor.transport.forward.backlog import BacklogLimit, ForwardBacklog
+from loopwatch_processor.transport.journal import Journal, JournalFull
 from tests.processor.receive.payloads import LOGS, span, traces
 from tests.support.backends import FakeGrpcBackend
 from tests.support.serving import eventually
@@ -26,7 +26,7 @@ def backend():
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(courier, "_LONGEST_DELAY", 0.1)
+    monkeypatch.setattr(sender, "_LONGEST_DELAY", 0.1)
     monkeypatch.setattr(forwarder_module, "_COMMIT_EVERY", 0)
 
 
@@ -80,7 +80,7 @@ def test_within_the_limit_nothing_is_dropped(forwarding, backend):
 
 
 def test_a_burst_loses_nothing_while_the_backend_is_well(forwarding, backend, monkeypatch):
-    monkeypatch.setattr(courier, "_SLOW_SEND", 60)  # on a busy machine, too
+    monkeypatch.setattr(sender, "_SLOW_SEND", 60)  # on a busy machine, too
     receive = backend._receive
     backend._receive = lambda request: time.sleep(0.005) or receive(request)
     journal, _ = forwarding(backend, BacklogLimit(500), max_bytes=JOURNAL_BYTES)
@@ -104,7 +104,7 @@ def test_push_back_refuses_at_the_limit_and_loses_nothing(forwarding, backend, o
 
 
 def test_a_slow_judge_holds_back_at_most_half_of_the_limit(forwarding, backend, monkeypatch):
-    monkeypatch.setattr(notes, "_PATIENCE", 60)
+    monkeypatch.setattr(enrich, "_PATIENCE", 60)
     journal, forwarder = forwarding(backend, BacklogLimit(6000))
     forwarder.enricher.note(0, [])  # it has begun, and gets no further
     fill(journal, range(5))

@@ -8,11 +8,11 @@ import urllib3
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward.enrich import Enricher
-from loopwatch_processor.forward.signal_spans import _signal_span
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.serve.child import ChildProcessor
+from loopwatch_processor.transport.forward.enrich import Enricher
+from loopwatch_processor.transport.forward.signal_spans import _signal_span
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend, ServerTls
 from tests.support.serving import runs_counted, send, send_bytes
 from tests.support.spans import ABSENT, ERROR, GOOD, batch, judge, judge_batches, request, run

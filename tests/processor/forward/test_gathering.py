@@ -4,7 +4,7 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from tests.processor.receive.payloads import LOGS, span, traces
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend
 from tests.support.serving import eventually

@@ -8,8 +8,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from loopwatch_core.attributes import QUARANTINE_CONTENT
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.forward.withholding import Withholder
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.forward.withholding import Withholder
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 from tests.support.backends import FakeGrpcBackend
 from tests.support.spans import ERROR, batch, key_values, run

@@ -1,4 +1,4 @@
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 
 
 def numbered(number, size=100, kind=BatchKind.TRACES):

@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch_processor.journal import Journal
+from loopwatch_processor.transport.journal import Journal
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import JournalFull
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.journal import JournalFull
 from tests.processor.journal.batches import entries, fill, flip_byte, numbers, segment_files
 
 SEGMENT_HEADER = 12
@@ -15,8 +15,8 @@ RECORD = 133
 
 ENDLESS_WRITERS = """
 import itertools, os, pathlib, sys, threading
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import Journal
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.journal import Journal
 
 journal = Journal(pathlib.Path(sys.argv[1]), segment_bytes=1 << 20)
 counter = itertools.count(int(sys.argv[2]))
@@ -32,8 +32,8 @@ for _ in range(3):
 
 WRITER_ON_A_SMALL_DISK = """
 import pathlib, resource, sys
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import Journal, JournalFull
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.journal import Journal, JournalFull
 
 journal = Journal(pathlib.Path(sys.argv[1]))
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))

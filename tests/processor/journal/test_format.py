@@ -2,7 +2,7 @@
 
 import time
 
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from tests.processor.journal.batches import entries
 
 SEGMENT_NAME = "00000000000000000000.segment"

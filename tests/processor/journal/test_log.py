@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import Journal, JournalFull
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.journal import Journal, JournalFull
 from tests.processor.journal.batches import entries, fill, numbered, numbers, segment_files
 
 

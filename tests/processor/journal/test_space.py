@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.journal import JournalFull
+from loopwatch_processor.otlp.batch import BatchKind
+from loopwatch_processor.transport.journal import JournalFull
 from tests.processor.journal.batches import entries, fill, flip_byte, numbered, numbers, segment_files
 
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.learning.llm import Llm, LlmError, LlmRefusedError
 from tests.support.scripted_llm import scripted_llm
 

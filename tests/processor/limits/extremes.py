@@ -7,7 +7,7 @@ from functools import cache
 import grpc
 import urllib3
 
-from loopwatch_processor.wire_format import delimited
+from loopwatch_processor.otlp.wire_format import delimited
 from tests.support.serving import EXPORT
 from tests.support.spans import GOOD, Trace, run
 

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import Journal
-from loopwatch_processor.receive import Intake
-from loopwatch_processor.wire_format import delimited
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.otlp.wire_format import delimited
+from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.transport.receive import Intake
 from tests.processor.limits.extremes import attribute, deep_value, request_of
 from tests.support.spans import ERROR, GOOD, json_line, judge_batches, run
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from loopwatch_processor.dialects.bounds import MAX_ATTRIBUTE
+from loopwatch_processor.pipeline.dialects.values import MAX_ATTRIBUTE
 from loopwatch_processor.serve.child import ChildProcessor, clean_environment
 from tests.processor.limits import extremes
 from tests.processor.limits.extremes import JSON, MIB, SPANS, bomb, deep_result, export, post, request_of

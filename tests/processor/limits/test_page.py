@@ -4,20 +4,24 @@ import re
 from pathlib import Path
 
 from loopwatch._export import backlog
-from loopwatch_core import run_breakers, safe_yaml, tracker
-from loopwatch_core.settings import Settings
-from loopwatch_processor.chains import assembler
-from loopwatch_processor.control import watches
-from loopwatch_processor.dialects import bounds
-from loopwatch_processor.dialects.values import ALWAYS_READ, MAX_PARTS
-from loopwatch_processor.files import streams, unpacking
-from loopwatch_processor.listen import cheroot_server, reader
-from loopwatch_processor.metrics import limits, quota, recorder, series
-from loopwatch_processor.otlp_json import values
-from loopwatch_processor.receive import MAX_REQUEST_BYTES, census, grpc_reading, memory
-from loopwatch_processor.serve import pace
+from loopwatch_core.breakers import run
+from loopwatch_core.config import Settings, safe_yaml
+from loopwatch_core.signals import tracker
+from loopwatch_processor.common import limits
+from loopwatch_processor.fleet.control import streams as watches
+from loopwatch_processor.metrics import recorder, series
+from loopwatch_processor.metrics import series as quota
+from loopwatch_processor.otlp.files import streams
+from loopwatch_processor.otlp.files import streams as unpacking
+from loopwatch_processor.otlp.json import fields
+from loopwatch_processor.pipeline.chains import assembler
+from loopwatch_processor.pipeline.dialects import values as bounds
+from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ, MAX_PARTS
+from loopwatch_processor.serve import backpressure
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store import series as stored
+from loopwatch_processor.transport.listen import cheroot_server, request_reader
+from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES, grpc_receiver, size_limits
 
 PAGE = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
 ROWS = [
@@ -31,20 +35,20 @@ PROTOBUF_DEPTH = 100 // 2  # the library's limit, and two messages for each leve
 
 VALUES = {
     "request size": [MAX_REQUEST_BYTES],
-    "records in a request": [census.MAX_RECORDS],
-    "fields in a request": [census.MAX_FIELDS, census.MAX_JSON_VALUES],
-    "requests in memory": [memory.SHARED_BYTES, memory.SMALL_REQUEST],
+    "records in a request": [size_limits.MAX_RECORDS],
+    "fields in a request": [size_limits.MAX_FIELDS, size_limits.MAX_JSON_VALUES],
+    "requests in memory": [size_limits.SHARED_BYTES, size_limits.SMALL_REQUEST],
     "journal": [DEFAULTS.journal_size],
-    "judging lag": [pace.LONGEST_LAG, pace.ALWAYS_TAKEN],
-    "HTTP headers": [reader.MAX_HEAD_BYTES, reader.PATIENCE],
-    "HTTP body": [reader.SLOWEST_BODY, reader.PATIENCE],
+    "judging lag": [backpressure.LONGEST_LAG, backpressure.ALWAYS_TAKEN],
+    "HTTP headers": [request_reader.MAX_HEAD_BYTES, request_reader.PATIENCE],
+    "HTTP body": [request_reader.SLOWEST_BODY, request_reader.PATIENCE],
     "gRPC messages being read": [
-        grpc_reading.LARGE_OR_NEW_AT_ONCE,
-        grpc_reading.LARGE_BYTES,
-        grpc_reading.SLOW_AT_ONCE,
-        grpc_reading.SLOW_SECONDS,
-        grpc_reading.QUICK_AT_ONCE,
-        reader.PATIENCE,
+        grpc_receiver.LARGE_OR_NEW_AT_ONCE,
+        grpc_receiver.LARGE_BYTES,
+        grpc_receiver.SLOW_AT_ONCE,
+        grpc_receiver.SLOW_SECONDS,
+        grpc_receiver.QUICK_AT_ONCE,
+        request_reader.PATIENCE,
     ],
     "HTTP connections": [cheroot_server.MAX_CONNECTIONS],
     "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [watches.MOST_WATCHERS],
@@ -52,7 +56,7 @@ VALUES = {
     "parts of an attribute": [MAX_PARTS, ALWAYS_READ],
     "attributes of a span": [bounds.MAX_KEYS],
     "depth of a result": [bounds.MAX_DEPTH],
-    "depth of an attribute": [values.MAX_DEPTH, PROTOBUF_DEPTH],
+    "depth of an attribute": [fields.MAX_DEPTH, PROTOBUF_DEPTH],
     "spans in a trace": [assembler.MAX_SPANS_PER_TRACE],
     "open traces": [DEFAULTS.open_memory],
     "length of a label value": [series.MAX_VALUE_LENGTH],
@@ -67,7 +71,7 @@ VALUES = {
     "spans that wait to be sent": [backlog.CAPACITY],
     "waiting at exit": [backlog.EXIT_SECONDS],
     "failures that a run follows": [tracker.MAX_WATCHES, tracker.MAX_PARALLEL_FAILURES],
-    "invocations of agents in one run, for its breakers": [run_breakers.MAX_LANES],
+    "invocations of agents in one run, for its breakers": [run.MAX_LANES],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
     "a gzip file's growth": [unpacking._BYTES_PER_BYTE, unpacking._FREE_BYTES],
     "lines and objects in a gzip file": [unpacking._STARTS_PER_BYTE, unpacking._FREE_STARTS],

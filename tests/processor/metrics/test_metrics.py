@@ -4,12 +4,14 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from werkzeug.test import Client
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.metrics import catalogue, limits, quota, series
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common import limits
+from loopwatch_processor.metrics import catalogue, series
+from loopwatch_processor.metrics import series as quota
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import EXPIRE_AFTER, Recorder
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve.child import Scrape
 from tests.support.spans import ERROR, GOOD, batch, run
 

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.journal import Journal
-from loopwatch_processor.listen import HttpServer, ListenAddress
-from loopwatch_processor.receive import GrpcReceiver, Intake, otlp_http_app
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress
+from loopwatch_processor.transport.receive import GrpcReceiver, Intake, otlp_http_app
 
 JOURNAL_BYTES = 1 << 20
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import grpc
 import pytest
 
-from loopwatch_processor.listen import HttpServer, ListenAddress, Tls
 from loopwatch_processor.serve.child import ChildProcessor
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress, Tls
 from tests.processor.receive.payloads import LOGS, TRACES, span, traces
 from tests.support.guarded import ADMIN_TOKEN, TOKEN, TOKENS, Certificates, receivers
 from tests.support.serving import EXPORT

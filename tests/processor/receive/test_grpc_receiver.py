@@ -4,8 +4,8 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.receive import MAX_REQUEST_BYTES
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES
 from tests.processor.receive.payloads import HALF_VALID_TRACES, LOGS, NOT_PROTOBUF, TRACES, span, traces
 from tests.support.serving import eventually
 

@@ -12,8 +12,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.receive import MAX_REQUEST_BYTES
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES
 from tests.processor.receive.payloads import HALF_VALID_TRACES, LOGS, NOT_PROTOBUF, TRACES, span, traces
 
 PROTOBUF = "application/x-protobuf"

@@ -1,8 +1,8 @@
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.receive.refusals import Invalid, PushedBack
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.transport.receive.refusals import Invalid, PushedBack
 from tests.processor.receive.payloads import HALF_VALID_TRACES, NOT_PROTOBUF, TRACES, UNKNOWN_FIELD, span, traces
 
 

@@ -11,12 +11,12 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from loopwatch_processor.batch import Batch, BatchKind
-from loopwatch_processor.listen import ListenAddress, cheroot_server, reader
-from loopwatch_processor.metrics import limits
-from loopwatch_processor.receive import GrpcReceiver, census, grpc_reading, memory
-from loopwatch_processor.receive.refusals import PushedBack, TooLarge
-from loopwatch_processor.wire_format import delimited
+from loopwatch_processor.common import limits
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.otlp.wire_format import delimited
+from loopwatch_processor.transport.listen import ListenAddress, cheroot_server, request_reader
+from loopwatch_processor.transport.receive import GrpcReceiver, grpc_receiver, size_limits
+from loopwatch_processor.transport.receive.refusals import PushedBack, TooLarge
 from tests.processor.limits.extremes import JSON, MIB, attribute, bomb, export, json_request, post, request_of
 from tests.processor.receive.payloads import NOT_PROTOBUF, TRACES, span
 from tests.support.serving import EXPORT, eventually
@@ -76,7 +76,7 @@ def test_a_bomb_is_refused_and_counted_on_each_transport(grpc_address, http_addr
 )
 @pytest.mark.parametrize("kind", [BatchKind.TRACES, BatchKind.LOGS])
 def test_too_many_records_are_refused_before_they_reach_the_journal(intake, journaled, monkeypatch, payload, kind):
-    monkeypatch.setattr(census, "MAX_RECORDS", 100)
+    monkeypatch.setattr(size_limits, "MAX_RECORDS", 100)
     with pytest.raises(TooLarge, match="over 100 spans, log records, scopes and resources"):
         intake.accept(Batch(kind, payload))
     assert not journaled()
@@ -95,15 +95,15 @@ def test_too_many_records_are_refused_before_they_reach_the_journal(intake, jour
     ids=["empty attributes", "attributes", "keys", "an event's", "a resource's", "after a damaged span"],
 )
 def test_fields_are_counted_wherever_they_are(intake, monkeypatch, part):
-    monkeypatch.setattr(census, "MAX_FIELDS", 1000)
+    monkeypatch.setattr(size_limits, "MAX_FIELDS", 1000)
     intake.accept(Batch(BatchKind.TRACES, part(980)))
     with pytest.raises(TooLarge, match="over 1,000 fields"):
         intake.accept(Batch(BatchKind.TRACES, part(1001)))
 
 
 def test_json_values_are_counted_but_not_those_inside_strings(intake, monkeypatch):
-    monkeypatch.setattr(census, "MAX_JSON_VALUES", 1000)
-    monkeypatch.setattr(census, "_PIECE_BYTES", 7)
+    monkeypatch.setattr(size_limits, "MAX_JSON_VALUES", 1000)
+    monkeypatch.setattr(size_limits, "_PIECE_BYTES", 7)
     content = json.dumps([{"path": "C:\\"}] * 1000) + "\\"
     good = {"traceId": "ab" * 16, "spanId": "cd" * 8, "name": content}
     assert not intake.accept_json(BatchKind.TRACES, json_request(good)).rejected
@@ -119,23 +119,23 @@ def test_a_damaged_record_costs_only_itself(intake, journaled, kind):
 
 
 def test_large_requests_share_memory_while_one_can_always_finish_and_small_ones_never_wait(monkeypatch, hits):
-    monkeypatch.setattr(memory, "_WAIT_SECONDS", 0)
-    shared = memory.RequestMemory()
-    within, beyond, late, small, again = (memory.MemoryReservation(shared) for _ in range(5))
-    within.grow(memory.SHARED_BYTES)
+    monkeypatch.setattr(size_limits, "_WAIT_SECONDS", 0)
+    shared = size_limits.RequestMemory()
+    within, beyond, late, small, again = (size_limits.MemoryReservation(shared) for _ in range(5))
+    within.grow(size_limits.SHARED_BYTES)
     beyond.grow(2 * MIB)
-    beyond.grow(memory.SHARED_BYTES)
-    small.grow(memory.SMALL_REQUEST)
+    beyond.grow(size_limits.SHARED_BYTES)
+    small.grow(size_limits.SMALL_REQUEST)
     with pytest.raises(PushedBack):
         late.grow(2 * MIB)
     beyond.release()
-    again.grow(2 * memory.SHARED_BYTES)
+    again.grow(2 * size_limits.SHARED_BYTES)
     assert hits() == {"request_memory": 1}
 
 
 def test_a_request_without_room_is_told_to_retry_and_frees_its_room(intake, http_address, grpc_address, monkeypatch):
-    monkeypatch.setattr(memory, "_WAIT_SECONDS", 0)
-    monkeypatch.setattr(memory, "SHARED_BYTES", 0)
+    monkeypatch.setattr(size_limits, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(size_limits, "SHARED_BYTES", 0)
     large = gzip.compress(delimited(15, bytes(2 * MIB)))
     with intake.counting("http", BatchKind.TRACES) as claim:
         claim.grow(2 * MIB)
@@ -154,7 +154,7 @@ def test_unfinished_headers_hold_no_worker(connect, http_address):
 
 
 def test_headers_that_trickle_for_too_long_are_cut_off(connect, monkeypatch, hits):
-    monkeypatch.setattr(reader, "PATIENCE", 0.1)
+    monkeypatch.setattr(request_reader, "PATIENCE", 0.1)
     slow = connect()
     slow.sendall(HEAD)
     with pytest.raises(ConnectionError):
@@ -163,7 +163,7 @@ def test_headers_that_trickle_for_too_long_are_cut_off(connect, monkeypatch, hit
 
 
 def test_a_body_that_trickles_is_cut_off_and_frees_its_worker(connect, http_address, monkeypatch, hits, counted):
-    monkeypatch.setattr(reader, "PATIENCE", 0.2)
+    monkeypatch.setattr(request_reader, "PATIENCE", 0.2)
     slow = connect()
     slow.sendall(HEAD + b"Content-Length: 1000000\r\n\r\n")
     eventually(lambda: slow.sendall(b"x") or hits())
@@ -174,7 +174,7 @@ def test_a_body_that_trickles_is_cut_off_and_frees_its_worker(connect, http_addr
 
 
 def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted):
-    monkeypatch.setattr(reader, "PATIENCE", 0.1)
+    monkeypatch.setattr(request_reader, "PATIENCE", 0.1)
     released = threading.Event()
     with grpc.insecure_channel(str(grpc_address)) as channel:
         call = channel.stream_unary(EXPORT)
@@ -187,7 +187,7 @@ def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted)
 
 @pytest.mark.parametrize("others", ["new", "slow"])
 def test_a_quick_grpc_sender_does_not_wait_for_others_that_stall(grpc_address, monkeypatch, others):
-    monkeypatch.setattr(reader, "PATIENCE", 600)
+    monkeypatch.setattr(request_reader, "PATIENCE", 600)
     released = threading.Event()
     with ExitStack() as stack:
         stack.callback(released.set)
@@ -196,7 +196,7 @@ def test_a_quick_grpc_sender_does_not_wait_for_others_that_stall(grpc_address, m
             for _ in range(2)
         )
         for channel, slow_after in {quick: 600, **({other: -1} if others == "slow" else {})}.items():
-            monkeypatch.setattr(grpc_reading, "SLOW_SECONDS", slow_after)
+            monkeypatch.setattr(grpc_receiver, "SLOW_SECONDS", slow_after)
             channel.unary_unary(EXPORT)(TRACES, timeout=60)
         stalled = [other.stream_unary(EXPORT).future(iter(released.wait, True), timeout=60) for _ in range(10)]
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):  # once they have taken all of their places

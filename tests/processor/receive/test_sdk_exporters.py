@@ -7,8 +7,8 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from loopwatch_processor.batch import BatchKind
-from loopwatch_processor.journal import JournalFull
+from loopwatch_processor.otlp.batch import BatchKind
+from loopwatch_processor.transport.journal import JournalFull
 
 EXPORTERS = "opentelemetry.exporter.otlp.proto"
 

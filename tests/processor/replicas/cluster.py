@@ -9,7 +9,7 @@ import grpc
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from sqlalchemy import select
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.serve.child import ChildProcessor, Scrape
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.rows import Filter

@@ -9,11 +9,10 @@ import psycopg
 import pytest
 
 from benchmarks.fleet_agent import AgentProcess
-from loopwatch_core.fleet.names import BreakerId
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
-from loopwatch_processor.learning.policies.values import Value
-from loopwatch_processor.store.chores import GIVEN_UP_AFTER
+from loopwatch_core.breakers.fleet.policy import BreakerId
+from loopwatch_processor.fleet.breakers.fleet import Fleet
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference, Value
+from loopwatch_processor.store.scheduler import GIVEN_UP_AFTER
 from loopwatch_processor.store.store import Store
 from tests.processor.replicas.cluster import PATIENCE, contents_of, differences
 from tests.processor.replicas.runs import varied_runs

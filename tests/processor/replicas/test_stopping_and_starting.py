@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 import urllib3
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.serve import last_runs
 from loopwatch_processor.serve import processor as serving
+from loopwatch_processor.serve import shutdown
 from loopwatch_processor.serve.child import Scrape
 from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.processor import Processor
@@ -38,7 +38,7 @@ def given_and_stopped(settings, spans, monkeypatch):
     def wait(_seconds):
         seen.scrape, seen.ready = Scrape(get(processor, "/metrics").data.decode()), get(processor, "/readyz").status
 
-    monkeypatch.setattr(last_runs, "time", SimpleNamespace(sleep=wait))
+    monkeypatch.setattr(shutdown, "time", SimpleNamespace(sleep=wait))
     processor.start()
     try:
         for span in spans:

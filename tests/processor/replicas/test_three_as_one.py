@@ -9,8 +9,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from loopwatch_core.attributes import SCOPE
-from loopwatch_processor import otlp_json
 from loopwatch_processor.metrics.catalogue import ABOUT_AGENTS, SPANS
+from loopwatch_processor.otlp import json
 from tests.processor.replicas.cluster import DRIFT, Cluster, differences
 from tests.processor.replicas.runs import evaluations_of, varied_runs
 from tests.shared.conftest import SHARED
@@ -29,7 +29,7 @@ def real_traces():
             continue
         with gzip.open(path) as lines:
             for line in itertools.islice(lines, 0, None, 5):
-                yield ExportTraceServiceRequest.FromString(otlp_json.decode(line).batch.payload)
+                yield ExportTraceServiceRequest.FromString(json.decode(line).batch.payload)
 
 
 def requests():

@@ -6,9 +6,9 @@ import json
 
 import pytest
 
-from loopwatch_processor import terminal
+from loopwatch_processor.common import terminal
+from loopwatch_processor.common.wording import percent
 from loopwatch_processor.report.as_text import text_report
-from loopwatch_processor.wording import percent
 from tests.support.serving import loopwatch
 from tests.support.spans import ABSENT, ERROR, GOOD, LONG_ERROR, Trace, json_line, judge, run
 

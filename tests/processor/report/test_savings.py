@@ -2,11 +2,11 @@
 
 import json
 
-from loopwatch_core.rules import Limits, Rules
-from loopwatch_processor.chains.assembler import NO_HURRY
+from loopwatch_core.config.tool_rules import Limits, Rules
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.report.as_text import text_report
 from tests.support.serving import loopwatch
 from tests.support.spans import ADMISSION, ERROR, GOOD, SECOND, Trace, batch, json_line, judge, run

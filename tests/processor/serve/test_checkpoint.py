@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
-from loopwatch_core.rules import Rules
-from loopwatch_processor.chains.assembler import Horizons
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from tests.support.spans import ERROR, batch, run
 

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
 
-from loopwatch_processor.listen import HttpServer, ListenAddress
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.serve.web import MAX_VISITS, WEB_THREADS, web_app
+from loopwatch_processor.serve.processor import MAX_VISITS, WEB_THREADS, web_app
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress
 
 
 def test_slow_pages_leave_room_for_the_scrape_and_the_probes():

@@ -8,8 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import loopwatch_processor.serve.processor  # noqa: F401  every stage adds its tables
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
 from loopwatch_processor.store import migrations, schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
@@ -25,7 +25,7 @@ def test_the_migrations_build_the_schema(database):
 @pytest.mark.slow
 def test_processes_that_start_together_migrate_once(store_settings):
     script = (
-        "import sys; from loopwatch_core.settings import Settings\n"
+        "import sys; from loopwatch_core.config import Settings\n"
         "from loopwatch_processor.store.database import Database\n"
         "Database.open(Settings(data=sys.argv[1], database_url=sys.argv[2] or None))"
     )

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from loopwatch_core import attributes as ours
-from loopwatch_core.rules import Rules
-from loopwatch_processor.chains.assembler import NO_HURRY
-from loopwatch_processor.metrics import limits
-from loopwatch_processor.pipeline import Pipeline
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common import limits
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.rows import Filter

@@ -6,8 +6,8 @@ from html import unescape
 from werkzeug.test import Client
 
 from loopwatch_core import attributes as ours
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
 from loopwatch_processor.web import site
 from tests.support.spans import ADMISSION, ERROR, GOOD, INVENTION, Trace, batch
 from tests.support.stores import blocked_run

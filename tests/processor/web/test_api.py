@@ -1,7 +1,7 @@
 import pytest
 
-from loopwatch_core.rules import Rules
-from loopwatch_processor.access import Access
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.access import Access
 from tests.processor.test_periods import in_berlin  # noqa: F401
 from tests.processor.web.samples import blocked, client_of, misrouted, trace_of
 from tests.support.spans import ERROR, GOOD, batch, judge_batches, run

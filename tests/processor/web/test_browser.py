@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
-from loopwatch_processor.breakers.fleet import Fleet
-from loopwatch_processor.listen import HttpServer, ListenAddress
+from loopwatch_core.breakers.fleet.policy import BreakerId
+from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.fleet.breakers.fleet import Fleet
 from loopwatch_processor.report.as_html import html_report
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.transport.listen import HttpServer, ListenAddress
 from loopwatch_processor.web import site
 from tests.processor.web.samples import THEN, blocked, long_run, misrouted, trace_of
 from tests.support.spans import batch

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from loopwatch_processor.access import Access
+from loopwatch_processor.common.access import Access
 from loopwatch_processor.web.app import all_routes
 from tests.processor.web.samples import blocked, client_of
 from tests.support.stores import store_of

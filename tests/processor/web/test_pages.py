@@ -6,10 +6,10 @@ from importlib.resources import files
 import pytest
 from sqlalchemy import text
 
-from loopwatch_core.findings import CATALOGUE
-from loopwatch_core.rules import Rules
-from loopwatch_core.settings import Settings
-from loopwatch_processor.breakers.fleet import Fleet
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_processor.fleet.breakers.fleet import Fleet
 from tests.processor.web.samples import THEN, blocked, client_of, misrouted, text_of, trace_of
 from tests.support.spans import ADMISSION, ERROR, GOOD, batch, run
 from tests.support.stores import store_of

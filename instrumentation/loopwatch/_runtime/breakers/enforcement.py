@@ -13,11 +13,12 @@ from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core import attributes as names
-from loopwatch_core import masking, standard_result
-from loopwatch_core.lane_breakers import Trip, put_bounded
-from loopwatch_core.pinned import pin
-from loopwatch_core.rules import OnOpen, ToolRule
-from loopwatch_core.verdicts import BREAKER_OPEN
+from loopwatch_core.breakers import messages
+from loopwatch_core.breakers.invocation import Trip, put_bounded
+from loopwatch_core.breakers.messages import pin
+from loopwatch_core.config.tool_rules import OnOpen, ToolRule
+from loopwatch_core.outcome.verdicts import BREAKER_OPEN
+from loopwatch_core.text import masking
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ def blocked_result(call: Call, next_step: str = "") -> str:
     """The standard failed result for a call that has an action."""
     assert call.stop is not None
     advice = next_step or (not call.stop.ends_run and rule_of(call).next_step) or call.stop.next_step
-    return standard_result.for_blocked_call(call.step.name, call.stop.why, advice)
+    return messages.for_blocked_call(call.step.name, call.stop.why, advice)
 
 
 @guarded
@@ -69,8 +70,8 @@ def block(call: Call, result: str, *, ends_run: bool = False, counts: bool = Tru
         is_too_many = counts and run.breakers.count_blocked(step) >= run.rules.limits.max_blocked_calls
         if (ends_run or is_too_many) and _ending_of(call) is None:
             why = f"the run has ended, as {step.name} is blocked"
-            farewell = rule_of(call).end_message or standard_result.END_MESSAGE
-            run.breakers.end(step.run, Trip("stuck_loop", why, standard_result.STOP, step.start, True, farewell))
+            farewell = rule_of(call).end_message or messages.END_MESSAGE
+            run.breakers.end(step.run, Trip("stuck_loop", why, messages.STOP, step.start, True, farewell))
             trips.log_event(call.span, True, why)
     call.end()
 
@@ -97,7 +98,7 @@ def rewritten_result(call: Call) -> str | None:
     call.raw = None
     if not (step.verdict.silent and rule_of(call).rewrite_silent) or step.inner or call.is_filtered or step.blocked_by:
         return None
-    return standard_result.for_silent_failure(step, masking.render(raw), rule_of(call))
+    return messages.for_silent_failure(step, masking.render(raw), rule_of(call))
 
 
 # Model calls
@@ -160,4 +161,4 @@ def _ending_of(operation: Operation) -> Trip | None:
 
 def _end_message(operation: Operation) -> str:
     ending = _ending_of(operation)
-    return (ending and ending.farewell) or operation.run.rules.default.end_message or standard_result.END_MESSAGE
+    return (ending and ending.farewell) or operation.run.rules.default.end_message or messages.END_MESSAGE

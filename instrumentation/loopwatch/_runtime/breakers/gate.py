@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from loopwatch._control import FleetView, Open
 from loopwatch._faults import guarded
 from loopwatch_core import attributes as names
-from loopwatch_core.fleet.names import as_key
-from loopwatch_core.results import literals
-from loopwatch_core.standard_result import DO_WITHOUT
+from loopwatch_core.breakers.fleet.policy import as_key
+from loopwatch_core.breakers.messages import DO_WITHOUT
+from loopwatch_core.text import literals
 
 if TYPE_CHECKING:
     from loopwatch._runtime.steps.operation import Operation

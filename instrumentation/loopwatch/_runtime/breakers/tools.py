@@ -22,8 +22,8 @@ from loopwatch._runtime.breakers.steering import (
     call_hook,
 )
 from loopwatch._runtime.steps.calls import Call
-from loopwatch_core.exceptions import Raised
-from loopwatch_core.standard_result import DO_WITHOUT
+from loopwatch_core.breakers.messages import DO_WITHOUT
+from loopwatch_core.outcome.exceptions import Raised
 
 _replaced: ContextVar[tuple[str, ...]] = ContextVar("loopwatch.replaced", default=())  # so that fallbacks cannot circle
 

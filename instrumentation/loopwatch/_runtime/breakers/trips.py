@@ -7,8 +7,8 @@ from loopwatch._export.span import Span
 from loopwatch._faults import log
 from loopwatch._runtime.carrying import remote
 from loopwatch_core import attributes as names
-from loopwatch_core.lane_breakers import Trip
-from loopwatch_core.steps import Step
+from loopwatch_core.breakers.invocation import Trip
+from loopwatch_core.model.steps import Step
 
 if TYPE_CHECKING:
     from loopwatch._runtime.runs.run import Run

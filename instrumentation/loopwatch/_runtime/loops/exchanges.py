@@ -13,7 +13,7 @@ from loopwatch._runtime.steps.calls import begin_call
 from loopwatch._runtime.steps.models import ModelCall, begin_model
 from loopwatch._runtime.steps.operation import open_parent
 from loopwatch._runtime.steps.requests import Asked
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 AGENT_NAME: Final = "assistant"
 

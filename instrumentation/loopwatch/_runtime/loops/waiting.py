@@ -14,7 +14,7 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.requests import Asked
-from loopwatch_core.arguments import Arguments
+from loopwatch_core.model.arguments import Arguments
 
 IDLE_SECONDS = 240.0
 MAX_LOOPS = 1024

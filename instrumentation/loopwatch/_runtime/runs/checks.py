@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from loopwatch_core.memories import check_write
-from loopwatch_core.prompts import Prompt
-from loopwatch_core.reflections import check_reflection
-from loopwatch_core.results.plain import Flattener
-from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Finding, Step
-from loopwatch_core.trajectories import Trajectory
+from loopwatch_core.checks.memories import check_write
+from loopwatch_core.checks.reflections import check_reflection
+from loopwatch_core.checks.trajectories import Trajectory
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.prompts import Prompt
+from loopwatch_core.model.steps import Finding, Step
+from loopwatch_core.text.plain import Flattener
 
 
 def findings_of(step: Step, trajectory: Trajectory | None, rules: Rules) -> list[Finding]:

@@ -4,7 +4,7 @@ import json
 from typing import Final
 
 from loopwatch._runtime.runs.run import Run
-from loopwatch_core import masking
+from loopwatch_core.text import masking
 
 _QUESTION: Final = "gen_ai.input.messages"
 _ANSWER: Final = "gen_ai.output.messages"

@@ -3,9 +3,9 @@
 from time import monotonic
 from typing import Final
 
-from loopwatch_core.conversations import Conversations
-from loopwatch_core.follow_ups import FollowUp, follow_up
-from loopwatch_core.trajectories import Trajectory
+from loopwatch_core.bounded import Conversations
+from loopwatch_core.checks.follow_ups import FollowUp, follow_up
+from loopwatch_core.checks.trajectories import Trajectory
 
 _LONGEST_RUN: Final = 600.0  # seconds. The processor, which knows when the answer came, applies the window itself
 _KEPT_OF_A_QUESTION: Final = 1_000  # more than is ever compared

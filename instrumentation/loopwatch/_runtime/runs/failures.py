@@ -3,9 +3,9 @@
 from collections import OrderedDict
 from typing import Final
 
-from loopwatch_core.pinned import is_mended_by
-from loopwatch_core.rules import Rules
-from loopwatch_core.steps import Step
+from loopwatch_core.breakers.messages import is_mended_by
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.steps import Step
 
 _CONVERSATIONS: Final = 512
 _EACH: Final = 8

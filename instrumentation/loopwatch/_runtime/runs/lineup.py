@@ -3,7 +3,7 @@
 from typing import Final
 
 from loopwatch._export.span import Span
-from loopwatch_core.steps import Step
+from loopwatch_core.model.steps import Step
 
 _MAX_CALLS: Final = 128
 

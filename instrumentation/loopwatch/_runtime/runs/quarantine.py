@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from loopwatch._export.span import Outlet, Span
 from loopwatch._runtime.runs import spans
 from loopwatch_core import attributes as names
-from loopwatch_core import masking
-from loopwatch_core.steps import Signal, Step
+from loopwatch_core.model.steps import Signal, Step
+from loopwatch_core.text import masking
 
 _MAX_KEPT: Final = 128
 

@@ -19,12 +19,12 @@ from loopwatch._runtime.runs.quarantine import Quarantine
 from loopwatch._runtime.runs.small_data import read_result
 from loopwatch._runtime.runs.tracking import Tracking
 from loopwatch_core import attributes
-from loopwatch_core.grounding import leaves_a_gap
-from loopwatch_core.results import ResultSummary, read_text
-from loopwatch_core.run_breakers import RunBreakers
-from loopwatch_core.steps import Step
+from loopwatch_core.breakers.run import RunBreakers
+from loopwatch_core.checks.grounding import leaves_a_gap
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome import ResultSummary, read_text
+from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_core.watch import SignalTrail
 
 _MAX_READINGS: Final = 64
 _MAX_RECENT: Final = 32

@@ -4,8 +4,8 @@ from typing import Any, Final
 
 import msgspec
 
-from loopwatch_core.arguments import Arguments, arguments_of_data, arguments_of_text, arguments_of_value
-from loopwatch_core.results import ResultSummary, read_text, read_value
+from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text, arguments_of_value
+from loopwatch_core.outcome import ResultSummary, read_text, read_value
 
 _MAX_FIELDS: Final = 64
 _MAX_TEXT: Final = 1024

@@ -7,11 +7,11 @@ from typing import Final
 from loopwatch._export.span import Attributes, Event, Span
 from loopwatch._runtime.session import Session
 from loopwatch_core import attributes as names
-from loopwatch_core import masking
-from loopwatch_core.drift import hide_field_names
-from loopwatch_core.fingerprints import digest
-from loopwatch_core.loops import result_digest
-from loopwatch_core.steps import Finding, Signal, Step
+from loopwatch_core.checks.drift import hide_field_names
+from loopwatch_core.checks.loops import result_digest
+from loopwatch_core.model.steps import Finding, Signal, Step
+from loopwatch_core.text import masking
+from loopwatch_core.text.fingerprints import digest
 
 _MAX_NAME: Final = 128
 _AGENT: Final = "gen_ai.agent.name"

@@ -5,8 +5,8 @@ from contextvars import ContextVar
 from typing import Final, NamedTuple
 
 from loopwatch._export.span import Span
-from loopwatch_core import policies
 from loopwatch_core.attributes import POLICY_VERSION
+from loopwatch_core.shared import policies
 
 _CONVERSATION: Final = "gen_ai.conversation.id"
 _HOLDS_FOR: Final = 60.0  # a reading older than this must not keep a rollback from a run

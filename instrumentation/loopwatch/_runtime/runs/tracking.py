@@ -9,12 +9,12 @@ from loopwatch._runtime.runs import checks, spans
 from loopwatch._runtime.runs.failures import left_open
 from loopwatch._runtime.runs.lineup import Lineup
 from loopwatch_core import attributes
-from loopwatch_core.findings import findings_of_verdict
-from loopwatch_core.run_breakers import RunBreakers
-from loopwatch_core.steps import Step
-from loopwatch_core.tracker import Resolved, Tracker
-from loopwatch_core.trajectories import Trajectory
-from loopwatch_core.watch import SignalTrail
+from loopwatch_core.breakers.run import RunBreakers
+from loopwatch_core.checks.trajectories import Trajectory
+from loopwatch_core.model.findings import findings_of_verdict
+from loopwatch_core.model.steps import Step
+from loopwatch_core.signals.tracker import Resolved, Tracker
+from loopwatch_core.signals.trail import SignalTrail
 
 if TYPE_CHECKING:
     from loopwatch._runtime.runs.run import Run

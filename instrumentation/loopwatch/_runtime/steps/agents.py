@@ -6,9 +6,8 @@ from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.steps.operation import Operation, open_parent
-from loopwatch_core.prompts import Reply
-from loopwatch_core.routing import judge_update
-from loopwatch_core.verdicts import OK, Verdict
+from loopwatch_core.model.prompts import Reply
+from loopwatch_core.outcome.verdicts import OK, Verdict, judge_update
 
 
 class Agent(Operation):

@@ -13,12 +13,12 @@ from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.operation import Operation, open_parent
 from loopwatch._runtime.steps.requests import Asked
 from loopwatch._runtime.steps.returns import promises_value
-from loopwatch_core.arguments import Arguments
-from loopwatch_core.exceptions import Raised
-from loopwatch_core.results import literals
-from loopwatch_core.steps import Step
-from loopwatch_core.tool_names import handoff_target
-from loopwatch_core.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
+from loopwatch_core.model.arguments import Arguments
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.tool_names import handoff_target
+from loopwatch_core.outcome.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
+from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import ACTIONS, Kind
 
 

@@ -10,12 +10,12 @@ from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.operation import Operation, open_parent
 from loopwatch_core import attributes as names
-from loopwatch_core import masking
-from loopwatch_core.delivery import compare
-from loopwatch_core.guardrails import judge_filter, judge_filter_error, source_of
-from loopwatch_core.results import ResultSummary
-from loopwatch_core.steps import Step
-from loopwatch_core.verdicts import BLOCKED, OK, Verdict
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.verdicts import BLOCKED, OK, Verdict
+from loopwatch_core.signals.delivery import compare
+from loopwatch_core.signals.guardrails import judge_filter, judge_filter_error, source_of
+from loopwatch_core.text import masking
 
 
 class Guardrail(Call):

@@ -9,11 +9,11 @@ from loopwatch._runtime.runs import checks, dialogue, spans
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.operation import Operation, open_parent
 from loopwatch._runtime.steps.requests import Asked, Requests
-from loopwatch_core import prompts
-from loopwatch_core.delivery import appears_in
-from loopwatch_core.follow_ups import question_in
-from loopwatch_core.grounding import check_answer
-from loopwatch_core.prompts import Reply, ToolRequest, clip_answer
+from loopwatch_core.checks.follow_ups import question_in
+from loopwatch_core.checks.grounding import check_answer
+from loopwatch_core.model import prompts
+from loopwatch_core.model.prompts import Reply, ToolRequest, clip_answer
+from loopwatch_core.signals.delivery import appears_in
 
 
 class PromptBuilder(prompts.PromptBuilder):

@@ -10,9 +10,9 @@ from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.run import Run
 from loopwatch._runtime.session import Session
 from loopwatch._runtime.steps.requests import Requests
-from loopwatch_core.exceptions import Raised
-from loopwatch_core.steps import Step
-from loopwatch_core.verdicts import OK, Verdict, judge_raised
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.verdicts import OK, Verdict, judge_raised
 from loopwatch_core.vocabulary import UNKNOWN, Kind
 
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.arguments import Arguments, arguments_of_text, arguments_of_value
+from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 
 _MAX_LANES: Final = 256
 

@@ -17,7 +17,7 @@ from loopwatch import _faults
 from loopwatch._runtime import context
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps.calls import Call
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 _SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimizers
 _LIBRARY_FOLDERS: Final = (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from loopwatch._runtime.loops.transcripts import Answer, Transcript
 from loopwatch.frameworks._common import field
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 Body = dict[str, Any]
 

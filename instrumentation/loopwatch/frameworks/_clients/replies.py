@@ -10,7 +10,7 @@ from loopwatch._runtime.patching.hooks import Hooks
 from loopwatch._runtime.patching.wrappers import wrap
 from loopwatch.frameworks._clients.api import Api, error_of
 from loopwatch.frameworks._common import field
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 _unread: "WeakKeyDictionary[Any, Reader]" = WeakKeyDictionary()  # by HTTP response
 

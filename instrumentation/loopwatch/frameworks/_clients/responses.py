@@ -19,7 +19,7 @@ from loopwatch.frameworks._clients.api import (
 )
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks._steering import appended
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")

@@ -6,7 +6,7 @@ from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
 from loopwatch.frameworks.google_adk.steering import MODELS
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 _MADE_UP_BY_ADK = "adk-"
 

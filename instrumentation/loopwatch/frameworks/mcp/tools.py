@@ -6,7 +6,7 @@ from typing import Any
 from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.patching.observers import open_call
 from loopwatch.frameworks.mcp.steering import TOOLS
-from loopwatch_core.arguments import arguments_of_value
+from loopwatch_core.model.arguments import arguments_of_value
 
 
 def patch_session(module: Any, patches: Patches) -> None:

@@ -7,7 +7,7 @@ from loopwatch._runtime.patching.observers import observing, see_attempt
 from loopwatch._runtime.steps.interceptors import Rewrite, end_with_rewrites
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS
-from loopwatch_core.exceptions import Raised
+from loopwatch_core.outcome.exceptions import Raised
 
 _WRAPPED_ERRORS = ("ToolRetryError", "ToolFailedError")
 

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import Final, NamedTuple
 
 from loopwatch_core.errors import UsageError
-from loopwatch_core.excerpts import words
+from loopwatch_core.text.excerpts import words
 from loopwatch_processor.learning.admission.feedback import Feedback
 from loopwatch_processor.learning.documents import TextLoader, read_text, unknown_field, yaml_documents
 

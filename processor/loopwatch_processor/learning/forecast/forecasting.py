@@ -1,18 +1,102 @@
-"""Chooses between the model and the trend, and makes the forecast."""
+"""Makes the report on every service. As a program, it is the child process that `serve` leaves this work to."""
 
 import logging
-from collections.abc import Callable
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from math import isnan
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_processor.learning.forecast import trend
-from loopwatch_processor.learning.forecast.features import features
-from loopwatch_processor.learning.forecast.history import DAY, HORIZON, History
-from loopwatch_processor.learning.forecast.outlook import LOW_PERIODS_TO_ALERT, Backtest, Effect, Forecast
-from loopwatch_processor.rates import SIGNIFICANCE
+import msgspec
+
+from loopwatch_core.config import Settings
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.health import Figure
+from loopwatch_processor.compare import rates
+from loopwatch_processor.compare.measures import Scope
+from loopwatch_processor.compare.rates import SIGNIFICANCE, Share
+from loopwatch_processor.learning.forecast import model as trend
+from loopwatch_processor.learning.forecast.model import (
+    DAY,
+    FEWEST_EVALUATIONS,
+    HORIZON,
+    LOW_PERIODS_TO_ALERT,
+    WEEK,
+    Backtest,
+    Effect,
+    Forecast,
+    ForecastReport,
+    Histories,
+    History,
+    Outlook,
+    Verdict,
+    Week,
+    WeekComparison,
+    figures_of,
+)
+from loopwatch_processor.learning.forecast.regression import features
+from loopwatch_processor.learning.forecast.repository import histories
+from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.store import Store
 
 log = logging.getLogger(__name__)
+
+_FEWEST: Final = 30  # independent observations in each week, to say that nothing clearly changed
+_CALLS_THAT_GO_TOGETHER: Final = 3  # at least: a run that meets a failure tends to meet it again
+
+
+def compare_weeks(history: History) -> list[WeekComparison]:
+    """Of the figures that either week has."""
+    hours = [_figures(history, hour) for hour in range(history.last + 1 - 2 * WEEK, history.last + 1)]
+    timelines = {name: [hour[name] for hour in hours] for name in hours[0]}
+    sides = {name: (each[:WEEK], each[WEEK:]) for name, each in timelines.items() if any(hour.total for hour in each)}
+    weeks = {name: (_week(last), _week(this)) for name, (last, this) in sides.items()}
+    tested = [name for name, both in weeks.items() if all(week.rate is not None for week in both)]
+    effects = {name: _design_effect(*sides[name], name) for name in tested}
+    raw = [rates.p_value(_share(sides[name][0]), _share(sides[name][1]), effects[name]) for name in tested]
+    p_values = dict(zip(tested, rates.holm(raw), strict=True))
+    return [
+        WeekComparison(
+            name, last, this, _verdict(last, this, p_values.get(name), effects.get(name, 1)), p_values.get(name)
+        )
+        for name, (last, this) in weeks.items()
+    ]
+
+
+def _figures(history: History, hour: int) -> dict[str, Figure]:
+    passed, total = map(int, history.passes[hour])
+    return {"pass_rate": Figure(passed, total, total, total, 0), **figures_of(history.tallies[hour])}
+
+
+def _share(hours: Sequence[Figure]) -> Share:
+    return Share(sum(hour.good for hour in hours), sum(hour.counted for hour in hours))
+
+
+def _week(hours: Sequence[Figure]) -> Week:
+    good, counted = map(int, _share(hours))
+    whole = Figure(good, counted, sum(hour.judged for hour in hours), sum(hour.total for hour in hours), 0)
+    return Week(whole.rate, whole.coverage, counted)
+
+
+def _design_effect(last: Sequence[Figure], this: Sequence[Figure], name: str) -> float:
+    """A rate that swings from hour to hour, or from day to day, has to move further to mean anything."""
+    swings = (
+        rates.design_effect([_share(week[at : at + hours]) for at in range(0, WEEK, hours)])
+        for week in (last, this)
+        for hours in (1, DAY)
+    )
+    return max(1 if name == "pass_rate" else _CALLS_THAT_GO_TOGETHER, *swings)
+
+
+def _verdict(last: Week, this: Week, p_value: float | None, design_effect: float) -> Verdict:
+    if p_value is None or last.rate is None or this.rate is None:
+        return "too_few_to_tell"
+    if p_value <= SIGNIFICANCE:
+        return "better" if this.rate > last.rate else "worse"
+    return "no_clear_change" if min(last.counted, this.counted) >= _FEWEST * design_effect else "too_few_to_tell"
+
 
 FEWEST_EXAMPLES: Final = 10 * DAY
 _HOURS_SHOWN: Final = 2 * DAY
@@ -36,19 +120,20 @@ def choose(past: History) -> Method:
         reason = f"The model needs {FEWEST_EXAMPLES} hours with evaluations to learn from, and has {len(hours)}."
         return Method("trend", trend.effects, reason)
     try:
-        from loopwatch_processor.learning.forecast import backtest, model
+        from loopwatch_processor.learning.forecast import regression
+        from loopwatch_processor.learning.forecast import regression as backtest
     except ImportError as error:
         log.debug("no model: %s", error)
         return Method("trend", trend.effects, _NO_EXTRA)
     except OSError as error:  # its wheel relies on the system's OpenMP
         log.debug("no model: %s", error)
         return Method("trend", trend.effects, "LightGBM cannot load. Install OpenMP: libgomp1, or libomp on macOS.")
-    known = model.examples(past, hours)
+    known = regression.examples(past, hours)
     result = backtest.backtest(past, known)
     rivals = 'both "no change" and the trend'
     if result.p_value > SIGNIFICANCE:
         return Method("trend", trend.effects, f"The model did not beat {rivals} by more than luck.", result)
-    return Method("model", model.Model(known).effects, f"The model beat {rivals} by more than luck.", result)
+    return Method("model", regression.Model(known).effects, f"The model beat {rivals} by more than luck.", result)
 
 
 def forecast(method: Method, history: History, hour: int, floor: float) -> Forecast:
@@ -76,3 +161,52 @@ def _ranked(effects: dict[str, float], values: dict[str, float]) -> list[Effect]
     whole, known = sum(map(abs, effects.values())), {name: value for name, value in values.items() if not isnan(value)}
     found = [Effect(name, known.get(name), size, abs(size) / whole if whole else 0.0) for name, size in effects.items()]
     return sorted(found, key=lambda each: -each.share)
+
+
+_ONLY_TESTED: Final = " For want of real outcomes, the pass rate is that of test cases and model-labelled evaluations."
+
+
+def survey(store: Store, settings: Settings, wanted: Filter, now: int) -> ForecastReport:
+    with store.database.read() as connection:
+        found, left_out = histories(connection, wanted, settings.pass_rate_evaluation, now)
+    outlooks = [_outlook(scope, each, settings) for scope, each in found.items()]
+    outlooks.sort(key=lambda each: (not (each.forecast and each.forecast.alert), each.service, each.environment))
+    return ForecastReport(now, settings.pass_rate_evaluation, outlooks, left_out)
+
+
+def _outlook(scope: Scope, both: Histories, settings: Settings) -> Outlook:
+    past, recent, only_tested = both
+    caveat = _ONLY_TESTED if only_tested else ""
+    if not recent.has_level(recent.last):
+        return Outlook(*scope, None, _why_none(recent, settings.pass_rate_evaluation) + caveat, compare_weeks(past))
+    method = choose(past)
+    made = forecast(method, recent, recent.last, settings.pass_rate_floor)
+    return Outlook(*scope, made, method.reason + caveat, compare_weeks(past))
+
+
+def _why_none(recent: History, name: str | None) -> str:
+    which = "evaluations" if name is None else f"evaluations named {name!r}"
+    if count := int(recent.passed(recent.last, DAY).total):
+        return f"It takes {FEWEST_EVALUATIONS} {which} in the last 24 hours, and there were {count}."
+    return (
+        f"The last 24 hours had no {which} that passed or failed. They come from `loopwatch.feedback()`, "
+        "`gen_ai.evaluation.result` events and `loopwatch evaluations import`."
+    )
+
+
+def _main() -> int:
+    """The settings come on standard input, where no other user can read the database's password."""
+    if hasattr(os, "nice"):
+        os.nice(10)
+    settings = Settings(**msgspec.json.decode(sys.stdin.buffer.read()))
+    try:
+        with Store.open(settings) as store:
+            sys.stdout.buffer.write(msgspec.json.encode(survey(store, settings, Filter(), time.time_ns())))
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

@@ -10,23 +10,23 @@ from typing import Final
 
 import msgspec
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.learning.forecast import tables
-from loopwatch_processor.learning.forecast.outlook import ForecastReport, Outlook
-from loopwatch_processor.learning.forecast.reading import has_data, newly_evaluated
+from loopwatch_core.config import Settings
+from loopwatch_processor.learning.forecast import repository
+from loopwatch_processor.learning.forecast.model import ForecastReport, Outlook
+from loopwatch_processor.learning.forecast.repository import has_data, newly_evaluated
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.store import Store
 
 REMADE_EVERY: Final = 600 * SECOND
 STALE_AFTER: Final = 3600 * SECOND
 _LOOK_EVERY: Final = 60.0
 _PATIENCE: Final = 540.0
-_CHILD: Final = "loopwatch_processor.learning.forecast.survey"
+_CHILD: Final = "loopwatch_processor.learning.forecast.forecasting"
 _SETTINGS: Final = ("data", "database_url", "pass_rate_evaluation", "pass_rate_floor")
 
 
@@ -51,12 +51,12 @@ class ForecastService:
         yield from values.items()
 
     def _read(self) -> None:
-        self._report = tables.latest(self._database) or self._report
+        self._report = repository.latest(self._database) or self._report
 
     def _remake_if_due(self) -> None:
-        if self._is_due(tables.latest(self._database)):
+        if self._is_due(repository.latest(self._database)):
             report = _made_by_a_child(self._settings)
-            tables.save(self._database, report)
+            repository.save(self._database, report)
             self._report = report
 
     def _is_due(self, stored: ForecastReport | None) -> bool:

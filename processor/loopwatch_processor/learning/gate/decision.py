@@ -6,12 +6,12 @@ from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_processor.learning.evaluations.spread import spread
-from loopwatch_processor.learning.gate import cautions, checks
-from loopwatch_processor.learning.gate.cautions import Background, Caution
-from loopwatch_processor.learning.gate.checks import GateCheck, GateLimits, GoldenCase
+from loopwatch_processor.learning.gate import checks
+from loopwatch_processor.learning.gate import checks as cautions
+from loopwatch_processor.learning.gate.checks import Background, Caution, GateCheck, GateLimits, GoldenCase
 from loopwatch_processor.learning.gate.paired import ALPHA, Paired, paired
 from loopwatch_processor.learning.gate.sides import GateSide, Pair, only_in, pair_up
+from loopwatch_processor.learning.results.model import spread
 
 _LEVELS: Final = ("easy", "medium", "hard")
 

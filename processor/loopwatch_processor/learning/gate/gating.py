@@ -1,24 +1,63 @@
 """One use of the gate: it loads both sides, decides, and records the verdict where there is a store."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
-from loopwatch_core.rules import Rules
-from loopwatch_processor.learning.evaluations.results import DEFAULT_NAME, CaseResult, number_runs, read_results
-from loopwatch_processor.learning.evaluations.scales import common_scale
-from loopwatch_processor.learning.gate.cautions import Background, Caution
-from loopwatch_processor.learning.gate.checks import GateLimits
+from loopwatch_processor.common.wording import file_name, named
+from loopwatch_processor.learning.gate.checks import Background, Caution, GateLimits
 from loopwatch_processor.learning.gate.decision import GateVerdict, decide
-from loopwatch_processor.learning.gate.ignored import fill_in_ignored
 from loopwatch_processor.learning.gate.sides import GateSide, match_numeric_ids
-from loopwatch_processor.wording import file_name, named
+from loopwatch_processor.learning.results.model import DEFAULT_NAME, CaseResult, common_scale, number_runs, read_results
 
-if TYPE_CHECKING:  # two files need no database library
+if TYPE_CHECKING:
     from loopwatch_processor.store.database import Database
+
+
+def fill_in_ignored(
+    sides: Mapping[str, GateSide], traces: Sequence[str], rules: Rules, database: "Database | None"
+) -> list[Caution]:
+    """`sides` are by their role."""
+    lacking = [result for side in sides.values() for result in side.results if result.ignored is None]
+    traced = [result for result in lacking if result.trace_id]
+    if traces and lacking:
+        _from_files(traced, traces, rules)
+        return _about_the_rest(sides)
+    if traced and database is not None:
+        _from_store(traced, database)
+    return []
+
+
+def _from_files(results: Sequence[CaseResult], paths: Sequence[str], rules: Rules) -> None:
+    from loopwatch_processor.pipeline.analysis import analyze
+
+    tally = analyze(paths, rules)
+    ignored = {trace_id for trace_id, signal in tally.signals if signal.response == "ignored"}
+    known = {trace_id.hex(): int(trace_id in ignored) for trace_id in tally.traces}
+    for result in results:
+        result.ignored = known.get(result.trace_id)
+
+
+def _from_store(results: Sequence[CaseResult], database: "Database") -> None:
+    """If the store knows some of the traces, the others were uneventful."""
+    from loopwatch_processor.learning.gate.repository import ignored_failures
+
+    if known := ignored_failures(database, (result.trace_id for result in results)):
+        for result in results:
+            result.ignored = known.get(result.trace_id, 0)
+
+
+def _about_the_rest(sides: Mapping[str, GateSide]) -> list[Caution]:
+    unknown = {role: sum(result.ignored is None for result in side.results) for role, side in sides.items()}
+    for role, side in sides.items():
+        if unknown[role] == len(side.results):
+            raise UsageError(f"No `trace_id` of the {role} is in the files given to --traces.")
+    total = sum(unknown.values())
+    return [Caution("traces", f"{total:,} runs have no trace in the files given to --traces.")] if total else []
 
 
 @dataclass(frozen=True)
@@ -68,7 +107,7 @@ class Gating:
     def record(self, verdict: GateVerdict) -> None:
         if self._database is None:
             return
-        from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
+        from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 
         records, now = GateRecords(self._database), time.time_ns()
         if verdict.accepted:
@@ -103,11 +142,11 @@ class Gating:
         return results
 
     def _from_store(self, wanted: str, other: str) -> list[CaseResult]:
-        from loopwatch_processor.learning.gate import stored
+        from loopwatch_processor.learning.gate import repository
 
         if self._database is None:
             raise UsageError(f"{wanted} is read from the store. Give --data the folder of `loopwatch serve`.")
-        results = stored.results(self._database, wanted, self._request.service, other if is_stored(other) else "")
+        results = repository.results(self._database, wanted, self._request.service, other if is_stored(other) else "")
         if len(services := sorted({result.labels.get("service", "unknown") for result in results})) > 1:
             raise UsageError(f"Several services have {wanted}: {named(services)}. Choose one with --service.")
         return results
@@ -121,15 +160,15 @@ class Gating:
     def _background(self) -> Background:
         if self._database is None:
             return Background(changed=self._request.changed)
-        from loopwatch_processor.learning.gate import stored
-        from loopwatch_processor.learning.gate.records import GateRecords
+        from loopwatch_processor.learning.gate import repository
+        from loopwatch_processor.learning.gate.repository import GateRecords
 
         records, results = GateRecords(self._database), self._baseline.results + self._candidate.results
         golden = () if self._request.reset_golden else self._baseline.golden | self._candidate.golden
         return Background(
             records.best_means(self._service, self._evaluation, golden),
             records.last_set_hash(self._service, self._evaluation),
-            stored.production_traces(self._database, (result.trace_id for result in results)),
+            repository.production_traces(self._database, (result.trace_id for result in results)),
             self._request.changed,
         )
 

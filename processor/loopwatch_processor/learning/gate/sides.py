@@ -11,8 +11,8 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.evaluations.results import CONTENT, CaseResult
-from loopwatch_processor.wording import named
+from loopwatch_processor.common.wording import named
+from loopwatch_processor.learning.results.model import CONTENT, CaseResult
 
 _BLIND_ONE_IN: Final = 5
 _DECIMALS: Final = range(2, 10)  # with fewer, a score was meant as it stands

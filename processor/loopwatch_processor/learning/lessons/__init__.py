@@ -1,1 +1,1 @@
-"""The lessons that the store keeps. Their rules are in `loopwatch_core.lessons`."""
+"""The lessons that the store keeps. Their rules are in `loopwatch_core.shared.lessons`."""

@@ -1,19 +1,40 @@
 """Keeps the agents' streams supplied with the active lessons."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Final
 
-from loopwatch_core.lessons import ON_THE_WIRE, Asker, Lesson, may_hold
-from loopwatch_core.settings import Settings
-from loopwatch_processor.control.feeds import Feed
-from loopwatch_processor.learning.lessons.gauges import gauges
-from loopwatch_processor.learning.lessons.shelf import LessonRepository
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.lessons import ON_THE_WIRE, Asker, Lesson, may_hold
+from loopwatch_processor.fleet.control.streams import Feed
+from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
+from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Job
+from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.store import Store
 from loopwatch_proto import control_pb2 as pb
+
+_EVERYWHERE: Final = "all"
+_MAX_SERIES: Final = 500
+
+
+def gauges(shelf: LessonRepository, proposals: Proposals) -> list[tuple[catalogue.Metric, Values]]:
+    lessons: Counter[tuple[str, ...]] = Counter(
+        (each.service or each.project or _EVERYWHERE, each.environment or _EVERYWHERE, each.scope, shelf.state_of(each))
+        for each in (entry.lesson for entry in shelf.all())
+    )
+    proposed: Counter[tuple[str, ...]] = Counter(
+        (each.service, each.environment, each.layer, "called_for" if each.need.called_for else "optional")
+        for each in proposals.all()
+        if each.current
+    )
+    return [
+        (catalogue.LESSONS, dict(lessons.most_common(_MAX_SERIES))),
+        (catalogue.PROPOSALS, dict(proposed.most_common(_MAX_SERIES))),
+    ]
+
 
 _EVERY: Final = 2.0
 

@@ -1,30 +1,103 @@
 """The changes that people ask for. Each raises UsageError if it cannot be made."""
 
+import codecs
+import json
+import math
+import sys
 import time
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Final, NamedTuple
 
+from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.errors import UsageError
-from loopwatch_core.fleet.names import as_part
-from loopwatch_core.policies import DEFAULT, NAME, label
+from loopwatch_core.shared.policies import DEFAULT, NAME, label
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.learning.policies import transitions
-from loopwatch_processor.learning.policies.answers import Answered
-from loopwatch_processor.learning.policies.evidence import evidence_for
-from loopwatch_processor.learning.policies.records import PolicyRecords
-from loopwatch_processor.learning.policies.rows import (
+from loopwatch_processor.learning.policies import model
+from loopwatch_processor.learning.policies.canaries import evidence_for, trial_of
+from loopwatch_processor.learning.policies.model import (
+    Attribution,
     Canary,
+    Made,
     PolicyChange,
     PolicyState,
     PolicyTarget,
     PolicyVersion,
-    Result,
 )
-from loopwatch_processor.learning.policies.transitions import Attribution, Made
-from loopwatch_processor.learning.policies.trials import trial_of
-from loopwatch_processor.learning.policies.values import Value
+from loopwatch_processor.learning.policies.repository import PolicyRecords
+from loopwatch_processor.learning.policies.sequential import Result
+from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.store.store import Store
+
+MOST_BYTES: Final = 256 * 1024
+
+
+class Value(NamedTuple):
+    value: str
+    is_json: bool = False
+
+
+def of_text(text: str, is_json: bool) -> Value:
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise UsageError("The value is not text: it holds a NUL, or bytes that are not UTF-8.")
+    if len(text.encode()) > MOST_BYTES:
+        raise UsageError(f"A value has at most {MOST_BYTES // 1024} KiB.")
+    if is_json:
+        try:
+            json.loads(text, parse_constant=_finite, parse_float=_finite)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"The value is not JSON: {error}.") from error
+    return Value(text, is_json)
+
+
+def of_file(path: str, is_json: bool) -> Value:
+    """`-` is standard input. How an editor marks the encoding and ends lines is no part of a prompt."""
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb") as file:
+            content = file.read(4 * MOST_BYTES)
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text of at most {MOST_BYTES // 1024} KiB.") from error
+    if not text.strip():
+        raise UsageError(f"{path} is empty. For an empty value, write --value ''.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    return of_text(text, is_json or path.lower().endswith(".json"))
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number
+
+
+_LONGEST_PROPOSAL_ID: Final = 16
+
+
+class Answered(NamedTuple):
+    id: str
+    signal_at: int
+
+
+def find(database: Database, given: str) -> Answered:
+    """By the id of a proposal or of a trace, or by the start of one."""
+    digits = given.strip().lower()
+    if not (4 <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef")):
+        raise UsageError(f"--answers: {given[:40]!r} is neither a proposal's id nor a trace id.")
+    if len(digits) <= _LONGEST_PROPOSAL_ID and (proposal := Proposals(database).get(digits)) is not None:
+        return Answered(proposal.id, proposal.first_signal_at)
+    chain = Store(database).chain(digits)
+    times = [event.at for events in (chain.signals, chain.findings) for event in events] if chain else []
+    if chain is None or not times:
+        raise UsageError(
+            f"--answers: the store holds no proposal {digits}, and no such trace with a signal or finding."
+        )
+    return Answered(chain.trace_id, min(times))
+
 
 _LONGEST_CANARY: Final = 30 * 86400
 _LONGEST_NAME: Final = 200
@@ -75,7 +148,7 @@ class PolicyOperations:
             raise UsageError("A canary lasts more than 0 seconds, and at most 30 days.")
         signed, (target, version) = self._sign(who, why), self._deployment(wanted)
         canary = Canary(version.number, share, signed.at, signed.at + int(seconds * SECOND))
-        return self.records.change(target, lambda state: transitions.start_canary(state, canary, signed))
+        return self.records.change(target, lambda state: model.start_canary(state, canary, signed))
 
     def promote(self, wanted: Reference, who: str, why: str, override: bool = False) -> Sequence[PolicyChange]:
         signed, (target, version) = self._sign(who, why), self._deployment(wanted)
@@ -92,7 +165,7 @@ class PolicyOperations:
         def step(state: PolicyState) -> Made:
             if (state.current, state.canary) != (seen.current, seen.canary):
                 raise UsageError(f"{version.name} has changed just now. Look at `loopwatch policy history` first.")
-            made = transitions.promote(state, version.number, objection is not None, result, signed)
+            made = model.promote(state, version.number, objection is not None, result, signed)
             if objection is not None and not override:
                 raise UsageError(f"{what} is not promoted: {objection}. To promote it all the same, add --override.")
             return made
@@ -101,7 +174,7 @@ class PolicyOperations:
 
     def rollback(self, wanted: Reference, who: str, why: str) -> Sequence[PolicyChange]:
         signed, target = self._sign(who, why), self.existing(wanted).target
-        return self.records.change(target, lambda state: transitions.roll_back(state, wanted.number, signed))
+        return self.records.change(target, lambda state: model.roll_back(state, wanted.number, signed))
 
     def existing(self, wanted: Reference) -> PolicyState:
         fitting = [state for state in self.records.states(wanted.name) if wanted.fits(*state.target[:2])]

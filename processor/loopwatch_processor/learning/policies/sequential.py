@@ -8,9 +8,9 @@ With five measures at most, a healthy canary is rolled back at most 5% of the ti
 
 import math
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
-from loopwatch_processor.learning.policies.rows import Result
+Result = Literal["", "better", "worse", "no_difference", "not_evaluated"]
 
 ENOUGH: Final = 100.0
 MOST_MEASURES: Final = 5

@@ -6,20 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Final
 
-from loopwatch_core.policies import DEFAULT, label
-from loopwatch_core.settings import Settings
-from loopwatch_processor.control.feeds import Feed
-from loopwatch_processor.learning.policies import transitions
-from loopwatch_processor.learning.policies.evidence import evidence_for, evidence_for_current
-from loopwatch_processor.learning.policies.records import PolicyRecords
-from loopwatch_processor.learning.policies.rows import Canary, PolicyChange, PolicyState, PolicyTarget
-from loopwatch_processor.learning.policies.trials import trial_of
+from loopwatch_core.config import Settings
+from loopwatch_core.shared.policies import DEFAULT, label
+from loopwatch_processor.common.terminal import plain
+from loopwatch_processor.fleet.control.streams import Feed
+from loopwatch_processor.learning.policies import model
+from loopwatch_processor.learning.policies.canaries import evidence_for, evidence_for_current, trial_of
+from loopwatch_processor.learning.policies.model import Canary, PolicyChange, PolicyState, PolicyTarget
+from loopwatch_processor.learning.policies.repository import PolicyRecords
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.chores import Job
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.terminal import plain
 from loopwatch_proto import control_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -67,7 +66,7 @@ class PolicyService:
         for state in self._records.states():
             if (canary := state.canary) is not None:
                 trial = trial_of(self._records.database, state, canary)
-                step = partial(transitions.judge, canary=canary, trial=trial, now=self._clock())
+                step = partial(model.judge, canary=canary, trial=trial, now=self._clock())
                 if step(state)[1]:
                     _announce(self._records.change(state.target, step))
 
@@ -75,7 +74,7 @@ class PolicyService:
         now, states = self._clock(), self._records.states()
         for state in states:
             if state.current != DEFAULT and not state.expired and now - state.since >= self._expiry:
-                step = partial(transitions.expire, seen=state, has_helped=self._has_helped(state), now=now)
+                step = partial(model.expire, seen=state, has_helped=self._has_helped(state), now=now)
                 _announce(self._records.change(state.target, step))
         states, recent = self._records.states(), self._records.history(since=now - _SHOWN_FOR)
         self._figures = [*self._state_figures(states, recent), *self._health_figures(recent)]

@@ -1,4 +1,7 @@
-"""Proposals, as the store keeps them."""
+"""Proposals, as the store keeps them.
+
+Proposals are few and are read all at once, so each is one JSON document. `changed_at` is in nanoseconds.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,14 +9,22 @@ from typing import Final
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import delete, select
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, delete, select
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.admission.checks import AdmissionCheck
-from loopwatch_processor.learning.admission.need import Need
-from loopwatch_processor.learning.reflect.tables import proposals
+from loopwatch_processor.learning.admission.checks import AdmissionCheck, Need
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.store.schema import metadata, required
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *required(BigInteger, "changed_at"),
+    *required(LargeBinary, "document"),
+)
+
 
 MOST_KEPT: Final = 2_000
 _KEPT_FOR: Final = 180 * 86400 * SECOND  # since it was last proposed

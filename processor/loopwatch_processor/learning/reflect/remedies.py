@@ -2,8 +2,8 @@
 
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_core.findings import CATALOGUE
-from loopwatch_core.lessons import as_name
+from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_core.shared.lessons import as_name
 from loopwatch_processor.learning.admission.feedback import FALSE_BLOCK, Signature
 
 Layer = Literal["intent", "tool choice", "arguments", "planning", "context", "prompt", "model", "tool"]

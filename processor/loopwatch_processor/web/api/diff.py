@@ -6,8 +6,8 @@ from typing import Final
 
 from werkzeug import Response
 
-from loopwatch_processor.diff.as_json import json_diff
-from loopwatch_processor.diff.question import PARAMETERS, Question, answer
+from loopwatch_processor.compare.question import PARAMETERS, Question, answer
+from loopwatch_processor.compare.render import json_diff
 from loopwatch_processor.web.filters import ZONE, refuse_others, time_given
 from loopwatch_processor.web.visit import Route, Visit, as_json
 

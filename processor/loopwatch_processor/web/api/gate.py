@@ -5,8 +5,8 @@ from typing import Any, Final
 from msgspec.structs import asdict
 from werkzeug import Response
 
-from loopwatch_processor import periods
-from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
+from loopwatch_processor.common import periods
+from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 from loopwatch_processor.web.filters import limit_of, refuse_others
 from loopwatch_processor.web.visit import Route, Visit, as_list
 

@@ -5,12 +5,12 @@ from typing import Final
 from werkzeug import Response
 
 from loopwatch_core.errors import UsageError
-from loopwatch_core.lessons import Asker, reaches
+from loopwatch_core.shared.lessons import Asker, reaches
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.learning.lessons import output
-from loopwatch_processor.learning.lessons.shelf import LessonRepository
-from loopwatch_processor.learning.reflect.output import json_proposal
+from loopwatch_processor.learning.lessons import render
+from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
+from loopwatch_processor.learning.reflect.render import json_proposal
 from loopwatch_processor.web.filters import refuse_others
 from loopwatch_processor.web.visit import Route, Visit, as_list
 
@@ -24,7 +24,7 @@ def lessons(visit: Visit) -> Response:
     shelf = LessonRepository(visit.store.database, visit.settings)
     found = [entry.lesson for entry in shelf.live() if reaches(entry.lesson, asker)]
     found.sort(key=lambda lesson: (not lesson.failure, -shelf.weight_of(lesson)))
-    return as_list(output.json_for_agents(lesson, shelf) for lesson in found)
+    return as_list(render.json_for_agents(lesson, shelf) for lesson in found)
 
 
 def proposals(visit: Visit) -> Response:

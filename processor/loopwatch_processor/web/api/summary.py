@@ -4,7 +4,7 @@ from typing import Final
 
 from werkzeug import Response
 
-from loopwatch_processor.figures import figures_json
+from loopwatch_processor.common.health import figures_json
 from loopwatch_processor.web.filters import filter_of, refuse_others
 from loopwatch_processor.web.summary import summarise, without_drills
 from loopwatch_processor.web.visit import Route, Visit, as_json

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final
 
-from loopwatch_core.findings import rank
+from loopwatch_core.model.findings import rank
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.codes import finding_type
+from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.store.rows import StoredChain, StoredSignal, StoredStep
 from loopwatch_processor.web.chain import wording
 from loopwatch_processor.web.rendering import duration

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Final, NamedTuple
 
-from loopwatch_core.findings import rank
-from loopwatch_processor.codes import is_tag
+from loopwatch_core.model.findings import rank
+from loopwatch_processor.common.codes import is_tag
 from loopwatch_processor.store.rows import Review, StoredChain, StoredFinding, StoredSignal
 from loopwatch_processor.web.chain import wording
 from loopwatch_processor.web.chain.drawing import Drawing, draw

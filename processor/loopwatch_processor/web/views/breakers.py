@@ -5,10 +5,10 @@ from typing import Final
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
+from loopwatch_core.breakers.fleet.policy import BreakerId
+from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
-from loopwatch_core.fleet.names import BreakerId
-from loopwatch_core.settings import seconds
-from loopwatch_processor.breakers.operations import BreakerOperations
+from loopwatch_processor.fleet.breakers.operations import BreakerOperations
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.web.links import url
 from loopwatch_processor.web.visit import Route, Tab, Visit

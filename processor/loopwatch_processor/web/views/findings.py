@@ -6,7 +6,7 @@ from typing import Final
 
 from werkzeug import Response
 
-from loopwatch_core.findings import CATALOGUE, rank
+from loopwatch_core.model.findings import CATALOGUE, rank
 from loopwatch_processor.store.rows import StoredFinding
 from loopwatch_processor.web.filters import as_typed, filter_of, limit_of
 from loopwatch_processor.web.visit import Route, Tab, Visit

@@ -7,9 +7,8 @@ from typing import Final, NamedTuple
 
 from werkzeug import Response
 
-from loopwatch_processor.learning.forecast import output
-from loopwatch_processor.learning.forecast.history import HORIZON
-from loopwatch_processor.learning.forecast.outlook import Forecast
+from loopwatch_processor.learning.forecast import render
+from loopwatch_processor.learning.forecast.model import HORIZON, Forecast
 from loopwatch_processor.learning.forecast.service import STALE_AFTER
 from loopwatch_processor.web.outlooks import stored_report
 from loopwatch_processor.web.visit import Route, Tab, Visit
@@ -35,7 +34,7 @@ class Chart(NamedTuple):
 def forecast(visit: Visit) -> Response:
     report = stored_report(visit)
     is_stale = report is not None and time.time_ns() - report.at > STALE_AFTER
-    return visit.page("forecast", report=report, is_stale=is_stale, horizon=HORIZON, chart_of=_chart, words=output)
+    return visit.page("forecast", report=report, is_stale=is_stale, horizon=HORIZON, chart_of=_chart, words=render)
 
 
 def _chart(made: Forecast) -> Chart:

@@ -5,8 +5,8 @@ from typing import Final
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
-from loopwatch_processor.learning.lessons.output import audience
-from loopwatch_processor.learning.lessons.shelf import Action, LessonRepository
+from loopwatch_processor.learning.lessons.render import audience
+from loopwatch_processor.learning.lessons.repository import Action, LessonRepository
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.web.visit import Route, Tab, Visit
 

@@ -4,12 +4,12 @@ from typing import Final
 
 from werkzeug import Response
 
-from loopwatch_core.policies import version_name
+from loopwatch_core.shared.policies import version_name
+from loopwatch_processor.learning.policies.canaries import standings
+from loopwatch_processor.learning.policies.model import summary
 from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
-from loopwatch_processor.learning.policies.records import PolicyRecords
+from loopwatch_processor.learning.policies.repository import PolicyRecords
 from loopwatch_processor.learning.policies.sequential import ENOUGH
-from loopwatch_processor.learning.policies.standings import standings
-from loopwatch_processor.learning.policies.transitions import summary
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
 _NAMES: Final = "name", "service", "environment"

@@ -6,7 +6,7 @@ from typing import Final
 import msgspec
 from werkzeug import Response
 
-from loopwatch_core.findings import CATALOGUE
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
 

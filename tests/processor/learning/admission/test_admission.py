@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
 from loopwatch_processor.learning.admission import golden
 from loopwatch_processor.learning.admission.checks import admit
 from loopwatch_processor.learning.admission.feedback import gather

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from loopwatch_core.cases import Case, ExpectedCall
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.evaluate.case_file import read_cases
+from loopwatch_processor.learning.scoring.case_file import read_cases
+from loopwatch_processor.learning.scoring.cases import Case, ExpectedCall
 
 CASE = {"case": "1.10", "golden": True, "calls": [{"tool": "find", "arguments": {"city": "Tromsø"}}, "pay"]}
 YAML = (

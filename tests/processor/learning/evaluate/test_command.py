@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.cli import main
-from loopwatch_processor.learning.evaluate.judge import QUESTIONS, read_answer
-from loopwatch_processor.learning.evaluations.results import read_results
+from loopwatch_processor.learning.results.model import read_results
+from loopwatch_processor.learning.scoring.judge import QUESTIONS, read_answer
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
 from tests.support.scripted_llm import scripted_llm

@@ -7,8 +7,8 @@ import pytest
 import urllib3
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from loopwatch_core.settings import Settings
-from loopwatch_processor.batch import Batch, BatchKind
+from loopwatch_core.config import Settings
+from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.serve.child import ChildProcessor, clean_environment
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store

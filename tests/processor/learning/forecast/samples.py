@@ -3,9 +3,9 @@
 import secrets
 import time
 
-from loopwatch_core.steps import Origin
-from loopwatch_processor.learning.forecast.history import HOUR
-from loopwatch_processor.record import Evaluation
+from loopwatch_core.model.steps import Origin
+from loopwatch_processor.learning.forecast.model import HOUR
+from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.outcomes import evaluation_row
 from loopwatch_processor.store.rows import SECOND, Labels

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from benchmarks import forecast as simulation
+from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.learning import forecast as package
-from loopwatch_processor.learning.forecast import backtest, model, trend
-from loopwatch_processor.learning.forecast.features import features
-from loopwatch_processor.learning.forecast.forecasting import choose, forecast
-from loopwatch_processor.learning.forecast.history import HORIZON, HOUR, WEEK, History
-from loopwatch_processor.learning.forecast.weeks import compare_weeks
-from loopwatch_processor.rates import Share
+from loopwatch_processor.learning.forecast import model as trend
+from loopwatch_processor.learning.forecast import regression
+from loopwatch_processor.learning.forecast.forecasting import choose, compare_weeks, forecast
+from loopwatch_processor.learning.forecast.model import HORIZON, HOUR, WEEK, History
+from loopwatch_processor.learning.forecast.regression import features
 
 WARNED = simulation.Scenario(lag=(5, 8))
 
@@ -60,8 +60,8 @@ def test_with_nothing_to_predict_the_model_is_chosen_no_more_often_than_chance()
 
 
 def test_no_outcome_is_learnt_before_it_is_known(warned):
-    known = model.examples(warned[0].history, range(20, 300))
-    folds = list(backtest.folds(known))
+    known = regression.examples(warned[0].history, range(20, 300))
+    folds = list(regression.folds(known))
     assert [asked[0].hour - learnt[-1].hour for learnt, asked in folds] == [HORIZON] * 4
     assert [each.hour for _, asked in folds for each in asked] == list(range(104, 300))
 
@@ -75,9 +75,8 @@ def test_features_and_the_trend_do_not_depend_on_later_hours(warned):
 
 
 def test_without_the_extra_the_trend_is_used_and_says_why(warned, monkeypatch):
-    for name in ("model", "backtest"):
-        monkeypatch.delitem(sys.modules, f"{package.__name__}.{name}")
-        monkeypatch.delattr(package, name)
+    monkeypatch.delitem(sys.modules, f"{package.__name__}.regression")
+    monkeypatch.delattr(package, "regression")
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     method = simulation.method_for(warned[0].history)
     assert (method.name, "[forecast]" in method.reason) == ("trend", True)

@@ -8,16 +8,15 @@ import time
 import pytest
 
 from benchmarks import forecast as simulation
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
 from loopwatch_processor.cli import main
-from loopwatch_processor.learning.forecast import reading, service, tables
-from loopwatch_processor.learning.forecast.history import HOUR, WEEK
-from loopwatch_processor.learning.forecast.outlook import ForecastReport
-from loopwatch_processor.learning.forecast.survey import survey
+from loopwatch_processor.learning.forecast import repository, service
+from loopwatch_processor.learning.forecast.forecasting import survey
+from loopwatch_processor.learning.forecast.model import HOUR, WEEK, ForecastReport
 from loopwatch_processor.metrics import catalogue
-from loopwatch_processor.store.chores import Scheduler
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.scheduler import Scheduler
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web.summary import summarise
 from tests.processor.learning.forecast.samples import add_evaluations, add_history
@@ -85,13 +84,13 @@ def test_the_model_warns_from_stored_counts_while_the_pass_rate_is_still_good():
     made = surveyed(database, then).services[0].forecast
     assert (made.method, made.alert, made.effects[0].feature) == ("model", True, "tool_success_rate")
     assert made.pass_rate > 0.8
-    tables.save(database, surveyed(database, then))
+    repository.save(database, surveyed(database, then))
     page = text_of(client_of(Store(database)).get("/forecast"))
     assert all(text in page for text in ("by the model", "two hours running", "Tool success rate", "back-tested"))
 
 
 def test_of_too_many_services_the_busiest_are_kept(monkeypatch):
-    monkeypatch.setattr(reading, "_MOST_SERVICES", 2)
+    monkeypatch.setattr(repository, "_MOST_SERVICES", 2)
     database = Database.in_memory()
     for name, total in (("a", 1), ("b", 3), ("c", 2)):
         add_evaluations(database, [(1, total)], NOW, service=name)
@@ -124,14 +123,14 @@ def test_one_replica_forecasts_in_a_child_and_all_serve_it_until_it_is_stale(dat
     one, other = (service.ForecastService(store_settings, Store(database), lambda: now[0]) for _ in range(2))
     (remake, _), (remake_too, read) = one.chores(), other.chores()
     remake.work()
-    assert tables.latest(database) is None
-    tables.save(database, surveyed(database, now[0]))  # new, but from before the first evaluations
+    assert repository.latest(database) is None
+    repository.save(database, surveyed(database, now[0]))  # new, but from before the first evaluations
     add_evaluations(database, [(70, 100)] * 3, now[0] - HOUR // 2)
     Scheduler(database, "one").do_if_due(remake)
-    first = tables.latest(database)
+    first = repository.latest(database)
     remake_too.work()
     read.work()
-    assert tables.latest(database) == first
+    assert repository.latest(database) == first
     values = dict(other.metrics())
     assert values == dict(one.metrics())
     assert (values[catalogue.FORECAST], values[catalogue.FORECAST_LOW]) == ({(*SHOP, "trend"): 0.7}, {SHOP: 2})
@@ -161,7 +160,7 @@ def test_the_page_and_the_api_show_the_stored_report():
     then = time.time_ns() - 2 * HOUR
     add_evaluations(database, [(8, 10)] * WEEK + [(10, 10)] * WEEK, then)
     add_evaluations(database, [(1, 1)], then, service="<script>")
-    tables.save(database, surveyed(database, then))
+    repository.save(database, surveyed(database, then))
     page = client.get("/forecast")
     assert all(text in text_of(page) for text in ("by a plain trend", "better p < 0.001", "there were 1", "2 h old"))
     assert "<script>" not in page.text
@@ -172,5 +171,5 @@ def test_the_page_and_the_api_show_the_stored_report():
 
 
 def test_a_report_of_another_release_counts_as_none(database):
-    tables.save(database, ForecastReport(NOW, None, [{"unknown": "form"}]))
-    assert tables.latest(database) is None
+    repository.save(database, ForecastReport(NOW, None, [{"unknown": "form"}]))
+    assert repository.latest(database) is None

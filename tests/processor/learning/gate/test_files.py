@@ -1,7 +1,7 @@
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.learning.evaluations.results import read_results
+from loopwatch_processor.learning.results.model import read_results
 
 PLAIN = "case,score,golden,tokens\ncafé,0.5,true,1200\nb,1,false,90\n"
 SAVED = {

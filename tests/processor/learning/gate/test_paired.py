@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from loopwatch_processor.learning.evaluations.spread import spread
 from loopwatch_processor.learning.gate import paired as module
 from loopwatch_processor.learning.gate.paired import cases_needed, paired
+from loopwatch_processor.learning.results.model import spread
 
 stats = pytest.importorskip("scipy.stats")
 

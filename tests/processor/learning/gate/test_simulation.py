@@ -4,11 +4,10 @@ import random
 
 import pytest
 
-from loopwatch_processor.learning.evaluations.results import CaseResult
-from loopwatch_processor.learning.gate.cautions import Background
-from loopwatch_processor.learning.gate.checks import GateLimits
+from loopwatch_processor.learning.gate.checks import Background, GateLimits
 from loopwatch_processor.learning.gate.decision import decide
 from loopwatch_processor.learning.gate.sides import GateSide
+from loopwatch_processor.learning.results.model import CaseResult
 
 pytestmark = pytest.mark.slow
 

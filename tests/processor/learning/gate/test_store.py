@@ -6,9 +6,9 @@ import time
 import pytest
 from werkzeug.test import Client
 
-from loopwatch_processor.access import Access
-from loopwatch_processor.learning.gate import records
-from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.learning.gate import repository
+from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 from loopwatch_processor.learning.gate.service import GateService
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
@@ -110,7 +110,7 @@ def test_the_store_knows_of_ignored_failures_leaks_and_an_earlier_set(stored, da
 
 
 def test_verdicts_are_bounded(database, monkeypatch):
-    monkeypatch.setattr(records, "MAX_VERDICTS", 2)
+    monkeypatch.setattr(repository, "MAX_VERDICTS", 2)
     for at in range(4):
         GateRecords(database).add(GateRecord(at=at, baseline="a", candidate="b\0", accepted=True, gain_shown=True))
     assert [record.at for record in GateRecords(database).all(10)] == [3, 2]

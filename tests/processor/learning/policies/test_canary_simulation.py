@@ -3,9 +3,9 @@
 import math
 import random
 
-from loopwatch_core.policies import gets_canary
-from loopwatch_processor.learning.policies import transitions
-from loopwatch_processor.learning.policies.rows import Canary, PolicyState, PolicyTarget
+from loopwatch_core.shared.policies import gets_canary
+from loopwatch_processor.learning.policies import model
+from loopwatch_processor.learning.policies.model import Canary, PolicyState, PolicyTarget
 from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial
 
 
@@ -28,7 +28,7 @@ def rolled_back_after(seed, conversations, bad, canary_bad=None, measures=MOST_M
             trial = CanaryTrial(
                 canary.share, *taken, [CanaryMeasure("m", Arm(*ours), Arm(*theirs)) for ours, theirs in counts]
             )
-            if transitions.judge(state, canary, trial, 0)[0].canary is None:
+            if model.judge(state, canary, trial, 0)[0].canary is None:
                 return number
     return None
 

@@ -5,17 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from werkzeug.test import Client
 
+from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.settings import Settings
-from loopwatch_processor.access import Access
 from loopwatch_processor.cli import main
-from loopwatch_processor.learning.gate.records import GateRecord, GateRecords
-from loopwatch_processor.learning.policies import answers, records
-from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
+from loopwatch_processor.common.access import Access
+from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
+from loopwatch_processor.learning.policies import operations, repository
+from loopwatch_processor.learning.policies.canaries import standing_of
+from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference, Value
 from loopwatch_processor.learning.policies.sequential import Arm
 from loopwatch_processor.learning.policies.service import PolicyService
-from loopwatch_processor.learning.policies.standings import standing_of
-from loopwatch_processor.learning.policies.values import Value
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
@@ -256,7 +255,7 @@ def test_a_change_that_was_never_shown_to_help_is_flagged_when_it_expires(shop, 
 def test_the_loop_latency_runs_from_the_signal_to_the_promotion(shop):
     spans = run(ERROR)
     store_of([batch(spans)], shop.database)
-    answered = answers.find(shop.database, spans[0].trace_id.hex().upper())
+    answered = operations.find(shop.database, spans[0].trace_id.hex().upper())
     shop.operations.add(Reference("prompt"), Value("better"), "dev", "why", answered)
     assert shop.metric("loop_latency_seconds") == {}
     shop.wait(DAY)
@@ -265,8 +264,8 @@ def test_the_loop_latency_runs_from_the_signal_to_the_promotion(shop):
 
 
 def test_old_versions_go_but_never_one_that_a_rollback_needs(shop, monkeypatch):
-    monkeypatch.setattr(records, "KEPT_VERSIONS", 1)
-    monkeypatch.setattr(records, "KEPT_CHANGES", 2)
+    monkeypatch.setattr(repository, "KEPT_VERSIONS", 1)
+    monkeypatch.setattr(repository, "KEPT_CHANGES", 2)
     shop.promote(1, override=True)
     shop.promote(3, override=True)
     shop.operations.add(Reference("prompt"), Value("x"), "dev", "why")

@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from loopwatch_core.findings import CATALOGUE
-from loopwatch_core.settings import Settings
+from loopwatch_core.config import Settings
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.cli import main
 from loopwatch_processor.learning.admission.feedback import Signature
-from loopwatch_processor.learning.lessons.shelf import LessonRepository
+from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.reflect import embeddings
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.learning.reflect.reflection import reflect

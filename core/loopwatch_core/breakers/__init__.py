@@ -1,0 +1,1 @@
+"""Circuit breakers, within one run and across the fleet."""

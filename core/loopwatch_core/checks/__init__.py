@@ -1,0 +1,1 @@
+"""The checks of a run's behaviour, each of which raises its own findings."""

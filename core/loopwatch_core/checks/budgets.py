@@ -1,0 +1,24 @@
+"""What one run has spent, against its budgets (FDB-013)."""
+
+from msgspec import Struct
+
+from loopwatch_core.config.tool_rules import Limits
+from loopwatch_core.model.prompts import Prompt
+
+
+class Spending(Struct, gc=False):
+    turns: int = 0
+    tokens: int = 0
+    crowded: bool = False  # failed results have taken too much of a prompt
+
+    def is_out_of_turns(self, limits: Limits) -> bool:
+        return limits.max_turns is not None and self.turns >= limits.max_turns
+
+    def is_out_of_tokens(self, limits: Limits) -> bool:
+        return limits.max_tokens is not None and self.tokens > limits.max_tokens
+
+
+def feedback_share(prompt: Prompt) -> float:
+    """The share of failed results in the instructions, the user's messages and the results, by length."""
+    failed = sum(echo.reading.size for echo in prompt.echoes if echo.reading.sign.state == "failed")
+    return failed and failed / (prompt.prose_size + sum(echo.reading.size for echo in prompt.echoes))

@@ -1,0 +1,7 @@
+"""Settings: flags, then LOOPWATCH_* variables, then loopwatch.yaml, then defaults. Callers do the file reading."""
+
+from loopwatch_core.config.schema import Settings
+from loopwatch_core.config.sources import CONFIG_VARIABLE, DEFAULT_CONFIG, PREFIX, refuse, resolve
+from loopwatch_core.config.values import seconds
+
+__all__ = ["CONFIG_VARIABLE", "DEFAULT_CONFIG", "PREFIX", "Settings", "refuse", "resolve", "seconds"]

@@ -1,0 +1,1 @@
+"""The data that the rules work on: steps, prompts, signals and findings."""

@@ -1,0 +1,97 @@
+"""A step, and the signals and findings that the rules make of steps."""
+
+from msgspec import Struct
+
+from loopwatch_core.model.arguments import Arguments
+from loopwatch_core.model.prompts import Prompt, Reply
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.verdicts import UNVERIFIED, Verdict
+from loopwatch_core.text.fingerprints import signal_id
+from loopwatch_core.vocabulary import UNKNOWN, Delivery, Kind, Response
+
+
+class Origin(Struct, frozen=True, gc=False, cache_hash=True):
+    service: str = UNKNOWN
+    environment: str = UNKNOWN
+    version: str = UNKNOWN
+    scope: str = ""  # the instrumentation library
+    policy: str = ""
+
+
+class Step(Struct, gc=False, omit_defaults=True):
+    """One logical action, however many spans describe it."""
+
+    span_id: bytes
+    kind: Kind
+    name: str
+    start: int  # nanoseconds
+    end: int
+    verdict: Verdict = UNVERIFIED
+    agent: str = UNKNOWN  # for a call, the agent that made it; for an agent, itself
+
+    # One invocation of that agent, so that two parallel runs of it are not taken for one. A graph's node
+    # keeps its lane from one visit to the next.
+    lane: bytes = b""
+    run: bytes = b""  # span id of the outermost agent
+
+    origin: Origin = Origin()
+    conversation: str = ""
+
+    # Calls.
+    call_id: str = ""  # set if a model asked for the call
+    arguments: Arguments | None = None
+    result: ResultSummary | None = None
+    raised: Raised | None = None
+    caught: str = ""  # an exception that the call swallowed, such as "JSONDecodeError at weather.py:41"
+    blocked_by: str = ""  # the guardrail's rule that kept its result from the model
+    feedback_to: str = ""  # an addressee that the step itself names
+    inner: bool = False  # made inside another call, so only that call's result can tell of it
+    inferred: bool = False  # it has no span, and is known from the messages of the span whose id it bears
+    orphan: bool = False  # its place in the trace is unknown
+    probe: bool = False  # hand-made, by plain code
+    explicit: bool = False  # not a call: the program raised a signal itself
+    wave: int = 0  # the same for the nodes that a graph runs side by side, and for their calls
+
+    # Memory writes, where they are declared.
+    memory_source: str = ""
+    memory_scope: str = ""
+
+    # Model calls. None where the content cannot be seen.
+    prompt: Prompt | None = None
+    reply: Reply | None = None
+
+    # Agents.
+    delegator: str = ""
+    delegator_lane: bytes = b""
+    node: bool = False  # part of a graph, whose nodes share one state
+
+    # Breakers and budgets.
+    tokens: int = 0  # of a model call, in and out
+    breaker_key: str = ""  # stands for the value of a tool's `breaker_key` argument
+
+    @property
+    def signal_id(self) -> bytes:
+        return signal_id(self.span_id, self.call_id if self.inferred else "")
+
+    @property
+    def evidence(self) -> str:
+        """The words that show a failure. They are content: the agent's side exports them only if capture is on."""
+        if self.raised is not None and self.raised.message:
+            return self.raised.message
+        return self.result.sign.evidence if self.result is not None else ""
+
+
+class Signal(Struct, frozen=True, gc=False):
+    step: Step
+    feedback_to: str
+    delivery: Delivery
+    response: Response
+    consumer: bytes = b""  # span id of the step that got it, or that should have
+    heard_by: str = ""  # the agent that got a misrouted one
+
+
+class Finding(Struct, frozen=True, gc=False):
+    code: str
+    step: Step
+    message: str  # made of names and verdicts alone, never of content

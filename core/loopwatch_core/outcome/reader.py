@@ -1,0 +1,161 @@
+"""Reads a result from the outside in: envelopes, then structure, then prose."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from loopwatch_core.outcome.envelopes import open_envelope
+from loopwatch_core.outcome.glance import shape_if_plainly_good
+from loopwatch_core.outcome.key_profile import outline_of
+from loopwatch_core.outcome.prose import read_prose
+from loopwatch_core.outcome.reasons import failure
+from loopwatch_core.outcome.structure import read_list, read_object, top_score
+from loopwatch_core.outcome.summary import BLANK, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
+from loopwatch_core.text import literals
+from loopwatch_core.text.excerpts import clip
+from loopwatch_core.text.fingerprints import digest
+from loopwatch_core.text.plain import Flattener, is_lazy
+
+_EXCERPT_HEAD = 1400
+_EXCERPT_TAIL = 700
+_WORTH_A_GLANCE = 400
+_MAX_ENVELOPES = 10
+_MAX_NESTING = 3
+_MAX_STRIPPED = 1024 * 1024
+_NULLS = frozenset({"null", "None", "undefined", "nil"})
+_DATA_AFTER_NOTICE = re.compile(r"(?:[^\n{]{0,200}\n){1,3}(?=\{)")
+
+# The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind that.
+_Unwrapped = tuple[str | None, Any, bool | None, bool]
+
+_encode = msgspec.json.Encoder().encode
+
+
+def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> ResultSummary:
+    """Reads a result that a span or a prompt holds as text."""
+    is_object = text[:1] == "{" and text[-1] == "}"
+    if is_object and not with_score and len(text) > _WORTH_A_GLANCE and (shape := shape_if_plainly_good(text)):
+        return ResultSummary(
+            OK, known_digest or digest(text), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL), len(text), shape
+        )
+    data = literals.parse(text) if is_object else None
+    if type(data) is not dict:
+        return _read(_unwrap(text), with_score)
+    outline = outline_of(data)
+    if outline.may_be_envelope:
+        return _read(_unwrap(data, text), with_score)
+    # A bare JSON object, as most results are.
+    sign, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    score = top_score(data) if with_score else None
+    return ResultSummary(sign, known_digest or digest(text), excerpt, len(text), outline.shape, score)
+
+
+def read_value(value: object) -> ResultSummary:
+    """Reads the Python value that a tool returned. It is neither changed nor used up."""
+    if type(value) is str and value.isascii():
+        return read_text(value)
+    if is_lazy(value):
+        return ResultSummary(OPAQUE, 0, "", 0, comparable=False)
+    flattener = Flattener()
+    reading = _read(_unwrap(flattener.flatten(value)), with_score=True)
+    return reading if flattener.complete else replace(reading, comparable=False)
+
+
+def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
+    text, data, flag, flagged_inside = unwrapped
+    if text is None:
+        text = _spell(data)
+    sign = _sign(text, data, 0)
+    if flag or flagged_inside:
+        if sign.state != "failed":
+            sign = failure(" ".join(text[:400].split()))
+        sign = replace(sign, doubt=None, flagged=bool(flag))
+    excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    return ResultSummary(sign, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
+
+
+def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
+    """`text` is how the content was spelled, if it has been parsed already."""
+    flag: bool | None = None
+    flagged_inside = False
+    for _ in range(_MAX_ENVELOPES):
+        if isinstance(content, str):
+            text = content
+            content = _parse(text)
+            if isinstance(content, str):
+                continue
+        opened = open_envelope(content)
+        if opened is None:
+            break
+        text, content = None, opened.content
+        if flag is None:
+            flag = opened.error_flag
+        elif opened.error_flag:
+            flagged_inside = True
+    return text, content, flag, flagged_inside
+
+
+def _parse(text: str) -> Any:
+    text = _strip(text)
+    if text.startswith("```") and text.endswith("```"):
+        text = text[:-3].partition("\n")[2].strip()
+    if not text:
+        return literals.NOT_DATA
+    return None if len(text) < 10 and text in _NULLS else literals.parse(text)
+
+
+def _strip(text: str) -> str:
+    return (text if len(text) <= _MAX_STRIPPED else clip(text, _MAX_STRIPPED // 2, _MAX_STRIPPED // 2)).strip()
+
+
+def _spell(data: Any) -> str:
+    try:
+        return _encode(data).decode()
+    except (UnicodeError, RecursionError) as error:
+        literals.log.debug("a result cannot be written as JSON: %s", error)
+        return f"<{type(data).__name__}>"
+
+
+def _sign(text: str, data: Any, depth: int) -> ContentVerdict:
+    if data is None:
+        return NULL
+    if data is literals.NOT_DATA:
+        return _sign_of_text(_strip(text), depth)
+    if isinstance(data, dict):
+        return read_object(data, outline_of(data), _NESTED[depth])
+    return read_list(data, _NESTED[depth]) if isinstance(data, list) else OK
+
+
+def _sign_of_text(text: str, depth: int) -> ContentVerdict:
+    if not text:
+        return BLANK
+    sign = read_prose(text)
+    is_open = (sign is OK or sign.doubt) and text[-1] == "}"
+    if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it
+        behind = _NESTED[depth](text[notice.end() :])
+        return behind if behind.state == "failed" else OK
+    return sign
+
+
+def _nested_reader(depth: int) -> Any:
+    def read(content: Any) -> ContentVerdict:
+        if depth > _MAX_NESTING:
+            return OK
+        text, data, flag, flagged_inside = _unwrap(content)
+        sign = _sign(text or "", data, depth)
+        return failure(text or _spell(data)) if (flag or flagged_inside) and sign.state != "failed" else sign
+
+    return read
+
+
+_NESTED = [_nested_reader(depth + 1) for depth in range(_MAX_NESTING + 1)]
+
+
+def _shape(data: Any) -> str:
+    if isinstance(data, dict):
+        return outline_of(data).shape
+    if isinstance(data, list):
+        return "array"
+    return "text"

@@ -1,0 +1,86 @@
+"""Reads an object or a list: first what it declares of itself, then whether it holds anything."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, outline_of, own_values
+from loopwatch_core.outcome.status import read_status_fields
+from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
+
+ReadNested = Callable[[Any], ContentVerdict]
+
+USUALLY_GOOD = ("ok", "success")
+_SCORES = ("score", "relevance_score", "similarity", "_score", "document.score")
+
+
+def read_object(data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
+    declared_good = bool(outline.status) and data[outline.status] in USUALLY_GOOD
+    if declared_good or not outline.may_fail:
+        return _read_payload(data, outline, read_nested, declared_good) if data else BLANK
+    sign = read_status_fields(data, outline)
+    if sign is not None and sign is not OK:
+        return sign
+    return OK if "exit" in outline.keys else _read_payload(data, outline, read_nested, declared_good=sign is OK)
+
+
+def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
+    """A list fails only if it is nothing but failures: search hits that are about errors are hits."""
+    if not items:
+        return EMPTY
+    first = items[0]
+    if len(items) == 1 and isinstance(first, (str, list)):
+        sign = read_nested(first)
+        return sign if sign.state in ("empty", "opaque") or (sign.state == "failed" and not sign.doubt) else OK
+    if len(items) > 8 or not all(map(_may_report_failure, items)):
+        return OK
+    signs = [read_nested(item) for item in items]
+    return signs[0] if all(sign.state == "failed" and not sign.doubt for sign in signs) else OK
+
+
+def top_score(data: Any) -> float | None:
+    if isinstance(data, dict):
+        hits = outline_of(data).keys.get("hits")
+        data = data[hits[0]] if hits else None
+    if not data or not isinstance(data, list) or not isinstance(data[0], dict):
+        return None
+    key = next(filter(data[0].__contains__, _SCORES), None)
+    if key is None:
+        return None
+    scores = [hit.get(key) for hit in data[:64] if isinstance(hit, dict)]
+    numbers = (score for score in scores if isinstance(score, (int, float)) and abs(score) <= sys.float_info.max)
+    return max(map(float, numbers), default=None)
+
+
+def _may_report_failure(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    outline = outline_of(item)
+    return "success" in outline.keys or (
+        not outline.own_fields and ("error" in outline.keys or "errno" in outline.keys)
+    )
+
+
+def _read_payload(
+    data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested, declared_good: bool
+) -> ContentVerdict:
+    if not outline.contents:
+        return OK
+    first = data[outline.contents[0]]
+    if type(first) is list and first and is_a_record(first[0]):
+        return OK
+    contents = contents_of(data, outline)
+    if contents == [[[]]]:  # no hit for the one query of a batch, as Chroma says it
+        return EMPTY
+    if not any(contents):
+        if outline.has_identity or any(value and isinstance(value, (list, dict)) for value in own_values(data)):
+            return OK
+        if [] in contents:
+            return EMPTY
+        if outline.own_fields or any(isinstance(value, (int, float)) for value in contents):
+            return OK
+        return BLANK if declared_good else read_nested(contents[0])
+    if len(contents) > 1 or outline.own_fields > 1 or outline.has_identity:
+        return OK
+    sign = read_nested(contents[0])
+    return sign if sign.state in ("failed", "empty") else OK

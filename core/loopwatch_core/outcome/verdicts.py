@@ -1,0 +1,187 @@
+"""A step's outcome, from what it raised and what it returned."""
+
+import re
+from collections.abc import Mapping
+from typing import Final
+
+from msgspec import Struct
+
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.outcome import ContentVerdict, ResultSummary
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.reasons import as_code, reason_for_http_status, reason_in
+from loopwatch_core.outcome.tool_names import reads_as_look_up, reads_as_quoting
+from loopwatch_core.text.patterns import searcher
+from loopwatch_core.vocabulary import Kind, Outcome, Reason
+
+_COUNT: Final = re.compile(
+    r"""["'](?:n_|num_)?(?:(stored|saved|written|inserted|upserted|added)|(failed|rejected)|attempted|requested)"""
+    r"""(?:_?count)?["']: ?(\d{1,9}|false)\b""",
+    re.IGNORECASE,
+)
+
+
+def stated_counts(result: ResultSummary) -> tuple[int, int] | None:
+    """Records attempted and stored. A bare `"stored": 0` is no loss: there may have been nothing to store."""
+    if result.excerpt in ("false", "False"):
+        return 1, 0
+    if not result.shape.startswith("object") or result.excerpt.count("{") > 1:  # nested, it may be the record itself
+        return None
+    stored, failed, attempted = None, 0, 0
+    for says_stored, says_failed, value in _COUNT.findall(result.excerpt):
+        count = int(value) if value.isdecimal() else 0
+        if says_stored:
+            stored, attempted = (stored or 0) + count, max(attempted, not value.isdecimal())
+        elif says_failed:
+            failed += count
+        else:
+            attempted = count
+    return None if stored is None else (max(attempted, stored + failed), stored)
+
+
+class Verdict(Struct, frozen=True, gc=False, cache_hash=True):
+    outcome: Outcome
+    reason: Reason | None = None
+    silent: bool = False
+    code: str | None = None
+
+
+OK: Final = Verdict("ok")
+EMPTY: Final = Verdict("empty")
+PAUSED: Final = Verdict("paused")
+UNVERIFIED: Final = Verdict("unverified")
+BLOCKED: Final = Verdict("blocked", "guardrail")
+BREAKER_OPEN: Final = Verdict("blocked", "breaker_open")
+_NULL_RESULT: Final = Verdict("failed", "null_result", silent=True)
+_UNCONFIRMED: Final = Verdict("failed", "unconfirmed", silent=True)
+_REFUSED: Final = Verdict("failed", "error_result", silent=True)
+_PARTIAL: Final = Verdict("failed", "partial", silent=True)
+
+# What emitters write in `error.type` when a flag, not an exception, told them.
+_FLAGS = frozenset({"tool_error", "TOOL_ERROR"})
+
+
+def judge(
+    kind: Kind,
+    name: str,
+    result: ResultSummary | None,
+    raised: Raised | None,
+    rule: ToolRule,
+    returns_value: bool | None = None,
+) -> Verdict:
+    """`returns_value` is what the tool's annotation promises, where that is known and leaves no doubt."""
+    if raised is not None:
+        return judge_raised(raised, result)
+    if result is None:
+        return UNVERIFIED
+    sign = result.sign
+    if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
+        return overridden
+    if kind == "memory_write" and sign.state != "failed" and (doubted := _doubt_write(result, rule)):
+        return doubted
+    if sign.state == "ok":
+        too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
+        return EMPTY if too_weak else OK
+    if sign.state == "failed":
+        return OK if _was_asked_for(sign, kind, name) else Verdict("failed", sign.reason, not sign.flagged, sign.code)
+    if sign.state == "null":
+        return _judge_none(kind, name, rule, returns_value)
+    if sign.state == "blank":
+        return EMPTY if _looks_up(kind, name) else OK
+    if sign.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() == "redacted":
+        return UNVERIFIED  # emitters that mask all content write this too
+    return {"empty": EMPTY, "withheld": BLOCKED}.get(sign.state, UNVERIFIED)
+
+
+def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict:
+    if raised.is_pause:
+        return PAUSED
+    if raised.is_block:
+        return BLOCKED
+    stated = result.sign if result is not None and result.sign.state == "failed" else None
+    if raised.type in _FLAGS or not (raised.type or raised.message):
+        reason = stated.reason if stated else reason_in(raised.message)
+        return Verdict("failed", reason or "error_result", code=stated.code if stated else None)
+    if raised.type.isdecimal() and 400 <= int(raised.type) <= 599:
+        return Verdict("failed", reason_for_http_status(int(raised.type)), code=raised.type)
+    reason = reason_in(raised.type) or reason_in(raised.message)
+    if reason is None and stated and stated.reason != "error_result":
+        reason = stated.reason
+    return Verdict("failed", reason or "exception", code=as_code(raised.type))
+
+
+def judge_stored(verdict: Verdict, attempted: int, confirmed: int | None, rule: ToolRule) -> Verdict:
+    """Corrects a write's verdict by how many of its records the store confirmed."""
+    if verdict.outcome in ("paused", "blocked") or (verdict.outcome == "failed" and not verdict.silent):
+        return verdict
+    if confirmed is not None and 0 < confirmed < attempted:
+        return _PARTIAL
+    if verdict.outcome == "failed" and verdict.reason not in ("unconfirmed", "null_result"):
+        return verdict
+    if attempted and confirmed is None:
+        return _UNCONFIRMED if rule.require_confirmation else verdict
+    return _UNCONFIRMED if attempted and not confirmed else OK
+
+
+def _doubt_write(result: ResultSummary, rule: ToolRule) -> Verdict | None:
+    counts = stated_counts(result)
+    if counts is not None and counts[1] < counts[0]:
+        return _PARTIAL if counts[1] else _REFUSED
+    says_nothing = result.sign.state in ("null", "blank", "empty") or result.excerpt == "0" or counts == (0, 0)
+    return _UNCONFIRMED if rule.require_confirmation and says_nothing else None
+
+
+def _by_pattern(result: ResultSummary, rule: ToolRule) -> Verdict | None:
+    if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
+        sign = result.sign
+        return Verdict("failed", sign.reason or reason_in(found[:200]) or "error_result", not sign.flagged, sign.code)
+    return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
+
+
+def _looks_up(kind: Kind, name: str) -> bool:
+    return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
+
+
+def _was_asked_for(sign: ContentVerdict, kind: Kind, name: str) -> bool:
+    if sign.doubt == "record":
+        return _looks_up(kind, name)
+    return sign.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
+
+
+def _judge_none(kind: Kind, name: str, rule: ToolRule, returns_value: bool | None) -> Verdict:
+    if rule.none_is is not None:
+        return {"failed": _NULL_RESULT, "empty": EMPTY, "ok": OK}[rule.none_is]
+    if kind == "memory_read":  # how a store says that it has no such key
+        return EMPTY
+    expected = _looks_up(kind, name) if returns_value is None else returns_value
+    return _NULL_RESULT if expected else OK
+
+
+_GOOD_WHEN_EMPTY: Final = re.compile(r"err|warn|fail|issue|problem|violation|log|messages|history", re.IGNORECASE)
+_FINDINGS: Final = re.compile(r"context|doc|result|hit|passage|chunk|source|article|match", re.IGNORECASE)
+_BOOKKEEPING: Final = 80  # characters: a counter, a flag or the query
+
+
+def judge_update(update: ResultSummary, fields: Mapping[str, ResultSummary]) -> Verdict:
+    """`update` is what the node wrote to the state, and `fields` are its parts by name."""
+    sign = update.sign
+    if sign.state == "failed":
+        return Verdict("failed", sign.reason, silent=True, code=sign.code)
+    if any(map(_holds_content, fields.values())):
+        return OK
+    found = (field.sign.state == "ok" for name, field in fields.items() if _FINDINGS.search(name))
+    may_be_blank = not any(found)
+    found_nothing = (
+        _is_nothing(name, field, may_be_blank) for name, field in fields.items() if not _GOOD_WHEN_EMPTY.search(name)
+    )
+    return EMPTY if sign.state == "empty" or any(found_nothing) else OK
+
+
+def _is_nothing(name: str, field: ResultSummary, may_be_blank: bool) -> bool:
+    """Nodes also reset fields with None or "", so those count only in a field that is named for what was found."""
+    state = field.sign.state
+    return state == "empty" or (may_be_blank and state in ("blank", "null") and _FINDINGS.search(name) is not None)
+
+
+def _holds_content(field: ResultSummary) -> bool:
+    return field.sign.state == "ok" and (field.shape != "text" or field.size > _BOOKKEEPING)

@@ -1,7 +1,0 @@
-"""Settings: flags, then LOOPWATCH_* variables, then loopwatch.yaml, then defaults. Callers do the file reading."""
-
-from loopwatch_core.settings.declared import Settings
-from loopwatch_core.settings.sources import CONFIG_VARIABLE, DEFAULT_CONFIG, PREFIX, refuse, resolve
-from loopwatch_core.settings.values import seconds
-
-__all__ = ["CONFIG_VARIABLE", "DEFAULT_CONFIG", "PREFIX", "Settings", "refuse", "resolve", "seconds"]

@@ -1,0 +1,1 @@
+"""Bounded views of text and values: excerpts, digests, masking, and users' patterns."""

@@ -1,0 +1,1 @@
+"""The fleet breakers, and the control service through which agents and operators reach them."""

@@ -1,0 +1,31 @@
+"""Gathers old traces' tool calls, to show what the fleet breakers would have done."""
+
+from loopwatch_core.breakers.fleet.policy import BreakerPolicy, effect_of
+from loopwatch_core.breakers.fleet.replay import ReplayedCall, ReplayOutcome, replay
+from loopwatch_core.config import Settings
+from loopwatch_processor.fleet.breakers.calls import CALL_KINDS, breaker_of
+from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.record import Evaluation
+
+
+class FleetReplay:
+    """A sink of the pipeline."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules = settings.rules
+        self._policy = BreakerPolicy.of(settings)
+        self._calls: list[ReplayedCall] = []
+
+    def on_judged(self, judged: Judged) -> None:
+        trace_id = judged.trace_id.hex()
+        for step in judged.steps:
+            # A call with no span of its own does not feed a live breaker either.
+            if step.kind in CALL_KINDS and not step.inferred and (breaker := breaker_of(step, self._rules)):
+                effect = effect_of(step.verdict, self._rules.for_tool(breaker.tool))
+                self._calls.append(ReplayedCall(breaker, trace_id, step.start / 1e9, step.end / 1e9, effect))
+
+    def on_evaluation(self, evaluation: Evaluation) -> None:
+        """They say nothing of tools."""
+
+    def outcomes(self) -> list[ReplayOutcome]:
+        return replay(self._calls, self._policy)

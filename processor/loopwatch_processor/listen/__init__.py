@@ -1,9 +1,0 @@
-"""Listening on the network: addresses, sockets and the HTTP server."""
-
-from loopwatch_processor.listen.address import ListenAddress
-from loopwatch_processor.listen.cheroot_server import WsgiApp
-from loopwatch_processor.listen.http_server import HttpServer
-from loopwatch_processor.listen.protection import Protection, protect
-from loopwatch_processor.listen.tls import Tls
-
-__all__ = ["HttpServer", "ListenAddress", "Protection", "Tls", "WsgiApp", "protect"]

@@ -1,0 +1,147 @@
+"""Buffers over a stream of chunks, so that pipes can be inspected without seeking, and gzip as such a stream."""
+
+import codecs
+import zlib
+from collections.abc import Iterator
+
+CHUNK_SIZE = 256 * 1024
+
+# A record is parsed whole, at many times its size. On disk the user sees that size, but a gzip file hides it.
+_LARGEST_UNPACKED = 64 * 1024**2
+_MOST_UNPACKED_VALUES = 4_000_000
+
+
+class ByteStream:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._buffer = bytearray()
+        self.offset = 0
+        self.is_unpacked = False
+        self.cut_because = ""  # why it ended before its file did
+
+    def cut(self, because: str) -> None:
+        self._chunks, self._buffer = iter(()), bytearray()
+        self.cut_because = self.cut_because or because
+
+    def admits(self, size: int, values: int = 0) -> bool:
+        """Whether a record this large may be read. If not, the stream ends here."""
+        if self.is_unpacked and (size > _LARGEST_UNPACKED or values > _MOST_UNPACKED_VALUES):
+            self.cut(
+                f"one record unpacks to over {_LARGEST_UNPACKED >> 20} MiB or {_MOST_UNPACKED_VALUES:,} values, so the "
+                "rest of the file is not read; if it holds traces, unpack it first"
+            )
+            return False
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes, or fewer at the end."""
+        while len(self._buffer) < size and (chunk := next(self._chunks, None)) is not None:
+            self._buffer += chunk
+        return bytes(self._buffer[:size])
+
+    def read(self, size: int) -> bytes:
+        data = self.peek(size)
+        del self._buffer[:size]
+        self.offset += len(data)
+        return data
+
+    def chunks(self) -> Iterator[bytes]:
+        while chunk := self.read(CHUNK_SIZE):
+            yield chunk
+
+
+class LineStream:
+    """Decoded text, handed out in whole lines."""
+
+    def __init__(self, stream: ByteStream, encoding: str) -> None:
+        self._stream = stream
+        self._chunks = codecs.iterdecode(stream.chunks(), encoding, errors="replace")
+        self._buffer = ""
+        self._position = 0
+        self.line_number = 1
+
+    def peek(self, size: int = 0) -> str:
+        """The next `size` characters and the rest of their last line. Empty at the end."""
+        end = self._buffer.find("\n", self._position + size)
+        if end < 0:
+            self._fill(size)
+            end = self._buffer.find("\n", size)
+        return self._buffer[self._position : end + 1 if end >= 0 else None]
+
+    def advance(self, size: int) -> None:
+        self.line_number += self._buffer.count("\n", self._position, self._position + size)
+        self._position += size
+
+    def _fill(self, size: int) -> None:
+        parts = [self._buffer[self._position :]]
+        length, values = len(parts[0]), self._values_in(parts[0])
+        for chunk in self._chunks:
+            values += self._values_in(chunk)
+            if not self._stream.admits(length + len(chunk), values):
+                parts.clear()
+                break
+            parts.append(chunk)
+            if chunk.find("\n", max(size - length, 0)) >= 0:
+                break
+            length += len(chunk)
+        self._buffer, self._position = "".join(parts), 0
+
+    def _values_in(self, text: str) -> int:
+        return sum(map(text.count, "{[,")) if self._stream.is_unpacked else 0
+
+
+GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+# Ids and times do not compress, so traces stay far below both ratios. Time goes by the number of records as much as by
+# bytes, so the bytes that may start one are counted too: a line, a JSON object, and a span in protobuf.
+_FREE_BYTES, _BYTES_PER_BYTE = 32 * 1024**2, 250
+_FREE_STARTS, _STARTS_PER_BYTE = 100_000, 20
+_STARTS = b"\n{\x12"
+
+
+def unpacked(packed: ByteStream) -> ByteStream:
+    def chunks() -> Iterator[bytes]:
+        try:
+            yield from _gunzip(packed)
+        except _Unreadable as error:
+            stream.cut_because = str(error)
+
+    stream = ByteStream(chunks())
+    stream.is_unpacked = True
+    return stream
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def _gunzip(packed: ByteStream) -> Iterator[bytes]:
+    size = starts = 0
+    for chunk, used in _members(packed):
+        size += len(chunk)
+        starts += sum(map(chunk.count, _STARTS))
+        if size > _FREE_BYTES + _BYTES_PER_BYTE * used or starts > _FREE_STARTS + _STARTS_PER_BYTE * used:
+            raise _Unreadable(
+                f"its first {used:,} bytes unpack to {size:,}, like a decompression bomb, so the rest is not read; "
+                "if it holds traces, unpack it first"
+            )
+        yield chunk
+
+
+def _members(packed: ByteStream) -> Iterator[tuple[bytes, int]]:
+    """Every member's data, and how many bytes have been used. The gzip module would drop its buffer at damage."""
+    member = None
+    try:
+        for chunk in packed.chunks():
+            # Zeros between members are padding.
+            while chunk := chunk if member else chunk.lstrip(b"\0"):
+                member = member or zlib.decompressobj(_GZIP_WINDOW)
+                data = member.decompress(chunk, CHUNK_SIZE)
+                chunk, member = (member.unused_data, None) if member.eof else (member.unconsumed_tail, member)
+                yield data, packed.offset - len(chunk)
+        if member:
+            yield member.flush(), packed.offset
+            raise _Unreadable("the gzip data is cut off; what came before the cut was read")
+    except zlib.error as error:
+        raise _Unreadable(f"the gzip data is damaged, and the rest of the file is lost: {error}") from error

@@ -1,0 +1,252 @@
+"""Holds the open chains, and decides when each is judged. Time is passed in."""
+
+import heapq
+import logging
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator
+from operator import attrgetter
+from typing import Final, NamedTuple
+
+from loopwatch_core.attributes import SCOPE
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.outcome.verdicts import OK
+from loopwatch_processor.pipeline.chains import memory as weights
+from loopwatch_processor.pipeline.chains.chain import MAX_REMEMBERED_SPANS, Chain
+from loopwatch_processor.pipeline.chains.early_counts import count_early
+from loopwatch_processor.pipeline.chains.foreign_duplicates import OwnRuns, service_of
+from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.chains.tombstones import Tombstone, Tombstones
+from loopwatch_processor.pipeline.chains.tree import Tree
+from loopwatch_processor.pipeline.record import Record
+
+log = logging.getLogger(__name__)
+
+SHORTEST_SETTLE: Final = 6.0  # SDKs send a batch every 5 seconds
+
+_touched = attrgetter("touched")
+
+
+def least_missed(chains: Collection[Chain], now: float, patience: float) -> Iterator[tuple[Chain, bool]]:
+    """Each chain, in the order of what closing it costs, and whether its run may be taken as whole."""
+    ended, unfinished = [], []
+    for chain in sorted(chains, key=_touched):
+        if chain.root_arrived is None:
+            unfinished.append(chain)
+        elif chain.touched <= now - SHORTEST_SETTLE:
+            yield chain, True
+        else:
+            ended.append(chain)
+    yield from ((chain, False) for chain in unfinished if chain.touched <= now - patience)
+    rest = [chain for chain in unfinished if chain.touched > now - patience]
+    for chain in ended:
+        if chain.tracker is None and all(record.verdict is OK or record.kind == "agent" for record in chain.pending):
+            yield chain, False
+        else:
+            rest.append(chain)
+    yield from ((chain, False) for chain in sorted(rest, key=_touched))
+
+
+CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
+MAX_SPANS_PER_TRACE = 150_000
+_FILLED_AFTER_EVICTION = 0.95
+
+_parent = attrgetter("parent")
+
+
+class Horizons(NamedTuple):
+    settle: float
+    run_timeout: float
+    spans_per_trace: int = MAX_SPANS_PER_TRACE  # that wait to be judged
+    memory: int = 128 * 1024**2  # of all open traces
+
+    @property
+    def patience(self) -> float:
+        """How long a step waits for the span that names its agent, and an ended agent for its parent."""
+        return min(max(8 * self.settle, 5.0), max(self.run_timeout, self.settle))
+
+    @property
+    def release(self) -> float:
+        """How long a run that goes on keeps its records."""
+        return max(self.run_timeout / 2, self.patience)
+
+
+NO_HURRY = Horizons(math.inf, math.inf, 2_000_000, 4 * 1024**3)
+
+
+class Assembler:
+    def __init__(self, rules: Rules, horizons: Horizons, emit: Callable[[Judged], None]) -> None:
+        self.chains: dict[bytes, Chain] = {}  # oldest first
+        self.tombstones = Tombstones()
+        self.open_spans = self.open_bytes = 0
+        self.limit_hits: Counter[str] = Counter()
+        self.closed: Counter[str] = Counter()  # by cause
+        self.errors = 0
+        self._own_runs = OwnRuns()
+        self._scale = weights.MemoryEstimator()
+        self._now = 0.0
+        self._rules = rules
+        self._horizons = horizons
+        self._settle, self._patience = horizons.settle, horizons.patience
+        self._emit = emit
+        # When a review is due, the trace id, and when its chain was opened. Most chains need only the first, and
+        # those come due in the order in which they were added.
+        self._first_reviews: deque[tuple[float, bytes, float]] = deque()
+        self._reviews: list[tuple[float, bytes, float]] = []  # a heap
+
+    def chain_for(self, trace_id: bytes, now: float, journal_position: int) -> Chain:
+        chain = self.chains.get(trace_id)
+        if chain is None:
+            chain = Chain(trace_id, now, now, journal_position)
+            if (tombstone := self.tombstones.get(trace_id)) is not None:
+                chain.seen, chain.inferred_calls = tombstone.split_ids(), list(tombstone.inferred_calls)
+                chain.resumed, chain.late, chain.signals_owed = True, tombstone.had_root, tombstone.signals_owed
+                chain.run_counted = tombstone.run_counted
+                chain.weight += weights.SPAN_ID * len(chain.seen)
+            self.adopt(chain, now)
+        return chain
+
+    def adopt(self, chain: Chain, now: float) -> None:
+        self.chains[chain.trace_id] = chain
+        self.open_spans += len(chain.pending)
+        self.open_bytes += chain.weight
+        if self._settle < math.inf:
+            self._first_reviews.append((now + self._settle, chain.trace_id, chain.opened))
+
+    def add(self, chain: Chain, records: list[Record], now: float) -> None:
+        """The records are of one instrumentation scope."""
+        if chain.inferred_calls and chain.resumed:
+            for record in records:
+                # It was counted already, from the messages around it.
+                if record.kind == "tool" and (record.call_id or record.name) in chain.inferred_calls:
+                    chain.inferred_calls.remove(record.call_id or record.name)
+                    record.role = "plain"
+        if records[-1].origin.scope == SCOPE:
+            chain.has_own_spans = True
+            self._own_runs.note(records)
+        chain.touched = now
+        chain.pending += records
+        self.open_spans += len(records)
+        if chain.root_arrived is None and not all(map(_parent, records)):
+            chain.root_arrived = now
+        weight = self._scale.weigh(records)
+        chain.weight += weight
+        self.open_bytes += weight
+        if len(chain.pending) > self._horizons.spans_per_trace:
+            self._now = now
+            self._close_early(chain, "spans_per_trace")
+
+    def tick(self, now: float) -> None:
+        self._now = now
+        first, later = self._first_reviews, self._reviews
+        while (is_first := bool(first) and first[0][0] <= now) or (later and later[0][0] <= now):
+            _, trace_id, opened = first.popleft() if is_first else heapq.heappop(later)
+            chain = self.chains.get(trace_id)
+            if chain is not None and chain.opened == opened:
+                self._guarded(chain, self._review)
+        if self.open_bytes > self._horizons.memory:
+            self._make_room()
+
+    def finish(self, only_ended: bool = False) -> None:
+        """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
+        chains = [chain for chain in self.chains.values() if chain.root_arrived is not None or not only_ended]
+        chains.sort(key=lambda chain: (min((record.start for record in chain.pending), default=0), chain.trace_id))
+        for chain in chains:
+            self._guarded(chain, lambda chain: self._close(chain, "ended"))
+
+    def _guarded(self, chain: Chain, work: Callable[[Chain], None]) -> None:
+        try:
+            work(chain)
+        except Exception:
+            self.errors += 1
+            log.exception("trace %s could not be judged; please report this", chain.trace_id.hex())
+            if chain.trace_id in self.chains:
+                self._forget(chain)
+
+    def _forget(self, chain: Chain) -> None:
+        del self.chains[chain.trace_id]
+        self.open_spans -= len(chain.pending)
+        self.open_bytes -= chain.weight
+
+    def _schedule(self, chain: Chain, due: float) -> None:
+        heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
+
+    def _review(self, chain: Chain) -> None:
+        horizons, now = self._horizons, self._now
+        if chain.root_arrived is not None or chain.late:
+            ended = chain.opened if chain.root_arrived is None else chain.root_arrived
+            due = min(chain.touched + self._settle, ended + self._patience)
+            return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
+        if now - chain.touched >= horizons.run_timeout:
+            return self._close(chain, "timeout")
+        if self._review_open_run(chain, now):
+            return self._close(chain, "ended")
+        return self._schedule(chain, now + max(self._settle / 3, 0.25))
+
+    def _review_open_run(self, chain: Chain, now: float) -> bool:
+        """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
+        horizons, since = self._horizons, chain.reviewed
+        chain.reviewed = now
+        if not chain.pending:
+            return chain.tracker is None
+        has_just_gone_quiet = any(since < chain.touched + wait <= now for wait in (self._settle, self._patience))
+        if has_just_gone_quiet and chain.may_have_ended:
+            tree = chain.preview(self._rules)
+            has_waited = chain.touched + self._wait_after(tree) <= now
+            if has_waited and not tree.dangling and (tree.runs or chain.earlier is None):
+                return True
+        # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
+        may_count = chain.has_own_spans or service_of(chain.pending[0]) not in self._own_runs.services
+        if may_count and now >= chain.counted_at + self._settle:
+            self._emit(count_early(chain, now, now - self._settle, now - self._patience, self._rules))
+        if chain.pending[0].arrived <= now - horizons.release:
+            self._release(chain, chain.preview(self._rules), now - horizons.release / 2)
+        return False
+
+    def _wait_after(self, tree: Tree) -> float:
+        """An agent whose parent has not come may be one of several. Our own roots, and remote parents, say not."""
+        is_outermost = all(run.signal_count is not None or run.remote_parent for run in tree.runs)
+        return self._settle if tree.runs and is_outermost else self._patience
+
+    def _release(self, chain: Chain, tree: Tree, arrived_before: float) -> None:
+        before = len(chain.pending)
+        judged = chain.release(tree, arrived_before, self._rules)
+        self.open_spans -= before - len(chain.pending)
+        lighter = weights.of_what_is_left(chain.weight, len(chain.pending) / before, len(chain.seen))
+        self.open_bytes -= chain.weight - lighter
+        chain.weight = lighter
+        self._emit(judged)
+
+    def _make_room(self) -> None:
+        target = self._horizons.memory * _FILLED_AFTER_EVICTION
+        for chain, is_whole in least_missed(self.chains.values(), self._now, self._patience):
+            self._close_early(chain, "open_traces", "ended" if is_whole else "evicted")
+            if self.open_bytes <= target:
+                break
+
+    def _close_early(self, chain: Chain, limit: str, cause: str = "evicted") -> None:
+        self.limit_hits[limit] += 1
+        self._guarded(chain, lambda chain: self._close(chain, cause))
+
+    def _may_have_forgotten(self, chain: Chain, judged: Judged) -> bool:
+        """Whether the run began so long ago that its first signals may have come, and timed out, before this chain."""
+        root = judged.missing_signals[0][0]
+        return (root.end - root.start) / 1e9 > self._now - chain.opened + self._horizons.run_timeout
+
+    def _close(self, chain: Chain, cause: str) -> None:
+        self._forget(chain)
+        if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
+            return
+        if self._own_runs.services and not chain.has_own_spans and self._own_runs.is_shadow(chain.pending):
+            chain.pending, cause = [], "shadow"
+        judged = chain.close(self._rules, evicted=cause == "evicted")
+        self.closed[cause] += 1
+        span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]
+        had_root = chain.late or chain.root_arrived is not None
+        tombstone = Tombstone(
+            span_ids, had_root, min(chain.signals_owed, 0), chain.run_counted, tuple(chain.inferred_calls)
+        )
+        self.tombstones.add(chain.trace_id, tombstone, self._now)
+        if judged.missing_signals and not chain.resumed and self._may_have_forgotten(chain, judged):
+            judged.missing_signals = []
+        self._emit(judged)

@@ -1,0 +1,247 @@
+"""One open trace: the records that wait for the rest of it, and the state of what has been judged."""
+
+import math
+from collections.abc import Collection
+from copy import copy
+from operator import attrgetter
+from typing import Final
+
+from msgspec import Struct
+
+from loopwatch_core.checks.follow_ups import question_in
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.findings import findings_of_verdict
+from loopwatch_core.model.steps import Finding
+from loopwatch_core.outcome.verdicts import OK
+from loopwatch_core.signals.tracker import Tracker
+from loopwatch_processor.pipeline.chains import gaps, memory
+from loopwatch_processor.pipeline.chains.checks import Checks
+from loopwatch_processor.pipeline.chains.fast_path import needs_pairing, uneventful_start
+from loopwatch_processor.pipeline.chains.foreign_duplicates import yield_to_own_spans
+from loopwatch_processor.pipeline.chains.judged import (
+    Judged,
+    JudgedRun,
+    settle_agents,
+    state_of,
+    take_stated_signals,
+    was_blocked,
+)
+from loopwatch_processor.pipeline.chains.pairing import Pairing
+from loopwatch_processor.pipeline.chains.tree import Tree, build_tree, position
+from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.record import Record
+
+MAX_REMEMBERED_SPANS: Final = 20_000
+
+
+_tokens = attrgetter("tokens")
+
+
+class Chain(Struct):
+    trace_id: bytes
+    opened: float
+    touched: float
+    journal_position: int
+    pending: list[Record] = []
+    seen: dict[bytes, None] = {}  # span ids, oldest first
+    root_arrived: float | None = None
+    reviewed: float = -1.0
+    has_own_spans: bool = False
+    late: bool = False  # its trace was closed before, with its root
+    resumed: bool = False  # its trace was closed before
+    counted: set[bytes] = set()  # pending spans whose steps were handed out ahead of the chain
+    tracker: Tracker | None = None  # set once a part has been released
+    earlier: Record | None = None  # a step that stands for the released part
+    turns: int = 0  # of the released part
+    tokens: int = 0
+    signals_owed: int = 0  # that roots announced, less those that came
+    inferred_calls: list[str] = []  # their ids and names
+    run_counted: bool = False  # as `unknown`, when its root was given up on
+    counted_up_to: int = 0  # no record before this place in `pending` is a call that waits to be counted
+    counted_at: float = -math.inf
+    checks: Checks | None = None
+    weight: int = memory.CHAIN
+
+    @property
+    def may_have_ended(self) -> bool:
+        """Not if it holds calls and nothing that could be their agent."""
+        kinds = {record.kind == "agent" for record in self.pending if record.role != "plain"}
+        return kinds != {False}
+
+    def preview(self, rules: Rules) -> Tree:
+        """Works on copies, since spans that are yet to come may change the picture."""
+        tree = self.tree_of(list(map(copy, self.pending)), rules)
+        self.prepare(tree, 0, rules)
+        return tree
+
+    def tree_of(self, records: list[Record], rules: Rules) -> Tree:
+        if self.has_own_spans:
+            yield_to_own_spans(records)
+        return build_tree(records, rules)
+
+    def prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
+        """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
+        if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
+            tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
+        if skipped < len(tree.steps):
+            for step in tree.steps[skipped:]:
+                finish_reading(step)
+            if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
+                self._pair(tree, skipped, rules)
+        settle_agents(tree)
+
+    def _pair(self, tree: Tree, skipped: int, rules: Rules) -> None:
+        if tree.steps[0].kind != "model":
+            tree.after_gaps = gaps.steps_after_unseen_turns(tree.steps).union(tree.after_gaps)
+        steps = tree.steps[skipped:]
+        foreign = [step for step in steps if not step.resolves_itself]
+        is_cut_off = bool(tree.dangling) and not tree.dangling[0].remote_parent
+        stands_alone = len(tree.steps) == 1 and not (self.resumed or self.tracker or is_cut_off)
+        pairing = Pairing(rules, not self.late and len(foreign) == len(steps), stands_alone)
+        pairing.run(foreign, tree.after_gaps)
+        if pairing.inferred:
+            tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
+
+    def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
+        """Judges and forgets the older part of a long run."""
+        old = [step for step in tree.steps if step.arrived <= arrived_before]
+        ends = [record.end for record in self.pending if record.arrived <= arrived_before]
+        # The last model call stays, since the calls that it asked for are paired with it.
+        calls = [step.start for step in old if step.kind == "model"]
+        cut = calls[-1] if len(calls) > 1 and 2 * sum(end > calls[-1] for end in ends) < len(ends) else max(ends) + 1
+        steps = [step for step in tree.steps if position(step)[0] < cut]
+        gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
+        gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
+        signals = [signal for signal in tree.signals if signal.span_id in gone]
+        out = Judged(trace_id=self.trace_id, context=steps)
+        self.count_steps(steps, out)
+        self._follow(steps, tree.after_gaps, rules, out)
+        self._check(steps, [], True, rules, out)
+        self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
+        self.pending = [record for record in self.pending if record.span_id not in gone]
+        self.counted -= gone
+        self.counted_up_to = 0
+        for span_id in list(self.seen)[:-MAX_REMEMBERED_SPANS]:
+            del self.seen[span_id]
+        return out
+
+    def close(self, rules: Rules, evicted: bool = False) -> Judged:
+        tree = self.tree_of(self.pending, rules)
+        if tree.dangling:
+            tree.adopt_orphans()
+        was_released = self.tracker is not None
+        skipped = 0 if was_released else uneventful_start(tree.steps, rules)
+        self.prepare(tree, skipped, rules)
+        ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
+        out = Judged(trace_id=self.trace_id, context=tree.steps)
+        self.count_steps(tree.steps, out)
+        if skipped < len(tree.steps) or self.tracker is not None:
+            tracker = self._follow(tree.steps[skipped:], tree.after_gaps, rules, out)
+            tracker.finish(ended and not evicted and not self.late, out)
+            if self.root_arrived is None:
+                gaps.doubt_routes(tree, out)
+        if self.tracker is not None or rules.checked_tools:
+            is_partial = evicted or not ended or self.resumed or bool(tree.dangling) or was_released
+            is_partial = is_partial or tree.has_jumps
+            is_partial = is_partial or (bool(rules.checked_tools) and gaps.may_lack_its_start(tree, self.pending))
+            whole = tree.runs if self.root_arrived is not None else list(filter(gaps.is_outermost, tree.runs))
+            self._check(tree.steps, whole, is_partial, rules, out)
+        self._conclude(tree.steps, tree.signals, tree.runs, out)
+        if self.signals_owed > 0 and not evicted:
+            root = next((run for run in (*tree.runs, *tree.steps) if run.signal_count), None)
+            if root is not None:
+                out.missing_signals.append((root, self.signals_owed))
+            self.signals_owed = 0
+        stray = tree.dangling[0] if tree.dangling else None if tree.steps else self.earlier
+        if stray is not None and not (tree.runs or self.resumed or evicted or ended):
+            out.runs.append(JudgedRun(stray, "unknown", self.turns, self.tokens))
+            self.run_counted = True
+        return out
+
+    def _check(self, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules, out: Judged) -> None:
+        self.checks = self.checks or Checks()
+        out.findings += self.checks.see(steps, runs, is_partial, rules)
+
+    def _follow(self, steps: list[Record], after_gaps: Collection[bytes], rules: Rules, out: Judged) -> Tracker:
+        tracker = self.tracker = self.tracker or Tracker()
+        for step in steps:
+            if step.span_id in after_gaps:
+                tracker.lose_sight(out)
+            if step.resolves_itself or step.told_by_outer:
+                continue
+            is_met = tracker.breakers.has_tripped and tracker.breakers.meets(step, rules) is not None
+            trip = tracker.observe(step, rules, out)
+            # Where no breaker was at work, this is what one would have done.
+            if (is_met or trip) and not step.breaker_mode:
+                step.breaker_level, step.breaker_trip = "run" if is_met else "", trip.cause if trip else ""
+                step.breaker_mode = "observe"
+                out.breakers.append(step)
+        return tracker
+
+    def _conclude(self, steps: list[Record], signals: list[Record], runs: list[Record], out: Judged) -> None:
+        if signals:
+            take_stated_signals(signals, steps, out)
+            # The console exporter prints no scope.
+            self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in signals)
+        if waiting := [step for step in steps if step.told_by and _is_block(step)]:
+            # A filter may take one record of many, and then the call itself is not blocked.
+            told = {each.step.signal_id for each in out.signals + out.stated_signals if was_blocked(each)}
+            out.blocks += [step for step in waiting if step.told_by not in told]
+        if len(out.findings) > 1:
+            out.findings = list({(f.step.span_id, f.step.call_id, f.code): f for f in out.findings}.values())
+        self._count_runs(steps, runs, out)
+
+    def count_steps(self, steps: list[Record], out: Judged) -> None:
+        if counted := self.counted:
+            steps = [s for s in steps if s.inferred or (s.span_id not in counted and counted.isdisjoint(s.twins))]
+        out.steps += steps
+        for step in steps:
+            if (
+                step.verdict is not OK
+                or step.inferred
+                or step.signal_count
+                or step.stated_findings
+                or step.breaker_mode
+            ):
+                self._note(step, out)
+
+    def _note(self, step: Record, out: Judged) -> None:
+        if step.inferred:
+            self.inferred_calls = [*self.inferred_calls[-126:], step.call_id, step.name]
+        if step.breaker_mode:
+            out.breakers.append(step)
+        if _is_block(step) and not step.told_by:
+            out.blocks.append(step)
+        self.signals_owed += step.signal_count or 0
+        stated = dict(step.stated_findings)  # in the agent's own words, which may say more
+        out.findings += [finding for finding in findings_of_verdict(step) if finding.code not in stated]
+        out.findings += [Finding(code, step, message) for code, message in stated.items()]
+
+    def _count_runs(self, steps: list[Record], runs: list[Record], out: Judged) -> None:
+        calls = [step for step in steps if step.kind == "model"]
+        by_run = _by_run(calls, runs) if len(runs) > 1 else None
+        if not runs:
+            self.turns += len(calls)
+            self.tokens += sum(map(_tokens, calls))
+        for run in runs:
+            own = by_run[run.span_id] if by_run else calls
+            turns, tokens = self.turns + len(own), self.tokens + sum(map(_tokens, own))
+            conversation = run.conversation or (own[0].conversation if own else "")
+            question = question_in(own[0].prompt) if conversation and own and not self.turns else ""
+            out.runs.append(JudgedRun(run, state_of(run), turns, tokens, conversation, question))
+            self.turns = self.tokens = 0
+        if self.run_counted and out.runs:
+            self.run_counted = False
+            del out.runs[0]
+        self.earlier = None if runs else self.earlier or next(iter(steps), None)
+
+
+def _by_run(calls: list[Record], runs: list[Record]) -> dict[bytes, list[Record]]:
+    by_run: dict[bytes, list[Record]] = {run.span_id: [] for run in runs}
+    for call in calls:
+        by_run.get(call.run, []).append(call)
+    return by_run
+
+
+def _is_block(step: Record) -> bool:
+    return step.kind == "guardrail" and step.verdict.outcome == "blocked"

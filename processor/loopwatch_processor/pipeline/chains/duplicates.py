@@ -1,0 +1,99 @@
+"""Two spans that describe one action: a client's and a server's, or those of two instrumentors."""
+
+from collections.abc import Sequence
+
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.pipeline.dialects.spans import finish_reading, judge_record
+from loopwatch_processor.pipeline.record import Record
+
+MAX_TWINS = 500
+_NEIGHBOURS = 16
+_CALLS_SEARCHED = 1024
+
+
+def has_room(kept: Record) -> bool:
+    """Each twin costs as much as all before it. Past the limit, a span is a step of its own."""
+    return len(kept.twins) < MAX_TWINS
+
+
+def is_inner_twin(outer: Record, inner: Record) -> bool:
+    if not has_room(outer):
+        return False
+    if inner.kind == "model":
+        # A second call inside one span is a retry or a further turn, which the outer span does not describe.
+        return not outer.twins or inner.parent in outer.twins
+    if outer.call_id and inner.call_id:
+        return outer.call_id == inner.call_id
+    if (outer.kind == "tool") != (inner.kind == "tool") and "handoff" not in (outer.kind, inner.kind):
+        return False
+    # Clients of MCP servers put the server's name before the tool's.
+    return outer.name == inner.name or outer.name.endswith(("_" + inner.name, "." + inner.name, "/" + inner.name))
+
+
+def merge(kept: Record, other: Record, rules: Rules) -> None:
+    """`kept` gains what only `other` knows. Of several attempts inside one call, the last decides."""
+    finish_reading(kept)
+    finish_reading(other)
+    is_retry = bool(kept.twins) and other.parent == kept.span_id and kept.raised_inside
+    kept.twins += (other.span_id, *other.twins)
+    kept.call_id = kept.call_id or other.call_id
+    kept.arguments = kept.arguments or other.arguments
+    kept.feedback_to = kept.feedback_to or other.feedback_to
+    kept.conversation = kept.conversation or other.conversation
+    kept.tokens = kept.tokens or other.tokens
+    kept.prompt = other.prompt or kept.prompt  # the inner span is nearer to what was really sent
+    kept.reply = other.reply or kept.reply
+    kept.stated_findings += other.stated_findings
+    if other.signal_count is not None:
+        kept.signal_count = (kept.signal_count or 0) + other.signal_count
+    if kept.result is None or kept.result.sign.state == "opaque":
+        kept.result = other.result or kept.result
+    if kept.raised is None or is_retry:
+        kept.raised, kept.raised_inside = other.raised, other.raised is not None
+    _merge_verdict(kept, other, rules)
+
+
+def _merge_verdict(kept: Record, other: Record, rules: Rules) -> None:
+    knows_more = not kept.trusted or (kept.verdict.outcome == "ok" and not kept.resolves_itself)
+    if other.resolves_itself or (other.trusted and knows_more):
+        kept.verdict, kept.trusted, kept.shape = other.verdict, True, other.shape
+        kept.resolves_itself |= other.resolves_itself
+    elif not kept.trusted:
+        if kept.verdict.outcome == "unverified":
+            kept.verdict = other.verdict
+        judge_record(kept, rules)
+
+
+def fold_remark(remark: Record, earlier: Sequence[Record], rules: Rules) -> bool:
+    """False if the call that it is about is not there, so that the remark has to stand for it."""
+    calls = (step for step in earlier[-_CALLS_SEARCHED:] if step.parent == remark.parent and step.name == remark.name)
+    call = max((step for step in calls if step.start <= remark.start), key=lambda step: step.end, default=None)
+    if call is None or not has_room(call):
+        return False
+    merge(call, remark, rules)
+    return True
+
+
+def merge_siblings(steps: list[Record], rules: Rules) -> list[Record]:
+    """Instrumentors that do not see each other's spans describe one action side by side."""
+    kept: list[Record] = []
+    for step in sorted(steps, key=lambda step: (step.start, step.end, step.span_id)):
+        twin = next((other for other in reversed(kept[-_NEIGHBOURS:]) if _are_side_by_side(other, step)), None)
+        if twin is None:
+            kept.append(step)
+        else:
+            merge(twin, step, rules)
+            twin.has_sibling_twin = True
+    return kept
+
+
+def _are_side_by_side(first: Record, second: Record) -> bool:
+    if first.kind != second.kind or first.kind == "agent" or first.origin.scope == second.origin.scope:
+        return False
+    overlap = min(first.end, second.end) - second.start
+    if first.has_sibling_twin or 2 * overlap <= min(first.end - first.start, second.end - second.start):
+        return False
+    if first.kind == "model":
+        return first.agent == second.agent and first.inner == second.inner
+    same_call = not (first.call_id and second.call_id) or first.call_id == second.call_id
+    return same_call and first.name == second.name

@@ -1,0 +1,266 @@
+"""Pairs each call with the model's request for it and with its echo in a later prompt.
+
+Emitters leave out call ids, results or whole tool spans. What one of the three lacks, another may have.
+"""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.prompts import ResultInPrompt, ToolRequest
+from loopwatch_core.outcome import ResultSummary, verdicts
+from loopwatch_core.outcome.tool_names import handoff_target
+from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
+from loopwatch_processor.pipeline.dialects.messages import OBSERVED
+from loopwatch_processor.pipeline.dialects.spans import judge_record
+from loopwatch_processor.pipeline.record import Record
+
+_MAX_OPEN = 512
+
+
+class _Slot:
+    """A call whose result no prompt has shown yet."""
+
+    __slots__ = ("asker", "call_id", "id_is_real", "lane", "request", "step")
+
+    def __init__(self, call_id: str, lane: bytes, request: ToolRequest | None, asker: Record | None) -> None:
+        self.call_id = call_id
+        self.id_is_real = bool(call_id)
+        self.lane = lane
+        self.request = request
+        self.asker = asker
+        self.step: Record | None = None
+
+    @property
+    def name(self) -> str:
+        return self.request.name if self.request else self.step.name if self.step else ""
+
+
+class Pairing:
+    """Changes the steps that it is given, which must be in order of their start."""
+
+    def __init__(self, rules: Rules, may_infer: bool, stands_alone: bool) -> None:
+        self.inferred: list[Record] = []
+        self._rules = rules
+        self._may_infer = may_infer
+        self._stands_alone = stands_alone  # the trace is one model call, so its fresh results have no other span
+        self._slots: list[_Slot] = []
+        self._last_call: dict[bytes, Record] = {}
+        self._unasked: dict[bytes, list[Record]] = {}  # retrievals and sub-agents since a lane's last model call
+        self._spans_by_id: dict[str, Record] = {}
+        self._has_tool_spans = False
+
+    def run(self, steps: list[Record], after_gaps: Collection[bytes]) -> None:
+        self._spans_by_id = {step.call_id: step for step in steps if step.call_id}
+        self._has_tool_spans = any(step.kind == "tool" for step in steps)
+        for step in steps:
+            if step.span_id in after_gaps:
+                self._slots, self._last_call, self._unasked = [], {}, {}
+            if step.kind == "model":
+                self._see_model(step)
+            elif (step.kind in ACTIONS or step.kind == "handoff") and not (step.inner or step.probe):
+                self._see_call(step)
+            elif step.delegator and not step.inner:
+                self._unasked.setdefault(step.delegator_lane, []).append(step)
+        self._pass_ids_inward(steps)
+
+    def _see_call(self, step: Record) -> None:
+        slot = self._request_for(step)
+        if slot is None:
+            if step.kind != "tool" and not step.call_id:
+                self._unasked.setdefault(step.lane, []).append(step)
+                return
+            slot = _Slot(step.call_id, step.lane, None, None)
+            self._slots.append(slot)
+        elif slot.asker is not None and slot.request is not None:
+            # In a graph the call runs in another node than the one whose model asked for it.
+            if slot.asker.agent != UNKNOWN or step.agent == UNKNOWN:
+                step.agent = slot.asker.agent
+            step.lane = slot.lane
+            step.call_id = slot.call_id
+            step.arguments = step.arguments or slot.request.arguments
+            if step.kind == "handoff" and not step.name.isidentifier():
+                step.name = handoff_target(slot.request.name) or step.name
+        slot.step = step
+        del self._slots[:-_MAX_OPEN]
+
+    def _request_for(self, step: Record) -> _Slot | None:
+        if step.call_id:
+            for slot in self._slots:
+                if slot.call_id == step.call_id and (slot.lane == step.lane or slot.step is None):
+                    return slot
+        # An id that is on no request may be the emitter's own, but a request whose id is on a span is that span's.
+        named = [slot for slot in self._slots if _asks_for(slot, step) and slot.call_id not in self._spans_by_id]
+        named.sort(key=lambda slot: (not _same_arguments(slot, step), slot.lane != step.lane))
+        free = next((slot for slot in named if slot.step is None), None)
+        retried = (
+            slot
+            for slot in named
+            if not step.call_id and slot.step and slot.step.raised and slot.step.end <= step.start
+        )
+        return free or next((slot for slot in retried if _same_arguments(slot, step)), None)
+
+    def _see_model(self, call: Record) -> None:
+        if call.prompt is not None and call.prompt.echoes:
+            self._see_echoes(call, call.prompt.echoes)
+        if call.prompt is not None and call.prompt.has_history and self._slots:
+            self._slots = [slot for slot in self._slots if slot.lane != call.lane or slot.id_is_real]
+        self._last_call[call.lane] = call
+        self._unasked.pop(call.lane, None)
+        if call.reply is not None:
+            for index, request in enumerate(call.reply.requests):
+                slot = _Slot(request.call_id, call.lane, request, call)
+                slot.call_id = slot.call_id or f"{call.span_id.hex()}.{index}"
+                # An id that is used again, or that was never answered, now means the new call.
+                self._slots = [
+                    old for old in self._slots[-_MAX_OPEN:] if old.call_id != slot.call_id or old.lane != slot.lane
+                ]
+                self._slots.append(slot)
+
+    def _see_echoes(self, call: Record, echoes: list[ResultInPrompt]) -> None:
+        by_id = {echo.call_id: echo for echo in echoes}
+        answered, waiting = [], []
+        for slot in self._slots:
+            echo = by_id.get(slot.call_id) if slot.id_is_real else None
+            if echo is not None and (echo.fresh or slot.lane == call.lane) and not self._has_nearer_owner(slot, call):
+                answered.append((slot, echo))
+                del by_id[slot.call_id]
+            else:
+                waiting.append(slot)
+        self._slots = waiting
+        loose = [echo for echo in echoes if echo.fresh and (not echo.call_id or by_id.get(echo.call_id) is echo)]
+        if loose:
+            answered += self._pair_loose(call, loose)
+        for slot, echo in answered:
+            self._answer(slot, echo, call)
+
+    def _has_nearer_owner(self, slot: _Slot, call: Record) -> bool:
+        """Agents that run side by side may number their calls alike."""
+        if slot.lane == call.lane:
+            return False
+        return any(other.lane == call.lane and other.call_id == slot.call_id for other in self._slots)
+
+    def _pair_loose(self, call: Record, loose: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
+        """Fresh results whose id is missing, or is on no request and no span."""
+        last = self._last_call.get(call.lane)
+        slots = [slot for slot in self._slots if slot.lane == call.lane and _is_since(slot, last)]
+        pairs = _match(slots, loose)
+        assert call.prompt is not None
+        renamed = {id(echo): slot for slot, echo in pairs if echo.call_id in ("", OBSERVED) or slot.request}
+        for slot, echo in pairs:
+            self._slots.remove(slot)
+            if id(echo) not in renamed or not slot.call_id:
+                slot.call_id = echo.call_id if id(echo) not in renamed else f"{call.span_id.hex()}:{loose.index(echo)}"
+            if slot.step is not None:
+                slot.step.call_id = slot.call_id
+        echoes = [replace(e, call_id=renamed[id(e)].call_id) if id(e) in renamed else e for e in call.prompt.echoes]
+        call.prompt = replace(call.prompt, echoes=echoes)
+        could_be_new = self._stands_alone or (last is not None and (last.reply is None or not last.reply.answer))
+        if not slots and could_be_new and not call.prompt.ends_with_user:
+            pairs += [(_Slot(echo.call_id, call.lane, call.prompt.request_for(echo), None), echo) for echo in loose]
+        return pairs
+
+    def _answer(self, slot: _Slot, echo: ResultInPrompt, call: Record) -> None:
+        step = slot.step
+        if step is None:
+            if self._may_infer and not self._has_unpaired_span(slot):
+                self.inferred.append(self._infer(slot, echo.reading, call))
+        elif step.verdict.outcome == "unverified" and not step.trusted and _reveals(echo.reading):
+            step.result, step.revealed = echo.reading, True
+            judge_record(step, self._rules)
+
+    def _has_unpaired_span(self, slot: _Slot) -> bool:
+        """Whether the call may have a span after all, under another name or at another time."""
+        span = self._spans_by_id.get(slot.call_id)
+        if span is not None and (slot.asker is None or span.start >= slot.asker.start or span.inner):
+            return True
+        return any(other.request is None and other.lane == slot.lane and not other.id_is_real for other in self._slots)
+
+    def _infer(self, slot: _Slot, shown: ResultSummary, call: Record) -> Record:
+        asker, name = slot.asker or call, slot.name or UNKNOWN
+        start = min(asker.end, call.start) if slot.asker else call.start
+        step = Record(call.span_id, "tool", name, start, call.start, agent=asker.agent, lane=asker.lane, run=asker.run)
+        step.call_id = slot.call_id or f"{call.span_id.hex()}+{len(self.inferred)}"
+        step.arguments = slot.request.arguments if slot.request else None
+        step.inferred, step.orphan = True, call.orphan
+        step.origin, step.conversation, step.arrived = call.origin, call.conversation, call.arrived
+        step.result = shown if _reveals(shown) else None
+        if (target := handoff_target(name)) is not None:
+            step.kind, step.name, step.tool_name, step.verdict = "handoff", target or name, name, verdicts.OK
+        judge_record(step, self._rules)
+        if step.verdict.silent and (self._has_tool_spans or call.orphan):  # its span may tell of it, somewhere else
+            step.verdict = replace(step.verdict, silent=False)
+        for inside in self._unasked.get(step.lane, ()) if step.kind == "tool" else ():
+            _put_inside(inside, step)
+        return step
+
+    @staticmethod
+    def _pass_ids_inward(steps: list[Record]) -> None:
+        """A call inside another call can reach the model only through the outer one's result."""
+        if any(step.outer for step in steps):
+            by_span = {step.span_id: step for step in steps}
+            for step in steps:
+                if outer := by_span.get(step.outer):
+                    _put_inside(step, outer)
+
+
+def _put_inside(step: Record, outer: Record) -> None:
+    """If the outer call failed too, it is the signal for both."""
+    is_told = step.told_by_outer or outer.told_by_outer or outer.verdict.outcome == "failed"
+    step.call_id, step.inner = outer.call_id, True
+    if step.kind == "agent":
+        step.delegator, step.delegator_lane = "" if is_told or not step.delegator else outer.agent, outer.lane
+    else:
+        step.agent, step.lane, step.told_by_outer = outer.agent, outer.lane, is_told
+
+
+def _reveals(shown: ResultSummary) -> bool:
+    """Frameworks pass "" for both None and an empty list."""
+    return shown.size > 0
+
+
+def _asks_for(slot: _Slot, step: Record) -> bool:
+    request = slot.request
+    if request is None:
+        return False
+    if step.kind == "handoff":
+        return handoff_target(request.name) is not None
+    return request.name == step.name or request.name.endswith("_" + step.name)
+
+
+def _same_arguments(slot: _Slot, step: Record) -> bool:
+    asked = slot.request.arguments if slot.request else None
+    if asked is None or step.arguments is None:
+        return False
+    # Some emitters give a lone argument's value without its name.
+    return asked.digest == step.arguments.digest or f':"{step.arguments.excerpt}"}}' in asked.excerpt
+
+
+def _is_since(slot: _Slot, last_call: Record | None) -> bool:
+    if slot.asker is not None:
+        return slot.asker is last_call
+    return last_call is None or (slot.step is not None and slot.step.start >= last_call.start)
+
+
+def _match(slots: list[_Slot], echoes: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
+    """By content, then by order if as many are left on each side."""
+    pairs = []
+    slots, echoes = list(slots), list(echoes)
+    for slot in list(slots):
+        result = slot.step.result if slot.step else None
+        echo = next((e for e in echoes if result and e.reading.digest == result.digest and _may_pair(slot, e)), None)
+        if echo is not None:
+            pairs.append((slot, echo))
+            slots.remove(slot)
+            echoes = [other for other in echoes if other is not echo]
+    if len(slots) == len(echoes):
+        pairs += [(slot, echo) for slot, echo in zip(slots, echoes, strict=True) if _may_pair(slot, echo)]
+    return pairs
+
+
+def _may_pair(slot: _Slot, echo: ResultInPrompt) -> bool:
+    if echo.name and slot.name and echo.name != slot.name:
+        return False
+    # An id that is on a span and on no request may be the emitter's own.
+    return not slot.id_is_real or slot.request is None or echo.call_id in ("", OBSERVED)

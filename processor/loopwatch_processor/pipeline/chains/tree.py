@@ -1,0 +1,237 @@
+"""Turns a trace's records into steps: one for each logical action, each with its agent, lane and run."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.pipeline.chains import duplicates
+from loopwatch_processor.pipeline.dialects.origins import with_version
+from loopwatch_processor.pipeline.record import Record
+
+_by_start = attrgetter("start", "end", "span_id")
+
+
+class _Place(Struct, gc=False):
+    """What a span inherits from its ancestors."""
+
+    lane: bytes
+    top: Record | None = None  # None if the ancestors end at a span that has not come
+    agent: str = UNKNOWN
+    holder: Record | None = None  # the nearest agent or workflow
+    run: Record | None = None
+    call: Record | None = None  # a call between here and the holder
+    model: Record | None = None
+    conversation: str = ""
+    version: str = ""
+
+
+class Tree(Struct):
+    steps: list[Record]  # in the order of `position`
+    runs: list[Record]
+    signals: list[Record] = []
+    dangling: list[Record] = []  # steps whose agent has not come, or never will
+    has_jumps: bool = False  # a turn is missing somewhere
+    after_gaps: Collection[bytes] = ()  # ids of the spans that something may be missing before
+
+    def adopt_orphans(self) -> None:
+        """For a trace that will get no more spans. Where one agent ran at the time, a step is taken as its."""
+        agents = [step for step in self.steps if step.kind == "agent"][:64]
+        for step in self.dangling:
+            step.orphan = True
+            around = [agent for agent in agents if agent.start <= step.start and step.end <= agent.end]
+            if len(around) == 1 and step.agent in (UNKNOWN, around[0].agent):
+                step.agent, step.lane, step.run = around[0].agent, around[0].lane, around[0].run
+
+
+def position(step: Record) -> tuple[int, int, int, bytes]:
+    """The order that the tracker wants: calls by their start, agents by their end."""
+    if step.kind == "agent":
+        return step.end, 2, -step.start, step.span_id
+    if step.inferred:
+        return step.start, 1 if step.start < step.end else -1, 0, step.span_id
+    return step.start, 0, step.end, step.span_id
+
+
+def build_tree(records: list[Record], rules: Rules) -> Tree:
+    """Changes the records that it is given."""
+    return _one_agent(records) or _Walk(rules).through(records)
+
+
+def _one_agent(records: list[Record]) -> Tree | None:
+    """The commonest trace needs no walk: one agent, which ended last, and nothing but its own calls."""
+    if not records:
+        return None
+    agent, calls = records[-1], records[:-1]
+    if agent.parent or agent.kind != "agent" or agent.role != "step" or agent.node:
+        return None
+    name, span_id, origin, end = agent.agent, agent.span_id, agent.origin, agent.end
+    last_start, in_order = -1, True
+    for call in calls:
+        if call.parent != span_id or call.role != "step" or call.kind == "agent" or call.start > end:
+            return None
+        if (call.origin is not origin and call.origin != origin) or (call.agent != UNKNOWN and call.agent != name):
+            return None
+        # The walk would give it the same, so no harm is done if a later call needs the walk after all.
+        call.agent = name
+        call.lane = call.run = span_id
+        if not call.conversation:
+            call.conversation = agent.conversation
+        in_order, last_start = in_order and call.start > last_start, call.start
+    agent.lane = agent.run = span_id
+    if not in_order:
+        calls.sort(key=_by_start)
+    calls.append(agent)
+    return Tree(calls, [agent])
+
+
+class _Walk:
+    def __init__(self, rules: Rules) -> None:
+        self.steps: list[Record] = []
+        self.runs: list[Record] = []
+        self.signals: list[Record] = []
+        self.dangling: list[Record] = []
+        self._rules = rules
+        self._children: defaultdict[bytes, list[Record]] = defaultdict(list)
+
+    def through(self, records: list[Record]) -> Tree:
+        children = self._children
+        for record in sorted(records, key=_by_start):
+            children[record.parent].append(record)
+        known = {record.span_id for record in records}
+        for parent in [parent for parent in children if parent not in known]:
+            self._walk(parent)
+        while children:  # parents that form a cycle
+            self._walk(next(iter(children)))
+        if len({step.origin.scope for step in self.steps}) > 1:
+            self.steps = duplicates.merge_siblings(self.steps, self._rules)
+        return Tree(sorted(self.steps, key=position), self.runs, self.signals, self.dangling)
+
+    def _walk(self, parent: bytes) -> None:
+        # With a stack of its own: a trace can be deeper than Python's.
+        stack = [(parent, _Place(parent))]
+        while stack:
+            parent, place = stack.pop()
+            siblings = self._children.pop(parent, [])
+            for record in siblings:
+                if record.role == "remark" and duplicates.fold_remark(record, self.steps, self._rules):
+                    continue
+                has_children = record.span_id in self._children
+                inside = replace(place) if has_children or record.kind == "agent" or not parent else place
+                if not parent:
+                    inside.top = record
+                self._visit(record, inside, inside is not place)
+                if has_children:
+                    stack.append((record.span_id, inside))
+
+    def _visit(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if not record.conversation:
+            record.conversation = place.conversation
+        elif owns_place:
+            place.conversation = record.conversation
+        if record.role == "signal":
+            self.signals.append(record)
+        elif record.role == "plain":
+            self._visit_plain(record, place, owns_place)
+        elif record.kind == "agent":
+            self._visit_agent(record, place)
+        else:
+            self._visit_step(record, place, owns_place)
+
+    def _visit_plain(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if owns_place and record.agent != UNKNOWN and not (place.holder and place.holder.node):
+            place.agent = record.agent
+        if not record.parent and (first := self._first_inside(record)) is not None and first.kind == "model":
+            # A hand-written loop has no agent span. Its root is the run.
+            record.kind, record.agent, record.run = "agent", place.agent, record.span_id
+            place.run, place.lane = record, record.span_id
+            self.runs.append(record)
+
+    def _visit_agent(self, record: Record, place: _Place) -> None:
+        holder = place.holder
+        if record.role == "workflow" and not self._acts_as_agent(record, place):
+            return
+        is_same = holder is not None and place.call is None and holder.agent == record.agent and holder.role == "step"
+        if holder is not None and is_same and duplicates.has_room(holder):
+            duplicates.merge(holder, record, self._rules)
+            return
+        if place.run is None:
+            place.run = record
+            self.runs.append(record)
+        if holder is not None and holder.role == "step":
+            record.delegator, record.delegator_lane = holder.agent, holder.lane
+            if place.call is not None:
+                record.inner, record.outer = True, place.call.span_id
+        record.lane = place.lane[:8] + record.agent.encode() if record.node else record.span_id
+        record.run = place.run.span_id
+        place.holder, place.agent, place.lane, place.call, place.model = record, record.agent, record.lane, None, None
+        if record.origin.version != UNKNOWN:
+            place.version = record.origin.version
+        self.steps.append(record)
+
+    def _acts_as_agent(self, workflow: Record, place: _Place) -> bool:
+        """It does if it is the outermost and makes calls itself, or if it is a graph."""
+        if workflow.agent != UNKNOWN and not (place.holder and place.holder.node):
+            place.agent = workflow.agent
+        if place.holder is not None and place.holder.role == "step":
+            return False
+        first = self._first_inside(workflow)
+        if first is None:
+            return False
+        if first.kind == "agent" and not first.node:
+            if place.run is None:
+                place.run = place.holder = workflow
+                workflow.agent, workflow.run = first.agent, workflow.span_id
+                self.runs.append(workflow)
+            return False
+        if workflow.agent == UNKNOWN:
+            workflow.agent = workflow.name if first.node else self._name_inside(workflow) or workflow.name
+        workflow.role, workflow.name = "step", workflow.agent
+        return True
+
+    def _first_inside(self, record: Record) -> Record | None:
+        """The first agent below it with no step in between, else the first model call, else the first step."""
+        found: list[Record] = []
+        level, budget = [record], 512
+        while level and budget > 0:
+            below = [child for parent in level for child in self._children.get(parent.span_id, ())[:256]]
+            found += (child for child in below if child.role == "step")
+            level = [child for child in below if child.role != "step"]
+            budget -= len(below)
+        return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", _by_start(step)), default=None)
+
+    def _name_inside(self, workflow: Record) -> str | None:
+        children = self._children.get(workflow.span_id, ())
+        return next((child.agent for child in children if child.agent != UNKNOWN), None)
+
+    def _visit_step(self, record: Record, place: _Place, owns_place: bool) -> None:
+        outer = place.model if record.kind == "model" else place.call
+        if outer is not None and duplicates.is_inner_twin(outer, record):
+            duplicates.merge(outer, record, self._rules)
+            return
+        record.role = "step"
+        record.lane = place.lane
+        if record.agent == UNKNOWN:
+            record.agent = place.agent
+        # A parent that has not come may be the agent itself, and the lane has to stay the same when it does.
+        if (record.agent != place.holder.agent) if place.holder is not None else place.top is not None:
+            record.lane += record.agent.encode()
+        if place.call is not None:
+            record.inner = True
+            if record.kind == "model":  # a tool's own use of a model is no turn of the agent's
+                record.lane = place.call.span_id
+            elif not record.call_id:
+                record.outer = place.call.span_id
+        if place.version and place.version != record.origin.version:
+            record.origin = with_version(record.origin, place.version)
+        if place.run is not None:
+            record.run = place.run.span_id
+        elif place.top is None:
+            self.dangling.append(record)
+        if owns_place:
+            place.model, place.call = (record, place.call) if record.kind == "model" else (None, record)
+        self.steps.append(record)

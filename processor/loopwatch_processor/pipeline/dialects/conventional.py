@@ -1,0 +1,127 @@
+"""A quicker way through messages that follow the GenAI conventions to the letter.
+
+It gives what `messages` gives, and leaves to that module anything that it would have to think about.
+"""
+
+import logging
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Struct
+from xxhash import xxh3_64_intdigest
+
+from loopwatch_core.model.prompts import Prompt, PromptBuilder, Reply, ResultInPrompt, ToolRequest, clip_answer
+from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
+from loopwatch_processor.pipeline.dialects.messages import ITEM_ID, MAX_ID, arguments_of
+from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
+
+log = logging.getLogger(__name__)
+
+_MAX_TRACES = 4096
+
+
+class _Part(Struct, gc=False):
+    type: Literal["text", "tool_call", "tool_call_response", "reasoning"]
+    content: str | None = None
+    id: str | None = None
+    response: Any = UNSET
+
+
+class _Message(Struct, gc=False):
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: list[_Part]
+
+
+class _ReplyPart(Struct, gc=False):
+    type: Literal["text", "tool_call"]
+    content: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: dict[str, Any] | str | None = None
+
+
+class _Reply(Struct, gc=False):
+    role: Literal["assistant"]
+    parts: list[_ReplyPart]
+
+
+_decode = msgspec.json.Decoder(list[_Message]).decode
+_decode_reply = msgspec.json.Decoder(tuple[_Reply]).decode
+
+
+def read_reply(content: bytes) -> Reply | None:
+    """For a reply that is one message of text and calls. None for any other."""
+    try:
+        parts = _decode_reply(content)[0].parts
+    except (ValueError, RecursionError) as error:
+        log.debug("a reply needs the general reader: %r", error)
+        return None
+    requests = []
+    for part in parts:
+        if part.type == "tool_call":
+            if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
+                return None
+            requests.append(ToolRequest(part.id[:MAX_ID], part.name[:MAX_ID], arguments_of(part.arguments)))
+    if requests:
+        return Reply(requests)
+    return Reply([], clip_answer(parts[0].content)) if len(parts) == 1 and parts[0].content else None
+
+
+class ConventionalPrompts:
+    """Most emitters send the whole history with each call. Only what follows a trace's last prompt is decoded."""
+
+    def __init__(self, readings: ResultCache) -> None:
+        self._read = readings.of_data
+        self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
+
+    def read(self, trace_id: bytes, content: bytes) -> Prompt | None:
+        """Raises ValueError if the general reader is needed."""
+        prompt, last = None, self._last.get(trace_id)
+        if last is not None:
+            size, digest, start = last
+            if content[size : size + 1] == b"," and xxh3_64_intdigest(content[:size]) == digest:
+                prompt = self._continue(start, _decode(b"[" + content[size + 1 :]))
+        if prompt is None:
+            messages = _decode(content)
+            if len(messages) == 1 and (echo := self._lone_result(messages[0])) is not None:
+                return Prompt([echo])  # as where the emitter sends only what is new
+            prompt = _add(PromptBuilder(), messages).build(self._read)
+        if prompt is not None and (prompt.has_history or last is None):
+            if len(self._last) >= _MAX_TRACES:
+                self._last = {}
+            self._last[trace_id] = len(content) - 1, xxh3_64_intdigest(content[:-1]), prompt
+        return prompt
+
+    def _continue(self, start: Prompt, messages: list[_Message]) -> Prompt | None:
+        if not messages or messages[0].role != "assistant":
+            return None
+        if len(messages) == 2 and messages[0].parts and (echo := self._lone_result(messages[1])) is not None:
+            return start.followed_by(echo)
+        return _add(PromptBuilder(start), messages).build(self._read)
+
+    def _lone_result(self, message: _Message) -> ResultInPrompt | None:
+        if message.role == "tool" and len(message.parts) == 1:
+            part = message.parts[0]
+            if part.type == "tool_call_response" and part.response is not UNSET and part.id:
+                return ResultInPrompt(part.id[:MAX_ID], "", self._read(part.response), True)
+        return None
+
+
+def _add(builder: PromptBuilder, messages: list[_Message]) -> PromptBuilder:
+    for message in messages:
+        role, parts = message.role, message.parts
+        if not parts:
+            raise ValueError("a message with no parts")
+        if role == "assistant":
+            builder.assistant(parts[-1].content or "")
+        elif parts[0].type == "text" and len(parts) == 1 and role != "tool":
+            text = parts[0].content or ""
+            if message is messages[-1] and ("Observation:" in text or "Error:\n" in text):
+                raise ValueError("text that may hold a result")
+            builder.prose(text, role == "user")
+        else:
+            for part in parts:
+                if part.type != "tool_call_response" or part.response is UNSET or not part.id:
+                    raise ValueError("a part that is no result with an id")
+                builder.result(part.id[:MAX_ID], "", part.response)
+    return builder

@@ -1,0 +1,229 @@
+"""Prompts and replies, from messages in the formats of the GenAI conventions, the model APIs and LangChain."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Final
+
+import msgspec
+
+from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
+from loopwatch_core.model.prompts import Prompt, PromptBuilder, Reply, ToolRequest, clip_answer
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
+
+# Stands in for the call id of a result that a framework wrote into the text of a message.
+OBSERVED: Final = "?"
+# The Responses API gives a call two ids. The one that starts like this is not the one that its result bears.
+ITEM_ID: Final = "fc_"
+MAX_ID: Final = 200
+
+_ROLES: Final = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot", "aimessagechunk"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response", "tool_response"), "tool"),
+    **dict.fromkeys(("tool-call", "tool_call"), "assistant"),
+}
+_RESULT_PARTS: Final = frozenset(
+    {"tool_call_response", "tool_result", "tool-result", "function_call_output", "function_result", "tool-return"}
+)
+_REQUEST_PARTS: Final = frozenset({"tool_call", "tool_use", "tool-call", "function_call", "function"})
+_RESULT_HOLDERS: Final = ("function_response", "functionResponse", "toolResult")
+_REQUEST_HOLDERS: Final = ("function", "function_call", "functionCall", "toolUse")
+_DEFINITION_KEYS: Final = frozenset({"function", "input_schema", "parameters", "function_declarations"})
+_LISTS: Final = ("messages", "contents", "input", "choices", "generations", "output", "candidates")
+_OBSERVATION: Final = re.compile(r"(?:^|\n)(?:Call id: \S{1,80}\n)?(?:Observation: ?\n?|(?=Error:\n))")
+_EXECUTION_LOGS: Final = re.compile(r"Execution logs:\n(.*?)\n?Last output from code snippet:\n(.*)", re.DOTALL)
+
+Message = dict[str, Any]
+
+
+def read_prompt(data: Any, read: Callable[[Any], ResultSummary], name_calls: bool) -> Prompt | None:
+    """`name_calls` is for a call that has no other span beside it to say which tools its results come from."""
+    builder = PromptBuilder()
+    last_user_text = ""
+    messages = _messages(data)
+    for message in messages:
+        last_user_text = _add_message(builder, message)
+    prompt = builder.build(read)
+    if prompt is not None and name_calls and prompt.has_history:
+        asked = read_reply([message for message in messages if _role_of(message) == "assistant"][-16:])
+        prompt.asked = tuple((request.call_id, request.name) for request in asked.requests) if asked else ()
+    if prompt is not None and ("Observation:" in last_user_text or "Error:\n" in last_user_text):
+        _add_observation(prompt, last_user_text, read)
+    return prompt
+
+
+def read_reply(data: Any) -> Reply | None:
+    requests: list[ToolRequest] = []
+    texts: list[str] = []
+    messages = [{"content": data}] if isinstance(data, str) else _messages(data)
+    for message in messages:
+        for part in _parts(message):
+            if type(part) is str:
+                texts.append(part)
+            elif type(part) is dict:
+                _add_reply_part(part, requests, texts)
+    if requests:
+        return Reply(requests)
+    answer = "\n".join(texts)
+    # With neither text nor a call, the emitter left the reply out.
+    return Reply(requests, clip_answer(answer)) if answer else None
+
+
+def _messages(data: Any) -> list[Message]:
+    for _ in range(4):
+        if type(data) is dict:
+            key = None if "role" in data else next((key for key in _LISTS if type(data.get(key)) is list), None)
+            data = data[key] if key else [data]
+        if type(data) is not list or not data:
+            return []
+        if type(data[0]) is not list:
+            break
+        data = data[0]  # LangChain sends a batch of one
+    return [message if "role" in message else _opened(message) for message in data if type(message) is dict]
+
+
+def _opened(message: Message) -> Message:
+    """A message inside a choice, a generation or LangChain's serialisation."""
+    for key in ("message", "kwargs", "data", "content"):
+        inner = message.get(key)
+        if type(inner) is dict:
+            return inner if "role" in inner else _opened(inner)
+    return message
+
+
+def _parts(message: Message) -> list[Any]:
+    parts = message.get("parts")
+    if type(parts) is list:
+        return parts
+    if "role" not in message and (
+        message.get("type") in _PART_TYPES or "tool.name" in message or "toolName" in message
+    ):
+        return [message]  # the Responses API lists calls and results beside messages
+    content = message.get("content", message.get("blocks"))
+    parts = content if type(content) is list else [] if content is None else [content]
+    calls = message.get("tool_calls")
+    return parts + calls if type(calls) is list else parts
+
+
+_PART_TYPES: Final = (*_RESULT_PARTS, *_REQUEST_PARTS)
+
+
+def _role_of(message: Message) -> str:
+    role = message.get("role") or message.get("type")
+    if type(role) is not str:
+        return "user"
+    if role in _REQUEST_PARTS and role != "function":
+        return "assistant"
+    return _ROLES.get(role) or _ROLES.get(role.rpartition(".")[2].lower(), "user")
+
+
+def _add_message(builder: PromptBuilder, message: Message) -> str:
+    """Returns the message's text, if the user wrote it."""
+    role, parts = _role_of(message), _parts(message)
+    if role == "assistant":
+        builder.assistant(_text_of(parts[-1]) if parts else "")
+        return ""
+    texts = []
+    has_results = False
+    for part in parts:
+        if type(part) is dict and _add_result(builder, part):
+            has_results = True
+        elif text := _text_of(part):
+            texts.append(text)
+    if role == "tool" and not has_results and not _defines_a_tool(message):
+        content = "\n".join(texts) if texts else message.get("content", parts or "")
+        is_error = message.get("status") == "error" or message.get("is_error") is True
+        builder.result(_first_text(message, "tool_call_id", "call_id"), _first_text(message, "name"), content, is_error)
+    elif role != "tool" and (texts or not has_results):
+        text = "\n".join(texts)
+        builder.prose(text, role == "user")
+        return text if role == "user" else ""
+    return ""
+
+
+def _defines_a_tool(message: Message) -> bool:
+    """Langfuse lists the tools on offer as messages of theirs."""
+    content = message.get("content")
+    return type(content) is dict and "tool_call_id" not in message and not _DEFINITION_KEYS.isdisjoint(content)
+
+
+def _add_result(builder: PromptBuilder, part: Message) -> bool:
+    kind = part.get("type")
+    if kind == "tool_call_response" and "response" in part and type(part.get("id")) is str:
+        builder.result(part["id"][:MAX_ID], "", part["response"])
+        return True
+    if kind is None:
+        holder = next((part[key] for key in _RESULT_HOLDERS if type(part.get(key)) is dict), None)
+        if holder is None:
+            return False
+        part = holder
+    elif type(kind) is not str or kind not in _RESULT_PARTS:
+        return False
+    content = next((part[key] for key in ("response", "result", "output", "content") if key in part), None)
+    call_id = _first_text(part, "call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
+    is_error = part.get("is_error") is True or part.get("status") == "error"
+    builder.result(call_id, _first_text(part, "name", "toolName", "tool_name"), content, is_error)
+    return True
+
+
+def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], ResultSummary]) -> None:
+    """ReAct-style agents show a result as the user's text. It counts only if it answers a call."""
+    markers = list(_OBSERVATION.finditer(text))
+    if not markers:
+        return
+    observed = text[markers[-1].end() :]
+    if logs := _EXECUTION_LOGS.match(observed):
+        observed = logs[1] if logs[1] and logs[2] == "None" else logs[2]
+    reading = read(observed)
+    # Amid other text there is no telling where the result ends, so only a failure is plain enough.
+    if markers[0].start() == 0 or reading.sign.state == "failed":
+        prompt.add_echo(OBSERVED, reading)
+
+
+def _add_reply_part(part: Message, requests: list[ToolRequest], texts: list[str]) -> None:
+    kind = part.get("type")
+    if kind == "text" or (kind != "tool_call" and "text" in part):
+        texts.append(_text_of(part))
+        return
+    call = part if kind == "tool_call" and "function" not in part else _call_in(part)
+    name = _first_text(call, "name", "toolName", "tool_name", "tool.name")
+    if not name:
+        return
+    given = call["arguments"] if "arguments" in call else _other_arguments(call)
+    if name in FINAL_ANSWERS:
+        texts.append(given if type(given) is str else msgspec.json.encode(given).decode())
+        return
+    call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")
+    if call_id.startswith(ITEM_ID):
+        call_id = ""
+    requests.append(ToolRequest(call_id, name, arguments_of(given)))
+
+
+def _call_in(part: Message) -> Message:
+    return next((part[key] for key in _REQUEST_HOLDERS if type(part.get(key)) is dict), part)
+
+
+def _other_arguments(call: Message) -> Any:
+    return next((call[key] for key in ("args", "input", "tool_kwargs", "tool.args") if key in call), None)
+
+
+def arguments_of(given: Any) -> Arguments | None:
+    if given is None:
+        return None
+    return arguments_of_text(given) if type(given) is str else arguments_of_data(given)
+
+
+def _text_of(part: Any) -> str:
+    if type(part) is dict:
+        part = part.get("content") or part.get("text")
+    return part if type(part) is str else ""
+
+
+def _first_text(fields: Message, *keys: str) -> str:
+    for key in keys:
+        found = fields.get(key)
+        if found and type(found) is str:
+            return found[:MAX_ID]
+    return ""

@@ -1,0 +1,48 @@
+"""Reads each result once, though it comes on its own span and again in every later prompt."""
+
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from loopwatch_core.outcome import ResultSummary, read_text
+from loopwatch_core.text.fingerprints import HASHED_WHOLE
+from loopwatch_processor.pipeline.dialects.values import MAX_DEPTH, is_too_deep
+
+_GENERATION = 2048
+_MAY_BE_DEEP = 4 * MAX_DEPTH
+
+_encode = msgspec.json.Encoder().encode
+
+
+class ResultCache:
+    """Two generations stand in for an LRU list, at the cost of a plain dict."""
+
+    def __init__(self, with_scores: bool) -> None:
+        self.too_deep = 0
+        self._with_scores = with_scores
+        self._recent: dict[int, ResultSummary] = {}
+        self._older: dict[int, ResultSummary] = {}
+
+    def of_bytes(self, content: bytes) -> ResultSummary:
+        key = xxh3_64_intdigest(content)
+        return self._recent.get(key) or self._admit(key, content)
+
+    def of_data(self, content: Any) -> ResultSummary:
+        """For a result as it stands in decoded messages: text, or any JSON value."""
+        encoded = content.encode() if type(content) is str else _encode(content)
+        key = xxh3_64_intdigest(encoded)
+        return self._recent.get(key) or self._admit(key, encoded)
+
+    def _admit(self, key: int, content: bytes) -> ResultSummary:
+        reading = self._older.get(key)
+        if reading is None:
+            if len(content) > _MAY_BE_DEEP and is_too_deep(content):
+                self.too_deep += 1
+            text = content.decode("utf-8", "replace")
+            is_its_digest = len(content) <= HASHED_WHOLE and text.isascii()
+            reading = read_text(text, self._with_scores, key if is_its_digest else 0)
+        if len(self._recent) >= _GENERATION:
+            self._older, self._recent = self._recent, {}
+        self._recent[key] = reading
+        return reading

@@ -1,0 +1,104 @@
+"""Runs the user's program once. Its spans go to a private receiver, and through the processor's pipeline."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final, NamedTuple
+
+import grpc
+import msgspec
+
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.tools.doctor.blind_spots import STORES, Import
+from loopwatch_processor.tools.doctor.settings import read_settings
+from loopwatch_processor.transport.receive.refusals import MAX_REQUEST_BYTES
+
+_SERVICE: Final = "opentelemetry.proto.collector.trace.v1.TraceService"
+# It stands before the usual start-up file on the path, and so has to run that.
+_SITECUSTOMIZE: Final = """\
+import importlib.util, runpy
+runpy.run_path({usual!r})
+if importlib.util.find_spec("loopwatch"):
+    importlib.import_module("loopwatch._doctor.import_log").start({log!r}, {stores!r})
+"""
+
+
+class TrialRun(NamedTuple):
+    command: Sequence[str]
+    exit_status: int
+    was_stopped: bool  # by the user, as a server has to be
+    tally: Tally
+    imports: list[Import]
+
+
+def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
+    """`environ` is that of `loopwatch run`, so the start-up folder comes first on its PYTHONPATH."""
+    tally, settings = Tally(), read_settings(environ)[0]
+    pipeline = Pipeline(settings.rules, NO_HURRY, [tally])
+    with tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder, _receiving(pipeline) as endpoint:
+        log, path = Path(folder, "imports"), environ["PYTHONPATH"]
+        log.touch()
+        usual = str(Path(path.split(os.pathsep)[0], "sitecustomize.py"))
+        start_up = _SITECUSTOMIZE.format(usual=usual, log=str(log), stores=list(STORES))
+        Path(folder, "sitecustomize.py").write_text(start_up, encoding="utf-8")
+        environment = {**environ, "PYTHONPATH": folder + os.pathsep + path, "LOOPWATCH_ENDPOINT": endpoint}
+        if settings.control_endpoint:  # a trial is no part of the fleet
+            environment["LOOPWATCH_CONTROL_ENDPOINT"] = endpoint
+        status, was_stopped = _run(command, environment)
+        imports = msgspec.json.Decoder(Import).decode_lines(log.read_bytes())
+    pipeline.assembler.finish()
+    return TrialRun(command, status, was_stopped, tally, imports)
+
+
+@contextmanager
+def _receiving(pipeline: Pipeline) -> Iterator[str]:
+    lock = threading.Lock()
+
+    def export(request: bytes, _context: grpc.ServicerContext) -> bytes:
+        with lock:
+            pipeline.add(Batch(BatchKind.TRACES, request), 0.0)
+        return b""
+
+    service = grpc.method_handlers_generic_handler(_SERVICE, {"Export": grpc.unary_unary_rpc_method_handler(export)})
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_REQUEST_BYTES)]
+    with ThreadPoolExecutor(2) as workers:
+        server = grpc.server(workers, [service], options=options)
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        try:
+            yield f"grpc://127.0.0.1:{port}"  # the scheme keeps TLS off, whatever `tls_ca` says
+        finally:
+            server.stop(grace=5).wait()
+
+
+def _run(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, bool]:
+    stops: list[int] = []
+    program: subprocess.Popen[bytes] | None = None
+
+    def stop(number: int, _frame: object) -> None:
+        """The terminal sends the first Ctrl-C to the program too. The report is still wanted."""
+        stops.append(number)
+        if program is not None and stops != [signal.SIGINT]:
+            program.terminate()
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        program = subprocess.Popen(command, env=environment)
+        if stops:
+            program.terminate()
+        return program.wait(), bool(stops)
+    except OSError as error:
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

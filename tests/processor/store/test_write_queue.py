@@ -1,0 +1,119 @@
+"""Nothing may stop the store's writer for good, or make it write to nowhere."""
+
+import random
+import threading
+from contextlib import closing, contextmanager
+
+import psycopg
+import pytest
+
+from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.errors import UsageError
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.store import database as databases
+from loopwatch_processor.store import write_queue as keepers
+from loopwatch_processor.store.database import Database, StoreError
+from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.schema import chores
+from loopwatch_processor.store.sink import StoreSink
+from loopwatch_processor.store.store import Store
+from loopwatch_processor.store.write_queue import WriteQueue
+from loopwatch_processor.store.writer import RowWriter
+from tests.support.spans import ERROR, batch, run
+from tests.support.stores import store_of
+
+
+def parcel_of(runs):
+    sink = StoreSink(Rules())
+    pipeline = Pipeline(Rules(), NO_HURRY, [sink])
+    for _ in range(runs):
+        pipeline.add(batch(run(ERROR)), 0)
+    pipeline.assembler.finish()
+    return sink.take()
+
+
+@contextmanager
+def running(database):
+    keeper = WriteQueue(RowWriter(database, "one"))
+    thread = threading.Thread(target=keeper.run, daemon=True)
+    thread.start()
+    try:
+        yield keeper
+    finally:
+        keeper.stop()
+        thread.join()
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [(4, 2**70), (7, "\ud800"), (7, "\0"), (7, random.Random(1).randbytes(9000).hex())],
+    ids=["number", "surrogate", "nul", "too long for an index"],
+)
+def test_a_row_that_is_refused_is_left_out_alone(database, caplog, place, value):
+    is_refused = not database.is_sqlite or value in (2**70, "\ud800")
+    parcel = parcel_of(5)
+    row = parcel.findings[7]
+    parcel.findings[7] = (*row[:place], value, *row[place + 1 :])
+    with running(database) as keeper:
+        keeper.add(parcel)
+        assert keeper.sync(60)
+    totals = {what: Store(database).totals(Filter(), [what]) for what in ("run", "signal", "finding")}
+    assert [sum(count.total for count in counts) for counts in totals.values()] == [5, 5, 15 - is_refused]
+    assert keeper.errors == caplog.text.count("can never be stored") == is_refused
+
+
+def test_a_few_large_rows_pause_judging_as_many_small_ones_do(monkeypatch):
+    keeper, parcel = WriteQueue(RowWriter(Database.in_memory(), "one")), parcel_of(1)
+    monkeypatch.setattr(keepers, "MAX_WAITING_BYTES", len(parcel.chains[0][-1]) + 1)
+    keeper.add(parcel)
+    assert not keeper.is_congested
+    keeper.add(parcel_of(1))
+    assert keeper.is_congested
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_nothing_counts_as_stored_in_a_file_that_is_gone(tmp_path, is_replaced):
+    file = tmp_path / "loopwatch.db"
+    with closing(Database.open(Settings(data=str(tmp_path)))) as database, running(database) as keeper:
+        file.rename(tmp_path / "aside")
+        if is_replaced:
+            file.touch()
+        keeper.add(parcel_of(1))
+        assert not keeper.sync(60)
+        assert (keeper.is_up, file.exists()) == (False, is_replaced)
+
+
+def test_a_replica_that_hangs_in_a_transaction_does_not_stop_the_others(postgres, monkeypatch):
+    with closing(Database.open(Settings(database_url=postgres.new_database()))) as database:
+        same_row = database.insert(chores).values(name="x", holder="", began=0).on_conflict_do_nothing()
+
+        def hang():
+            monkeypatch.setattr(databases, "IDLE_IN_TRANSACTION", "1s")
+            with database.write() as hanging:
+                hanging.execute(same_row)
+                monkeypatch.undo()
+                with database.write() as other:
+                    other.exec_driver_sql("SET LOCAL lock_timeout = '60s'")
+                    other.execute(same_row)
+
+        with pytest.raises(StoreError, match=r"idle-in-transaction|closed"):
+            hang()
+
+
+def in_encoding(postgres, encoding):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {url.rpartition('/')[2]}_2 ENCODING '{encoding}' TEMPLATE template0")
+    return Settings(database_url=f"{url}_2")
+
+
+def test_a_database_made_with_no_locale_holds_any_name(postgres):
+    with closing(Database.open(in_encoding(postgres, "SQL_ASCII"))) as database:
+        assert store_of([batch(run({"result": ERROR, "name": "工具"}))], database).findings(Filter(step="工具")).items
+
+
+def test_a_database_that_cannot_hold_every_name_is_refused_at_the_start(postgres):
+    with pytest.raises(UsageError, match=r"LATIN1.*UTF8"):
+        Database.open(in_encoding(postgres, "LATIN1"))
