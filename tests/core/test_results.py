@@ -14,8 +14,8 @@ from loopwatch_core.outcome.verdicts import judge
 
 
 def verdict(result, name="search_docs", kind="tool", returns_value=None, **rule):
-    reading = read_text(result) if isinstance(result, str) else read_value(result)
-    return judge(kind, name, reading, None, ToolRule(**rule), returns_value)
+    summary = read_text(result) if isinstance(result, str) else read_value(result)
+    return judge(kind, name, summary, None, ToolRule(**rule), returns_value)
 
 
 FAILED_DATA = [
@@ -298,9 +298,9 @@ def test_a_generator_is_not_used_up():
     "huge", ["[" * 200_000, '{"a":' * 100_000, "x" * 10**7, " " * 10**6, "'" * 10**6, [[0] * 1000] * 10**5], ids=short
 )
 def test_what_is_kept_of_a_huge_result_is_small(huge):
-    reading = read_value(huge)
-    assert len(reading.excerpt) < 2200
-    assert reading.sign.state in ("ok", "blank")
+    summary = read_value(huge)
+    assert len(summary.excerpt) < 2200
+    assert summary.content_verdict.state in ("ok", "blank")
 
 
 def test_values_that_were_read_only_in_part_do_not_compare():

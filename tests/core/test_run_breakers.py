@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from loopwatch_core.breakers.invocation import TRIAL_AFTER
-from loopwatch_core.breakers.run import MAX_LANES, RunBreakers
+from loopwatch_core.breakers.run import MAX_INVOCATIONS, RunBreakers
 from loopwatch_core.config import Settings
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.model.arguments import arguments_of_value
@@ -31,14 +31,14 @@ class Run:
     def codes(self):
         return [finding.code for finding in self.findings]
 
-    def call(self, name, result, lane=ROOT, kind="tool", key="", start=None, **arguments):
+    def call(self, name, result, invocation=ROOT, kind="tool", key="", start=None, **arguments):
         """Whether it got through."""
-        step = self._step(kind, name, lane, arguments=arguments_of_value(arguments), breaker_key=key)
+        step = self._step(kind, name, invocation, arguments=arguments_of_value(arguments), breaker_key=key)
         step.start, step.result = start or step.start, read_value(result)
         step.verdict = judge(kind, name, step.result, None, ToolRule())
         return self._feed(step)
 
-    def model(self, *messages, asks=True, tokens=0, lane=ROOT):
+    def model(self, *messages, asks=True, tokens=0, invocation=ROOT):
         prompt = PromptBuilder()
         for role, text in messages or [("user", "Hello")]:
             if role == "tool":
@@ -47,15 +47,17 @@ class Run:
                 prompt.assistant(text) if role == "assistant" else prompt.prose(text, from_user=True)
         reply = Reply([ToolRequest("", "any", None)]) if asks else Reply([], "Done.")
         fields = {"prompt": prompt.build(read_value), "reply": reply, "tokens": tokens, "verdict": OK}
-        return self._feed(self._step("model", "model", lane, **fields))
+        return self._feed(self._step("model", "model", invocation, **fields))
 
     def user_speaks_again(self):
         self.model(asks=False)
         return self.model(("user", "Hello"), ("assistant", "Done."), ("user", "Try again"))
 
-    def _step(self, kind, name, lane, **fields):
+    def _step(self, kind, name, invocation, **fields):
         self.now += 10
-        return Step(b"%d" % next(self._ids), kind, name, self.now, self.now + 5, lane=lane, run=ROOT, **fields)
+        return Step(
+            b"%d" % next(self._ids), kind, name, self.now, self.now + 5, invocation=invocation, run=ROOT, **fields
+        )
 
     def _feed(self, step):
         met = self.breakers.meets(step, self.rules)
@@ -113,13 +115,13 @@ def test_an_outage_outlasts_other_calls_until_a_trial_works():
     assert run.causes == ["stuck_loop"]
 
 
-def test_other_lanes_keys_and_calls_that_had_begun_are_not_stopped():
+def test_other_invocations_keys_and_calls_that_had_begun_are_not_stopped():
     run = Run()
     for _ in range(3):
         run.call("proxy", DOWN, key="a", to="a")
     assert run.call("proxy", DOWN, key="a", to="a", start=1)
     assert run.call("proxy", DOWN, key="b", to="b")
-    assert run.call("proxy", DOWN, key="a", to="a", lane=b"other")
+    assert run.call("proxy", DOWN, key="a", to="a", invocation=b"other")
     assert not run.call("proxy", DOWN, key="a", to="a")
 
 
@@ -172,7 +174,7 @@ def test_a_new_user_turn_starts_afresh():
 def test_an_inner_agents_prompts_do_not_refill_the_budget():
     run = Run(max_turns=3)
     chat = ("user", "Write"), ("assistant", "Done."), ("user", "Better")
-    assert sum(run.model(*chat, asks=False, lane=b"writer") for _ in range(10)) == 3
+    assert sum(run.model(*chat, asks=False, invocation=b"writer") for _ in range(10)) == 3
     assert (run.causes, run.codes) == (["turns"], ["FDB-013"])
 
 
@@ -217,7 +219,7 @@ def test_memory_is_bounded():
     run = Run()
     for number in range(1000):
         run.call("get_rate", REFUSED, day=number)
-    assert len(run.breakers.lanes[ROOT].open) <= 128
+    assert len(run.breakers.invocations[ROOT].open) <= 128
     for number in range(1000):
-        run.call("get_rate", DOWN, lane=b"%d" % number)
-    assert len(run.breakers.lanes) == MAX_LANES
+        run.call("get_rate", DOWN, invocation=b"%d" % number)
+    assert len(run.breakers.invocations) == MAX_INVOCATIONS

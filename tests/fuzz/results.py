@@ -57,25 +57,26 @@ def _result_seeds():
     return [text.encode() for text in (*_TEXTS, *map(json.dumps, _SHAPES), *map(repr, _SHAPES))]
 
 
-def _check_reading(reading):
+def _check_reading(summary):
     assert (
-        msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=ResultSummary).sign == reading.sign
+        msgspec.msgpack.decode(msgspec.msgpack.encode(summary), type=ResultSummary).content_verdict
+        == summary.content_verdict
     )  # it is stored
-    sign = reading.sign
-    assert (sign.state == "failed") == (sign.reason is not None)
-    assert len(reading.excerpt) <= 2200
-    assert len(sign.evidence) <= 200
-    assert len(sign.code or "") <= 80
-    assert len(reading.shape) <= 1400
-    assert reading.top_score is None or reading.top_score == reading.top_score
+    said = summary.content_verdict
+    assert (said.state == "failed") == (said.reason is not None)
+    assert len(summary.excerpt) <= 2200
+    assert len(said.evidence) <= 200
+    assert len(said.code or "") <= 80
+    assert len(summary.shape) <= 1400
+    assert summary.top_score is None or summary.top_score == summary.top_score
 
 
 def _check_text(text):
-    reading = read_text(text)
-    _check_reading(reading)
-    assert read_text(text, with_score=False) == msgspec.structs.replace(reading, top_score=None)  # the short cut
+    summary = read_text(text)
+    _check_reading(summary)
+    assert read_text(text, with_score=False) == msgspec.structs.replace(summary, top_score=None)  # the short cut
     flagged = read_text(json.dumps({"content": [{"type": "text", "text": text}], "isError": True}))
-    assert (flagged.sign.state, flagged.sign.flagged) == ("failed", True)
+    assert (flagged.content_verdict.state, flagged.content_verdict.flagged) == ("failed", True)
 
 
 @raw(_RESULTS, seeds=_result_seeds)
@@ -197,9 +198,9 @@ def result_object(choices):
     value = choices.pick((choices.value, *_LEAVES))()
     for wrap in choices.some(lambda: choices.pick(_WRAPPERS), 4):
         value = wrap(value)
-    reading = read_value(value)
-    _check_reading(reading)
-    assert read_value(value) == reading  # nothing was used up
+    summary = read_value(value)
+    _check_reading(summary)
+    assert read_value(value) == summary  # nothing was used up
     assert len(masking.render(value).encode().decode()) <= masking.HEAD + masking.TAIL + 10
 
 

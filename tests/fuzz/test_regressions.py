@@ -34,7 +34,7 @@ def test_an_empty_text_is_not_data():
 def test_numbers_of_any_size():
     assert read_text(json.dumps([{"score": 10**400}, {"score": 0.5}])).top_score == 0.5
     assert read_value([{"score": math.nan}, {"score": 0.5}]).top_score == 0.5
-    assert read_text(json.dumps({"exit_code": 10**400})).sign.code is None
+    assert read_text(json.dumps({"exit_code": 10**400})).content_verdict.code is None
 
 
 @pytest.mark.parametrize("base", [dict, list, tuple, str, bytes, int, float])

@@ -78,24 +78,24 @@ def stopping(breakers: dict[str, _Open], call: Step) -> Trip | None:
     return next((trip for trip in trips if 0 <= call.start - trip.at < TRIAL_AFTER), None)
 
 
-def update_breakers(lane: InvocationBreakers, call: Step, rules: Rules) -> Trip | None:
-    """Opens and closes the lane's breakers after a call that ran."""
+def update_breakers(invocation: InvocationBreakers, call: Step, rules: Rules) -> Trip | None:
+    """Opens and closes the invocation's breakers after a call that ran."""
     if call.verdict.outcome == "paused":
         return None
-    failed, breakers = call.verdict.outcome == "failed", lane.open or {}
-    if not (failed or lane.repeats.stuck):
-        if lane.blocked:
-            lane.blocked.pop(call.name, None)
-        lane.open = breakers and _left_open(breakers, call, rules)
+    failed, breakers = call.verdict.outcome == "failed", invocation.open or {}
+    if not (failed or invocation.repeats.stuck):
+        if invocation.blocked:
+            invocation.blocked.pop(call.name, None)
+        invocation.open = breakers and _left_open(breakers, call, rules)
         return None
     if breakers and stopping(breakers, call) is not None:  # it ran because breakers only observe
         return None
-    opening = _opened_by_failure(lane, call, rules.limits) if failed else {}
-    opening = opening or _opened_by_loop(lane, call)
+    opening = _opened_by_failure(invocation, call, rules.limits) if failed else {}
+    opening = opening or _opened_by_loop(invocation, call)
     is_new = breakers.keys().isdisjoint(opening)
     for target, breaker in opening.items():
         put_bounded(breakers, target, breaker, _MAX_OPEN)
-    lane.open = breakers
+    invocation.open = breakers
     return next(iter(opening.values())).trip if opening and is_new else None
 
 
@@ -107,19 +107,19 @@ def _left_open(breakers: dict[str, _Open], call: Step, rules: Rules) -> dict[str
     return {target: each for target, each in breakers.items() if target not in own and each.closed_by not in closing}
 
 
-def _opened_by_loop(lane: InvocationBreakers, call: Step) -> dict[str, _Open]:
-    if not lane.repeats.stuck:
+def _opened_by_loop(invocation: InvocationBreakers, call: Step) -> dict[str, _Open]:
+    if not invocation.repeats.stuck:
         return {}
-    breaker = _Open(Trip("stuck_loop", lane.repeats.stuck, advice.USE_THE_RESULT, call.end), "any_call")
-    return {_call(name, arguments): breaker for name, arguments, _ in lane.repeats.cycle}
+    breaker = _Open(Trip("stuck_loop", invocation.repeats.stuck, advice.USE_THE_RESULT, call.end), "any_call")
+    return {_call(name, arguments): breaker for name, arguments, _ in invocation.repeats.cycle}
 
 
-def _opened_by_failure(lane: InvocationBreakers, call: Step, limits: Limits) -> dict[str, _Open]:
-    streak, reason = lane.errors.of(call), call.verdict.reason
-    running = max(streak.failures, lane.failures_running)
+def _opened_by_failure(invocation: InvocationBreakers, call: Step, limits: Limits) -> dict[str, _Open]:
+    streak, reason = invocation.errors.of(call), call.verdict.reason
+    running = max(streak.failures, invocation.failures_running)
     cause: Cause
     if streak.same >= limits.trip_after_failures:
-        cause = "stuck_loop" if lane.repeats.stuck else "repeated_error"
+        cause = "stuck_loop" if invocation.repeats.stuck else "repeated_error"
         why = f"it failed ({reason}) in the same way {streak.same} times running"
     elif limits.trip_on_any_failures and running >= limits.trip_after_failures:
         cause, why = "failures", f"{running} calls running have failed"

@@ -18,11 +18,11 @@ from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.vocabulary import ACTIONS
 
-MAX_LANES: Final = 256
+MAX_INVOCATIONS: Final = 256
 
 
 class RunBreakers(Struct):
-    lanes: dict[bytes, InvocationBreakers] = {}
+    invocations: dict[bytes, InvocationBreakers] = {}
     handoffs: Repeats | None = None  # every agent's moves since the first handoff
     spending: dict[bytes, Spending] = {}  # by run, where there is a budget
     ended: dict[bytes, Trip] = {}  # runs that are to go no further
@@ -34,10 +34,14 @@ class RunBreakers(Struct):
             return self._meets_model(step, rules.limits) if self.ended or self.spending else None
         if not self.has_tripped or step.kind not in ACTIONS or step.inner or step.name in FINAL_ANSWERS:
             return None
-        lane, ending = self.lanes.get(step.lane), self.ended.get(step.run)
+        invocation, ending = self.invocations.get(step.invocation), self.ended.get(step.run)
         # The calls that a model asked for within the budget still run.
-        asker = lane.last_call if ending and ending.cause == "tokens" and lane and lane.last_call else step
-        own = stopping(lane.open, step) if lane is not None and lane.open else None
+        asker = (
+            invocation.last_call
+            if ending and ending.cause == "tokens" and invocation and invocation.last_call
+            else step
+        )
+        own = stopping(invocation.open, step) if invocation is not None and invocation.open else None
         if ending is None or asker.start < ending.at:
             return own
         return ending if own is None or ending.is_enforced(rules) else own
@@ -58,21 +62,23 @@ class RunBreakers(Struct):
 
     def count_blocked(self, call: Step) -> int:
         """Notes that a breaker of any level stopped the call, and says in how many turns its tool has been stopped."""
-        return self.lane(call.lane).count_blocked(call)
+        return self.invocation(call.invocation).count_blocked(call)
 
     def end(self, run: bytes, trip: Trip) -> None:
         self.has_tripped = True
-        put_bounded(self.ended, run, trip, MAX_LANES)
+        put_bounded(self.ended, run, trip, MAX_INVOCATIONS)
 
-    def lane(self, key: bytes) -> InvocationBreakers:
-        if (lane := self.lanes.get(key)) is None:
-            put_bounded(self.lanes, key, lane := InvocationBreakers(Repeats(), ErrorStreaks()), MAX_LANES)
-        return lane
+    def invocation(self, key: bytes) -> InvocationBreakers:
+        if (invocation := self.invocations.get(key)) is None:
+            put_bounded(
+                self.invocations, key, invocation := InvocationBreakers(Repeats(), ErrorStreaks()), MAX_INVOCATIONS
+            )
+        return invocation
 
     # Model calls
 
     def _meets_model(self, call: Step, limits: Limits) -> Trip | None:
-        if _resumes_chat(call, self.lanes.get(call.lane)):
+        if _resumes_chat(call, self.invocations.get(call.invocation)):
             return None
         if (ending := self.ended.get(call.run)) is not None:
             return ending if call.start >= ending.at else None
@@ -80,17 +86,21 @@ class RunBreakers(Struct):
         return _out_of_turns(call, limits) if spent is not None and spent.is_out_of_turns(limits) else None
 
     def _observe_model(self, call: Step, limits: Limits, findings: list[Finding]) -> Trip | None:
-        lane, prompt, reply = self.lanes.get(call.lane) or self.lane(call.lane), call.prompt, call.reply
+        invocation, prompt, reply = (
+            self.invocations.get(call.invocation) or self.invocation(call.invocation),
+            call.prompt,
+            call.reply,
+        )
         if prompt is None and call.verdict.outcome == "failed":
             return None
-        if lane.answered and (prompt is None or prompt.ends_with_user):  # a new user turn starts afresh
-            if _resumes_chat(call, lane):
+        if invocation.answered and (prompt is None or prompt.ends_with_user):  # a new user turn starts afresh
+            if _resumes_chat(call, invocation):
                 self.spending.pop(call.run, None)
                 self.ended.pop(call.run, None)
-            lane = self.lanes[call.lane] = InvocationBreakers(Repeats(), ErrorStreaks())
+            invocation = self.invocations[call.invocation] = InvocationBreakers(Repeats(), ErrorStreaks())
             self.handoffs = None
-        lane.last_call, lane.attempted = call, ""
-        lane.answered = reply is not None and not reply.requests
+        invocation.last_call, invocation.attempted = call, ""
+        invocation.answered = reply is not None and not reply.requests
         if self.handoffs is not None and reply is not None and reply.answer:
             self.handoffs.note_progress((call.agent, 0, digest(reply.answer)))
         has_budget = limits.max_turns or limits.max_tokens or limits.max_feedback_share
@@ -98,7 +108,7 @@ class RunBreakers(Struct):
 
     def _spend(self, call: Step, limits: Limits, findings: list[Finding]) -> Trip | None:
         if (spent := self.spending.get(call.run)) is None:
-            put_bounded(self.spending, call.run, spent := Spending(), MAX_LANES)
+            put_bounded(self.spending, call.run, spent := Spending(), MAX_INVOCATIONS)
         trip = _out_of_turns(call, limits) if spent.is_out_of_turns(limits) else None
         spent.turns += 1
         spent.tokens += call.tokens
@@ -120,9 +130,9 @@ class RunBreakers(Struct):
     # Calls
 
     def _observe_call(self, call: Step, rules: Rules, findings: list[Finding]) -> Trip | None:
-        lane, verdict = self.lanes.get(call.lane) or self.lane(call.lane), call.verdict
-        is_retry = bool(call.call_id) and call.call_id == lane.attempted
-        lane.answered, lane.attempted = False, call.call_id if call.raised is not None else ""
+        invocation, verdict = self.invocations.get(call.invocation) or self.invocation(call.invocation), call.verdict
+        is_retry = bool(call.call_id) and call.call_id == invocation.attempted
+        invocation.answered, invocation.attempted = False, call.call_id if call.raised is not None else ""
         if call.inner or is_retry or verdict.reason == "breaker_open":
             return None
         if call.kind == "handoff":
@@ -131,19 +141,21 @@ class RunBreakers(Struct):
         is_polled = rules.tools and rules.for_tool(call.name).polling and not failed
         move = None if is_polled else move_of(call)
         if not (failed or is_polled):
-            turn = lane.last_call.span_id if lane.last_call is not None else b""
-            if (standstill := lane.progress.observe(call, turn, rules.limits.trip_after_repeats)) is not None:
+            turn = invocation.last_call.span_id if invocation.last_call is not None else b""
+            if (standstill := invocation.progress.observe(call, turn, rules.limits.trip_after_repeats)) is not None:
                 findings.append(standstill)
         if self.handoffs is not None:  # so that work between two handoffs counts as progress
             self.handoffs.note_progress(move or (call.name, call.start, call.end))
-        if (loop := lane.repeats.observe(call, move, rules.limits)) is not None:
+        if (loop := invocation.repeats.observe(call, move, rules.limits)) is not None:
             findings.append(loop)
-        if not (failed or lane.errors.by_tool or lane.repeats.stuck or lane.open or lane.blocked):
+        if not (
+            failed or invocation.errors.by_tool or invocation.repeats.stuck or invocation.open or invocation.blocked
+        ):
             return None
-        if (repeated := lane.errors.observe(call, rules.limits)) is not None:
+        if (repeated := invocation.errors.observe(call, rules.limits)) is not None:
             findings.append(repeated)
-        lane.failures_running = lane.failures_running + 1 if failed else 0
-        return update_breakers(lane, call, rules)
+        invocation.failures_running = invocation.failures_running + 1 if failed else 0
+        return update_breakers(invocation, call, rules)
 
     def _observe_handoff(self, call: Step, limits: Limits, findings: list[Finding]) -> Trip | None:
         """Agents that pass a run round in a circle make no call that could be stopped, so it is the run that ends."""
@@ -154,10 +166,10 @@ class RunBreakers(Struct):
         return None if call.run in self.ended else Trip("stuck_loop", loop.message, advice.STOP, call.end, True)
 
 
-def _resumes_chat(call: Step, lane: InvocationBreakers | None) -> bool:
+def _resumes_chat(call: Step, invocation: InvocationBreakers | None) -> bool:
     """Whether the user has spoken again to the run's outermost agent. An inner agent's prompts only look like that."""
     prompt = call.prompt
-    is_outermost = lane is not None and lane.answered and call.lane == call.run
+    is_outermost = invocation is not None and invocation.answered and call.invocation == call.run
     return is_outermost and prompt is not None and prompt.ends_with_user and prompt.has_history
 
 

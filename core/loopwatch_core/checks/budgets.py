@@ -20,5 +20,7 @@ class Spending(Struct, gc=False):
 
 def feedback_share(prompt: Prompt) -> float:
     """The share of failed results in the instructions, the user's messages and the results, by length."""
-    failed = sum(echo.reading.size for echo in prompt.echoes if echo.reading.sign.state == "failed")
-    return failed and failed / (prompt.prose_size + sum(echo.reading.size for echo in prompt.echoes))
+    failed = sum(
+        in_prompt.summary.size for in_prompt in prompt.results if in_prompt.summary.content_verdict.state == "failed"
+    )
+    return failed and failed / (prompt.prose_size + sum(in_prompt.summary.size for in_prompt in prompt.results))

@@ -28,7 +28,7 @@ def result_digest(step: Step) -> int | None:
         if raised is not None and (raised.message or result is None):
             return error_digest(f"{raised.type}: {raised.message}")
         if result is None:
-            return digest(f"{step.verdict.reason} {step.verdict.code}") if step.probe else None
+            return digest(f"{step.verdict.reason} {step.verdict.code}") if step.is_plain_code else None
         # An exit code or a status alone is no error's identity: the output around it counts too.
         return error_digest(result.excerpt) if result.comparable else None
     return None

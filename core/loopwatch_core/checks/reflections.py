@@ -97,7 +97,12 @@ def lacking_parts(reflection: str) -> list[str]:
 
 def check_reflection(step: Step) -> Finding | None:
     result = step.result
-    if result is None or step.raised is not None or not result.whole or result.sign.state in ("null", "opaque"):
+    if (
+        result is None
+        or step.raised is not None
+        or not result.whole
+        or result.content_verdict.state in ("null", "opaque")
+    ):
         return None
     lacking = [part.replace("change", "concrete change") for part in lacking_parts(result.excerpt)]
     return Finding("FDB-016", step, f"{step.name} names no {', no '.join(lacking)}") if lacking else None

@@ -58,10 +58,10 @@ class Trajectory(Struct):
 
     def _observe_model(self, call: Step, rules: Rules) -> None:
         if call.prompt is not None and not self.has_model:
-            earlier = {echo.name for echo in call.prompt.echoes if not (self.has_call and echo.fresh)}
+            earlier = {in_prompt.name for in_prompt in call.prompt.results if not (self.has_call and in_prompt.fresh)}
             self.worked |= earlier & rules.checked_tools
-            self.may_have_worked |= "" in earlier or not call.prompt.all_echoes
-            self.is_resumed |= not self.has_call and any(echo.fresh for echo in call.prompt.echoes)
+            self.may_have_worked |= "" in earlier or not call.prompt.has_all_results
+            self.is_resumed |= not self.has_call and any(in_prompt.fresh for in_prompt in call.prompt.results)
             self.knows_earlier_turns = True
         if call.reply is not None:
             self.called |= {request.name for request in call.reply.requests} & rules.checked_tools

@@ -24,7 +24,7 @@ class ResultInPrompt(Struct, gc=False):
 
     call_id: str
     name: str
-    reading: ResultSummary
+    summary: ResultSummary
     fresh: bool  # it follows the model's last message, so the model has not answered it yet
 
 
@@ -37,8 +37,8 @@ class ToolRequest(Struct, gc=False):
 
 
 class Prompt(Struct, gc=False, omit_defaults=True):
-    echoes: list[ResultInPrompt]
-    all_echoes: bool = True  # False if older ones were left out
+    results: list[ResultInPrompt]
+    has_all_results: bool = True  # False if older ones were left out
     prose: str = ""  # the ends of the last message, unless that is a tool's
     prose_size: int = 0  # of everything that the system and the user said
     opening: int = 0  # digest of the first message, if the system or the user wrote it
@@ -48,32 +48,34 @@ class Prompt(Struct, gc=False, omit_defaults=True):
     asked: tuple[tuple[str, str], ...] = ()  # ids and names of the model's last calls, where needed
     opens_with_system: bool = False
 
-    def echo_of(self, call_id: str) -> ResultInPrompt | None:
-        for echo in reversed(self.echoes):  # some providers number their calls afresh in each turn
-            if echo.call_id == call_id:
-                return echo
+    def result_of(self, call_id: str) -> ResultInPrompt | None:
+        for in_prompt in reversed(self.results):  # some providers number their calls afresh in each turn
+            if in_prompt.call_id == call_id:
+                return in_prompt
         return None
 
-    def add_echo(self, call_id: str, reading: ResultSummary) -> None:
-        self.echoes.append(ResultInPrompt(call_id, "", reading, fresh=True))
+    def add_result(self, call_id: str, summary: ResultSummary) -> None:
+        self.results.append(ResultInPrompt(call_id, "", summary, fresh=True))
 
-    def followed_by(self, echo: ResultInPrompt) -> "Prompt":
+    def followed_by(self, in_prompt: ResultInPrompt) -> "Prompt":
         """What a builder gives for these messages, then one of the model's, then that result."""
-        echoes = self.echoes[-OLDER_RESULTS_KEPT:]
-        all_echoes = self.all_echoes and len(echoes) == len(self.echoes)
-        at = len(echoes)
-        while at and (last := echoes[at - 1]).fresh:
-            echoes[at := at - 1] = ResultInPrompt(last.call_id, last.name, last.reading, False)
-        echoes.append(echo)
-        return Prompt(echoes, all_echoes, "", self.prose_size, self.opening, True, False, 0, (), self.opens_with_system)
+        results = self.results[-OLDER_RESULTS_KEPT:]
+        has_all_results = self.has_all_results and len(results) == len(self.results)
+        at = len(results)
+        while at and (last := results[at - 1]).fresh:
+            results[at := at - 1] = ResultInPrompt(last.call_id, last.name, last.summary, False)
+        results.append(in_prompt)
+        return Prompt(
+            results, has_all_results, "", self.prose_size, self.opening, True, False, 0, (), self.opens_with_system
+        )
 
-    def request_for(self, echo: ResultInPrompt) -> ToolRequest:
+    def request_for(self, in_prompt: ResultInPrompt) -> ToolRequest:
         """The call that a fresh result answers, as far as the prompt itself tells."""
-        names = [name for call_id, name in self.asked if call_id == echo.call_id]
-        fresh = [other for other in self.echoes if other.fresh]
+        names = [name for call_id, name in self.asked if call_id == in_prompt.call_id]
+        fresh = [other for other in self.results if other.fresh]
         last_asked = {name for _, name in self.asked[-len(fresh) :]}
         name = names[-1] if names else last_asked.pop() if len(last_asked) == 1 else ""
-        return ToolRequest(echo.call_id, echo.name or name, None)
+        return ToolRequest(in_prompt.call_id, in_prompt.name or name, None)
 
 
 class Reply(Struct, gc=False):
@@ -133,25 +135,30 @@ class PromptBuilder:
             return None
         answered = self._answered
         index = first = answered - OLDER_RESULTS_KEPT if answered > OLDER_RESULTS_KEPT else 0
-        echoes, all_echoes = [], first == 0
+        results, has_all_results = [], first == 0
         if (start := self._start) is not None:
-            kept = start.echoes[max(0, len(start.echoes) + answered - OLDER_RESULTS_KEPT) :]
-            echoes = [
-                ResultInPrompt(echo.call_id, echo.name, echo.reading, False) if echo.fresh else echo for echo in kept
+            kept = start.results[max(0, len(start.results) + answered - OLDER_RESULTS_KEPT) :]
+            results = [
+                ResultInPrompt(in_prompt.call_id, in_prompt.name, in_prompt.summary, False)
+                if in_prompt.fresh
+                else in_prompt
+                for in_prompt in kept
             ]
-            all_echoes = all_echoes and start.all_echoes and len(kept) == len(start.echoes)
+            has_all_results = has_all_results and start.has_all_results and len(kept) == len(start.results)
         for call_id, name, content, is_error in self._results[first:] if first else self._results:
-            echoes.append(
+            results.append(
                 ResultInPrompt(call_id, name, _flagged(read(content)) if is_error else read(content), index >= answered)
             )
             index += 1
         prose = self._last_text and clip(self._last_text, _PROSE_END, _PROSE_END)
         ends_with_user = self._last_role == "user"
-        prompt = Prompt(echoes, all_echoes, prose, self._prose_size, self._opening, self._has_history, ends_with_user)
+        prompt = Prompt(
+            results, has_all_results, prose, self._prose_size, self._opening, self._has_history, ends_with_user
+        )
         prompt.opens_with_system = start.opens_with_system if start else self._opens_with_system
         return prompt
 
 
-def _flagged(reading: ResultSummary) -> ResultSummary:
-    stated = reading.sign if reading.sign.state == "failed" else failure(reading.excerpt)
-    return replace(reading, sign=replace(stated, doubt=None, flagged=True))
+def _flagged(summary: ResultSummary) -> ResultSummary:
+    stated = summary.content_verdict if summary.content_verdict.state == "failed" else failure(summary.excerpt)
+    return replace(summary, content_verdict=replace(stated, doubt=None, flagged=True))

@@ -30,9 +30,9 @@ class Step(Struct, gc=False, omit_defaults=True):
     verdict: Verdict = UNVERIFIED
     agent: str = UNKNOWN  # for a call, the agent that made it; for an agent, itself
 
-    # One invocation of that agent, so that two parallel runs of it are not taken for one. A graph's node
-    # keeps its lane from one visit to the next.
-    lane: bytes = b""
+    # One call of that agent, so that two that run in parallel are not taken for one. A graph's node
+    # keeps its invocation from one visit to the next.
+    invocation: bytes = b""
     run: bytes = b""  # span id of the outermost agent
 
     origin: Origin = Origin()
@@ -49,7 +49,7 @@ class Step(Struct, gc=False, omit_defaults=True):
     inner: bool = False  # made inside another call, so only that call's result can tell of it
     inferred: bool = False  # it has no span, and is known from the messages of the span whose id it bears
     orphan: bool = False  # its place in the trace is unknown
-    probe: bool = False  # hand-made, by plain code
+    is_plain_code: bool = False  # not an agent that a model drives, as with a hand-made span
     explicit: bool = False  # not a call: the program raised a signal itself
     wave: int = 0  # the same for the nodes that a graph runs side by side, and for their calls
 
@@ -63,7 +63,7 @@ class Step(Struct, gc=False, omit_defaults=True):
 
     # Agents.
     delegator: str = ""
-    delegator_lane: bytes = b""
+    delegator_invocation: bytes = b""
     node: bool = False  # part of a graph, whose nodes share one state
 
     # Breakers and budgets.
@@ -79,7 +79,7 @@ class Step(Struct, gc=False, omit_defaults=True):
         """The words that show a failure. They are content: the agent's side exports them only if capture is on."""
         if self.raised is not None and self.raised.message:
             return self.raised.message
-        return self.result.sign.evidence if self.result is not None else ""
+        return self.result.content_verdict.evidence if self.result is not None else ""
 
 
 class Signal(Struct, frozen=True, gc=False):

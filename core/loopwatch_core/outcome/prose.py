@@ -114,8 +114,8 @@ def read_prose(text: str) -> ContentVerdict:
     """`text` is stripped and not empty."""
     opening = text[:_LINE].partition("\n")[0].rstrip()
     closing = text[-_LINE:].rpartition("\n")[2]
-    if len(text) <= _SHORT and (sign := _read_placeholder(text)):
-        return sign
+    if len(text) <= _SHORT and (said := _read_placeholder(text)):
+        return said
     return (
         _read_exit_code(text, opening, closing)
         or _read_opening(text, opening, closing)
@@ -125,7 +125,7 @@ def read_prose(text: str) -> ContentVerdict:
     )
 
 
-def exit_sign(code: int, has_output: bool, evidence: str) -> ContentVerdict:
+def exit_verdict(code: int, has_output: bool, evidence: str) -> ContentVerdict:
     if code == 0:
         return OK
     if code == 1 and not has_output:  # how grep and its kind say "nothing found"
@@ -145,30 +145,30 @@ def _read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | N
         if stated := _EXIT_CODE.match(line):
             rest = text.replace(stated[0], "", 1) if len(text) <= _SHORT else "output"
             has_output = any(map(str.isalnum, _TAGS.sub("", rest))) or "fail" in line.lower()
-            return exit_sign(int(stated[1]), has_output, line)
+            return exit_verdict(int(stated[1]), has_output, line)
     return None
 
 
 def _read_opening(text: str, opening: str, closing: str) -> ContentVerdict | None:
     if opening.startswith(_TRACEBACK):
-        return _exception_sign(closing, "quote")
+        return _exception_verdict(closing, "quote")
     if opening[:5].lower() in ("<html", "<!doc") and (title := _PAGE_TITLE.search(text, 0, _WINDOW)):
         return _read_http_status(title[1]) if len(text) <= 8 * _WINDOW else None
     if opening.startswith(("<?xml", "<soap", "<s:", "<env:")) and (fault := _XML_FAULT.search(text, 0, _WINDOW)):
         return failure(" ".join(_TAGS.sub(" ", text[fault.end() : fault.end() + _LINE]).split()))
     opening = _without_quoted_command(text) or opening
-    sign = _read_http_status(opening) or _read_error_line(opening, None)
-    if sign is None and _ANNOUNCES_FAILURE.match(opening):
-        sign = failure(opening)
-    if sign is None:
+    said = _read_http_status(opening) or _read_error_line(opening, None)
+    if said is None and _ANNOUNCES_FAILURE.match(opening):
+        said = failure(opening)
+    if said is None:
         return None
     if _EXPLAINS.search(text, 0, _WINDOW):
-        return failure(sign.evidence, sign.reason, sign.code, "record")
+        return failure(said.evidence, said.reason, said.code, "record")
     if _is_log(text[:_WINDOW], opening):
-        return failure(sign.evidence, sign.reason, sign.code, "quote")
+        return failure(said.evidence, said.reason, said.code, "quote")
     # A bare label has its cause on the next line.
-    is_bare = (len(opening) < 16 or opening.endswith(":")) and not sign.code and len(text) > len(opening)
-    return failure(" ".join(text[:_LINE].split())) if is_bare else sign
+    is_bare = (len(opening) < 16 or opening.endswith(":")) and not said.code and len(text) > len(opening)
+    return failure(" ".join(text[:_LINE].split())) if is_bare else said
 
 
 def _without_quoted_command(text: str) -> str | None:
@@ -191,13 +191,13 @@ def _read_http_status(line: str) -> ContentVerdict | None:
 
 def _read_error_line(line: str, doubt: Doubt | None) -> ContentVerdict | None:
     if _EXCEPTION.match(line):
-        return _exception_sign(line, doubt)
+        return _exception_verdict(line, doubt)
     if _ERROR_LABEL.match(line) or _FAILED_FIELD.match(line):
         return failure(line, doubt=doubt)
     return None
 
 
-def _exception_sign(line: str, doubt: Doubt | None) -> ContentVerdict:
+def _exception_verdict(line: str, doubt: Doubt | None) -> ContentVerdict:
     named = _EXCEPTION.match(line)
     return failure(line, reason_in(line) or "exception", as_code(named[1]) if named else None, doubt)
 
@@ -209,12 +209,12 @@ def _read_brief(line: str) -> ContentVerdict | None:
 
 
 def _read_closing(text: str, closing: str) -> ContentVerdict | None:
-    sign = _read_error_line(closing, "quote")
-    if sign is None or _is_log(text[-_WINDOW:], closing) or _EXPLAINS.search(text, 0, _WINDOW):
+    said = _read_error_line(closing, "quote")
+    if said is None or _is_log(text[-_WINDOW:], closing) or _EXPLAINS.search(text, 0, _WINDOW):
         return None
     if _FAILED_FIELD.match(closing) and text[-_WINDOW:].count(": ") > 2:  # one field among many
-        return failure(sign.evidence, doubt="record")
-    return None if closing.rstrip().endswith(("0", "None", "none", "null", "[]")) and len(closing) < 14 else sign
+        return failure(said.evidence, doubt="record")
+    return None if closing.rstrip().endswith(("0", "None", "none", "null", "[]")) and len(closing) < 14 else said
 
 
 def _is_log(window: str, error_line: str) -> bool:

@@ -47,9 +47,9 @@ def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Resu
     if outline.may_be_envelope:
         return _read(_unwrap(data, text), with_score)
     # A bare JSON object, as most results are.
-    sign, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    said, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score = top_score(data) if with_score else None
-    return ResultSummary(sign, known_digest or digest(text), excerpt, len(text), outline.shape, score)
+    return ResultSummary(said, known_digest or digest(text), excerpt, len(text), outline.shape, score)
 
 
 def read_value(value: object) -> ResultSummary:
@@ -59,21 +59,21 @@ def read_value(value: object) -> ResultSummary:
     if is_lazy(value):
         return ResultSummary(OPAQUE, 0, "", 0, comparable=False)
     flattener = Flattener()
-    reading = _read(_unwrap(flattener.flatten(value)), with_score=True)
-    return reading if flattener.complete else replace(reading, comparable=False)
+    summary = _read(_unwrap(flattener.flatten(value)), with_score=True)
+    return summary if flattener.complete else replace(summary, comparable=False)
 
 
 def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
     text, data, flag, flagged_inside = unwrapped
     if text is None:
         text = _spell(data)
-    sign = _sign(text, data, 0)
+    said = _verdict(text, data, 0)
     if flag or flagged_inside:
-        if sign.state != "failed":
-            sign = failure(" ".join(text[:400].split()))
-        sign = replace(sign, doubt=None, flagged=bool(flag))
+        if said.state != "failed":
+            said = failure(" ".join(text[:400].split()))
+        said = replace(said, doubt=None, flagged=bool(flag))
     excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    return ResultSummary(sign, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
+    return ResultSummary(said, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
 
 
 def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
@@ -118,25 +118,25 @@ def _spell(data: Any) -> str:
         return f"<{type(data).__name__}>"
 
 
-def _sign(text: str, data: Any, depth: int) -> ContentVerdict:
+def _verdict(text: str, data: Any, depth: int) -> ContentVerdict:
     if data is None:
         return NULL
     if data is literals.NOT_DATA:
-        return _sign_of_text(_strip(text), depth)
+        return _verdict_of_text(_strip(text), depth)
     if isinstance(data, dict):
         return read_object(data, outline_of(data), _NESTED[depth])
     return read_list(data, _NESTED[depth]) if isinstance(data, list) else OK
 
 
-def _sign_of_text(text: str, depth: int) -> ContentVerdict:
+def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
-    sign = read_prose(text)
-    is_open = (sign is OK or sign.doubt) and text[-1] == "}"
+    said = read_prose(text)
+    is_open = (said is OK or said.doubt) and text[-1] == "}"
     if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it
         behind = _NESTED[depth](text[notice.end() :])
         return behind if behind.state == "failed" else OK
-    return sign
+    return said
 
 
 def _nested_reader(depth: int) -> Any:
@@ -144,8 +144,8 @@ def _nested_reader(depth: int) -> Any:
         if depth > _MAX_NESTING:
             return OK
         text, data, flag, flagged_inside = _unwrap(content)
-        sign = _sign(text or "", data, depth)
-        return failure(text or _spell(data)) if (flag or flagged_inside) and sign.state != "failed" else sign
+        said = _verdict(text or "", data, depth)
+        return failure(text or _spell(data)) if (flag or flagged_inside) and said.state != "failed" else said
 
     return read
 

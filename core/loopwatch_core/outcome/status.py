@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from loopwatch_core.outcome.key_profile import KeyProfile, contents_of
-from loopwatch_core.outcome.prose import exit_sign, read_prose
+from loopwatch_core.outcome.prose import exit_verdict, read_prose
 from loopwatch_core.outcome.reasons import as_code, failure, reason_for_http_status, reason_in
 from loopwatch_core.outcome.summary import EMPTY, OK, ContentVerdict
 from loopwatch_core.vocabulary import REASONS, Reason
@@ -42,7 +42,7 @@ def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> Content
         word = data[key].lower() if isinstance(data[key], str) else ""
         return failure(f"{key}: {word}") if word in _FAILED or word in _ERRORS else None
     has_output = any(data[key] for role in ("output", "payload", "error", "message") for key in keys.get(role, ()))
-    return exit_sign(code, has_output, f"{key}: {code}")
+    return exit_verdict(code, has_output, f"{key}: {code}")
 
 
 def _read_flags(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
@@ -103,11 +103,11 @@ def _read_codes(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | N
     status = _as_int(data[key])
     if status is not None and 400 <= status <= 599:
         return _failure(data, outline, key, False, reason_for_http_status(status))
-    sign = read_prose(message.strip())
+    said = read_prose(message.strip())
     coded = status is not None and not 200 <= status <= 299 and reason_in(message[:200]) is not None
-    if coded or (sign.state == "failed" and not outline.own_fields):
+    if coded or (said.state == "failed" and not outline.own_fields):
         return _failure(data, outline, key, is_record=False)
-    return EMPTY if sign is EMPTY else None
+    return EMPTY if said is EMPTY else None
 
 
 def _is_rich_record(outline: KeyProfile) -> bool:

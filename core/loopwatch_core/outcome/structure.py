@@ -18,10 +18,10 @@ def read_object(data: dict[str, Any], outline: KeyProfile, read_nested: ReadNest
     declared_good = bool(outline.status) and data[outline.status] in USUALLY_GOOD
     if declared_good or not outline.may_fail:
         return _read_payload(data, outline, read_nested, declared_good) if data else BLANK
-    sign = read_status_fields(data, outline)
-    if sign is not None and sign is not OK:
-        return sign
-    return OK if "exit" in outline.keys else _read_payload(data, outline, read_nested, declared_good=sign is OK)
+    said = read_status_fields(data, outline)
+    if said is not None and said is not OK:
+        return said
+    return OK if "exit" in outline.keys else _read_payload(data, outline, read_nested, declared_good=said is OK)
 
 
 def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
@@ -30,12 +30,12 @@ def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
         return EMPTY
     first = items[0]
     if len(items) == 1 and isinstance(first, (str, list)):
-        sign = read_nested(first)
-        return sign if sign.state in ("empty", "opaque") or (sign.state == "failed" and not sign.doubt) else OK
+        said = read_nested(first)
+        return said if said.state in ("empty", "opaque") or (said.state == "failed" and not said.doubt) else OK
     if len(items) > 8 or not all(map(_may_report_failure, items)):
         return OK
-    signs = [read_nested(item) for item in items]
-    return signs[0] if all(sign.state == "failed" and not sign.doubt for sign in signs) else OK
+    verdicts = [read_nested(item) for item in items]
+    return verdicts[0] if all(said.state == "failed" and not said.doubt for said in verdicts) else OK
 
 
 def top_score(data: Any) -> float | None:
@@ -82,5 +82,5 @@ def _read_payload(
         return BLANK if declared_good else read_nested(contents[0])
     if len(contents) > 1 or outline.own_fields > 1 or outline.has_identity:
         return OK
-    sign = read_nested(contents[0])
-    return sign if sign.state in ("failed", "empty") else OK
+    said = read_nested(contents[0])
+    return said if said.state in ("failed", "empty") else OK

@@ -36,7 +36,7 @@ EVIDENCE_LENGTH: Final = 200
 
 
 class ResultSummary(Struct, frozen=True, gc=False, omit_defaults=True):
-    sign: ContentVerdict
+    content_verdict: ContentVerdict
     digest: int  # of the content inside the envelopes
     excerpt: str
     size: int

@@ -74,23 +74,23 @@ def judge(
         return judge_raised(raised, result)
     if result is None:
         return UNVERIFIED
-    sign = result.sign
+    said = result.content_verdict
     if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
         return overridden
-    if kind == "memory_write" and sign.state != "failed" and (doubted := _doubt_write(result, rule)):
+    if kind == "memory_write" and said.state != "failed" and (doubted := _doubt_write(result, rule)):
         return doubted
-    if sign.state == "ok":
+    if said.state == "ok":
         too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
         return EMPTY if too_weak else OK
-    if sign.state == "failed":
-        return OK if _was_asked_for(sign, kind, name) else Verdict("failed", sign.reason, not sign.flagged, sign.code)
-    if sign.state == "null":
+    if said.state == "failed":
+        return OK if _was_asked_for(said, kind, name) else Verdict("failed", said.reason, not said.flagged, said.code)
+    if said.state == "null":
         return _judge_none(kind, name, rule, returns_value)
-    if sign.state == "blank":
+    if said.state == "blank":
         return EMPTY if _looks_up(kind, name) else OK
-    if sign.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() == "redacted":
+    if said.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() == "redacted":
         return UNVERIFIED  # emitters that mask all content write this too
-    return {"empty": EMPTY, "withheld": BLOCKED}.get(sign.state, UNVERIFIED)
+    return {"empty": EMPTY, "withheld": BLOCKED}.get(said.state, UNVERIFIED)
 
 
 def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict:
@@ -98,7 +98,7 @@ def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict
         return PAUSED
     if raised.is_block:
         return BLOCKED
-    stated = result.sign if result is not None and result.sign.state == "failed" else None
+    stated = result.content_verdict if result is not None and result.content_verdict.state == "failed" else None
     if raised.type in _FLAGS or not (raised.type or raised.message):
         reason = stated.reason if stated else reason_in(raised.message)
         return Verdict("failed", reason or "error_result", code=stated.code if stated else None)
@@ -127,14 +127,16 @@ def _doubt_write(result: ResultSummary, rule: ToolRule) -> Verdict | None:
     counts = stated_counts(result)
     if counts is not None and counts[1] < counts[0]:
         return _PARTIAL if counts[1] else _REFUSED
-    says_nothing = result.sign.state in ("null", "blank", "empty") or result.excerpt == "0" or counts == (0, 0)
+    says_nothing = (
+        result.content_verdict.state in ("null", "blank", "empty") or result.excerpt == "0" or counts == (0, 0)
+    )
     return _UNCONFIRMED if rule.require_confirmation and says_nothing else None
 
 
 def _by_pattern(result: ResultSummary, rule: ToolRule) -> Verdict | None:
     if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
-        sign = result.sign
-        return Verdict("failed", sign.reason or reason_in(found[:200]) or "error_result", not sign.flagged, sign.code)
+        said = result.content_verdict
+        return Verdict("failed", said.reason or reason_in(found[:200]) or "error_result", not said.flagged, said.code)
     return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
 
 
@@ -142,10 +144,10 @@ def _looks_up(kind: Kind, name: str) -> bool:
     return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
 
 
-def _was_asked_for(sign: ContentVerdict, kind: Kind, name: str) -> bool:
-    if sign.doubt == "record":
+def _was_asked_for(said: ContentVerdict, kind: Kind, name: str) -> bool:
+    if said.doubt == "record":
         return _looks_up(kind, name)
-    return sign.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
+    return said.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
 
 
 def _judge_none(kind: Kind, name: str, rule: ToolRule, returns_value: bool | None) -> Verdict:
@@ -164,24 +166,24 @@ _BOOKKEEPING: Final = 80  # characters: a counter, a flag or the query
 
 def judge_update(update: ResultSummary, fields: Mapping[str, ResultSummary]) -> Verdict:
     """`update` is what the node wrote to the state, and `fields` are its parts by name."""
-    sign = update.sign
-    if sign.state == "failed":
-        return Verdict("failed", sign.reason, silent=True, code=sign.code)
+    said = update.content_verdict
+    if said.state == "failed":
+        return Verdict("failed", said.reason, silent=True, code=said.code)
     if any(map(_holds_content, fields.values())):
         return OK
-    found = (field.sign.state == "ok" for name, field in fields.items() if _FINDINGS.search(name))
+    found = (field.content_verdict.state == "ok" for name, field in fields.items() if _FINDINGS.search(name))
     may_be_blank = not any(found)
     found_nothing = (
         _is_nothing(name, field, may_be_blank) for name, field in fields.items() if not _GOOD_WHEN_EMPTY.search(name)
     )
-    return EMPTY if sign.state == "empty" or any(found_nothing) else OK
+    return EMPTY if said.state == "empty" or any(found_nothing) else OK
 
 
 def _is_nothing(name: str, field: ResultSummary, may_be_blank: bool) -> bool:
     """Nodes also reset fields with None or "", so those count only in a field that is named for what was found."""
-    state = field.sign.state
+    state = field.content_verdict.state
     return state == "empty" or (may_be_blank and state in ("blank", "null") and _FINDINGS.search(name) is not None)
 
 
 def _holds_content(field: ResultSummary) -> bool:
-    return field.sign.state == "ok" and (field.shape != "text" or field.size > _BOOKKEEPING)
+    return field.content_verdict.state == "ok" and (field.shape != "text" or field.size > _BOOKKEEPING)

@@ -42,7 +42,7 @@ def compare(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
         return "delivered"
     # Unrelated words may be a summary, a translation or a pointer to a file. A refusal is none of those.
     may_be_removal = (
-        shown.sign.state != "ok" or _REFUSES.search(shown.excerpt) or _MENTIONS_REMOVAL.search(shown.excerpt)
+        shown.content_verdict.state != "ok" or _REFUSES.search(shown.excerpt) or _MENTIONS_REMOVAL.search(shown.excerpt)
     )
     return "dropped" if may_be_removal and replaces(result, shown) else "delivered"
 
@@ -60,7 +60,7 @@ def appears_in(step: Step, text: str) -> bool:
 
 
 def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
-    result, state = step.result, shown.sign.state
+    result, state = step.result, shown.content_verdict.state
     was_null = step.verdict.reason == "null_result"
     if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
         return "lost" if state in ("null", "blank") else "delivered"
@@ -110,13 +110,13 @@ def _newly_mentions_failure(result: ResultSummary | None, shown: ResultSummary) 
     trimmed = result is not None and len(opening) >= 16 and result.excerpt.startswith(opening[: len(opening) // 2])
     text = shown.excerpt
     if trimmed and result is not None:
-        known = set(words(result.excerpt)) - set(words(result.sign.evidence))
+        known = set(words(result.excerpt)) - set(words(result.content_verdict.evidence))
         text = " ".join(word for word in text.split() if not known.issuperset(words(word)))
     return _MENTIONS_FAILURE.search(text) is not None
 
 
 def _is_placeholder(result: ResultSummary | None, shown: ResultSummary) -> bool:
-    if shown.sign.state == "withheld":
+    if shown.content_verdict.state == "withheld":
         return True
     if shown.size > _BRIEF or not _MENTIONS_REMOVAL.search(shown.excerpt):
         return False
@@ -126,13 +126,13 @@ def _is_placeholder(result: ResultSummary | None, shown: ResultSummary) -> bool:
 
 def replaces(result: ResultSummary, shown: ResultSummary) -> bool:
     """Shortening, reformatting and summing up are ordinary. Only what keeps nothing of the result replaces it."""
-    if result.sign.state in ("null", "blank", "opaque"):
+    if result.content_verdict.state in ("null", "blank", "opaque"):
         return False
     if _is_placeholder(result, shown):
         return True
-    if result.sign.state == "empty":
+    if result.content_verdict.state == "empty":
         return False
-    if shown.sign.state in ("null", "blank", "empty"):
+    if shown.content_verdict.state in ("null", "blank", "empty"):
         return True
     is_plain = result.whole and len(set(words(result.excerpt))) >= 4
     is_a_sentence = shown.size <= _BRIEF and " " in shown.excerpt and not _SCRAP_OF_DATA.search(shown.excerpt)

@@ -27,7 +27,7 @@ def source_of(checked: ResultSummary | None, call_id: str, recent: Reversible[St
 def _same(result: ResultSummary, checked: ResultSummary) -> bool:
     """Data and its JSON text differ in spacing."""
     if result.digest == checked.digest:
-        return result.sign.state != "opaque"
+        return result.content_verdict.state != "opaque"
     is_data = result.shape == checked.shape != "text" and result.whole and checked.whole
     return is_data and words(result.excerpt) == words(checked.excerpt)
 
@@ -43,10 +43,10 @@ def judge_filter(name: str, checked: ResultSummary, returned: ResultSummary, pas
     said = words(_CAMEL_HUMP.sub(" ", name.rpartition(".")[2]))
     if returned.excerpt in ("true", "false"):
         return _judge_answer(said, returned.excerpt == "true")
-    passes_on = passes_on or (returned.sign.state != "null" and not _FILTERING.isdisjoint(said))
-    if returned.sign.state == "withheld" or (passes_on and replaces(checked, returned)):
+    passes_on = passes_on or (returned.content_verdict.state != "null" and not _FILTERING.isdisjoint(said))
+    if returned.content_verdict.state == "withheld" or (passes_on and replaces(checked, returned)):
         return BLOCKED
-    return OK if returned.sign.state == "null" else UNVERIFIED
+    return OK if returned.content_verdict.state == "null" else UNVERIFIED
 
 
 def _judge_answer(said: list[str], answer: bool) -> Verdict:

@@ -18,7 +18,7 @@ _NOTHING = ("empty", "blank", "null")
 class SignalTrail(Struct, gc=False):
     step: Step
     addressee: str
-    lane: bytes  # where the addressee acts; for a routed signal, unknown until it is delivered
+    invocation: bytes  # where the addressee acts; for a routed signal, unknown until it is delivered
     routed: bool = False  # a route names the addressee, so nobody else will do
     is_signal: bool = True  # False for a good result, which becomes a signal only by being dropped
 
@@ -53,7 +53,7 @@ class SignalTrail(Struct, gc=False):
 
     def see_prompt(self, call: Step, rule: ToolRule, can_prove_absence: bool) -> None:
         step, prompt = self.step, call.prompt
-        is_addressee = call.agent == self.addressee if self.routed else call.lane == self.lane
+        is_addressee = call.agent == self.addressee if self.routed else call.invocation == self.invocation
         verdict = None if prompt is None else self._look_in(prompt, rule, is_addressee)
         if verdict is None:
             if is_addressee and call.start >= step.end:
@@ -66,17 +66,26 @@ class SignalTrail(Struct, gc=False):
 
     def _look_in(self, prompt: Prompt, rule: ToolRule, is_addressee: bool) -> Delivery | None:
         step = self.step
-        echo = prompt.echo_of(step.call_id) if step.call_id else None
-        if echo is not None and (echo.fresh or is_addressee or self._is_own(echo.reading)):
+        in_prompt = prompt.result_of(step.call_id) if step.call_id else None
+        if in_prompt is not None and (in_prompt.fresh or is_addressee or self._is_own(in_prompt.summary)):
             if step.verdict.reason == "breaker_open":
                 return "delivered"
             if not step.inner:
-                return compare.compare(step, echo.reading, rule)
-            if echo.reading.sign.state == "failed" or compare.appears_in(step, echo.reading.excerpt):
+                return compare.compare(step, in_prompt.summary, rule)
+            if in_prompt.summary.content_verdict.state == "failed" or compare.appears_in(
+                step, in_prompt.summary.excerpt
+            ):
                 return "delivered"
             # The outer call may have made up for it. One that came back with nothing has not.
-            return "lost" if step.verdict.outcome == "failed" and echo.reading.sign.state in _NOTHING else None
-        if any(echo.fresh and not echo.call_id and self._is_own(echo.reading) for echo in prompt.echoes):
+            return (
+                "lost"
+                if step.verdict.outcome == "failed" and in_prompt.summary.content_verdict.state in _NOTHING
+                else None
+            )
+        if any(
+            in_prompt.fresh and not in_prompt.call_id and self._is_own(in_prompt.summary)
+            for in_prompt in prompt.results
+        ):
             return "lost" if step.verdict.reason == "null_result" else "delivered"
         return "delivered" if compare.appears_in(step, prompt.prose) else None
 
@@ -99,12 +108,12 @@ class SignalTrail(Struct, gc=False):
         self.prompted = True
 
     def _deliver(self, verdict: Delivery, consumer: Step) -> None:
-        self.delivery, self.consumer, self.lane = verdict, consumer.span_id, consumer.lane
+        self.delivery, self.consumer, self.invocation = verdict, consumer.span_id, consumer.invocation
         prompt = consumer.prompt
         if verdict == "delivered" and self.is_signal and prompt is not None and prompt.opening:
-            echo = prompt.echo_of(self.step.call_id) if self.step.call_id else None
+            in_prompt = prompt.result_of(self.step.call_id) if self.step.call_id else None
             worth_keeping = self.step.verdict.outcome == "failed" and self.step.verdict.reason not in CALLERS_FAULTS
-            self.shown = echo.reading.digest if echo is not None and worth_keeping else None
+            self.shown = in_prompt.summary.digest if in_prompt is not None and worth_keeping else None
 
     def see_plain_code(self, code: Step) -> None:
         """A graph's node or a probe ran after the step, on the state that held its result."""
@@ -115,7 +124,7 @@ class SignalTrail(Struct, gc=False):
         if code.agent != self.addressee:
             if not self.passed_over:
                 self.passed_over, self.next_wave = True, code.wave
-            if not self.heard_by and (code.kind == "agent" or self.step.probe):
+            if not self.heard_by and (code.kind == "agent" or self.step.is_plain_code):
                 self.heard_by, self.consumer = code.agent, code.span_id
         elif not self.prompted and (not self.passed_over or (code.wave and code.wave == self.next_wave)):
             self._deliver("delivered", code)
@@ -176,7 +185,7 @@ class SignalTrail(Struct, gc=False):
             return "unknown" if self.blind else "lost"
         if step.call_id and not step.inner and not self.routed:
             return "dropped" if self.missed else "unknown"
-        if step.kind == "memory_write" and not step.probe:
+        if step.kind == "memory_write" and not step.is_plain_code:
             return "unknown" if self.blind else "lost"
         return "lost" if self.missed and not self.blind and not step.inner else "unknown"
 
@@ -221,11 +230,13 @@ class SignalTrail(Struct, gc=False):
         """An unresolved failure has to stay in the prompt until the agent has answered."""
         if self.shown is None or self.answered or not (prompt.opening and prompt.has_history):
             return
-        echo = prompt.echo_of(self.step.call_id)
-        if echo is None:
-            gone = prompt.all_echoes and not compare.appears_in(self.step, prompt.prose)
+        in_prompt = prompt.result_of(self.step.call_id)
+        if in_prompt is None:
+            gone = prompt.has_all_results and not compare.appears_in(self.step, prompt.prose)
         else:
-            gone = not echo.fresh and echo.reading.digest != self.shown and not self._is_own(echo.reading)
+            gone = (
+                not in_prompt.fresh and in_prompt.summary.digest != self.shown and not self._is_own(in_prompt.summary)
+            )
         if gone:
             self.pushed_out, self.shown = True, None
 

@@ -20,13 +20,13 @@ from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import Delivery
 
 
-class _NoticeWatch(SignalTrail, gc=True):
+class _NoticeTrail(SignalTrail, gc=True):
     tell: Callable[[Told], None] | None = None
 
     def see_prompt(self, call: Step, rule: ToolRule, can_prove_absence: bool) -> None:
         super().see_prompt(call, rule, can_prove_absence)
-        echo = call.prompt.echo_of(self.step.call_id) if call.prompt is not None and self.step.call_id else None
-        if self.delivery == "dropped" and echo is not None and echo.reading.size:
+        in_prompt = call.prompt.result_of(self.step.call_id) if call.prompt is not None and self.step.call_id else None
+        if self.delivery == "dropped" and in_prompt is not None and in_prompt.summary.size:
             self.delivery = "delivered"  # a placeholder in the app's own words is a notice too
 
     def final_delivery(self, complete: bool) -> Delivery:
@@ -41,9 +41,11 @@ class _NoticeWatch(SignalTrail, gc=True):
 def follow(call: Call, notice: str, tell: Callable[[Told], None]) -> None:
     """As the call ends."""
     run = call.run
-    result: ResultSummary = replace(run.read(notice), sign=failure(notice))
+    result: ResultSummary = replace(run.read(notice), content_verdict=failure(notice))
     failed = Verdict("failed", "error_result")
     step = replace(call.step, end=time_ns(), verdict=failed, result=result, raised=None, blocked_by="")
     with run.lock:
         if run.tracking is not None:
-            run.tracking.watches.append(_NoticeWatch(step, "", step.lane, tell=tell))  # no addressee, so in no inbox
+            run.tracking.trails.append(
+                _NoticeTrail(step, "", step.invocation, tell=tell)
+            )  # no addressee, so in no inbox

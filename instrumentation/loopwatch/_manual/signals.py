@@ -50,7 +50,7 @@ def signal(code: str, *, feedback_to: str | None = None, message: str = "") -> N
     raised = _Signal(session, "evaluation", "signal", None)
     step, evidence = raised.step, str(message or code)
     step.explicit, step.feedback_to = True, spans.as_name(feedback_to or "")
-    step.lane = raised.parent.step.lane if raised.parent is not None else b""
+    step.invocation = raised.parent.step.invocation if raised.parent is not None else b""
     step.verdict = Verdict("failed", "error_result", code=as_code(str(code)))
     step.result = ResultSummary(failure(evidence), digest(evidence), clip(evidence, 640, 320), len(evidence))
     raised.start()

@@ -146,7 +146,7 @@ class Pipeline:
             if step.kind in ACTIONS and step.verdict.outcome == "ok":
                 result = step.result
                 shape = step.shape = step.shape or (
-                    result.shape if result is not None and result.sign.state == "ok" else ""
+                    result.shape if result is not None and result.content_verdict.state == "ok" else ""
                 )
                 if shape and (drifted := self.drift.observe(step.origin.service, step, shape)):
                     judged.findings.append(drifted)

@@ -48,13 +48,13 @@ class _Tree:
         self._by_span = {step.span_id: step for step in reversed(chain.steps) if not step.inferred}
         self._children: dict[str, list[StoredStep]] = defaultdict(list)
         self._notes: dict[str, list[str]] = defaultdict(list)
-        agents = {step.lane: step for step in reversed(chain.steps) if step.kind == "agent" and step.lane}
+        agents = {step.invocation: step for step in reversed(chain.steps) if step.kind == "agent" and step.invocation}
         parents: dict[str, str] = {}
         for step in chain.steps:
             outer = self._by_span.get(step.outer)
-            lane = step.delegator_lane if agents.get(step.lane) is step else step.lane
-            agent = agents.get(lane)
-            parent = outer if outer and (outer.lane == lane or not agent) else agent
+            invocation = step.delegator_invocation if agents.get(step.invocation) is step else step.invocation
+            agent = agents.get(invocation)
+            parent = outer if outer and (outer.invocation == invocation or not agent) else agent
             parents[step.step_id] = parent.step_id if parent else ""
         for step in chain.steps:
             self._children[_parent_within_reach(step.step_id, parents)].append(step)

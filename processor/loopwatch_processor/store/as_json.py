@@ -81,7 +81,7 @@ def _step(step: StoredStep) -> Json:
         "end": rfc3339(step.end),
         **_required(step, "outcome", "silent", "inferred"),
         **_optional(step, "reason", "error_code"),
-        "invocation": step.lane or None,
+        "invocation": step.invocation or None,
     }
 
 

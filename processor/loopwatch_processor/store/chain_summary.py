@@ -22,7 +22,7 @@ class _Step(Struct, array_like=True, gc=False):
     kind: str
     name: str
     agent: str
-    lane: bytes
+    invocation: bytes
     start: int
     end: int
     outcome: str
@@ -33,7 +33,7 @@ class _Step(Struct, array_like=True, gc=False):
     inferred: bool
     outer: bytes
     delegator: str
-    delegator_lane: bytes
+    delegator_invocation: bytes
 
 
 class ChainSummary(Struct, array_like=True):
@@ -70,7 +70,7 @@ def _outlined(step: Record) -> _Step:
         step.kind,
         step.name,
         step.agent,
-        step.lane,
+        step.invocation,
         step.start,
         step.end,
         verdict.outcome,
@@ -81,7 +81,7 @@ def _outlined(step: Record) -> _Step:
         step.inferred,
         step.outer,
         step.delegator,
-        step.delegator_lane,
+        step.delegator_invocation,
     )
 
 
@@ -99,14 +99,14 @@ def merged_steps(parts: Iterable[ChainSummary]) -> list[StoredStep]:
     steps: dict[str, StoredStep] = {}
     for part in parts:
         for step in map(_stored, part.steps):
-            if step.step_id not in steps or step.lane or not steps[step.step_id].lane:
+            if step.step_id not in steps or step.invocation or not steps[step.step_id].invocation:
                 steps[step.step_id] = step
     return sorted(steps.values(), key=lambda step: (step.start, step.kind != "agent", step.end))
 
 
 def _stored(step: _Step) -> StoredStep:
     step_id = signal_id(step.span_id, step.call_id) if step.inferred else step.span_id
-    names = step_id.hex(), step.span_id.hex(), step.kind, step.name, step.agent, step.lane.hex()
+    names = step_id.hex(), step.span_id.hex(), step.kind, step.name, step.agent, step.invocation.hex()
     verdict = step.outcome, step.reason or "", step.silent, step.code or ""
-    place = step.inferred, step.outer.hex(), step.delegator, step.delegator_lane.hex()
+    place = step.inferred, step.outer.hex(), step.delegator, step.delegator_invocation.hex()
     return StoredStep(*names, step.start, step.end, *verdict, *place)

@@ -98,7 +98,7 @@ class StoredStep(Struct, frozen=True):
     kind: str
     name: str
     agent: str
-    lane: str  # one invocation of that agent
+    invocation: str  # of that agent
     start: int
     end: int
     outcome: str
@@ -108,7 +108,7 @@ class StoredStep(Struct, frozen=True):
     inferred: bool
     outer: str  # span id of the call that it was made in
     delegator: str  # of an agent: who called it
-    delegator_lane: str
+    delegator_invocation: str
 
 
 class Review(Struct, frozen=True):

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from loopwatch_core.config.tool_rules import Rules, ToolRule
-from loopwatch_core.signals.tracker import MAX_PARALLEL_FAILURES, MAX_WATCHES, Tracker
+from loopwatch_core.signals.tracker import MAX_PARALLEL_FAILURES, MAX_TRAILS, Tracker
 from loopwatch_processor.pipeline.chains import memory
 from tests.support.spans import ERROR, GOOD, INVENTION, SECOND, Trace, judge, message, run
 
@@ -46,8 +46,8 @@ def test_an_agent_may_answer_what_another_asked_for_in_their_shared_history():
 
 
 def test_a_very_long_loop_keeps_its_responses():
-    fates = judge(run(*[ERROR] * (MAX_WATCHES + 5), whole_history=False)).fates
-    assert fates.count(("delivered", "repeated")) == MAX_WATCHES + 4
+    fates = judge(run(*[ERROR] * (MAX_TRAILS + 5), whole_history=False)).fates
+    assert fates.count(("delivered", "repeated")) == MAX_TRAILS + 4
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ FIELDS = SCALARS | RECORDS | st.lists(RECORDS | SCALARS | st.lists(SCALARS, max_
 @settings(max_examples=500, deadline=None)
 def test_a_glance_passes_only_what_a_full_reading_finds_good(result):
     text = json.dumps(result)
-    reading = read_text(text, with_score=True)
-    assert shape_if_plainly_good(text) in ("", reading.sign.state == "ok" and reading.shape)
+    summary = read_text(text, with_score=True)
+    assert shape_if_plainly_good(text) in ("", summary.content_verdict.state == "ok" and summary.shape)
 
 
 def test_a_long_list_of_hits_reads_the_same_at_a_glance():
@@ -45,11 +45,11 @@ TURNS = st.sampled_from([["assistant", "tool"], ["assistant", *["tool"] * 7]]) |
 @given(st.lists(TURNS, max_size=10))
 @settings(max_examples=200, deadline=None)
 def test_a_prompt_that_continues_the_last_reads_as_it_does_alone(turns):
-    readings, history = ResultCache(with_scores=False), []
-    prompts = ConventionalPrompts(readings)
+    result_cache, history = ResultCache(with_scores=False), []
+    prompts = ConventionalPrompts(result_cache)
     for roles in turns:
         history += [message(role, number) for number, role in enumerate(roles, len(history))]
-        assert prompts.read(b"trace", json.dumps(history).encode()) == read_prompt(history, readings.of_data, False)
+        assert prompts.read(b"trace", json.dumps(history).encode()) == read_prompt(history, result_cache.of_data, False)
 
 
 @given(st.integers(0, 2**22))

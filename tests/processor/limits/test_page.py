@@ -70,7 +70,7 @@ VALUES = {
     "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
     "spans that wait to be sent": [backlog.CAPACITY],
     "waiting at exit": [backlog.EXIT_SECONDS],
-    "failures that a run follows": [tracker.MAX_WATCHES, tracker.MAX_PARALLEL_FAILURES],
+    "failures that a run follows": [tracker.MAX_TRAILS, tracker.MAX_PARALLEL_FAILURES],
     "invocations of agents in one run, for its breakers": [run.MAX_LANES],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
     "a gzip file's growth": [unpacking._BYTES_PER_BYTE, unpacking._FREE_BYTES],

@@ -81,7 +81,7 @@ def unanswered_ending(call: Call) -> RunEnded | None:
     """What a blocked call has to raise if the run has ended, and no model call is going to tell the user."""
     run, step = call.run, call.step
     with run.lock:
-        ending, asker = _ending_of(call), run.breakers.lane(step.lane).last_call
+        ending, asker = _ending_of(call), run.breakers.invocation(step.invocation).last_call
     if ending is None:
         return None
     if asker is not None:
@@ -144,7 +144,7 @@ def pin_failures(call: ModelCall, add: Callable[[str], T | None]) -> T | None:
     text, told = pin(wanted, _PINNED_TOKENS, quoting=False)
     if not told or (changed := add(text)) is None:
         return None
-    run.hand_over(step, lambda watch: any(watch.step is failure for failure in told))
+    run.hand_over(step, lambda trail: any(trail.step is failure for failure in told))
     return changed
 
 

@@ -101,7 +101,7 @@ def _asked_by(call: ModelCall) -> list[Asked]:
     """The very records that a traced tool marks as taken."""
     requests = call.parent.requests if isinstance(call.parent, Agent) else None
     with call.run.lock:
-        return requests.of_lane(call.step.lane) if requests is not None else []
+        return requests.of_invocation(call.step.invocation) if requests is not None else []
 
 
 def _asked_elsewhere(transcript: Transcript, waiting: Waiting) -> list[Asked]:

@@ -41,7 +41,7 @@ def begin_declared(
     if kind != "agent":
         return begin_call(kind, name, arguments, call_id=call_id, function=function)
     if (agent := begin_agent(name, conversation=conversation)) is not None:
-        agent.step.probe = True  # plain code, which gets a routed signal by running next
+        agent.step.is_plain_code = True  # plain code, which gets a routed signal by running next
     return agent
 
 

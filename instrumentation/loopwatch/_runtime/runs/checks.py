@@ -22,7 +22,7 @@ def findings_of(step: Step, trajectory: Trajectory | None, rules: Rules) -> list
 
 def context_of(prompt: Prompt, contents: Iterable[object], calls: Iterable[Step]) -> Iterator[bytes]:
     """What a model had been shown and had asked for, or nothing if some of it is out of sight."""
-    if not prompt.opening or (prompt.echoes and not prompt.has_history):  # the provider keeps the history
+    if not prompt.opening or (prompt.results and not prompt.has_history):  # the provider keeps the history
         return
     texts = [call.arguments.excerpt for call in calls if call.arguments is not None]
     for content in contents:

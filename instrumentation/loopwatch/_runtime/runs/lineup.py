@@ -34,13 +34,13 @@ class Lineup:
         return due if is_listed else [*due, (step, span)]
 
     def take_ended(self, in_order: bool = False) -> list[Entry]:
-        """`in_order` leaves those behind a call of the same lane that is still under way."""
+        """`in_order` leaves those behind a call of the same invocation that is still under way."""
         calls, self.calls = self.calls, []
-        busy_lanes, due = set(), []
+        busy_invocations, due = set(), []
         for step, span in calls:
-            if span.end and not (in_order and step.lane in busy_lanes):
+            if span.end and not (in_order and step.invocation in busy_invocations):
                 due.append((step, span))
             else:
-                busy_lanes.add(step.lane)
+                busy_invocations.add(step.invocation)
                 self.calls.append((step, span))
         return due

@@ -138,7 +138,7 @@ class Run:
         finally:
             self._readings, self.failures, self.gap = {}, [], None
             self._recent.clear()
-            self.breakers.lanes.clear()
+            self.breakers.invocations.clear()
             if self.quarantine is not None:
                 self.quarantine.release()
                 self.quarantine = None

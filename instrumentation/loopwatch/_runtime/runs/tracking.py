@@ -35,8 +35,8 @@ class Tracking:
         self.signals = 0  # sent so far
 
     @property
-    def watches(self) -> list[SignalTrail]:
-        return self._tracker.watches
+    def trails(self) -> list[SignalTrail]:
+        return self._tracker.trails
 
     def see_ended(self, step: Step, span: Span) -> None:
         for due in self.lineup.due_after(step, span):
@@ -48,10 +48,10 @@ class Tracking:
             self._catch_up()
             if self.trajectory is not None:  # a call that outlives the run was made all the same
                 self.trajectory.called.update(call.name for call, _ in self.lineup.calls)
-        if self.watches or root.verdict.outcome != "ok":
+        if self.trails or root.verdict.outcome != "ok":
             resolved = self._observe(root, span)
-            for watch in self.watches if self._run.origin is not None else ():
-                watch.blind |= watch.step.explicit and watch.routed  # its addressee may be in the other process
+            for trail in self.trails if self._run.origin is not None else ():
+                trail.blind |= trail.step.explicit and trail.routed  # its addressee may be in the other process
             # With no agent around a call, what became of its result is out of sight.
             self._tracker.finish(root.kind == "agent", resolved)
             self._write(resolved, root, span, span)
@@ -76,22 +76,22 @@ class Tracking:
         resolved = Resolved()
         self._tracker.see_guardrail(guardrail, call, resolved)
         self._write(resolved, guardrail, span, self._run.root)
-        if any(watch.step is call and watch.delivery is None for watch in self.watches):
+        if any(trail.step is call and trail.delivery is None for trail in self.trails):
             return None
         return any(signal.step is call for signal in resolved.signals)
 
     def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         self._catch_up()
-        watches = [watch for watch in self.watches if watch.is_signal and wanted(watch)]
-        for watch in watches:
-            watch.take(reader)
-        return [watch.step for watch in watches]
+        trails = [trail for trail in self.trails if trail.is_signal and wanted(trail)]
+        for trail in trails:
+            trail.take(reader)
+        return [trail.step for trail in trails]
 
     def lose_sight(self) -> None:
         if self.trajectory is not None:
             self.trajectory.is_partial = True
-        for watch in self.watches:
-            watch.blind |= watch.routed and not watch.heard_by
+        for trail in self.trails:
+            trail.blind |= trail.routed and not trail.heard_by
 
     def _catch_up(self) -> None:
         for due in self.lineup.take_ended():
@@ -124,7 +124,7 @@ class Tracking:
 
     def _address(self, step: Step, span: Span, resolved: Resolved) -> None:
         """If the step is a signal."""
-        addressees = [watch.addressee for watch in self.watches if watch.step is step and watch.is_signal]
+        addressees = [trail.addressee for trail in self.trails if trail.step is step and trail.is_signal]
         addressees += [signal.feedback_to for signal in resolved.signals if signal.step is step]
         if not addressees:
             return

@@ -11,7 +11,7 @@ from loopwatch_core.outcome.verdicts import OK, Verdict, judge_update
 
 
 class Agent(Operation):
-    __slots__ = ("_judged", "busy_lanes", "last_reply", "presumed_caller", "refusal", "source")
+    __slots__ = ("_judged", "busy_invocations", "last_reply", "presumed_caller", "refusal", "source")
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:
         super().__init__(session, "agent", name, parent)
@@ -21,16 +21,16 @@ class Agent(Operation):
         self.last_reply: Reply | None = None  # of any model inside it
         self.presumed_caller = ""  # the node that gets a call whose request was not seen, as after a resume
         self.refusal: tuple[str, int | None] | None = None  # as a call's, for calls that only messages will show
-        self.busy_lanes: set[bytes] = set()
+        self.busy_invocations: set[bytes] = set()
 
-    def lane_of_node(self, name: str, branch: int = 0) -> bytes:
-        return self.step.lane + f"/{branch}/{name}".encode("utf-8", "replace")
+    def invocation_of_node(self, name: str, branch: int = 0) -> bytes:
+        return self.step.invocation + f"/{branch}/{name}".encode("utf-8", "replace")
 
     @guarded
     def wrote(self, update: Mapping[str, object]) -> None:
         """What a node wrote to the state. It is judged if a route names the node, and no call speaks for it."""
         step, run = self.step, self.run
-        calls = (call for call in run.recent_calls() if call.lane == step.lane and call.start >= step.start)
+        calls = (call for call in run.recent_calls() if call.invocation == step.invocation and call.start >= step.start)
         if step.name in run.rules.routes and update and all(call.verdict.outcome == "ok" for call in calls):
             step.result = run.read(update)
             self._judged = judge_update(step.result, {name: run.read(value) for name, value in update.items()})
@@ -41,29 +41,29 @@ class Agent(Operation):
         step = self.step
         if self.parent is not None:
             above = self.parent.step
-            step.delegator, step.delegator_lane = above.agent, above.lane
+            step.delegator, step.delegator_invocation = above.agent, above.invocation
             if above.kind != "agent":  # it serves a call, and only that call's result can tell of it
                 step.call_id, step.inner = above.call_id, True
         elif self.run.origin is not None:
             step.delegator = self.run.origin.agent
         self.start()
-        step.lane = step.span_id
+        step.invocation = step.span_id
 
     def start_as_node(self, branch: int) -> None:
         step, graph = self.step, self.parent
         step.node = True
         self.start()
-        step.lane = step.span_id
+        step.invocation = step.span_id
         if isinstance(graph, Agent):
-            lane = graph.lane_of_node(step.name, branch)
+            invocation = graph.invocation_of_node(step.name, branch)
             with self.run.lock:
-                if lane not in graph.busy_lanes:  # else it runs beside itself
-                    graph.busy_lanes.add(lane)
-                    step.lane = lane
+                if invocation not in graph.busy_invocations:  # else it runs beside itself
+                    graph.busy_invocations.add(invocation)
+                    step.invocation = invocation
 
     def _judge(self) -> Verdict:
         if isinstance(self.parent, Agent):
-            self.parent.busy_lanes.discard(self.step.lane)
+            self.parent.busy_invocations.discard(self.step.invocation)
         return self._judged if self.step.raised is None else super()._judge()
 
 

@@ -96,7 +96,7 @@ class Call(Operation):
         """So that a fallback which is begun without an id gets this call's."""
         with self.run.lock:
             requests = self.parent.requests if self.parent is not None else None
-            for asked in requests.of_lane(self.step.lane) if requests is not None else ():
+            for asked in requests.of_invocation(self.step.invocation) if requests is not None else ():
                 if asked.call_id and asked.call_id == self.step.call_id:
                     asked.name, asked.taken = name, False
 
@@ -109,14 +109,14 @@ class Call(Operation):
         step, parent = self.step, self.parent
         step.call_id, step.arguments = call_id, arguments
         if step.kind == "tool" and (asked := self._take_request(arguments)):
-            step.call_id, step.agent, step.lane = asked.call_id, asked.agent, asked.lane
+            step.call_id, step.agent, step.invocation = asked.call_id, asked.agent, asked.invocation
         elif isinstance(parent, Agent):
-            step.lane = parent.step.lane
+            step.invocation = parent.step.invocation
             step.orphan = bool(call_id)  # a model asked for it, and which one is a guess
             if call_id and parent.presumed_caller:
-                step.agent, step.lane = parent.presumed_caller, parent.lane_of_node(parent.presumed_caller)
+                step.agent, step.invocation = parent.presumed_caller, parent.invocation_of_node(parent.presumed_caller)
         elif parent is not None:
-            step.call_id, step.lane, step.inner = parent.step.call_id, parent.step.lane, True
+            step.call_id, step.invocation, step.inner = parent.step.call_id, parent.step.invocation, True
         self.start()
 
     def _take_request(self, arguments: Arguments) -> Asked | None:
@@ -132,7 +132,7 @@ class Call(Operation):
         step = self.step
         if step.kind not in ACTIONS:
             return super()._judge()
-        is_null = step.result is not None and step.result.sign.state == "null"
+        is_null = step.result is not None and step.result.content_verdict.state == "null"
         promised = promises_value(self.function) if is_null else None
         rule = self.run.rules.for_tool(step.name)
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)

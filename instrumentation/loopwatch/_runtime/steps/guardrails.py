@@ -30,7 +30,7 @@ class Guardrail(Call):
         self._value: object = None  # what it checks, where that may be quarantined
         self._inferred = OK
         if self.parent is not None:
-            self.step.lane = self.parent.step.lane
+            self.step.invocation = self.parent.step.invocation
 
     @guarded
     def filtered(self, returned: object, passes_on: bool) -> None:

@@ -20,7 +20,7 @@ def name_of(hook: object) -> str:
 def answered_instead(call: Call, rule: str, answer: object) -> None:
     """A hook answered, and the tool never ran. A refusal blocks the call. Anything else is its result, as if cached."""
     call.returned(answer)
-    if call.step.result is not None and call.step.result.sign.state in ("failed", "withheld"):
+    if call.step.result is not None and call.step.result.content_verdict.state in ("failed", "withheld"):
         call.flagged()
         call.blocked(rule)
 

@@ -54,7 +54,7 @@ class ModelCall(Operation):
         """Each request is a call's id, the tool's name, and the arguments as a value or as JSON text."""
         step = self.step
         asked = [
-            Asked(spans.as_name(call_id or ""), name, arguments, step.agent, step.lane)
+            Asked(spans.as_name(call_id or ""), name, arguments, step.agent, step.invocation)
             for call_id, name, arguments in requests
         ]
         step.reply = Reply(
@@ -91,7 +91,7 @@ class ModelCall(Operation):
         with self.run.lock:
             while holder is not None:
                 holder.requests = holder.requests or Requests()
-                holder.requests.replace(self.step.lane, asked)
+                holder.requests.replace(self.step.invocation, asked)
                 holder = holder.parent if holder.step.node else None
 
     def start_model(self, prompt: prompts.PromptBuilder | None) -> None:
@@ -101,7 +101,7 @@ class ModelCall(Operation):
             if self.run.gap is not None and above.kind == "agent" and isinstance(prompt, PromptBuilder):
                 self._shown = prompt.contents()
             # A model that a tool calls is not the agent's own next turn.
-            step.lane = above.lane if above.kind == "agent" else above.span_id
+            step.invocation = above.invocation if above.kind == "agent" else above.span_id
         step.prompt = prompt.build(self.run.read) if prompt is not None else None
         if self.run.failures and step.prompt is not None and isinstance(prompt, PromptBuilder):
             for signal, _ in list(self.run.failures):

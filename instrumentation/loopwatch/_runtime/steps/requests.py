@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 
-_MAX_LANES: Final = 256
+_MAX_INVOCATIONS: Final = 256
 
 
 class Asked(Struct):
@@ -14,7 +14,7 @@ class Asked(Struct):
     name: str
     arguments: object  # a value, or JSON text
     agent: str
-    lane: bytes
+    invocation: bytes
     taken: bool = False
 
     def has_arguments(self, arguments: Arguments) -> bool:
@@ -25,25 +25,25 @@ class Asked(Struct):
 
 
 class Requests:
-    """Each lane's latest requests. Callers hold the run's lock."""
+    """Each invocation's latest requests. Callers hold the run's lock."""
 
-    __slots__ = ("_by_lane",)
+    __slots__ = ("_by_invocation",)
 
     def __init__(self) -> None:
-        self._by_lane: dict[bytes, list[Asked]] = {}
+        self._by_invocation: dict[bytes, list[Asked]] = {}
 
-    def replace(self, lane: bytes, asked: list[Asked]) -> None:
-        self._by_lane.pop(lane, None)
-        self._by_lane[lane] = asked
-        if len(self._by_lane) > _MAX_LANES:
-            del self._by_lane[next(iter(self._by_lane))]
+    def replace(self, invocation: bytes, asked: list[Asked]) -> None:
+        self._by_invocation.pop(invocation, None)
+        self._by_invocation[invocation] = asked
+        if len(self._by_invocation) > _MAX_INVOCATIONS:
+            del self._by_invocation[next(iter(self._by_invocation))]
 
-    def of_lane(self, lane: bytes) -> list[Asked]:
-        return list(self._by_lane.get(lane, ()))
+    def of_invocation(self, invocation: bytes) -> list[Asked]:
+        return list(self._by_invocation.get(invocation, ()))
 
     def take(self, call_id: str, name: str, arguments: Arguments) -> Asked | None:
         """By its id, or, where code passes on the arguments alone, by the tool's name and those."""
-        known = [asked for lane in reversed(self._by_lane.values()) for asked in lane]
+        known = [asked for invocation in reversed(self._by_invocation.values()) for asked in invocation]
         if call_id:
             fitting = [asked for asked in known if asked.call_id == call_id]
         else:

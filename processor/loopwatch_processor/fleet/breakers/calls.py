@@ -11,7 +11,7 @@ from loopwatch_core.breakers.fleet.policy import BreakerId, Effect, as_key, effe
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 # A tool that hands off is a `tool` only when it fails, and its good calls have to count too.
@@ -54,7 +54,7 @@ def breaker_of(record: Record, rules: Rules) -> BreakerId | None:
 
 def _argument(record: Record, name: str) -> str | None:
     """None if the span does not show it."""
-    finish_reading(record)
+    read_deferred(record)
     arguments = literals.parse(excerpt) if (excerpt := record.arguments and record.arguments.excerpt.strip()) else None
     value = arguments.get(name) if isinstance(arguments, dict) else None
     return None if value is None or str(value).endswith("…") else as_key(value)

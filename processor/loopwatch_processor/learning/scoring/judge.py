@@ -77,7 +77,9 @@ def _arguments(trace: Trace, step: Record, models: Sequence[Record], originals: 
     own = originals.arguments(trace.id, _spans(step), step.arguments)
     if own:
         return own
-    asker = next((model for model in reversed(models) if model.start <= step.start and model.lane == step.lane), None)
+    asker = next(
+        (model for model in reversed(models) if model.start <= step.start and model.invocation == step.invocation), None
+    )
     if asker is not None and asker.reply is not None:
         named = [request for request in asker.reply.requests if request.name == (step.tool_name or step.name)]
         same = [request for request in named if request.call_id and request.call_id == step.call_id] or named

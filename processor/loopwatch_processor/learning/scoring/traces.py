@@ -27,7 +27,7 @@ from loopwatch_processor.pipeline.analysis import analyze
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout
-from loopwatch_processor.pipeline.dialects.spans import SpanReader, finish_reading
+from loopwatch_processor.pipeline.dialects.spans import SpanReader, read_deferred
 from loopwatch_processor.pipeline.dialects.wire import Spans, take_apart
 from loopwatch_processor.pipeline.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -141,7 +141,7 @@ class TraceReader:
         trace.runs += judged.runs
         trace.ignored += sum(signal.response == "ignored" for signal in judged.signals + judged.stated_signals)
         for step in judged.steps:
-            finish_reading(step)
+            read_deferred(step)
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """Others' scores have no part in ours."""
@@ -175,7 +175,7 @@ class TraceReader:
             if record.kind == "agent":
                 _note_dialogue(trace, record.span_id, attributes, layout)
             if record.kind == "model":
-                finish_reading(record)
+                read_deferred(record)
                 trace.replied += [record] * (record.reply is not None)
             if record.kind in ACTIONS and layout.arguments:
                 self._originals.note_arguments(trace_id, record.span_id, values.text(attributes[layout.arguments]))

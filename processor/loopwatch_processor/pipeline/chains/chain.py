@@ -28,7 +28,7 @@ from loopwatch_processor.pipeline.chains.judged import (
 )
 from loopwatch_processor.pipeline.chains.pairing import Pairing
 from loopwatch_processor.pipeline.chains.tree import Tree, build_tree, position
-from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 MAX_REMEMBERED_SPANS: Final = 20_000
@@ -85,7 +85,7 @@ class Chain(Struct):
             tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
         if skipped < len(tree.steps):
             for step in tree.steps[skipped:]:
-                finish_reading(step)
+                read_deferred(step)
             if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
                 self._pair(tree, skipped, rules)
         settle_agents(tree)

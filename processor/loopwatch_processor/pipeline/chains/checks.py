@@ -13,7 +13,7 @@ from loopwatch_core.checks.trajectories import Trajectory
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding
 from loopwatch_core.outcome.verdicts import OK
-from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 _MAX_RUNS: Final = 256
@@ -46,7 +46,7 @@ class Checks(Struct):
                 if len(self.gaps) < _MAX_RUNS:
                     self.gaps[step.run] = step
             elif step.memory_scope or step.name in rules.checked_tools:
-                finish_reading(step)
+                read_deferred(step)
                 yield check_write(step, rules.for_tool(step.name))
         for at, gap in answers[-_MAX_ANSWERS:]:
             yield check_answer(steps[at], gap, _context_of(steps, at, is_partial))
@@ -65,7 +65,7 @@ class Checks(Struct):
                 if len(self.trajectories) < _MAX_RUNS:
                     self.trajectories[step.run] = trajectory
             trajectory.is_partial |= is_partial or step.orphan
-            finish_reading(step)
+            read_deferred(step)
             yield trajectory.observe(step, rules)
         called = {name for trajectory in self.trajectories.values() for name in trajectory.called}
         for run in runs:
@@ -84,7 +84,7 @@ def _context_of(steps: list[Record], at: int, is_partial: bool) -> Iterator[byte
     answer = steps[at]
     if answer.prompt is None or not answer.shown:
         return
-    earlier = [step for step in steps[:at] if step.lane == answer.lane]
+    earlier = [step for step in steps[:at] if step.invocation == answer.invocation]
     calls = [step for step in earlier if step.kind == "model" and step.verdict.outcome != "failed"]
     if not (answer.prompt.opening and answer.prompt.has_history):
         if is_partial or not _add_up([*calls, answer]):
@@ -97,9 +97,9 @@ def _context_of(steps: list[Record], at: int, is_partial: bool) -> Iterator[byte
 def _add_up(calls: list[Record]) -> bool:
     """Whether these prompts together hold the conversation, where the emitter may send only what is new in each."""
     prompts = [call.prompt for call in calls if call.prompt is not None and call.shown]
-    if len(prompts) < len(calls) or not prompts[0].opening or (prompts[0].echoes and not prompts[0].has_history):
+    if len(prompts) < len(calls) or not prompts[0].opening or (prompts[0].results and not prompts[0].has_history):
         return False
-    sends_only_news = any(prompt.echoes and not prompt.has_history for prompt in prompts) or not prompts[-1].opening
+    sends_only_news = any(prompt.results and not prompt.has_history for prompt in prompts) or not prompts[-1].opening
     return (
         not (sends_only_news and calls[0].conversation) or prompts[0].opens_with_system
     )  # else it may be a later turn

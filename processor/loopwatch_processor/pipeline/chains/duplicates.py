@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_processor.pipeline.dialects.spans import finish_reading, judge_record
+from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 MAX_TWINS = 500
@@ -32,8 +32,8 @@ def is_inner_twin(outer: Record, inner: Record) -> bool:
 
 def merge(kept: Record, other: Record, rules: Rules) -> None:
     """`kept` gains what only `other` knows. Of several attempts inside one call, the last decides."""
-    finish_reading(kept)
-    finish_reading(other)
+    read_deferred(kept)
+    read_deferred(other)
     is_retry = bool(kept.twins) and other.parent == kept.span_id and kept.raised_inside
     kept.twins += (other.span_id, *other.twins)
     kept.call_id = kept.call_id or other.call_id
@@ -46,7 +46,7 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     kept.stated_findings += other.stated_findings
     if other.signal_count is not None:
         kept.signal_count = (kept.signal_count or 0) + other.signal_count
-    if kept.result is None or kept.result.sign.state == "opaque":
+    if kept.result is None or kept.result.content_verdict.state == "opaque":
         kept.result = other.result or kept.result
     if kept.raised is None or is_retry:
         kept.raised, kept.raised_inside = other.raised, other.raised is not None

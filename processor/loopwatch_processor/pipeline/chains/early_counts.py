@@ -25,7 +25,7 @@ def count_early(chain: Chain, now: float, settled: float, overdue: float, rules:
         return out
     tree = chain.tree_of(list(map(copy, records)), rules)
     # Pairing can change a count only by revealing a result, or by giving a call to another agent.
-    if any(step.verdict.outcome == "unverified" or step.lane != tree.steps[0].lane for step in tree.steps):
+    if any(step.verdict.outcome == "unverified" or step.invocation != tree.steps[0].invocation for step in tree.steps):
         chain.prepare(tree, 0, rules)
     due = []
     for step in tree.steps:

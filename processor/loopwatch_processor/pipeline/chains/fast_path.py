@@ -21,19 +21,19 @@ def uneventful_start(steps: list[Record], rules: Rules) -> int:
         return 0
     if len(digests) >= limits.trip_after_repeats and _may_stand_still(steps, limits.trip_after_repeats):
         return 0
-    unechoed: dict[str, Record] = {}
-    lane, quiet = steps[0].lane if steps else b"", 0
+    unshown: dict[str, Record] = {}
+    invocation, quiet = steps[0].invocation if steps else b"", 0
     for index, step in enumerate(steps):
-        if step.lane != lane:  # agents side by side have no one point at which all is quiet
+        if step.invocation != invocation:  # agents side by side have no one point at which all is quiet
             return 0
         if step.kind == "model":
             if step.prompt is None and step.verdict.outcome != "failed":
-                unechoed.clear()  # nothing can show that they were dropped
-            elif step.prompt is None or not _echoes_all(step.prompt, unechoed):
+                unshown.clear()  # nothing can show that they were dropped
+            elif step.prompt is None or not _shows_all(step.prompt, unshown):
                 return quiet
             quiet = index  # this call stays, since the calls that it asked for may be eventful
-        elif step.kind == "tool" and step.verdict is OK and step.call_id not in unechoed and not step.memory_scope:
-            unechoed[step.call_id] = step
+        elif step.kind == "tool" and step.verdict is OK and step.call_id not in unshown and not step.memory_scope:
+            unshown[step.call_id] = step
         elif step.kind != "agent" or step.delegator:
             return quiet
     return len(steps)
@@ -45,13 +45,13 @@ def _may_stand_still(steps: list[Record], times: int) -> bool:
     return any(are_alike and len(list(pairs)) >= times - 1 for are_alike, pairs in alike)
 
 
-def _echoes_all(prompt: Prompt, unechoed: dict[str, Record]) -> bool:
-    for echo in prompt.echoes:
-        if echo.fresh:
-            step = unechoed.pop(echo.call_id, None)
-            if step is None or step.result is None or step.result.digest != echo.reading.digest:
+def _shows_all(prompt: Prompt, unshown: dict[str, Record]) -> bool:
+    for in_prompt in prompt.results:
+        if in_prompt.fresh:
+            step = unshown.pop(in_prompt.call_id, None)
+            if step is None or step.result is None or step.result.digest != in_prompt.summary.digest:
                 return False
-    return not unechoed
+    return not unshown
 
 
 def needs_pairing(steps: list[Record], has_start: bool) -> bool:
@@ -64,8 +64,8 @@ def needs_pairing(steps: list[Record], has_start: bool) -> bool:
     made: dict[str, bytes] = {}
     for step in steps[1:] if has_start and steps[0].kind == "model" else steps:
         if step.kind == "model":
-            for echo in step.prompt.echoes if step.prompt is not None else ():
-                if echo.fresh and made.pop(echo.call_id, None) != step.lane:
+            for in_prompt in step.prompt.results if step.prompt is not None else ():
+                if in_prompt.fresh and made.pop(in_prompt.call_id, None) != step.invocation:
                     return True
         elif step.kind == "agent":
             if step.inner:
@@ -73,5 +73,5 @@ def needs_pairing(steps: list[Record], has_start: bool) -> bool:
         else:
             if not step.call_id or step.verdict.outcome == "unverified" or step.arguments is None:
                 return True
-            made[step.call_id] = step.lane
+            made[step.call_id] = step.invocation
     return bool(made)

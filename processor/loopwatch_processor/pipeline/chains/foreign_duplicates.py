@@ -25,7 +25,7 @@ def yield_to_own_spans(records: list[Record]) -> None:
             start, end = extents.get(record.origin.service, (record.start, record.end))
             extents[record.origin.service] = min(start, record.start), max(end, record.end)
     for record in records:
-        if not record.resolves_itself and not record.probe and record.origin.service in extents:
+        if not record.resolves_itself and not record.is_plain_code and record.origin.service in extents:
             start, end = extents[record.origin.service]
             if record.start <= end and record.end >= start:
                 record.role = "plain"

@@ -13,7 +13,7 @@ from loopwatch_core.model.steps import Signal
 from loopwatch_core.signals.tracker import Resolved
 from loopwatch_processor.pipeline.chains.tree import Tree
 from loopwatch_processor.pipeline.dialects.messages import OBSERVED
-from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 # Nanoseconds that a run may take before its first call. A prompt that looks like a first one earns it more.
@@ -24,14 +24,14 @@ _MAX_BETWEEN: Final = 64  # steps that are searched for a pause
 
 
 def jumps_in(steps: list[Record]) -> list[tuple[int, int]]:
-    """The places of each two model calls of one lane that have a turn missing between them."""
+    """The places of each two model calls of one invocation that have a turn missing between them."""
     jumps = []
     last: dict[bytes, int] = {}
     sight = None
     for at, step in enumerate(steps):
         if step.kind == "model" and (step.prompt is not None or step.verdict.outcome != "failed"):
-            before = last.get(step.lane)
-            last[step.lane] = at
+            before = last.get(step.invocation)
+            last[step.invocation] = at
             if before is None or _follows(steps[before], step):
                 continue
             sight = sight or _Sight(steps)
@@ -43,28 +43,28 @@ def jumps_in(steps: list[Record]) -> list[tuple[int, int]]:
 def _follows(earlier: Record, call: Record) -> bool:
     """True also where that cannot be told."""
     prompt = call.prompt
-    if prompt is None or not prompt.echoes:
+    if prompt is None or not prompt.results:
         return True
-    last = prompt.echoes[-1]
+    last = prompt.results[-1]
     if last.fresh and last.call_id.encode() in earlier.unread:
         return True
-    finish_reading(earlier)
+    read_deferred(earlier)
     asked = _asked_by(earlier)
     if earlier.reply is None or earlier.prompt is None or "" in asked:
         return True
     if fresh := _fresh_in(call):
         return not fresh.isdisjoint({*asked, "", OBSERVED})
     # Its results were answered by another call, and then the user spoke.
-    return not (prompt.ends_with_user and any(echo.call_id in asked for echo in prompt.echoes))
+    return not (prompt.ends_with_user and any(in_prompt.call_id in asked for in_prompt in prompt.results))
 
 
 def _has_room(steps: list[Record], before: int, at: int) -> bool:
-    """Whether the lane idled between these model calls for long enough that another could have been made."""
+    """Whether the invocation idled between these model calls for long enough that another could have been made."""
     if at - before > _MAX_BETWEEN:
         return True
     earlier, call = steps[before], steps[at]
     quickest = min(earlier.end - earlier.start, call.end - call.start) // _QUICKER
-    own = [step for step in steps[before : at + 1] if step.lane == call.lane and step.kind != "agent"]
+    own = [step for step in steps[before : at + 1] if step.invocation == call.invocation and step.kind != "agent"]
     return any(later.start - step.end > quickest for step, later in pairwise(own))
 
 
@@ -81,11 +81,11 @@ class _Sight:
         """Whether the turn between two calls is here after all: another agent's, or one that a side call came into."""
         for step in self._steps[self._read : at]:
             if step.kind == "model":
-                finish_reading(step)
+                read_deferred(step)
                 self._known |= _asked_by(step)
                 self._answered |= _fresh_in(step)
                 # Where a filter takes out a call and its result, the results before them look fresh again.
-                self._known.update(echo.call_id for echo in (step.prompt.echoes if step.prompt else ()))
+                self._known.update(in_prompt.call_id for in_prompt in (step.prompt.results if step.prompt else ()))
         self._read = at
         if fresh := _fresh_in(self._steps[at]):
             return not fresh.isdisjoint(self._known)
@@ -93,7 +93,11 @@ class _Sight:
 
 
 def _fresh_in(call: Record) -> set[str]:
-    return {echo.call_id for echo in call.prompt.echoes if echo.fresh} if call.prompt is not None else set()
+    return (
+        {in_prompt.call_id for in_prompt in call.prompt.results if in_prompt.fresh}
+        if call.prompt is not None
+        else set()
+    )
 
 
 def _asked_by(call: Record) -> set[str]:
@@ -104,9 +108,9 @@ def steps_after_gaps(steps: list[Record], jumps: list[tuple[int, int]]) -> set[b
     """The ids of the spans that something may be missing before."""
     calls = [step for step in steps if step.kind == "model"]
     for call in calls:
-        finish_reading(call)
+        read_deferred(call)
     asked = {call_id for call in calls for call_id in _asked_by(call)}
-    answered = {echo.call_id for call in calls if call.prompt for echo in call.prompt.echoes}
+    answered = {in_prompt.call_id for call in calls if call.prompt for in_prompt in call.prompt.results}
     answered.update(step.call_id for step in steps)
     if (asked - {""}).isdisjoint(answered):  # this emitter's requests may never bear the ids of their results
         return set()
@@ -125,8 +129,10 @@ def steps_after_unseen_turns(steps: list[Record]) -> set[bytes]:
     first, prompt = steps[at], steps[at].prompt
     if prompt is None or prompt.opens_with_system or (prompt.opening and prompt.has_history):
         return set()
-    shown = {echo.call_id for echo in prompt.echoes}
-    openings = {step.prompt.opening for step in steps if step.prompt is not None and step.lane == first.lane}
+    shown = {in_prompt.call_id for in_prompt in prompt.results}
+    openings = {
+        step.prompt.opening for step in steps if step.prompt is not None and step.invocation == first.invocation
+    }
     if not shown.isdisjoint(("", OBSERVED)) or (prompt.opening and len(openings) == 1):
         return set()
     quickest = (first.end - first.start) // _QUICKER
@@ -141,13 +147,15 @@ def may_lack_its_start(tree: Tree, records: list[Record]) -> bool:
     """An agent's first prompt answers calls that are not here, or the trace seems to have idled at first."""
     calls = [step for step in tree.steps if step.kind != "agent"]
     made = {call.call_id for call in calls}
-    firsts = {call.lane: call.prompt for call in reversed(calls) if call.prompt is not None}
-    if any(echo.fresh and echo.call_id not in made for prompt in firsts.values() for echo in prompt.echoes):
+    firsts = {call.invocation: call.prompt for call in reversed(calls) if call.prompt is not None}
+    if any(
+        in_prompt.fresh and in_prompt.call_id not in made for prompt in firsts.values() for in_prompt in prompt.results
+    ):
         return True
     if not calls:
         return True
     first = calls[0]
-    if first.lane == first.run and _opens_its_conversation(first, calls):
+    if first.invocation == first.run and _opens_its_conversation(first, calls):
         return False  # however long the outermost agent took to set up
     usual_pause = median_low([later.start - earlier.end for earlier, later in pairwise(calls)] or [0])
     shortest_call = min(call.end - call.start for call in calls)
@@ -157,9 +165,9 @@ def may_lack_its_start(tree: Tree, records: list[Record]) -> bool:
 
 def _opens_its_conversation(first: Record, calls: list[Record]) -> bool:
     """Where an emitter sends only what is new, a later word from the user looks like the first."""
-    if first.prompt is None or not first.prompt.opening or first.prompt.echoes:
+    if first.prompt is None or not first.prompt.opening or first.prompt.results:
         return False
-    own = (call.prompt for call in calls if call.lane == first.lane and call.prompt is not None)
+    own = (call.prompt for call in calls if call.invocation == first.invocation and call.prompt is not None)
     return first.prompt.opens_with_system or any(prompt.has_history and prompt.opening for prompt in own)
 
 

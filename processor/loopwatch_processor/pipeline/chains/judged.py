@@ -10,7 +10,7 @@ from loopwatch_core.outcome import verdicts
 from loopwatch_core.signals.tracker import Resolved
 from loopwatch_core.vocabulary import RunState
 from loopwatch_processor.pipeline.chains.tree import Tree
-from loopwatch_processor.pipeline.dialects.spans import finish_reading
+from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
 
@@ -26,17 +26,17 @@ def _settle(tree: Tree) -> None:
     last: dict[bytes, Record] = {}
     for step in tree.steps:
         if step.kind != "agent":
-            for key in (step.lane, step.run):
+            for key in (step.invocation, step.run):
                 if key not in last or step.start >= last[key].start:
                     last[key] = step
     for agent in (*(step for step in tree.steps if step.kind == "agent"), *tree.runs):
-        final = last.get(agent.span_id) or last.get(agent.lane)
+        final = last.get(agent.span_id) or last.get(agent.invocation)
         if final is None or agent.resolves_itself or agent.verdict.outcome not in ("ok", "unverified"):
             continue
         if final.verdict.outcome == "paused":
             agent.verdict = verdicts.PAUSED
         elif final.kind == "model" and agent.verdict.outcome == "unverified":
-            finish_reading(final)
+            read_deferred(final)
             if final.reply is not None and final.reply.answer:
                 agent.verdict = verdicts.OK
 

@@ -45,16 +45,16 @@ def _content_of(record: Record) -> int:
     weight = len(record.shown) + len(record.unread or record.said) + len(record.conversation) + len(record.name)
     texts = [record.withheld]
     if record.result is not None:
-        texts += record.result.excerpt, record.result.sign.evidence
+        texts += record.result.excerpt, record.result.content_verdict.evidence
     if record.arguments is not None:
         texts.append(record.arguments.excerpt)
     if record.raised is not None:
         texts.append(record.raised.message)
     if record.prompt is not None:
-        echoes = record.prompt.echoes
-        weight += _PART * (1 + len(echoes))
+        results = record.prompt.results
+        weight += _PART * (1 + len(results))
         # A result is read once, however many spans hold it. This counts it where its own span may not exist.
-        texts += record.prompt.prose, *(echo.reading.excerpt[::2] for echo in echoes if echo.fresh)
+        texts += record.prompt.prose, *(in_prompt.summary.excerpt[::2] for in_prompt in results if in_prompt.fresh)
     if record.reply is not None:
         weight += 3 * _PART * len(record.reply.requests)
         texts.append(record.reply.answer)
@@ -63,25 +63,25 @@ def _content_of(record: Record) -> int:
 
 
 def without_repeats(records: list[Record]) -> list[Record]:
-    """Copies, in which an echo of a result that came before has no excerpt."""
+    """Copies, in which a result that came before has no excerpt."""
     excerpts: dict[int, str] = {}
     lighter = []
     for record in records:
         if record.result is not None:
             excerpts.setdefault(record.result.digest, record.result.excerpt)
-        if record.prompt is not None and record.prompt.echoes:
-            echoes = [_emptied(echo, excerpts) for echo in record.prompt.echoes]
-            record = replace(record, prompt=replace(record.prompt, echoes=echoes))
+        if record.prompt is not None and record.prompt.results:
+            results = [_emptied(in_prompt, excerpts) for in_prompt in record.prompt.results]
+            record = replace(record, prompt=replace(record.prompt, results=results))
         lighter.append(record)
     return lighter
 
 
-def _emptied(echo: ResultInPrompt, excerpts: dict[int, str]) -> ResultInPrompt:
-    reading = echo.reading
-    if excerpts.get(reading.digest) == reading.excerpt:
-        return ResultInPrompt(echo.call_id, echo.name, replace(reading, excerpt=""), echo.fresh)
-    excerpts.setdefault(reading.digest, reading.excerpt)
-    return echo
+def _emptied(in_prompt: ResultInPrompt, excerpts: dict[int, str]) -> ResultInPrompt:
+    summary = in_prompt.summary
+    if excerpts.get(summary.digest) == summary.excerpt:
+        return ResultInPrompt(in_prompt.call_id, in_prompt.name, replace(summary, excerpt=""), in_prompt.fresh)
+    excerpts.setdefault(summary.digest, summary.excerpt)
+    return in_prompt
 
 
 def restore_repeats(records: list[Record]) -> None:
@@ -89,7 +89,7 @@ def restore_repeats(records: list[Record]) -> None:
     for record in records:
         if record.result is not None:
             excerpts.setdefault(record.result.digest, record.result.excerpt)
-        for echo in record.prompt.echoes if record.prompt is not None else ():
-            first = excerpts.setdefault(echo.reading.digest, echo.reading.excerpt)
-            if not echo.reading.excerpt:
-                echo.reading = replace(echo.reading, excerpt=first)
+        for in_prompt in record.prompt.results if record.prompt is not None else ():
+            first = excerpts.setdefault(in_prompt.summary.digest, in_prompt.summary.excerpt)
+            if not in_prompt.summary.excerpt:
+                in_prompt.summary = replace(in_prompt.summary, excerpt=first)

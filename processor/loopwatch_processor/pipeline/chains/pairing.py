@@ -1,4 +1,4 @@
-"""Pairs each call with the model's request for it and with its echo in a later prompt.
+"""Pairs each call with the model's request for it and with its result in a later prompt.
 
 Emitters leave out call ids, results or whole tool spans. What one of the three lacks, another may have.
 """
@@ -22,12 +22,12 @@ _MAX_OPEN = 512
 class _Slot:
     """A call whose result no prompt has shown yet."""
 
-    __slots__ = ("asker", "call_id", "id_is_real", "lane", "request", "step")
+    __slots__ = ("asker", "call_id", "id_is_real", "invocation", "request", "step")
 
-    def __init__(self, call_id: str, lane: bytes, request: ToolRequest | None, asker: Record | None) -> None:
+    def __init__(self, call_id: str, invocation: bytes, request: ToolRequest | None, asker: Record | None) -> None:
         self.call_id = call_id
         self.id_is_real = bool(call_id)
-        self.lane = lane
+        self.invocation = invocation
         self.request = request
         self.asker = asker
         self.step: Record | None = None
@@ -47,7 +47,7 @@ class Pairing:
         self._stands_alone = stands_alone  # the trace is one model call, so its fresh results have no other span
         self._slots: list[_Slot] = []
         self._last_call: dict[bytes, Record] = {}
-        self._unasked: dict[bytes, list[Record]] = {}  # retrievals and sub-agents since a lane's last model call
+        self._unasked: dict[bytes, list[Record]] = {}  # retrievals and sub-agents since an invocation's last model call
         self._spans_by_id: dict[str, Record] = {}
         self._has_tool_spans = False
 
@@ -59,25 +59,25 @@ class Pairing:
                 self._slots, self._last_call, self._unasked = [], {}, {}
             if step.kind == "model":
                 self._see_model(step)
-            elif (step.kind in ACTIONS or step.kind == "handoff") and not (step.inner or step.probe):
+            elif (step.kind in ACTIONS or step.kind == "handoff") and not (step.inner or step.is_plain_code):
                 self._see_call(step)
             elif step.delegator and not step.inner:
-                self._unasked.setdefault(step.delegator_lane, []).append(step)
+                self._unasked.setdefault(step.delegator_invocation, []).append(step)
         self._pass_ids_inward(steps)
 
     def _see_call(self, step: Record) -> None:
         slot = self._request_for(step)
         if slot is None:
             if step.kind != "tool" and not step.call_id:
-                self._unasked.setdefault(step.lane, []).append(step)
+                self._unasked.setdefault(step.invocation, []).append(step)
                 return
-            slot = _Slot(step.call_id, step.lane, None, None)
+            slot = _Slot(step.call_id, step.invocation, None, None)
             self._slots.append(slot)
         elif slot.asker is not None and slot.request is not None:
             # In a graph the call runs in another node than the one whose model asked for it.
             if slot.asker.agent != UNKNOWN or step.agent == UNKNOWN:
                 step.agent = slot.asker.agent
-            step.lane = slot.lane
+            step.invocation = slot.invocation
             step.call_id = slot.call_id
             step.arguments = step.arguments or slot.request.arguments
             if step.kind == "handoff" and not step.name.isidentifier():
@@ -88,11 +88,11 @@ class Pairing:
     def _request_for(self, step: Record) -> _Slot | None:
         if step.call_id:
             for slot in self._slots:
-                if slot.call_id == step.call_id and (slot.lane == step.lane or slot.step is None):
+                if slot.call_id == step.call_id and (slot.invocation == step.invocation or slot.step is None):
                     return slot
         # An id that is on no request may be the emitter's own, but a request whose id is on a span is that span's.
         named = [slot for slot in self._slots if _asks_for(slot, step) and slot.call_id not in self._spans_by_id]
-        named.sort(key=lambda slot: (not _same_arguments(slot, step), slot.lane != step.lane))
+        named.sort(key=lambda slot: (not _same_arguments(slot, step), slot.invocation != step.invocation))
         free = next((slot for slot in named if slot.step is None), None)
         retried = (
             slot
@@ -102,72 +102,91 @@ class Pairing:
         return free or next((slot for slot in retried if _same_arguments(slot, step)), None)
 
     def _see_model(self, call: Record) -> None:
-        if call.prompt is not None and call.prompt.echoes:
-            self._see_echoes(call, call.prompt.echoes)
+        if call.prompt is not None and call.prompt.results:
+            self._see_results(call, call.prompt.results)
         if call.prompt is not None and call.prompt.has_history and self._slots:
-            self._slots = [slot for slot in self._slots if slot.lane != call.lane or slot.id_is_real]
-        self._last_call[call.lane] = call
-        self._unasked.pop(call.lane, None)
+            self._slots = [slot for slot in self._slots if slot.invocation != call.invocation or slot.id_is_real]
+        self._last_call[call.invocation] = call
+        self._unasked.pop(call.invocation, None)
         if call.reply is not None:
             for index, request in enumerate(call.reply.requests):
-                slot = _Slot(request.call_id, call.lane, request, call)
+                slot = _Slot(request.call_id, call.invocation, request, call)
                 slot.call_id = slot.call_id or f"{call.span_id.hex()}.{index}"
                 # An id that is used again, or that was never answered, now means the new call.
                 self._slots = [
-                    old for old in self._slots[-_MAX_OPEN:] if old.call_id != slot.call_id or old.lane != slot.lane
+                    old
+                    for old in self._slots[-_MAX_OPEN:]
+                    if old.call_id != slot.call_id or old.invocation != slot.invocation
                 ]
                 self._slots.append(slot)
 
-    def _see_echoes(self, call: Record, echoes: list[ResultInPrompt]) -> None:
-        by_id = {echo.call_id: echo for echo in echoes}
+    def _see_results(self, call: Record, results: list[ResultInPrompt]) -> None:
+        by_id = {in_prompt.call_id: in_prompt for in_prompt in results}
         answered, waiting = [], []
         for slot in self._slots:
-            echo = by_id.get(slot.call_id) if slot.id_is_real else None
-            if echo is not None and (echo.fresh or slot.lane == call.lane) and not self._has_nearer_owner(slot, call):
-                answered.append((slot, echo))
+            in_prompt = by_id.get(slot.call_id) if slot.id_is_real else None
+            if (
+                in_prompt is not None
+                and (in_prompt.fresh or slot.invocation == call.invocation)
+                and not self._has_nearer_owner(slot, call)
+            ):
+                answered.append((slot, in_prompt))
                 del by_id[slot.call_id]
             else:
                 waiting.append(slot)
         self._slots = waiting
-        loose = [echo for echo in echoes if echo.fresh and (not echo.call_id or by_id.get(echo.call_id) is echo)]
+        loose = [
+            in_prompt
+            for in_prompt in results
+            if in_prompt.fresh and (not in_prompt.call_id or by_id.get(in_prompt.call_id) is in_prompt)
+        ]
         if loose:
             answered += self._pair_loose(call, loose)
-        for slot, echo in answered:
-            self._answer(slot, echo, call)
+        for slot, in_prompt in answered:
+            self._answer(slot, in_prompt, call)
 
     def _has_nearer_owner(self, slot: _Slot, call: Record) -> bool:
         """Agents that run side by side may number their calls alike."""
-        if slot.lane == call.lane:
+        if slot.invocation == call.invocation:
             return False
-        return any(other.lane == call.lane and other.call_id == slot.call_id for other in self._slots)
+        return any(other.invocation == call.invocation and other.call_id == slot.call_id for other in self._slots)
 
     def _pair_loose(self, call: Record, loose: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
         """Fresh results whose id is missing, or is on no request and no span."""
-        last = self._last_call.get(call.lane)
-        slots = [slot for slot in self._slots if slot.lane == call.lane and _is_since(slot, last)]
+        last = self._last_call.get(call.invocation)
+        slots = [slot for slot in self._slots if slot.invocation == call.invocation and _is_since(slot, last)]
         pairs = _match(slots, loose)
         assert call.prompt is not None
-        renamed = {id(echo): slot for slot, echo in pairs if echo.call_id in ("", OBSERVED) or slot.request}
-        for slot, echo in pairs:
+        renamed = {
+            id(in_prompt): slot for slot, in_prompt in pairs if in_prompt.call_id in ("", OBSERVED) or slot.request
+        }
+        for slot, in_prompt in pairs:
             self._slots.remove(slot)
-            if id(echo) not in renamed or not slot.call_id:
-                slot.call_id = echo.call_id if id(echo) not in renamed else f"{call.span_id.hex()}:{loose.index(echo)}"
+            if id(in_prompt) not in renamed or not slot.call_id:
+                slot.call_id = (
+                    in_prompt.call_id
+                    if id(in_prompt) not in renamed
+                    else f"{call.span_id.hex()}:{loose.index(in_prompt)}"
+                )
             if slot.step is not None:
                 slot.step.call_id = slot.call_id
-        echoes = [replace(e, call_id=renamed[id(e)].call_id) if id(e) in renamed else e for e in call.prompt.echoes]
-        call.prompt = replace(call.prompt, echoes=echoes)
+        results = [replace(e, call_id=renamed[id(e)].call_id) if id(e) in renamed else e for e in call.prompt.results]
+        call.prompt = replace(call.prompt, results=results)
         could_be_new = self._stands_alone or (last is not None and (last.reply is None or not last.reply.answer))
         if not slots and could_be_new and not call.prompt.ends_with_user:
-            pairs += [(_Slot(echo.call_id, call.lane, call.prompt.request_for(echo), None), echo) for echo in loose]
+            pairs += [
+                (_Slot(in_prompt.call_id, call.invocation, call.prompt.request_for(in_prompt), None), in_prompt)
+                for in_prompt in loose
+            ]
         return pairs
 
-    def _answer(self, slot: _Slot, echo: ResultInPrompt, call: Record) -> None:
+    def _answer(self, slot: _Slot, in_prompt: ResultInPrompt, call: Record) -> None:
         step = slot.step
         if step is None:
             if self._may_infer and not self._has_unpaired_span(slot):
-                self.inferred.append(self._infer(slot, echo.reading, call))
-        elif step.verdict.outcome == "unverified" and not step.trusted and _reveals(echo.reading):
-            step.result, step.revealed = echo.reading, True
+                self.inferred.append(self._infer(slot, in_prompt.summary, call))
+        elif step.verdict.outcome == "unverified" and not step.trusted and _reveals(in_prompt.summary):
+            step.result, step.revealed = in_prompt.summary, True
             judge_record(step, self._rules)
 
     def _has_unpaired_span(self, slot: _Slot) -> bool:
@@ -175,12 +194,17 @@ class Pairing:
         span = self._spans_by_id.get(slot.call_id)
         if span is not None and (slot.asker is None or span.start >= slot.asker.start or span.inner):
             return True
-        return any(other.request is None and other.lane == slot.lane and not other.id_is_real for other in self._slots)
+        return any(
+            other.request is None and other.invocation == slot.invocation and not other.id_is_real
+            for other in self._slots
+        )
 
     def _infer(self, slot: _Slot, shown: ResultSummary, call: Record) -> Record:
         asker, name = slot.asker or call, slot.name or UNKNOWN
         start = min(asker.end, call.start) if slot.asker else call.start
-        step = Record(call.span_id, "tool", name, start, call.start, agent=asker.agent, lane=asker.lane, run=asker.run)
+        step = Record(
+            call.span_id, "tool", name, start, call.start, agent=asker.agent, invocation=asker.invocation, run=asker.run
+        )
         step.call_id = slot.call_id or f"{call.span_id.hex()}+{len(self.inferred)}"
         step.arguments = slot.request.arguments if slot.request else None
         step.inferred, step.orphan = True, call.orphan
@@ -191,7 +215,7 @@ class Pairing:
         judge_record(step, self._rules)
         if step.verdict.silent and (self._has_tool_spans or call.orphan):  # its span may tell of it, somewhere else
             step.verdict = replace(step.verdict, silent=False)
-        for inside in self._unasked.get(step.lane, ()) if step.kind == "tool" else ():
+        for inside in self._unasked.get(step.invocation, ()) if step.kind == "tool" else ():
             _put_inside(inside, step)
         return step
 
@@ -210,9 +234,12 @@ def _put_inside(step: Record, outer: Record) -> None:
     is_told = step.told_by_outer or outer.told_by_outer or outer.verdict.outcome == "failed"
     step.call_id, step.inner = outer.call_id, True
     if step.kind == "agent":
-        step.delegator, step.delegator_lane = "" if is_told or not step.delegator else outer.agent, outer.lane
+        step.delegator, step.delegator_invocation = (
+            "" if is_told or not step.delegator else outer.agent,
+            outer.invocation,
+        )
     else:
-        step.agent, step.lane, step.told_by_outer = outer.agent, outer.lane, is_told
+        step.agent, step.invocation, step.told_by_outer = outer.agent, outer.invocation, is_told
 
 
 def _reveals(shown: ResultSummary) -> bool:
@@ -243,24 +270,28 @@ def _is_since(slot: _Slot, last_call: Record | None) -> bool:
     return last_call is None or (slot.step is not None and slot.step.start >= last_call.start)
 
 
-def _match(slots: list[_Slot], echoes: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
+def _match(slots: list[_Slot], results: list[ResultInPrompt]) -> list[tuple[_Slot, ResultInPrompt]]:
     """By content, then by order if as many are left on each side."""
     pairs = []
-    slots, echoes = list(slots), list(echoes)
+    slots, results = list(slots), list(results)
     for slot in list(slots):
         result = slot.step.result if slot.step else None
-        echo = next((e for e in echoes if result and e.reading.digest == result.digest and _may_pair(slot, e)), None)
-        if echo is not None:
-            pairs.append((slot, echo))
+        in_prompt = next(
+            (e for e in results if result and e.summary.digest == result.digest and _may_pair(slot, e)), None
+        )
+        if in_prompt is not None:
+            pairs.append((slot, in_prompt))
             slots.remove(slot)
-            echoes = [other for other in echoes if other is not echo]
-    if len(slots) == len(echoes):
-        pairs += [(slot, echo) for slot, echo in zip(slots, echoes, strict=True) if _may_pair(slot, echo)]
+            results = [other for other in results if other is not in_prompt]
+    if len(slots) == len(results):
+        pairs += [
+            (slot, in_prompt) for slot, in_prompt in zip(slots, results, strict=True) if _may_pair(slot, in_prompt)
+        ]
     return pairs
 
 
-def _may_pair(slot: _Slot, echo: ResultInPrompt) -> bool:
-    if echo.name and slot.name and echo.name != slot.name:
+def _may_pair(slot: _Slot, in_prompt: ResultInPrompt) -> bool:
+    if in_prompt.name and slot.name and in_prompt.name != slot.name:
         return False
     # An id that is on a span and on no request may be the emitter's own.
-    return not slot.id_is_real or slot.request is None or echo.call_id in ("", OBSERVED)
+    return not slot.id_is_real or slot.request is None or in_prompt.call_id in ("", OBSERVED)

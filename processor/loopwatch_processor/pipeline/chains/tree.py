@@ -1,4 +1,4 @@
-"""Turns a trace's records into steps: one for each logical action, each with its agent, lane and run."""
+"""Turns a trace's records into steps: one for each logical action, each with its agent, invocation and run."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _by_start = attrgetter("start", "end", "span_id")
 class _Place(Struct, gc=False):
     """What a span inherits from its ancestors."""
 
-    lane: bytes
+    invocation: bytes
     top: Record | None = None  # None if the ancestors end at a span that has not come
     agent: str = UNKNOWN
     holder: Record | None = None  # the nearest agent or workflow
@@ -45,7 +45,7 @@ class Tree(Struct):
             step.orphan = True
             around = [agent for agent in agents if agent.start <= step.start and step.end <= agent.end]
             if len(around) == 1 and step.agent in (UNKNOWN, around[0].agent):
-                step.agent, step.lane, step.run = around[0].agent, around[0].lane, around[0].run
+                step.agent, step.invocation, step.run = around[0].agent, around[0].invocation, around[0].run
 
 
 def position(step: Record) -> tuple[int, int, int, bytes]:
@@ -78,11 +78,11 @@ def _one_agent(records: list[Record]) -> Tree | None:
             return None
         # The walk would give it the same, so no harm is done if a later call needs the walk after all.
         call.agent = name
-        call.lane = call.run = span_id
+        call.invocation = call.run = span_id
         if not call.conversation:
             call.conversation = agent.conversation
         in_order, last_start = in_order and call.start > last_start, call.start
-    agent.lane = agent.run = span_id
+    agent.invocation = agent.run = span_id
     if not in_order:
         calls.sort(key=_by_start)
     calls.append(agent)
@@ -148,7 +148,7 @@ class _Walk:
         if not record.parent and (first := self._first_inside(record)) is not None and first.kind == "model":
             # A hand-written loop has no agent span. Its root is the run.
             record.kind, record.agent, record.run = "agent", place.agent, record.span_id
-            place.run, place.lane = record, record.span_id
+            place.run, place.invocation = record, record.span_id
             self.runs.append(record)
 
     def _visit_agent(self, record: Record, place: _Place) -> None:
@@ -163,12 +163,18 @@ class _Walk:
             place.run = record
             self.runs.append(record)
         if holder is not None and holder.role == "step":
-            record.delegator, record.delegator_lane = holder.agent, holder.lane
+            record.delegator, record.delegator_invocation = holder.agent, holder.invocation
             if place.call is not None:
                 record.inner, record.outer = True, place.call.span_id
-        record.lane = place.lane[:8] + record.agent.encode() if record.node else record.span_id
+        record.invocation = place.invocation[:8] + record.agent.encode() if record.node else record.span_id
         record.run = place.run.span_id
-        place.holder, place.agent, place.lane, place.call, place.model = record, record.agent, record.lane, None, None
+        place.holder, place.agent, place.invocation, place.call, place.model = (
+            record,
+            record.agent,
+            record.invocation,
+            None,
+            None,
+        )
         if record.origin.version != UNKNOWN:
             place.version = record.origin.version
         self.steps.append(record)
@@ -214,16 +220,16 @@ class _Walk:
             duplicates.merge(outer, record, self._rules)
             return
         record.role = "step"
-        record.lane = place.lane
+        record.invocation = place.invocation
         if record.agent == UNKNOWN:
             record.agent = place.agent
-        # A parent that has not come may be the agent itself, and the lane has to stay the same when it does.
+        # A parent that has not come may be the agent itself, and the invocation has to stay the same when it does.
         if (record.agent != place.holder.agent) if place.holder is not None else place.top is not None:
-            record.lane += record.agent.encode()
+            record.invocation += record.agent.encode()
         if place.call is not None:
             record.inner = True
             if record.kind == "model":  # a tool's own use of a model is no turn of the agent's
-                record.lane = place.call.span_id
+                record.invocation = place.call.span_id
             elif not record.call_id:
                 record.outer = place.call.span_id
         if place.version and place.version != record.origin.version:

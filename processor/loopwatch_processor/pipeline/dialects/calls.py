@@ -19,7 +19,7 @@ _STAND_INS = (("gcp.vertex.agent.tool_response", b"{}"), ("output", b"null"))
 _INJECTED = ("tool_call_id", "tool_context", "run_manager", "callbacks", "runtime", "_meta")
 
 
-def read_call(record: Record, attributes: Attributes, layout: Layout, readings: ResultCache) -> None:
+def read_call(record: Record, attributes: Attributes, layout: Layout, result_cache: ResultCache) -> None:
     if layout.call_id:
         record.call_id = content(attributes[layout.call_id])[:200].decode("utf-8", "replace").strip('"')
     if layout.arguments:
@@ -27,11 +27,11 @@ def read_call(record: Record, attributes: Attributes, layout: Layout, readings: 
         if len(record.unread) > _LONGEST_UNREAD or record.kind == "handoff":
             read_arguments(record)
     if layout.flat_documents:
-        record.result = readings.of_data(flat_documents(attributes, layout.flat_documents))
+        record.result = result_cache.of_data(flat_documents(attributes, layout.flat_documents))
     elif layout.result:
         returned = content(attributes[layout.result])
         if len(returned) > 4 or (layout.result_key, returned) not in _STAND_INS:
-            record.result = readings.of_bytes(returned)
+            record.result = result_cache.of_bytes(returned)
 
 
 def read_arguments(record: Record) -> None:

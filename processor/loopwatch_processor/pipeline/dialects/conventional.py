@@ -70,8 +70,8 @@ def read_reply(content: bytes) -> Reply | None:
 class ConventionalPrompts:
     """Most emitters send the whole history with each call. Only what follows a trace's last prompt is decoded."""
 
-    def __init__(self, readings: ResultCache) -> None:
-        self._read = readings.of_data
+    def __init__(self, result_cache: ResultCache) -> None:
+        self._read = result_cache.of_data
         self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
 
     def read(self, trace_id: bytes, content: bytes) -> Prompt | None:
@@ -83,8 +83,8 @@ class ConventionalPrompts:
                 prompt = self._continue(start, _decode(b"[" + content[size + 1 :]))
         if prompt is None:
             messages = _decode(content)
-            if len(messages) == 1 and (echo := self._lone_result(messages[0])) is not None:
-                return Prompt([echo])  # as where the emitter sends only what is new
+            if len(messages) == 1 and (in_prompt := self._lone_result(messages[0])) is not None:
+                return Prompt([in_prompt])  # as where the emitter sends only what is new
             prompt = _add(PromptBuilder(), messages).build(self._read)
         if prompt is not None and (prompt.has_history or last is None):
             if len(self._last) >= _MAX_TRACES:
@@ -95,8 +95,8 @@ class ConventionalPrompts:
     def _continue(self, start: Prompt, messages: list[_Message]) -> Prompt | None:
         if not messages or messages[0].role != "assistant":
             return None
-        if len(messages) == 2 and messages[0].parts and (echo := self._lone_result(messages[1])) is not None:
-            return start.followed_by(echo)
+        if len(messages) == 2 and messages[0].parts and (in_prompt := self._lone_result(messages[1])) is not None:
+            return start.followed_by(in_prompt)
         return _add(PromptBuilder(start), messages).build(self._read)
 
     def _lone_result(self, message: _Message) -> ResultInPrompt | None:

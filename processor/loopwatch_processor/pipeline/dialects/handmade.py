@@ -28,11 +28,11 @@ _KIND_BY_NAME: tuple[tuple[re.Pattern[str], Kind], ...] = (
 _NO_ARGUMENTS = Arguments(0, "", comparable=False)
 
 
-def read_probe(record: Record, attributes: Attributes, layout: Layout) -> None:
+def read_handmade(record: Record, attributes: Attributes, layout: Layout) -> None:
     def field(key: str) -> str:
         return layout.label(attributes, key).strip()
 
-    record.role, record.probe, record.trusted = "step", True, True
+    record.role, record.is_plain_code, record.trusted = "step", True, True
     record.agent = record.name = field("node") or record.name
     record.kind = KINDS.get(field("kind")) or _kind_of(record.name.lower())
     record.arguments = _NO_ARGUMENTS

@@ -201,7 +201,7 @@ class Layout(Struct, frozen=True, gc=False):
     result_key: str
     has_messages: bool
     is_conventional: bool  # its messages are where the GenAI conventions put them
-    is_probe: bool
+    is_handmade: bool
     has_ours: bool
     has_rare_ours: bool
     says_more: bool  # it may have an error or an evaluation, even where its status has none
@@ -258,7 +258,7 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
         result_key=found["result"],
         has_messages=bool(flat_input or flat_output or any(facts[fact] for fact in _MESSAGES)),
         is_conventional=bool(facts["input"] and facts["output"]),
-        is_probe="status" in places and ("node" in places or "feedback_to" in places),
+        is_handmade="status" in places and ("node" in places or "feedback_to" in places),
         has_ours=bool(our_keys),
         has_rare_ours=not our_keys <= _READ_ELSEWHERE,
         says_more=any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),

@@ -176,10 +176,10 @@ def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], ResultSumm
     observed = text[markers[-1].end() :]
     if logs := _EXECUTION_LOGS.match(observed):
         observed = logs[1] if logs[1] and logs[2] == "None" else logs[2]
-    reading = read(observed)
+    summary = read(observed)
     # Amid other text there is no telling where the result ends, so only a failure is plain enough.
-    if markers[0].start() == 0 or reading.sign.state == "failed":
-        prompt.add_echo(OBSERVED, reading)
+    if markers[0].start() == 0 or summary.content_verdict.state == "failed":
+        prompt.add_result(OBSERVED, summary)
 
 
 def _add_reply_part(part: Message, requests: list[ToolRequest], texts: list[str]) -> None:

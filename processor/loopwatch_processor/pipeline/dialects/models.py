@@ -22,14 +22,14 @@ _encode = msgspec.json.Encoder().encode
 
 
 def read_messages(
-    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, readings: ResultCache
+    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, result_cache: ResultCache
 ) -> None:
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
     if sent is None and events:
         sent, also_received = event_messages(events)
         received = received or also_received
-    record.prompt = messages.read_prompt(sent, readings.of_data, name_calls=not record.parent)
+    record.prompt = messages.read_prompt(sent, result_cache.of_data, name_calls=not record.parent)
     record.reply = messages.read_reply(received)
     if record.reply is not None:
         record.verdict = verdicts.OK

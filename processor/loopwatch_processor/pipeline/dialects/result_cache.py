@@ -35,14 +35,14 @@ class ResultCache:
         return self._recent.get(key) or self._admit(key, encoded)
 
     def _admit(self, key: int, content: bytes) -> ResultSummary:
-        reading = self._older.get(key)
-        if reading is None:
+        summary = self._older.get(key)
+        if summary is None:
             if len(content) > _MAY_BE_DEEP and is_too_deep(content):
                 self.too_deep += 1
             text = content.decode("utf-8", "replace")
             is_its_digest = len(content) <= HASHED_WHOLE and text.isascii()
-            reading = read_text(text, self._with_scores, key if is_its_digest else 0)
+            summary = read_text(text, self._with_scores, key if is_its_digest else 0)
         if len(self._recent) >= _GENERATION:
             self._older, self._recent = self._recent, {}
-        self._recent[key] = reading
-        return reading
+        self._recent[key] = summary
+        return summary

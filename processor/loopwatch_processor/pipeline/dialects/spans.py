@@ -22,7 +22,7 @@ from loopwatch_processor.pipeline.dialects.calls import read_arguments, read_cal
 from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts
 from loopwatch_processor.pipeline.dialects.evaluations import score_of, span_evaluations
 from loopwatch_processor.pipeline.dialects.events import event_messages, raised_by
-from loopwatch_processor.pipeline.dialects.handmade import read_probe
+from loopwatch_processor.pipeline.dialects.handmade import read_handmade
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
 from loopwatch_processor.pipeline.dialects.models import LONGEST_KEPT, read_messages, read_reply, shrink_context
 from loopwatch_processor.pipeline.dialects.origins import with_policy, with_version
@@ -52,12 +52,12 @@ class SpanReader:
         self.errors = 0
         self.outlines = ShapeCache()
         self._rules = rules
-        self._readings = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
-        self._prompts = ConventionalPrompts(self._readings)
+        self._result_cache = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
+        self._prompts = ConventionalPrompts(self._result_cache)
 
     @property
     def too_deep(self) -> int:
-        return self._readings.too_deep
+        return self._result_cache.too_deep
 
     def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, SpanShape]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
@@ -109,17 +109,17 @@ class SpanReader:
             if layout.has_messages or events:
                 is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
                 if not is_read:
-                    read_messages(record, events, attributes, layout, self._readings)
+                    read_messages(record, events, attributes, layout, self._result_cache)
                 if layout.instructions and record.prompt is not None:
                     record.prompt.instructions = digest(attributes[layout.instructions])
                     record.shown = record.shown and record.shown + content(attributes[layout.instructions])
                 if record.shown and len(record.shown) + len(record.said) > LONGEST_KEPT:
                     shrink_context(record)
         elif record.kind != "agent":
-            read_call(record, attributes, layout, self._readings)
+            read_call(record, attributes, layout, self._result_cache)
             if (
                 record.result is not None
-                and record.result.sign is OK
+                and record.result.content_verdict is OK
                 and record.kind == "tool"
                 and not self._rules.tools
             ):
@@ -128,8 +128,8 @@ class SpanReader:
                 self._judge_call(record, events)
         elif meaning != "plain":
             _GROUP_READERS[meaning](record, attributes, layout)
-        elif layout.is_probe:
-            read_probe(record, attributes, layout)
+        elif layout.is_handmade:
+            read_handmade(record, attributes, layout)
 
     def _read_conventional(self, record: Record, trace_id: bytes, attributes: Attributes, layout: Layout) -> bool:
         if not record.parent:  # with no other span beside it, more of its prompt is needed
@@ -150,7 +150,7 @@ class SpanReader:
 
     def _judge_call(self, record: Record, events: Sequence[view.Event]) -> None:
         if record.result is None and events and (received := event_messages(events)[1]):
-            record.result = self._readings.of_data(received[-1].get("content", received[-1].get("parts")))
+            record.result = self._result_cache.of_data(received[-1].get("content", received[-1].get("parts")))
         judge_record(record, self._rules)
 
     def _read_the_rest(
@@ -184,7 +184,7 @@ class SpanReader:
             judge_record(record, self._rules)
 
 
-def finish_reading(record: Record) -> None:
+def read_deferred(record: Record) -> None:
     if record.unread:
         (read_reply if record.kind == "model" else read_arguments)(record)
 
@@ -205,4 +205,4 @@ def judge_record(record: Record, rules: Rules) -> None:
 def _went_wrong(handoff: Record) -> bool:
     if handoff.raised is not None:
         return not handoff.raised.is_pause
-    return handoff.result is not None and handoff.result.sign.state == "failed"
+    return handoff.result is not None and handoff.result.content_verdict.state == "failed"

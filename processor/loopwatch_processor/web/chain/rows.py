@@ -50,18 +50,22 @@ def rows_of(chain: StoredChain, signals: list[StoredSignal], codes: Codes, unfol
 
 def _step_cards(chain: StoredChain, codes: Codes) -> list[Card]:
     eventful = codes.keys() | {signal.step_id for signal in chain.signals}
-    working = {step.lane for step in chain.steps if step.kind != "agent"}
-    delegating = {step.delegator_lane for step in chain.steps if step.kind == "agent"}
+    working = {step.invocation for step in chain.steps if step.kind != "agent"}
+    delegating = {step.delegator_invocation for step in chain.steps if step.kind == "agent"}
     addressees = {signal.labels.feedback_to for signal in chain.signals}
     cards = []
     for step in chain.steps:
         card = _card(step, codes.get(step.step_id, []))
-        if step.kind != "agent" or not step.lane or not (step.lane in working or step.lane in delegating):
+        if (
+            step.kind != "agent"
+            or not step.invocation
+            or not (step.invocation in working or step.invocation in delegating)
+        ):
             cards.append(card)
             continue
         has_an_ending = step.step_id in eventful or card.tone != "plain"
         # A graph that only runs its nodes would take a lane and show nothing in it.
-        if has_an_ending or step.lane in working or step.agent in addressees:
+        if has_an_ending or step.invocation in working or step.agent in addressees:
             step_id = "" if has_an_ending else step.step_id
             cards.append(Card(step.agent, "start", f"{step.name} starts", "", "plain", step, step.start, step_id))
         if has_an_ending:  # how an agent ended belongs after what it did
@@ -85,7 +89,7 @@ def _mark_parallel(cards: list[Card]) -> None:
     busy_until: dict[tuple[str, str], int] = {}
     for card in cards:
         if (step := card.step) and step.kind in ACTIONS and not step.inferred:
-            place = step.lane, step.outer
+            place = step.invocation, step.outer
             card.alongside = step.start < busy_until.get(place, 0)
             busy_until[place] = max(step.end, busy_until.get(place, 0))
 
