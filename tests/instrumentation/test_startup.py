@@ -116,7 +116,7 @@ def test_signals_reach_the_program():
 )
 def test_a_missing_program_is_a_usage_error(arguments, message):
     parser = argparse.ArgumentParser()
-    run.add_parser(parser.add_subparsers())
+    run.add_arguments(parser.add_subparsers().add_parser("run"))
     args = parser.parse_args(["run", *arguments])
     with pytest.raises(UsageError, match=message):
         args.handler(args)

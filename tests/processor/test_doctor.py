@@ -69,7 +69,7 @@ def _isolated(monkeypatch, tmp_path, endpoint):
 def doctor(capfd):
     def run(*arguments):
         parser = argparse.ArgumentParser()
-        command.add_parser(parser.add_subparsers())
+        command.add_arguments(parser.add_subparsers().add_parser("doctor"))
         args = parser.parse_args(["doctor", *arguments])
         return args.handler(args), capfd.readouterr().out
 

@@ -1,11 +1,15 @@
-"""The `loopwatch` command. Exit 0: done. Exit 1: a check that was asked for failed. Exit 2: bad usage or input."""
+"""The `loopwatch` command. Exit 0: done. Exit 1: a check that was asked for failed. Exit 2: bad usage or input.
+
+Only the chosen command's module is loaded, so that none pays for gRPC or a store that it does not use. The parser is
+argparse: Click or Typer would be one more requirement to agree on with the frameworks installed beside us.
+"""
 
 import argparse
 import errno
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -13,11 +17,27 @@ from typing import Any
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.terminal import say
 
-_COMMANDS = (
-    *("demo", "run", "serve", "doctor", "drill"),
-    *("analyze", "findings", "chain", "diff", "quarantine", "breakers"),
-    *("evaluate", "evaluations", "reflect", "lessons", "gate", "policy", "forecast"),
-)
+# Each has a module of its name, with a function `add_arguments`.
+_COMMANDS = {
+    "demo": "break a real agent's feedback loop, and find the break",
+    "run": "run an unchanged program, instrumented",
+    "serve": "receive OTLP spans, judge them and serve metrics",
+    "doctor": "check the set-up, and find the blind spots of a run",
+    "drill": "inject faults into an agent, and see whether they are noticed, delivered and acted on",
+    "analyze": "judge exported traces and print a report",
+    "findings": "list stored findings, newest first",
+    "chain": "show one stored run as a tree, with what became of each signal",
+    "diff": "rank what changed between two periods, versions or sets of traces",
+    "quarantine": "review what guardrails blocked, and runs that completed despite a surprise",
+    "breakers": "list, open, reset or disable the fleet breakers",
+    "evaluate": "score exported traces against cases with expected calls",
+    "evaluations": "import evaluation results from files, and list those in the store",
+    "reflect": "turn repeated failures into ranked proposals; it applies none",
+    "lessons": "keep the lessons that agents ask for",
+    "gate": "accept (exit 0) or reject (exit 1) a change, by its evaluation results",
+    "policy": "version a prompt or a setting, try it on a canary, promote it or roll it back",
+    "forecast": "forecast each service's pass rate 6 hours ahead, and compare this week with the last",
+}
 _EPILOG = "New here? Try `loopwatch demo`. Exit 0: done. Exit 1: a check failed. Exit 2: bad usage or input."
 _BAD_USAGE = 2
 _BUG = 70  # as in sysexits.h. Python's own 1 would pass for a check that failed
@@ -32,22 +52,26 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(loaded: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
+    """The parser, which lists every command, and knows the arguments of those in `loaded`."""
     parser = _Parser(prog="loopwatch", description="Finds broken feedback loops in LLM agents.", epilog=_EPILOG)
     parser.add_argument("--version", action="version", version=f"loopwatch {version('loopwatch')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    # Each command imports what it needs when it runs, so that none pays for gRPC or a framework it does not use.
-    for command in _COMMANDS:
-        import_module(f"{__name__}.{command}").add_parser(commands)
+    for name, about in _COMMANDS.items():
+        command = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+        if name in loaded:
+            import_module(f"{__name__}.{name}").add_arguments(command)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    chosen = [word for word in words if word in _COMMANDS][:1]
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
+        args = build_parser(chosen).parse_args(words)
         status: int = args.handler(args)
         sys.stdout.flush()
     except UsageError as error:

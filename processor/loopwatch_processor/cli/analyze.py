@@ -3,29 +3,30 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_config_flag,
     add_format_flag,
     load_settings,
     print_json,
 )
+from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
+from loopwatch_processor.fleet.breakers.replay import FleetReplay
+from loopwatch_processor.pipeline.analysis import analyze
+from loopwatch_processor.pipeline.pipeline import Sink
+from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.report.as_json import json_report
+from loopwatch_processor.report.as_text import text_report
 
-if TYPE_CHECKING:
-    from loopwatch_processor.pipeline.pipeline import Sink
-    from loopwatch_processor.pipeline.tally import Tally
 
-
-def add_parser(commands: Commands) -> None:
-    about = "judge exported traces and print a report"
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats = "OTLP JSON or protobuf, Jaeger and Tempo downloads, console output, or probe lines; gzipped or not"
-    parser = add_command(commands, "analyze", about, f"It reads {formats}.")
+    parser.description = f"{parser.description} It reads {formats}."
     parser.add_argument("paths", nargs="*", metavar="FILE", help="files or folders; - or nothing for standard input")
     add_format_flag(parser, "html", about="how to print it; html is one file for a browser")
     parser.add_argument(
@@ -52,9 +53,7 @@ def _analyze(args: argparse.Namespace) -> int:
     return 1 if found else 0
 
 
-def _judge(paths: list[str], settings: Settings, *sinks: "Sink") -> "Tally":
-    from loopwatch_processor.fleet.breakers.replay import FleetReplay
-    from loopwatch_processor.pipeline.analysis import analyze
+def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
 
     replay = FleetReplay(settings)
     tally = analyze(paths, settings.rules, [replay, *sinks])
@@ -62,23 +61,22 @@ def _judge(paths: list[str], settings: Settings, *sinks: "Sink") -> "Tally":
     return tally
 
 
-def _as_text(paths: list[str], settings: Settings) -> "Tally":
-    from loopwatch_processor.report.as_text import text_report
+def _as_text(paths: list[str], settings: Settings) -> Tally:
 
     tally = _judge(paths, settings)
     sys.stdout.write(text_report(tally))
     return tally
 
 
-def _as_json(paths: list[str], settings: Settings) -> "Tally":
-    from loopwatch_processor.report.as_json import json_report
+def _as_json(paths: list[str], settings: Settings) -> Tally:
 
     tally = _judge(paths, settings)
     print_json(json_report(tally))
     return tally
 
 
-def _as_html(paths: list[str], settings: Settings) -> "Tally":
+def _as_html(paths: list[str], settings: Settings) -> Tally:
+    # Only this format needs the store and the templates, which are slow to load.
     from loopwatch_processor.report.as_html import html_report
     from loopwatch_processor.report.savings import savings
     from loopwatch_processor.store.scratch import Scratch
@@ -96,8 +94,6 @@ _REPORTS: Final = {"text": _as_text, "json": _as_json, "html": _as_html}
 
 
 def _codes(given: list[str]) -> set[str]:
-    from loopwatch_core.model.findings import CATALOGUE
-    from loopwatch_processor.common.codes import codes_in
 
     codes = set(codes_in(given, "--fail-on"))
     if unknown := sorted(codes - CATALOGUE.keys()):

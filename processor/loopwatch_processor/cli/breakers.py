@@ -3,12 +3,11 @@
 import argparse
 import os
 import time
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
-    Commands,
     add_actions,
     add_command,
     add_config_flag,
@@ -18,9 +17,7 @@ from loopwatch_processor.cli.options import (
     print_json,
     signer,
 )
-
-if TYPE_CHECKING:
-    from loopwatch_proto import control_pb2 as pb
+from loopwatch_proto import control_pb2 as pb
 
 _CHANGES: Final = {
     "open": "block a tool for a while, however its calls go",
@@ -30,9 +27,8 @@ _CHANGES: Final = {
 _MOST_HISTORY: Final = 1000
 
 
-def add_parser(commands: Commands) -> None:
-    about = "list, open, reset or disable the fleet breakers"
-    parser = add_command(commands, "breakers", about, "It asks a running processor.")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"{parser.description} It asks a running processor."
     actions = add_actions(parser)
 
     about = "show each breaker's state, and the latest changes"
@@ -73,8 +69,7 @@ def _list(args: argparse.Namespace) -> int:
     if not 0 <= args.history <= _MOST_HISTORY:
         raise UsageError(f"--history takes a number from 0 to {_MOST_HISTORY}.")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its errors ourselves, in plainer words
-    from loopwatch_processor.fleet.control import client, render
-    from loopwatch_proto import control_pb2 as pb
+    from loopwatch_processor.fleet.control import client, render  # gRPC reads that variable as it loads
 
     request = pb.ListRequest(matching=_name(args), history=args.history)
     with client.connect(load_settings(args)) as (stub, metadata):
@@ -88,8 +83,7 @@ def _list(args: argparse.Namespace) -> int:
 
 def _change(args: argparse.Namespace) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from loopwatch_processor.fleet.control import client, render
-    from loopwatch_proto import control_pb2 as pb
+    from loopwatch_processor.fleet.control import client, render  # gRPC reads that variable as it loads
 
     who, why = _encodable(signer(args.by)), _encodable(args.reason)
     request = pb.ChangeRequest(id=_name(args), who=who, why=why, expires_in=_expiry(args.lasting))
@@ -103,8 +97,7 @@ def _change(args: argparse.Namespace) -> int:
     return 0
 
 
-def _name(args: argparse.Namespace) -> "pb.BreakerId":
-    from loopwatch_proto import control_pb2 as pb
+def _name(args: argparse.Namespace) -> pb.BreakerId:
 
     return pb.BreakerId(**{part: _encodable(getattr(args, part)) for part in ("service", "environment", "tool", "key")})
 

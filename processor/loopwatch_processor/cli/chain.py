@@ -4,20 +4,18 @@ import argparse
 import sys
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import Commands, add_command, add_store_flags, open_store, print_json
+from loopwatch_processor.cli.options import add_store_flags, open_store, print_json
+from loopwatch_processor.report.chain_text import chain_tree
+from loopwatch_processor.store import as_json
 
 
-def add_parser(commands: Commands) -> None:
-    about = "show one stored run as a tree, with what became of each signal"
-    parser = add_command(commands, "chain", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("trace_id", metavar="TRACE_ID", help="the trace's id, or its first 6 or more digits")
     add_store_flags(parser)
     parser.set_defaults(handler=_chain)
 
 
 def _chain(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.chain_text import chain_tree
-    from loopwatch_processor.store import as_json
 
     with open_store(args) as store:
         chain = store.chain(args.trace_id)

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import Commands, add_command, load_settings
+from loopwatch_processor.cli.options import load_settings
+from loopwatch_processor.tools.demo import story
 
 
-def add_parser(commands: Commands) -> None:
-    about = "break a real agent's feedback loop, and find the break"
-    parser = add_command(commands, "demo", about, "It needs no key and no network, and uses only free loopback ports.")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"{parser.description} It needs no key and no network, and uses only free loopback ports."
     parser.add_argument("--report", metavar="FILE", type=Path, help="also write the findings and chains as HTML")
     parser.add_argument("--keep", action="store_true", help="leave the page up afterwards")
     parser.add_argument(
@@ -19,7 +19,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
-    from loopwatch_processor.tools.demo import story
 
     if args.endpoint is None:
         story.tell(args.report, args.keep)

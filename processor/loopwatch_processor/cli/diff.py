@@ -4,12 +4,10 @@ import argparse
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_filters,
     add_store_flags,
     load_settings,
@@ -17,10 +15,11 @@ from loopwatch_processor.cli.options import (
     print_json,
 )
 from loopwatch_processor.common import periods
-
-if TYPE_CHECKING:
-    from loopwatch_processor.compare.comparison import Comparison
-    from loopwatch_processor.compare.sources import Traces
+from loopwatch_processor.compare.comparison import Comparison
+from loopwatch_processor.compare.question import PARAMETERS, Question, answer, answer_between, answer_within
+from loopwatch_processor.compare.render import json_diff, text_diff
+from loopwatch_processor.compare.sources import Traces
+from loopwatch_processor.pipeline.analysis import analyze
 
 _EXAMPLES = """examples:
   loopwatch diff                            what has changed of late in the store
@@ -31,11 +30,9 @@ _EXAMPLES = """examples:
   loopwatch diff traces/                    what changed within one set of traces"""
 
 
-def add_parser(commands: Commands) -> None:
-    about = "rank what changed between two periods, versions or sets of traces"
-    parser = add_command(
-        commands, "diff", about, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     add("sides", nargs="*", metavar="SIDE", help="the baseline, then the candidate: each a period, a file or a folder")
     for side in ("baseline", "candidate"):
@@ -51,7 +48,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from loopwatch_processor.compare.render import json_diff, text_diff
 
     found = _comparison(args)
     if args.format == "json":
@@ -61,8 +57,7 @@ def _diff(args: argparse.Namespace) -> int:
     return int(args.fail_on_worse and found.is_worse)
 
 
-def _comparison(args: argparse.Namespace) -> "Comparison":
-    from loopwatch_processor.compare.question import PARAMETERS, Question, answer, answer_between, answer_within
+def _comparison(args: argparse.Namespace) -> Comparison:
 
     now = time.time_ns()
     asked: dict[str, Any] = {name: getattr(args, f"only_{name}", getattr(args, name, None)) for name in PARAMETERS}
@@ -115,9 +110,7 @@ def _exists(word: str) -> bool:
         raise UsageError(f"Cannot read {word[:200]}: {error.strerror}.") from error
 
 
-def _read(paths: list[str], args: argparse.Namespace) -> "Traces":
-    from loopwatch_processor.compare.sources import Traces
-    from loopwatch_processor.pipeline.analysis import analyze
+def _read(paths: list[str], args: argparse.Namespace) -> Traces:
 
     rules = load_settings(args).rules
     traces = Traces(rules)

@@ -2,20 +2,21 @@
 
 import argparse
 
-from loopwatch_processor.cli.options import Commands
-from loopwatch_processor.cli.run import command_in, find_program, instrumented_environment
+from loopwatch_processor.cli.run import command_in
+from loopwatch_processor.tools.doctor.examination import examine
+from loopwatch_processor.tools.doctor.report import as_text
+from loopwatch_processor.tools.doctor.trial import run_trial
+from loopwatch_processor.tools.launcher import find_program, instrumented_environment
 
 _EXAMPLE = "loopwatch doctor -- python app.py"
 
 
-def add_parser(commands: Commands) -> None:
-    parser = commands.add_parser(
-        "doctor",
-        help="check the set-up, and find the blind spots of a run",
-        description="Check the frameworks, the endpoint and the settings, and exit with 1 if there is a problem. "
-        f"Given a program, also run it and report what loopwatch cannot see in it: {_EXAMPLE}",
-        usage="%(prog)s [-h] [--endpoint HOST:PORT] [-- PROGRAM [ARGUMENT ...]]",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Check the frameworks, the endpoint and the settings, and exit with 1 if there is a problem. "
+        f"Given a program, also run it and report what loopwatch cannot see in it: {_EXAMPLE}"
     )
+    parser.usage = "%(prog)s [-h] [--endpoint HOST:PORT] [-- PROGRAM [ARGUMENT ...]]"
     parser.add_argument(
         "--endpoint", metavar="HOST:PORT", help="the processor's gRPC address (default: as for `loopwatch run`)"
     )
@@ -24,9 +25,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    from loopwatch_processor.tools.doctor.examination import examine
-    from loopwatch_processor.tools.doctor.report import as_text
-    from loopwatch_processor.tools.doctor.trial import run_trial
 
     if command := command_in(args):
         find_program(command, "doctor")

@@ -6,20 +6,20 @@ import sys
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.drill import FAILURES, FAULT_NAMES
-from loopwatch_processor.cli.options import Commands, add_config_flag, load_settings, open_store, print_json
+from loopwatch_processor.cli.options import add_config_flag, load_settings, open_store, print_json
 from loopwatch_processor.cli.run import command_in
+from loopwatch_processor.tools.drill import alerts, command, render
+from loopwatch_processor.tools.drill.replay import as_test
 from loopwatch_processor.tools.drill.results import DEFAULT_FAULTS, REQUIREMENTS, fault_of
 
 
-def add_parser(commands: Commands) -> None:
-    about = "inject faults into an agent, and see whether they are noticed, delivered and acted on"
-    parser = commands.add_parser(
-        "drill",
-        help=about,
-        description=f"{about.capitalize()}: loopwatch drill -- python app.py. The program runs once for each fault, "
-        "and its other tools really run. With no program, a built-in agent drills the pipeline.",
-        usage="%(prog)s [OPTION ...] [-- PROGRAM [ARGUMENT ...]]",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Inject faults into an agent, and see whether they are noticed, delivered and acted on: "
+        "loopwatch drill -- python app.py. The program runs once for each fault, and its other tools really run. "
+        "With no program, a built-in agent drills the pipeline."
     )
+    parser.usage = "%(prog)s [OPTION ...] [-- PROGRAM [ARGUMENT ...]]"
     add = parser.add_argument
     defaults = ", ".join(fault.name for fault in DEFAULT_FAULTS)
     add(
@@ -57,8 +57,6 @@ def _drill(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, program: list[str]) -> int:
-    from loopwatch_processor.tools.drill import alerts, command
-    from loopwatch_processor.tools.drill import render as report
 
     named = [text.partition(":") for text in args.fault or (fault.name for fault in DEFAULT_FAULTS)]
     faults = list(dict.fromkeys(fault_of(name, target, args.reason) for name, _, target in named))
@@ -68,14 +66,13 @@ def _run(args: argparse.Namespace, program: list[str]) -> int:
     results = command.carry_out(request, load_settings(args))
     passed = command.has_passed(results, args.require, were_chosen=bool(args.fault))
     if args.format == "json":
-        print_json(report.as_json(results, args.require, passed))
+        print_json(render.as_json(results, args.require, passed))
     else:
-        sys.stdout.write(f"{report.as_text(results)}\n{report.last_line(results, args.require, passed)}\n")
+        sys.stdout.write(f"{render.as_text(results)}\n{render.last_line(results, args.require, passed)}\n")
     return 0 if passed else 1
 
 
 def _print_test(args: argparse.Namespace, program: list[str]) -> int:
-    from loopwatch_processor.tools.drill.replay import as_test
 
     if not program:
         raise UsageError("Name the program that the test is to run, as in: --as-test TRACE_ID -- python app.py")

@@ -5,25 +5,23 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from loopwatch_core.attributes import CASE
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_config_flag,
     add_format_flag,
     load_settings,
     print_json,
 )
 from loopwatch_processor.common.terminal import say
-
-if TYPE_CHECKING:
-    from loopwatch_processor.learning.scoring.judge import ModelJudge
-    from loopwatch_processor.learning.scoring.scores import ScoredRun
-    from loopwatch_processor.learning.scoring.traces import Matches
+from loopwatch_processor.learning.llm import Llm
+from loopwatch_processor.learning.scoring.case_file import read_cases
+from loopwatch_processor.learning.scoring.judge import ModelJudge
+from loopwatch_processor.learning.scoring.scores import ScoredRun, as_row, evaluate, models_of, text_report
+from loopwatch_processor.learning.scoring.traces import Matches, Originals, TraceReader, match
 
 _SCORES: Final = (
     *("task", "tool_choice", "argument_completeness", "argument_accuracy"),
@@ -33,9 +31,7 @@ _SCORE_HELP: Final = f"which one is the `score` in JSON: {', '.join(_SCORES)} (d
 _MOST_NAMED: Final = 10
 
 
-def add_parser(commands: Commands) -> None:
-    about = "score exported traces against cases with expected calls"
-    parser = add_command(commands, "evaluate", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="FILE", help="trace files or folders; - or nothing for standard input")
     add("--cases", required=True, metavar="FILE", help="the cases, in YAML, JSON or JSON Lines")
@@ -52,11 +48,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.llm import Llm
-    from loopwatch_processor.learning.scoring.case_file import read_cases
-    from loopwatch_processor.learning.scoring.judge import ModelJudge
-    from loopwatch_processor.learning.scoring.scores import evaluate, models_of
-    from loopwatch_processor.learning.scoring.traces import Originals, TraceReader, match
 
     _check_flags(args)
     settings, cases = load_settings(args), read_cases(args.cases)
@@ -86,7 +77,7 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise UsageError("--data says where --store keeps the scores. Add --store, or leave it out.")
 
 
-def _tell_of_unmatched(matches: "Matches", attribute: str) -> None:
+def _tell_of_unmatched(matches: Matches, attribute: str) -> None:
     _name(matches.cases_without_trace, "case(s) have no trace", len(matches.cases_without_trace))
     _name(matches.traces_without_case, "trace(s) belong to no case")
     _name(matches.traces_of_several_cases, "trace(s) name several cases, and each case needs a trace of its own")
@@ -97,8 +88,7 @@ def _tell_of_unmatched(matches: "Matches", attribute: str) -> None:
         )
 
 
-def _print(results: Sequence["ScoredRun"], matches: "Matches", args: argparse.Namespace) -> None:
-    from loopwatch_processor.learning.scoring.scores import as_row, text_report
+def _print(results: Sequence[ScoredRun], matches: Matches, args: argparse.Namespace) -> None:
 
     rows = [as_row(result, args.score) for result in results]
     if args.format == "text":
@@ -121,14 +111,15 @@ def _print(results: Sequence["ScoredRun"], matches: "Matches", args: argparse.Na
         _name(left_out, f"run(s) have no known `{args.score}` score and are left out (--format text says why)")
 
 
-def _tell_of_judge(judge: "ModelJudge") -> None:
+def _tell_of_judge(judge: ModelJudge) -> None:
     for why, count in (+judge.unknowns).most_common(_MOST_NAMED):
         say(f"{count:,} of the judge's answers are unknown: {why}")
     if judge.error is not None:
         raise judge.error
 
 
-def _store(results: Sequence["ScoredRun"], settings: Settings) -> None:
+def _store(results: Sequence[ScoredRun], settings: Settings) -> None:
+    # Only --store needs the store, which is slow to load.
     from loopwatch_processor.learning.results.repository import store_evaluations
     from loopwatch_processor.learning.scoring.scores import as_evaluations
     from loopwatch_processor.store.database import Database

@@ -2,12 +2,11 @@
 
 import argparse
 from contextlib import closing
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from msgspec.structs import asdict
 
 from loopwatch_processor.cli.options import (
-    Commands,
     add_actions,
     add_command,
     add_filters,
@@ -20,18 +19,15 @@ from loopwatch_processor.cli.options import (
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.evaluations import SOURCES
 from loopwatch_processor.common.terminal import plain, table
-
-if TYPE_CHECKING:
-    from loopwatch_processor.learning.results.repository import Listed
+from loopwatch_processor.learning.results.repository import Listed, listed, read_evaluations, store_evaluations
+from loopwatch_processor.store.database import Database
 
 _LABELS: Final = ("name", "service", "environment", "version", "policy")
 _HEADINGS: Final = (*_LABELS, "results", "cases", "runs", "mean", "spread", "latest")
 _MOST_LISTED: Final = 1_000
 
 
-def add_parser(commands: Commands) -> None:
-    about = "import evaluation results from files, and list those in the store"
-    parser = add_command(commands, "evaluations", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = add_actions(parser)
 
     about = "store results from JSON Lines or CSV with `case` and `score`"
@@ -59,8 +55,6 @@ def _given(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.results.repository import read_evaluations, store_evaluations
-    from loopwatch_processor.store.database import Database
 
     settings = load_settings(args)
     found = [evaluation for path in args.paths for evaluation in read_evaluations(path, _given(args), args.scale)]
@@ -75,7 +69,6 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.results.repository import listed
 
     with open_store(args) as store:
         found = listed(store.database, _given(args), _MOST_LISTED)
@@ -90,11 +83,11 @@ def _list(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_json(each: "Listed") -> dict[str, object]:
+def _as_json(each: Listed) -> dict[str, object]:
     return asdict(each) | {"policy": each.policy or None, "latest": periods.rfc3339(each.latest)}
 
 
-def _row(each: "Listed") -> tuple[str, ...]:
+def _row(each: Listed) -> tuple[str, ...]:
     return (
         *(plain(getattr(each, label), 40) or "-" for label in _LABELS),
         *(f"{count:,}" if count else "-" for count in (each.results, each.cases, each.runs)),

@@ -5,8 +5,6 @@ import sys
 import time
 
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_filters,
     add_paging_flags,
     add_store_flags,
@@ -16,13 +14,14 @@ from loopwatch_processor.cli.options import (
 )
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.codes import codes_in
+from loopwatch_processor.report.stored_text import findings_table, why_no_findings
+from loopwatch_processor.store import as_json
+from loopwatch_processor.store.rows import Filter
 
 _FILTERS = ("agent", "conversation", "service", "environment", "version", "policy")
 
 
-def add_parser(commands: Commands) -> None:
-    about = "list stored findings, newest first"
-    parser = add_command(commands, "findings", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_flags(parser)
     add_paging_flags(parser)
     filters = parser.add_argument_group("filters")
@@ -36,9 +35,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _findings(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.stored_text import findings_table, why_no_findings
-    from loopwatch_processor.store import as_json
-    from loopwatch_processor.store.rows import Filter
 
     since, until = periods.between(args.since, args.until, time.time_ns(), "--")
     names = {name: getattr(args, f"only_{name}") for name in _FILTERS}

@@ -5,19 +5,19 @@ import sys
 import time
 
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_filters,
     add_store_flags,
     load_settings,
     print_json,
 )
 from loopwatch_processor.common import periods
+from loopwatch_processor.learning.forecast.forecasting import survey
+from loopwatch_processor.learning.forecast.render import as_json, as_text
+from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.store import Store
 
 
-def add_parser(commands: Commands) -> None:
-    about = "forecast each service's pass rate 6 hours ahead, and compare this week with the last"
-    parser = add_command(commands, "forecast", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_flags(parser)
     add = parser.add_argument
     add_filters(parser, "service", "environment")
@@ -34,10 +34,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _forecast(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.forecast.forecasting import survey
-    from loopwatch_processor.learning.forecast.render import as_json, as_text
-    from loopwatch_processor.store.rows import Filter
-    from loopwatch_processor.store.store import Store
 
     now = time.time_ns()
     at, settings = min(now, periods.moment(args.at, now, "--at")), load_settings(args)

@@ -10,24 +10,23 @@ from typing import TYPE_CHECKING
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_store_flags,
     load_settings,
     number,
     print_json,
     scale,
 )
+from loopwatch_processor.learning.gate import render
+from loopwatch_processor.learning.gate.checks import GateLimits
+from loopwatch_processor.learning.gate.gating import GateRequest, Gating, is_stored
 
 if TYPE_CHECKING:
-    from loopwatch_processor.learning.gate.gating import GateRequest
     from loopwatch_processor.store.database import Database
 
 
-def add_parser(commands: Commands) -> None:
-    about = "accept (exit 0) or reject (exit 1) a change, by its evaluation results"
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = "Files are JSON Lines or CSV with `case` and `score`; several files are several runs."
-    parser = add_command(commands, "gate", about, files)
+    parser.description = f"{parser.description} {files}"
     add = parser.add_argument
     for side, when in (("baseline", "before"), ("candidate", "after")):
         stored = "or, from the store, version:VERSION or policy:NAME@VERSION"
@@ -56,8 +55,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _gate(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.gate import render as reports
-    from loopwatch_processor.learning.gate.gating import Gating, is_stored
 
     request, settings = _request(args), load_settings(args)
     with ExitStack() as stack:
@@ -67,21 +64,19 @@ def _gate(args: argparse.Namespace) -> int:
             stack.enter_context(closing(database))
         gating = Gating(request, settings.rules, database)
         verdict = gating.decide()
-        for path, render in ((args.junit, reports.as_junit), (args.markdown, reports.as_markdown)):
+        for path, as_report in ((args.junit, render.as_junit), (args.markdown, render.as_markdown)):
             if path:
-                _write(path, render(verdict))
+                _write(path, as_report(verdict))
         if not args.no_record:
             gating.record(verdict)
     if args.format == "json":
-        print_json(reports.as_json(verdict))
+        print_json(render.as_json(verdict))
     else:
-        sys.stdout.write(reports.as_text(verdict))
+        sys.stdout.write(render.as_text(verdict))
     return 0 if verdict.accepted else 1
 
 
-def _request(args: argparse.Namespace) -> "GateRequest":
-    from loopwatch_processor.learning.gate.checks import GateLimits
-    from loopwatch_processor.learning.gate.gating import GateRequest
+def _request(args: argparse.Namespace) -> GateRequest:
 
     if args.margin is not None and not args.no_worse:
         raise UsageError("--margin goes with --no-worse.")
@@ -110,7 +105,7 @@ def _store_if_any(settings: Settings, by_flag: bool, may_create: bool) -> "Datab
     folder = Path(settings.data).expanduser()
     if not (is_named or folder.is_dir()):
         return None
-    from loopwatch_processor.store.database import FILE_NAME, Database
+    from loopwatch_processor.store.database import FILE_NAME, Database  # two files need no SQLAlchemy
 
     create = is_named and may_create
     return Database.open(settings, create) if create or settings.database_url or (folder / FILE_NAME).exists() else None

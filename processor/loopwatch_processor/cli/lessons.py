@@ -4,13 +4,11 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
+from loopwatch_core.shared.lessons import Scope
 from loopwatch_processor.cli.options import (
-    Commands,
     add_actions,
-    add_command,
     add_signature_flags,
     add_store_action,
     add_store_flags,
@@ -19,11 +17,10 @@ from loopwatch_processor.cli.options import (
     print_json,
     signer,
 )
-
-if TYPE_CHECKING:
-    from loopwatch_core.shared.lessons import Scope
-    from loopwatch_processor.learning.lessons.repository import LessonRepository, StoredLesson
-    from loopwatch_processor.store.store import Store
+from loopwatch_processor.learning.lessons import render
+from loopwatch_processor.learning.lessons.repository import LessonRepository, StoredLesson
+from loopwatch_processor.learning.reflect.proposals import Proposals
+from loopwatch_processor.store.store import Store
 
 _SCOPES = ("task", "project", "global")
 _CHANGES = {
@@ -34,9 +31,7 @@ _CHANGES = {
 _NOT_WITH_A_PROPOSAL = ("scope", "for_project", "environment", "conversation", "agent", "kind", "source")
 
 
-def add_parser(commands: Commands) -> None:
-    about = "keep the lessons that agents ask for"
-    parser = add_command(commands, "lessons", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_flags(parser)
     _add_list_flags(parser)
     parser.set_defaults(handler=_list)
@@ -72,15 +67,13 @@ def _add_lesson_flags(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def _opened(args: argparse.Namespace) -> "Iterator[tuple[Store, LessonRepository]]":
-    from loopwatch_processor.learning.lessons.repository import LessonRepository
+def _opened(args: argparse.Namespace) -> Iterator[tuple[Store, LessonRepository]]:
 
     with open_store(args) as store:
         yield store, LessonRepository(store.database, load_settings(args))
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.lessons import render
 
     with _opened(args) as (_, shelf):
         entries = [
@@ -102,7 +95,7 @@ def _add(args: argparse.Namespace) -> int:
         return _show(args, _accepted(args, store, shelf) if args.proposal else _written(args, shelf), shelf)
 
 
-def _written(args: argparse.Namespace, shelf: "LessonRepository") -> "StoredLesson":
+def _written(args: argparse.Namespace, shelf: LessonRepository) -> StoredLesson:
     scope: Scope = args.scope or ("task" if args.conversation else "project")
     project = args.for_project or (load_settings(args).project if scope != "global" else None)
     if not project and scope != "global":
@@ -120,8 +113,7 @@ def _written(args: argparse.Namespace, shelf: "LessonRepository") -> "StoredLess
     )
 
 
-def _accepted(args: argparse.Namespace, store: "Store", shelf: "LessonRepository") -> "StoredLesson":
-    from loopwatch_processor.learning.reflect.proposals import Proposals
+def _accepted(args: argparse.Namespace, store: Store, shelf: LessonRepository) -> StoredLesson:
 
     if flag := next((name.removeprefix("for_") for name in _NOT_WITH_A_PROPOSAL if getattr(args, name)), None):
         raise UsageError(f"A proposal's lesson goes where its evidence came from, so --{flag} cannot go with it.")
@@ -137,8 +129,7 @@ def _change(args: argparse.Namespace) -> int:
     return _show(args, entry, shelf)
 
 
-def _show(args: argparse.Namespace, entry: "StoredLesson", shelf: "LessonRepository") -> int:
-    from loopwatch_processor.learning.lessons import render
+def _show(args: argparse.Namespace, entry: StoredLesson, shelf: LessonRepository) -> int:
 
     if args.format == "json":
         print_json(render.as_json(entry, shelf))

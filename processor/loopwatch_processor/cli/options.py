@@ -3,10 +3,8 @@
 import argparse
 import getpass
 import math
-import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 import msgspec
@@ -14,6 +12,7 @@ import msgspec
 from loopwatch_core import config
 from loopwatch_core.config import Settings, seconds
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.settings import read_settings
 
 if TYPE_CHECKING:
     from loopwatch_processor.store.store import Store
@@ -26,15 +25,9 @@ def add_config_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def load_settings(args: argparse.Namespace) -> Settings:
-    """A flag that has a setting's name sets it."""
+    """The settings for a command. A flag that has a setting's name sets it."""
     flags = {name: value for name, value in vars(args).items() if name in Settings.__struct_fields__}
-    named = args.config or os.environ.get(config.CONFIG_VARIABLE)
-    path = Path(named or config.DEFAULT_CONFIG).expanduser()
-    try:
-        file = (str(path), path.read_bytes()) if named or path.is_file() else None
-    except OSError as error:
-        raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from error
-    return config.resolve(flags, os.environ, file, config.refuse)
+    return read_settings(flags, args.config)
 
 
 Handler = Callable[[argparse.Namespace], int]
@@ -139,7 +132,7 @@ def signer(given: str | None) -> str:
 
 
 def open_store(args: argparse.Namespace) -> "Store":
-    from loopwatch_processor.store.store import Store
+    from loopwatch_processor.store.store import Store  # SQLAlchemy, which commands without a store do not load
 
     return Store.open(load_settings(args))
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loopwatch_core.config import Settings
 from loopwatch_core.shared.policies import label
@@ -23,17 +23,22 @@ from loopwatch_processor.cli.options import (
     signer,
 )
 from loopwatch_processor.common.terminal import plain
+from loopwatch_processor.learning.policies import render
+from loopwatch_processor.learning.policies.canaries import standings
+from loopwatch_processor.learning.policies.model import PolicyChange
+from loopwatch_processor.learning.policies.operations import (
+    PolicyOperations,
+    Reference,
+    find_answered,
+    value_of_file,
+    value_of_text,
+)
+from loopwatch_processor.store.store import Store
 
-if TYPE_CHECKING:
-    from loopwatch_processor.learning.policies.model import PolicyChange
-    from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
-
-_Action = Callable[[argparse.Namespace, "PolicyOperations", Settings], None]
+_Action = Callable[[argparse.Namespace, PolicyOperations, Settings], None]
 
 
-def add_parser(commands: Commands) -> None:
-    about = "version a prompt or a setting, try it on a canary, promote it or roll it back"
-    parser = add_command(commands, "policy", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = add_actions(parser)
 
     add = _action(actions, "add", "store a new version; no agent gets it yet", _add, "NAME", is_change=True)
@@ -81,8 +86,6 @@ def _action(
 
 
 def _run(act: _Action, args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.policies.operations import PolicyOperations
-    from loopwatch_processor.store.store import Store
 
     settings = load_settings(args)
     with Store.open(settings) as store:
@@ -90,13 +93,10 @@ def _run(act: _Action, args: argparse.Namespace) -> int:
     return 0
 
 
-def _add(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import operations as answers
-    from loopwatch_processor.learning.policies import operations as values
-    from loopwatch_processor.learning.policies import render
+def _add(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
 
-    value = values.of_text(args.value, args.is_json) if args.file is None else values.of_file(args.file, args.is_json)
-    answered = None if args.answers is None else answers.find(operations.records.database, args.answers)
+    value = value_of_text(args.value, args.is_json) if args.file is None else value_of_file(args.file, args.is_json)
+    answered = None if args.answers is None else find_answered(operations.records.database, args.answers)
     version = operations.add(_reference(args), value, signer(args.by), args.reason, answered)
     name, place = label(version.name, version.number), plain(f"{version.service} ({version.environment})")
     if args.format == "json":
@@ -107,22 +107,21 @@ def _add(args: argparse.Namespace, operations: "PolicyOperations", _settings: Se
         print(f"The store holds no run of {place}; check --service and --environment.", file=sys.stderr)
 
 
-def _canary(args: argparse.Namespace, operations: "PolicyOperations", settings: Settings) -> None:
+def _canary(args: argparse.Namespace, operations: PolicyOperations, settings: Settings) -> None:
     share = settings.canary_share if args.share is None else args.share
     lasting = settings.canary_time if args.lasting is None else args.lasting
     _report(args, operations, operations.canary(_reference(args), share, lasting, signer(args.by), args.reason))
 
 
-def _promote(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
+def _promote(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
     _report(args, operations, operations.promote(_reference(args), signer(args.by), args.reason, args.override))
 
 
-def _rollback(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
+def _rollback(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
     _report(args, operations, operations.rollback(_reference(args), signer(args.by), args.reason))
 
 
-def _report(args: argparse.Namespace, operations: "PolicyOperations", changes: "Sequence[PolicyChange]") -> None:
-    from loopwatch_processor.learning.policies import render
+def _report(args: argparse.Namespace, operations: PolicyOperations, changes: Sequence[PolicyChange]) -> None:
 
     if args.format == "json":
         print_json(list(map(render.change_json, changes)))
@@ -133,8 +132,7 @@ def _report(args: argparse.Namespace, operations: "PolicyOperations", changes: "
     print(render.state_line(operations.state(changes[0].target)))
 
 
-def _history(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import render
+def _history(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
 
     changes = operations.records.history(args.limit, 0, **_filters(args))
     if args.format == "json":
@@ -143,9 +141,7 @@ def _history(args: argparse.Namespace, operations: "PolicyOperations", _settings
         print(*render.history_lines(changes), sep="\n")
 
 
-def _list(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import render
-    from loopwatch_processor.learning.policies.canaries import standings
+def _list(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
 
     wanted = _filters(args)
     found = standings(operations.records, wanted.get("name"), wanted["service"], wanted["environment"])
@@ -155,8 +151,7 @@ def _list(args: argparse.Namespace, operations: "PolicyOperations", _settings: S
         print(*render.standing_lines(found), sep="\n")
 
 
-def _show(args: argparse.Namespace, operations: "PolicyOperations", _settings: Settings) -> None:
-    from loopwatch_processor.learning.policies import render
+def _show(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
 
     version = operations.version(_reference(args))
     if args.format == "json":
@@ -167,8 +162,7 @@ def _show(args: argparse.Namespace, operations: "PolicyOperations", _settings: S
         sys.stdout.buffer.write(version.value.encode() + b"\n")  # `add --file` reads it back as it was
 
 
-def _reference(args: argparse.Namespace) -> "Reference":
-    from loopwatch_processor.learning.policies.operations import Reference
+def _reference(args: argparse.Namespace) -> Reference:
 
     return Reference.parse(args.reference, args.only_service, args.only_environment)
 

@@ -3,13 +3,10 @@
 import argparse
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
-    Commands,
     add_actions,
-    add_command,
     add_filters,
     add_paging_flags,
     add_signature_flags,
@@ -20,18 +17,16 @@ from loopwatch_processor.cli.options import (
     signer,
     tell_of_more,
 )
+from loopwatch_processor.report.stored_text import decision_line, review_details, reviews_table, rules_table
+from loopwatch_processor.store import as_json
+from loopwatch_processor.store.rows import Decision, Review
+from loopwatch_processor.store.store import Store
 
-if TYPE_CHECKING:
-    from loopwatch_processor.store.rows import Decision, Review
-    from loopwatch_processor.store.store import Store
-
-_DECISIONS: "dict[str, Decision]" = {"release": "released", "confirm": "confirmed"}
+_DECISIONS: dict[str, Decision] = {"release": "released", "confirm": "confirmed"}
 _STATES = ("pending", "released", "confirmed", "expected")
 
 
-def add_parser(commands: Commands) -> None:
-    about = "review what guardrails blocked, and runs that completed despite a surprise"
-    parser = add_command(commands, "quarantine", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_flags(parser)
     _add_list_flags(parser)
     parser.set_defaults(handler=_list)
@@ -61,8 +56,6 @@ def _add_list_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.stored_text import reviews_table, rules_table
-    from loopwatch_processor.store import as_json
 
     wanted = {"kind": args.kind, "rule": args.rule}
     wanted |= {"service": args.only_service, "conversation": args.only_conversation}
@@ -80,8 +73,6 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _rules(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.stored_text import rules_table
-    from loopwatch_processor.store import as_json
 
     with open_store(args) as store:
         records = store.reviews.rules()
@@ -93,8 +84,6 @@ def _rules(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.stored_text import review_details
-    from loopwatch_processor.store import as_json
 
     with open_store(args) as store:
         items = _items(store, args.ids)
@@ -106,8 +95,6 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _decide(args: argparse.Namespace) -> int:
-    from loopwatch_processor.report.stored_text import decision_line
-    from loopwatch_processor.store import as_json
 
     by, decision = signer(args.by), _DECISIONS[args.action]
     with open_store(args) as store:
@@ -124,7 +111,7 @@ def _decide(args: argparse.Namespace) -> int:
     return 0
 
 
-def _items(store: "Store", ids: list[str]) -> "list[Review]":
+def _items(store: Store, ids: list[str]) -> list[Review]:
     items = {}
     for given in (word for text in ids for word in text.replace(",", " ").split() or [text]):
         if (item := store.reviews.get(given)) is None:

@@ -6,18 +6,19 @@ import time
 from contextlib import nullcontext
 
 from loopwatch_processor.cli.options import (
-    Commands,
-    add_command,
     add_filters,
     add_store_flags,
     load_settings,
     print_json,
 )
+from loopwatch_processor.learning.llm import Llm
+from loopwatch_processor.learning.reflect import render
+from loopwatch_processor.learning.reflect.reflection import reflect
+from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.store import Store
 
 
-def add_parser(commands: Commands) -> None:
-    about = "turn repeated failures into ranked proposals; it applies none"
-    parser = add_command(commands, "reflect", about)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_store_flags(parser, "markdown")
     add_filters(parser, "service", "environment")
     add = parser.add_argument
@@ -29,11 +30,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def _reflect(args: argparse.Namespace) -> int:
-    from loopwatch_processor.learning.llm import Llm
-    from loopwatch_processor.learning.reflect import render
-    from loopwatch_processor.learning.reflect.reflection import reflect
-    from loopwatch_processor.store.rows import Filter
-    from loopwatch_processor.store.store import Store
 
     settings = load_settings(args)
     wanted = Filter(service=args.only_service, environment=args.only_environment)

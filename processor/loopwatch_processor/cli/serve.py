@@ -6,15 +6,14 @@ import os
 import signal
 
 from loopwatch_core.config import Settings
-from loopwatch_processor.cli.options import Commands, add_config_flag, load_settings
+from loopwatch_processor.cli.options import add_config_flag, load_settings
 from loopwatch_processor.common.logs import set_up_logging
 
 log = logging.getLogger("loopwatch")
 
 
-def add_parser(commands: Commands) -> None:
-    about = "receive OTLP spans, judge them and serve metrics"
-    parser = commands.add_parser("serve", help=about, description=f"Run the processor: {about}.")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Run the processor: receive OTLP spans, judge them and serve metrics."
     default, add = Settings(), parser.add_argument
     add("--grpc", metavar="H:P", help=f"OTLP/gRPC address (default: {default.grpc})")
     add("--http", metavar="H:P", help=f"OTLP/HTTP address (default: {default.http})")
@@ -57,6 +56,7 @@ def _serve(args: argparse.Namespace) -> int:
     settings = load_settings(args)
     set_up_logging(settings)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its errors ourselves, in plainer words
+    # gRPC reads that variable as it loads.
     from loopwatch_processor.serve.heap import Heap
     from loopwatch_processor.serve.processor import Processor
 

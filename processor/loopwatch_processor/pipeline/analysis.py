@@ -15,8 +15,11 @@ from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.pipeline import Pipeline, Sink
 from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.pipeline.tally import Tally
-from loopwatch_processor.report.as_text import NO_AGENT_SPANS
 
+NO_AGENT_SPANS: Final = (
+    "no agent spans: none describes an agent, a model call or a tool in a convention that loopwatch reads "
+    "(OpenTelemetry GenAI, OpenInference, OpenLLMetry, Langfuse, MCP or probes)"
+)
 _PROBLEMS_SHOWN: Final = 20
 _AT_A_LIMIT: Final = {
     "attribute_size": "attribute(s) were over the limit of size, and were judged by their two ends",
@@ -29,7 +32,7 @@ OnBatch = Callable[[Batch], None]
 
 
 def analyze(paths: Sequence[str], rules: Rules, sinks: Sequence[Sink] = (), on_batch: OnBatch | None = None) -> Tally:
-    """`on_batch` gets each batch after the pipeline."""
+    """The tally of the traces in these files and folders. `on_batch` gets each batch after the pipeline."""
     return _Analysis(rules, sinks, on_batch).run(paths)
 
 

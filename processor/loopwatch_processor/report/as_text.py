@@ -10,6 +10,7 @@ from loopwatch_processor.common.codes import finding_type, title
 from loopwatch_processor.common.health import Figure
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.pipeline.analysis import NO_AGENT_SPANS
 from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.savings import savings
 
@@ -18,11 +19,6 @@ _NAME = 32
 _PLACES_SHOWN = 5
 _FINDINGS_SHOWN = 3
 _BROKEN = ("stripped", "misrouted", "dropped", "lost")
-
-NO_AGENT_SPANS = (
-    "no agent spans: none describes an agent, a model call or a tool in a convention that loopwatch reads "
-    "(OpenTelemetry GenAI, OpenInference, OpenLLMetry, Langfuse, MCP or probes)"
-)
 
 
 def text_report(tally: Tally) -> str:

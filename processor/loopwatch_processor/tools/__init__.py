@@ -1,1 +1,1 @@
-"""The commands that run a program: doctor, drill and demo."""
+"""The tools that run a program: the launcher, the doctor, drills and the demo."""

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from loopwatch_processor.cli import build_parser, main
-from loopwatch_processor.pipeline import analysis
 from tests.support.spans import ERROR, json_line, run
 
 
@@ -39,8 +38,20 @@ def test_no_flag_can_be_abbreviated(words):
     assert exited.value.code == 2
 
 
+@pytest.mark.parametrize(("words", "modules"), [("--help", []), ("run -- ./gate gate", ["run"])])
+def test_only_the_chosen_command_is_loaded(words, modules):
+    script = (
+        "import atexit, sys; from loopwatch_processor.cli import main\n"
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *words.split()], capture_output=True, text=True)
+    loaded = done.stdout.splitlines()[-1].split()
+    assert [name.rpartition(".")[2] for name in loaded if name.startswith("loopwatch_processor.cli.")] == modules
+    assert not {"grpc", "sqlalchemy", "jinja2"} & set(loaded)
+
+
 def test_a_bug_does_not_pass_for_a_check_that_failed(traces, monkeypatch, capsys):
-    monkeypatch.setattr(analysis, "analyze", lambda *_: 1 / 0)
+    monkeypatch.setattr("loopwatch_processor.cli.analyze.analyze", lambda *_: 1 / 0)
     assert main(["analyze", traces, "--fail-on", "FDB-009"]) == 70
     assert "ZeroDivisionError" in capsys.readouterr().err
 

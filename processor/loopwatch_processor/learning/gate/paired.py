@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from importlib.util import find_spec
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 ALPHA: Final = 0.05
@@ -56,7 +55,7 @@ def _doubt(error: float, count: int) -> float:
 
 
 def _heads(at_least: int, tosses: int) -> float:
-    return incomplete_beta()(at_least, tosses - at_least + 1, 0.5) if at_least else 1.0
+    return _incomplete_beta(at_least, tosses - at_least + 1, 0.5) if at_least else 1.0
 
 
 def _flipped(moved: Sequence[int]) -> tuple[float, float]:
@@ -75,7 +74,7 @@ def _flipped(moved: Sequence[int]) -> tuple[float, float]:
 
 
 def _t_tail(t: float, freedom: int) -> float:
-    tail = incomplete_beta()(freedom / 2, 0.5, freedom / (freedom + t * t)) / 2
+    tail = _incomplete_beta(freedom / 2, 0.5, freedom / (freedom + t * t)) / 2
     return tail if t > 0 else 1 - tail
 
 
@@ -88,22 +87,15 @@ def _t_critical(freedom: int) -> float:
     return high
 
 
-@cache
-def incomplete_beta() -> Callable[[float, float, float], float]:
-    """The binomial's tail and Student's are both this function. SciPy's is used where it is installed."""
-    if find_spec("scipy") is None:
-        return own_incomplete_beta
-    from scipy.special import betainc
+def _incomplete_beta(a: float, b: float, x: float) -> float:
+    """The regularized incomplete beta function, which gives both the binomial's tail and Student's.
 
-    return lambda a, b, x: float(betainc(a, b, x))
-
-
-def own_incomplete_beta(a: float, b: float, x: float) -> float:
-    """By its continued fraction (DLMF 8.17.22), with Lentz's method."""
+    It is computed by its continued fraction (DLMF 8.17.22), with Lentz's method. The tests compare it with SciPy.
+    """
     if not 0 < x < 1:
         return float(x >= 1)
     if x > (a + 1) / (a + b + 2) + 1e-12:
-        return 1 - own_incomplete_beta(b, a, 1 - x)  # which converges fast
+        return 1 - _incomplete_beta(b, a, 1 - x)  # which converges fast
     fraction, above, below = 1.0, 1.0, 0.0
     for step in range(1, 100_000):
         m = step // 2

@@ -39,7 +39,7 @@ class Value(NamedTuple):
     is_json: bool = False
 
 
-def of_text(text: str, is_json: bool) -> Value:
+def value_of_text(text: str, is_json: bool) -> Value:
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise UsageError("The value is not text: it holds a NUL, or bytes that are not UTF-8.")
     if len(text.encode()) > MOST_BYTES:
@@ -52,7 +52,7 @@ def of_text(text: str, is_json: bool) -> Value:
     return Value(text, is_json)
 
 
-def of_file(path: str, is_json: bool) -> Value:
+def value_of_file(path: str, is_json: bool) -> Value:
     """`-` is standard input. How an editor marks the encoding and ends lines is no part of a prompt."""
     try:
         with sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb") as file:
@@ -66,7 +66,7 @@ def of_file(path: str, is_json: bool) -> Value:
     if not text.strip():
         raise UsageError(f"{path} is empty. For an empty value, write --value ''.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
-    return of_text(text, is_json or path.lower().endswith(".json"))
+    return value_of_text(text, is_json or path.lower().endswith(".json"))
 
 
 def _finite(text: str) -> float:
@@ -83,7 +83,7 @@ class Answered(NamedTuple):
     signal_at: int
 
 
-def find(database: Database, given: str) -> Answered:
+def find_answered(database: Database, given: str) -> Answered:
     """By the id of a proposal or of a trace, or by the start of one."""
     digits = given.strip().lower()
     if not (4 <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef")):

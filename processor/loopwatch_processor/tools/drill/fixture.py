@@ -1,6 +1,5 @@
 """A drill inside a test."""
 
-import argparse
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,9 +10,8 @@ import pytest
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import load_settings
-from loopwatch_processor.tools.drill import program
-from loopwatch_processor.tools.drill import render as report
+from loopwatch_processor.common.settings import read_settings
+from loopwatch_processor.tools.drill import program, render
 from loopwatch_processor.tools.drill.program import live_folder, read_events
 from loopwatch_processor.tools.drill.results import REQUIREMENTS, DrillResult, Ending, fault_of, judge
 
@@ -36,7 +34,7 @@ class Drill:
         if require is not None and require not in REQUIREMENTS:
             raise UsageError(f"`require` is one of {', '.join(REQUIREMENTS)}, or None; it cannot be {require!r}.")
         self._fault, self._requirement = fault_of(fault, target, reason, rule), require
-        self._rules: Rules = load_settings(argparse.Namespace(config=None)).rules
+        self._rules: Rules = read_settings({}).rules
         self.result: dict[str, Any] = {}
 
     def run(self, command: Sequence[str | os.PathLike[str]], *, timeout: float = 300.0) -> dict[str, Any]:
@@ -67,6 +65,6 @@ class Drill:
 
     def _check(self, result: DrillResult, may_fail: bool = True) -> None:
         __tracebackhide__ = True
-        self.result = report.as_object(result)
+        self.result = render.as_object(result)
         if may_fail and self._requirement is not None and not result.meets(self._requirement):
-            pytest.fail(f"The drill requires `{self._requirement}`.\n{report.as_text([result])}", pytrace=False)
+            pytest.fail(f"The drill requires `{self._requirement}`.\n{render.as_text([result])}", pytrace=False)

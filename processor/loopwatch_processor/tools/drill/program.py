@@ -21,8 +21,8 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.drill import EVENTS, FOLDER_VARIABLE, PLAN, Event, Fault
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.cli.run import find_program, instrumented_environment
 from loopwatch_processor.tools.drill.results import DrillResult, Ending, judge
+from loopwatch_processor.tools.launcher import find_program, instrumented_environment
 
 log = logging.getLogger(__name__)
 

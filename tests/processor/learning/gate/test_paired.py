@@ -2,26 +2,14 @@ import random
 
 import pytest
 
-from loopwatch_processor.learning.gate import paired as module
 from loopwatch_processor.learning.gate.paired import cases_needed, paired
 from loopwatch_processor.learning.results.model import spread
 
 stats = pytest.importorskip("scipy.stats")
 
 
-@pytest.fixture(params=["scipy", "standard library"])
-def either(request, monkeypatch):
-    if request.param != "scipy":
-        monkeypatch.setattr(module, "find_spec", lambda name: None)
-    module.incomplete_beta.cache_clear()
-    module._t_critical.cache_clear()
-    assert (module.incomplete_beta() is module.own_incomplete_beta) == (request.param != "scipy")
-    yield
-    module.incomplete_beta.cache_clear()
-
-
 @pytest.mark.parametrize(("better", "worse"), [(4, 0), (5, 0), (1, 1), (0, 9), (30, 10), (20, 20), (50_300, 49_700)])
-def test_pass_or_fail_gets_the_exact_sign_test(either, better, worse):
+def test_pass_or_fail_gets_the_exact_sign_test(better, worse):
     test = paired([1] * better + [-1] * worse + [0] * 50)
     for p, alternative in ((test.p_gain, "greater"), (test.p_loss, "less")):
         assert p == pytest.approx(stats.binomtest(better, better + worse, alternative=alternative).pvalue, rel=1e-8)
@@ -29,7 +17,7 @@ def test_pass_or_fail_gets_the_exact_sign_test(either, better, worse):
 
 @pytest.mark.parametrize("count", [17, 200, 5000])
 @pytest.mark.parametrize("shift", [-0.05, 0, 0.02])
-def test_many_graded_changes_get_the_t_test(either, count, shift):
+def test_many_graded_changes_get_the_t_test(count, shift):
     draw = random.Random(count)
     changes = [draw.gauss(shift, 0.2) for _ in range(count)]
     correction = min(map(abs, changes)) / count
@@ -50,7 +38,7 @@ def test_rounding_is_no_change():
 
 
 @pytest.mark.parametrize("margin", [0.02, 0.05, 0.1])
-def test_the_advised_number_of_cases_is_the_least_that_will_do(either, margin):
+def test_the_advised_number_of_cases_is_the_least_that_will_do(margin):
     needed = cases_needed(margin)
     assert paired([0] * (needed - 1)).at_least <= -margin < paired([0] * needed).at_least
 

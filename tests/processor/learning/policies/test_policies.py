@@ -255,7 +255,7 @@ def test_a_change_that_was_never_shown_to_help_is_flagged_when_it_expires(shop, 
 def test_the_loop_latency_runs_from_the_signal_to_the_promotion(shop):
     spans = run(ERROR)
     store_of([batch(spans)], shop.database)
-    answered = operations.find(shop.database, spans[0].trace_id.hex().upper())
+    answered = operations.find_answered(shop.database, spans[0].trace_id.hex().upper())
     shop.operations.add(Reference("prompt"), Value("better"), "dev", "why", answered)
     assert shop.metric("loop_latency_seconds") == {}
     shop.wait(DAY)
