@@ -1,6 +1,5 @@
 """Reads one setting's value as people write it, or says what is wrong with it."""
 
-import difflib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, Final, get_args, get_type_hints
@@ -10,6 +9,7 @@ from msgspec import Struct
 
 from loopwatch_core.config.schema import Bytes, Period, Seconds, Settings, Share
 from loopwatch_core.config.tool_rules import ToolRule, names_in
+from loopwatch_core.errors import did_you_mean
 from loopwatch_core.vocabulary import Reason
 
 _TYPES: Final = get_type_hints(Settings, include_extras=True)
@@ -31,11 +31,11 @@ _SIZE: Final = re.compile(r"(\d+(?:\.\d*)?) ?([kmgt]?)(?:i?b)?")
 
 
 def unknown(key: str, known: tuple[str, ...], prefix: str = "") -> str:
-    shared = len(prefix)
-    nearest = difflib.get_close_matches(key[shared:].lower(), [name[shared:].lower() for name in known], 1, 0.5)
-    if not nearest:
-        return f"unknown setting {key}; the settings are {', '.join(known)}"
-    return f"unknown setting {key}; did you mean {prefix + nearest[0].upper() if shared else nearest[0]}?"
+    """The message for a setting that does not exist. A variable's `prefix` does not count towards a likeness."""
+    hint = did_you_mean(key[len(prefix) :], [name[len(prefix) :] for name in known], cutoff=0.5)
+    return f"unknown setting {key}; " + (
+        hint.replace("mean ", f"mean {prefix}") or f"the settings are {', '.join(known)}"
+    )
 
 
 def convert(name: str, value: Any, complain: Callable[[str], None]) -> Any:
@@ -82,7 +82,7 @@ def _words_of(declared: object) -> list[str]:
 
 
 def seconds(duration: object) -> float:
-    """Raises ValueError."""
+    """A duration in seconds, from text such as `500ms` or `10m`. Raises ValueError."""
     return _measure(duration, _DURATION, _SECONDS, "a duration such as 500ms, 15s or 10m")
 
 
@@ -90,21 +90,26 @@ def _size(size: object) -> int:
     return int(_measure(size, _SIZE, _BYTES, "a size such as 512MB or 2GB"))
 
 
-def _share(share: object) -> float:
-    written = str(share).strip().replace(",", ".")
+def share(value: object, bare_percent: bool = False) -> float:
+    """A share, from `0.2` or `20%`, and with `bare_percent` from `20` too. Raises ValueError."""
+    written = str(value).strip().replace(",", ".")
     try:
-        number = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+        number = float(written.removesuffix("%"))
     except ValueError:
         number = 0.0
+    if written.endswith("%") or (bare_percent and number > 1):
+        number /= 100
+    elif bare_percent and number == 1:
+        raise ValueError(f"{value!r} could be 1% or all: write it with a %")
     if not 0 < number <= 1:
-        raise ValueError(f"{share!r} is not a share above 0 and up to 1, such as 0.8 or 80%")
+        raise ValueError(f"{value!r} is not a share above 0 and up to 1, such as 0.8 or 80%")
     return number
 
 
 _MEASURED: Final[dict[str, Callable[[object], float]]] = {
     **dict.fromkeys(_of_type(Seconds, Period), seconds),
     **dict.fromkeys(_of_type(Bytes, Bytes | None), _size),
-    **dict.fromkeys(_of_type(Share, Share | None), _share),
+    **dict.fromkeys(_of_type(Share, Share | None), share),
 }
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from loopwatch_core.config import Settings
+from loopwatch_core.config.values import share
 from loopwatch_core.shared.policies import label
 from loopwatch_processor.cli.options import (
     Commands,
@@ -18,7 +19,6 @@ from loopwatch_processor.cli.options import (
     add_store_flags,
     duration,
     load_settings,
-    number,
     print_json,
     signer,
 )
@@ -174,7 +174,7 @@ def _filters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _share(text: str) -> float:
-    """20%, 20 or 0.2."""
-    if (given := number(text)) == 1 and "%" not in text:
-        raise argparse.ArgumentTypeError(f"{text!r} could be 1% or all: write it with a %")
-    return given / 100 if "%" in text or given > 1 else given
+    try:
+        return share(text, bare_percent=True)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 
 from sqlalchemy import and_, or_, update
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.schema import chores
 
@@ -37,7 +38,7 @@ class Scheduler:
         self.stopping = threading.Event()
         self._database, self._replica, self._clock = database, replica, clock
         self._threads: list[threading.Thread] = []
-        self._warned_at: dict[str, float] = {}
+        self._warnings = WarningLimiter(_WARN_EVERY)
         self._took: dict[str, deque[float]] = defaultdict(lambda: deque([0.0] * _ROUNDS_WEIGHED, _ROUNDS_WEIGHED))
 
     def start(self, *listed: Job) -> None:
@@ -121,9 +122,8 @@ class Scheduler:
 
     def _report(self, chore: Job, error: Exception) -> None:
         self.errors += 1
-        if time.monotonic() - self._warned_at.get(chore.name, -_WARN_EVERY) < _WARN_EVERY:
+        if not self._warnings.allows(chore.name, now=time.monotonic()):
             return
-        self._warned_at[chore.name] = time.monotonic()
         if isinstance(error, StoreError):
             log.warning("%s has to wait. %s", chore.name, error)
         else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import secrets
 import threading
 import time
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.metrics import catalogue
@@ -67,7 +67,6 @@ def _explained(path: Path) -> Iterator[Path]:
 
 
 _RETRY_EVERY: Final = 1.0
-_WARN_EVERY: Final = 60.0
 _HAND_OVER_EVERY: Final = 0.5
 _SYNC_PATIENCE: Final = 10.0
 _SURVEY_EVERY: Final = 1.0
@@ -94,7 +93,7 @@ class Storage:
         self._rules: list[RuleRecord] = []
         self._size = 0
         self._handed_over = 0.0
-        self._warned_at = -math.inf
+        self._warnings = WarningLimiter(60)
         url = None if database.is_sqlite else KnownUrl(folder, settings.database_url or "", replica)
         if url is not None and url.has_worked:
             self._try_to_open()
@@ -162,8 +161,7 @@ class Storage:
         try:
             self._open()
         except StoreError as error:
-            if time.monotonic() - self._warned_at >= _WARN_EVERY:
-                self._warned_at = time.monotonic()
+            if self._warnings.allows(now=time.monotonic()):
                 log.error("%s Until it works again, spans wait in the journal and none is judged.", error)
 
     def _measure(self) -> None:

@@ -5,6 +5,7 @@ import threading
 import time
 from typing import Final
 
+from loopwatch_core.bounded import WarningLimiter, backoff
 from loopwatch_processor.store.database import Refused, StoreError
 from loopwatch_processor.store.row_batch import RowBatch
 from loopwatch_processor.store.writer import RowWriter
@@ -15,7 +16,6 @@ MAX_WAITING_ROWS: Final = 200_000
 MAX_WAITING_BYTES: Final = 128 << 20
 _GATHER_FOR: Final = 0.5  # seconds between two transactions
 _LONGEST_PAUSE: Final = 2.0
-_WARN_EVERY: Final = 60.0
 _NEVER_WRITTEN: Final = (Refused, OverflowError, UnicodeError)  # the drivers raise those two as they are
 
 
@@ -34,7 +34,7 @@ class WriteQueue:
         self._writing: RowBatch | None = None  # tried again as it is, since the failed commit may have gone through
         self._hurry = threading.Event()
         self._stopping = threading.Event()
-        self._warned_at = 0.0
+        self._warnings = WarningLimiter(60)
 
     @property
     def waiting_rows(self) -> int:
@@ -83,12 +83,11 @@ class WriteQueue:
 
     def _store(self, parcel: RowBatch) -> bool:
         """False if it was stopped first."""
-        pause = 0.1
+        pauses = backoff(0.1, _LONGEST_PAUSE)
         try:
             while not self._write(parcel):
-                if self._stopping.wait(pause):
+                if self._stopping.wait(next(pauses)):
                     return False
-                pause = min(2 * pause, _LONGEST_PAUSE)
         except _NEVER_WRITTEN as error:
             if pieces := list(parcel.pieces()):
                 return all(map(self._store, pieces))
@@ -104,8 +103,9 @@ class WriteQueue:
             raise
         except StoreError as error:
             self.errors += 1
-            if self.is_up or time.monotonic() - self._warned_at >= _WARN_EVERY:
-                self._warned_at = time.monotonic()
+            if self.is_up:
+                self._warnings.reset()
+            if self._warnings.allows(now=time.monotonic()):
                 log.error("%s Nothing is lost: spans wait in the journal until it works again.", error)
             self._announce(is_up=False)
             return False

@@ -1,11 +1,11 @@
 """Takes tool calls from spans as they arrive. The judge's thread adds, and the keeper's takes."""
 
 import logging
-import math
 from collections import deque
 from collections.abc import Callable
 from typing import Final
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.breakers.fleet.policy import ANSWERED, BreakerId
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Origin
@@ -60,7 +60,7 @@ class CallFeed:
         self._tools: dict[BreakerId, _Tool] = {}
         self._twins = Deduplicator()
         self._waiting: deque[BreakerCall] = deque()
-        self._warned_at = -math.inf
+        self._warnings = WarningLimiter(_WARN_EVERY)
 
     def on_arrival(self, trace_id: bytes, records: list[Record], received_at: float) -> None:
         """This runs for every span, so an ordinary good call costs one look-up and no call."""
@@ -159,8 +159,7 @@ class CallFeed:
             tally.is_simple = False
 
     def _warn_of_clock(self, record: Record, now: float) -> None:
-        if now - self._warned_at >= _WARN_EVERY:
-            self._warned_at = now
+        if self._warnings.allows(now=now):
             log.warning(
                 "spans of %s end %.0f s in the future, so fleet breakers ignore them; check both clocks",
                 plain(record.origin.service),

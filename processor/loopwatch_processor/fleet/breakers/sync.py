@@ -12,6 +12,7 @@ from functools import partial
 from itertools import islice
 from typing import Final
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.breakers.fleet.policy import BreakerId, BreakerPolicy
 from loopwatch_core.breakers.fleet.states import Breaker
 from loopwatch_core.breakers.fleet.windows import FRESH, Window, WindowTotals, add_up
@@ -124,7 +125,8 @@ class BreakerSync:
         self._clock = clock
         self._fingerprint: object = None
         self._saved_agents: Counter[Subscriber] = Counter()
-        self._shared_at = self._tidied_at = self._agents_saved_at = self._warned_at = -math.inf
+        self._shared_at = self._tidied_at = self._agents_saved_at = -math.inf
+        self._warnings = WarningLimiter(60)
 
     def sync(self, calls: list[BreakerCall], share: bool = False) -> None:
         """Raises StoreError, having counted the calls. `share` does now what is otherwise done each second."""
@@ -221,8 +223,7 @@ class BreakerSync:
                 allowed.append(name)
                 continue
             self.refused_trips += 1
-            if now - self._warned_at >= _TIDY_EVERY:
-                self._warned_at = now
+            if self._warnings.allows(now=now):
                 log.warning("too many fleet breakers are open, so %s stays closed", plain(str(name)))
         return allowed
 

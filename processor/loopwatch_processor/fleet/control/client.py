@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
-from urllib.parse import urlsplit
 
 import grpc
 
 from loopwatch_core.breakers.fleet.policy import BreakerId
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import Endpoint, parse_endpoint
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.transport.listen.sockets import ListenAddress
 from loopwatch_proto import control_pb2 as pb
@@ -24,7 +24,6 @@ def name_in(message: pb.BreakerId) -> BreakerId:
 
 
 TIMEOUT: Final = 15.0
-_PORTS: Final = {"": 4317, "grpc": 4317, "http": 4317, "grpcs": 443, "https": 443}
 _LOOPBACK: Final = ("localhost", "127.0.0.1", "::1")
 
 
@@ -36,49 +35,44 @@ class Client(NamedTuple):
 class ControlChannel(NamedTuple):
     channel: grpc.Channel
     metadata: tuple[tuple[str, str], ...]
-    address: ListenAddress
-    is_secure: bool
+    address: Endpoint
 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Client]:
     """A failed call raises UsageError."""
     endpoint, token = settings.control_endpoint or settings.endpoint, settings.admin_token or settings.token
-    channel, metadata, address, is_secure = open_channel(settings, endpoint, token)
+    channel, metadata, address = open_channel(settings, endpoint, token)
     with channel:
         try:
             yield Client(ControlStub(channel), metadata)
         except grpc.RpcError as error:
-            raise UsageError(_explained(error, address, is_secure)) from error
+            raise UsageError(_explained(error, address)) from error
 
 
 def open_channel(settings: Settings, endpoint: str | None, token: str | None) -> ControlChannel:
     """With no endpoint, to where `serve` listens with these settings."""
-    address, is_secure = _target(settings, endpoint)
+    address = _target(settings, endpoint)
     token = (token or "").strip()
     if not (token.isascii() and token.isprintable()):  # gRPC's own error would quote it
         raise UsageError("The token must be one line of printable ASCII.")
     options = [("grpc.enable_http_proxy", int(address.host not in _LOOPBACK)), ("grpc.max_receive_message_length", -1)]
-    if is_secure:
+    if address.tls:
         channel = grpc.secure_channel(str(address), grpc.ssl_channel_credentials(_trusted(settings)), options)
     else:
         channel = grpc.insecure_channel(str(address), options)
-    return ControlChannel(channel, (("authorization", f"Bearer {token}"),) if token else (), address, is_secure)
+    return ControlChannel(channel, (("authorization", f"Bearer {token}"),) if token else (), address)
 
 
-def _target(settings: Settings, endpoint: str | None) -> tuple[ListenAddress, bool]:
-    if not endpoint:
+def _target(settings: Settings, text: str | None) -> Endpoint:
+    if not text:
         host, port = ListenAddress.parse(settings.grpc)
-        return ListenAddress("localhost" if host in ("0.0.0.0", "::") else host, port), bool(settings.tls_cert)
-    wanted = "The endpoint must be HOST:PORT, or a grpc://, grpcs://, http:// or https:// URL."
+        return Endpoint("localhost" if host in ("0.0.0.0", "::") else host, port, bool(settings.tls_cert))
     try:
-        url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
-        if url.scheme not in _PORTS or not url.hostname or " " in url.hostname:
-            raise UsageError(wanted)
-        address = ListenAddress(url.hostname, url.port or _PORTS[url.scheme])
-    except ValueError:
-        raise UsageError(wanted) from None  # the cause could quote a password
-    return address, url.scheme in ("grpcs", "https") or (not url.scheme and bool(settings.tls_ca))
+        endpoint = parse_endpoint(text)
+    except ValueError:  # its message could quote a password
+        raise UsageError("The endpoint must be HOST:PORT, or a grpc://, grpcs://, http:// or https:// URL.") from None
+    return endpoint if "://" in text else endpoint._replace(tls=bool(settings.tls_ca))
 
 
 def _trusted(settings: Settings) -> bytes | None:
@@ -91,7 +85,7 @@ def _trusted(settings: Settings) -> bytes | None:
         raise UsageError(f"Cannot read {settings.tls_ca} (tls_ca): {error.strerror}.") from error
 
 
-def _explained(error: grpc.RpcError, address: ListenAddress, is_secure: bool) -> str:
+def _explained(error: grpc.RpcError, address: Endpoint) -> str:
     code, details = error.code().name, error.details() or ""
     if code in ("INVALID_ARGUMENT", "FAILED_PRECONDITION"):
         return details
@@ -103,8 +97,10 @@ def _explained(error: grpc.RpcError, address: ListenAddress, is_secure: bool) ->
         return f"{address} answers, but is no loopwatch processor. Give --endpoint the processor's own gRPC address."
     if code == "DEADLINE_EXCEEDED":
         return f"The processor at {address} did not answer within {TIMEOUT:g} s. A change may yet be made."
-    tls = "Does it use TLS, and does LOOPWATCH_TLS_CA name" if is_secure else "If it uses TLS, set LOOPWATCH_TLS_CA to"
+    tls = (
+        "Does it use TLS, and does LOOPWATCH_TLS_CA name" if address.tls else "If it uses TLS, set LOOPWATCH_TLS_CA to"
+    )
     return (
         f"Cannot reach a processor at {address} ({code}). Start `loopwatch serve`, or give --endpoint its gRPC "
-        f"address. {tls} its certificate's issuer{'?' if is_secure else '.'}"
+        f"address. {tls} its certificate's issuer{'?' if address.tls else '.'}"
     )

@@ -8,6 +8,7 @@ from typing import Final, Generic, TypeVar
 
 import grpc
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.breakers.fleet.policy import BreakerId, as_part
 from loopwatch_processor.common import limits
 from loopwatch_processor.fleet.breakers.operations import Status
@@ -107,7 +108,6 @@ VALID_FOR: Final = 10.0
 _MOST_SERVICES: Final = 16
 _MOST_TOOLS: Final = 1_000
 _FIRST_READ_SECONDS: Final = 2.0
-_WARN_EVERY: Final = 60.0
 
 
 class Streams:
@@ -123,7 +123,7 @@ class Streams:
         self._lock = threading.Lock()
         self._open: dict[threading.Event, grpc.ServicerContext] = {}
         self._is_closed = False
-        self._next_warning = 0.0
+        self._warnings = WarningLimiter(60)
         self._policies, self._lessons = policies, lessons
         self._subscribers: set[threading.Event] = set()
         for feed in (policies, lessons):
@@ -168,8 +168,7 @@ class Streams:
 
     def _refuse(self, context: grpc.ServicerContext) -> None:
         limits.hit("watchers")
-        if time.monotonic() >= self._next_warning:
-            self._next_warning = time.monotonic() + _WARN_EVERY
+        if self._warnings.allows(now=time.monotonic()):
             log.warning("%d agents watch this replica, so more get no fleet breakers; add a replica", self._limit)
         context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"it has its limit of {self._limit} watchers")
 

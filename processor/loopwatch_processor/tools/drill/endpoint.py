@@ -21,14 +21,14 @@ def check(settings: Settings) -> None:
 
 def send(settings: Settings, requests: Sequence[bytes]) -> None:
     """With the agent's token, as that is the one to be proved."""
-    channel, metadata, address, is_secure = client.open_channel(settings, settings.endpoint, settings.token)
+    channel, metadata, address = client.open_channel(settings, settings.endpoint, settings.token)
     with channel:
         export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_EXPORT)
         for at in range(0, len(requests), _SPANS_AT_ONCE):
             try:  # requests that are joined are one request
                 reply = export(b"".join(requests[at : at + _SPANS_AT_ONCE]), timeout=client.TIMEOUT, metadata=metadata)
             except grpc.RpcError as error:
-                raise UsageError(_explained(error, str(address), is_secure)) from error
+                raise UsageError(_explained(error, str(address), address.tls)) from error
             if rejected := ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans:
                 raise UsageError(f"The processor at {address} rejected {rejected} of the drill's spans.")
 

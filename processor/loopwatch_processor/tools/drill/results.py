@@ -1,13 +1,12 @@
 """The faults that a user can ask for, and what became of each, as the processor's own pipeline sees it."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct, field
 
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.errors import UsageError
+from loopwatch_core.errors import UsageError, did_you_mean
 from loopwatch_core.model.findings import rank
 from loopwatch_core.model.steps import Step
 from loopwatch_core.shared.drill import FAILURES, FAULT_NAMES, Event, Exported, Fault, FaultName, Injected, Met, Told
@@ -35,8 +34,8 @@ CODES: Final[dict[FaultName, str]] = {
 
 def fault_of(name: str, target: str = "", reason: str = "timeout", rule: str = "drill") -> Fault:
     if name not in FAULT_NAMES:
-        nearest = difflib.get_close_matches(name, FAULT_NAMES, 1)
-        hint = f" Did you mean {nearest[0]}?" if nearest else ""
+        hint = did_you_mean(name, FAULT_NAMES)
+        hint = hint and f" {hint.capitalize()}"
         raise UsageError(f"There is no fault {name!r}.{hint} The faults are: {', '.join(FAULT_NAMES)}.")
     if reason not in FAILURES:
         raise UsageError(f"A fault cannot have the reason {reason!r}. The reasons are: {', '.join(FAILURES)}.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Final
 
+from loopwatch_core.bounded import WarningLimiter, backoff
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.forward.splitting import count_items, halves, well_formed_parts
 from loopwatch_processor.transport.forward.target import Backend, SendStatus, Sent
@@ -18,7 +19,6 @@ from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 log = logging.getLogger(__name__)
 
 _RESULTS: Final = ("delivered", "refused", "dropped")
-_WARN_EVERY: Final = 60.0
 
 
 class ForwardCounters:
@@ -31,7 +31,7 @@ class ForwardCounters:
         self._backend = backend
         self._backlog_limit = backlog_limit
         self._lock = threading.Lock()
-        self._warned: dict[str, float] = {}
+        self._warnings = WarningLimiter(60)
 
     def delivered(self, kind: BatchKind, count: int) -> None:
         self._add(kind, "delivered", count)
@@ -62,7 +62,7 @@ class ForwardCounters:
         self._warn("retry", f"cannot forward to {self._backend}, so spans wait in the journal: {why}")
 
     def answered(self) -> None:
-        if self._warned.pop("retry", None) is not None:
+        if self._warnings.reset("retry"):
             log.info("forwarding to %s works again", self._backend)
 
     def _add(self, kind: BatchKind, result: str, count: int) -> None:
@@ -70,12 +70,8 @@ class ForwardCounters:
             self.items[_signal_of(kind), result] += count
 
     def _warn(self, topic: str, message: str) -> None:
-        now = time.monotonic()
-        with self._lock:
-            if topic in self._warned and now - self._warned[topic] < _WARN_EVERY:
-                return
-            self._warned[topic] = now
-        log.warning("%s", message)
+        if self._warnings.allows(topic, now=time.monotonic()):
+            log.warning("%s", message)
 
 
 def _signal_of(kind: BatchKind) -> str:
@@ -98,7 +94,7 @@ class RetryingSender:
         self._backend = backend
         self._ledger = ledger
         self._is_dropped = is_dropped
-        self._delay = _FIRST_DELAY
+        self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
         self._sending_since = math.inf
         self._last_send_was_bad = False
 
@@ -137,13 +133,13 @@ class RetryingSender:
         """None if it was given up: at a stop, or because it has been dropped meanwhile."""
         while (sent := self._attempt(batch)).status is SendStatus.RETRY:
             self._ledger.retrying(sent.message)
-            delay, self._delay = self._delay, min(2 * self._delay, _LONGEST_DELAY)
+            delay = next(self._delays)
             pause = min(sent.retry_after or delay * random.uniform(0.8, 1.2), _LONGEST_ASKED_DELAY)
             if self.abandoned.wait(pause) or self._is_dropped():
                 return None
             if self.draining.is_set() and delay >= _LONGEST_DELAY_WHILE_DRAINING:
                 return None
-        self._delay = _FIRST_DELAY
+        self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
         self._ledger.answered()
         return sent
 

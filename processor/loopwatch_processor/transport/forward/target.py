@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, Protocol
-from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, unquote_to_bytes
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from loopwatch_core.config.endpoints import authority, split_endpoint
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.otlp.batch import Batch
-from loopwatch_processor.transport.listen import ListenAddress
 
 TIMEOUT_SECONDS = 10.0
 
@@ -59,7 +59,7 @@ def delivered(response: bytes) -> Sent:
 
 _GRPC_PORT = 4317
 _HTTP_PORT = 4318
-_DEFAULT_PORTS = {"grpc": _GRPC_PORT, "grpcs": 443, "http": 80, "https": 443}
+_DEFAULT_PORTS = {"": None, "grpc": _GRPC_PORT, "grpcs": 443, "http": 80, "https": 443}
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+", re.ASCII)
 _HEADER_NAME = re.compile(r"[0-9a-z_.-]+")  # what both gRPC and HTTP allow
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -92,7 +92,7 @@ class ForwardTarget:
 
     @property
     def authority(self) -> str:
-        return str(ListenAddress(self.host, self.port))
+        return authority(self.host, self.port)
 
     def safe_to_log(self, sent: Sent) -> Sent:
         """Backends and client libraries quote what they were sent, tokens included."""
@@ -131,16 +131,14 @@ def _split(url: str) -> tuple[SplitResult, int]:
         "http://HOST:PORT or https://HOST:PORT, with special characters percent-encoded."
     )
     try:
-        parts = urlsplit(url if "://" in url else f"//{url}")
-        port = _DEFAULT_PORTS.get(parts.scheme) if parts.port is None else parts.port
+        endpoint, parts = split_endpoint(url, _DEFAULT_PORTS)
     except ValueError:
         raise bad_url from None
-    has_known_scheme = not parts.scheme or parts.scheme in _DEFAULT_PORTS
     # An "@" in the path is the end of a password with a "/" in it.
     is_encoded = re.fullmatch(r"[!-~]+", url) and "@" not in parts.path + parts.query + parts.fragment
-    if not (port and has_known_scheme and is_encoded and _HOST.fullmatch(parts.hostname or "")):
+    if not (is_encoded and _HOST.fullmatch(endpoint.host)):
         raise bad_url
-    return parts, port
+    return parts, endpoint.port
 
 
 def _choose_protocol(parts: SplitResult, port: int, asked: str | None) -> str | None:

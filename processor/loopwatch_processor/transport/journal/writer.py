@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.journal.directory import append_durably
 from loopwatch_processor.transport.journal.index import Index
@@ -18,8 +19,6 @@ from loopwatch_processor.transport.journal.records import encode_header, record_
 from loopwatch_processor.transport.journal.segment import FORMAT_VERSION, HEADER, MAGIC, Segment
 
 logger = logging.getLogger(__name__)
-
-_WARN_EVERY = 60.0
 
 
 class JournalFull(Exception):
@@ -42,7 +41,7 @@ class JournalWriter:
         self.needs_room = False
         self.objections: list[Callable[[], str | None]] = []
         self._reserve = reserve
-        self._next_disk_warning = 0.0
+        self._warnings = WarningLimiter(60)
         self._directory = directory
         self._index = index
         self._max_bytes = max_bytes
@@ -98,8 +97,7 @@ class JournalWriter:
             return None
         self._segment.sealed = True  # so that a commit can free it
         lack = f"the journal's disk is full, but for up to {self._reserve >> 20} MiB that are left to the store"
-        if time.monotonic() >= self._next_disk_warning:
-            self._next_disk_warning = time.monotonic() + _WARN_EVERY
+        if self._warnings.allows(now=time.monotonic()):
             logger.error("Senders are told to wait: %s. Free some space in %s.", lack, self._directory)
         return lack
 

@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from loopwatch_core.config.endpoints import authority
 from loopwatch_core.errors import UsageError
 
 _LOOPBACK = "127.0.0.1"
@@ -31,7 +32,7 @@ class ListenAddress(NamedTuple):
         return cls(match["ipv6"] or match["name"] or _LOOPBACK, int(match["port"]))
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return authority(self.host, self.port)
 
 
 logger = logging.getLogger(__name__)
