@@ -75,7 +75,7 @@ def instrument(instrumentor: str, endpoint: str) -> Callable[[], object]:
     if instrumentor == OURS_DIRECT:
         os.environ["LOOPWATCH_ENDPOINT"] = endpoint
         loopwatch.instrument()
-        return lambda: [backlog.flush(60) for backlog in session.active().outlets.backlogs]
+        return lambda: [backlog.flush(60) for backlog in session.active().router.backlogs]
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint, insecure=True), max_queue_size=65_536))
     trace.set_tracer_provider(provider)

@@ -1,6 +1,7 @@
 """Calls back once the program has imported one of some modules.
 
-wrapt has such hooks, but they cannot be taken back, and importing it would slow the start of every child process.
+wrapt has such hooks, but they cannot be taken back, and importing it takes 68 ms, in every child process.
+All of `import loopwatch` and `instrument()` takes 10 ms.
 """
 
 from __future__ import annotations

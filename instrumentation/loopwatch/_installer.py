@@ -5,10 +5,9 @@ from importlib import import_module
 from types import ModuleType
 
 from loopwatch import _faults, _versions
-from loopwatch._runtime import config, session
-from loopwatch._runtime.carrying import processes, threads
+from loopwatch._runtime import config, session, swallowed
 from loopwatch._runtime.patching.patches import Patches
-from loopwatch._runtime.steps import swallowed
+from loopwatch._runtime.propagation import propagate_to_processes, propagate_to_threads
 from loopwatch._watch import named
 from loopwatch.frameworks import ADAPTERS
 from loopwatch_core.config import Settings
@@ -21,12 +20,20 @@ def start(on_settings: Callable[[Settings], None]) -> Patches:
     global _patches
     if _patches is None:
         _patches = Patches()
-        session.enable(on_settings)
-        threads.carry_context(_patches)
-        processes.carry_context(_patches)
+        session.enable(on_settings, _find_observers)
+        propagate_to_threads(_patches)
+        propagate_to_processes(_patches)
         swallowed.watch(_patches)
-        config.watch_fleet_early()
+        config.subscribe_to_fleet_early()
     return _patches
+
+
+def _find_observers(settings: Settings) -> list[session.StepObserver]:
+    if (folder := config.drill_folder()) is None:
+        return []
+    from loopwatch._injection.injector import Injector  # it loads the SDK, which only a drill needs
+
+    return [Injector(folder, settings)]
 
 
 def watch(module: ModuleType, qualname: str, kind: str, patches: Patches) -> str | None:

@@ -1,4 +1,7 @@
-"""Whether the installed version of a framework is one that its adapter is made for."""
+"""Whether the installed version of a framework is one that its adapter is made for.
+
+`packaging` would save five lines here, and be one more import in the app.
+"""
 
 import re
 from functools import cache

@@ -6,7 +6,7 @@ from opentelemetry import trace
 
 import loopwatch
 from loopwatch import _faults
-from loopwatch._export import outlets
+from loopwatch._export import router
 from tests.frameworks.contract.offline import OFFLINE
 from tests.frameworks.contract.report import Report
 from tests.frameworks.model_server import ModelServer
@@ -30,7 +30,7 @@ def _isolated(monkeypatch, tmp_path):
     """Any fault of ours fails the test."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_faults, "strict", True)
-    monkeypatch.setattr(outlets, "EXIT_SECONDS", 30)  # a busy machine must not lose a test's spans
+    monkeypatch.setattr(router, "EXIT_SECONDS", 30)  # a busy machine must not lose a test's spans
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
     _faults.counts.clear()
     yield

@@ -14,7 +14,7 @@ import pytest
 
 import loopwatch
 from loopwatch._runtime import session
-from loopwatch._runtime.loops import waiting
+from loopwatch._runtime.steps import waiting_loops
 from tests.frameworks.contract import MODEL, require
 from tests.frameworks.contract.report import Report
 from tests.frameworks.contract.scenarios import ADMISSION, ANSWER, ASK, BAD, GOOD
@@ -191,14 +191,14 @@ def test_waiting_runs_are_bounded_and_end_when_idle(client, model_server, watch,
     def program():
         for _ in range(5):
             ask(client, [QUESTION])
-        loops = waiting.waiting_in(session.active())
+        loops = waiting_loops.waiting_in(session.active())
         counts = []
-        for idle in (0, waiting.IDLE_SECONDS):
+        for idle in (0, waiting_loops.IDLE_SECONDS):
             loops.end_idle(monotonic() + idle)
             counts.append((len(loops._loops), len(loops._by_call)))
         return counts
 
-    monkeypatch.setattr(waiting, "MAX_LOOPS", 2)
+    monkeypatch.setattr(waiting_loops, "MAX_LOOPS", 2)
     model_server.play([ASK])
     report = watch(program)
     assert report.result == [(2, 2), (0, 0)]
@@ -208,7 +208,7 @@ def test_waiting_runs_are_bounded_and_end_when_idle(client, model_server, watch,
 def test_structured_output_through_a_tool_does_not_wait(client, model_server, watch):
     def program():
         ask(client, [QUESTION], tool_choice={"type": "function", "function": {"name": "get_weather"}})
-        return len(waiting.waiting_in(session.active())._loops)
+        return len(waiting_loops.waiting_in(session.active())._loops)
 
     model_server.play([ASK])
     report = watch(program)
@@ -219,8 +219,8 @@ def test_a_waiting_run_is_sent_at_exit(model_server, receiver):
     model_server.play([ASK])
     program = f"""
 import loopwatch, openai
-from loopwatch._export import outlets
-outlets.EXIT_SECONDS = 30
+from loopwatch._export import router
+router.EXIT_SECONDS = 30
 loopwatch.instrument()
 client = openai.OpenAI(base_url={model_server.base_url!r}, api_key="none")
 client.chat.completions.create(model="scripted", messages={history()!r})

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import loopwatch
 import tests.support.langgraph_agents  # noqa: F401 (the runtime starts only once a framework is imported)
 from loopwatch import _faults
-from loopwatch._export import outlets
+from loopwatch._export import router
 from tests.instrumentation.receiver import Receiver
 
 
@@ -23,7 +23,7 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_faults, "strict", True)
-    monkeypatch.setattr(outlets, "EXIT_SECONDS", 30)  # a busy machine must not lose a test's spans
+    monkeypatch.setattr(router, "EXIT_SECONDS", 30)  # a busy machine must not lose a test's spans
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
     _faults.counts.clear()
     yield

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loopwatch._doctor.probe import check_destination
+from loopwatch._doctor.diagnosis import check_destination
 from loopwatch._export import channel
 from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._export.destination import Address
@@ -26,7 +26,7 @@ loopwatch.instrument()
 for _ in range(3):
     with loopwatch.agent("support"):
         loopwatch.signal("NO_RESULTS")
-    session.active().outlets.flush()
+    session.active().router.flush()
 print("answered")
 """
 
@@ -44,7 +44,7 @@ def processor(tmp_path, certificates):
 
 def run_agent(**settings):
     environment = {f"LOOPWATCH_{name.upper()}": value for name, value in settings.items()}
-    patient = "from loopwatch._export import outlets; outlets.EXIT_SECONDS = 30\n"
+    patient = "from loopwatch._export import router; router.EXIT_SECONDS = 30\n"
     done = subprocess.run(
         [sys.executable, "-c", patient + AGENT], env=clean_environment() | environment, capture_output=True, timeout=180
     )

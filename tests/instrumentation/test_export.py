@@ -13,7 +13,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import loopwatch
-from loopwatch._export import backlog, outlets
+from loopwatch._export import backlog, router
 from loopwatch._export.destination import Address, choose, parse_address
 from loopwatch._runtime import session
 from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
@@ -187,7 +187,7 @@ def test_a_dead_endpoint_warns_once_and_its_drops_are_counted(monkeypatch, caplo
 
 def test_an_endpoint_that_hangs_holds_up_neither_the_agent_nor_the_exit(exported, receiver, monkeypatch, caplog):
     monkeypatch.setattr(backlog, "CAPACITY", 4)
-    monkeypatch.setattr(outlets, "EXIT_SECONDS", 0.01)
+    monkeypatch.setattr(router, "EXIT_SECONDS", 0.01)
     receiver.answering.clear()
     for _ in range(3):
         run_agent()
@@ -213,7 +213,7 @@ def test_a_flush_sends_what_is_waiting_and_leaves_the_way_open(exported, receive
     monkeypatch.setattr(backlog, "_INTERVAL_SECONDS", 600)
     for sent in (1, 2):
         get_time.invoke({})
-        session.active().outlets.flush()
+        session.active().router.flush()
         assert len(receiver.spans) == sent
 
 
@@ -229,8 +229,8 @@ def test_getting_ready_for_a_fork_does_not_shut_grpc_down(exported, monkeypatch)
 
     monkeypatch.setattr(grpc, "insecure_channel", open_channel)
     get_time.invoke({})
-    session.active().outlets.flush()
-    (waiting,) = session.active().outlets.backlogs
+    session.active().router.flush()
+    (waiting,) = session.active().router.backlogs
     waiting.before_fork()
     waiting.after_fork_in_parent()
     assert [(each.unary_unary.called, each.close.called) for each in channels] == [(False, False), (True, True)]

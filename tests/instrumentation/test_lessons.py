@@ -11,7 +11,7 @@ from langchain.agents.middleware import dynamic_prompt
 from langchain_core.tools import tool
 
 import loopwatch
-from loopwatch._control import feeds
+from loopwatch._control import local_copy
 from loopwatch._manual import learned
 from loopwatch_core.config import Settings
 from loopwatch_core.shared.lessons import TASK_LIFE
@@ -105,7 +105,7 @@ def test_a_counter_of_the_users_is_used_and_may_be_broken():
 
 
 def test_a_silent_processor_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr(feeds.Feeds, "await_first", lambda *_: pytest.fail("it waited"))
+    monkeypatch.setattr(local_copy.Feeds, "await_first", lambda *_: pytest.fail("it waited"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         monkeypatch.setenv("LOOPWATCH_ENDPOINT", f"127.0.0.1:{listener.getsockname()[1]}")
         assert loopwatch.lessons("parcel") == ""

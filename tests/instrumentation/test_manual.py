@@ -9,13 +9,13 @@ import sys
 import pytest
 
 import loopwatch
-from loopwatch._runtime import PromptBuilder, begin_model
+from loopwatch._runtime import PromptRecorder, begin_model
 
 TIMED_OUT = {"status": "error", "message": "the station timed out"}
 
 
 def ask_model(*texts):
-    prompt = PromptBuilder()
+    prompt = PromptRecorder()
     for text in texts:
         prompt.prose(text, from_user=text is texts[-1])
     call = begin_model("scripted", prompt)

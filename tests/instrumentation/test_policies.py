@@ -8,9 +8,9 @@ import pytest
 from langchain_core.tools import tool
 
 import loopwatch
-from loopwatch._control import feeds
+from loopwatch._control import local_copy
 from loopwatch._runtime import session
-from loopwatch._runtime.runs import stamps
+from loopwatch._runtime.runs import policy_versions
 from loopwatch_core.config import Settings
 from loopwatch_core.shared.policies import gets_canary
 from loopwatch_processor.common.access import Access
@@ -64,8 +64,8 @@ class Control:
 @pytest.fixture(autouse=True)
 def _afresh(monkeypatch):
     monkeypatch.setenv("OTEL_SERVICE_NAME", "shop")
-    monkeypatch.setattr(feeds, "FIRST_WAIT", 60)  # for a busy machine
-    monkeypatch.setattr(stamps, "_readings", contextvars.ContextVar("readings", default=None))
+    monkeypatch.setattr(local_copy, "FIRST_WAIT", 60)  # for a busy machine
+    monkeypatch.setattr(policy_versions, "_readings", contextvars.ContextVar("readings", default=None))
 
 
 @pytest.fixture
@@ -201,11 +201,11 @@ def test_an_endpoint_that_knows_no_policies_gives_the_default(exported):
 
 
 def test_a_silent_processor_is_waited_for_only_once(monkeypatch):
-    monkeypatch.setattr(feeds, "FIRST_WAIT", 0.05)
+    monkeypatch.setattr(local_copy, "FIRST_WAIT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("LOOPWATCH_ENDPOINT", f"127.0.0.1:{silent.getsockname()[1]}")
         assert read() == "built in"
-        monkeypatch.setattr(feeds.Feeds, "await_first", lambda *_: pytest.fail("it waited again"))
+        monkeypatch.setattr(local_copy.Feeds, "await_first", lambda *_: pytest.fail("it waited again"))
         assert read() == "built in"
         loopwatch.uninstrument()
 

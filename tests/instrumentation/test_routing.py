@@ -16,7 +16,7 @@ from opentelemetry import context
 from opentelemetry.propagate import extract
 
 import loopwatch
-from loopwatch._runtime.carrying import remote
+from loopwatch._runtime import remote
 
 MISROUTED = "search found nothing in retriever: router had to hear of it, and writer got it instead"
 

@@ -168,7 +168,7 @@ def test_a_long_run_keeps_little_and_an_ended_one_nothing():
         if number % 2:  # the others are never ended
             call.returned(f"result {number}")
             call.end()
-    assert max(len(run.tracking.lineup.calls), len(run._readings), len(run.tracking.trails)) <= 128
+    assert max(len(run.tracking.start_order.calls), len(run._readings), len(run.tracking.trails)) <= 128
     agent.end()
     del agent, call
     assert count_steps() <= before

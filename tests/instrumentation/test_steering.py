@@ -11,7 +11,7 @@ from loopwatch._runtime import (
     CANNOT,
     ModelSteering,
     Patches,
-    PromptBuilder,
+    PromptRecorder,
     ToolSteering,
     begin_call,
     begin_model,
@@ -141,7 +141,7 @@ def test_only_text_that_was_pinned_counts_as_delivered(pinned, delivery, setting
             return "It is sunny."
 
     def begin():
-        prompt = PromptBuilder()
+        prompt = PromptRecorder()
         prompt.prose("When is high tide?", from_user=True)
         return begin_model("scripted", prompt)
 

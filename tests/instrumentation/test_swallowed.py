@@ -12,7 +12,7 @@ import pytest
 from langchain_core.tools import StructuredTool
 
 import loopwatch
-from loopwatch._runtime.steps import swallowed
+from loopwatch._runtime import swallowed
 
 monitored = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
 log = logging.getLogger("weather")

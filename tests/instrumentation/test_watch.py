@@ -11,7 +11,7 @@ from typing import get_args
 import pytest
 
 import loopwatch
-from loopwatch._manual.scopes import StepKind
+from loopwatch._manual.steps import StepKind
 from loopwatch._watch import watch_list
 from loopwatch_core.vocabulary import KINDS
 

@@ -1,4 +1,4 @@
-"""One Watch call, from its start to its end. Only the watcher's thread imports this."""
+"""One Watch call, from its start to its end. Only the subscriber's thread imports this."""
 
 import math
 import threading
@@ -9,8 +9,7 @@ from typing import Final
 import grpc
 
 from loopwatch import _faults
-from loopwatch._control.feeds import FEEDS, Feeds, Wish
-from loopwatch._control.local_copy import Claim, Entry, LocalCopy
+from loopwatch._control.local_copy import FEEDS, Entry, Feeds, LeaseRequest, LocalCopy, Subscription
 from loopwatch._export.channel import Endpoint
 from loopwatch._faults import log
 from loopwatch_core.breakers.fleet.policy import BreakerId
@@ -24,9 +23,13 @@ _LONGEST_NAP: Final = 1.0
 
 
 def watch_request(
-    services: frozenset[tuple[str, str]], rules: Rules, obeys_forced_open: bool, wishes: Sequence[Wish], project: str
+    services: frozenset[tuple[str, str]],
+    rules: Rules,
+    obeys_forced_open: bool,
+    subscriptions: Sequence[Subscription],
+    project: str,
 ) -> pb.WatchRequest:
-    feeds = {feed for feed, _ in wishes}
+    feeds = {feed for feed, _ in subscriptions}
     return pb.WatchRequest(
         services=[pb.Service(name=name, environment=environment) for name, environment in services],
         blocks=bool(rules.default.block),
@@ -48,7 +51,7 @@ class Connection:
         rules: Rules,
         wake: threading.Event,
         feeds: Feeds,
-        wishes: Sequence[Wish],
+        subscriptions: Sequence[Subscription],
     ) -> None:
         self.was_answered = False
         self.error: grpc.RpcError | None = None
@@ -56,7 +59,7 @@ class Connection:
         self._copy = copy
         self._rules = rules
         self._wake = wake
-        self._feeds, self._wishes = feeds, wishes
+        self._feeds, self._subscriptions = feeds, subscriptions
         self._has_ended = False
 
     def run(self, request: pb.WatchRequest, should_go_on: Callable[[], bool]) -> None:
@@ -86,7 +89,7 @@ class Connection:
                 for feed in FEEDS:
                     if message.HasField(feed):
                         self._feeds.items[feed] = tuple(getattr(message, feed).items)
-                self._feeds.stop_waiting(self._wishes)
+                self._feeds.stop_waiting(self._subscriptions)
                 self.was_answered = True
                 if changes:
                     self._wake.set()
@@ -106,8 +109,8 @@ class Connection:
         if copy.used:
             self._ask(stub, *copy.used.pop(0), used=True)
             return 0.0
-        copy.review_claims({breaker.tool for breaker in copy.entries if self._rules.for_tool(breaker.tool).block}, now)
-        due = min(copy.claims.copy().items(), key=lambda item: item[1].ask_at, default=None)
+        copy.review_leases({breaker.tool for breaker in copy.entries if self._rules.for_tool(breaker.tool).block}, now)
+        due = min(copy.leases.copy().items(), key=lambda item: item[1].ask_at, default=None)
         if due is None:
             return _LONGEST_NAP
         if due[1].ask_at > now:
@@ -115,12 +118,12 @@ class Connection:
         self._renew(stub, *due, now)
         return 0.0
 
-    def _renew(self, stub: ControlStub, breaker: BreakerId, claim: Claim, now: float) -> None:
-        claim.asked_at, claim.ask_at = now, math.inf
-        reply = self._ask(stub, breaker, claim.lease, used=False)
-        claim.granted = {claim.lease: now + reply.use_within} if reply.use_within else {}
+    def _renew(self, stub: ControlStub, breaker: BreakerId, wanted: LeaseRequest, now: float) -> None:
+        wanted.asked_at, wanted.ask_at = now, math.inf
+        reply = self._ask(stub, breaker, wanted.lease, used=False)
+        wanted.granted = {wanted.lease: now + reply.use_within} if reply.use_within else {}
         if reply.ask_again_in:
-            claim.ask_at = min(claim.ask_at, time.monotonic() + reply.ask_again_in)
+            wanted.ask_at = min(wanted.ask_at, time.monotonic() + reply.ask_again_in)
 
     def _ask(self, stub: ControlStub, breaker: BreakerId, lease: str, used: bool) -> pb.ProbeResponse:
         pace = self._copy.pace(breaker, time.monotonic())

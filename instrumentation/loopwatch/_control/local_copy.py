@@ -1,18 +1,20 @@
-"""The breakers that are not closed, as last heard, and this process's leases. Times are monotonic.
+"""What was last heard from the processor, and this process's leases. Times are monotonic.
 
-The app's threads read it while the watcher's write it. Each change is one assignment or one pop, so there is no lock
-for a call to wait on, or for a fork to inherit.
+The app's threads read it while the subscriber's write it. Each change is one assignment or one pop, so there is no
+lock for a call to wait on, or for a fork to inherit. Breakers expire; policies and lessons never do, as the last word
+beats none.
 """
 
 import math
 import os
+import time
 from collections.abc import Iterable
-from typing import Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from loopwatch_core.breakers.fleet.policy import BreakerId
 
 _REMEMBERED_CALLS: Final = 1024
-_MOST_CLAIMS: Final = 32
+_MOST_LEASES: Final = 32
 _ASK_AT_MOST_EVERY: Final = 0.5
 _LONGEST_HEAD_START: Final = 1.0
 
@@ -31,7 +33,7 @@ class Entry(NamedTuple):
     until: float
 
 
-class Claim:
+class LeaseRequest:
     """This process's wish to probe one breaker."""
 
     __slots__ = ("ask_at", "asked_at", "granted", "lease")
@@ -51,7 +53,7 @@ class LocalCopy:
 
     def start_afresh(self, now: float) -> None:
         """Leases are one process's own."""
-        self.claims: dict[BreakerId, Claim] = {}
+        self.leases: dict[BreakerId, LeaseRequest] = {}
         self.used: list[tuple[BreakerId, str]] = []  # leases of whose use the processor has yet to hear
         self._born = now
         self._calls: dict[BreakerId, tuple[float, float]] = {}  # the last, and the time between it and the one before
@@ -78,15 +80,17 @@ class LocalCopy:
         last, gap = self._calls.get(breaker, (self._born, 0.0))
         return max(gap, now - last)
 
-    def review_claims(self, blocked_tools: set[str], now: float) -> None:
+    def review_leases(self, blocked_tools: set[str], now: float) -> None:
         """Asks before the next call comes, or that one would be blocked. The busiest agents ask first."""
         half_open = {breaker for breaker, entry in self.entries.items() if entry.state == "half_open"}
-        for breaker in self.claims.copy().keys() - half_open:
-            self.claims.pop(breaker, None)
+        for breaker in self.leases.copy().keys() - half_open:
+            self.leases.pop(breaker, None)
         for breaker in half_open:
             is_of_interest = breaker.tool in blocked_tools and (not breaker.key or breaker in self._calls)
-            if is_of_interest and breaker not in self.claims and len(self.claims) < _MOST_CLAIMS:
-                self.claims.setdefault(breaker, Claim(now + min(self.pace(breaker, now) / 100, _LONGEST_HEAD_START)))
+            if is_of_interest and breaker not in self.leases and len(self.leases) < _MOST_LEASES:
+                self.leases.setdefault(
+                    breaker, LeaseRequest(now + min(self.pace(breaker, now) / 100, _LONGEST_HEAD_START))
+                )
 
     def _ruling(self, breaker: BreakerId, now: float) -> Entry | None:
         if now >= self.valid_until:
@@ -104,11 +108,42 @@ class LocalCopy:
         self._calls[breaker] = now, now - self._calls.get(breaker, (self._born,))[0]
 
     def _probe(self, breaker: BreakerId, now: float) -> Open | Probe:
-        claim = self.claims.get(breaker) or self.claims.setdefault(breaker, Claim(now))
-        lease = claim.lease
-        # Of several threads, one gets it. The claim is replaced, so that a renewal under way cannot grant it again.
-        if claim.granted.pop(lease, -math.inf) > now and self.claims.pop(breaker, None) is claim:
+        wanted = self.leases.get(breaker) or self.leases.setdefault(breaker, LeaseRequest(now))
+        lease = wanted.lease
+        # Of several threads, one gets it. It is replaced, so that a renewal under way cannot grant it again.
+        if wanted.granted.pop(lease, -math.inf) > now and self.leases.pop(breaker, None) is wanted:
             self.used.append((breaker, lease))
             return Probe(lease)
-        claim.ask_at = min(claim.ask_at, claim.asked_at + _ASK_AT_MOST_EVERY)
+        wanted.ask_at = min(wanted.ask_at, wanted.asked_at + _ASK_AT_MOST_EVERY)
         return Open(False, 0.0)
+
+
+FeedName = Literal["policies", "lessons"]
+Service = tuple[str, str]  # its name and environment
+Subscription = tuple[FeedName, Service | None]  # None stands for the default service
+
+FEEDS: Final[tuple[FeedName, ...]] = "policies", "lessons"
+FIRST_WAIT: Final = 2.0
+_LOOK_EVERY: Final = 0.005
+
+
+class Feeds:
+    """As in LocalCopy, each change is one assignment, so there is no lock."""
+
+    def __init__(self) -> None:
+        self.items: dict[FeedName, tuple[Any, ...]] = {}  # the protocol's messages
+        self._waits: dict[Subscription, float] = {}  # until when a reader may wait for the first word
+
+    def stop_waiting(self, subscriptions: Iterable[Subscription]) -> None:
+        """The processor has answered, or cannot be reached."""
+        self._waits.update(dict.fromkeys(subscriptions, 0.0))
+
+    def is_new(self, subscription: Subscription) -> bool:
+        return self._waits.get(subscription) != 0.0
+
+    def await_first(self, subscription: Subscription) -> None:
+        """All readers share one deadline, so a silent processor costs a process that much and no more."""
+        self._waits.setdefault(subscription, time.monotonic() + FIRST_WAIT)
+        while time.monotonic() < self._waits[subscription]:
+            time.sleep(_LOOK_EVERY)
+        self.stop_waiting([subscription])

@@ -11,9 +11,8 @@ from typing import Any, Final, NamedTuple
 from msgspec.structs import replace
 from opentelemetry import trace
 
-from loopwatch._control.feeds import FeedName, Service
-from loopwatch._control.local_copy import Open, Probe
-from loopwatch._control.watcher import Watcher, service_of
+from loopwatch._control.local_copy import FeedName, Open, Probe, Service
+from loopwatch._control.subscriber import Subscriber, service_of
 from loopwatch._export.channel import Endpoint
 from loopwatch._export.destination import Address
 from loopwatch._faults import guarded
@@ -36,13 +35,13 @@ class FleetView:
         self._made_for = address, settings
         self._rules = settings.rules
         as_written = replace(settings, endpoint=settings.control_endpoint or settings.endpoint)  # for its scheme
-        self._watcher = Watcher(Endpoint.of(address, as_written), settings)
+        self._subscriber = Subscriber(Endpoint.of(address, as_written), settings)
         self._latest: tuple[object, Service | None] = None, None
         _open_views.add(self)
 
     @classmethod
     def of(cls, address: Address, settings: Settings) -> "FleetView":
-        """The one that `watch_early` began, if the settings have not changed since."""
+        """The one that `subscribe_early` began, if the settings have not changed since."""
         early = _early.pop("view", None)
         if early is not None and early._made_for == (address, settings):
             return early
@@ -50,33 +49,33 @@ class FleetView:
             early.close()
         return cls(address, settings)
 
-    def watch(self, resource: object) -> None:
+    def subscribe(self, resource: object) -> None:
         """For the start of each run, so that the copy is there by its first call, also in a forked child."""
-        self._watcher.watch(self._service(resource))
+        self._subscriber.subscribe(self._service(resource))
 
     def check(self, tool: str, key: str = "", resource: object = None) -> Open | Probe | None:
         """None lets the call through. Ask once for each call, as a Probe uses up its lease."""
-        watcher = self._watcher
-        if not watcher.copy.entries or (service := self._service(resource) or watcher.default) is None:
+        subscriber = self._subscriber
+        if not subscriber.copy.entries or (service := self._service(resource) or subscriber.default) is None:
             return None
         breaker = BreakerId(*service, as_part(tool), as_part(key))
-        answer = watcher.copy.answer(breaker, bool(self._rules.for_tool(tool).block), time.monotonic())
-        if isinstance(answer, Probe) or (answer is not None and breaker in watcher.copy.claims):
-            watcher.wake.set()
+        answer = subscriber.copy.answer(breaker, bool(self._rules.for_tool(tool).block), time.monotonic())
+        if isinstance(answer, Probe) or (answer is not None and breaker in subscriber.copy.leases):
+            subscriber.wake.set()
         return answer
 
     def read(self, feed: FeedName, resource: object, wait: bool = True) -> Heard:
         """The only method that may wait on the network: once in a process, for `feeds.FIRST_WAIT` at most."""
         service = self._service(resource)
-        return Heard(self._watcher.read(feed, service, wait), service or self._watcher.default)
+        return Heard(self._subscriber.read(feed, service, wait), service or self._subscriber.default)
 
     @property
     def is_current(self) -> bool:
-        return time.monotonic() < self._watcher.copy.valid_until
+        return time.monotonic() < self._subscriber.copy.valid_until
 
     def close(self) -> None:
         _open_views.discard(self)
-        self._watcher.close()
+        self._subscriber.close()
 
     def _service(self, resource: object) -> Service | None:
         latest = self._latest
@@ -89,29 +88,29 @@ _open_views: weakref.WeakSet[FleetView] = weakref.WeakSet()
 _early: dict[str, FleetView] = {}
 
 
-def watch_early(address: Address, settings: Settings) -> None:
+def subscribe_early(address: Address, settings: Settings) -> None:
     """Before the first run, whose first call may come sooner than gRPC loads. Only for an agent that would block."""
     rules = settings.rules
     would_block = settings.obey_forced_open or any(rule.block for rule in (rules.default, *rules.tools.values()))
     if would_block and not _open_views:
         view = _early["view"] = FleetView(address, settings)
         atexit.register(view.close)  # no run may ever adopt it
-        threading.Thread(target=_watch_when_calm, args=(view,), name="loopwatch-early", daemon=True).start()
+        threading.Thread(target=_subscribe_when_calm, args=(view,), name="loopwatch-early", daemon=True).start()
 
 
-def stop_early_watch() -> None:
+def stop_early_subscription() -> None:
     if (view := _early.pop("view", None)) is not None:
         view.close()
 
 
 @guarded
-def _watch_when_calm(view: FleetView) -> None:
+def _subscribe_when_calm(view: FleetView) -> None:
     """Not while the app imports: Python breaks a deadlock between two importing threads by failing one of them."""
     calm = 0
     while _early.get("view") is view:
         calm = 0 if any(map(_is_importing, sys._current_frames().values())) else calm + 1
         if calm > _CALM_LOOKS:
-            return view.watch(getattr(trace.get_tracer_provider(), "resource", None))
+            return view.subscribe(getattr(trace.get_tracer_provider(), "resource", None))
         time.sleep(_LOOK_EVERY)
     return None
 

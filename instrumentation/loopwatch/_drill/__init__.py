@@ -1,1 +1,1 @@
-"""The agent's side of a drill. Nothing here is imported unless a drill names its folder."""
+"""The agents that a drill runs: a built-in one, or code in the drill's own process. `_injection` has the faults."""

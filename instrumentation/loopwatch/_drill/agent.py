@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 import loopwatch
-from loopwatch._runtime import PromptBuilder, begin_model
+from loopwatch._runtime import PromptRecorder, begin_model
 
 _ORDER = "A-1042"
 _notes: list[str] = []
@@ -46,7 +46,7 @@ def _result_of(tool: Callable[[str], object]) -> str:
 
 
 def _model_says(text: str, tool: str, results: dict[str, str]) -> str:
-    prompt = PromptBuilder()
+    prompt = PromptRecorder()
     prompt.prose(f"Where is order {_ORDER}?", from_user=True)
     for name, result in results.items():
         prompt.assistant("")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from loopwatch import _lifecycle
+from loopwatch._injection.injector import Injector
 from loopwatch._runtime import session
 
 
@@ -13,7 +14,7 @@ def drilled(folder: str) -> Iterator[None]:
     was_instrumented = _lifecycle.is_instrumented()
     _lifecycle.instrument()
     try:
-        with session.set_aside_for_drill(folder):
+        with session.set_aside(lambda settings: [Injector(folder, settings)]):
             yield
     finally:
         if not was_instrumented:

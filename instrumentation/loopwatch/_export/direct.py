@@ -23,7 +23,7 @@ _TIMEOUT_SECONDS: Final = 10
 Item = tuple[Span, Any]
 
 
-class DirectOutlet:
+class DirectWriter:
     def __init__(self, send: Callable[[Item], None], resource: object) -> None:
         self._send = send
         self.resource = resource

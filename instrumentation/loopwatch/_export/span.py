@@ -42,7 +42,7 @@ class Span(Struct):
     lent: Context | None = None  # the latest context that made it current for the app
 
 
-class Outlet(Protocol):
+class SpanWriter(Protocol):
     resource: object  # of the app's provider, if it has one. It names the service to the fleet
 
     def start(self, span: Span, parent: Span | None) -> None:

@@ -1,13 +1,11 @@
 """The manual API, for code with no framework. `loopwatch` imports it at first use."""
 
-from loopwatch._manual.breakers import on_ask
-from loopwatch._manual.carriers import carrier, continued, trace_id
 from loopwatch._manual.learned import lessons
 from loopwatch._manual.policies import policy
+from loopwatch._manual.propagation import carrier, continued, trace_id
 from loopwatch._manual.records import decision, feedback, reflection
-from loopwatch._manual.scopes import Scope, Step
-from loopwatch._manual.signals import Notice, inbox, pinned, signal
-from loopwatch._manual.steps import agent, guardrail, memory_write, step, tool
+from loopwatch._manual.signals import Notice, inbox, on_ask, pinned, signal
+from loopwatch._manual.steps import Scope, Step, agent, guardrail, memory_write, step, tool
 from loopwatch._runtime.breakers.enforcement import RunEnded
 from loopwatch_core.checks.reflections import TEMPLATE as REFLECTION_TEMPLATE
 

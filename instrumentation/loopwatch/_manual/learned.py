@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, get_args
 
 from loopwatch._faults import guarded, warn_once
 from loopwatch._lifecycle import start_runtime
-from loopwatch._runtime import context
+from loopwatch._runtime import remote
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.carrying import remote
+from loopwatch._runtime.conversations import OpenFailure
 from loopwatch._runtime.runs import spans
-from loopwatch._runtime.runs.failures import Mishap
 from loopwatch._runtime.runs.run import Run
+from loopwatch._runtime.steps.operation import current
 from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.shared import lessons as rules
 from loopwatch_core.shared.lessons import Asker, Lesson
@@ -49,7 +49,7 @@ def _read(
         return ""
     if (session := sessions.active() if start_runtime() else None) is None:
         return ""
-    around = context.current()
+    around = current()
     run = around.run if around is not None and around.run.is_open else None
     origin = remote.current()
     own_task = around.conversation if around is not None else origin.conversation if origin is not None else ""
@@ -57,22 +57,22 @@ def _read(
     reader = spans.as_name(agent or (around.step.agent if around is not None else ""))
     reader = "" if reader == UNKNOWN else reader
     # With no conversation, the task is the run.
-    mishaps = session.mishaps.latest.get(task, []) if task else run.failures if run and not own_task else []
-    known = [*_of_task(mishaps, reader), *_of_processor(session, run, task, reader, wait)]
+    open_failures = session.open_failures.latest.get(task, []) if task else run.failures if run and not own_task else []
+    known = [*_of_task(open_failures, reader), *_of_processor(session, run, task, reader, wait)]
     ranked = rules.ranked(known, str(query or ""), time.time_ns(), session.settings.lesson_half_life)
     return _composed(ranked, float(budget), count)
 
 
-def _of_task(mishaps: Iterable[Mishap], reader: str) -> list[Lesson]:
+def _of_task(open_failures: Iterable[OpenFailure], reader: str) -> list[Lesson]:
     """What a guardrail has kept from the model must not reach it this way."""
-    return [rules.of_failure(step) for step, to in mishaps if reader in ("", to) and not step.blocked_by]
+    return [rules.of_failure(step) for step, to in open_failures if reader in ("", to) and not step.blocked_by]
 
 
 def _of_processor(session: sessions.Session, run: Run | None, task: str, reader: str, wait: bool) -> list[Lesson]:
     if session.fleet is None:
         return []
-    outlet = run.outlet if run is not None else session.outlets.for_new_run()
-    items, service = session.fleet.read("lessons", outlet.resource, wait=wait)
+    writer = run.writer if run is not None else session.router.for_new_run()
+    items, service = session.fleet.read("lessons", writer.resource, wait=wait)
     if not items or service is None:
         return []
     asker = Asker(session.settings.project or service[0], *service, as_part(task), as_part(reader))

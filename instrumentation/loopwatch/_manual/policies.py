@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from loopwatch._faults import guarded, warn_once
 from loopwatch._lifecycle import start_runtime
-from loopwatch._runtime import Operation, context
+from loopwatch._runtime import Operation, remote
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.carrying import remote
-from loopwatch._runtime.runs import spans, stamps
-from loopwatch._runtime.runs.stamps import Stamps, Version
+from loopwatch._runtime.runs import policy_versions, spans
+from loopwatch._runtime.runs.policy_versions import PolicyVersions, Version
+from loopwatch._runtime.steps.operation import current
 from loopwatch_core.shared import policies
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _read(name: str, default: T, conversation: object) -> tuple[T] | None:
     if (session := sessions.active() if start_runtime() else None) is None:
         return None
     named = "" if conversation is None else spans.as_conversation(conversation)
-    operation = context.current()
+    operation = current()
     if operation is not None and operation.run.is_open:
         version = _in_run(operation, name, default, named)
     else:
@@ -52,14 +52,14 @@ def _read(name: str, default: T, conversation: object) -> tuple[T] | None:
 def _in_run(operation: Operation, name: str, default: object, named: str) -> Version:
     run = operation.run
     with run.lock:
-        stamped = run.stamps = run.stamps or Stamps()
-    if (version := stamped.held.get(name)) is None:
-        stamped.conversation = stamped.conversation or named or _conversation_around(operation)
-        unit = named or stamped.conversation or f"{remote.span_context(operation.span).trace_id:032x}"
-        chosen = _choose(_heard(run.session, name, run.outlet.resource), unit, default)
-        version = stamped.held.setdefault(name, chosen)  # of parallel steps, the first decides
+        used = run.policy_versions = run.policy_versions or PolicyVersions()
+    if (version := used.held.get(name)) is None:
+        used.conversation = used.conversation or named or _conversation_around(operation)
+        unit = named or used.conversation or f"{remote.span_context(operation.span).trace_id:032x}"
+        chosen = _choose(_heard(run.session, name, run.writer.resource), unit, default)
+        version = used.held.setdefault(name, chosen)  # of parallel steps, the first decides
         with run.lock:
-            stamped.add(name, version.number)
+            used.add(name, version.number)
     return version
 
 
@@ -72,11 +72,11 @@ def _conversation_around(operation: Operation) -> str:
 def _before_run(session: sessions.Session, name: str, default: object, named: str) -> Version:
     origin = remote.current()
     conversation = named or (origin.conversation if origin is not None else "")
-    heard = _heard(session, name, session.outlets.for_new_run().resource) if session.fleet is not None else None
+    heard = _heard(session, name, session.router.for_new_run().resource) if session.fleet is not None else None
     if heard is not None and heard.share and not conversation:
         warn_once(f"the canary of {name} is left out where it is read outside a run; pass conversation= there")
     version = _choose(heard, conversation, default)
-    stamps.keep_for_next_run(name, version, conversation)
+    policy_versions.keep_for_next_run(name, version, conversation)
     return version
 
 

@@ -10,10 +10,10 @@ from typing import Any, Final
 
 from loopwatch._faults import guarded, log, warn_once
 from loopwatch._lifecycle import start_runtime
-from loopwatch._runtime import Operation, begin_call, context
+from loopwatch._runtime import Operation, begin_call, remote
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.carrying import remote
 from loopwatch._runtime.runs import spans
+from loopwatch._runtime.steps.operation import current, current_operation
 from loopwatch_core import attributes as names
 from loopwatch_core.model.steps import Finding
 from loopwatch_core.text import masking
@@ -46,7 +46,7 @@ def feedback(
     if step is None:
         return
     step.span.attributes.update(given)
-    has_trace = named is not None or (trace_id is None and (context.current() or remote.current()) is not None)
+    has_trace = named is not None or (trace_id is None and (current() or remote.current()) is not None)
     if not has_trace and not conversation:
         step.span.end = time_ns()
         spans.add_finding(step.span, Finding("FDB-017", step.step, f"{name} names no valid trace and no conversation"))
@@ -101,9 +101,9 @@ def _begin(kind: Kind, name: str, conversation: str | None = None) -> Operation 
 
 def _begin_elsewhere(name: str, trace: remote.Remote, conversation: str | None) -> Operation | None:
     """Feedback on an earlier run often comes in during a later one."""
-    outside, there = context.variable.set(None), remote.variable.set(trace)
+    outside, there = current_operation.set(None), remote.variable.set(trace)
     try:
         return _begin("user_feedback", name, conversation)
     finally:
         remote.variable.reset(there)
-        context.variable.reset(outside)
+        current_operation.reset(outside)

@@ -1,11 +1,14 @@
-"""Raising a signal, and reading those that are addressed to the current agent."""
+"""Raising a signal, reading those that are addressed to the current agent, and asking a person about a blocked tool."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from loopwatch._faults import guarded
 from loopwatch._lifecycle import start_runtime
 from loopwatch._runtime import Operation, current
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.breakers import questions
 from loopwatch._runtime.runs import spans
 from loopwatch_core.breakers.messages import pin
 from loopwatch_core.model.steps import Step
@@ -97,3 +100,16 @@ def _pin(budget_tokens: int) -> str:
     block, told = pin([step for step in failures if not step.blocked_by], budget_tokens)
     reader.run.hand_over(reader.step, lambda watch: any(watch.step is step for step in told))
     return masking.render(block)
+
+
+F = TypeVar("F", bound=Callable[[dict[str, Any]], object] | None)
+
+
+def on_ask(callback: F) -> F:
+    """Sets the function that asks a person about a blocked tool with `on_open: ask`. None takes it away.
+
+    It gets the question as a dictionary. True lets the call run, False blocks it, and text blocks it and is given to
+    the model as its next step. For async tools it may be a coroutine function.
+    """
+    questions.callback = callback
+    return callback

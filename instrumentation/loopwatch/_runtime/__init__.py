@@ -6,26 +6,27 @@ current one while the framework's code runs, tell it what came out, and end it.
 
 Where a framework offers only callbacks, pass `parent=`, keep the operation, and call its `end` yourself.
 
-    session, config    what a process's runs share, and its settings
-    context            which step the running code is in
-    patching/          wraps functions, so that a call begins and ends a step
-    steps/             a step under way, which is judged when it ends
-    runs/              follows the ended steps of one run, and makes their spans
-    breakers/          stops or changes a call, if the settings ask for that
-    loops/             finds runs and calls in the requests of a plain client
-    carrying/          takes the context into other threads and processes
+Each part imports only those below it:
+
+    propagation, swallowed   patch threads, processes and logging
+    patching/                wraps functions, so that a call begins and ends a step
+    raw_clients              finds runs and calls in the requests of a provider's client
+    breakers/                stops or changes a call, if the settings ask for that
+    steps/                   a step under way, which is judged when it ends
+    runs/                    follows the ended steps of one run, and makes their spans
+    session                  what a process's runs share
+    config, conversations, remote, steering
 """
 
 from loopwatch._runtime.breakers.models import ModelSteering
-from loopwatch._runtime.breakers.steering import CANNOT, Interrupt, Raise
 from loopwatch._runtime.breakers.tools import ToolSteering
-from loopwatch._runtime.context import current
 from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.steering import CANNOT, Interrupt, Raise
 from loopwatch._runtime.steps.agents import Agent, begin_agent, begin_node
 from loopwatch._runtime.steps.calls import Call, begin_call, hand_off
 from loopwatch._runtime.steps.guardrails import Guardrail, begin_guardrail
-from loopwatch._runtime.steps.models import ModelCall, PromptBuilder, begin_model
-from loopwatch._runtime.steps.operation import Operation
+from loopwatch._runtime.steps.models import ModelCall, PromptRecorder, begin_model
+from loopwatch._runtime.steps.operation import Operation, StateKey, current
 
 __all__ = [
     "CANNOT",
@@ -37,8 +38,9 @@ __all__ = [
     "ModelSteering",
     "Operation",
     "Patches",
-    "PromptBuilder",
+    "PromptRecorder",
     "Raise",
+    "StateKey",
     "ToolSteering",
     "begin_agent",
     "begin_call",

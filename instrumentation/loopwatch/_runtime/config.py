@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from loopwatch._control import watch_early
+from loopwatch._control import subscribe_early
 from loopwatch._export.destination import Address, parse_address
 from loopwatch._faults import guarded, log
 from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
-from loopwatch_core.shared.drill import FOLDER_VARIABLE
+from loopwatch_core.shared.drill import FOLDER_VARIABLE, PLAN
 
 
 def _complain(message: str) -> None:
@@ -24,13 +24,13 @@ def load_settings() -> Settings:
 
 
 @guarded
-def watch_fleet_early() -> None:
+def subscribe_to_fleet_early() -> None:
     """So that a new process's first call is protected. Bad settings are warned of once, at the first step."""
     if drill_folder(_note) is not None:
         return
     settings = resolve({}, os.environ, _read_config(_note), _note)
     if (endpoint := control_endpoint_of(settings, _note)) is not None:
-        watch_early(endpoint, settings)
+        subscribe_early(endpoint, settings)
 
 
 def endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Address | None:
@@ -58,12 +58,24 @@ def drill_folder(complain: Callable[[str], None] = _complain) -> str | None:
     folder = os.environ.get(FOLDER_VARIABLE)
     if not folder or os.name != "posix":
         return None
-    from loopwatch._drill.link import Link
-
-    if Link(folder).is_live():
+    if is_drill_live(Path(folder)):
         return folder
     complain(f"{FOLDER_VARIABLE} names no drill that is running, so no fault is injected")
     return None
+
+
+def is_drill_live(folder: Path) -> bool:
+    """The system releases the lock however the drill ends, so nothing that is left behind can pass for one."""
+    import fcntl  # Windows has none
+
+    try:
+        with (folder / PLAN).open("rb") as plan:
+            fcntl.flock(plan, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError as error:
+        log.debug("loopwatch: no drill is running in %s: %s", folder, error.strerror)
+    return False
 
 
 def captures_content() -> bool:

@@ -4,21 +4,44 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from loopwatch._control import FleetView, stop_early_watch
-from loopwatch._export.outlets import Outlets
+from loopwatch._control import FleetView, stop_early_subscription
+from loopwatch._export.router import SpanRouter
 from loopwatch._faults import guarded, log
 from loopwatch._runtime import config
-from loopwatch._runtime.runs.earlier import EarlierRuns
-from loopwatch._runtime.runs.failures import Mishaps
+from loopwatch._runtime.conversations import EarlierRuns, OpenFailures
+from loopwatch._runtime.steering import Instead, Steering
 from loopwatch_core.config import Settings
 from loopwatch_core.text.fingerprints import Fingerprinter
 
-if TYPE_CHECKING:
-    from loopwatch._drill.injector import Injector
+
+class StepObserver(Protocol):
+    """Something that sees each call begin and end, and may make it fail. A drill's injector is one.
+
+    Its session is cut off from the fleet, and sends its spans through the observer's `router`. No method raises.
+    """
+
+    @property
+    def router(self) -> SpanRouter: ...
+
+    def see_start(self, call: Any) -> None: ...
+
+    def see_end(self, call: Any) -> None: ...
+
+    def substitute(self, call: Any, wrap: Callable[[str], Instead | None]) -> Instead | None:
+        """Gives what is to run in a tool's place. `wrap` puts JSON in the framework's envelope."""
+
+    def steering_for(self, operation: Any) -> Steering | None:
+        """Gives the steering for a step whose adapter has none."""
+
+    def close(self) -> None: ...
+
+
+FindObservers = Callable[[Settings], Sequence[StepObserver]]
+
 
 patched: set[str] = set()  # names of adapters, and of watched functions
 forks = 0  # between the first process and this one
@@ -26,31 +49,34 @@ forks = 0  # between the first process and this one
 _enabled = False
 _on_settings: Callable[[Settings], None] | None = None
 _session: "Session | None" = None
-_drill_folder: str | None = None  # of a drill in this very process
+_find_observers: FindObservers | None = None
+_own_observers: FindObservers | None = None  # of a `set_aside` block
 _lock = threading.RLock()
 _view_of_fleet = guarded(FleetView.of)
 
 
 class Session:
-    def __init__(self) -> None:
+    """The settings, connections and memory that all runs of a process share."""
+
+    def __init__(self, find_observers: FindObservers | None) -> None:
         self.settings = config.load_settings()
         self.rules = self.settings.rules
         rules = (self.rules.default, *self.rules.tools.values())
         changes = (rule.block or rule.rewrite_silent or rule.pin_failures for rule in rules)
-        folder = _drill_folder or config.drill_folder()
-        self.drill: Injector | None = _injector(folder, self.settings) if folder is not None else None
+        self.observers = find_observers(self.settings) if find_observers is not None else ()
         # Else nothing that the agent sees may change.
-        self.steers = any(changes) or self.settings.obey_forced_open or self.drill is not None
+        self.steers = any(changes) or self.settings.obey_forced_open or bool(self.observers)
         self.captures_content = config.captures_content()
         self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
-        endpoint = config.endpoint_of(self.settings) if self.drill is None else None  # a drill is no part of the fleet
-        self.outlets: Outlets = Outlets(endpoint, self.settings) if self.drill is None else self.drill.outlets
-        control = config.control_endpoint_of(self.settings) if self.drill is None else None
+        in_fleet = not self.observers
+        endpoint = config.endpoint_of(self.settings) if in_fleet else None
+        self.router: SpanRouter = SpanRouter(endpoint, self.settings) if in_fleet else self.observers[0].router
+        control = config.control_endpoint_of(self.settings) if in_fleet else None
         self.fleet = _view_of_fleet(control, self.settings) if control is not None else None
         self.quarantines = self.settings.quarantine_content and endpoint is not None
-        if self.settings.quarantine_content and endpoint is None and self.drill is None:
+        if self.settings.quarantine_content and endpoint is None and in_fleet:
             log.warning("loopwatch: quarantine_content needs LOOPWATCH_ENDPOINT, so blocked content is not kept")
-        self.mishaps = Mishaps()
+        self.open_failures = OpenFailures()
         self.earlier_runs = EarlierRuns()
         self.announced: dict[int, object] = {}
         self._on_close: list[Callable[[], None]] = []
@@ -64,7 +90,7 @@ class Session:
             self._on_close.pop()()
         if self.fleet is not None:
             guarded(self.fleet.close)()
-        self.outlets.close()
+        self.router.close()
 
     @guarded
     def announce(self) -> None:
@@ -72,30 +98,23 @@ class Session:
         first = object()
         if self.announced.setdefault(forks, first) is first and sys.stderr is not None:
             frameworks = ", ".join(sorted(patched)) or "nothing"
-            sys.stderr.write(f"loopwatch: patched {frameworks}; sending to {self.outlets.destination().description}\n")
-
-
-def _injector(folder: str, settings: Settings) -> "Injector":
-    from loopwatch._drill.injector import Injector  # it builds on this module
-    from loopwatch._drill.link import Link
-
-    return Injector(Link(folder), settings)
+            sys.stderr.write(f"loopwatch: patched {frameworks}; sending to {self.router.destination().description}\n")
 
 
 @contextmanager
-def set_aside_for_drill(folder: str) -> Iterator[None]:
-    """The steps of the block get a session of their own. The earlier one then goes on."""
-    global _session, _drill_folder
+def set_aside(find_observers: FindObservers) -> Iterator[None]:
+    """The steps of the block get a session of their own, with those observers. The earlier one then goes on."""
+    global _session, _own_observers
     with _lock:
-        earlier = _session, _drill_folder
-        _session, _drill_folder = None, folder
+        earlier = _session, _own_observers
+        _session, _own_observers = None, find_observers
     try:
         yield
     finally:
         with _lock:
-            drilled, (_session, _drill_folder) = _session, earlier
-        if drilled is not None:
-            _close_with_drill(drilled)
+            own, (_session, _own_observers) = _session, earlier
+        if own is not None:
+            _close_with_observers(own)
 
 
 def active() -> Session | None:
@@ -104,15 +123,15 @@ def active() -> Session | None:
     if _session is None and _enabled:
         with _lock:
             is_first = _session is None
-            session = _session = _session or Session()
+            session = _session = _session or Session(_own_observers or _find_observers)
         if is_first and _on_settings is not None:
             _on_settings(session.settings)
     return _session
 
 
-def enable(on_settings: Callable[[Settings], None]) -> None:
-    global _enabled, _on_settings
-    _enabled, _on_settings = True, guarded(on_settings)
+def enable(on_settings: Callable[[Settings], None], find_observers: FindObservers) -> None:
+    global _enabled, _on_settings, _find_observers
+    _enabled, _on_settings, _find_observers = True, guarded(on_settings), find_observers
     atexit.register(_at_exit)
 
 
@@ -122,16 +141,16 @@ def disable() -> None:
     atexit.unregister(_at_exit)
     session, _session, _enabled = _session, None, False
     patched.clear()
-    stop_early_watch()
+    stop_early_subscription()
     if session is not None:
-        _close_with_drill(session)
+        _close_with_observers(session)
 
 
-def _close_with_drill(session: Session) -> None:
+def _close_with_observers(session: Session) -> None:
     """Not at the exit, as what the app sends in its own exit handlers has to be marked too."""
     session.close()
-    if session.drill is not None:
-        session.drill.close()
+    for observer in session.observers:
+        observer.close()
 
 
 @guarded

@@ -6,8 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from loopwatch._runtime.breakers import fallbacks
-from loopwatch._runtime.patching.declared import Declared
+from loopwatch._runtime.patching.declared import Declared, offer_fallback
 from loopwatch._runtime.patching.patches import Patches, is_ours
 from loopwatch_core.vocabulary import KINDS
 
@@ -29,7 +28,7 @@ def watch(module: ModuleType, qualname: str, kind: str, patches: Patches) -> str
     declared = Declared(KINDS[kind], qualname, stored.__func__ if isinstance(stored, classmethod) else function)
     patches.trace(owner, name, declared.begin, declared.finish, each=declared.each, steer=declared.steer)
     if declared.steer is not None:
-        fallbacks.offer(qualname, getattr(owner, name))
+        offer_fallback(qualname, getattr(owner, name))
     if owner is module and inspect.isfunction(function):
         _rebind(function, vars(module)[name], patches)
     return None

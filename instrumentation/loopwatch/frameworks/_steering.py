@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
 
 from loopwatch._runtime import Call
-from loopwatch._runtime.breakers.steering import Args, Kwargs
+from loopwatch._runtime.steering import Args, Kwargs
 
 
 class Replay(Iterator[Any], AsyncIterator[Any]):

@@ -40,7 +40,7 @@ def served(stack, sqlite):
 def watching(stack):
     def start(served, **settings):
         view = FleetView(parse_address(served.address), Settings(**{"mode": "enforce"} | settings))
-        stack.enter_context(closing(view)).watch(SHOP)
+        stack.enter_context(closing(view)).subscribe(SHOP)
         until(lambda: view.is_current)
         return view
 
@@ -63,7 +63,7 @@ def test_it_follows_its_own_services_breakers(served, watching):
     assert (answer.forced, 0 < answer.closes_in <= 30) == (False, True)
     assert [view.check("other", "", SHOP), check(view, "a key"), check(view, resource=bank)] == [None] * 3
     served.trip(resource={"service": "bank"})
-    view.watch(bank)
+    view.subscribe(bank)
     until(lambda: check(view, resource=bank))
     served.operations.reset(PARCEL, "ada", "it is back")
     until(lambda: check(view) is None)
@@ -117,7 +117,7 @@ def test_the_copy_expires_without_the_processor_and_returns_with_it(stack, sqlit
 def test_an_agent_that_is_refused_is_told_once(stack, sqlite, caplog):
     served = stack.enter_context(Served(sqlite, most_watchers=0))
     view = stack.enter_context(closing(FleetView(parse_address(served.address), Settings(mode="enforce"))))
-    view.watch(SHOP)
+    view.subscribe(SHOP)
     until(lambda: any("no fleet breakers" in line and "limit of 0" in line for line in caplog.messages))
 
 
@@ -125,7 +125,7 @@ def test_a_control_endpoint_that_fails_is_warned_of_as_no_exporter_would(stack, 
     guarded = stack.enter_context(Served(sqlite, Access("right", "admin")))
     for address, said in ((guarded.address, "it refused the token"), (f"127.0.0.1:{free_port()}", "running there?")):
         view = FleetView(parse_address(address), Settings(control_endpoint=address, token="wrong"))
-        stack.enter_context(closing(view)).watch(SHOP)
+        stack.enter_context(closing(view)).subscribe(SHOP)
         until(lambda said=said: said in caplog.text)
     assert [record.levelname for record in caplog.records if "no fleet breakers" in record.message] == ["WARNING"] * 2
 
@@ -154,13 +154,13 @@ assert "grpc" not in sys.modules
 view = FleetView(parse_address(sys.argv[1]), Settings(mode="enforce"))
 
 def hear_afresh():
-    heard = view._watcher.copy.valid_until
-    view.watch(None)
-    while view._watcher.copy.valid_until == heard:
+    heard = view._subscriber.copy.valid_until
+    view.subscribe(None)
+    while view._subscriber.copy.valid_until == heard:
         time.sleep(0.005)
     assert view.check("find_parcel").forced
 
-view.watch(None)  # the first fork comes while gRPC loads
+view.subscribe(None)  # the first fork comes while gRPC loads
 for round in range(10):
     if not (child := os.fork()):
         hear_afresh()

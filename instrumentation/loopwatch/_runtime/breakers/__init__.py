@@ -1,1 +1,1 @@
-"""What happens at an open breaker: `gate` finds it, `enforcement` decides, and `steering` carries that out."""
+"""What happens at an open breaker: `enforcement` decides, and `tools` and `models` carry that out."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Final, TypeVar
 
 from loopwatch._faults import guarded
-from loopwatch._runtime.breakers import trips
+from loopwatch._runtime.runs.run import log_breaker_event
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.models import ModelCall
@@ -72,7 +72,7 @@ def block(call: Call, result: str, *, ends_run: bool = False, counts: bool = Tru
             why = f"the run has ended, as {step.name} is blocked"
             farewell = rule_of(call).end_message or messages.END_MESSAGE
             run.breakers.end(step.run, Trip("stuck_loop", why, messages.STOP, step.start, True, farewell))
-            trips.log_event(call.span, True, why)
+            log_breaker_event(call.span, True, why)
     call.end()
 
 

@@ -7,13 +7,15 @@ from typing import Any
 
 from loopwatch import _faults
 from loopwatch._runtime.breakers import enforcement
-from loopwatch._runtime.breakers.steering import CANNOT, Args, Instead, Kwargs, Proceed, Steering, call_hook
+from loopwatch._runtime.steering import CANNOT, Args, Instead, Kwargs, Proceed, Steering, call_hook
 from loopwatch._runtime.steps.models import ModelCall
 
 
 @dataclass(frozen=True)
 class ModelSteering(Steering):
-    """For a function of any sort that calls a model.
+    """An adapter's hooks for answering in a model's place or adding to its prompt.
+
+    For a function of any sort that calls a model.
 
     `answer(call, text, …)` gives what the function would if the model had said that: for a generator, its items.
     `pin(call, text, …)` gives new `(args, kwargs)` with the text in the instructions. The old ones stay as they are.

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopwatch import _faults
-from loopwatch._runtime import context
-from loopwatch._runtime.breakers import enforcement, gate, questions
-from loopwatch._runtime.breakers.steering import (
+from loopwatch._runtime.breakers import enforcement, questions
+from loopwatch._runtime.steering import (
     CANNOT,
     Args,
     Instead,
@@ -19,9 +18,12 @@ from loopwatch._runtime.breakers.steering import (
     Proceed,
     Raise,
     Steering,
+    Stop,
     call_hook,
 )
+from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.calls import Call
+from loopwatch._runtime.steps.operation import current
 from loopwatch_core.breakers.messages import DO_WITHOUT
 from loopwatch_core.outcome.exceptions import Raised
 
@@ -30,7 +32,9 @@ _replaced: ContextVar[tuple[str, ...]] = ContextVar("loopwatch.replaced", defaul
 
 @dataclass(frozen=True)
 class ToolSteering(Steering):
-    """For a plain function or a coroutine function that runs a tool.
+    """An adapter's hooks for stopping a tool call or changing its result.
+
+    For a plain function or a coroutine function that runs a tool.
 
     `substitute(call, text, …)` wraps the standard failed result as the function would return it.
     `fallback(call, name, …)` gives a function of no arguments that calls that tool through the framework.
@@ -85,7 +89,7 @@ class ToolSteering(Steering):
         if action is None:
             return self._proceed(call, args, kwargs)
         if questions.allows(answer):
-            gate.waive(call)
+            breaker_check.waive(call)
             return self._proceed(call, args, kwargs)
         text = enforcement.blocked_result(call, questions.advice_in(answer))
         if action == "fallback" and (fallback := self._find_fallback(call, args, kwargs)) is not None:
@@ -101,14 +105,16 @@ class ToolSteering(Steering):
         return _giving(result)
 
     def _proceed(self, call: Call, args: Args, kwargs: Kwargs) -> Instead | Proceed:
-        """Unless a drill has the call fail."""
+        """The call runs, unless an observer has the call fail."""
 
         def wrap(text: str) -> Instead | None:
             result = call_hook(self.substitute, call, text, args, kwargs)
             return None if result is CANNOT else _giving(result)
 
-        drill = call.run.session.drill
-        return (drill and drill.substitute(call, wrap)) or Proceed(args, kwargs)
+        for observer in call.run.session.observers:
+            if instead := observer.substitute(call, wrap):
+                return instead
+        return Proceed(args, kwargs)
 
     def _find_fallback(self, call: Call, args: Args, kwargs: Kwargs) -> Any:
         name = enforcement.rule_of(call).fallback
@@ -129,7 +135,9 @@ def _giving(result: object) -> Instead:
 def _action_for(call: Call) -> str | None:
     action = enforcement.action_for(call)
     if action is None and (asked := questions.take_pending(call)) is not None:
-        gate.meet(call, gate.Stop(asked["level"], asked["why"], DO_WITHOUT.format(call.step.name), is_enforced=True))
+        breaker_check.meet(
+            call, Stop(asked["level"], asked["why"], DO_WITHOUT.format(call.step.name), is_enforced=True)
+        )
         return "ask"
     return action
 
@@ -152,7 +160,7 @@ class _Asking:
             return True
         if isinstance(error, Exception):  # nothing resumes after a cancellation or Ctrl-C
             questions.keep_pending(self._call, self._question)
-        gate.waive(self._call)
+        breaker_check.waive(self._call)
         self._call.raised(error)
         self._call.end()
         return False
@@ -182,7 +190,7 @@ def _in_place_of(call: Call, fallback: Callable[[], Any]) -> Instead:
 def _beside(call: Call) -> Iterator[None]:
     token, parent = _replaced.set((*_replaced.get(), call.step.name)), call.parent
     try:
-        with parent.active() if parent is not None and context.current() is not parent else nullcontext():
+        with parent.active() if parent is not None and current() is not parent else nullcontext():
             yield
     finally:
         _replaced.reset(token)

@@ -1,24 +1,77 @@
-"""The app's own functions as steps, whether a decorator or LOOPWATCH_WATCH has declared them."""
+"""The app's own functions as steps, whether a decorator or LOOPWATCH_WATCH has declared them.
+
+Its tools are kept by name, so that one can serve as another's fallback.
+"""
 
 import dis
 import inspect
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from itertools import pairwise
+from types import CellType
 from typing import Any, Final
+from weakref import WeakValueDictionary
 
 import msgspec
 
 from loopwatch._faults import log
-from loopwatch._runtime.breakers import fallbacks
-from loopwatch._runtime.breakers.steering import CANNOT
 from loopwatch._runtime.breakers.tools import ToolSteering
+from loopwatch._runtime.steering import CANNOT
 from loopwatch._runtime.steps.agents import begin_agent
-from loopwatch._runtime.steps.calls import Call, begin_call
+from loopwatch._runtime.steps.calls import Call, begin_call, promises_value
 from loopwatch._runtime.steps.guardrails import Guardrail, begin_filter
-from loopwatch._runtime.steps.operation import Operation
-from loopwatch._runtime.steps.returns import promises_value
+from loopwatch._runtime.steps.operation import Operation, StateKey
 from loopwatch_core.vocabulary import Kind
+
+_tools: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()  # the wrappers, oldest first
+_ITEMS = StateKey[list[object]]()  # what a generator has yielded
+
+
+def offer_fallback(name: str, wrapper: Any) -> None:
+    _tools[name, id(wrapper)] = wrapper
+
+
+def _find_fallback(name: str, blocked_name: str, blocked: Any) -> Any:
+    """The tool of that name which goes with the blocked function, or None.
+
+    An app may make its tools anew for each tenant or request. Another's closure must never get this one's call.
+    """
+    named, own_cells = _named(name), _cells_of(blocked)
+    if len(named) == 1 and len(_named(blocked_name)) <= 1:
+        return named[0]
+    for is_same in (operator.is_, _hold_the_same):  # made by one call, or else for one object, such as `self`
+        if len(siblings := [tool for tool in named if _go_together(_cells_of(tool), own_cells, is_same)]) == 1:
+            return siblings[0]
+    shared = [tool for tool in named if not _cells_of(tool)]
+    return next((tool for tool in shared if _home_of(tool) == _home_of(blocked)), shared[0] if shared else None)
+
+
+def _named(name: str) -> list[Any]:
+    """The newest first."""
+    live = (reference() for reference in reversed(_tools.valuerefs()))
+    return [tool for tool in live if tool is not None and _tools.get((name, id(tool))) is tool]
+
+
+def _cells_of(function: Any) -> dict[str, CellType]:
+    function = inspect.unwrap(function)
+    cells = getattr(function, "__closure__", None)
+    return dict(zip(function.__code__.co_freevars, cells, strict=True)) if cells else {}
+
+
+def _go_together(one: dict[str, CellType], other: dict[str, CellType], is_same: Callable[[Any, Any], bool]) -> bool:
+    common = one.keys() & other.keys()
+    return bool(common) and all(is_same(one[name], other[name]) for name in common)
+
+
+def _hold_the_same(one: CellType, other: CellType) -> bool:
+    return one != CellType() and other != CellType() and one.cell_contents is other.cell_contents
+
+
+def _home_of(function: Any) -> tuple[object, str]:
+    """Its module, and its class if it has one."""
+    return getattr(function, "__module__", None), getattr(function, "__qualname__", "").rpartition(".")[0]
+
 
 _MAX_ITEMS: Final = 64
 
@@ -63,19 +116,19 @@ class Declared:
             self._kind, self._name, arguments | kwargs, function=self._function, conversation=self._conversation
         )
         if operation is not None and self._yields:
-            operation.notes = []
+            operation.state[_ITEMS] = []
         return operation
 
     def each(self, operation: Operation, item: object) -> None:
         """The first items are kept, to be judged. A download's are not, as the app would have let them go."""
-        if self._kind == "agent" or operation.ended or len(kept := operation.notes) >= _MAX_ITEMS:
+        if self._kind == "agent" or operation.ended or len(kept := operation.state[_ITEMS]) >= _MAX_ITEMS:
             return
         if sum(len(each) for each in kept if isinstance(each, (str, bytes))) < _MAX_TEXT:
             kept.append(item)
 
     def finish(self, operation: Operation, result: object) -> None:
         if self._yields and result is None:
-            result = _joined(operation.notes)
+            result = _joined(operation.state[_ITEMS])
         if isinstance(operation, Guardrail):
             operation.filtered(result, self._passes_on)
         elif operation.step.result is None:
@@ -112,7 +165,7 @@ class Declared:
 
 
 def _fallback(call: Call, name: str, /, *args: Any, **kwargs: Any) -> object:
-    other = fallbacks.find(name, call.step.name, call.function)
+    other = _find_fallback(name, call.step.name, call.function)
     if other is None or (inspect.iscoroutinefunction(other) and not call.is_async):
         return CANNOT
     try:

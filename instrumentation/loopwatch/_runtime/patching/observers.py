@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import context
-from loopwatch._runtime.patching.hooks import Function, Wrapping
+from loopwatch._runtime.patching.wrappers import Function, Wrapping
 from loopwatch._runtime.steps.calls import Call
+from loopwatch._runtime.steps.operation import current
 
 # Gets a result or an exception, and the arguments. It must not raise.
 Tell = Callable[[Any, BaseException | None, tuple[Any, ...], dict[str, Any]], None]
@@ -40,7 +40,7 @@ def observed(function: Function, tell: Tell) -> Function:
 
 def open_call(name: str | None = None) -> Call | None:
     """The call that the running code is directly inside, if it has that name."""
-    call = context.current()
+    call = current()
     return call if isinstance(call, Call) and not call.ended and name in (None, call.step.name) else None
 
 

@@ -8,11 +8,9 @@ from typing import Any, Final
 from weakref import WeakKeyDictionary
 
 from loopwatch import _faults
-from loopwatch._runtime.breakers.steering import Steering
-from loopwatch._runtime.patching.hooks import Function, Hook, Hooks, Wrapping
 from loopwatch._runtime.patching.observers import observed
-from loopwatch._runtime.patching.streams import wrap_stream
-from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.patching.wrappers import Function, Hook, Hooks, Wrapping, wrap, wrap_stream
+from loopwatch._runtime.steering import Steering
 from loopwatch._runtime.steps.operation import Operation
 
 Begin = Callable[..., Operation | None]
@@ -23,6 +21,8 @@ _INHERITED: Final = object()
 
 
 class Patches:
+    """The replacements that have been made in classes and modules, and the means to make and undo them."""
+
     def __init__(self) -> None:
         self._names: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # by class or module
         self._on_undo: list[Callable[[], None]] = []

@@ -1,22 +1,203 @@
-"""Runs a function, a coroutine, a generator or an async generator as an operation.
+"""Runs a function, a coroutine, a generator, an async generator or a stream as an operation.
 
 The operation always ends, is never current across a `yield`, and only a `Steering` changes what goes in or out.
+A stream's lasts until the stream is read. That of a generator which is still open at the exit is ended then.
 """
 
+import atexit
 import functools
 import inspect
 import operator
+import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from contextlib import nullcontext
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from loopwatch._runtime.breakers.steering import Instead
-from loopwatch._runtime.patching.generators import wrap_async_generator, wrap_generator
-from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._faults import guarded
+from loopwatch._runtime.steering import Instead, Steering
+from loopwatch._runtime.steps.operation import Operation
+
+Function = Callable[..., Any]
+Wrapping = Callable[[Function], Function]
+Hook = Callable[[Any, Any], None]
+
+
+class Hooks:
+    """An adapter's functions, made safe. See `Patches.trace`."""
+
+    __slots__ = ("begin", "each", "error", "finish", "steer")
+
+    def __init__(
+        self,
+        begin: Callable[..., Operation | None],
+        finish: Hook | None = None,
+        each: Hook | None = None,
+        error: Hook | None = None,
+        steer: Steering | None = None,
+    ) -> None:
+        self.steer = steer
+        self.begin = guarded(begin)
+        self.finish: Hook = guarded(finish) if finish else lambda operation, value: operation.returned(value)
+        self.each: Hook = guarded(each) if each else lambda operation, item: None
+        self.error: Hook = guarded(error) if error else lambda operation, raised: operation.raised(raised)
+
+    def steering(self, operation: Operation | None) -> Steering | None:
+        if not isinstance(operation, Operation) or not (session := operation.run.session).steers:
+            return None
+        return self.steer or next(filter(None, (each.steering_for(operation) for each in session.observers)), None)
+
+
+_started: WeakKeyDictionary[Operation, None] = WeakKeyDictionary()  # in order
+_writer_id = 0
+
+
+@guarded
+def _end_at_exit(operation: Operation) -> None:
+    global _writer_id
+    _started[operation] = None
+    if id(operation.run.writer) != _writer_id:
+        _writer_id = id(operation.run.writer)
+        # The latest handler runs first, and this one has to run before the provider's own shutdown.
+        atexit.unregister(_end_all)
+        atexit.register(_end_all)
+
+
+@guarded
+def _end_all() -> None:
+    for operation in reversed(list(_started)):
+        if not operation.ended and operation.run.is_open:
+            operation.paused()
+            operation.end()
+
+
+def wrap_generator(function: Function, hooks: Hooks) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        inner = function(*args, **kwargs)
+        operation = hooks.begin(*args, **kwargs)
+        if operation is None:
+            return (yield from inner)
+        if steering := hooks.steering(operation):
+            if isinstance(way := steering.before(operation, args, kwargs), Instead):
+                return (yield from way.run())
+            inner = function(*way.args, **way.kwargs) if way.args is not args or way.kwargs is not kwargs else inner
+        try:
+            result = yield from _Stepper(inner, operation, hooks)
+        except BaseException as error:
+            hooks.error(operation, error)
+            raise
+        else:
+            hooks.finish(operation, result)
+            return result
+        finally:
+            operation.end()
+
+    return wrapper
+
+
+class _Stepper(Generator[Any, Any, Any]):
+    """Passes on what `yield from` does to a generator, with the operation current for just that long."""
+
+    def __init__(self, inner: Any, operation: Operation, hooks: Hooks) -> None:
+        # Another library's wrapper may have made a bare iterator of it.
+        self._inner = inner if hasattr(inner, "throw") else (item for item in inner)
+        self._operation = operation
+        self._activation = operation.active()
+        self._each = hooks.each
+        _end_at_exit(operation)
+
+    def send(self, value: Any) -> Any:
+        return self._step(self._inner.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self._inner.throw, *error)
+
+    def close(self) -> None:
+        with self._activation:
+            self._inner.close()
+
+    def _step(self, resume: Function, *values: Any) -> Any:
+        with self._activation:
+            item = resume(*values)
+        self._each(self._operation, item)
+        return item
+
+
+def wrap_async_generator(function: Function, hooks: Hooks) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        inner = function(*args, **kwargs)
+        operation = hooks.begin(*args, **kwargs)
+        if steering := hooks.steering(operation):
+            if isinstance(way := steering.before(operation, args, kwargs), Instead):
+                inner, operation = _each_of(way.run()), None
+            elif way.args is not args or way.kwargs is not kwargs:
+                inner = function(*way.args, **way.kwargs)
+        stepper = _AsyncStepper(inner, operation, hooks)
+        try:
+            resumed = stepper.first()
+            while (item := await stepper.step(resumed)) is not _EXHAUSTED:
+                try:
+                    resumed = stepper.inner.asend((yield item))
+                except BaseException as thrown:  # the consumer's, and the inner generator's to handle
+                    resumed = stepper.inner.athrow(thrown)
+        finally:
+            stepper.end()
+
+    return wrapper
+
+
+_EXHAUSTED = object()
+
+
+async def _each_of(items: Iterable[Any]) -> AsyncGenerator[Any, None]:
+    for item in items:
+        yield item
+
+
+class _AsyncStepper:
+    def __init__(self, inner: Any, operation: Operation | None, hooks: Hooks) -> None:
+        self.inner = inner if hasattr(inner, "athrow") else (item async for item in inner)
+        self._operation = operation
+        self._activation = operation.active() if operation is not None else nullcontext()
+        self._hooks = hooks
+        if operation is not None:
+            _end_at_exit(operation)
+
+    def first(self) -> Awaitable[Any]:
+        """The wrapper closes the inner generator. If the event loop knew of it too, both would do so at once."""
+        loop_hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+        try:
+            return self.inner.asend(None)
+        finally:
+            sys.set_asyncgen_hooks(*loop_hooks)
+
+    async def step(self, resumed: Awaitable[Any]) -> Any:
+        try:
+            with self._activation:
+                item = await resumed
+        except StopAsyncIteration:
+            self._tell(self._hooks.finish, None)
+            return _EXHAUSTED
+        except BaseException as error:
+            self._tell(self._hooks.error, error)
+            raise
+        self._tell(self._hooks.each, item)
+        return item
+
+    def end(self) -> None:
+        if self._operation is not None:
+            self._operation.end()
+
+    def _tell(self, hook: Hook, value: object) -> None:
+        if self._operation is not None:
+            hook(self._operation, value)
 
 
 def wrap(function: Function, hooks: Hooks) -> Function:
+    """Gives a function of the same sort that runs this one as an operation."""
     wrapping = _lazy_wrapping(function) or (wrap_by_result if _lazy_wrapping(inspect.unwrap(function)) else _function)
     return functools.wraps(function)(wrapping(function, hooks))
 
@@ -103,3 +284,56 @@ def _again(function: Function, made: Any, args: tuple[Any, ...], kwargs: dict[st
     if isinstance(made, CoroutineType):  # one that is steered round is never awaited, and Python would warn of that
         weakref.finalize(again, made.close).atexit = False
     return again
+
+
+def wrap_stream(function: Function, hooks: Hooks) -> Function:
+    """For a function that yields, or that returns a generator, awaited or not."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        return wrap(function, hooks)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        if (operation := hooks.begin(*args, **kwargs)) is None:
+            return function(*args, **kwargs)
+        if steering := hooks.steering(operation):
+            if isinstance(way := steering.before(operation, args, kwargs), Instead):
+                return way.run()
+            args, kwargs = way
+        with _Opening(operation, hooks) as opening, operation.active():
+            stream = function(*args, **kwargs)
+        return opening.follow(stream)
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        if (operation := hooks.begin(*args, **kwargs)) is None:
+            return await function(*args, **kwargs)
+        if steering := hooks.steering(operation):
+            if isinstance(way := steering.before(operation, args, kwargs), Instead):
+                return way.run()
+            args, kwargs = way
+        with _Opening(operation, hooks) as opening, operation.active():
+            stream = await function(*args, **kwargs)
+        return opening.follow(stream)
+
+    return functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
+
+
+class _Opening:
+    """The call that returns a stream. The operation ends with that call only if it fails."""
+
+    def __init__(self, operation: Operation, hooks: Hooks) -> None:
+        self._operation, self._hooks = operation, hooks
+
+    def __enter__(self) -> "_Opening":
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None:
+            self._hooks.error(self._operation, error)
+            self._operation.end()
+
+    def follow(self, stream: Any) -> Any:
+        followed = wrap_by_result(
+            lambda: stream, Hooks(lambda: self._operation, self._hooks.finish, self._hooks.each)
+        )()
+        if followed is stream:  # an object of its own class, which a generator cannot stand in for
+            self._operation.end()
+        return followed

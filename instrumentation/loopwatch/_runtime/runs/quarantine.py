@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from loopwatch._export.span import Outlet, Span
+from loopwatch._export.span import Span, SpanWriter
 from loopwatch._runtime.runs import spans
 from loopwatch_core import attributes as names
 from loopwatch_core.model.steps import Signal, Step
@@ -16,8 +16,8 @@ _MAX_KEPT: Final = 128
 class Quarantine:
     """Only for a run that goes straight to the processor. Callers hold the run's lock."""
 
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, writer: SpanWriter) -> None:
+        self._writer = writer
         self._contents: dict[bytes, str] = {}  # by span id
         self.held: list[Span] = []
 
@@ -46,4 +46,4 @@ class Quarantine:
     def release(self) -> None:
         held, self.held = self.held, []
         for span in held:
-            self._outlet.end(span)
+            self._writer.end(span)

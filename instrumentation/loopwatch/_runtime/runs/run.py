@@ -1,5 +1,11 @@
-"""One run: what its steps share, from the start of the outermost to its end."""
+"""One run: what its steps share, from the start of the outermost to its end.
 
+`Tracking` feeds the ended steps to core's tracker, writes what that decides into spans, and sends them on their way.
+With content capture, the run's span carries the user's question and the last answer, for `loopwatch evaluate`.
+"""
+
+import json
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -10,37 +16,198 @@ from msgspec.structs import replace
 
 from loopwatch._control import FleetView
 from loopwatch._export.span import Span
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, log
+from loopwatch._runtime import remote
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.carrying import remote
-from loopwatch._runtime.runs import spans, stamps
-from loopwatch._runtime.runs.failures import Mishap
+from loopwatch._runtime.conversations import OpenFailure, left_open
+from loopwatch._runtime.runs import checks, policy_versions, spans
+from loopwatch._runtime.runs.fast_path import read_result
 from loopwatch._runtime.runs.quarantine import Quarantine
-from loopwatch._runtime.runs.small_data import read_result
-from loopwatch._runtime.runs.tracking import Tracking
+from loopwatch._runtime.runs.start_order import StartOrder
 from loopwatch_core import attributes
+from loopwatch_core import attributes as names
+from loopwatch_core.breakers.invocation import Trip
 from loopwatch_core.breakers.run import RunBreakers
 from loopwatch_core.checks.grounding import leaves_a_gap
+from loopwatch_core.checks.trajectories import Trajectory
+from loopwatch_core.model.findings import findings_of_verdict
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary, read_text
+from loopwatch_core.signals.tracker import Resolved, Tracker
 from loopwatch_core.signals.trail import SignalTrail
+from loopwatch_core.text import masking
 from loopwatch_core.vocabulary import ACTIONS
+
+
+def _report_trip(run: "Run", trip: Trip, step: Step, span: Span) -> None:
+    if trip.ends_run:
+        is_enforced = bool(run.rules.default.block and (run.answers_models or run.can_stop))
+    else:
+        is_enforced = bool(run.rules.for_tool(step.name).block and step.name in run.can_stop)
+    span.attributes[names.BREAKER_TRIP] = trip.cause
+    span.attributes.setdefault(names.BREAKER_MODE, "enforce" if is_enforced else "observe")
+    what = "tripped" if is_enforced else "would have tripped"
+    log_breaker_event(span, is_enforced, f"a breaker {what} at {step.name} in {step.agent} ({trip.cause}): {trip.why}")
+
+
+def log_breaker_event(span: Span, is_enforced: bool, event: str) -> None:
+    """Names may come from a model, so they are kept to one plain line."""
+    level, trace_id = logging.WARNING if is_enforced else logging.INFO, remote.span_context(span).trace_id
+    where = f"; trace {trace_id:032x}" if trace_id else ""  # spans that go nowhere have none
+    log.log(level, "loopwatch: %s%s", "".join(filter(str.isprintable, event)), where)
+
+
+_MAX_FAILURES: Final = 32
+
+
+class Tracking:
+    """Callers hold the run's lock."""
+
+    __slots__ = ("_run", "_tracker", "signals", "start_order", "trajectory")
+
+    def __init__(self, run: "Run", breakers: RunBreakers) -> None:
+        self._run = run
+        self._tracker = Tracker(breakers=breakers)
+        self.start_order = StartOrder()
+        self.trajectory: Trajectory | None = None  # where the settings have rules about it
+        self.signals = 0  # sent so far
+
+    @property
+    def trails(self) -> list[SignalTrail]:
+        return self._tracker.trails
+
+    def see_ended(self, step: Step, span: Span) -> None:
+        for due in self.start_order.due_after(step, span):
+            self._track(*due)
+
+    def finish(self, root: Step, span: Span) -> None:
+        """A root that went well, with nothing being watched, leaves the rules nothing to decide."""
+        if self.start_order.calls:
+            self._catch_up()
+            if self.trajectory is not None:  # a call that outlives the run was made all the same
+                self.trajectory.called.update(call.name for call, _ in self.start_order.calls)
+        if self.trails or root.verdict.outcome != "ok":
+            resolved = self._observe(root, span)
+            for trail in self.trails if self._run.origin is not None else ():
+                trail.blind |= trail.step.explicit and trail.routed  # its addressee may be in the other process
+            # With no agent around a call, what became of its result is out of sight.
+            self._tracker.finish(root.kind == "agent", resolved)
+            self._write(resolved, root, span, span)
+        self._check(root, span)
+        for finding in self.trajectory.finish(root, self._run.rules) if self.trajectory is not None else ():
+            spans.add_finding(span, finding)
+
+    def see_late(self, step: Step, span: Span) -> None:
+        """The root has gone, and its count with it, so a step that outlived it counts its own signal."""
+        try:
+            resolved = self._observe(step, span)
+            self._tracker.finish(False, resolved)
+            self._write(resolved, step, span, span)
+            self._check(step, span)
+            if self.signals:
+                span.attributes[attributes.SIGNAL_COUNT] = self.signals
+        finally:
+            self._run.writer.end(span)
+
+    def see_guardrail(self, guardrail: Step, span: Span, call: Step | None) -> bool | None:
+        self._catch_up()
+        resolved = Resolved()
+        self._tracker.see_guardrail(guardrail, call, resolved)
+        self._write(resolved, guardrail, span, self._run.root)
+        if any(trail.step is call and trail.delivery is None for trail in self.trails):
+            return None
+        return any(signal.step is call for signal in resolved.signals)
+
+    def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
+        self._catch_up()
+        trails = [trail for trail in self.trails if trail.is_signal and wanted(trail)]
+        for trail in trails:
+            trail.take(reader)
+        return [trail.step for trail in trails]
+
+    def lose_sight(self) -> None:
+        if self.trajectory is not None:
+            self.trajectory.is_partial = True
+        for trail in self.trails:
+            trail.blind |= trail.routed and not trail.heard_by
+
+    def _catch_up(self) -> None:
+        for due in self.start_order.take_ended():
+            self._track(*due)
+
+    def _track(self, step: Step, span: Span) -> None:
+        run = self._run
+        try:
+            resolved = self._observe(step, span)
+            if resolved.findings or resolved.signals:
+                self._write(resolved, step, span, run.root)
+            self._check(step, span)
+        finally:
+            if run.quarantine is None or not run.quarantine.hold(step, span):
+                run.writer.end(span)
+
+    def _observe(self, step: Step, span: Span) -> Resolved:
+        run, outcome = self._run, step.verdict.outcome
+        resolved = Resolved([], findings_of_verdict(step))
+        if (trip := self._tracker.observe(step, run.rules, resolved)) is not None:
+            _report_trip(run, trip, step, span)
+        if outcome != "ok":
+            self._address(step, span, resolved)
+        if outcome in ("ok", "empty") and step.kind != "model":
+            if run.failures:
+                run.failures = left_open(run.failures, step, run.rules)
+            if run.session.open_failures.latest:
+                run.session.open_failures.mend(step, run.rules)
+        return resolved
+
+    def _address(self, step: Step, span: Span, resolved: Resolved) -> None:
+        """If the step is a signal."""
+        addressees = [trail.addressee for trail in self.trails if trail.step is step and trail.is_signal]
+        addressees += [signal.feedback_to for signal in resolved.signals if signal.step is step]
+        if not addressees:
+            return
+        spans.add_addressee(span, step, addressees[0])
+        if step.verdict.outcome == "failed":
+            self._run.failures = [*self._run.failures[1 - _MAX_FAILURES :], (step, addressees[0])]
+            self._run.session.open_failures.note(step, addressees[0])
+
+    def _check(self, step: Step, span: Span) -> None:
+        if self.trajectory is not None or step.memory_scope or step.kind == "reflection":
+            for finding in checks.findings_of(step, self.trajectory, self._run.rules):
+                spans.add_finding(span, finding)
+
+    def _write(self, resolved: Resolved, step: Step, span: Span, in_trace_of: Span) -> None:
+        """A finding is about the step that is ending, or else about an earlier one whose signal it comes with."""
+        run = self._run
+        for finding in resolved.findings:
+            if finding.step is step:
+                spans.add_finding(span, finding)
+        for signal in resolved.signals:
+            signal_span = spans.of_signal(signal) if run.quarantine is None else run.quarantine.span_of(signal)
+            if run.policy_versions is not None:
+                run.policy_versions.put_on(signal_span)
+            for finding in resolved.findings:
+                if finding.step is signal.step and finding.step is not step:
+                    spans.add_finding(signal_span, finding)
+            self.signals += 1
+            run.writer.add(signal_span, in_trace_of)
+
 
 _MAX_READINGS: Final = 64
 _MAX_RECENT: Final = 32
-_watch_fleet = guarded(FleetView.watch)
+_subscribe = guarded(FleetView.subscribe)
 
 
 class Run:
     def __init__(self, session: sessions.Session) -> None:
         self.session = session
-        self.outlet = session.outlets.for_new_run()
+        self.writer = session.router.for_new_run()
         self.origin = remote.current()
         self.rules = session.rules
         if self.origin is not None and self.origin.routes:
             self.rules = replace(self.rules, routes={**self.origin.routes, **self.rules.routes})
         self.lock = threading.RLock()  # the garbage collector may close a generator, and so end a step, at any time
-        self.stamps: stamps.Stamps | None = None  # the policy versions that it has used
+        self.policy_versions: policy_versions.PolicyVersions | None = None  # the policy versions that it has used
         self.has_prompt = self.has_question = False
 
         self.breakers = RunBreakers()
@@ -50,15 +217,15 @@ class Run:
 
         # These are let go at the end, as a context that outlives the run still holds it.
         self.tracking: Tracking | None = Tracking(self, self.breakers)
-        self.quarantine = Quarantine(self.outlet) if session.quarantines else None
-        self.failures: list[Mishap] = []
+        self.quarantine = Quarantine(self.writer) if session.quarantines else None
+        self.failures: list[OpenFailure] = []
         self.gap: Step | None = None  # the latest call that failed or found nothing
         self._recent: deque[Step] = deque(maxlen=_MAX_RECENT)
         self._readings: dict[tuple[int, int], ResultSummary] = {}
 
         self._forks = sessions.forks
         if session.fleet is not None:
-            _watch_fleet(session.fleet, self.outlet.resource)
+            _subscribe(session.fleet, self.writer.resource)
         if self._forks not in session.announced:
             session.announce()
 
@@ -90,7 +257,7 @@ class Run:
         if parent is None:
             self._start_root(step, span)
         else:
-            self.outlet.start(span, parent)
+            self.writer.start(span, parent)
         step.span_id, step.run = span.span_id, self.root.span_id
         if step.kind == "model":
             if (quarantine := self.quarantine) is not None:
@@ -99,14 +266,14 @@ class Run:
         elif parent is not None and (step.kind in ACTIONS or step.kind == "handoff") and not step.inner:
             with self.lock:
                 if self.tracking is not None:
-                    self.tracking.lineup.add(step, span)
+                    self.tracking.start_order.add(step, span)
 
     def end(self, step: Step, span: Span) -> None:
         outcome = step.verdict.outcome
         with self.lock:
             span.end = step.end
-            if self.stamps is not None:
-                self.stamps.put_on(span, bool(step.conversation))
+            if self.policy_versions is not None:
+                self.policy_versions.put_on(span, bool(step.conversation))
             if outcome != "ok" and leaves_a_gap(step):
                 self.gap = step
             if (tracking := self.tracking) is None:
@@ -118,15 +285,15 @@ class Run:
                     self._recent.append(step)
                 tracking.see_ended(step, span)
         if outcome == "failed" or attributes.BREAKER_PROBE in span.attributes:
-            self.session.outlets.hurry()
+            self.session.router.hurry()
 
     def _start_root(self, step: Step, span: Span) -> None:
         if self.origin is None:
-            self.outlet.start(span, None)
+            self.writer.start(span, None)
         else:
-            remote.start_root(self.outlet, span, self.origin)
+            remote.start_root(self.writer, span, self.origin)
         self.root, self._root_agent = span, step.agent
-        self.stamps = stamps.inherited(step.kind, step.conversation)
+        self.policy_versions = policy_versions.inherited(step.kind, step.conversation)
         if self.rules.checked_tools and self.tracking is not None:
             is_part = step.kind != "agent" or bool(self.origin and self.origin.agent)
             self.tracking.trajectory = self.session.earlier_runs.begin_trajectory(step.conversation, is_part)
@@ -144,7 +311,7 @@ class Run:
                 self.quarantine = None
             span.attributes[attributes.SIGNAL_COUNT] = tracking.signals
             span.end = time_ns()
-            self.outlet.end(span)
+            self.writer.end(span)
 
     # What steps tell it meanwhile
 
@@ -173,7 +340,7 @@ class Run:
         """Takes a blocked result out of a span that has not left yet. With no `call`, any of them may hold it."""
         with self.lock:
             if self.quarantine is not None and self.tracking is not None:
-                for span in (*self.quarantine.held, *(span for _, span in self.tracking.lineup.calls if span.end)):
+                for span in (*self.quarantine.held, *(span for _, span in self.tracking.start_order.calls if span.end)):
                     if call is None or span.span_id == call.span_id:
                         spans.remove_result(span)
 
@@ -192,3 +359,22 @@ class Run:
         with self.lock:
             if self.tracking is not None:
                 self.tracking.lose_sight()
+
+
+_QUESTION: Final = "gen_ai.input.messages"
+_ANSWER: Final = "gen_ai.output.messages"
+
+
+def note_first_prompt(run: Run, question: str) -> None:
+    run.has_prompt = True
+    if question:
+        run.note_on_root(_QUESTION, _messages(question, role="user"))
+
+
+def note_answer(run: Run, answer: str) -> None:
+    """With "", the one before is no longer the last, or a guardrail may have refused it."""
+    run.note_on_root(_ANSWER, _messages(answer, role="assistant", finish_reason="stop") if answer else None)
+
+
+def _messages(text: str, **fields: str) -> str:
+    return json.dumps([{**fields, "parts": [{"type": "text", "content": masking.render(text)}]}], ensure_ascii=False)

@@ -11,6 +11,8 @@ from loopwatch_core.outcome.verdicts import OK, Verdict, judge_update
 
 
 class Agent(Operation):
+    """One invocation of an agent or a graph, or one visit to a node."""
+
     __slots__ = ("_judged", "busy_invocations", "last_reply", "presumed_caller", "refusal", "source")
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:

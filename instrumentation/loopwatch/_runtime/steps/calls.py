@@ -1,18 +1,19 @@
-"""Calls: tools, retrieval, memory and handoffs."""
+"""Calls: tools, retrieval, memory and handoffs, and what a function's return annotation says about None."""
 
+import inspect
+import types
+import typing
 from collections.abc import Mapping
 from typing import Any
 
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, log
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.breakers import gate
-from loopwatch._runtime.loops.waiting import loop_asking_for
 from loopwatch._runtime.runs import spans
-from loopwatch._runtime.runs.small_data import read_arguments
+from loopwatch._runtime.runs.fast_path import read_arguments
+from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.agents import Agent
-from loopwatch._runtime.steps.operation import Operation, open_parent
-from loopwatch._runtime.steps.requests import Asked
-from loopwatch._runtime.steps.returns import promises_value
+from loopwatch._runtime.steps.operation import Operation, RequestedCall, open_parent
+from loopwatch._runtime.steps.waiting_loops import loop_asking_for
 from loopwatch_core.model.arguments import Arguments
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.exceptions import Raised
@@ -22,7 +23,38 @@ from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
+def promises_value(function: object) -> bool | None:
+    """True for `-> dict`, False for `-> None`, and None where it leaves the question open, as Optional does."""
+    annotation = _return_annotation(function)
+    if annotation is type(None):
+        return False
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    choices = typing.get_args(annotation) if is_union else (annotation,)
+    return None if any(map(_may_be_none, choices)) else True
+
+
+def _may_be_none(annotation: Any) -> bool:
+    if typing.get_origin(annotation) is typing.Literal:
+        return None in typing.get_args(annotation)
+    # Whatever is not a class, such as a type variable or a `type` alias, could stand for anything.
+    return annotation in (Any, object, type(None)) or not isinstance(typing.get_origin(annotation) or annotation, type)
+
+
+def _return_annotation(function: Any) -> Any:
+    try:
+        function = inspect.unwrap(function)
+        # Alone, because an argument's annotation may name what is imported only for type checkers.
+        written = getattr(function, "__annotations__", {}).get("return", Any)
+        stub = types.SimpleNamespace(__annotations__={"return": written})
+        return typing.get_type_hints(stub, getattr(function, "__globals__", {}))["return"]
+    except Exception as error:  # evaluating an annotation runs the user's code
+        log.debug("loopwatch: cannot read a return annotation: %s", type(error).__name__)
+        return Any
+
+
 class Call(Operation):
+    """A call of a tool, a retriever or a memory, or a handoff. It is judged by what it returns or raises."""
+
     __slots__ = (
         "_counts",
         "_hands_off",
@@ -101,8 +133,8 @@ class Call(Operation):
                     asked.name, asked.taken = name, False
 
     def end(self) -> None:
-        if (drill := self.run.session.drill) is not None and not self.ended:
-            drill.see_end(self)
+        for observer in () if self.ended else self.run.session.observers:
+            observer.see_end(self)
         super().end()
 
     def start_call(self, call_id: str, arguments: Arguments) -> None:
@@ -119,7 +151,7 @@ class Call(Operation):
             step.call_id, step.invocation, step.inner = parent.step.call_id, parent.step.invocation, True
         self.start()
 
-    def _take_request(self, arguments: Arguments) -> Asked | None:
+    def _take_request(self, arguments: Arguments) -> RequestedCall | None:
         step, holder = self.step, self.parent
         with self.run.lock:
             while holder is not None:
@@ -163,14 +195,13 @@ def begin_call(
     function: object = None,
     parent: Operation | None = None,
 ) -> Call | None:
-    """`arguments` is a value or JSON text, without what the framework injects. It is read now, before the call.
+    """Begins a call, or gives None for a second layer around the same one.
+
+    `arguments` is a value or JSON text, without what the framework injects. It is read now, before the call.
 
     `function` is the user's own, whose return annotation says whether None is a failure.
+    A guardrail is begun by `begin_guardrail`.
     """
-    if kind == "guardrail":
-        from loopwatch._runtime.steps.guardrails import begin_guardrail  # it builds on this module
-
-        return begin_guardrail(name, None, call_id=call_id, parent=parent)
     session, above = sessions.active(), open_parent(parent)
     if session is None:
         return None
@@ -186,13 +217,13 @@ def begin_call(
     if session.steers:
         call.arguments = arguments
     if call.run.rules.tools:
-        gate.note_key(call, arguments)
+        breaker_check.note_key(call, arguments)
     if call.run.breakers.has_tripped:
-        gate.check_run(call)
+        breaker_check.check_run(call)
     if session.fleet is not None and kind == "tool" and not call.step.inner:
-        gate.check_fleet(call, session.fleet)
-    if session.drill is not None:
-        session.drill.see_start(call)
+        breaker_check.check_fleet(call, session.fleet)
+    for observer in session.observers:
+        observer.see_start(call)
     return call
 
 

@@ -1,14 +1,19 @@
-"""Guardrails: steps that may keep another step's result from the model."""
+"""Guardrails: steps that may keep another step's result from the model.
+
+Frameworks do not say whether the app's hook around a tool is a guardrail, a cache or a formatter, so its effect
+decides.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.loops.waiting import driven_loop
-from loopwatch._runtime.runs import dialogue
+from loopwatch._runtime.runs.run import note_answer
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.operation import Operation, open_parent
+from loopwatch._runtime.steps.waiting_loops import driven_loop
 from loopwatch_core import attributes as names
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
@@ -67,7 +72,7 @@ class Guardrail(Call):
         is_block = step.verdict.outcome == "blocked"
         if is_block:
             self.run.withhold(self._source)
-            dialogue.note_answer(self.run, "")
+            note_answer(self.run, "")
         if not isinstance(around, Call) or around.ended:
             call, is_signal = self._source, self.run.see_guardrail(step, self.span, self._source)
             if isinstance(around, Agent) and call is None and is_block:
@@ -97,7 +102,9 @@ class Guardrail(Call):
 def begin_guardrail(
     rule: str, checked_value: object, *, call_id: str | None = None, parent: Operation | None = None
 ) -> Guardrail | None:
-    """`blocked` on this step applies to the call that returned `checked_value`, or to the one with `call_id`.
+    """Begins a check of a value that is on its way to a model.
+
+    `blocked` on this step applies to the call that returned `checked_value`, or to the one with `call_id`.
 
     Inside a call it applies to that call. Where no call fits, as for a user's input, it makes no signal.
     """
@@ -128,3 +135,32 @@ def see_rewrite(rule: str, call_id: str, content: object) -> None:
     if is_dropped and (guardrail := begin_guardrail(rule, None, call_id=call_id)):
         guardrail.blocked(rule)
         guardrail.end()
+
+
+class Rewrite(NamedTuple):
+    """A result that one of the app's hooks has changed."""
+
+    rule: str
+    result: object  # as the hook passed it on
+
+
+def name_of(hook: object) -> str:
+    hook = getattr(hook, "func", hook)  # a partial, or a framework's holder of a function
+    name = getattr(hook, "__name__", None)
+    return name if isinstance(name, str) else type(hook).__name__
+
+
+def answered_instead(call: Call, rule: str, answer: object) -> None:
+    """A hook answered, and the tool never ran. A refusal blocks the call. Anything else is its result, as if cached."""
+    call.returned(answer)
+    if call.step.result is not None and call.step.result.content_verdict.state in ("failed", "withheld"):
+        call.flagged()
+        call.blocked(rule)
+
+
+def end_with_rewrites(call: Call, rewrites: list[Rewrite]) -> None:
+    """The call keeps its own verdict. The first hook that kept nothing of its result is named as the guardrail."""
+    call.is_filtered = bool(rewrites)
+    call.end()
+    for rule, result in rewrites:
+        see_rewrite(rule, call.step.call_id, result)

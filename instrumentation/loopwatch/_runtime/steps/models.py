@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.breakers import gate
-from loopwatch._runtime.runs import checks, dialogue, spans
+from loopwatch._runtime.runs import checks, spans
+from loopwatch._runtime.runs.run import note_answer, note_first_prompt
+from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.agents import Agent
-from loopwatch._runtime.steps.operation import Operation, open_parent
-from loopwatch._runtime.steps.requests import Asked, Requests
+from loopwatch._runtime.steps.operation import Operation, RequestedCall, Requests, open_parent
 from loopwatch_core.checks.follow_ups import question_in
 from loopwatch_core.checks.grounding import check_answer
 from loopwatch_core.model import prompts
@@ -16,8 +16,11 @@ from loopwatch_core.model.prompts import Reply, ToolRequest, clip_answer
 from loopwatch_core.signals.delivery import appears_in
 
 
-class PromptBuilder(prompts.PromptBuilder):
-    """Core keeps only the last message's text, and an explicit signal may be pasted into any."""
+class PromptRecorder(prompts.PromptBuilder):
+    """Takes a prompt's messages in order, for `begin_model`.
+
+    Core keeps only the last message's text, and an explicit signal may be pasted into any.
+    """
 
     __slots__ = ("said", "texts")
 
@@ -39,6 +42,8 @@ class PromptBuilder(prompts.PromptBuilder):
 
 
 class ModelCall(Operation):
+    """One request to a model. Its prompt shows which signals were delivered."""
+
     __slots__ = ("_shown",)
 
     _shown: list[object] | None  # the prompt's contents, where the answer is to be checked against them
@@ -54,7 +59,7 @@ class ModelCall(Operation):
         """Each request is a call's id, the tool's name, and the arguments as a value or as JSON text."""
         step = self.step
         asked = [
-            Asked(spans.as_name(call_id or ""), name, arguments, step.agent, step.invocation)
+            RequestedCall(spans.as_name(call_id or ""), name, arguments, step.agent, step.invocation)
             for call_id, name, arguments in requests
         ]
         step.reply = Reply(
@@ -67,7 +72,7 @@ class ModelCall(Operation):
         while isinstance(above, Agent):
             above.last_reply, above = step.reply, above.parent
         if self.run.session.captures_content and self._is_the_runs_own():
-            dialogue.note_answer(self.run, "" if asked else text)
+            note_answer(self.run, "" if asked else text)
         if self._shown is not None and step.reply.answer:
             self._check_answer(self._shown)
 
@@ -85,7 +90,7 @@ class ModelCall(Operation):
             if (finding := check_answer(step, gap, context)) is not None:
                 spans.add_finding(self.span, finding)
 
-    def _publish(self, asked: list[Asked]) -> None:
+    def _publish(self, asked: list[RequestedCall]) -> None:
         """In a graph, it is another node that makes the calls."""
         holder = self.parent
         with self.run.lock:
@@ -98,31 +103,34 @@ class ModelCall(Operation):
         step, self._shown = self.step, None
         if self.parent is not None:
             above = self.parent.step
-            if self.run.gap is not None and above.kind == "agent" and isinstance(prompt, PromptBuilder):
+            if self.run.gap is not None and above.kind == "agent" and isinstance(prompt, PromptRecorder):
                 self._shown = prompt.contents()
             # A model that a tool calls is not the agent's own next turn.
             step.invocation = above.invocation if above.kind == "agent" else above.span_id
         step.prompt = prompt.build(self.run.read) if prompt is not None else None
-        if self.run.failures and step.prompt is not None and isinstance(prompt, PromptBuilder):
+        if self.run.failures and step.prompt is not None and isinstance(prompt, PromptRecorder):
             for signal, _ in list(self.run.failures):
                 if signal.explicit and any(appears_in(signal, text) for text in prompt.texts):
                     step.prompt.prose += f" {signal.verdict.code} {signal.evidence}"
         self.start()
         if self.run.session.captures_content and not self.run.has_prompt and self._is_the_runs_own():
-            texts = prompt.texts if isinstance(prompt, PromptBuilder) else []
+            texts = prompt.texts if isinstance(prompt, PromptRecorder) else []
             is_asked = step.prompt is not None and step.prompt.ends_with_user
-            dialogue.note_first_prompt(self.run, texts[-1] if texts and is_asked else "")
+            note_first_prompt(self.run, texts[-1] if texts and is_asked else "")
         if self.conversation and not self.run.has_question:
             self.run.see_question(self.conversation, question_in(step.prompt))
         if self.run.breakers.has_tripped or self.run.breakers.spending:
-            gate.check_run(self)
+            breaker_check.check_run(self)
 
 
 @guarded
 def begin_model(
     model: str, prompt: prompts.PromptBuilder | None, *, parent: Operation | None = None
 ) -> ModelCall | None:
-    """`prompt` is None where it cannot be seen. Directly inside another model call, nothing new begins."""
+    """Begins a model call.
+
+    `prompt` is None where it cannot be seen. Directly inside another model call, nothing new begins.
+    """
     session = sessions.active()
     if session is None or isinstance(open_parent(parent), ModelCall):
         return None

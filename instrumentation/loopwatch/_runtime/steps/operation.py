@@ -1,39 +1,162 @@
-"""A step that is under way."""
+"""A step that is under way, the calls that its models have asked for, and which step the running code is in."""
 
+from __future__ import annotations
+
+import threading
+from contextvars import ContextVar
 from time import time_ns
-from typing import Any
+from typing import Final, Generic, Protocol, TypeVar, cast
+from weakref import WeakKeyDictionary
 
-from loopwatch._faults import guarded
-from loopwatch._runtime import context
-from loopwatch._runtime.breakers.gate import Stop
+from msgspec import Struct
+from opentelemetry import context as otel_context
+
+from loopwatch._faults import guarded, log
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.run import Run
 from loopwatch._runtime.session import Session
-from loopwatch._runtime.steps.requests import Requests
+from loopwatch._runtime.steering import Stop
+from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.verdicts import OK, Verdict, judge_raised
 from loopwatch_core.vocabulary import UNKNOWN, Kind
 
+T = TypeVar("T")
+
+_MAX_INVOCATIONS: Final = 256
+
+
+class RequestedCall(Struct):
+    call_id: str
+    name: str
+    arguments: object  # a value, or JSON text
+    agent: str
+    invocation: bytes
+    taken: bool = False
+
+    def has_arguments(self, arguments: Arguments) -> bool:
+        mine = self.arguments
+        return (
+            arguments_of_text(mine) if isinstance(mine, str) else arguments_of_value(mine)
+        ).digest == arguments.digest
+
+
+class Requests:
+    """Each invocation's latest requests. Callers hold the run's lock."""
+
+    __slots__ = ("_by_invocation",)
+
+    def __init__(self) -> None:
+        self._by_invocation: dict[bytes, list[RequestedCall]] = {}
+
+    def replace(self, invocation: bytes, asked: list[RequestedCall]) -> None:
+        self._by_invocation.pop(invocation, None)
+        self._by_invocation[invocation] = asked
+        if len(self._by_invocation) > _MAX_INVOCATIONS:
+            del self._by_invocation[next(iter(self._by_invocation))]
+
+    def of_invocation(self, invocation: bytes) -> list[RequestedCall]:
+        return list(self._by_invocation.get(invocation, ()))
+
+    def take(self, call_id: str, name: str, arguments: Arguments) -> RequestedCall | None:
+        """By its id, or, where code passes on the arguments alone, by the tool's name and those."""
+        known = [asked for invocation in reversed(self._by_invocation.values()) for asked in invocation]
+        if call_id:
+            fitting = [asked for asked in known if asked.call_id == call_id]
+        else:
+            named = [asked for asked in known if asked.name == name]
+            fitting = [asked for asked in named if asked.has_arguments(arguments)]
+            fitting = fitting or [asked for asked in named if not asked.taken]
+        if not fitting:
+            return None
+        found = next((asked for asked in fitting if not asked.taken), fitting[0])  # else it is a retry
+        found.taken = True
+        return found
+
+
+# Ours alone: the app's OpenTelemetry context must not hold spans that its backend never gets.
+current_operation: ContextVar[Operation | None] = ContextVar("loopwatch.operation")
+thread_starters: WeakKeyDictionary[threading.Thread, Operation] = WeakKeyDictionary()
+
+
+def current() -> Operation | None:
+    """The operation that the running code is inside, if any."""
+    operation = current_operation.get(False)
+    if not isinstance(operation, bool):  # set, if only to None
+        return operation
+    # A thread may outlive the operation that started it, and then works for others.
+    starter = thread_starters.get(threading.current_thread()) if thread_starters else None
+    return starter if starter is not None and not starter.ended else None
+
+
+class Activation:
+    """Makes an operation the current one for a stretch of code. A generator enters it anew for each item."""
+
+    __slots__ = ("_context", "_context_token", "_operation", "_token")
+
+    def __init__(self, operation: Operation) -> None:
+        self._operation: Operation | None = operation
+        self._context = operation.run.writer.context_with(operation.span)
+
+    def __enter__(self) -> None:
+        self._token = current_operation.set(self._operation)
+        if self._context is not None:
+            self._context_token = otel_context.attach(self._context)
+
+    def __exit__(self, *_error: object) -> None:
+        # What a generator's own code has made current must be so again when it resumes.
+        self._operation = current_operation.get(None)
+        try:
+            current_operation.reset(self._token)
+        except ValueError:
+            log.debug("loopwatch: an abandoned coroutine was closed outside its own context")
+            return
+        if self._context is not None:
+            self._context = otel_context.get_current()
+            otel_context.detach(self._context_token)
+
+
+class StateKey(Generic[T]):
+    """Names one typed value that an adapter keeps in `Operation.state`. Make it once, at the top of a module."""
+
+    def of(self, operation: Operation | None) -> T | None:
+        """The operation's value, or None if it has none, as when another adapter began it or it has ended."""
+        return operation.state.get(self) if operation is not None else None
+
+
+class AdapterState(Protocol):
+    """A dictionary in which each key gives the type of its value. It is emptied when the operation ends."""
+
+    def __getitem__(self, key: StateKey[T]) -> T: ...
+
+    def __setitem__(self, key: StateKey[T], value: T) -> None: ...
+
+    def get(self, key: StateKey[T]) -> T | None: ...
+
+    def clear(self) -> None: ...
+
 
 class Operation:
+    """A step that is under way. It is told what came out, and is judged and sent when it ends."""
+
     __slots__ = (
         "__weakref__",
         "conversation",
         "ended",
         "fixed_verdict",
-        "notes",
         "parent",
         "requests",
         "run",
         "span",
+        "state",
         "step",
         "stop",
     )
 
-    def __init__(self, session: Session, kind: Kind, name: str, parent: "Operation | None") -> None:
+    def __init__(self, session: Session, kind: Kind, name: str, parent: Operation | None) -> None:
         """Subclasses then work out whose step it is, and call `start`."""
-        around = parent or context.current()
+        around = parent or current()
         # Work that outlives its run, such as a background task, is a small run of its own.
         self.parent: Operation | None = around if around is not None and around.run.is_open else None
         self.run: Run = self.parent.run if self.parent is not None else Run(session)
@@ -45,7 +168,7 @@ class Operation:
         elif (origin := self.run.origin) is not None:
             self.step.agent, self.conversation = origin.agent or agent, origin.conversation or self.conversation
         self.requests: Requests | None = None  # what the models inside it have asked for
-        self.notes: Any = None  # for the adapter
+        self.state = cast(AdapterState, {})
         self.stop: Stop | None = None  # the open breaker that it has met
         self.fixed_verdict: Verdict | None = None  # where it was kept from running
         self.ended = False
@@ -55,9 +178,9 @@ class Operation:
         self.span = spans.of_step(self.step)
         self.run.start(self.step, self.span, self.parent.span if self.parent is not None else None)
 
-    def active(self) -> context.Activation:
+    def active(self) -> Activation:
         """For a `with` block, which must not hold a `yield`."""
-        return context.Activation(self)
+        return Activation(self)
 
     def returned(self, value: object) -> None:
         """Only a call's result is judged."""
@@ -77,7 +200,8 @@ class Operation:
     def end(self) -> None:
         if self.ended:
             return
-        self.ended, self.notes = True, None
+        self.ended = True
+        self.state.clear()
         self.step.end = time_ns()
         try:
             self.step.verdict = self.fixed_verdict or self._judge()
@@ -91,5 +215,5 @@ class Operation:
 
 def open_parent(parent: Operation | None) -> Operation | None:
     """The operation that a new one would be directly inside, and so may merely repeat."""
-    parent = parent or context.current()
+    parent = parent or current()
     return parent if parent is not None and not parent.ended else None

@@ -7,25 +7,26 @@ from loopwatch._runtime.steps.calls import Call, begin_call
 from loopwatch._runtime.steps.operation import Operation
 
 
-class Relay:
+class Handoffs:
     """Agents that hand one run on to each other. The first stands for the run, and the others are nodes in it."""
 
-    __slots__ = ("_first", "_root", "holder")
+    __slots__ = ("_first", "_name", "_root", "holder")
 
     def __init__(self, root: Agent, first: str) -> None:
         self._root, self._first = root, first
-        self.holder = root
+        self.holder, self._name = root, first
 
     def pass_to(self, name: str) -> Agent:
-        if name != (self._first if self.holder is self._root else self.holder.notes):
+        if name != self._name or (self.holder is not self._root and self.holder.ended):
             self.close()
             if name != self._first and (node := begin_node(name, parent=self._root)):
-                node.notes, self.holder = name, node
+                self._name, self.holder = name, node
         return self.holder
 
     def close(self) -> None:
         """Before the root ends. What ended the run also ended the agent that held it."""
         holder, self.holder = self.holder, self._root
+        self._name = self._first
         if holder is not self._root:
             holder.step.raised = self._root.step.raised
             holder.end()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loopwatch._runtime.loops.transcripts import Answer, Transcript
+from loopwatch._runtime.raw_clients import Answer, ClientTranscript
 from loopwatch.frameworks._common import field
 from loopwatch_core.outcome.exceptions import Raised
 
@@ -23,7 +23,7 @@ class Assembly:
 
 
 class Api(NamedTuple):
-    read_request: Callable[[Mapping[str, Any]], Transcript]
+    read_request: Callable[[Mapping[str, Any]], ClientTranscript]
     read_reply: Callable[[Any], Answer | Raised | None]  # None if it holds no answer yet
     assembly: Callable[[], Assembly]
     reply_of: Callable[[str, str], Body]  # in which a model of that name says that text

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from loopwatch._runtime.loops.transcripts import Answer, Transcript, Wanted
+from loopwatch._runtime.raw_clients import Answer, ClientToolCall, ClientTranscript
 from loopwatch.frameworks._clients.api import Api, Assembly, Body, count, items, result_of, text_field, text_of
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks._steering import appended
 
 
-def _read_request(body: Mapping[str, Any]) -> Transcript:
+def _read_request(body: Mapping[str, Any]) -> ClientTranscript:
     tools, choice = items(body.get("tools")), body.get("tool_choice")
-    transcript = Transcript(body.get("model"), bool(tools), len(tools) == 1 and bool(field(choice, "function")))
+    transcript = ClientTranscript(body.get("model"), bool(tools), len(tools) == 1 and bool(field(choice, "function")))
     transcript.is_readable = bool(items(body.get("messages")))
     for message in items(body.get("messages")):
         role, content = field(message, "role"), field(message, "content")
@@ -25,9 +25,9 @@ def _read_request(body: Mapping[str, Any]) -> Transcript:
     return transcript
 
 
-def _calls_in(message: object) -> list[Wanted]:
+def _calls_in(message: object) -> list[ClientToolCall]:
     return [
-        Wanted(
+        ClientToolCall(
             text_field(call, "id"),
             text_field(call, "function", "name") or text_field(call, "custom", "name"),
             field(call, "function", "arguments") or field(call, "custom", "input"),
@@ -47,7 +47,7 @@ def _said(message: object) -> str:
     return text_of(field(message, "content")) or text_field(message, "refusal")
 
 
-def _answer(text: str, calls: list[Wanted], usage: object) -> Answer:
+def _answer(text: str, calls: list[ClientToolCall], usage: object) -> Answer:
     return Answer(text, calls, count(usage, "prompt_tokens"), count(usage, "completion_tokens"))
 
 
@@ -66,7 +66,7 @@ class _Chunks(Assembly):
                 self._is_whole |= bool(field(choice, "finish_reason"))
         if not self._is_whole:
             return None
-        calls = [Wanted(call_id, name, "".join(parts)) for call_id, name, parts in self._calls]
+        calls = [ClientToolCall(call_id, name, "".join(parts)) for call_id, name, parts in self._calls]
         return _answer("".join(self._text), calls, field(event, "usage"))
 
     def _add_delta(self, delta: object) -> None:

@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from loopwatch._runtime.loops.transcripts import Answer, Transcript, Wanted
+from loopwatch._runtime.raw_clients import Answer, ClientToolCall, ClientTranscript
 from loopwatch.frameworks._clients.api import Api, Assembly, Body, count, items, result_of, text_field, text_of
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks._steering import appended
 
 
-def _read_request(body: Mapping[str, Any]) -> Transcript:
+def _read_request(body: Mapping[str, Any]) -> ClientTranscript:
     tools = items(body.get("tools"))
     wants_data = len(tools) == 1 and field(body, "tool_choice", "type") == "tool"
-    transcript = Transcript(body.get("model"), bool(tools), wants_data)
+    transcript = ClientTranscript(body.get("model"), bool(tools), wants_data)
     transcript.is_readable = bool(items(body.get("messages")))
     if system := text_of(body.get("system")):
         transcript.prose(system, from_user=False)
@@ -31,9 +31,11 @@ def _read_request(body: Mapping[str, Any]) -> Transcript:
     return transcript
 
 
-def _calls_in(content: object) -> list[Wanted]:
+def _calls_in(content: object) -> list[ClientToolCall]:
     blocks = (block for block in items(content) if field(block, "type") == "tool_use")
-    return [Wanted(text_field(block, "id"), text_field(block, "name"), field(block, "input")) for block in blocks]
+    return [
+        ClientToolCall(text_field(block, "id"), text_field(block, "name"), field(block, "input")) for block in blocks
+    ]
 
 
 def _read_reply(message: object) -> Answer:
@@ -47,7 +49,7 @@ class _Events(Assembly):
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []
-        self._calls: dict[object, tuple[Wanted, list[str]]] = {}  # by the block's index
+        self._calls: dict[object, tuple[ClientToolCall, list[str]]] = {}  # by the block's index
         self._input_tokens: int | None = None
 
     def add(self, event: Any) -> Answer | None:

@@ -6,9 +6,9 @@ from typing import Any
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import Patches
-from loopwatch._runtime.breakers.steering import Instead
-from loopwatch._runtime.loops.exchanges import begin_exchange, is_watched_above
-from loopwatch._runtime.patching.hooks import Function
+from loopwatch._runtime.patching.wrappers import Function
+from loopwatch._runtime.raw_clients import begin_exchange, is_watched_above
+from loopwatch._runtime.steering import Instead
 from loopwatch.frameworks._clients import replies
 from loopwatch.frameworks._clients.api import Api
 from loopwatch.frameworks._clients.replies import Reader

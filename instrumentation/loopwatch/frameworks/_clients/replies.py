@@ -5,9 +5,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from loopwatch._faults import guarded, log
-from loopwatch._runtime.loops.exchanges import Exchange
-from loopwatch._runtime.patching.hooks import Hooks
-from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.patching.wrappers import Hooks, wrap
+from loopwatch._runtime.raw_clients import Exchange
 from loopwatch.frameworks._clients.api import Api, error_of
 from loopwatch.frameworks._common import field
 from loopwatch_core.outcome.exceptions import Raised

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from loopwatch._runtime.loops.transcripts import Answer, Transcript, Wanted
+from loopwatch._runtime.raw_clients import Answer, ClientToolCall, ClientTranscript
 from loopwatch.frameworks._clients.api import (
     Api,
     Assembly,
@@ -26,11 +26,11 @@ _RESULTS = ("function_call_output", "custom_tool_call_output")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def _read_request(body: Mapping[str, Any]) -> Transcript:
+def _read_request(body: Mapping[str, Any]) -> ClientTranscript:
     tools, given = items(body.get("tools")), body.get("input")
     wants_data = len(tools) == 1 and field(body, "tool_choice", "type") == "function"
     conversation = text_field(body, "conversation") or text_field(body, "conversation", "id")
-    transcript = Transcript(body.get("model"), bool(tools), wants_data, conversation)
+    transcript = ClientTranscript(body.get("model"), bool(tools), wants_data, conversation)
     if instructions := text_field(body, "instructions"):
         transcript.prose(instructions, from_user=False)
     if isinstance(given, str):
@@ -42,7 +42,7 @@ def _read_request(body: Mapping[str, Any]) -> Transcript:
     return transcript
 
 
-def _add_item(transcript: Transcript, item: object) -> None:
+def _add_item(transcript: ClientTranscript, item: object) -> None:
     kind, role = field(item, "type"), field(item, "role")
     if kind in _CALLS:
         transcript.assistant("", [_wanted(item)])
@@ -54,8 +54,8 @@ def _add_item(transcript: Transcript, item: object) -> None:
         transcript.prose(text_of(field(item, "content")), from_user=role == "user")
 
 
-def _wanted(item: object) -> Wanted:
-    return Wanted(
+def _wanted(item: object) -> ClientToolCall:
+    return ClientToolCall(
         text_field(item, "call_id"), text_field(item, "name"), field(item, "arguments") or field(item, "input")
     )
 

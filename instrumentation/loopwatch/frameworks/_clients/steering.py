@@ -10,8 +10,8 @@ from typing import Any
 from loopwatch._faults import guarded
 from loopwatch._runtime import Raise
 from loopwatch._runtime.breakers import enforcement
-from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed
-from loopwatch._runtime.loops.exchanges import Exchange
+from loopwatch._runtime.raw_clients import Exchange
+from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
 from loopwatch.frameworks._clients.api import Api, Body
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks._steering import argument, forces_a_tool, with_argument

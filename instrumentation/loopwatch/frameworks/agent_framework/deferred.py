@@ -9,9 +9,8 @@ from typing import Any
 from loopwatch._faults import guarded
 from loopwatch._runtime import Operation
 from loopwatch._runtime import session as sessions
-from loopwatch._runtime.breakers.steering import Instead, Steering
-from loopwatch._runtime.patching.hooks import Function, Hook, Hooks, Wrapping
-from loopwatch._runtime.patching.wrappers import wrap
+from loopwatch._runtime.patching.wrappers import Function, Hook, Hooks, Wrapping, wrap
+from loopwatch._runtime.steering import Instead, Steering
 
 
 def deferred(

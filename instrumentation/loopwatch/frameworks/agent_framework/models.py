@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, begin_model
 from loopwatch.frameworks.agent_framework.deferred import deferred
 from loopwatch.frameworks.agent_framework.steering import MODELS
 
@@ -18,8 +18,8 @@ def _begin_model(client: Any, /, *, messages: Any, options: Any, **_: Any) -> Mo
     return begin_model(name, _prompt_of(messages, options.get("instructions")))
 
 
-def _prompt_of(messages: Iterable[Any], instructions: object) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(messages: Iterable[Any], instructions: object) -> PromptRecorder:
+    prompt = PromptRecorder()
     if isinstance(instructions, str):
         prompt.prose(instructions, from_user=False)
     for message in messages:

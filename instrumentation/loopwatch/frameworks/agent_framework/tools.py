@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._runtime import Call, Patches, StateKey, begin_call
 from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
-from loopwatch._runtime.patching.wrappers import wrap
-from loopwatch._runtime.steps.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
+from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
+from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks.agent_framework.models import as_result
 from loopwatch.frameworks.agent_framework.steering import TOOLS
@@ -16,10 +15,13 @@ _APPROVAL = "function_approval_request"
 
 
 @dataclass(slots=True)
-class _Notes:
+class _ToolState:
     answered: bool = False  # by the tool, or by middleware in its place
     passed_on: object = None  # the result, as the next middleware gets it
     rewrites: list[Rewrite] = field(default_factory=list)
+
+
+_STATE = StateKey[_ToolState]()
 
 
 def patch_tools(module: Any, patches: Patches) -> None:
@@ -47,7 +49,7 @@ def _begin_asked(function_call_content: Any, *_: Any, tool_map: Any, **__: Any) 
             return None
     call = _begin(asked, getattr(tool_map.get(asked.name), "func", None))
     if call is not None:
-        call.notes = _Notes()
+        call.state[_STATE] = _ToolState()
     return call
 
 
@@ -61,14 +63,14 @@ def _finish_asked(call: Call, content: Any) -> None:
     elif content.exception is not None and call.step.raised is None:  # an unknown tool, or refused arguments
         call.returned(content.result)
         call.flagged()
-    end_with_rewrites(call, call.notes.rewrites)
+    end_with_rewrites(call, call.state[_STATE].rewrites)
 
 
 def _see_error(call: Call, error: BaseException) -> None:
     """Middleware that ends the loop after the call was answered takes nothing from its verdict."""
-    if not (call.notes.answered and _is_termination(error)):
+    if not (call.state[_STATE].answered and _is_termination(error)):
         call.raised(error)
-    end_with_rewrites(call, call.notes.rewrites)
+    end_with_rewrites(call, call.state[_STATE].rewrites)
 
 
 def _is_termination(error: BaseException | None) -> bool:
@@ -110,8 +112,8 @@ def _see_raw_outcome(call: Call, result: Any, error: BaseException | None, /, *_
 def _see_invoked(call: Call, contents: Any, error: BaseException | None, /, *_: Any, **__: Any) -> None:
     if error is not None:
         call.raised(error)
-    if isinstance(call.notes, _Notes):
-        call.notes.answered, call.notes.passed_on = True, as_result(contents)
+    if _STATE.of(call) is not None:
+        call.state[_STATE].answered, call.state[_STATE].passed_on = True, as_result(contents)
 
 
 # Middleware, which returns from the innermost outwards
@@ -120,20 +122,20 @@ def _see_invoked(call: Call, contents: Any, error: BaseException | None, /, *_: 
 def _see_middleware(
     call: Call, _none: None, error: BaseException | None, middleware: Any, /, context: Any, *_: Any, **__: Any
 ) -> None:
-    notes = call.notes
-    is_ours = isinstance(notes, _Notes) and getattr(getattr(context, "function", None), "name", "") == call.step.name
-    if not is_ours or (error is not None and not _is_termination(error)):
+    state = _STATE.of(call)
+    is_ours = getattr(getattr(context, "function", None), "name", "") == call.step.name
+    if state is None or not is_ours or (error is not None and not _is_termination(error)):
         return
     if getattr(context.result, "type", None) == _APPROVAL:
         return
     rule, result = name_of(middleware), as_result(context.result)
-    if notes.answered:
-        if result is not notes.passed_on and not (isinstance(result, str) and result == notes.passed_on):
-            notes.rewrites.append(Rewrite(rule, result))
+    if state.answered:
+        if result is not state.passed_on and not (isinstance(result, str) and result == state.passed_on):
+            state.rewrites.append(Rewrite(rule, result))
     elif result is not None:
-        notes.answered = True
+        state.answered = True
         answered_instead(call, rule, result)
     elif error is None:  # it let the call go no further, and said nothing
-        notes.answered = True
+        state.answered = True
         call.blocked(rule)
-    notes.passed_on = result
+    state.passed_on = result

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, begin_model
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import MODELS, STREAMS
 
@@ -13,7 +13,7 @@ def patch_models(module: Any, patches: Patches) -> None:
 
 
 def _begin_model(client: Any, /, messages: Any = (), *_: Any, **__: Any) -> ModelCall | None:
-    prompt = PromptBuilder()
+    prompt = PromptRecorder()
     for message in messages:
         if is_a(message, "FunctionExecutionResultMessage"):
             for result in message.content:

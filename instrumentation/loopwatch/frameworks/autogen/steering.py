@@ -5,19 +5,22 @@ from functools import wraps
 from typing import Any
 
 from loopwatch import _faults
-from loopwatch._runtime import CANNOT, Agent, Call, ModelCall, ModelSteering, Operation, ToolSteering, current
+from loopwatch._runtime import CANNOT, Agent, Call, ModelCall, ModelSteering, Operation, StateKey, ToolSteering, current
 from loopwatch._runtime.breakers.enforcement import RunEnded
-from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed
-from loopwatch._runtime.patching.hooks import Function
+from loopwatch._runtime.patching.wrappers import Function
+from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
 from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks._steering import Replay, appended, argument, fits, with_argument
 
 
 @dataclass(frozen=True)
 class _Ending:
-    """In the notes of each team whose run a breaker has ended."""
+    """The state of each team whose run a breaker has ended."""
 
     message: str
+
+
+_ENDING = StateKey[_Ending]()
 
 
 def tool_in(workbenches: Any, name: str) -> Any:
@@ -120,7 +123,7 @@ def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
 def _tell_teams(above: Operation | None, ending: _Ending) -> None:
     while isinstance(above, Agent):
         if is_a(above.source, "BaseGroupChat"):
-            above.notes = ending
+            above.state[_ENDING] = ending
         above = above.parent
 
 
@@ -130,8 +133,8 @@ def stopping(apply_condition: Function) -> Function:
     @wraps(apply_condition)
     async def wrapper(manager: Any, /, *args: Any, **kwargs: Any) -> Any:
         has_stopped = await apply_condition(manager, *args, **kwargs)
-        ending = getattr(current(), "notes", None)
-        if has_stopped or not isinstance(ending, _Ending):
+        ending = _ENDING.of(current())
+        if has_stopped or ending is None:
             return has_stopped
         try:
             await _stop(manager, ending.message)

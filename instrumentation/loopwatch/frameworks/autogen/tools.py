@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from loopwatch._runtime import Call, Patches
+from loopwatch._runtime import Call, Patches, StateKey
 from loopwatch._runtime.patching.observers import open_call
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import ASKED, TOOLS, WORKBENCHES, tool_in
+
+_LATEST = StateKey[Any]()  # item of a stream
+_ASKED_ID = StateKey[str]()  # of a call that a model asked for
 
 
 def patch_assistants(module: Any, patches: Patches) -> None:
@@ -36,7 +39,7 @@ def _begin_asked(tool_call: Any, workbench: Any, handoff_tools: Any, *_: Any, **
     function = _function_of(tool_in(workbench, tool_call.name))
     call = begin_requested_call(tool_call.name, tool_call.arguments, tool_call.id, function)
     if call is not None:
-        call.notes = tool_call
+        call.state[_ASKED_ID] = tool_call.id
         if any(tool.name == tool_call.name for tool in handoff_tools):
             call.handed_off()
     return call
@@ -48,7 +51,7 @@ def _function_of(tool: Any) -> object:
 
 def _asked_call() -> Call | None:
     call = open_call()
-    return call if call is not None and is_a(call.notes, "FunctionCall") else None
+    return call if _ASKED_ID.of(call) is not None else None
 
 
 def _see_raw_value(_text: str, _tool: Any, /, value: Any) -> None:
@@ -74,7 +77,7 @@ def _finish_asked(call: Call, outcome: Any) -> None:
 
 
 def _begin_call(name: str, arguments: Any, call_id: str | None, function: object = None) -> Call | None:
-    if (asked := _asked_call()) is not None and call_id == asked.notes.id:
+    if (asked := _asked_call()) is not None and call_id == asked.state[_ASKED_ID]:
         return None
     return begin_requested_call(name, arguments, call_id, function)
 
@@ -92,11 +95,11 @@ def _finish_tool(call: Call, value: Any) -> None:
 
 
 def _keep_latest(call: Call, item: Any) -> None:
-    call.notes = item
+    call.state[_LATEST] = item
 
 
 def _finish_tool_stream(call: Call, _: None) -> None:
-    _finish_tool(call, call.notes)
+    _finish_tool(call, _LATEST.of(call))
 
 
 def _begin_workbench_call(

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.crewai.formats import FINAL_ANSWER, OBSERVATION, native_call, text_call
 from loopwatch.frameworks.crewai.steering import MODELS
+
+_USAGE = StateKey[tuple[int | None, int | None]]()  # input and output tokens
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -15,8 +17,8 @@ def _begin_model(model: Any, /, messages: Any = (), *_: Any, **__: Any) -> Model
     return begin_model(getattr(model, "model", None) or type(model).__name__, _prompt_of(messages))
 
 
-def _prompt_of(messages: Any) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(messages: Any) -> PromptRecorder:
+    prompt = PromptRecorder()
     for message in [{"content": messages}] if isinstance(messages, str) else messages:
         role, content = message.get("role", "user"), message.get("content")
         if role == "tool":
@@ -28,7 +30,7 @@ def _prompt_of(messages: Any) -> PromptBuilder:
     return prompt
 
 
-def _add_assistant(prompt: PromptBuilder, text: str) -> None:
+def _add_assistant(prompt: PromptRecorder, text: str) -> None:
     """Without native tool calls, a result is appended to the message that asked for it."""
     said, observed, result = text.partition(OBSERVATION)
     if observed and (asked := text_call(said)):
@@ -45,7 +47,7 @@ def _text_of(content: Any) -> str:
 
 
 def _finish_model(call: ModelCall, reply: Any) -> None:
-    tokens = call.notes or (None, None)
+    tokens = _USAGE.of(call) or (None, None)
     if isinstance(reply, list):
         call.replied("", list(filter(None, map(native_call, reply))), *tokens)
     elif isinstance(reply, str):
@@ -57,7 +59,7 @@ def _finish_model(call: ModelCall, reply: Any) -> None:
 
 
 def see_usage(call: ModelCall, usage: dict[str, Any]) -> None:
-    call.notes = (
+    call.state[_USAGE] = (
         usage.get("prompt_tokens", usage.get("input_tokens")),
         usage.get("completion_tokens", usage.get("output_tokens")),
     )

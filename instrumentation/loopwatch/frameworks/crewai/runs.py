@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, begin_node, current
-from loopwatch._runtime.steps.interceptors import name_of
+from loopwatch._runtime.steps.guardrails import name_of
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.tools import patch_text_calls
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from loopwatch._runtime import Call, ModelCall, Patches, begin_call, current
-from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._runtime import Call, ModelCall, Patches, StateKey, begin_call, current
 from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
-from loopwatch._runtime.patching.wrappers import wrap
-from loopwatch._runtime.steps.interceptors import Rewrite, end_with_rewrites, name_of
+from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
+from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites, name_of
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.formats import Asked, native_call, text_call, tool_name
 from loopwatch.frameworks.crewai.models import see_usage
 from loopwatch.frameworks.crewai.steering import NATIVE, PLANNED, TEXT
+
+_REWRITES = StateKey[list[Rewrite]]()
 
 
 def patch_executor(module: Any, patches: Patches) -> None:
@@ -71,14 +72,14 @@ def _begin_asked(asked: Asked | None, tools: Iterable[Any] | None) -> Call | Non
     function = next((_function_of(tool) for tool in tools or () if tool_name(tool.name) == asked.name), None)
     call = begin_call("tool", asked.name, asked.arguments, call_id=asked.call_id, function=function)
     if call is not None:
-        call.notes = []  # what hooks have made of its result
+        call.state[_REWRITES] = []  # what hooks have made of its result
     return call
 
 
 def _finish(call: Call, outcome: Any) -> None:
     if call.step.result is None and not call.step.blocked_by:  # from the cache, or the text of an error
         call.returned(outcome["result"] if isinstance(outcome, dict) else outcome.result)
-    end_with_rewrites(call, call.notes)
+    end_with_rewrites(call, call.state[_REWRITES])
 
 
 def _see_error(call: Call, error: BaseException) -> None:
@@ -94,8 +95,8 @@ def _see_hook(
         return
     if isinstance(error, Exception):  # all but `HookAborted` are swallowed
         call.blocked(name_of(hook))
-    elif changed and call.notes is not None and not call.step.blocked_by:
-        call.notes.append(Rewrite(name_of(hook), context.tool_result))
+    elif changed and _REWRITES.of(call) is not None and not call.step.blocked_by:
+        call.state[_REWRITES].append(Rewrite(name_of(hook), context.tool_result))
 
 
 def _see_event(_future: Any, _bus: Any, source: Any, event: Any) -> None:

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.google_adk.steering import MODELS
 from loopwatch_core.outcome.exceptions import Raised
 
 _MADE_UP_BY_ADK = "adk-"
+_RESPONSES = StateKey[list[Any]]()
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -40,12 +41,12 @@ def _with_ids(calls: Iterable[Any]) -> Iterator[tuple[str, Any]]:
 def _begin(model: Any, /, llm_request: Any, *_: Any, **__: Any) -> ModelCall | None:
     call = begin_model(llm_request.model or model.model, _prompt_of(llm_request))
     if call is not None:
-        call.notes = []  # the complete responses
+        call.state[_RESPONSES] = []  # the complete responses
     return call
 
 
-def _prompt_of(request: Any) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(request: Any) -> PromptRecorder:
+    prompt = PromptRecorder()
     instruction = request.config.system_instruction if request.config is not None else None
     if isinstance(instruction, str):
         prompt.prose(instruction, from_user=False)
@@ -71,20 +72,20 @@ def _see_response(call: ModelCall, response: Any) -> None:
     asks = any(part.function_call for part in _parts_of([response]))
     if call.ended and not asks:
         return
-    responses = [*(call.notes or ()), response]
+    responses = [*(_RESPONSES.of(call) or ()), response]
     if asks:  # ADK runs the tools before it resumes this generator
         _reply(call, responses)
         call.end()
-    call.notes = responses
+    call.state[_RESPONSES] = responses
 
 
 def _finish(call: ModelCall, _result: None) -> None:
-    if call.notes and not call.ended:
-        _reply(call, call.notes)
+    if _RESPONSES.of(call) and not call.ended:
+        _reply(call, call.state[_RESPONSES])
 
 
 def _see_error(call: ModelCall, error: BaseException) -> None:
-    if isinstance(error, GeneratorExit) and call.notes:  # closed after the answer
+    if isinstance(error, GeneratorExit) and _RESPONSES.of(call):  # closed after the answer
         _finish(call, None)
     else:
         call.raised(error)

@@ -4,8 +4,10 @@ from asyncio import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
-from loopwatch._runtime import Agent, Operation, Patches, begin_agent, begin_node, current
+from loopwatch._runtime import Agent, Operation, Patches, StateKey, begin_agent, begin_node, current
 from loopwatch.frameworks._common import is_a
+
+_CONTEXT = StateKey[Any]()  # ADK's, of a node
 
 
 @dataclass(slots=True)
@@ -13,6 +15,9 @@ class _Progress:
     last: Any = None  # event
     waiting: bool = False  # for a confirmation, credentials, input or a long-running tool
     leaves_loops: bool = False
+
+
+_PROGRESS = StateKey[_Progress]()
 
 
 def patch_runners(module: Any, patches: Patches) -> None:
@@ -41,7 +46,7 @@ def _begin_agent(agent: Any, /, *_: Any, **__: Any) -> Agent | None:
 
 def _following(agent: Agent | None) -> Agent | None:
     if agent is not None:
-        agent.notes = _Progress()
+        agent.state[_PROGRESS] = _Progress()
     return agent
 
 
@@ -56,12 +61,12 @@ def leave_loops(agent: Operation | None) -> None:
     above = agent
     while isinstance(above, Agent) and not is_a(above.source, "LoopAgent"):
         above = above.parent
-    if isinstance(above, Agent) and agent is not None and isinstance(agent.notes, _Progress):
-        agent.notes.leaves_loops = True
+    if isinstance(above, Agent) and (progress := _PROGRESS.of(agent)) is not None:
+        progress.leaves_loops = True
 
 
 def _see_event(agent: Agent, event: Any) -> None:
-    progress = agent.notes
+    progress = agent.state[_PROGRESS]
     progress.last = event
     if progress.leaves_loops and _is_answer(event):
         event.actions.escalate = True
@@ -72,13 +77,13 @@ def _see_event(agent: Agent, event: Any) -> None:
 
 
 def _finish(agent: Agent, _result: None) -> None:
-    if agent.notes.waiting:
+    if agent.state[_PROGRESS].waiting:
         agent.paused()
 
 
 def _see_run_error(agent: Agent, error: BaseException) -> None:
     """Apps commonly stop reading at the final response, which interrupts nothing."""
-    last = agent.notes.last
+    last = agent.state[_PROGRESS].last
     if isinstance(error, (GeneratorExit, CancelledError)) and last is not None and _is_answer(last):
         _finish(agent, None)
     else:
@@ -87,7 +92,7 @@ def _see_run_error(agent: Agent, error: BaseException) -> None:
 
 def _see_agent_error(agent: Agent, error: BaseException) -> None:
     """ADK itself closes an agent that has transferred or delegated."""
-    last = agent.notes.last
+    last = agent.state[_PROGRESS].last
     if isinstance(error, GeneratorExit) and last is not None and not last.partial:
         _finish(agent, None)
     else:
@@ -105,15 +110,15 @@ def _begin_node(runner: Any, /, ctx: Any, *_: Any, **__: Any) -> Agent | None:
         return None
     step = begin_node(node.name, source=node) if is_in_workflow else begin_agent(node.name, source=node)
     if step is not None:
-        step.notes = ctx
+        step.state[_CONTEXT] = ctx
     return step
 
 
 def _finish_node(node: Agent, _result: None) -> None:
-    if node.notes._interrupt_ids:
+    if node.state[_CONTEXT]._interrupt_ids:
         node.paused()
-    elif node.notes._error is not None:  # a workflow notes the error of one of its nodes, and returns
-        node.raised(node.notes._error)
+    elif node.state[_CONTEXT]._error is not None:  # a workflow notes the error of one of its nodes, and returns
+        node.raised(node.state[_CONTEXT]._error)
 
 
 def _see_node_error(node: Agent, error: Any) -> None:

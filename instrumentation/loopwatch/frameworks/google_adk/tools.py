@@ -3,19 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopwatch._runtime import Call, Patches, begin_call
+from loopwatch._runtime import Call, Patches, StateKey, begin_call
 from loopwatch._runtime.patching.observers import observing, see_attempt
-from loopwatch._runtime.steps.interceptors import Rewrite, answered_instead, end_with_rewrites, name_of
+from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks.google_adk.models import provider_id
 from loopwatch.frameworks.google_adk.steering import ASKED, NODES
 
 
 @dataclass(slots=True)
-class _Notes:
+class _ToolState:
     tool: Any
     context: Any
     callback: str = ""  # the one that ran last, and so the one whose answer counts
     rewrites: list[Rewrite] = field(default_factory=list)
+
+
+_STATE = StateKey[_ToolState]()
 
 
 def patch_batches(module: Any, patches: Patches) -> None:
@@ -57,7 +60,7 @@ def _begin_node(node: Any, /, *, ctx: Any, args: Any) -> Call | None:
 def _begin(tool: Any, arguments: Any, context: Any, call_id: str | None) -> Call | None:
     call = begin_call("tool", tool.name, arguments, call_id=call_id, function=getattr(tool, "func", None))
     if call is not None:
-        call.notes = _Notes(tool, context)
+        call.state[_STATE] = _ToolState(tool, context)
     return call
 
 
@@ -68,14 +71,14 @@ def _finish_asked(call: Call, event: Any) -> None:
 
 
 def _finish(call: Call, result: Any) -> None:
-    context = call.notes.context
+    context = call.state[_STATE].context
     actions, confirmation = context.actions, context.tool_confirmation
     is_declined = confirmation is not None and not confirmation.confirmed
     if actions.requested_tool_confirmations or actions.requested_auth_configs or is_declined or _is_a_request(result):
         call.paused()
     if actions.transfer_to_agent:
         call.handed_off()
-    end_with_rewrites(call, call.notes.rewrites)
+    end_with_rewrites(call, call.state[_STATE].rewrites)
 
 
 def _is_a_request(result: Any) -> bool:
@@ -84,23 +87,23 @@ def _is_a_request(result: Any) -> bool:
 
 
 def _see_outcome(call: Call, result: Any, error: BaseException | None, tool: Any, /, *_: Any, **__: Any) -> None:
-    if isinstance(call.notes, _Notes) and call.notes.tool is tool:
+    if _STATE.of(call) is not None and call.state[_STATE].tool is tool:
         see_attempt(call, result, error)
 
 
 def _see_callback(call: Call, _result: Any, _error: Any, callback: Any, /, *_: Any, **__: Any) -> None:
-    if isinstance(call.notes, _Notes):
-        call.notes.callback = name_of(callback)
+    if _STATE.of(call) is not None:
+        call.state[_STATE].callback = name_of(callback)
 
 
 def _see_callbacks(call: Call, answer: Any, _error: Any, /, *_: Any, **given: Any) -> None:
-    if answer is not None and isinstance(call.notes, _Notes):
-        _see_answer(call, call.notes.callback, answer, "tool_response" in given, given.get("tool_response"))
+    if answer is not None and _STATE.of(call) is not None:
+        _see_answer(call, call.state[_STATE].callback, answer, "tool_response" in given, given.get("tool_response"))
 
 
 def _see_plugins(call: Call, answer: Any, _error: Any, manager: Any, /, callback_name: str, **given: Any) -> None:
     is_around_tool = callback_name in ("before_tool_callback", "after_tool_callback")
-    if answer is not None and is_around_tool and isinstance(call.notes, _Notes):
+    if answer is not None and is_around_tool and _STATE.of(call) is not None:
         # The manager does not say which of them answered.
         names = [plugin.name for plugin in manager.plugins if _overrides(plugin, callback_name)]
         _see_answer(call, " or ".join(names), answer, "result" in given, given.get("result"))
@@ -114,4 +117,4 @@ def _see_answer(call: Call, rule: str, answer: Any, has_run: bool, result: Any) 
     if not has_run:
         answered_instead(call, rule, answer)
     elif answer is not result:
-        call.notes.rewrites.append(Rewrite(rule, answer))
+        call.state[_STATE].rewrites.append(Rewrite(rule, answer))

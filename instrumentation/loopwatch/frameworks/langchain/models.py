@@ -3,8 +3,11 @@
 from typing import Any
 
 from loopwatch._faults import log
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.langchain import steering
+
+_CHUNKS = StateKey[list[Any]]()
+_STREAM = StateKey[Any]()
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -25,8 +28,8 @@ def _begin_model(model: Any, /, messages: Any, *_: Any, **options: Any) -> Model
     return begin_model(name, _prompt_of(messages))
 
 
-def _prompt_of(messages: Any) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(messages: Any) -> PromptRecorder:
+    prompt = PromptRecorder()
     for message in messages:
         role = message.role if message.type == "chat" else message.type
         if role in ("tool", "ToolMessageChunk") and message.type != "chat":
@@ -65,29 +68,29 @@ def _begin_stream(model: Any, /, input: Any, *_: Any, **options: Any) -> ModelCa
         messages = []
     call = _begin_model(model, messages, model=options.get("model"))
     if call is not None:
-        call.notes = []
+        call.state[_CHUNKS] = []
     return call
 
 
 def _keep_chunk(call: ModelCall, chunk: Any) -> None:
-    call.notes.append(chunk)
+    call.state[_CHUNKS].append(chunk)
 
 
 def _finish_stream(call: ModelCall, _: None) -> None:
-    if chunks := call.notes:
+    if chunks := _CHUNKS.of(call):
         _reply(call, chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0])
 
 
 def _begin_events(model: Any, /, messages: Any, *, stream: Any, **options: Any) -> ModelCall | None:
     call = _begin_model(model, messages, model=options.get("model"))
     if call is not None:
-        call.notes = stream
+        call.state[_STREAM] = stream
     return call
 
 
 def _see_event(call: ModelCall, _event: Any) -> None:
     """The reader stops at the last event, and leaves the generator open."""
-    if not call.ended and call.notes.done:
-        if (message := call.notes.output_message) is not None:
+    if not call.ended and call.state[_STREAM].done:
+        if (message := call.state[_STREAM].output_message) is not None:
             _reply(call, message)
         call.end()

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Operation, ToolSteering, current
 from loopwatch._runtime.breakers import questions
-from loopwatch._runtime.runs.small_data import read_arguments
+from loopwatch._runtime.runs.fast_path import read_arguments
 from loopwatch.frameworks._common import loaded
 from loopwatch.frameworks._steering import fits
 

@@ -1,10 +1,10 @@
 """Graphs, their nodes, and the handoffs and interrupts in them."""
 
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import Agent, Operation, Patches, begin_agent, begin_node, current, hand_off
+from loopwatch._runtime import Agent, Operation, Patches, StateKey, begin_agent, begin_node, current, hand_off
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.langchain.steering import read_questions
 from loopwatch.frameworks.langgraph.updates import GO_TO, as_said, update_of
@@ -15,6 +15,15 @@ _WAVE_BITS = 2**62 - 1
 _SENDS = "__pregel_tasks"
 # The node that calls the model in each prebuilt agent, and the module that defines it.
 _PREBUILT = (("model", "langchain.agents.factory"), ("agent", "langgraph.prebuilt.chat_agent_executor"))
+
+
+class _Visit(NamedTuple):
+    graph: Any
+    task: Any
+    routers: list[str]  # the conditional edges that ran after the node
+
+
+_VISIT = StateKey[_Visit]()
 
 
 def patch_graphs(module: Any, patches: Patches) -> None:
@@ -57,14 +66,14 @@ def _begin_node(task: Any, *_: Any, **__: Any) -> Agent | None:
     branch = task.path[1] if len(task.path) > 1 and isinstance(task.path[1], int) else 0
     node = begin_node(task.name, source=runnable if is_a(runnable, "Pregel") else None, branch=branch)
     if node is not None:
-        node.notes = graph, task, []
+        node.state[_VISIT] = _Visit(graph, task, [])
         if node.run.rules.routes:
             node.step.wave = hash((id(above), task.config.get("metadata", {}).get("langgraph_step"))) & _WAVE_BITS
     return node
 
 
 def _finish_node(node: Agent, _result: Any) -> None:
-    graph, task, routers = node.notes
+    graph, task, routers = node.state[_VISIT]
     if task.name in node.run.rules.routes:
         update = update_of(task)
         node.wrote(update if node.last_reply else as_said(update))
@@ -80,8 +89,8 @@ def _see_edge(_result: Any, branch: Any, *_: Any, **__: Any) -> None:
     around, name = current(), getattr(branch.path, "name", "")
     if not isinstance(around, Agent) or name not in around.run.rules.routes.values():
         return
-    if around.step.node and isinstance(around.notes, tuple):
-        around.notes[2].append(name)
+    if around.step.node and (visit := _VISIT.of(around)) is not None:
+        visit.routers.append(name)
     else:
         _visit(name, around)
 

@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model, current
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model, current
 from loopwatch.frameworks.llamaindex.steering import CHAT_STREAMS, CHATS, COMPLETION_STREAMS, COMPLETIONS
 
 _OBSERVATION = "Observation: "
 _ACTION = re.compile(r"^Action: *(\S+)", re.MULTILINE)
 _ANSWER = re.compile(r"^Answer:", re.MULTILINE)
 _CODE = "<execute>"
+_LATEST = StateKey[Any]()
 
 
 class TextProtocol:
@@ -35,7 +36,7 @@ def _name_of(llm: Any) -> str:
 
 
 def _begin_completion(llm: Any, /, prompt: Any = "", *_: Any, **__: Any) -> ModelCall | None:
-    builder = PromptBuilder()
+    builder = PromptRecorder()
     builder.prose(str(prompt), from_user=True)
     return begin_model(_name_of(llm), builder)
 
@@ -52,8 +53,8 @@ def _protocol_of(agent: Any) -> TextProtocol | None:
     return source if isinstance(source, TextProtocol) else None
 
 
-def _prompt_of(messages: Any, protocol: TextProtocol | None) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(messages: Any, protocol: TextProtocol | None) -> PromptRecorder:
+    prompt = PromptRecorder()
     texts = [message.content or "" for message in messages]
     observed = [index for index, text in enumerate(texts) if text.startswith(_OBSERVATION)]
     # From the end, because it is the oldest that are cut or come from an earlier run.
@@ -77,11 +78,11 @@ def content_of(blocks: Any) -> Any:
 
 
 def _keep_latest(call: ModelCall, response: Any) -> None:
-    call.notes = response  # each holds everything so far
+    call.state[_LATEST] = response  # each holds everything so far
 
 
 def _finish_stream(call: ModelCall, _: None) -> None:
-    _reply(call, call.notes)
+    _reply(call, _LATEST.of(call))
 
 
 def _reply(call: ModelCall, response: Any) -> None:

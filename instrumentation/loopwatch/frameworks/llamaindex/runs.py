@@ -3,12 +3,13 @@
 from functools import wraps
 from typing import Any
 
-from loopwatch._runtime import Agent, Patches, begin_agent, begin_node, current
-from loopwatch._runtime.patching.hooks import Function, Hooks
-from loopwatch._runtime.patching.wrappers import wrap
-from loopwatch._runtime.steps.turns import Relay
+from loopwatch._runtime import Agent, Patches, StateKey, begin_agent, begin_node, current
+from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
+from loopwatch._runtime.steps.turns import Handoffs
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.llamaindex.models import TextProtocol
+
+_HANDOFFS = StateKey[Handoffs]()
 
 
 def patch_runs(module: Any, patches: Patches) -> None:
@@ -32,13 +33,13 @@ def _begin_run(runner: Any, /, start_event: Any = None, *_: Any, **__: Any) -> A
     name = workflow.root_agent if is_a(workflow, "AgentWorkflow") else workflow.name
     run = begin_agent(name, conversation=getattr(getattr(start_event, "memory", None), "session_id", None))
     if run is not None:
-        run.notes = Relay(run, name)
+        run.state[_HANDOFFS] = Handoffs(run, name)
     return run
 
 
 def _finish_run(run: Agent, _result: Any) -> None:
-    if run.notes is not None:
-        run.notes.close()
+    if (handoffs := _HANDOFFS.of(run)) is not None:
+        handoffs.close()
 
 
 def _fail_run(run: Agent, error: BaseException) -> None:
@@ -46,14 +47,13 @@ def _fail_run(run: Agent, error: BaseException) -> None:
     _finish_run(run, None)
 
 
-def current_relay() -> Relay | None:
-    notes = getattr(current(), "notes", None)
-    return notes if isinstance(notes, Relay) else None
+def current_handoffs() -> Handoffs | None:
+    return _HANDOFFS.of(current())
 
 
 def _begin_step(_state: Any = None, /, step_name: str = "", *_: Any, **__: Any) -> Agent | None:
     """The steps of a user's own workflow are nodes. Those of an agent are its inner workings."""
-    return begin_node(step_name) if isinstance(current(), Agent) and current_relay() is None else None
+    return begin_node(step_name) if isinstance(current(), Agent) and current_handoffs() is None else None
 
 
 def _finish_step(node: Agent, outputs: Any) -> None:
@@ -69,9 +69,9 @@ def agent_named(workflow: Any, name: str) -> Any:
 
 
 def agent_of_turn(workflow: Any, /, ctx: Any, ev: Any) -> Agent | None:
-    if (relay := current_relay()) is None:
+    if (handoffs := current_handoffs()) is None:
         return None
-    agent = relay.pass_to(ev.current_agent_name)
+    agent = handoffs.pass_to(ev.current_agent_name)
     if agent.source is None and is_a(agent_named(workflow, ev.current_agent_name), "ReActAgent", "CodeActAgent"):
         agent.source = TextProtocol()
     return agent

@@ -1,13 +1,16 @@
 """How LlamaIndex takes a substitute result, a fallback, a question, a final answer and pinned text."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, ToolSteering
+from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, StateKey, ToolSteering
 from loopwatch.frameworks._common import loaded
 from loopwatch.frameworks._steering import Replay, argument, fits, forces_a_tool, with_argument
 
 # Tools
+
+OFFERED_TOOLS = StateKey[Iterable[Any]]()  # the agent's, at the time of a call
 
 
 def _substitute(call: Call, text: str, _workflow: Any, /, ctx: Any, ev: Any) -> Any:
@@ -24,7 +27,7 @@ def _substitute(call: Call, text: str, _workflow: Any, /, ctx: Any, ev: Any) -> 
 
 
 def _fallback(call: Call, name: str, workflow: Any, /, ctx: Any, ev: Any) -> Any:
-    other = next((tool for tool in call.notes if tool.metadata.name == name), None)
+    other = next((tool for tool in call.state[OFFERED_TOOLS] if tool.metadata.name == name), None)
     if other is None or not fits(call, other.metadata.get_parameters_dict()):
         return CANNOT
     return partial(workflow.call_tool, ctx, ev.model_copy(update={"tool_name": name}))

@@ -8,8 +8,8 @@ from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.llamaindex.memory import finish_retrieval
 from loopwatch.frameworks.llamaindex.models import TextProtocol, content_of
-from loopwatch.frameworks.llamaindex.runs import agent_named, agent_of_turn, current_relay
-from loopwatch.frameworks.llamaindex.steering import TOOLS
+from loopwatch.frameworks.llamaindex.runs import agent_named, agent_of_turn, current_handoffs
+from loopwatch.frameworks.llamaindex.steering import OFFERED_TOOLS, TOOLS
 
 
 def patch_agents(module: Any, patches: Patches) -> None:
@@ -35,7 +35,7 @@ def _patch_turns(workflow: Any, patches: Patches) -> None:
 
 
 def _begin_tool(workflow: Any, /, ctx: Any, ev: Any) -> Call | None:
-    holder = relay.holder if (relay := current_relay()) else None
+    holder = handoffs.holder if (handoffs := current_handoffs()) else None
     agent = agent_named(workflow, holder.step.name if holder else "")
     tools = getattr(agent, "tools", None) or ()
     function = next((_function_of(tool) for tool in tools if tool.metadata.name == ev.tool_name), None)
@@ -47,7 +47,7 @@ def _begin_tool(workflow: Any, /, ctx: Any, ev: Any) -> Call | None:
             known.append(call_id)
     call = begin_requested_call(ev.tool_name, ev.tool_kwargs, call_id, function, holder)
     if call is not None:
-        call.notes = tools  # among which a fallback is looked for
+        call.state[OFFERED_TOOLS] = tools  # among which a fallback is looked for
     return call
 
 

@@ -11,14 +11,17 @@ from functools import partial
 from typing import Any
 
 from loopwatch._faults import log
-from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.steps.writes import Shortfall, begin_write
+from loopwatch._runtime import Call, Patches, StateKey, begin_call
+from loopwatch._runtime.steps.writes import SHORTFALL, Shortfall, begin_write
 
 
 class _Extraction(Shortfall):
     def __init__(self) -> None:
         self.known: set[str] | None = None  # stored facts that mem0 will not store again; None until it asks a model
         self.new_facts: int | None = None
+
+
+_EXTRACTION = StateKey[_Extraction]()
 
 
 # Of the `add` under way. That may be inside another write, and then is not the current operation.
@@ -40,8 +43,8 @@ def patch_memory(module: Any, patches: Patches) -> None:
 def _begin_add(_memory: Any, /, *args: Any, **kwargs: Any) -> Call | None:
     call = begin_write("mem0.add", [*args, kwargs])
     if call is not None:
-        call.notes = _Extraction()
-        _extraction.set(call.notes)
+        call.state[_EXTRACTION] = call.state[SHORTFALL] = _Extraction()
+        _extraction.set(call.state[_EXTRACTION])
     return call
 
 
@@ -68,7 +71,7 @@ def _facts_in(reply: str, extract_json: Callable[[str], str]) -> set[str] | None
 
 
 def _finish_add(call: Call, result: Any) -> None:
-    extraction: _Extraction = call.notes
+    extraction = call.state[_EXTRACTION]
     _extraction.set(None)
     stored = len(result["results"])
     call.returned({"stored": stored})  # not the facts, which may well be about some failure

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import Call, Patches
+from loopwatch._runtime import Call, Patches, StateKey
 from loopwatch._runtime.steps.writes import begin_write
+
+_ROWS = StateKey[int]()
 
 
 def patch_client(module: Any, patches: Patches) -> None:
@@ -31,14 +33,14 @@ def _begin_rows(
 ) -> Call | None:
     call = begin_write(f"milvus.{verb}", [collection_name, data, *args, kwargs])
     if call is not None and kwargs.get("write_condition") is None:  # a condition skips rows on purpose
-        call.notes = len(data) if isinstance(data, list) else 1
+        call.state[_ROWS] = len(data) if isinstance(data, list) else 1
     return call
 
 
 def _finish_rows(count: str, call: Call, result: Any) -> None:
     call.returned(result)
-    if call.notes is not None:
-        call.stored(call.notes, result.get(count))
+    if (rows := _ROWS.of(call)) is not None:
+        call.stored(rows, result.get(count))
 
 
 def _begin_delete(_client: Any, /, *args: Any, **kwargs: Any) -> Call | None:

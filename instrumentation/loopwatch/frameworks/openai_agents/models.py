@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks._common import field
 from loopwatch.frameworks.openai_agents.steering import MODELS, STREAMS
 
@@ -10,6 +10,8 @@ from loopwatch.frameworks.openai_agents.steering import MODELS, STREAMS
 _LOCAL_CALLS = frozenset(
     {"function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call"}
 )
+
+_ITEMS = StateKey[list[Any]]()  # a stream's finished items
 
 
 def patch_models(model: Any, patches: Patches) -> None:
@@ -32,7 +34,7 @@ def output_of(item: Any) -> Any:
 def _begin_model(
     model: Any, /, system_instructions: str | None = None, input: Any = (), *_: Any, **__: Any
 ) -> ModelCall | None:
-    prompt = PromptBuilder()
+    prompt = PromptRecorder()
     if system_instructions:
         prompt.prose(system_instructions, from_user=False)
     for item in [{"role": "user", "content": input}] if isinstance(input, str) else input:
@@ -46,7 +48,7 @@ def _begin_model(
     name = getattr(model, "model", None)
     call = begin_model(name if isinstance(name, str) else type(model).__name__, prompt)
     if call is not None:
-        call.notes = []
+        call.state[_ITEMS] = []
     return call
 
 
@@ -58,7 +60,7 @@ def _text_of(message: Any) -> str:
 
 
 def _finish_model(call: ModelCall, response: Any) -> None:
-    items = response.output or call.notes  # some providers leave the last event of a stream empty
+    items = response.output or call.state[_ITEMS]  # some providers leave the last event of a stream empty
     text = "".join(_text_of(item) for item in items if field(item, "type") == "message")
     requests = [
         (field(item, "call_id"), field(item, "name") or field(item, "type"), field(item, "arguments"))
@@ -73,7 +75,7 @@ def _see_event(call: ModelCall, event: Any) -> None:
         return
     kind = field(event, "type")
     if kind == "response.output_item.done":
-        call.notes.append(event.item)
+        call.state[_ITEMS].append(event.item)
     elif kind == "response.completed":
         _finish_model(call, event.response)
         call.end()

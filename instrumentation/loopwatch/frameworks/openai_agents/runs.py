@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from loopwatch._runtime import Agent, Call, Patches, begin_agent, current
-from loopwatch._runtime.steps.turns import Relay, begin_requested_call
+from loopwatch._runtime import Agent, Call, Patches, StateKey, begin_agent, current
+from loopwatch._runtime.steps.turns import Handoffs, begin_requested_call
 from loopwatch.frameworks._common import field, loaded
+from loopwatch.frameworks.openai_agents.tools import TOOL
+
+_HANDOFFS = StateKey[Handoffs]()
 
 
 def patch_runs(runner: Any, patches: Patches) -> None:
@@ -25,21 +28,21 @@ def _begin_run(_runner: Any, /, starting_agent: Any, *_: Any, **options: Any) ->
     conversation = options.get("conversation_id") or session.get("session_id") or group
     run = begin_agent(starting_agent.name, conversation=conversation)
     if run is not None:
-        run.notes = Relay(run, starting_agent.name)
+        run.state[_HANDOFFS] = Handoffs(run, starting_agent.name)
     return run
 
 
 def _finish_run(run: Agent, result: Any) -> None:
     if result.interruptions:
         run.paused()
-        if isinstance(run.parent, Call) and getattr(run.parent.notes, "_is_agent_tool", False):
+        if isinstance(run.parent, Call) and getattr(TOOL.of(run.parent), "_is_agent_tool", False):
             run.parent.paused()
-    run.notes.close()
+    run.state[_HANDOFFS].close()
 
 
 def _fail_run(run: Agent, error: BaseException) -> None:
     run.raised(error)
-    run.notes.close()
+    run.state[_HANDOFFS].close()
 
 
 def _begin_streamed_run(*, streamed_result: Any, **options: Any) -> Agent | None:
@@ -64,7 +67,7 @@ def _finish_streamed_run(run: Agent, _: None) -> None:
 def _fail_streamed_run(run: Agent, error: BaseException) -> None:
     if not _tripped(run):
         run.raised(error)
-    run.notes.close()
+    run.state[_HANDOFFS].close()
 
 
 def _tripped(run: Agent) -> bool:
@@ -76,8 +79,8 @@ def _tripped(run: Agent) -> bool:
 
 
 def _agent_of_turn(_result: Any = None, /, bindings: Any = None, *_: Any, **__: Any) -> Agent | None:
-    relay = getattr(current(), "notes", None)
-    return relay.pass_to(bindings.public_agent.name) if isinstance(relay, Relay) else None
+    handoffs = _HANDOFFS.of(current())
+    return handoffs.pass_to(bindings.public_agent.name) if handoffs is not None else None
 
 
 def _begin_handoff(*, run_handoffs: Any, **_: Any) -> Call | None:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from loopwatch._runtime import Call, Patches, current
+from loopwatch._runtime import Call, Patches, StateKey, current
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import field, loaded, see_handled_error
 from loopwatch.frameworks.openai_agents.models import output_of
@@ -16,6 +16,8 @@ _ACTIONS = {
     "LocalShellAction": "local_shell_tool",
     "ShellAction": "shell_tool",
 }
+
+TOOL = StateKey[Any]()  # the SDK's object for a call's tool
 
 
 def patch_tools(patches: Patches) -> None:
@@ -37,13 +39,13 @@ def _begin_tool(_executor: Any, /, *, func_tool: Any, tool_call: Any, **_: Any) 
     function = getattr(func_tool, "__wrapped__", None)
     call = begin_requested_call(func_tool.name, tool_call.arguments, tool_call.call_id, function)
     if call is not None:
-        call.notes = func_tool
+        call.state[TOOL] = func_tool
     return call
 
 
 def _call_of(tool: Any) -> Call | None:
     call = current()
-    return call if isinstance(call, Call) and call.notes is tool else None
+    return call if isinstance(call, Call) and TOOL.of(call) is tool else None
 
 
 def _see_raw_value(result: Any, *, function_tool: Any, **_: Any) -> None:

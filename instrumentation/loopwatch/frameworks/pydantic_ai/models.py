@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from loopwatch._runtime import ModelCall, Patches, PromptBuilder, begin_model
-from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
+from loopwatch._runtime.patching.wrappers import Hooks
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
 from loopwatch.frameworks.pydantic_ai.steering import MODELS, STREAMS
 
 _PASSING_ON = ("WrapperModel", "FallbackModel")  # each request that they make is a step
 _ERRORS = ("failed", "retried", "denied")
+_OUTPUT_TOOLS = StateKey[set[str]]()
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -31,12 +32,12 @@ def _begin(
         return None
     call = begin_model(model.model_name, _prompt_of(messages))
     if call is not None:
-        call.notes = {tool.name for tool in getattr(model_request_parameters, "output_tools", ())}
+        call.state[_OUTPUT_TOOLS] = {tool.name for tool in getattr(model_request_parameters, "output_tools", ())}
     return call
 
 
-def _prompt_of(messages: Any) -> PromptBuilder:
-    prompt = PromptBuilder()
+def _prompt_of(messages: Any) -> PromptRecorder:
+    prompt = PromptRecorder()
     if messages and (instructions := getattr(messages[-1], "instructions", None)):
         prompt.prose(instructions, from_user=False)
     for message in messages:
@@ -48,7 +49,7 @@ def _prompt_of(messages: Any) -> PromptBuilder:
     return prompt
 
 
-def _add_part(prompt: PromptBuilder, part: Any) -> None:
+def _add_part(prompt: PromptRecorder, part: Any) -> None:
     kind = part.part_kind
     if kind == "tool-return":
         prompt.result(part.tool_call_id, part.tool_name, part.content, part.outcome in _ERRORS)
@@ -66,8 +67,9 @@ def _text_of(response: Any) -> str:
 def _reply(call: ModelCall, response: Any) -> None:
     """A call of an output tool is the answer."""
     asked = [part for part in response.parts if part.part_kind == "tool-call"]
-    outputs = "".join(part.args_as_json_str() for part in asked if part.tool_name in call.notes)
-    requests = [(part.tool_call_id, part.tool_name, part.args) for part in asked if part.tool_name not in call.notes]
+    output_tools = _OUTPUT_TOOLS.of(call) or ()
+    outputs = "".join(part.args_as_json_str() for part in asked if part.tool_name in output_tools)
+    requests = [(part.tool_call_id, part.tool_name, part.args) for part in asked if part.tool_name not in output_tools]
     call.replied(_text_of(response) + outputs, requests, response.usage.input_tokens, response.usage.output_tokens)
 
 

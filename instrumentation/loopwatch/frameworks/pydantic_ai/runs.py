@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from loopwatch._runtime import Agent, Call, Patches, begin_agent
-from loopwatch._runtime.patching.hooks import Hooks
+from loopwatch._runtime import Agent, Call, Patches, StateKey, begin_agent
+from loopwatch._runtime.patching.wrappers import Hooks
 from loopwatch._runtime.steps.turns import begin_bookkeeping, begin_requested_call
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
+
+CAN_PAUSE = StateKey[bool]()  # whether a run has deferred tools among its outputs
 
 
 def patch_runs(module: Any, patches: Patches) -> None:
@@ -21,7 +23,7 @@ def patch_stores(module: Any, patches: Patches) -> None:
 def _begin_run(prepared: Any) -> Agent | None:
     agent = begin_agent(prepared.agent_name, conversation=prepared.state.conversation_id)
     if agent is not None:
-        agent.notes = prepared.graph_deps.output_schema  # it says whether the run can pause
+        agent.state[CAN_PAUSE] = getattr(prepared.graph_deps.output_schema, "allows_deferred_tools", False)
     return agent
 
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from typing import Any
 
-from loopwatch._runtime.breakers.steering import Instead
-from loopwatch._runtime.patching.hooks import Function, Hooks
+from loopwatch._runtime.patching.wrappers import Function, Hooks
+from loopwatch._runtime.steering import Instead
 
 
 def scoped(hooks: Hooks, covers_body: bool) -> Callable[[Function], Function]:

@@ -7,6 +7,7 @@ from typing import Any
 from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Raise, ToolSteering
 from loopwatch.frameworks._common import loaded
 from loopwatch.frameworks._steering import argument, fits, with_argument
+from loopwatch.frameworks.pydantic_ai.runs import CAN_PAUSE
 
 # Tools
 
@@ -40,7 +41,7 @@ def _ask(call: Call, question: Any, _manager: Any, /, validated: Any, **_: Any) 
     """Only a run with `DeferredToolRequests` among its outputs can pause."""
     if validated.ctx.tool_call_approved:
         return True
-    if not getattr(getattr(call.parent, "notes", None), "allows_deferred_tools", False):
+    if not CAN_PAUSE.of(call.parent):
         return CANNOT
     raise loaded("pydantic_ai.exceptions").ApprovalRequired(question)
 

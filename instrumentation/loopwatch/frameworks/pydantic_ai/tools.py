@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from loopwatch._runtime import Call, Patches
+from loopwatch._runtime import Call, Patches, StateKey
 from loopwatch._runtime.patching.observers import observing, see_attempt
-from loopwatch._runtime.steps.interceptors import Rewrite, end_with_rewrites
+from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS
 from loopwatch_core.outcome.exceptions import Raised
 
 _WRAPPED_ERRORS = ("ToolRetryError", "ToolFailedError")
+_REWRITES = StateKey[list[Rewrite]]()
 
 
 def patch_tools(module: Any, patches: Patches) -> None:
@@ -26,7 +27,7 @@ def _begin(_manager: Any, /, validated: Any, **_: Any) -> Call | None:
     asked = validated.call
     call = begin_requested_call(asked.tool_name, asked.args, asked.tool_call_id, _function_of(validated.tool))
     if call is not None:
-        call.notes = []
+        call.state[_REWRITES] = []
         if not validated.args_valid:
             call.step.raised = Raised("ModelRetry", str(validated.validation_error)[:200])
     return call
@@ -46,7 +47,9 @@ def _see_attempt(call: Call, result: object, error: BaseException | None, *_: An
 def _see_rewrite(
     call: Call, returned: object, error: BaseException | None, capability: Any, /, *_: Any, **options: Any
 ) -> None:
-    given, rewrites = options.get("result"), call.notes
+    given, rewrites = options.get("result"), _REWRITES.of(call)
+    if rewrites is None:  # another adapter began the call
+        return
     # A capability that holds others returns what the last of them did.
     if error is None and returned is not given and not (rewrites and rewrites[-1].result is _value_of(returned)):
         rule = getattr(capability, "id", None) or type(capability).__name__
@@ -56,7 +59,7 @@ def _see_rewrite(
 def _finish(call: Call, result: object) -> None:
     if call.step.result is None and call.step.raised is None:  # a capability answered in the tool's place
         call.returned(_value_of(result))
-    end_with_rewrites(call, call.notes)
+    end_with_rewrites(call, call.state[_REWRITES])
 
 
 def _see_error(call: Call, error: BaseException) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, current
 from loopwatch.frameworks._common import field
-from loopwatch.frameworks.smolagents.transcript import Transcript
+from loopwatch.frameworks.smolagents.transcript import TRANSCRIPT, Transcript
 
 _FAILED_CHECK = re.compile(r"Check (\S+) failed")
 
@@ -23,13 +23,12 @@ def patch_memory(module: Any, patches: Patches) -> None:
 def _begin_run(agent: Any, /, *_: Any, **__: Any) -> Agent | None:
     run = begin_agent(agent.name or type(agent).__name__, source=agent)
     if run is not None:
-        run.notes = Transcript()
+        run.state[TRANSCRIPT] = Transcript()
     return run
 
 
 def current_transcript() -> Transcript | None:
-    notes = getattr(current(), "notes", None)
-    return notes if isinstance(notes, Transcript) else None
+    return TRANSCRIPT.of(current())
 
 
 def _see_event(run: Agent, event: Any) -> None:
@@ -37,11 +36,11 @@ def _see_event(run: Agent, event: Any) -> None:
     if run.ended:
         return
     if kind == "ToolCall":
-        run.notes.asked(event)
+        run.state[TRANSCRIPT].asked(event)
     elif kind == "ToolOutput":
-        run.notes.observed(event)
+        run.state[TRANSCRIPT].observed(event)
     elif kind == "ActionStep":
-        run.notes.step_ended(event)
+        run.state[TRANSCRIPT].step_ended(event)
     elif kind == "FinalAnswerStep":  # many readers stop here, and leave the generator open
         run.end()
 

@@ -8,7 +8,7 @@ from typing import Any
 from loopwatch._runtime import CANNOT, Call, ModelCall, ModelSteering, Raise, ToolSteering
 from loopwatch.frameworks._common import field, loaded
 from loopwatch.frameworks._steering import appended, argument, fits, with_argument
-from loopwatch.frameworks.smolagents.transcript import Transcript
+from loopwatch.frameworks.smolagents.transcript import REQUEST, TRANSCRIPT
 
 FINAL = "final_answer"
 
@@ -19,7 +19,7 @@ class ToolFailed(Exception):
 
 def _agent_of(operation: Call | ModelCall) -> Any:
     parent: Any = operation.parent
-    return parent.source if isinstance(getattr(parent, "notes", None), Transcript) else None
+    return parent.source if TRANSCRIPT.of(parent) is not None else None
 
 
 # Tools
@@ -42,8 +42,8 @@ def _substitute(_call: Call, text: str, /, *_: Any, **__: Any) -> str:
 def _fallback(call: Call, name: str, agent: Any, /, tool_name: str, arguments: Any) -> Any:
     if _other_tool(call, name) is None:
         return CANNOT
-    if call.notes is not None:
-        call.notes.redirect(name)
+    if (asked := REQUEST.of(call)) is not None:
+        asked.redirect(name)
     return partial(agent.execute_tool_call, name, arguments)
 
 

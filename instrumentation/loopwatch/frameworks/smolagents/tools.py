@@ -7,6 +7,7 @@ from loopwatch._runtime.patching.observers import open_call
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.smolagents.runs import cause_of, current_transcript
 from loopwatch.frameworks.smolagents.steering import ASKED, FINAL, IN_CODE
+from loopwatch.frameworks.smolagents.transcript import REQUEST
 
 
 def patch_calls(module: Any, patches: Patches) -> None:
@@ -29,7 +30,7 @@ def _begin_requested(agent: Any, /, tool_name: str, arguments: Any) -> Call | No
     function = getattr(agent.tools.get(tool_name), "forward", None)
     call = begin_requested_call(tool_name, arguments, asked.request.id if asked else None, function)
     if call is not None:
-        call.notes = asked
+        call.state[REQUEST] = asked
     return call
 
 
@@ -39,8 +40,8 @@ def _finish_requested(call: Call, value: Any) -> None:
 
 
 def _fail_call(call: Call, error: BaseException) -> None:
-    if call.notes is not None:
-        call.notes.error = error
+    if (asked := REQUEST.of(call)) is not None:
+        asked.error = error
     call.raised(cause_of(error))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from loopwatch._runtime import PromptBuilder
+from loopwatch._runtime import PromptRecorder, StateKey
 from loopwatch.frameworks._common import field
 
 _OBSERVATION = "Observation:\n"
@@ -51,8 +51,8 @@ class Transcript:
     def wrote(self, step: Any, messages: Any) -> None:
         self._by_message.update({id(message): (message, step) for message in messages})
 
-    def prompt_of(self, messages: Any) -> PromptBuilder:
-        prompt = PromptBuilder()
+    def prompt_of(self, messages: Any) -> PromptRecorder:
+        prompt = PromptRecorder()
         by_message, self._by_message = self._by_message, {}
         replies: list[str] = []
         for message, following in zip(messages, [*messages[1:], None], strict=False):
@@ -69,7 +69,7 @@ class Transcript:
                     replies = []
         return prompt
 
-    def _add_results(self, prompt: PromptBuilder, step: Any, text: str, is_last: bool) -> None:
+    def _add_results(self, prompt: PromptRecorder, step: Any, text: str, is_last: bool) -> None:
         prompt.assistant()  # a step that failed may have left no message of the model's
         calls = self._by_step.get(id(step), (None, []))[1]
         if not calls:  # what some code printed, in which only a result's words can be looked for
@@ -103,3 +103,7 @@ def text_of(message: Any) -> str:
     if isinstance(content, str):
         return content
     return "".join(field(part, "text") or "" for part in content) if isinstance(content, list) else ""
+
+
+TRANSCRIPT = StateKey[Transcript]()  # of a run
+REQUEST = StateKey[_Asked | None]()  # that a call answers

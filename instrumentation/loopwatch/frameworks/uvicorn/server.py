@@ -11,4 +11,4 @@ def patch_server(module: Any, patches: Patches) -> None:
 
 def _flush(*_: Any, **__: Any) -> None:
     if (active := session.active()) is not None:
-        active.outlets.flush()
+        active.router.flush()

@@ -7,13 +7,23 @@ fails, the call goes on as it would have without us.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple, NoReturn
+from typing import Any, Final, Literal, NamedTuple, NoReturn
 
 from loopwatch import _faults
 
 CANNOT: Final = object()  # what a hook returns where it has no way to do what is asked
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
+
+
+class Stop(NamedTuple):
+    """An open breaker that a step has met."""
+
+    level: Literal["run", "fleet"]
+    why: str
+    next_step: str
+    is_enforced: bool
+    ends_run: bool = False
 
 
 class Instead(NamedTuple):

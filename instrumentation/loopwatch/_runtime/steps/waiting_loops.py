@@ -13,7 +13,7 @@ from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.models import ModelCall
-from loopwatch._runtime.steps.requests import Asked
+from loopwatch._runtime.steps.operation import RequestedCall
 from loopwatch_core.model.arguments import Arguments
 
 IDLE_SECONDS = 240.0
@@ -30,7 +30,7 @@ class Loop:
         self.agent = agent  # None where the loop runs inside an agent that someone else began
         self.topic = topic
         self.call: ModelCall | None = None  # the latest
-        self.asked: list[Asked] = []
+        self.asked: list[RequestedCall] = []
         self.asked_at = 0  # nanoseconds
         self.touched = monotonic()
         self.mark = object()  # stands for it in a context, which must not keep it alive
@@ -54,7 +54,7 @@ class Loop:
             self.agent.end()
 
 
-class Waiting:
+class WaitingLoops:
     def __init__(self, session: sessions.Session) -> None:
         self.owner = session, sessions.forks
         self._lock = threading.RLock()  # the garbage collector may close a stream at any time
@@ -143,14 +143,14 @@ class Waiting:
             self.end_idle(monotonic())
 
 
-_waiting: dict[tuple[sessions.Session, int], Waiting] = {}
+_waiting: dict[tuple[sessions.Session, int], WaitingLoops] = {}
 
 
-def waiting_in(session: sessions.Session) -> Waiting:
+def waiting_in(session: sessions.Session) -> WaitingLoops:
     """One for each session and process."""
     key = session, sessions.forks
     if (waiting := _waiting.get(key)) is None:
-        new = Waiting(session)
+        new = WaitingLoops(session)
         if (waiting := _waiting.setdefault(key, new)) is new:
             session.on_close(waiting.close)
             atexit.register(waiting.close)  # and so before the app's own provider shuts down

@@ -14,7 +14,7 @@ from opentelemetry.baggage.propagation import W3CBaggagePropagator
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from loopwatch._export.span import Outlet, Span, new_id
+from loopwatch._export.span import Span, SpanWriter, new_id
 from loopwatch._faults import guarded
 
 _AGENT: Final = "loopwatch.agent"
@@ -64,14 +64,14 @@ def of_trace(trace_id: int) -> Remote:
     return Remote(trace.SpanContext(trace_id, int.from_bytes(new_id(8), "big"), True, sampled), has_span=False)
 
 
-def start_root(outlet: Outlet, span: Span, origin: Remote) -> None:
-    """An outlet starts a root under the current span. The app's own is the nearer parent, if it is in that trace."""
+def start_root(writer: SpanWriter, span: Span, origin: Remote) -> None:
+    """A writer starts a root under the current span. The app's own is the nearer parent, if it is in that trace."""
     if origin.parent is None or origin.parent.trace_id == trace.get_current_span().get_span_context().trace_id:
-        outlet.start(span, None)
+        writer.start(span, None)
         return
     token = otel_context.attach(trace.set_span_in_context(trace.NonRecordingSpan(origin.parent)))
     try:
-        outlet.start(span, None)
+        writer.start(span, None)
     finally:
         otel_context.detach(token)
     if not origin.has_span:

@@ -19,7 +19,7 @@ class Version(NamedTuple):
     is_json: bool = False
 
 
-class Reading:
+class EarlyRead:
     """One that was made outside any run."""
 
     __slots__ = ("at", "conversation", "is_taken", "version")
@@ -33,10 +33,10 @@ class Reading:
         return self.conversation in ("", conversation) or not (conversation or self.is_taken)
 
 
-_readings: ContextVar[dict[str, Reading] | None] = ContextVar("loopwatch.policies", default=None)
+_readings: ContextVar[dict[str, EarlyRead] | None] = ContextVar("loopwatch.policies", default=None)
 
 
-class Stamps:
+class PolicyVersions:
     __slots__ = ("_numbers", "_text", "conversation", "held")
 
     def __init__(self) -> None:
@@ -59,21 +59,21 @@ class Stamps:
 
 def keep_for_next_run(name: str, version: Version, conversation: str) -> None:
     others = [item for item in (_readings.get() or {}).items() if item[0] != name]
-    _readings.set(dict([*others[1 - _MOST_READINGS :], (name, Reading(version, conversation))]))
+    _readings.set(dict([*others[1 - _MOST_READINGS :], (name, EarlyRead(version, conversation))]))
 
 
-def inherited(kind: str, conversation: str) -> Stamps | None:
+def inherited(kind: str, conversation: str) -> PolicyVersions | None:
     """For a run that begins. Feedback is about some other run, so it inherits nothing."""
     readings = _readings.get()
     if not readings or kind in ("user_feedback", "evaluation"):
         return None
-    stamps = Stamps()
+    used = PolicyVersions()
     for name, reading in readings.items():
         if not reading.is_for(conversation):
             continue
-        stamps.add(name, reading.version.number)
-        stamps.conversation = stamps.conversation or reading.conversation
+        used.add(name, reading.version.number)
+        used.conversation = used.conversation or reading.conversation
         if not reading.is_taken and time.monotonic() - reading.at < _HOLDS_FOR:
-            stamps.held[name] = reading.version
+            used.held[name] = reading.version
         reading.is_taken = True
-    return stamps
+    return used

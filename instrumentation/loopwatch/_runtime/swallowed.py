@@ -14,9 +14,9 @@ from types import CodeType, TracebackType
 from typing import Any, Final
 
 from loopwatch import _faults
-from loopwatch._runtime import context
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps.calls import Call
+from loopwatch._runtime.steps.operation import current, current_operation
 from loopwatch_core.outcome.exceptions import Raised
 
 _SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimizers
@@ -26,7 +26,7 @@ _LIBRARY_FOLDERS: Final = (
     "<frozen ",
 )
 
-_current = context.variable.get  # for libraries, `threading` included, where asking for the current thread is not safe
+_current = current_operation.get  # for libraries, `threading` included, where asking for the current thread is not safe
 
 
 def watch(patches: Patches) -> None:
@@ -90,7 +90,7 @@ def _see_unwind(code: CodeType, _offset: int, error: BaseException) -> None:
 
 
 def _call_to_tell(error: BaseException) -> Call | None:
-    call = context.current()
+    call = current()
     return call if isinstance(call, Call) and not call.ended and _is_error(error) else None
 
 
@@ -98,7 +98,7 @@ def _call_to_tell(error: BaseException) -> Call | None:
 
 
 def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord) -> None:
-    call = context.current()
+    call = current()
     if not isinstance(call, Call) or call.ended or logger is _faults.log or logger.disabled:
         return
     error = _logged_error(record)

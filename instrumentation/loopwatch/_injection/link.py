@@ -1,12 +1,12 @@
 """The agent's end of a drill's folder. See `loopwatch_core.shared.drill`."""
 
-import fcntl
 import os
 from pathlib import Path
 
 import msgspec
 
 from loopwatch._faults import log
+from loopwatch._runtime.config import is_drill_live
 from loopwatch_core.shared.drill import EVENTS, PLAN, Event, Fault
 
 
@@ -15,15 +15,7 @@ class Link:
         self._folder = Path(folder)
 
     def is_live(self) -> bool:
-        """The system releases the lock however the drill ends, so nothing that is left behind can pass for one."""
-        try:
-            with (self._folder / PLAN).open("rb") as plan:
-                fcntl.flock(plan, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError as error:
-            log.debug("loopwatch: no drill is running in %s: %s", self._folder, error.strerror)
-        return False
+        return is_drill_live(self._folder)
 
     def fault(self) -> Fault:
         return msgspec.json.decode((self._folder / PLAN).read_bytes(), type=Fault)

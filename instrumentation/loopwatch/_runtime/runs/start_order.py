@@ -10,8 +10,11 @@ _MAX_CALLS: Final = 128
 Entry = tuple[Step, Span]
 
 
-class Lineup:
-    """Callers hold the run's lock. A span has its `end` once its call has ended."""
+class StartOrder:
+    """A run's calls in the order of their start.
+
+    Callers hold the run's lock. A span has its `end` once its call has ended.
+    """
 
     __slots__ = ("calls",)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopwatch._runtime.runs.small_data import read_arguments, read_result
+from loopwatch._runtime.runs.fast_path import read_arguments, read_result
 from loopwatch_core.model.arguments import arguments_of_value
 from loopwatch_core.outcome import read_value
 

@@ -1,29 +1,15 @@
 """Asks the breakers about each step that begins, and writes their answer into its span. It stops nothing itself."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from loopwatch._control import FleetView, Open
 from loopwatch._faults import guarded
+from loopwatch._runtime.steering import Stop
+from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core import attributes as names
 from loopwatch_core.breakers.fleet.policy import as_key
 from loopwatch_core.breakers.messages import DO_WITHOUT
 from loopwatch_core.text import literals
-
-if TYPE_CHECKING:
-    from loopwatch._runtime.steps.operation import Operation
-
-
-class Stop(NamedTuple):
-    """An open breaker that a step has met."""
-
-    level: Literal["run", "fleet"]
-    why: str
-    next_step: str
-    is_enforced: bool
-    ends_run: bool = False
 
 
 @guarded
@@ -46,7 +32,7 @@ def check_fleet(call: Operation, fleet: FleetView) -> None:
     step = call.step
     if call.stop is not None and call.stop.is_enforced:
         return  # a call that will not run must not use up a probe
-    answer = fleet.check(step.name, step.breaker_key, call.run.outlet.resource)
+    answer = fleet.check(step.name, step.breaker_key, call.run.writer.resource)
     if isinstance(answer, Open):
         why = "an operator has switched it off" if answer.forced else "it is down, as other runs have found"
         obeys = answer.forced and call.run.session.settings.obey_forced_open

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final
 
 from loopwatch import _faults
-from loopwatch._control.feeds import FeedName, Feeds, Service, Wish
-from loopwatch._control.local_copy import LocalCopy
+from loopwatch._control.local_copy import FeedName, Feeds, LocalCopy, Service, Subscription
 from loopwatch._export.channel import ChannelError, Endpoint
 from loopwatch._faults import log
 from loopwatch._forks import told_of_forks
@@ -43,7 +42,7 @@ def service_of(resource: object) -> Service:
     return first("service.name"), first("deployment.environment.name", "deployment.environment", "langfuse.environment")
 
 
-class Watcher:
+class Subscriber:
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self.copy = LocalCopy(time.monotonic())
         self.default: Service | None = None  # of spans with no resource of the app's; known once the thread has loaded
@@ -59,7 +58,7 @@ class Watcher:
         self._has_own_address = bool(settings.control_endpoint)  # else the exporter tells of its faults
         self._idle_channels: list[grpc.Channel] = []  # see ProcessorSender
         self._start_afresh()
-        _watchers.add(self)
+        _subscribers.add(self)
 
     def _start_afresh(self) -> None:
         self.wake = threading.Event()
@@ -69,7 +68,7 @@ class Watcher:
         self._in_grpc = threading.Lock()
         self._forks: dict[int, bool] = {}  # by forking thread, whether it holds `_in_grpc`
 
-    def watch(self, service: Service | None) -> None:
+    def subscribe(self, service: Service | None) -> None:
         """None stands for the default."""
         if service not in self._services and len(self._services) < _MOST_SERVICES:
             self._services |= {service}
@@ -81,10 +80,10 @@ class Watcher:
 
     def read(self, feed: FeedName, service: Service | None, wait: bool) -> tuple[Any, ...] | None:
         """Only a process's first read waits, and briefly."""
-        self.watch(service)
+        self.subscribe(service)
         if feed not in self._wanted_feeds:
             self._wanted_feeds.add(feed)
-            self._services = frozenset([*self._services])  # a new object, so the watch begins again
+            self._services = frozenset([*self._services])  # a new object, so the stream begins again
             self.wake.set()
         if wait and self._feeds.is_new((feed, service)) and not self._is_closed:
             self._loaded.wait(_LOADING_SECONDS)  # for imports, which a busy machine may take long over
@@ -111,11 +110,12 @@ class Watcher:
             while self._forks:
                 time.sleep(0.005)
             services = self._services
-            wishes = [(feed, service) for feed in self._wanted_feeds.copy() for service in services]
+            feeds = self._wanted_feeds.copy()
+            subscriptions = [(feed, service) for feed in feeds for service in services]
             with self._in_grpc:
-                pause = self._connect(services, wishes, pause)
+                pause = self._connect(services, subscriptions, pause)
             if self._is_wanted(services):
-                self._feeds.stop_waiting(wishes)
+                self._feeds.stop_waiting(subscriptions)
                 jitter = 1 + os.urandom(1)[0] / 512  # or a restart is met by the whole fleet at once
                 self._rest(pause * jitter, services)
 
@@ -141,13 +141,15 @@ class Watcher:
             self.wake.wait(left)
             self.wake.clear()
 
-    def _connect(self, services: frozenset[Service | None], wishes: Sequence[Wish], pause: float) -> float:
+    def _connect(
+        self, services: frozenset[Service | None], subscriptions: Sequence[Subscription], pause: float
+    ) -> float:
         """Returns the pause before the next try."""
         from loopwatch._control.connection import Connection, watch_request
 
         named = frozenset(filter(None, (service or self.default for service in services)))
-        connection = Connection(self._endpoint, self.copy, self._rules, self.wake, self._feeds, wishes)
-        request = watch_request(named, self._rules, self._obeys_forced_open, wishes, self._project)
+        connection = Connection(self._endpoint, self.copy, self._rules, self.wake, self._feeds, subscriptions)
+        request = watch_request(named, self._rules, self._obeys_forced_open, subscriptions, self._project)
         try:
             self._idle_channels = self._idle_channels or [self._endpoint.open()]
             connection.run(request, lambda: self._is_wanted(services))
@@ -200,7 +202,7 @@ class Watcher:
             self._in_grpc.release()
 
     def after_fork_in_child(self) -> None:
-        """The child goes by its parent's copy until its own first run has it watch."""
+        """The child goes by its parent's copy until its own first run has it subscribe."""
         self.copy.start_afresh(time.monotonic())
         self._start_afresh()
 
@@ -221,4 +223,4 @@ def _errors_only() -> Iterator[None]:
             os.unsetenv(_VERBOSITY)
 
 
-_watchers = told_of_forks()
+_subscribers = told_of_forks()

@@ -1,19 +1,78 @@
-"""Model calls that no framework makes. Those of one conversation are one run, and its messages tell of its tools."""
+"""Hand-written loops on a provider's client, which only their messages tell of.
+
+An adapter reads each request into a `ClientTranscript` and calls `begin_exchange`. The model calls of one conversation
+are one run, and its messages tell of its tools.
+"""
 
 from time import monotonic, time_ns
-from typing import Final
+from typing import Final, NamedTuple
+
+from msgspec import Struct
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.breakers import enforcement
-from loopwatch._runtime.loops.transcripts import Answer, Result, Transcript, Wanted
-from loopwatch._runtime.loops.waiting import Loop, Waiting, waiting_in
 from loopwatch._runtime.steps.agents import Agent, begin_agent
 from loopwatch._runtime.steps.calls import begin_call
-from loopwatch._runtime.steps.models import ModelCall, begin_model
-from loopwatch._runtime.steps.operation import open_parent
-from loopwatch._runtime.steps.requests import Asked
+from loopwatch._runtime.steps.models import ModelCall, PromptRecorder, begin_model
+from loopwatch._runtime.steps.operation import RequestedCall, open_parent
+from loopwatch._runtime.steps.waiting_loops import Loop, WaitingLoops, waiting_in
 from loopwatch_core.outcome.exceptions import Raised
+
+
+class ClientToolCall(NamedTuple):
+    """A call that a model asked for."""
+
+    call_id: str
+    name: str
+    arguments: object  # a value, or JSON text
+
+
+class Result(NamedTuple):
+    content: object
+    is_error: bool
+
+
+class Answer(Struct):
+    text: str = ""
+    calls: list[ClientToolCall] = []
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class ClientTranscript:
+    """Takes a request's messages in order."""
+
+    def __init__(self, model: object, offers_tools: bool, wants_data: bool, conversation: object = None) -> None:
+        """`wants_data` says that the one tool must be called, which is a way to ask for structured output."""
+        self.model = model if isinstance(model, str) else "unknown"
+        self.offers_tools, self.wants_data, self.conversation = offers_tools, wants_data, conversation
+        self.prompt = PromptRecorder()
+        self.is_readable = True
+        self.topic = 0  # tells conversations apart where a provider gives all their calls the same ids
+        self.calls: dict[str, ClientToolCall] = {}  # of the turn that is under way, by id
+        self.results: dict[str, Result] = {}
+        self.unanswered: list[str] = []  # ids of the results that follow the model's last message
+
+    def prose(self, text: str, from_user: bool) -> None:
+        self.prompt.prose(text, from_user)
+        if from_user and not self.topic:
+            self.topic = hash(text)
+
+    def assistant(self, text: str, calls: list[ClientToolCall]) -> None:
+        self.prompt.assistant(text)
+        self.unanswered = []
+        if not calls:
+            self.calls, self.results = {}, {}
+        for call in calls:
+            self.calls[call.call_id] = call
+            self.results.pop(call.call_id, None)
+
+    def result(self, call_id: str, content: object, is_error: bool = False) -> None:
+        self.prompt.result(call_id, "", content, is_error)
+        self.results[call_id] = Result(content, is_error)
+        self.unanswered.append(call_id)
+
 
 AGENT_NAME: Final = "assistant"
 
@@ -21,7 +80,7 @@ AGENT_NAME: Final = "assistant"
 class Exchange:
     """One request and its reply."""
 
-    def __init__(self, call: ModelCall, loop: Loop, waiting: Waiting, wants_data: bool) -> None:
+    def __init__(self, call: ModelCall, loop: Loop, waiting: WaitingLoops, wants_data: bool) -> None:
         self.call = loop.call = call
         self._loop, self._waiting, self._wants_data = loop, waiting, wants_data
         self._has_answer = False
@@ -76,7 +135,7 @@ def is_watched_above() -> bool:
     return isinstance(open_parent(None), ModelCall) or sessions.active() is None
 
 
-def begin_exchange(transcript: Transcript) -> Exchange | None:
+def begin_exchange(transcript: ClientTranscript) -> Exchange | None:
     if (session := sessions.active()) is None:
         return None
     waiting, around = waiting_in(session), open_parent(None)
@@ -97,30 +156,32 @@ def begin_exchange(transcript: Transcript) -> Exchange | None:
     return Exchange(call, loop, waiting, transcript.wants_data) if call is not None else None
 
 
-def _asked_by(call: ModelCall) -> list[Asked]:
+def _asked_by(call: ModelCall) -> list[RequestedCall]:
     """The very records that a traced tool marks as taken."""
     requests = call.parent.requests if isinstance(call.parent, Agent) else None
     with call.run.lock:
         return requests.of_invocation(call.step.invocation) if requests is not None else []
 
 
-def _asked_elsewhere(transcript: Transcript, waiting: Waiting) -> list[Asked]:
+def _asked_elsewhere(transcript: ClientTranscript, waiting: WaitingLoops) -> list[RequestedCall]:
     """By another process, or too long ago. Results that the model has answered are history."""
     calls = (transcript.calls[call_id] for call_id in transcript.unanswered if call_id in transcript.calls)
-    return [Asked(*call, AGENT_NAME, b"") for call in calls if waiting.note_judged(call.call_id, transcript.topic)]
+    return [
+        RequestedCall(*call, AGENT_NAME, b"") for call in calls if waiting.note_judged(call.call_id, transcript.topic)
+    ]
 
 
-def _record_calls(loop: Loop, transcript: Transcript, agent: Agent, waiting: Waiting) -> None:
+def _record_calls(loop: Loop, transcript: ClientTranscript, agent: Agent, waiting: WaitingLoops) -> None:
     for index, asked in enumerate(loop.asked):
         waiting.note_judged(asked.call_id, transcript.topic)
         if not asked.taken and (result := transcript.results.get(asked.call_id)) is not None:
             asked.taken = True
             start = loop.asked_at and loop.asked_at + index
-            _record_call(Wanted(asked.call_id, asked.name, asked.arguments), result, agent, start)
+            _record_call(ClientToolCall(asked.call_id, asked.name, asked.arguments), result, agent, start)
     agent.refusal = None
 
 
-def _record_call(wanted: Wanted, result: Result, agent: Agent, start: int) -> None:
+def _record_call(wanted: ClientToolCall, result: Result, agent: Agent, start: int) -> None:
     call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
     if call is None:
         return

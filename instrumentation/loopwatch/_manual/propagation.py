@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import current
-from loopwatch._runtime.carrying import processes, remote
+from loopwatch._runtime import current, remote
+from loopwatch._runtime.propagation import current_headers
 
 
 @guarded
@@ -18,7 +18,7 @@ def trace_id() -> str | None:
 
 def carrier() -> dict[str, str]:
     """The W3C `traceparent` and `baggage` of the current step, for a request, a message or a child's environment."""
-    return processes.current_headers() or {}
+    return current_headers() or {}
 
 
 def continued(carrier: Mapping[str, str]) -> AbstractContextManager[None]:

@@ -6,17 +6,16 @@ from functools import partial
 from types import FunctionType
 from typing import Any, Final
 
-from loopwatch._drill import notices, symptoms
-from loopwatch._drill.bodies import Bodies, body_of
-from loopwatch._drill.link import Link
-from loopwatch._drill.marking import DrillOutlets, mark_the_apps_telemetry
 from loopwatch._faults import guarded
-from loopwatch._runtime import context
-from loopwatch._runtime.breakers.steering import Args, Instead, Kwargs, Proceed, Steering
+from loopwatch._injection import symptoms
+from loopwatch._injection.bodies import Bodies, body_of
+from loopwatch._injection.link import Link
+from loopwatch._injection.marking import DrillRouter, mark_the_apps_telemetry
 from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed, Steering
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.guardrails import begin_guardrail
-from loopwatch._runtime.steps.operation import Operation
+from loopwatch._runtime.steps.operation import Operation, current
 from loopwatch_core.config import Settings
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS, asks_a_person, handoff_target
@@ -31,17 +30,18 @@ _DEFAULT_HISTORIES: Final = ("ChatMemoryBuffer.", "InMemoryHistoryProvider.")
 
 
 class Injector:
-    """A call fails in the app's own function if that is known, and else at the adapter's hook."""
+    """A drill's observer. A call fails in the app's own function if that is known, else at the adapter's hook."""
 
-    def __init__(self, link: Link, settings: Settings) -> None:
-        self._link, self._fault = link, link.fault()
+    def __init__(self, folder: str, settings: Settings) -> None:
+        self._link = link = Link(folder)
+        self._fault = link.fault()
         self._target = self._fault.target
         self._lock = threading.Lock()
         self._met: set[Met] = set()
         self._struck: set[bytes] = set()  # the span ids of calls under way
         self._bodies = Bodies(self._in_place_of_body)
         self._patches = Patches()
-        self.outlets = DrillOutlets(link, settings)
+        self.router = DrillRouter(link, settings)
         mark_the_apps_telemetry(self._patches)
 
     def close(self) -> None:
@@ -62,7 +62,7 @@ class Injector:
         if call.step.span_id in self._struck:
             self._struck.discard(call.step.span_id)
             if self._fault.name == "guardrail-block":
-                notices.follow(call, symptoms.notice(self._fault), self._link.tell)
+                symptoms.follow_notice(call, symptoms.notice(self._fault), self._link.tell)
 
     @guarded
     def substitute(self, call: Call, wrap: Callable[[str], Instead | None]) -> Instead | None:
@@ -121,7 +121,7 @@ class Injector:
     @guarded
     def _in_place_of_body(self, body: FunctionType) -> Callable[[], Any] | None:
         """Other tools may share the function, and the app may call it for itself."""
-        call = context.current()
+        call = current()
         while call is not None and not (isinstance(call, Call) and body_of(call.function) is body):
             call = call.parent
         if call is None or call.ended or not self._strike(call):

@@ -9,15 +9,15 @@ from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Span as SdkSpan
 
-from loopwatch._drill.link import Link
 from loopwatch._export import otlp
 from loopwatch._export.destination import Destination
-from loopwatch._export.direct import DirectOutlet, Item
-from loopwatch._export.outlets import Outlets
-from loopwatch._export.span import Outlet
+from loopwatch._export.direct import DirectWriter, Item
+from loopwatch._export.router import SpanRouter
+from loopwatch._export.span import SpanWriter
 from loopwatch._faults import guarded
-from loopwatch._runtime.patching.hooks import Function
+from loopwatch._injection.link import Link
 from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.patching.wrappers import Function
 from loopwatch_core.config import Settings
 from loopwatch_core.shared.drill import Exported
 from loopwatch_core.vocabulary import DRILL
@@ -26,7 +26,7 @@ _ENVIRONMENT: Final = "deployment.environment.name"
 _OTHER_NAMES: Final = ("deployment.environment", "langfuse.environment")
 
 
-class DrillOutlets(Outlets):
+class DrillRouter(SpanRouter):
     """Our own spans go to the drill and nowhere else, whatever the settings say."""
 
     def __init__(self, link: Link, settings: Settings) -> None:
@@ -36,11 +36,11 @@ class DrillOutlets(Outlets):
     def destination(self) -> Destination:
         return Destination("processor", "the drill")
 
-    def for_new_run(self) -> Outlet:
+    def for_new_run(self) -> SpanWriter:
         holders = trace.get_tracer_provider(), trace.get_current_span()
         resources = (getattr(holder, "resource", None) for holder in holders)
         resource = next((each for each in resources if isinstance(each, Resource)), None)
-        return DirectOutlet(self._send, _marked(resource or otlp.resource_of_environment()))
+        return DirectWriter(self._send, _marked(resource or otlp.resource_of_environment()))
 
     def _send(self, item: Item) -> None:
         self._link.tell(Exported(otlp.encode([item])))
@@ -69,10 +69,10 @@ def _marking_emit(emit: Function) -> Function:
         """By the SDK's version, the resource is the record's or the logger's. The logger outlives the drill."""
         for record in (*args[:1], kwargs.get("record")):
             _mark(record, "resource")
-        twin = object.__new__(type(logger))
-        vars(twin).update(vars(logger))
-        _mark(twin, "_resource")
-        return emit(twin, *args, **kwargs)
+        copy = object.__new__(type(logger))
+        vars(copy).update(vars(logger))
+        _mark(copy, "_resource")
+        return emit(copy, *args, **kwargs)
 
     return marking
 

@@ -1,1 +1,0 @@
-"""Carries the current step into other threads, processes and services."""
