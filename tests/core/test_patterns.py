@@ -1,6 +1,12 @@
+import subprocess
+import sys
+
 import pytest
 
-from loopwatch_core.text.patterns import searcher
+from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.outcome import read_text
+from loopwatch_core.outcome.verdicts import judge
+from loopwatch_core.text.patterns import searcher, timeouts
 
 
 @pytest.mark.parametrize(
@@ -16,30 +22,30 @@ from loopwatch_core.text.patterns import searcher
         (r"(?is)\A(?=.*disk)(?=.*full)(?!.*was)\w+", "Full\nDISK", "Full"),
         (r"(?is)\A(?=.*disk)(?=.*full)(?!.*was)\w+", "The disk was full", None),
         ("(a*)*b", "aab", "aab"),
+        ("a(?!.*ok)", "a ok a", "a"),
+        (r"(\w+) \1", "it is is", "is is"),
     ],
 )
 def test_it_finds_what_re_finds(pattern, text, found):
     assert searcher(pattern)(text) == found
 
 
-@pytest.mark.parametrize("pattern", ["(a+)+$", r"(\w+\s*)+!", "(a|a)+$", "(a{1,20}){1,20}$", ".*.*.*.*.*.*a!"])
-def test_patterns_that_re_would_never_finish(pattern):
-    assert searcher(pattern)("!\n" + "a" * 300 + "?") is None
+@pytest.mark.parametrize("field", ["failed_if", "ok_if"])
+def test_a_search_that_takes_too_long_is_unverified_counted_and_logged_once(field, caplog):
+    pattern = f"(a|aa)+$(?#{field})"
+    rule, result = ToolRule(**{field: pattern}), read_text("Error: " + "a" * 300 + "?")
+    assert [judge("tool", "find", result, None, rule).outcome for _ in range(2)] == ["unverified"] * 2
+    assert (timeouts[pattern], caplog.text.count(pattern)) == (2, 1)
 
 
 @pytest.mark.parametrize(
-    ("pattern", "cause"),
-    [
-        ("(", "not a regular expression"),
-        ("a{99999999999999999999}", "not a regular expression"),
-        ("(" * 5000, "not a regular expression"),
-        ("(?m)^(?!.*ok)", "a lookaround that holds a repeat"),
-        ("a(?!.*ok)", "a lookaround that holds a repeat"),
-        (r"(\w+) \1", "a backreference"),
-        ("(a{1,500}){500}", "long counted repeats"),
-    ],
-    ids=lambda value: value[:20],
+    "pattern", ["(", "a{99999999999999999999}", "(" * 5000, "(?V1)a"], ids=lambda value: value[:20]
 )
-def test_refusals(pattern, cause):
-    with pytest.raises(ValueError, match=cause):
+def test_what_is_no_regular_expression_is_refused(pattern):
+    with pytest.raises(ValueError, match="not a regular expression"):
         searcher(pattern)
+
+
+def test_the_library_is_loaded_only_for_a_pattern():
+    program = "import sys, loopwatch_core.outcome.verdicts; print('regex' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

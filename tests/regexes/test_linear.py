@@ -10,7 +10,6 @@ from tests.regexes.inventory import regexes
 # Functions that make a pattern as they run, each with the worst that it can make.
 _MADE_AT_RUN_TIME = {
     "processor/loopwatch_processor/learning/scoring/cases.py:_says": r"(?<!\d)(?<!\d[.,])1\ 1(?![.,]?\d)",
-    "core/loopwatch_core/text/patterns.py:searcher": "a?b|c",  # `re` gets only those without repeats
     "processor/loopwatch_processor/web/links.py:backend": r"(?:\{|%7[bB])trace_id(?:\}|%7[dD])",
 }
 

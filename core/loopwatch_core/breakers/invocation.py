@@ -1,9 +1,10 @@
 """The breakers of one invocation of one agent: which calls they stop, and when they open and close."""
 
-from typing import Final, Literal, TypeVar
+from typing import Final, Literal
 
 from msgspec import Struct, field
 
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.breakers import messages as advice
 from loopwatch_core.checks.loops import ErrorStreaks, Repeats, Streak
 from loopwatch_core.checks.progress import ProgressDetector
@@ -13,8 +14,6 @@ from loopwatch_core.outcome.tool_names import reads_as_look_up
 from loopwatch_core.vocabulary import CALLERS_FAULTS
 
 Cause = Literal["stuck_loop", "repeated_error", "failures", "turns", "tokens"]
-K = TypeVar("K")
-V = TypeVar("V")
 TRIAL_AFTER: Final = 60 * 10**9  # nanoseconds for which a breaker stops a call, before it lets one try
 _MAX_OPEN: Final = 128
 _OUTAGES: Final = frozenset({"timeout", "unavailable", "rate_limited", "auth"})
@@ -138,9 +137,3 @@ def _is_the_tools_fault(call: Step, streak: Streak, cause: Cause) -> bool:
     if reason in CALLERS_FAULTS:
         return False
     return reason in _OUTAGES or len(streak.arguments) != 1 or cause == "failures"
-
-
-def put_bounded(entries: dict[K, V], key: K, value: V, most: int) -> None:
-    if len(entries) >= most and key not in entries:
-        del entries[next(iter(entries))]
-    entries[key] = value

@@ -8,8 +8,9 @@ from typing import Final
 
 from msgspec import Struct
 
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.breakers import messages as advice
-from loopwatch_core.breakers.invocation import InvocationBreakers, Trip, put_bounded, stopping, update_breakers
+from loopwatch_core.breakers.invocation import InvocationBreakers, Trip, stopping, update_breakers
 from loopwatch_core.checks.budgets import Spending, feedback_share
 from loopwatch_core.checks.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.config.tool_rules import Limits, Rules

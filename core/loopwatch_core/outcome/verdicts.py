@@ -134,10 +134,14 @@ def _doubt_write(result: ResultSummary, rule: ToolRule) -> Verdict | None:
 
 
 def _by_pattern(result: ResultSummary, rule: ToolRule) -> Verdict | None:
-    if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
-        said = result.content_verdict
-        return Verdict("failed", said.reason or reason_in(found[:200]) or "error_result", not said.flagged, said.code)
-    return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
+    try:
+        if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
+            said = result.content_verdict
+            reason = said.reason or reason_in(found[:200]) or "error_result"
+            return Verdict("failed", reason, not said.flagged, said.code)
+        return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
+    except TimeoutError:  # the search has counted and logged it
+        return UNVERIFIED
 
 
 def _looks_up(kind: Kind, name: str) -> bool:

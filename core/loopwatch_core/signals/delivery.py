@@ -64,7 +64,8 @@ def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delive
     was_null = step.verdict.reason == "null_result"
     if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
         return "lost" if state in ("null", "blank") else "delivered"
-    if state == "failed" or (rule.failed_if and judge(step.kind, step.name, shown, None, rule).outcome == "failed"):
+    by_pattern = judge(step.kind, step.name, shown, None, rule).outcome if rule.failed_if else None
+    if "failed" in (state, by_pattern):
         return "delivered"
     if _is_placeholder(result, shown):
         return "dropped"
@@ -74,6 +75,8 @@ def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delive
         return "stripped" if shown.size else "dropped"
     if _has_evidence(step, shown.excerpt) or _newly_mentions_failure(result, shown):
         return "delivered"
+    if by_pattern == "unverified" and state == "ok":  # the search timed out
+        return "unknown"
     if was_null:
         return "lost"
     if state == "opaque" or not (step.evidence or result):

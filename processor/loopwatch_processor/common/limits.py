@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from typing import Final, Literal, get_args
 
+from loopwatch_core.text import patterns
+
 Limit = Literal[
     "request_memory",
     "request_time",
@@ -16,6 +18,7 @@ Limit = Literal[
     "label_length",
     "stored_series",
     "surprises",
+    "pattern_time",
 ]
 
 _lock: Final = threading.Lock()
@@ -30,4 +33,6 @@ def hit(limit: Limit) -> None:
 def hits() -> Counter[str]:
     """A copy, with every limit in it, so that each series reads 0 before its first event."""
     with _lock:
-        return _hits.copy()
+        counts = _hits.copy()
+    counts["pattern_time"] = sum(patterns.timeouts.copy().values())
+    return counts

@@ -18,9 +18,9 @@ _AGO: Final = re.compile(rf"(?:now ?- ?|-)?((?:{_AMOUNT} ?)+)(?:ago)?", re.ASCII
 _UNIX: Final = re.compile(r"\d{10}|\d{13}", re.ASCII)  # seconds, or milliseconds as in Grafana's links
 # Python 3.10's `fromisoformat` reads neither a Z nor most fractions.
 _ISO: Final = re.compile(
-    r"(?:(?P<day>\d{4}-\d\d-\d\d|today|yesterday)(?:[t ]|$))?"
-    r"(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?)?",
+    r"(?:(?P<day>\d{4}[-/]\d\d?[-/]\d\d?|today|yesterday)(?:[t ]|(?!\d)))?"
+    r"(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? ?)?"
+    r"(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?",
     re.ASCII,
 )
 _DAYS_BACK: Final = {"today": 0, "yesterday": 1}
@@ -28,14 +28,14 @@ _FORMS: Final = "Write 2h for two hours ago, now, a date such as 2026-03-01, or 
 
 
 class Period(NamedTuple):
-    """An end that is None is open."""
+    """A span of time. An end that is None is open."""
 
     since: int | None = None
     until: int | None = None  # exclusive
 
 
 def moment(text: str, now: int, name: str = "", zone: timezone | None = None) -> int:
-    """`name` is the flag or parameter, for the message of a UsageError."""
+    """The time that `text` names. `name` is the flag or parameter, for the message of a UsageError."""
     given = " ".join(text.lower().split())
     if given == "now":
         return now
@@ -43,7 +43,8 @@ def moment(text: str, now: int, name: str = "", zone: timezone | None = None) ->
         return max(0, now - round(sum(map(seconds, re.findall(_AMOUNT, ago[1]))) * _SECOND))
     if _UNIX.fullmatch(given):
         return min(int(given.ljust(19, "0")), _LATEST)
-    if not given or (parts := _ISO.fullmatch(given)) is None:
+    parts = _ISO.fullmatch(given)
+    if parts is None or not (parts["hour"] or parts["day"] == given):  # 2026-03-01-14:30 means no zone
         raise _refusal(name, text, f"is not a time. {_FORMS}")
     try:
         return max(0, min(_on_the_calendar(parts, now, zone), _LATEST))
@@ -69,7 +70,7 @@ def period(text: str, now: int, name: str = "", zone: timezone | None = None) ->
 
 
 def between(since: str | None, until: str | None, now: int, prefix: str = "", zone: timezone | None = None) -> Period:
-    """From the values of `since` and `until`. `prefix` is what their names start with, such as `--`."""
+    """The period of `since` and `until`. `prefix` is what their names start with, such as `--`."""
     given = ("since", since), ("until", until)
     found = Period(*(None if text is None else moment(text, now, prefix + name, zone) for name, text in given))
     if _is_backwards(found):
@@ -77,18 +78,26 @@ def between(since: str | None, until: str | None, now: int, prefix: str = "", zo
     return found
 
 
+def parse_iso8601(text: str) -> int:
+    """A time as a program writes it, to the nanosecond. No zone means UTC. Raises ValueError."""
+    parts = _ISO.fullmatch(text.lower())
+    if parts is None or parts["day"] in (None, *_DAYS_BACK):
+        raise ValueError("not an ISO 8601 time")
+    return _on_the_calendar(parts, 0, timezone.utc)
+
+
 def rfc3339(time: int) -> str:
-    """In UTC, to the microsecond. Its length is fixed, so it sorts as text."""
+    """The time in UTC, to the microsecond. Its length is fixed, so it sorts as text."""
     return f"{_utc(time):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def local(time: int, with_seconds: bool = True, zone: timezone | None = None) -> str:
-    """For people. `moment` reads it back."""
+    """The time as people read it. `moment` reads it back."""
     return _local(time, zone).strftime("%Y-%m-%d %H:%M" + (":%S" if with_seconds else "") + (" %Z" if zone else ""))
 
 
 def length(nanoseconds: int) -> str:
-    """Such as `350ms`, `2.5s` or `3h`."""
+    """A duration as text, such as `350ms`, `2.5s` or `3h`."""
     amount = nanoseconds / _SECOND
     for unit, size, least in (("d", 86400, 2), ("h", 3600, 1), ("m", 60, 1), ("s", 1, 1)):
         if amount >= least * size:
@@ -113,17 +122,18 @@ def _refusal(name: str, text: str, why: str) -> UsageError:
 
 
 def _on_the_calendar(parts: re.Match[str], now: int, default: timezone | None) -> int:
-    zone, day = _zone(parts["zone"]) or default, parts["day"] or "today"
+    zone, day = _zone(parts["offset"]) or (timezone.utc if parts["utc"] else default), parts["day"] or "today"
     if day in _DAYS_BACK:
         day = str(_utc(now).astimezone(zone).date() - timedelta(days=_DAYS_BACK[day]))
     hour, minute, second = (int(parts[field] or 0) for field in ("hour", "minute", "second"))
-    time = datetime.fromisoformat(day).replace(hour=hour, minute=minute, second=second, tzinfo=zone)
+    year, month, day_of_month = map(int, day.replace("/", "-").split("-"))
+    time = datetime(year, month, day_of_month, hour, minute, second, tzinfo=zone)
     return int(time.timestamp()) * _SECOND + int((parts["fraction"] or "")[:9].ljust(9, "0"))
 
 
 def _zone(text: str | None) -> timezone | None:
-    if text is None or text in ("z", "utc"):
-        return timezone.utc if text else None
+    if text is None:
+        return None
     hours, minutes = int(text[1:3]), int(text[3:].lstrip(":") or 0)
     if hours > 23 or minutes > 59:
         raise ValueError(f"no zone is {text} from UTC")

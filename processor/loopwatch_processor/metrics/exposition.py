@@ -16,13 +16,13 @@ from prometheus_client.utils import floatToGoString
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.metrics.series import Family, Labels, Series, spelled
+from loopwatch_processor.otlp.compression import GZIP_WINDOW
 
 Values = Mapping[Labels, float | Sequence[float]]  # a histogram's are its observations
 Source = Callable[[], Iterable[tuple[Metric, Values]]]  # for figures that other parts keep themselves
 
 _OPEN_METRICS: Final = "application/openmetrics-text"
 _COMPRESSED_AT_ONCE: Final = 2 << 20
-_GZIP_WINDOW: Final = 16 + zlib.MAX_WBITS
 
 
 class Exposition:
@@ -60,7 +60,7 @@ class Exposition:
 
 def _compressed(parts: Iterable[bytes]) -> Iterator[bytes]:
     """In few calls, since each gives up the interpreter's lock, and waits for the judge to give it back."""
-    deflater, waiting = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP_WINDOW), bytearray()
+    deflater, waiting = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=GZIP_WINDOW), bytearray()
     for part in parts:
         waiting += part
         if len(waiting) >= _COMPRESSED_AT_ONCE:

@@ -90,9 +90,9 @@ def test_broken_lines_are_reported_with_file_and_line(read, tmp_path, broken):
     assert [(p.path, p.line, p.rejected, p.skipped) for p in result.problems] == [(path, n, 1, False) for n in (1, 4)]
 
 
-def test_a_record_appended_to_a_cut_line_is_kept(read):
+def test_a_line_broken_in_the_middle_is_reported_and_the_next_is_read(read):
     result = read(json.dumps(C)[:70] + lines(A, B))
-    assert (result.names, result.problem_lines) == (["a", "b"], [1])
+    assert (result.names, result.problem_lines) == (["b"], [1])
 
 
 def test_a_broken_item_of_a_pretty_array_is_one_problem_at_its_line(read):

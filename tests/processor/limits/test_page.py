@@ -7,15 +7,14 @@ from loopwatch._export import backlog
 from loopwatch_core.breakers import run
 from loopwatch_core.config import Settings, safe_yaml
 from loopwatch_core.signals import tracker
+from loopwatch_core.text import patterns
 from loopwatch_processor.common import limits
-from loopwatch_processor.fleet.control import streams as watches
+from loopwatch_processor.fleet.control.streams import MOST_WATCHERS
 from loopwatch_processor.metrics import recorder, series
-from loopwatch_processor.metrics import series as quota
 from loopwatch_processor.otlp.files import streams
-from loopwatch_processor.otlp.files import streams as unpacking
 from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.chains import assembler
-from loopwatch_processor.pipeline.dialects import values as bounds
+from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ, MAX_PARTS
 from loopwatch_processor.serve import backpressure
 from loopwatch_processor.store import referrals
@@ -51,30 +50,31 @@ VALUES = {
         request_reader.PATIENCE,
     ],
     "HTTP connections": [cheroot_server.MAX_CONNECTIONS],
-    "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [watches.MOST_WATCHERS],
-    "attribute size": [bounds.MAX_ATTRIBUTE],
+    "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [MOST_WATCHERS],
+    "attribute size": [values.MAX_ATTRIBUTE],
     "parts of an attribute": [MAX_PARTS, ALWAYS_READ],
-    "attributes of a span": [bounds.MAX_KEYS],
-    "depth of a result": [bounds.MAX_DEPTH],
+    "attributes of a span": [values.MAX_KEYS],
+    "depth of a result": [values.MAX_DEPTH],
     "depth of an attribute": [fields.MAX_DEPTH, PROTOBUF_DEPTH],
     "spans in a trace": [assembler.MAX_SPANS_PER_TRACE],
     "open traces": [DEFAULTS.open_memory],
     "length of a label value": [series.MAX_VALUE_LENGTH],
     "values of a label": [DEFAULTS.max_label_values],
-    "services": [DEFAULTS.max_label_values, quota.LASTED],
-    "series of one service": [quota.PER_SERVICE],
-    "series of all services": [quota.SHARED, quota.LASTED, quota.GUARANTEED],
-    "series of step durations": [recorder._DURATIONS_SCALE * size for size in (quota.PER_SERVICE, quota.SHARED)],
+    "services": [DEFAULTS.max_label_values, series.LASTED],
+    "series of one service": [series.PER_SERVICE],
+    "series of all services": [series.SHARED, series.LASTED, series.GUARANTEED],
+    "series of step durations": [recorder._DURATIONS_SCALE * size for size in (series.PER_SERVICE, series.SHARED)],
     "idle series": [recorder.EXPIRE_AFTER],
     "new sets of labels in the store": [stored.MAX_PER_SERVICE, stored.MAX_IN_ALL],
     "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
+    "one search for `failed_if` or `ok_if`": [patterns.TIMEOUT_SECONDS * 1000],
     "spans that wait to be sent": [backlog.CAPACITY],
     "waiting at exit": [backlog.EXIT_SECONDS],
     "failures that a run follows": [tracker.MAX_TRAILS, tracker.MAX_PARALLEL_FAILURES],
-    "invocations of agents in one run, for its breakers": [run.MAX_LANES],
+    "invocations of agents in one run, for its breakers": [run.MAX_INVOCATIONS],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
-    "a gzip file's growth": [unpacking._BYTES_PER_BYTE, unpacking._FREE_BYTES],
-    "lines and objects in a gzip file": [unpacking._STARTS_PER_BYTE, unpacking._FREE_STARTS],
+    "a gzip file's growth": [streams._BYTES_PER_BYTE, streams._FREE_BYTES],
+    "lines and objects in a gzip file": [streams._STARTS_PER_BYTE, streams._FREE_STARTS],
     "traces in `analyze`": [assembler.NO_HURRY.spans_per_trace, assembler.NO_HURRY.memory],
     "YAML files": [safe_yaml._MAX_DEPTH, safe_yaml._MAX_REPEATED],
 }

@@ -18,7 +18,6 @@ from loopwatch_processor.otlp.json.syntax import replace_lone_surrogates, withou
 _SEPARATORS = re.compile(r"[\s,\[\]\ufeff\x00\x1a]*")
 _INDENT = re.compile(r"[ \t]*")
 _OBJECT_START = re.compile(r'\{\s*(?:"|$)')
-_FIRST_KEY = re.compile(r'\{\s*"\w+"')
 _FIRST_BLOCK_SIZE = 2048
 _EXCERPT_SIZE = 300
 _TOO_DEEP = "the JSON is nested too deeply"
@@ -100,7 +99,6 @@ def _untidy_line(lines: LineStream, line: str, start: int, indent: int) -> Itera
         else:
             cause = f"{parsed.cause} at column {parsed.position + 1}" if opening == start else "not JSON"
             yield Stray(number, cause, _excerpt(line[start:]))
-            yield from _restarted_record(number, line, start)
             break
     lines.advance(len(line))
 
@@ -145,15 +143,6 @@ def _skip_openings(lines: LineStream, last_line: int) -> None:
     """Pass over lines that only open more objects, or each would be parsed with all that follow it."""
     while lines.line_number < last_line and (line := lines.peek()).count("{") > line.count("}"):
         lines.advance(len(line))
-
-
-def _restarted_record(number: int, line: str, start: int) -> Iterator[Document]:
-    """A writer that died in mid-line appends its next record to the same line."""
-    first_key = _FIRST_KEY.match(line, start)
-    if first_key and (restart := line.rfind(first_key[0], start + 1)) >= 0:
-        parsed = _parse(line, restart)
-        if not isinstance(parsed, _Broken) and not line[parsed[1] :].strip():
-            yield Document(number, parsed[0])
 
 
 def _parse(text: str, start: int) -> tuple[dict[str, Any], int] | _Broken:

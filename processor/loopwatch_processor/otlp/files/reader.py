@@ -8,10 +8,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from loopwatch_processor.otlp.batch import Batch
+from loopwatch_processor.otlp.compression import GZIP_MAGIC
 from loopwatch_processor.otlp.files import otlp_protobuf
 from loopwatch_processor.otlp.files.json_file import read_json
 from loopwatch_processor.otlp.files.sources import STDIN, InputFile, Problem, find_sources, skipped, unreadable
-from loopwatch_processor.otlp.files.streams import CHUNK_SIZE, GZIP_MAGIC, ByteStream, LineStream, unpacked
+from loopwatch_processor.otlp.files.streams import CHUNK_SIZE, ByteStream, LineStream, unpacked
 
 _HEAD_SIZE = 64 * 1024
 _FORMATS = (
