@@ -18,8 +18,8 @@ from contextlib import contextmanager
 from operator import itemgetter
 
 from benchmarks.observer import ANSWER_WITHIN, MEMORY_CEILING_MB, Look, Observer, beats, conclude, observed
+from benchmarks.request_templates import RequestTemplates, Variety
 from benchmarks.senders import TRANSPORTS, PlainSender, SdkSender, Sender, Tally
-from benchmarks.stencils import Stencils, Variety
 from loopwatch_core.breakers.fleet.windows import FRESH
 from loopwatch_core.config import Settings, seconds
 
@@ -38,9 +38,9 @@ class Trial:
     def __init__(self, observer: Observer) -> None:
         self.tally = tally = Tally()
         self._observer = observer
-        self._stencils = stencils = Stencils(Variety())
+        self._templates = templates = RequestTemplates(Variety())
         addresses = dict(zip(TRANSPORTS, (observer.processor.grpc, observer.processor.http), strict=True))
-        self._plain = [PlainSender(*each, stencils, tally) for _ in range(_SENDERS) for each in addresses.items()]
+        self._plain = [PlainSender(*each, templates, tally) for _ in range(_SENDERS) for each in addresses.items()]
         self._sdks = [SdkSender(*each, tally) for each in addresses.items()]
 
     def capacity(self) -> float:
@@ -49,7 +49,7 @@ class Trial:
         return _rate(self._observer.looks[-1], self._keep_busy(_MEASURE_FOR))
 
     def _keep_busy(self, length: float) -> Look:
-        end, size = time.monotonic() + length, len(self._stencils.stamp().traces)
+        end, size = time.monotonic() + length, len(self._templates.stamp().traces)
         while (look := self._observer.look()).at < end:
             backlog = max(look.total("journal_lag_bytes", consumer=name) for name in ("judge", "forward"))
             for place in range(int(_BACKLOG_BYTES - backlog) // size):
@@ -68,7 +68,7 @@ class Trial:
                 sender.send()
 
         count = len(self._plain)
-        every = count * self._stencils.spans_per_request / rate
+        every = count * self._templates.spans_per_request / rate
         with ThreadPoolExecutor(count + len(self._sdks)) as pool:
             sending = [pool.submit(keep_sending, sender, every, at / count) for at, sender in enumerate(self._plain)]
             sending += (pool.submit(keep_sending, sender, 1.0, 0.0) for sender in self._sdks)

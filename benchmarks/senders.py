@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from benchmarks.observer import TRACES, Look
-from benchmarks.stencils import Stencils
+from benchmarks.request_templates import RequestTemplates
 
 TRANSPORTS = ("grpc", "http")
 _ATTEMPTS = 6  # as the Python SDK makes
@@ -69,12 +69,12 @@ class Sender(Protocol):
 class PlainSender:
     """It raises at any answer but success or a push-back that says how long to wait."""
 
-    def __init__(self, transport: str, address: str, stencils: Stencils, tally: Tally) -> None:
+    def __init__(self, transport: str, address: str, templates: RequestTemplates, tally: Tally) -> None:
         self._attempt = over_grpc(address) if transport == "grpc" else _over_http(address)
-        self._transport, self._stencils, self._tally = transport, stencils, tally
+        self._transport, self._templates, self._tally = transport, templates, tally
 
     def send(self) -> bool:
-        request = self._stencils.stamp()
+        request = self._templates.stamp()
         for _ in range(_ATTEMPTS):
             if (delay := self._attempt(request.traces)) is None:
                 self._tally.note(self._transport, 0, request.spans)

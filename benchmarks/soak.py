@@ -14,8 +14,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.observer import ANSWER_WITHIN, LOGS, MEMORY_CEILING_MB, TRACES, Look, beats, conclude, observed
+from benchmarks.request_templates import RequestTemplates, Variety
 from benchmarks.senders import over_grpc
-from benchmarks.stencils import Stencils, Variety
 from loopwatch_core.config import seconds
 
 VARIETY = Variety(services=4, unique_names=True, rootless=1 / 3, evaluated=True)
@@ -26,10 +26,10 @@ _ROWS = 10
 _ROW = "{:>7}  {:>10}  {:>11}  {:>9}  {:>7}  {:>6}  {:>16}"
 
 
-def send(address: str, stencils: Stencils, rate: float, stopping: threading.Event) -> None:
+def send(address: str, templates: RequestTemplates, rate: float, stopping: threading.Event) -> None:
     traces, logs = over_grpc(address, TRACES), over_grpc(address, LOGS)
-    for _ in beats(stencils.spans_per_request / rate, stopping):
-        request = stencils.stamp()
+    for _ in beats(templates.spans_per_request / rate, stopping):
+        request = templates.stamp()
         for attempt, payload in ((traces, request.traces), (logs, request.logs)):
             while (delay := attempt(payload)) is not None and not stopping.wait(delay):
                 pass
@@ -62,10 +62,10 @@ def checks(looks: list[Look], began: float, offered: float) -> dict[str, bool]:
 
 
 def soak(length: float, rate: float) -> dict[str, bool]:
-    stencils, stopping = Stencils(VARIETY), threading.Event()
+    templates, stopping = RequestTemplates(VARIETY), threading.Event()
     print(_ROW.format("minutes", "spans", "open traces", "lines", "MB", "peak", "slowest scrape, ms"), flush=True)
     with observed() as observer, ThreadPoolExecutor(1) as pool:
-        began, sender = time.monotonic(), pool.submit(send, observer.processor.grpc, stencils, rate, stopping)
+        began, sender = time.monotonic(), pool.submit(send, observer.processor.grpc, templates, rate, stopping)
         try:
             for row in range(1, _ROWS + 1):
                 shown = len(observer.looks)

@@ -58,13 +58,13 @@ class Filler:
         progress = Progress()
         for day in range(DAYS):
             progress.show(f"writing day {day + 1} of {DAYS}")
-            parcel = RowBatch()
+            batch = RowBatch()
             for run in range(day * self._runs // DAYS, (day + 1) * self._runs // DAYS):
-                self._add_run(parcel, run)
+                self._add_run(batch, run)
             if day >= DAYS - self._days_counted:
-                self._add_counts(parcel, day)
-            parcel.series = self._catalogue.labels
-            RowWriter(database, "benchmark").write(parcel)
+                self._add_counts(batch, day)
+            batch.series = self._catalogue.labels
+            RowWriter(database, "benchmark").write(batch)
         with database.write() as connection:  # as retention does
             connection.exec_driver_sql(
                 f"DELETE FROM counts WHERE width = 60 AND start < {END - DAYS_BY_THE_MINUTE * DAY}"
@@ -76,7 +76,7 @@ class Filler:
     def _series(self, labels: Labels) -> int:
         return self._ids.get(labels) or self._ids.setdefault(labels, self._catalogue.id_of(labels))
 
-    def _add_run(self, parcel: RowBatch, run: int) -> None:
+    def _add_run(self, batch: RowBatch, run: int) -> None:
         draw, now = self._draw, START + run * DAYS * DAY // self._runs
         service, agent, tool = draw.choices(PLACES, cum_weights=self._weights)[0]
         version, conversation = _version((now - START) // DAY), f"conversation-{run // 3}"
@@ -85,16 +85,16 @@ class Filler:
         signal = self._series(failed._replace(what="signal", feedback_to=agent, delivery="delivered"))
         for fault in draw.choices(list(FAULTS), list(FAULTS.values()), k=2):
             span_id = draw.randbytes(8)
-            parcel.signals.append((trace_id, span_id, signal, at, now, span_id, b"", conversation, "", ""))
+            batch.signals.append((trace_id, span_id, signal, at, now, span_id, b"", conversation, "", ""))
             for code in ("FDB-001", fault):
                 event = trace_id, span_id, self._series(failed._replace(code=code)), at, now, span_id
-                parcel.findings.append((*event, code, conversation, f"{tool} failed (timeout), and nobody heard"))
+                batch.findings.append((*event, code, conversation, f"{tool} failed (timeout), and nobody heard"))
             verdict = "failed", "timeout", False, None
             steps.append((span_id, "tool", tool, agent, b"", at, at, *verdict, "", False, b"", "", b""))
             if fault == "FDB-007":
-                parcel.reviews.append(self._review(failed, trace_id, span_id, now, conversation))
+                batch.reviews.append(self._review(failed, trace_id, span_id, now, conversation))
         outline = service, "production", version, "", conversation, "completed", 0, steps
-        parcel.chains.append((trace_id, 1, now, msgspec.msgpack.encode(outline)))
+        batch.chains.append((trace_id, 1, now, msgspec.msgpack.encode(outline)))
         if run % 100 == 0:
             self.trace_ids.append(trace_id.hex())
 
@@ -119,13 +119,13 @@ class Filler:
             "summary": "a rule blocked a result",
         }
 
-    def _add_counts(self, parcel: RowBatch, day: int) -> None:
+    def _add_counts(self, batch: RowBatch, day: int) -> None:
         trace_id, width = self._draw.randbytes(16), 60 if day >= DAYS - DAYS_BY_THE_MINUTE else HOUR
         for place, (service, agent, tool) in enumerate(PLACES):
             series = self._series(Labels("step", service, "production", _version(day), "", agent, "tool", tool, "ok"))
             every = max(width, 60 if place < BUSY_PLACES else 600)
             for start in range(START + day * DAY, START + (day + 1) * DAY, every):
-                parcel.totals.add(start, series, 10, start * SECOND, trace_id)
+                batch.totals.add(start, series, 10, start * SECOND, trace_id)
 
 
 def _version(day: int) -> str:

@@ -100,5 +100,5 @@ def _in_own_network(directory: Path) -> Iterator[_Phoenix]:
 
 
 def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

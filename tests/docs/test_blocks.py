@@ -104,7 +104,11 @@ def read_yaml(reader, block):
         return
     path = reader.folder / name
     path.write_text(block.text, encoding="utf-8")
-    readers = {"cases.yaml": read_cases, "golden.yaml": golden.load, "mine.yaml": lambda _: thresholds.load(path)}
+    readers = {
+        "cases.yaml": read_cases,
+        "golden.yaml": golden.load_golden_set,
+        "mine.yaml": lambda _: thresholds.load(path),
+    }
     if name == "prometheus.yml":
         promtool("check", "config", path)
     else:

@@ -109,7 +109,7 @@ _GOLDEN = {"version": "1.10", "examples": [{"id": "a", "text": "late parcel", "v
 
 @raw(golden.__name__, _YAML, seeds=lambda: [*_written(_GOLDEN), _ALIASES])
 def golden_set(data):
-    if loaded := _read_or_refused(golden.load, data):
+    if loaded := _read_or_refused(golden.load_golden_set, data):
         assert loaded.version
         assert loaded.examples
 

@@ -11,7 +11,7 @@ from loopwatch_processor.cli.options import (
     print_json,
 )
 from loopwatch_processor.common import periods
-from loopwatch_processor.learning.forecast.forecasting import survey
+from loopwatch_processor.learning.forecast.forecasting import make_report
 from loopwatch_processor.learning.forecast.render import as_json, as_text
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
@@ -38,7 +38,7 @@ def _forecast(args: argparse.Namespace) -> int:
     now = time.time_ns()
     at, settings = min(now, periods.moment(args.at, now, "--at")), load_settings(args)
     with Store.open(settings) as store:
-        report = survey(store, settings, Filter(service=args.only_service, environment=args.only_environment), at)
+        report = make_report(store, settings, Filter(service=args.only_service, environment=args.only_environment), at)
     if args.format == "json":
         print_json(as_json(report))
     elif report.services:

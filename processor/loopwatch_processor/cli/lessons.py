@@ -75,32 +75,34 @@ def _opened(args: argparse.Namespace) -> Iterator[tuple[Store, LessonRepository]
 
 def _list(args: argparse.Namespace) -> int:
 
-    with _opened(args) as (_, shelf):
+    with _opened(args) as (_, repository):
         entries = [
             entry
-            for entry in (shelf.all() if args.all else shelf.live())
+            for entry in (repository.all() if args.all else repository.live())
             if args.scope in (None, entry.lesson.scope)
             and args.for_project in (None, entry.lesson.project, entry.lesson.service)
         ]
     if args.format == "json":
-        print_json([render.as_json(entry, shelf) for entry in entries])
+        print_json([render.as_json(entry, repository) for entry in entries])
     else:
         nothing = "No lessons match.\n" if args.scope or args.for_project else "No lessons are in force.\n"
-        sys.stdout.write("\n".join(render.as_text(entry, shelf) for entry in entries) or nothing)
+        sys.stdout.write("\n".join(render.as_text(entry, repository) for entry in entries) or nothing)
     return 0
 
 
 def _add(args: argparse.Namespace) -> int:
-    with _opened(args) as (store, shelf):
-        return _show(args, _accepted(args, store, shelf) if args.proposal else _written(args, shelf), shelf)
+    with _opened(args) as (store, repository):
+        return _show(
+            args, _accepted(args, store, repository) if args.proposal else _written(args, repository), repository
+        )
 
 
-def _written(args: argparse.Namespace, shelf: LessonRepository) -> StoredLesson:
+def _written(args: argparse.Namespace, repository: LessonRepository) -> StoredLesson:
     scope: Scope = args.scope or ("task" if args.conversation else "project")
     project = args.for_project or (load_settings(args).project if scope != "global" else None)
     if not project and scope != "global":
         raise UsageError("Say whose lesson it is, with --project NAME. An agent's project is its service's name.")
-    return shelf.add(
+    return repository.add(
         args.text,
         signer(args.by),
         scope=scope,
@@ -113,26 +115,26 @@ def _written(args: argparse.Namespace, shelf: LessonRepository) -> StoredLesson:
     )
 
 
-def _accepted(args: argparse.Namespace, store: Store, shelf: LessonRepository) -> StoredLesson:
+def _accepted(args: argparse.Namespace, store: Store, repository: LessonRepository) -> StoredLesson:
 
     if flag := next((name.removeprefix("for_") for name in _NOT_WITH_A_PROPOSAL if getattr(args, name)), None):
         raise UsageError(f"A proposal's lesson goes where its evidence came from, so --{flag} cannot go with it.")
     if (proposal := Proposals(store.database).get(args.proposal)) is None:
         raise UsageError(f"There is no proposal {args.proposal}. `loopwatch reflect` shows the ids.")
-    return shelf.accept(proposal, signer(args.by), args.text, args.reason)
+    return repository.accept(proposal, signer(args.by), args.text, args.reason)
 
 
 def _change(args: argparse.Namespace) -> int:
-    with _opened(args) as (_, shelf):
-        if (entry := shelf.change(args.id, args.action, signer(args.by), args.reason)) is None:
+    with _opened(args) as (_, repository):
+        if (entry := repository.change(args.id, args.action, signer(args.by), args.reason)) is None:
             raise UsageError(f"There is no lesson {args.id}. `loopwatch lessons list --all` shows the ids.")
-    return _show(args, entry, shelf)
+    return _show(args, entry, repository)
 
 
-def _show(args: argparse.Namespace, entry: StoredLesson, shelf: LessonRepository) -> int:
+def _show(args: argparse.Namespace, entry: StoredLesson, repository: LessonRepository) -> int:
 
     if args.format == "json":
-        print_json(render.as_json(entry, shelf))
+        print_json(render.as_json(entry, repository))
     else:
-        sys.stdout.write(render.as_text(entry, shelf))
+        sys.stdout.write(render.as_text(entry, repository))
     return 0

@@ -146,6 +146,8 @@ _FEW_RUNS: Final = 30
 
 @dataclass
 class Comparison:
+    """What differs between a baseline and a candidate, with the changes ranked."""
+
     baseline: Side
     candidate: Side
     comparisons: int

@@ -25,7 +25,10 @@ Pair = tuple[Side, Side]
 
 
 class Question(Struct, frozen=True, kw_only=True):
-    """Each value is as it was typed. With no sides given, it asks what has changed of late."""
+    """A request for a comparison.
+
+    Each value is as it was typed. With no sides given, it asks what has changed of late.
+    """
 
     baseline: str | None = None  # a period
     candidate: str | None = None
@@ -49,11 +52,15 @@ PARAMETERS: Final = tuple(name for name in Question.__struct_fields__ if name !=
 
 
 def answer(store: Store, question: Question, now: int) -> Comparison:
-    """Raises UsageError for a bad question, and for a side that holds nothing."""
+    """The comparison that a question asks of a store.
+
+    Raises UsageError for a bad question, and for a side that holds nothing.
+    """
     return answer_within(Stored(store), question, now)
 
 
 def answer_within(source: CountSource, question: Question, now: int) -> Comparison:
+    """The comparison that a question asks of one source of counts."""
     if (extent := source.extent()) is None:
         raise UsageError("There is nothing to compare: no run has been seen yet.")
     old, new = _periods(question, now)
@@ -68,7 +75,7 @@ def answer_within(source: CountSource, question: Question, now: int) -> Comparis
 
 
 def answer_between(sources: tuple[CountSource, CountSource], labels: tuple[str, str], question: Question) -> Comparison:
-    """Two sets of trace files."""
+    """The comparison of two sets of trace files."""
     if question.at is not None:
         raise UsageError("--at cuts one set of traces in two, and here are two sets.")
     baseline, candidate = (

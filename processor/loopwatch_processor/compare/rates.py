@@ -1,4 +1,7 @@
-"""The arithmetic of comparing two rates, for `diff`, admission and the forecast. It knows nothing of agents."""
+"""The arithmetic of comparing two rates, for `diff`, admission and the forecast. It knows nothing of agents.
+
+It is not left to SciPy, whose `fisher_exact` takes no fractional counts: calls that come in runs are weighted down.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -15,6 +18,8 @@ _SMALLEST_P: Final = 1e-300
 
 
 class Share(NamedTuple):
+    """A number of hits out of a total."""
+
     hits: float  # whole numbers, except where runs have been weighted
     total: float
 
@@ -24,6 +29,7 @@ class Share(NamedTuple):
 
 
 def pooled(shares: Iterable[Share]) -> Share:
+    """The sum of the shares."""
     hits: float = 0
     total: float = 0
     for share in shares:
@@ -31,11 +37,11 @@ def pooled(shares: Iterable[Share]) -> Share:
     return Share(hits, total)
 
 
-def p_value(before: Share, after: Share, design_effect: float = 1.0) -> float:
-    """Fisher's exact test, two-sided. `design_effect` calls count as one independent observation."""
+def p_value(before: Share, after: Share, clustering: float = 1.0) -> float:
+    """Fisher's exact test, two-sided. `clustering` calls count as one independent observation."""
     low, high = sorted((before, after), key=lambda share: share.rate)
     cells = low.hits, low.total - low.hits, high.hits, high.total - high.hits
-    a, b, c, d = (cell / design_effect for cell in cells)
+    a, b, c, d = (cell / clustering for cell in cells)
     term = exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(a + b + c + d, a + c))
     tail = term
     while a > 0 and d > 0 and term > tail * 1e-12:

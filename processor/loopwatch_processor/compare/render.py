@@ -1,7 +1,4 @@
-"""A comparison as text and as JSON.
-
-A comparison as JSON. Fields may be added under one `schema` number, and none is ever removed.
-"""
+"""A comparison as text and as JSON. In the JSON, fields may be added under one `schema` number, and none is removed."""
 
 from typing import Any, Final
 

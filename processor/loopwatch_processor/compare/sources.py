@@ -82,7 +82,7 @@ class Stored:
 
 
 class Traces:
-    """A sink of the pipeline. It counts as the store does, and keeps each trace's counts apart."""
+    """A sink of the pipeline that counts as the store does, and keeps each trace's counts apart."""
 
     def __init__(self, rules: Rules) -> None:
         self._sink = StoreSink(rules)
@@ -91,12 +91,12 @@ class Traces:
 
     def on_judged(self, judged: Judged) -> None:
         self._sink.on_judged(judged)
-        parcel, trace_id = self._sink.take(), judged.trace_id.hex()
-        found = [(series_id, total, at) for (_, series_id), (total, at, _) in parcel.totals.items()]
-        found += ((series_id, 1, at) for _, _, series_id, at, *_ in parcel.signals + parcel.findings)
+        batch, trace_id = self._sink.take(), judged.trace_id.hex()
+        found = [(series_id, total, at) for (_, series_id), (total, at, _) in batch.totals.items()]
+        found += ((series_id, 1, at) for _, _, series_id, at, *_ in batch.signals + batch.findings)
         for series_id, total, at in found:
             start = self._starts.setdefault(trace_id, at)  # one for the trace, so that no period cuts it in two
-            self._counts.append(Count(parcel.series[series_id], total, at, trace_id, start))
+            self._counts.append(Count(batch.series[series_id], total, at, trace_id, start))
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """Those are not compared."""

@@ -23,7 +23,10 @@ class LocatedMapping(dict[str, Any]):
 
 
 class TextLoader(BoundedLoader):
-    """Every value stays as it was typed, so that version 1.10 is not 1.1. No key may stand twice."""
+    """A YAML loader for files that users type.
+
+    Every value stays as it was typed, so that version 1.10 is not 1.1. No key may stand twice.
+    """
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
@@ -46,7 +49,10 @@ TextLoader.add_constructor("tag:yaml.org,2002:map", TextLoader.located_mapping)
 
 
 def read_text(path: str, from_spreadsheet: bool = False) -> str:
-    """`-` is standard input. It is UTF-8, 16 or 32, or else, from a spreadsheet, what Excel calls plain "CSV"."""
+    """The text of a file, or of standard input for `-`.
+
+    It is UTF-8, 16 or 32, or else, from a spreadsheet, what Excel calls plain "CSV".
+    """
     name = file_name(path)
     try:
         content = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
@@ -81,7 +87,7 @@ def json_values(text: str, name: str, decoder: json.JSONDecoder) -> Iterator[tup
 
 
 def yaml_documents(text: str, name: str, loader: type[TextLoader]) -> list[Any]:
-    """Without the empty ones."""
+    """The documents of a YAML file, without the empty ones."""
     try:
         return [document for document in yaml.load_all(text, loader) if document not in (None, "")]
     except yaml.MarkedYAMLError as error:

@@ -1,4 +1,7 @@
-"""A client for the OpenAI-compatible endpoint that the user names. There is no default one."""
+"""A client for the OpenAI-compatible endpoint that the user names. There is no default one.
+
+It does not use the `openai` package: this is one POST, and a pin of ours would fight the frameworks' pins.
+"""
 
 from http import HTTPStatus
 from typing import Any, Final
@@ -26,7 +29,7 @@ _HINTS: Final = {
 
 
 class LlmError(UsageError):
-    """The message never holds the key."""
+    """A request to the model failed. The message never holds the key."""
 
 
 class LlmRefusedError(LlmError):
@@ -51,7 +54,7 @@ class _Retry(urllib3.Retry):
 
 
 class Llm:
-    """Thread-safe. Nothing is sent before `ask`. `timeout` is for each attempt."""
+    """A thread-safe client of one model. Nothing is sent before `ask`. `timeout` is for each attempt."""
 
     def __init__(self, settings: Settings, timeout: float = 120.0, retries: int = 2, backoff: float = 1.0) -> None:
         if not settings.llm_url or not settings.llm_model:

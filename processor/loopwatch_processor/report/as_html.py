@@ -14,10 +14,10 @@ from loopwatch_processor.store.rows import Filter, Review, StoredChain, StoredFi
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web.chain.story import tell
 from loopwatch_processor.web.links import FileLinks
-from loopwatch_processor.web.queue import STATES
 from loopwatch_processor.web.rendering import render, style_sheet
 from loopwatch_processor.web.summary import FindingPlace, summarise, without_drills
 from loopwatch_processor.web.views.findings import by_step
+from loopwatch_processor.web.views.review import STATES
 
 MOST_CHAINS: Final = 100
 _CHAINS_SIZE: Final = 4_000_000  # characters
@@ -34,7 +34,10 @@ def html_report(
     problems: Sequence[str] = (),
     version: str | None = None,
 ) -> str:
-    """Files get passed around, so it holds no blocked content. `problems` are those of reading the input."""
+    """The report on a store, as one HTML file.
+
+    Files get passed around, so it holds no blocked content. `problems` are those of reading the input.
+    """
     wanted, links = Filter(version=version), FileLinks(trace_url)
     counts = without_drills(store.totals(wanted), wanted)
     summary = summarise(counts)

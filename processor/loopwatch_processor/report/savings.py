@@ -21,7 +21,7 @@ class Saving:
 
 
 def savings(tally: Tally) -> list[Saving]:
-    """Those that save most come first."""
+    """What each breaker saved or would have saved, the largest first."""
     found = [*_of_spans(tally), *_of_the_fleet(tally)]
     return sorted(found, key=lambda saving: (-saving.saved_calls, -saving.trips, saving.service, saving.step))
 

@@ -19,7 +19,7 @@ _NO_CONTENT: Final = "not sent; the agent sends it with LOOPWATCH_QUARANTINE_CON
 
 
 def findings_table(found: Sequence[StoredFinding]) -> str:
-    """The trace's id is whole, so that it can be pasted into a trace backend too."""
+    """The findings as a table. A trace's id is whole, so that it can be pasted into a trace backend too."""
     is_fleet = len({each.labels.service for each in found}) > 1
     rows = [("time", "code", "where", "trace", "message")]
     for each in found:

@@ -83,7 +83,7 @@ def _answer(
 
 
 class _Service(Protocol):
-    def chores(self) -> list[Job]: ...
+    def jobs(self) -> list[Job]: ...
 
     def metrics(self) -> Iterable[tuple[Metric, Values]]: ...
 
@@ -99,8 +99,8 @@ class Learning:
             ForecastService(settings, store),
         ]
 
-    def chores(self) -> list[Job]:
-        return [chore for service in self._services for chore in service.chores()]
+    def jobs(self) -> list[Job]:
+        return [job for service in self._services for job in service.jobs()]
 
     def metrics(self) -> list[tuple[Metric, Values]]:
         return [metric for service in self._services for metric in service.metrics()]
@@ -206,7 +206,7 @@ class Processor:
             self._pipeline.sinks = [FleetSavings(self._fleet), self._recorder, *self._outputs.durable_sinks]
             self._fleet.start()
             self._storage.start_chores()
-            self._storage.chores.start(*self._learning.chores())
+            self._storage.chores.start(*self._learning.jobs())
             self._judge.run()
 
     def _stop_forwarding(self) -> bool:

@@ -1,4 +1,4 @@
-"""The page and the JSON API. Each module in `views` and `api` brings its own routes."""
+"""The page and the JSON API. `api` and each module in `views` bring their own routes."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def site(store: Store, settings: Settings, access: Access, breakers: "BreakerOperations | None" = None) -> WsgiApp:
-    """Nothing is loaded until the first request, so a processor that nobody looks at stays small."""
+    """The WSGI app. It loads nothing until the first request, so a processor that nobody looks at stays small."""
 
     @cache
     def load() -> WsgiApp:

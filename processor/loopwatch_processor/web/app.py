@@ -1,4 +1,7 @@
-"""Finds the view for a request, past the guard, and turns every failure into a clear answer."""
+"""The WSGI app finds the view for a request, past the guard, and turns every failure into a clear answer.
+
+Routing, requests and responses are Werkzeug's already, so Flask would add a requirement and replace nothing.
+"""
 
 import logging
 import pkgutil
@@ -77,12 +80,9 @@ class App:
 
 
 def all_routes() -> list[Route]:
-    modules = [
-        import_module(f"{package.__name__}.{found.name}")
-        for package in (views, api)
-        for found in pkgutil.iter_modules(package.__path__)
-    ]
-    return [route for module in modules for route in getattr(module, "ROUTES", ())]
+    """The routes of every page, and those of the API."""
+    pages = [import_module(f"{views.__name__}.{found.name}") for found in pkgutil.iter_modules(views.__path__)]
+    return [route for module in (*pages, api) for route in module.ROUTES]
 
 
 def _refusal(visit: Visit, error: HTTPException | UsageError) -> Response:

@@ -36,6 +36,8 @@ class Links:
 
 
 class FileLinks(Links):
+    """The links of a report in one file, which lead only to what it includes."""
+
     is_live = False
 
     def __init__(self, trace_url: str | None) -> None:

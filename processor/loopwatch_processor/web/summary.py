@@ -73,11 +73,12 @@ class Overview(NamedTuple):
 
 
 def without_drills(counts: Iterable[Count], wanted: Filter) -> list[Count]:
-    """A drill's faults are planted, so they count only where they are asked for."""
+    """The counts without those of drills. Their faults are planted, so they count only where they are asked for."""
     return [count for count in counts if wanted.environment == DRILL or count.labels.environment != DRILL]
 
 
 def summarise(counts: Sequence[Count]) -> Overview:
+    """The overview's figures for these counts."""
     sums: dict[str, Counter[str]] = defaultdict(Counter)
     for labels, total, *_ in counts:
         sums[labels.what][labels.outcome] += total

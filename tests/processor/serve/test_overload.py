@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.observer import observed
+from benchmarks.request_templates import RequestTemplates, Variety
 from benchmarks.senders import TRANSPORTS, PlainSender, SdkSender, Tally
-from benchmarks.stencils import Stencils, Variety
 from tests.support.serving import eventually
 
 
 @pytest.mark.slow
 def test_senders_that_were_pushed_back_and_then_taken_count_as_the_processor_does(caplog):
     caplog.set_level(logging.CRITICAL, "opentelemetry")
-    tally, stencils = Tally(), Stencils(Variety(), runs=5, count=2)
+    tally, templates = Tally(), RequestTemplates(Variety(), runs=5, count=2)
     with observed("--forward-backlog", "1KB", "--forward-when-full", "push_back") as observer:
         addresses = list(zip(TRANSPORTS, (observer.processor.grpc, observer.processor.http), strict=True))
-        plain = [PlainSender(*each, stencils, tally) for each in addresses]
+        plain = [PlainSender(*each, templates, tally) for each in addresses]
         senders = [*plain, *(SdkSender(*each, tally) for each in addresses)]
 
         def refused(transport):

@@ -22,6 +22,8 @@ _NO_OUTCOME: Final = ("behaviour", "agent", "model")
 
 
 class Need(Struct, frozen=True):
+    """Whether a service's results in one environment call for a change, and why."""
+
     service: str
     environment: str
     called_for: bool
@@ -33,7 +35,10 @@ class Need(Struct, frozen=True):
 def need_of(
     place: Place, evaluations: Iterable[StoredEvaluation], runs: Iterable[Count], feedback: Iterable[Feedback]
 ) -> Need:
-    """All three are of that place. `evaluations` come newest first, and `runs` by the minute."""
+    """The need for a change in one service and environment.
+
+    All three are of that place. `evaluations` come newest first, and `runs` by the minute.
+    """
     judged = [each for each in evaluations if each.good is not None and each.source not in _NO_OUTCOME]
     # Live outcomes and test cases have different rates, so they are never mixed.
     kinds = {
@@ -117,12 +122,16 @@ _CREDIBLE: Final = 0.5
 
 
 class AdmissionCheck(Struct, frozen=True):
+    """The result of one check of admission."""
+
     name: str
     passed: bool
     reason: str
 
 
 class Candidate(NamedTuple):
+    """The feedback with one signature, and the checks that admit it or hold it back."""
+
     signature: Signature
     feedback: list[Feedback]  # what counts, newest first
     checks: list[AdmissionCheck]
@@ -141,6 +150,7 @@ def runs_in(feedback: Iterable[Feedback]) -> int:
 
 
 def admit(feedback: Iterable[Feedback], golden: GoldenSet | None, settings: Settings, now: int) -> list[Candidate]:
+    """The feedback grouped by signature, each group with its checks."""
     alike: dict[Signature, list[Feedback]] = defaultdict(list)
     for each in sorted(feedback, key=lambda each: (-each.at, each.run)):
         alike[each.signature].append(each)

@@ -27,6 +27,8 @@ _StepKey = tuple[str, str]  # trace id and step id
 
 
 class Signature(NamedTuple):
+    """What makes two pieces of feedback the same complaint: the place, the code and the reason."""
+
     service: str
     environment: str
     agent: str
@@ -40,6 +42,8 @@ class Signature(NamedTuple):
 
 
 class Feedback(Struct, frozen=True):
+    """One finding, negative evaluation or released block."""
+
     signature: Signature
     source: str  # an evaluation's source, `trace` for a finding, or `reviewer`
     at: int
@@ -50,6 +54,8 @@ class Feedback(Struct, frozen=True):
 
 
 class Gathered(NamedTuple):
+    """The feedback that was read from the store, and the time since which it is complete."""
+
     feedback: list[Feedback]
     evaluations: list[StoredEvaluation]  # good ones too, newest first
     complete_since: int  # 0 unless there was too much to read

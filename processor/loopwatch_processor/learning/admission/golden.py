@@ -59,7 +59,7 @@ class _Loader(TextLoader):
         return str(typed).strip().lower()
 
 
-def load(path: str) -> GoldenSet:
+def load_golden_set(path: str) -> GoldenSet:
     documents = yaml_documents(read_text(path), path, _Loader)
     if len(documents) != 1 or not isinstance(document := documents[0], dict):
         raise UsageError(f"{path} must be YAML with a `version` and a list of `examples`.")

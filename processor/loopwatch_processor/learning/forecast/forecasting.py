@@ -17,7 +17,6 @@ from loopwatch_processor.common.health import Figure
 from loopwatch_processor.compare import rates
 from loopwatch_processor.compare.measures import Scope
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share
-from loopwatch_processor.learning.forecast import model as trend
 from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,
@@ -35,6 +34,7 @@ from loopwatch_processor.learning.forecast.model import (
     Week,
     WeekComparison,
     figures_of,
+    trend_effects,
 )
 from loopwatch_processor.learning.forecast.regression import features
 from loopwatch_processor.learning.forecast.repository import histories
@@ -118,21 +118,20 @@ def choose(past: History) -> Method:
     hours = [hour for hour in range(past.last - HORIZON) if past.passes[hour + HORIZON].total and past.has_level(hour)]
     if len(hours) < FEWEST_EXAMPLES:
         reason = f"The model needs {FEWEST_EXAMPLES} hours with evaluations to learn from, and has {len(hours)}."
-        return Method("trend", trend.effects, reason)
+        return Method("trend", trend_effects, reason)
     try:
         from loopwatch_processor.learning.forecast import regression
-        from loopwatch_processor.learning.forecast import regression as backtest
     except ImportError as error:
         log.debug("no model: %s", error)
-        return Method("trend", trend.effects, _NO_EXTRA)
+        return Method("trend", trend_effects, _NO_EXTRA)
     except OSError as error:  # its wheel relies on the system's OpenMP
         log.debug("no model: %s", error)
-        return Method("trend", trend.effects, "LightGBM cannot load. Install OpenMP: libgomp1, or libomp on macOS.")
+        return Method("trend", trend_effects, "LightGBM cannot load. Install OpenMP: libgomp1, or libomp on macOS.")
     known = regression.examples(past, hours)
-    result = backtest.backtest(past, known)
+    result = regression.backtest(past, known)
     rivals = 'both "no change" and the trend'
     if result.p_value > SIGNIFICANCE:
-        return Method("trend", trend.effects, f"The model did not beat {rivals} by more than luck.", result)
+        return Method("trend", trend_effects, f"The model did not beat {rivals} by more than luck.", result)
     return Method("model", regression.Model(known).effects, f"The model beat {rivals} by more than luck.", result)
 
 
@@ -166,7 +165,8 @@ def _ranked(effects: dict[str, float], values: dict[str, float]) -> list[Effect]
 _ONLY_TESTED: Final = " For want of real outcomes, the pass rate is that of test cases and model-labelled evaluations."
 
 
-def survey(store: Store, settings: Settings, wanted: Filter, now: int) -> ForecastReport:
+def make_report(store: Store, settings: Settings, wanted: Filter, now: int) -> ForecastReport:
+    """The outlook of each service that the filter lets through, as of `now`."""
     with store.database.read() as connection:
         found, left_out = histories(connection, wanted, settings.pass_rate_evaluation, now)
     outlooks = [_outlook(scope, each, settings) for scope, each in found.items()]
@@ -201,7 +201,7 @@ def _main() -> int:
     settings = Settings(**msgspec.json.decode(sys.stdin.buffer.read()))
     try:
         with Store.open(settings) as store:
-            sys.stdout.buffer.write(msgspec.json.encode(survey(store, settings, Filter(), time.time_ns())))
+            sys.stdout.buffer.write(msgspec.json.encode(make_report(store, settings, Filter(), time.time_ns())))
     except UsageError as error:
         print(error, file=sys.stderr)
         return 2

@@ -1,8 +1,6 @@
-"""A service's past hour by hour, its plain trend, and the outlook that is reported for it.
+"""The forecast's data: a service's past hour by hour, its plain trend, and the outlook that is reported for it.
 
-A service's past, hour by hour. It knows nothing of the store.
-
-What is said about one service. An outlook's fields are public, as JSON. Rates are from 0 to 1.
+This module knows nothing of the store. An outlook's fields are public, as JSON. Rates are from 0 to 1.
 """
 
 from collections import Counter
@@ -78,7 +76,7 @@ _SIGMAS: Final = 2.5
 _DAMPING: Final = 0.5  # a line through a sudden drop falls on, though the rate seldom does
 
 
-def effects(history: History, hour: int) -> dict[str, float]:
+def trend_effects(history: History, hour: int) -> dict[str, float]:
     return {"pass_rate_trend": _DAMPING * HORIZON * _slope(history, hour)}
 
 
@@ -116,6 +114,8 @@ class Backtest(Struct, frozen=True):
 
 
 class Forecast(Struct, frozen=True):
+    """A service's pass rate now and as predicted, with what the prediction rests on."""
+
     pass_rate: float
     evaluations: int  # that the pass rate rests on
     predicted: float
@@ -152,6 +152,8 @@ class Outlook(Struct, frozen=True):
 
 
 class ForecastReport(Struct, frozen=True):
+    """The outlooks of the services at one time."""
+
     at: int
     evaluation: str | None
     services: list[Outlook]

@@ -1,8 +1,6 @@
-"""The LightGBM model of the pass rate, its features and its back-test. Only this module needs the `forecast` extra.
+"""The LightGBM model, which learns how far the pass rate moves from where it is, with its features and its back-test.
 
-What the model is told about one hour. Nothing here looks at a later one.
-
-LightGBM, which learns how far the pass rate moves from where it is. Only this and the back-test need the extra.
+The features of an hour never look at a later one. Only this module needs the `forecast` extra.
 """
 
 from collections import Counter
@@ -13,8 +11,16 @@ from typing import Final, NamedTuple
 import lightgbm
 import numpy as np
 
-from loopwatch_processor.learning.forecast import model as trend
-from loopwatch_processor.learning.forecast.model import DAY, HORIZON, WEEK, Backtest, History, figures_of, part
+from loopwatch_processor.learning.forecast.model import (
+    DAY,
+    HORIZON,
+    WEEK,
+    Backtest,
+    History,
+    figures_of,
+    part,
+    trend_effects,
+)
 
 
 def features(history: History, hour: int) -> dict[str, float]:
@@ -119,7 +125,7 @@ def backtest(history: History, known: Sequence[TrainingExample]) -> Backtest:
         predicted += Model(learnt).predict(asked)
     unchanged = [[each.level for each in tried]]
     unchanged += ([_recent_rate(history, each, hours) for each in tried] for hours in _WINDOWS)
-    trends = [each.level + sum(trend.effects(history, each.hour).values()) for each in tried]
+    trends = [each.level + sum(trend_effects(history, each.hour).values()) for each in tried]
 
     weights, outcomes = np.array([each.weight for each in tried]), np.array([each.outcome for each in tried])
     losses = weights * (np.clip([predicted, trends, *unchanged], 0, 1) - outcomes) ** 2

@@ -1,6 +1,6 @@
-"""Reads the services' histories from the store, and keeps the latest report there.
+"""The forecast's side of the store: it reads the services' histories, and keeps the latest report.
 
-Reads the services' histories. The database adds up, since weeks of evaluations are too many to fetch.
+The database adds the histories up, since weeks of evaluations are too many to fetch.
 """
 
 import logging

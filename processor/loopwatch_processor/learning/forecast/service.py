@@ -31,11 +31,13 @@ _SETTINGS: Final = ("data", "database_url", "pass_rate_evaluation", "pass_rate_f
 
 
 class ForecastService:
+    """The jobs that keep the stored forecast fresh, and its metrics."""
+
     def __init__(self, settings: Settings, store: Store, clock: Callable[[], int] = time.time_ns) -> None:
         self._settings, self._database, self._clock = settings, store.database, clock
         self._report: ForecastReport | None = None
 
-    def chores(self) -> list[Job]:
+    def jobs(self) -> list[Job]:
         return [
             Job("forecasting", _LOOK_EVERY, self._remake_if_due, once=True),
             Job("reading the forecast", _LOOK_EVERY, self._read),
@@ -72,7 +74,7 @@ class ForecastService:
 def _made_by_a_child(settings: Settings) -> ForecastReport:
     given, pipe = msgspec.json.encode({name: getattr(settings, name) for name in _SETTINGS}), subprocess.PIPE
     with subprocess.Popen([sys.executable, "-m", _CHILD], stdin=pipe, stdout=pipe, stderr=pipe) as child:
-        atexit.register(child.kill)  # a chore's thread is not waited for
+        atexit.register(child.kill)  # a job's thread is not waited for
         try:
             output, complaint = child.communicate(given, _PATIENCE)
         finally:

@@ -1,9 +1,4 @@
-"""The gate's checks, which reject a change, and its cautions, which are only reported.
-
-Reasons to doubt a comparison. They are reported, and reject nothing.
-
-The checks. One that fails rejects the change.
-"""
+"""The gate's checks and cautions. A check that fails rejects the change; a caution is a doubt that is only reported."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
@@ -114,6 +109,8 @@ State = Literal["passed", "failed", "skipped"]
 
 
 class GateLimits(Struct, frozen=True):
+    """How much a candidate must gain, and how much it may lose or cost."""
+
     no_worse: bool = False
     margin: float | None = None  # a loss that `no_worse` has to rule out, even where none is seen
     cost_rise: float = 0.20

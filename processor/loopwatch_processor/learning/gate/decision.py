@@ -7,7 +7,6 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_processor.learning.gate import checks
-from loopwatch_processor.learning.gate import checks as cautions
 from loopwatch_processor.learning.gate.checks import Background, Caution, GateCheck, GateLimits, GoldenCase
 from loopwatch_processor.learning.gate.paired import ALPHA, Paired, paired
 from loopwatch_processor.learning.gate.sides import GateSide, Pair, only_in, pair_up
@@ -90,9 +89,9 @@ def decide(baseline: GateSide, candidate: GateSide, limits: GateLimits, backgrou
         *(checks.cost(pairs, baseline, candidate, column, limits.cost_rise) for column in ("tokens", "turns")),
     ]
     doubts = [
-        *cautions.about_the_set(baseline, candidate, background),
-        *cautions.about_the_change(baseline, candidate, background),
-        *cautions.about_the_scores(pairs, test.p_gain < ALPHA, (before.spread, after.spread)),
+        *checks.about_the_set(baseline, candidate, background),
+        *checks.about_the_change(baseline, candidate, background),
+        *checks.about_the_scores(pairs, test.p_gain < ALPHA, (before.spread, after.spread)),
     ]
     return GateVerdict(before, after, candidate.scale, test, made, doubts, pairs, golden)
 

@@ -1,4 +1,7 @@
-"""One use of the gate: it loads both sides, decides, and records the verdict where there is a store."""
+"""One use of the gate: it loads both sides, decides, and records the verdict where there is a store.
+
+The store and the pipeline are imported where they are used, so that comparing two files loads neither.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -62,6 +65,8 @@ def _about_the_rest(sides: Mapping[str, GateSide]) -> list[Caution]:
 
 @dataclass(frozen=True)
 class GateRequest:
+    """The two sides that the gate is to compare, and the user's options."""
+
     baseline: Sequence[str]  # files, or one `version:V` or `policy:NAME@VERSION`
     candidate: Sequence[str]
     limits: GateLimits = field(default_factory=GateLimits)
@@ -76,10 +81,13 @@ class GateRequest:
 
 
 def is_stored(given: str) -> bool:
+    """Whether a side names results in the store, and not a file."""
     return given.startswith(("version:", "policy:")) and not Path(given[:200]).exists()
 
 
 class Gating:
+    """One use of the gate. Making it loads both sides."""
+
     def __init__(self, request: GateRequest, rules: Rules, database: "Database | None") -> None:
         self._request, self._rules, self._database = request, rules, database
         before, after = self._load(request.baseline, request.candidate), self._load(request.candidate, request.baseline)
@@ -161,9 +169,8 @@ class Gating:
         if self._database is None:
             return Background(changed=self._request.changed)
         from loopwatch_processor.learning.gate import repository
-        from loopwatch_processor.learning.gate.repository import GateRecords
 
-        records, results = GateRecords(self._database), self._baseline.results + self._candidate.results
+        records, results = repository.GateRecords(self._database), self._baseline.results + self._candidate.results
         golden = () if self._request.reset_golden else self._baseline.golden | self._candidate.golden
         return Background(
             records.best_means(self._service, self._evaluation, golden),

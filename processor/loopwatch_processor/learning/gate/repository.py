@@ -1,6 +1,6 @@
 """The gate's side of the store: the evaluations that it reads, its verdicts, and each golden case's best mean.
 
-The gate's tables. `at` is in nanoseconds, and scores are shares of their scale.
+In its tables, `at` is in nanoseconds, and scores are shares of their scale.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -61,7 +61,10 @@ _GOLDEN_KEPT_FOR: Final = 2 * 365 * 86400 * 10**9  # since it was last in an acc
 
 
 class GateRecord(Struct, frozen=True, kw_only=True):
-    """A side is named by its policies (`NAME@VERSION`, joined by commas), else by its version, else by its file."""
+    """A stored verdict of the gate.
+
+    A side is named by its policies (`NAME@VERSION`, joined by commas), else by its version, else by its file.
+    """
 
     at: int  # nanoseconds
     baseline: str
@@ -79,6 +82,8 @@ class GateRecord(Struct, frozen=True, kw_only=True):
 
 
 class GateRecords:
+    """The stored verdicts, and the golden cases' best means."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

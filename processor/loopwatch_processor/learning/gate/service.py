@@ -22,12 +22,14 @@ _LONGEST_LABEL: Final = 128
 
 
 class GateService:
+    """The job that measures the spread between repeated runs, and its metrics."""
+
     def __init__(self, settings: Settings, store: Store, clock: Callable[[], float] = time.time) -> None:
         self._database, self._clock = store.database, clock
         self._spreads: Values = {}
         self._measured: tuple[object, ...] = ()  # how many results there were, and the last
 
-    def chores(self) -> list[Job]:
+    def jobs(self) -> list[Job]:
         return [Job("measuring the evaluation spread", _EVERY, self._measure)]
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:

@@ -1,8 +1,7 @@
 """The stored lessons, and what people do to them. Every change is recorded with a name.
 
-Lessons are few and are read all at once, so each is one JSON document. `changed_at` is in nanoseconds.
-
-Released blocks as lessons. They are read from the queue itself, so it does not matter what released them.
+Lessons are few and are read all at once, so each is one JSON document; `changed_at` is in nanoseconds. Released blocks
+are lessons too. They are read from the review queue itself, so it does not matter what released them.
 """
 
 import hashlib
@@ -17,8 +16,18 @@ from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Row, Table, 
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_core.shared import lessons as rules
-from loopwatch_core.shared.lessons import Kind, Lesson, Scope, State, as_name, as_quote, state_of
+from loopwatch_core.shared.lessons import (
+    LONGEST_TEXT,
+    Kind,
+    Lesson,
+    Scope,
+    State,
+    as_name,
+    as_quote,
+    one_line,
+    state_of,
+    weight,
+)
 from loopwatch_core.vocabulary import DRILL, UNKNOWN
 from loopwatch_processor.learning.reflect.proposals import Proposal
 from loopwatch_processor.store.database import Database
@@ -94,19 +103,23 @@ class LessonEvent(msgspec.Struct, frozen=True):
 
 
 class StoredLesson(msgspec.Struct, frozen=True):
+    """A lesson with the history of its changes."""
+
     lesson: Lesson
     history: list[LessonEvent] = []
 
 
 class LessonRepository:
+    """The lessons in the store, and the operations on them."""
+
     def __init__(self, database: Database, settings: Settings, clock: Callable[[], int] = time.time_ns) -> None:
         self._database, self._half_life, self._clock = database, settings.lesson_half_life, clock
 
     def state_of(self, lesson: Lesson) -> State:
-        return rules.state_of(lesson, self._clock(), self._half_life)
+        return state_of(lesson, self._clock(), self._half_life)
 
     def weight_of(self, lesson: Lesson) -> float:
-        return rules.weight(lesson, self._clock(), self._half_life) if self.state_of(lesson) == "active" else 0.0
+        return weight(lesson, self._clock(), self._half_life) if self.state_of(lesson) == "active" else 0.0
 
     def all(self) -> list[StoredLesson]:
         """Newest first."""
@@ -129,7 +142,7 @@ class LessonRepository:
         **address: str,
     ) -> StoredLesson:
         """Adding the same again changes nothing, unless it had lapsed. `address` has fields of a Lesson."""
-        text, source = _typed("text", text, rules.LONGEST_TEXT), _typed("source", source.strip() or by)
+        text, source = _typed("text", text, LONGEST_TEXT), _typed("source", source.strip() or by)
         address = {name: _typed(name, value) for name, value in address.items() if value}
         _check_address(scope, address)
         identity = hashlib.blake2b(repr((scope, text, sorted(address.items()))).encode(), digest_size=6).hexdigest()
@@ -182,7 +195,7 @@ class LessonRepository:
         return sorted(found.values(), key=lambda entry: (-entry.lesson.at, entry.lesson.id))
 
     def _event(self, action: str, by: str, note: str) -> LessonEvent:
-        return LessonEvent(self._clock(), action, _typed("name", by), rules.one_line(note)[: rules.LONGEST_TEXT])
+        return LessonEvent(self._clock(), action, _typed("name", by), one_line(note)[:LONGEST_TEXT])
 
     def _put(
         self, connection: Connection, entries: list[StoredLesson], lesson: Lesson, history: list[LessonEvent]
@@ -234,7 +247,7 @@ def _check_address(scope: Scope, address: dict[str, str]) -> None:
 
 
 def _typed(what: str, text: str, longest: int = _LONGEST_NAME) -> str:
-    line = rules.one_line(text)
+    line = one_line(text)
     if not 0 < len(line) <= longest:
         raise UsageError(f"A lesson's {what} must have 1 to {longest} characters, not {len(line):,}.")
     return line

@@ -20,10 +20,15 @@ _EVERYWHERE: Final = "all"
 _MAX_SERIES: Final = 500
 
 
-def gauges(shelf: LessonRepository, proposals: Proposals) -> list[tuple[catalogue.Metric, Values]]:
+def gauges(repository: LessonRepository, proposals: Proposals) -> list[tuple[catalogue.Metric, Values]]:
     lessons: Counter[tuple[str, ...]] = Counter(
-        (each.service or each.project or _EVERYWHERE, each.environment or _EVERYWHERE, each.scope, shelf.state_of(each))
-        for each in (entry.lesson for entry in shelf.all())
+        (
+            each.service or each.project or _EVERYWHERE,
+            each.environment or _EVERYWHERE,
+            each.scope,
+            repository.state_of(each),
+        )
+        for each in (entry.lesson for entry in repository.all())
     )
     proposed: Counter[tuple[str, ...]] = Counter(
         (each.service, each.environment, each.layer, "called_for" if each.need.called_for else "optional")
@@ -40,23 +45,27 @@ _EVERY: Final = 2.0
 
 
 class LessonsService:
+    """The jobs that publish the active lessons to agents, and their metrics."""
+
     def __init__(self, settings: Settings, store: Store) -> None:
         self.feed: Feed[pb.Lesson] = Feed(_is_for)
-        self._shelf = LessonRepository(store.database, settings)
+        self._repository = LessonRepository(store.database, settings)
         self._proposals = Proposals(store.database)
         self._gauges: list[tuple[Metric, Values]] = []
 
-    def chores(self) -> list[Job]:
+    def jobs(self) -> list[Job]:
         return [Job("lessons", _EVERY, self.publish), Job("counting lessons and proposals", 5.0, self._count)]
 
     def metrics(self) -> Iterator[tuple[Metric, Values]]:
         yield from self._gauges
 
     def _count(self) -> None:
-        self._gauges = gauges(self._shelf, self._proposals)
+        self._gauges = gauges(self._repository, self._proposals)
 
     def publish(self) -> None:
-        active = (entry.lesson for entry in self._shelf.all() if self._shelf.state_of(entry.lesson) == "active")
+        active = (
+            entry.lesson for entry in self._repository.all() if self._repository.state_of(entry.lesson) == "active"
+        )
         self.feed.publish(pb.Lesson(**{name: getattr(lesson, name) for name in ON_THE_WIRE}) for lesson in active)
 
 

@@ -167,7 +167,7 @@ def standing_of(records: PolicyRecords, state: PolicyState) -> Standing:
 
 
 def standings(records: PolicyRecords, name: str | None, service: str | None, environment: str | None) -> list[Standing]:
-    """None matches anything."""
+    """The standing of each policy that matches. None matches anything."""
     return [
         standing_of(records, state)
         for state in records.states(name)

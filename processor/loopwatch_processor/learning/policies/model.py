@@ -1,8 +1,6 @@
-"""A policy's versions and state, and what each change does to them. No I/O.
+"""A policy's versions and state, and what each change does to the state and leaves in the history.
 
-What is stored about policies. Times are in nanoseconds.
-
-What each change does to a policy's state, and what it leaves in the history. No I/O.
+This module does no I/O. Times are in nanoseconds.
 """
 
 from typing import Final, Literal, NamedTuple
@@ -66,6 +64,8 @@ class PolicyState(Struct, frozen=True):
 
 
 class PolicyChange(Struct, frozen=True):
+    """One entry in a policy's history."""
+
     target: PolicyTarget
     number: int
     action: Action

@@ -105,7 +105,7 @@ _LONGEST_REASON: Final = 1_000
 
 
 class Reference(NamedTuple):
-    """As a user names a policy. What is None is worked out, where only one thing fits."""
+    """A policy as a user names it. What is None is worked out, where only one thing fits."""
 
     name: str
     number: int | None = None
@@ -127,6 +127,8 @@ class Reference(NamedTuple):
 
 
 class PolicyOperations:
+    """The changes that people make to policies, from the command line or the page."""
+
     def __init__(self, database: Database, clock: Callable[[], int] = time.time_ns) -> None:
         self.records = PolicyRecords(database)
         self._clock = clock

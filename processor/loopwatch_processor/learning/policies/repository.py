@@ -1,6 +1,6 @@
-"""Reads and writes the tables of policies, and keeps them bounded.
+"""The tables of policies, which this module reads, writes and keeps bounded.
 
-The tables of policies. Times are in nanoseconds, and version 0 is the default in the agent's code.
+Times are in nanoseconds, and version 0 is the default in the agent's code.
 """
 
 from collections.abc import Callable, Sequence
@@ -69,6 +69,8 @@ Step = Callable[[PolicyState], tuple[PolicyState, Sequence[PolicyChange]]]
 
 
 class PolicyRecords:
+    """The stored versions, states and history of policies."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
 

@@ -28,11 +28,14 @@ _Gauge = dict[tuple[str, ...], float]
 _SHOWN_FOR: Final = 30 * 86400 * SECOND
 _PUBLISH_EVERY: Final = 0.5
 _JUDGE_EVERY: Final = 2.0
-_SURVEY_EVERY: Final = 5.0
+_REFRESH_EVERY: Final = 5.0
 
 
 class PolicyService:
-    """One replica judges the canaries, and each does the rest. The store sees to it that a change is made once."""
+    """The jobs that publish policies and judge their canaries.
+
+    One replica judges the canaries, and each does the rest. The store sees to it that a change is made once.
+    """
 
     def __init__(self, settings: Settings, store: Store, clock: Callable[[], int] = time.time_ns) -> None:
         self.feed: Feed[pb.Policy] = Feed(lambda policy, request: policy.service in request.services)
@@ -41,12 +44,12 @@ class PolicyService:
         self._published: list[tuple[PolicyState, Canary | None]] | None = None
         self._figures: list[tuple[catalogue.Metric, Values]] = []
 
-    def chores(self) -> list[Job]:
-        # The first does as little as it can, as a chore that takes long is done less often.
+    def jobs(self) -> list[Job]:
+        # The first does as little as it can, as a job that takes long is done less often.
         return [
             Job("publishing policies", _PUBLISH_EVERY, self.publish),
             Job("judging canaries", _JUDGE_EVERY, self.judge, once=True, is_needed=self._has_canaries),
-            Job("surveying policies", _SURVEY_EVERY, self.survey),
+            Job("refreshing policies", _REFRESH_EVERY, self.refresh),
         ]
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
@@ -70,7 +73,7 @@ class PolicyService:
                 if step(state)[1]:
                     _announce(self._records.change(state.target, step))
 
-    def survey(self) -> None:
+    def refresh(self) -> None:
         now, states = self._clock(), self._records.states()
         for state in states:
             if state.current != DEFAULT and not state.expired and now - state.since >= self._expiry:

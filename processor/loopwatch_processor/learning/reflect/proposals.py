@@ -1,6 +1,6 @@
-"""Proposals, as the store keeps them.
+"""The stored proposals.
 
-Proposals are few and are read all at once, so each is one JSON document. `changed_at` is in nanoseconds.
+They are few and are read all at once, so each is one JSON document. `changed_at` is in nanoseconds.
 """
 
 import re
@@ -40,7 +40,10 @@ class ProposalEvidence(msgspec.Struct, frozen=True):
 
 
 class Proposal(msgspec.Struct, frozen=True, kw_only=True):
-    """Stores keep these, so a new field needs a default. They outlive the traces, so they hold no content."""
+    """A suggested change for one cluster of feedback.
+
+    Stores keep these, so a new field needs a default. They outlive the traces, so they hold no content.
+    """
 
     id: str
     service: str
@@ -65,6 +68,8 @@ class Proposal(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Proposals:
+    """The proposals in the store."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

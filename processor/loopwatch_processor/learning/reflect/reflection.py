@@ -1,6 +1,6 @@
-"""One reflection: gathers feedback, admits it, clusters it, and stores a proposal for each cluster.
+"""One reflection: it gathers feedback, admits it, clusters it, and stores a proposal for each cluster.
 
-A model's rewording of proposals. It is shown beside them, and nothing is ever made from it.
+A model may reword the proposals. Its wording is shown beside them, and nothing is ever made from it.
 """
 
 import hashlib
@@ -17,9 +17,9 @@ from loopwatch_core.shared.lessons import one_line
 from loopwatch_core.text.excerpts import words
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.common.periods import length, local
-from loopwatch_processor.learning.admission import golden as golden_sets
 from loopwatch_processor.learning.admission.checks import Candidate, Need, admit, need_of, runs_in, source_of
 from loopwatch_processor.learning.admission.feedback import MOST_READ, Feedback, Gathered, Place, Signature, gather
+from loopwatch_processor.learning.admission.golden import GoldenSet, load_golden_set
 from loopwatch_processor.learning.llm import Llm, LlmError
 from loopwatch_processor.learning.reflect import embeddings
 from loopwatch_processor.learning.reflect.proposals import Proposal, ProposalEvidence, Proposals, ranked
@@ -96,7 +96,7 @@ class Reflection(NamedTuple):
     proposals: list[Proposal]  # ranked
     quotes: dict[str, str]  # by proposal: the failure's own words, which are shown and not stored
     held_back: list[Candidate]
-    golden: golden_sets.GoldenSet | None
+    golden: GoldenSet | None
     notes: list[str]
 
 
@@ -115,7 +115,8 @@ def reflect(
     use_meaning: bool = False,
     llm: Llm | None = None,
 ) -> Reflection:
-    golden = golden_sets.load(settings.golden_set) if settings.golden_set else None
+    """Turns the stored feedback into ranked proposals, and stores them."""
+    golden = load_golden_set(settings.golden_set) if settings.golden_set else None
     gathered, notes = gather(store, wanted), []
     max_age = int(settings.admit_max_age * SECOND)
     if gathered.complete_since > now - max_age:
@@ -129,12 +130,12 @@ def reflect(
         notes.append(f"Only the first {MOST_PROPOSED} of {len(admitted):,} admitted signatures became proposals.")
     clusters = _clusters(admitted[:MOST_PROPOSED], settings, use_meaning, notes)
     traffic = _traffic(store, wanted, gathered, max(now - max_age, gathered.complete_since, 0), now)
-    shelf = Proposals(store.database)
-    earlier = {proposal.id: proposal for proposal in shelf.all()}
+    stored = Proposals(store.database)
+    earlier = {proposal.id: proposal for proposal in stored.all()}
     made = [_propose(cluster, traffic[cluster[0].signature.place], earlier, max_age, now) for cluster in clusters]
     quotes = {each.id: _typical(cluster[0].feedback).quote for each, cluster in zip(made, clusters, strict=True)}
     made = reworded(ranked(made), llm, notes) if llm else ranked(made)
-    shelf.keep(made, partial(_is_within, wanted), now)
+    stored.keep(made, partial(_is_within, wanted), now)
     held_back = [candidate for candidate in candidates if not candidate.is_admitted]
     return Reflection([each.need for each in traffic.values()], made, quotes, held_back, golden, notes)
 

@@ -44,6 +44,8 @@ _BLIND_SPLITS: Final = ("blind", "holdout")
 
 
 class CaseResult(Struct, gc=False):
+    """The result of one run of one case."""
+
     case: str
     score: float
     run: str = ""
@@ -61,10 +63,10 @@ class CaseResult(Struct, gc=False):
 
 
 def read_results(path: str) -> list[CaseResult]:
-    """Where there is no `run`, it is left empty: see `number_runs`."""
+    """The results in a file. Where there is no `run`, it is left empty: see `number_runs`."""
     rows = read_rows(path)
     results = [_result(row) for row in rows]
-    _name_evaluations(results, [sheets.text(row, "name") for row in rows])
+    _name_evaluations(results, [sheets.cell_text(row, "name") for row in rows])
     first: dict[tuple[str, ...], CaseResult] = {}
     for result in results:
         key = (*series_of(result), result.case, result.run)
@@ -75,7 +77,7 @@ def read_results(path: str) -> list[CaseResult]:
 
 
 def number_runs(results: Iterable[CaseResult]) -> None:
-    """A case that comes again with no `run` was run again."""
+    """Numbers the results that have no `run`. A case that comes again was run again."""
     seen: Counter[tuple[str, ...]] = Counter()
     for result in results:
         if not result.run:
@@ -93,11 +95,11 @@ def _result(row: Row) -> CaseResult:
         raise UsageError(f"{row.place} has no `case`. It has: {named(list(row.cells), 8)}.")
     score, is_share = sheets.score(row)
     return CaseResult(
-        case=sheets.text(row, "case"),
+        case=sheets.cell_text(row, "case"),
         score=score,
         is_share=is_share,
-        run=sheets.text(row, "run"),
-        evaluation=sheets.text(row, "evaluation"),
+        run=sheets.cell_text(row, "run"),
+        evaluation=sheets.cell_text(row, "evaluation"),
         golden=sheets.flag(row, "golden"),
         blind=_is_blind(row),
         difficulty=sheets.word_in(row, "difficulty"),
@@ -105,7 +107,7 @@ def _result(row: Row) -> CaseResult:
         turns=sheets.amount(row, "turns"),
         ignored=sheets.amount(row, "ignored"),
         trace_id=sheets.trace_id(row),
-        labels={name: sheets.text(row, name) for name in row.cells if name in _KEPT or name.startswith("config_")},
+        labels={name: sheets.cell_text(row, name) for name in row.cells if name in _KEPT or name.startswith("config_")},
         place=row.place,
     )
 
@@ -135,7 +137,7 @@ def scale_of(scores: Iterable[float]) -> float:
 
 
 def common_scale(baseline: Sequence[CaseResult], candidate: Sequence[CaseResult]) -> float:
-    """Refuses a mix of scales, which would pass for a huge gain or loss."""
+    """The scale of both sides' scores. A mix is refused, as it would pass for a huge gain or loss."""
     sides = [[result for result in side if result.score and not result.is_share] for side in (baseline, candidate)]
     for low, high in (sides, sides[::-1]):
         if low and high and max(result.score for result in low) <= 1 and _typical(high) >= _SLACK:

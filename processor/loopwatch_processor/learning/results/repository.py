@@ -1,7 +1,4 @@
-"""Stores the results in files as evaluations, and sums up those that are stored.
-
-Stores the results in files as evaluations. Importing a file again changes nothing.
-"""
+"""Evaluation results in the store: their import from files, which changes nothing the second time, and their sums."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final, NamedTuple
@@ -42,7 +39,10 @@ class Imported(NamedTuple):
 
 
 def read_evaluations(path: str, given: Mapping[str, str], scale: float | None) -> list[Evaluation]:
-    """`given` has name, run, source and the origin's fields. Each goes before the column of that name."""
+    """The results in a file, as evaluations.
+
+    `given` has name, run, source and the origin's fields. Each goes before the column of that name.
+    """
     results = read_results(path)
     if scale is None and scale_of(result.score for result in results if not result.is_share) > 1:
         top = max(results, key=lambda result: abs(result.score))
@@ -144,6 +144,8 @@ Key = tuple[str, ...]
 
 
 class Listed(Struct, frozen=True):
+    """A summary of one evaluation's results for one service, environment, version and policy."""
+
     name: str
     service: str
     environment: str
@@ -158,7 +160,10 @@ class Listed(Struct, frozen=True):
 
 
 def listed(database: Database, wanted: dict[str, str], limit: int) -> list[Listed]:
-    """Newest first. `wanted` has any of name, service, environment, version and policy."""
+    """The summaries of the stored evaluations.
+
+    The newest come first. `wanted` has any of name, service, environment, version and policy.
+    """
     column = evaluations.c
     key, conditions = [column[name] for name in _KEY], [column[name] == storable(text) for name, text in wanted.items()]
     distinct = [func.count(func.nullif(each, "").distinct()) for each in (column.case_name, column.run)]
@@ -172,7 +177,10 @@ def listed(database: Database, wanted: dict[str, str], limit: int) -> list[Liste
 
 
 def spreads(connection: Connection, conditions: Iterable[Any]) -> dict[Key, float]:
-    """In points, by name, service, environment, version and policy; newest first."""
+    """The spreads between repeated runs.
+
+    They are in points, by name, service, environment, version and policy; newest first.
+    """
     column = evaluations.c
     query = select(*(column[name] for name in _KEY), column.run, column.case_name, column.score, column.good)
     query = query.where(column.case_name != "", column.run != "", *conditions)

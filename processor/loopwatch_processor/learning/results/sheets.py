@@ -1,4 +1,8 @@
-"""Rows of JSON Lines, a JSON list or CSV, as programs write them and as spreadsheets save them."""
+"""Rows of JSON Lines, a JSON list or CSV, as programs write them and as spreadsheets save them.
+
+The parsing is left to `csv` and `json`, and `json.detect_encoding` tells the Unicode encodings apart. So a library that
+guesses character sets would replace nothing here or in `documents`.
+"""
 
 import csv
 import io
@@ -122,7 +126,7 @@ _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*((?!\1)[.
 _LARGEST: Final = 1e15
 
 
-def text(row: Row, column: str) -> str:
+def cell_text(row: Row, column: str) -> str:
     cell = row.cells.get(column, "")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # in JSON, 7.0 and 7 are one number
@@ -134,7 +138,7 @@ def score(row: Row) -> tuple[float, bool]:
     """The score, and whether its spelling makes it a share of the whole, as `85%` and `pass` do."""
     word = word_in(row, "score")
     if not word:
-        case = text(row, "case")[:60]
+        case = cell_text(row, "case")[:60]
         raise UsageError(f"{row.place}: case {case!r} has no `score`. Write 0 for a run that gave no answer.")
     if (number := _number(word.removesuffix("%").rstrip())) is not None:
         return (number / 100, True) if word.endswith("%") else (number, False)
@@ -177,7 +181,7 @@ def trace_id(row: Row) -> str:
 def word_in(row: Row, column: str) -> str:
     if column not in row.cells:
         return ""
-    word = unicodedata.normalize("NFKC", text(row, column)).lower().replace("\u2212", "-")
+    word = unicodedata.normalize("NFKC", cell_text(row, column)).lower().replace("\u2212", "-")
     return "" if word in _NOTHING else word
 
 
@@ -187,4 +191,4 @@ def _number(word: str) -> float | None:
 
 
 def _refusal(row: Row, column: str, wanted: str) -> UsageError:
-    return UsageError(f"{row.place}: `{column}` is {text(row, column)[:40]!r}, and must be {wanted}.")
+    return UsageError(f"{row.place}: `{column}` is {cell_text(row, column)[:40]!r}, and must be {wanted}.")

@@ -148,7 +148,7 @@ _VENDOR: Final = re.compile(r"^(?:.*/|(?:[a-z]+[.:])+(?=[a-z]{3}))")
 
 
 class ModelJudge:
-    """After an error that is not one request's own, it asks no more."""
+    """A model that is asked about runs. After an error that is not one request's own, it is asked no more."""
 
     def __init__(self, llm: Llm) -> None:
         self.model = llm.model

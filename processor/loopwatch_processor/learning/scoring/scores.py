@@ -24,6 +24,8 @@ JUDGED: Final = {f"judge_{topic}": topic for topic in QUESTIONS}
 
 
 class ScoredRun(Struct, frozen=True):
+    """One run of a case, with its scores and the judge's answers."""
+
     attempt: Attempt
     run: str
     origin: Origin
@@ -70,7 +72,7 @@ def models_of(attempt: Attempt) -> set[str]:
 
 
 def as_row(result: ScoredRun, name: str) -> dict[str, Any]:
-    """`score` is the one of that name, and null where that is unknown."""
+    """A run as a row for the gate. `score` is the one of that name, and null where that is unknown."""
     attempt, origin, value = result.attempt, result.origin, result.value(name)
     case = attempt.case
     labels = {label: getattr(origin, label) for label in ("service", "environment", "version", "policy")}
@@ -96,7 +98,7 @@ def as_row(result: ScoredRun, name: str) -> dict[str, Any]:
 
 
 def as_evaluations(result: ScoredRun) -> Iterator[Evaluation]:
-    """One for each score that is known."""
+    """An evaluation for each score of the run that is known."""
     case, last = result.attempt.case, result.attempt.traces[-1]
     for name in (TASK, *SHARES, *JUDGED):
         if isinstance(value := result.value(name), float):

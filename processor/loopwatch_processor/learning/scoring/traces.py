@@ -1,9 +1,8 @@
 """Reads trace files with their whole content, and tells which traces are runs of which case.
 
-The whole of what the pipeline keeps only an excerpt of.
-
-The long values of each span are set aside in a temporary file. An original is then found by the digest or the two ends
-that the pipeline kept, so this knows no emitter's format, and `serve` pays nothing for it.
+The pipeline keeps only excerpts, so the long values of each span are set aside in a temporary file. An original is then
+found by the digest or the two ends that the pipeline kept. Thus this module knows no emitter's format, and `serve` pays
+nothing for it.
 """
 
 import logging
@@ -39,6 +38,8 @@ _DEEPEST: Final = 24
 
 
 class Originals:
+    """The long values of spans, whole, in a temporary file."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._places: dict[tuple[bytes, bytes], list[tuple[int, int]]] = {}
@@ -120,6 +121,8 @@ class Trace(Struct):
 
 
 class TraceReader:
+    """A reader of trace files that keeps what scoring needs of each trace."""
+
     def __init__(self, rules: Rules, attribute: str, originals: Originals) -> None:
         self._rules = rules
         self._reader = SpanReader(rules)
@@ -200,6 +203,8 @@ class Attempt(Struct, frozen=True):
 
 
 class Matches(Struct):
+    """The traces paired with their cases, and those of either that were left over."""
+
     attempts: list[Attempt] = []
     cases_without_trace: list[str] = []
     traces_without_case: list[str] = []

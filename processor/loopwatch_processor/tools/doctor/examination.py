@@ -25,6 +25,7 @@ _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
 
 
 def examine(endpoint: str | None, trial: TrialRun | None) -> DoctorReport:
+    """The doctor's report on the set-up, and on the trial run if there was one."""
     environ = {**os.environ, "LOOPWATCH_ENDPOINT": endpoint} if endpoint else dict(os.environ)
     settings, problems = read_settings(environ)
     report = DoctorReport(problems=problems)

@@ -42,7 +42,10 @@ class TrialRun(NamedTuple):
 
 
 def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
-    """`environ` is that of `loopwatch run`, so the start-up folder comes first on its PYTHONPATH."""
+    """Runs the program once, and returns what was seen of it.
+
+    `environ` is that of `loopwatch run`, so the start-up folder comes first on its PYTHONPATH.
+    """
     tally, settings = Tally(), read_settings(environ)[0]
     pipeline = Pipeline(settings.rules, NO_HURRY, [tally])
     with tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder, _receiving(pipeline) as endpoint:

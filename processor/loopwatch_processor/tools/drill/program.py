@@ -1,6 +1,6 @@
-"""Runs a program under one fault.
+"""Runs a program under one fault, and reads and writes the folder that the drill shares with the agent.
 
-The drill's end of the folder that it shares with the agent. See `loopwatch_core.shared.drill`.
+`loopwatch_core.shared.drill` describes that folder.
 """
 
 import logging

@@ -30,7 +30,10 @@ _PYTHON: Final = re.compile(r"python(3(\.\d+)?)?")
 
 
 def as_test(chain: StoredChain, span_id: str, command: Sequence[str]) -> str:
-    """For the trace's first finding that a fault caused, or for that of the span whose id starts so."""
+    """The source of a pytest test that replays a stored finding.
+
+    That is the trace's first finding that a fault caused, or that of the span whose id starts with `span_id`.
+    """
     finding, fault = _replayable(chain, span_id)
     arguments = [_literal(fault.name), f"target={_literal(fault.target)}"]
     if fault.name == "guardrail-block":

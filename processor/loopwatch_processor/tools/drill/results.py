@@ -33,6 +33,7 @@ CODES: Final[dict[FaultName, str]] = {
 
 
 def fault_of(name: str, target: str = "", reason: str = "timeout", rule: str = "drill") -> Fault:
+    """The fault that a user named."""
     if name not in FAULT_NAMES:
         hint = did_you_mean(name, FAULT_NAMES)
         hint = hint and f" {hint.capitalize()}"

@@ -1,13 +1,17 @@
-"""`/findings`: where alerts and dashboards lead."""
+"""`/findings` is where alerts and dashboards lead, and `/chains/TRACE_ID` shows what became of a run's signals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Final
 
 from werkzeug import Response
+from werkzeug.utils import redirect
 
+from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE, rank
 from loopwatch_processor.store.rows import StoredFinding
+from loopwatch_processor.web.chain.story import tell
 from loopwatch_processor.web.filters import as_typed, filter_of, limit_of
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
@@ -25,4 +29,23 @@ def by_step(found: Iterable[StoredFinding]) -> list[list[StoredFinding]]:
     return [sorted(row, key=lambda finding: rank(finding.labels.code)) for row in steps.values()]
 
 
-ROUTES: Final = [Route("/findings", findings, tab=Tab(20, "Findings", "f"))]
+def chain(visit: Visit, trace_id: str) -> Response:
+    stored = visit.store.chain(trace_id)
+    if stored is None:
+        return visit.page("no_chain", 404, trace_id=trace_id, is_whole=re.fullmatch(r"[0-9a-fA-F]{32}", trace_id))
+    step, code = visit.given("step"), visit.given("code")
+    return visit.page("chain", story=tell(stored, step, code, unfolded=bool(visit.given("all"))), step=step, code=code)
+
+
+def look_up(visit: Visit) -> Response:
+    trace_id = (visit.given("id") or "").strip()
+    if not re.fullmatch(r"[0-9a-fA-Fx-]{1,40}", trace_id):
+        raise UsageError(f"{trace_id[:40]!r} is not a trace id: that is 32 hex digits, or at least the first 6.")
+    return redirect(f"/chains/{trace_id}", 303)
+
+
+ROUTES: Final = [
+    Route("/findings", findings, tab=Tab(20, "Findings", "f")),
+    Route("/chains/<trace_id>", chain),
+    Route("/chains", look_up),
+]

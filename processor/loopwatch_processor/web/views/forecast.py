@@ -5,12 +5,12 @@ from itertools import pairwise
 from math import floor
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
 from werkzeug import Response
 
-from loopwatch_processor.learning.forecast import render
-from loopwatch_processor.learning.forecast.model import HORIZON, Forecast
+from loopwatch_processor.learning.forecast import render, repository
+from loopwatch_processor.learning.forecast.model import HORIZON, Forecast, ForecastReport
 from loopwatch_processor.learning.forecast.service import STALE_AFTER
-from loopwatch_processor.web.outlooks import stored_report
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
 _TICK_EVERY: Final = 12  # hours
@@ -58,4 +58,15 @@ def _chart(made: Forecast) -> Chart:
     )
 
 
-ROUTES: Final = [Route("/forecast", forecast, tab=Tab(70, "Forecast", "w"))]
+def stored_report(visit: Visit) -> ForecastReport | None:
+    """The latest forecast, narrowed to the service and the environment that are asked for."""
+    if (report := repository.latest(visit.store.database)) is None:
+        return None
+    service, environment = visit.given("service"), visit.given("environment")
+    kept = [each for each in report.services if service in (None, each.service)]
+    return replace(report, services=[each for each in kept if environment in (None, each.environment)])
+
+
+ROUTES: Final = [
+    Route("/forecast", forecast, tab=Tab(70, "Forecast", "w")),
+]

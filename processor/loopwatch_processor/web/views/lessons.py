@@ -22,7 +22,7 @@ def proposals(visit: Visit) -> Response:
         more=len(listed[_MOST_SHOWN:]),
         is_past=is_past,
         needs=[] if is_past else list(dict.fromkeys(each.need for each in listed)),
-        accepted={entry.lesson.source: entry.lesson.id for entry in _shelf(visit).live()},
+        accepted={entry.lesson.source: entry.lesson.id for entry in _repository(visit).live()},
     )
 
 
@@ -30,26 +30,28 @@ def accept(visit: Visit, proposal_id: str) -> Response:
     who = visit.signature(visit.request.form.get("who"))
     if (proposal := Proposals(visit.store.database).get(proposal_id)) is None:
         raise NotFound("There is no such proposal.")
-    entry = _shelf(visit).accept(proposal, who, visit.request.form.get("text", "").strip())
+    entry = _repository(visit).accept(proposal, who, visit.request.form.get("text", "").strip())
     return visit.done(f"/lessons#lesson-{entry.lesson.id}", who)
 
 
 def lessons(visit: Visit) -> Response:
-    shelf, shows_all = _shelf(visit), visit.choice("state", ("live", "all")) == "all"
-    entries = shelf.all() if shows_all else shelf.live()
+    repository, shows_all = _repository(visit), visit.choice("state", ("live", "all")) == "all"
+    entries = repository.all() if shows_all else repository.live()
     shown, more = entries[:_MOST_SHOWN], len(entries[_MOST_SHOWN:])
-    return visit.page("lessons", entries=shown, more=more, shows_all=shows_all, shelf=shelf, audience=audience)
+    return visit.page(
+        "lessons", entries=shown, more=more, shows_all=shows_all, repository=repository, audience=audience
+    )
 
 
 def change(visit: Visit, lesson_id: str, action: Action) -> Response:
     form = visit.request.form
     who = visit.signature(form.get("who"))
-    if (entry := _shelf(visit).change(lesson_id, action, who, form.get("why", ""))) is None:
+    if (entry := _repository(visit).change(lesson_id, action, who, form.get("why", ""))) is None:
         raise NotFound("There is no such lesson.")
     return visit.done(f"/lessons{'?state=all' if action == 'overturn' else ''}#lesson-{entry.lesson.id}", who)
 
 
-def _shelf(visit: Visit) -> LessonRepository:
+def _repository(visit: Visit) -> LessonRepository:
     return LessonRepository(visit.store.database, visit.settings)
 
 

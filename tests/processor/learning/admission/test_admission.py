@@ -26,7 +26,7 @@ def judged(store, examples=None, now=NOW):
 
 def golden_set(tmp_path, text):
     (path := tmp_path / "golden.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return golden.load(str(path))
+    return golden.load_golden_set(str(path))
 
 
 def test_it_must_repeat_in_separate_runs():

@@ -8,10 +8,9 @@ import pytest
 from benchmarks import forecast as simulation
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.learning import forecast as package
-from loopwatch_processor.learning.forecast import model as trend
 from loopwatch_processor.learning.forecast import regression
 from loopwatch_processor.learning.forecast.forecasting import choose, compare_weeks, forecast
-from loopwatch_processor.learning.forecast.model import HORIZON, HOUR, WEEK, History
+from loopwatch_processor.learning.forecast.model import HORIZON, HOUR, WEEK, History, trend_effects
 from loopwatch_processor.learning.forecast.regression import features
 
 WARNED = simulation.Scenario(lag=(5, 8))
@@ -71,7 +70,7 @@ def test_features_and_the_trend_do_not_depend_on_later_hours(warned):
     for hour in range(warned[0].drops[0], warned[0].drops[0] + 12):
         cut = History((hour + 1) * HOUR, whole.passes[: hour + 1], whole.tallies[: hour + 1])
         assert features(cut, hour) == pytest.approx(features(whole, hour), nan_ok=True)
-        assert trend.effects(cut, hour) == trend.effects(whole, hour)
+        assert trend_effects(cut, hour) == trend_effects(whole, hour)
 
 
 def test_without_the_extra_the_trend_is_used_and_says_why(warned, monkeypatch):

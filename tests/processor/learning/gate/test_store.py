@@ -45,7 +45,7 @@ def test_repeated_runs_give_the_spread(stored, database, store_settings):
     service = GateService(store_settings, Store(database), lambda: now[0])
 
     def measured():
-        service.chores()[0].work()
+        service.jobs()[0].work()
         return next(service.metrics())[1]
 
     flags = "--name", "refunds", "--service", "shop", "--version", "1"

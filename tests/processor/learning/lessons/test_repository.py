@@ -9,7 +9,7 @@ from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.lessons import ON_THE_WIRE, TASK_LIFE
 from loopwatch_processor.cli import main
-from loopwatch_processor.learning.lessons import repository as shelves
+from loopwatch_processor.learning.lessons import repository
 from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.lessons.service import LessonsService
 from loopwatch_processor.store.database import Database
@@ -25,31 +25,31 @@ def after(database, nanoseconds):
     return LessonRepository(database, Settings(), lambda: time.time_ns() + nanoseconds)
 
 
-def texts(shelf):
-    return sorted(entry.lesson.text for entry in shelf.live())
+def texts(stored):
+    return sorted(entry.lesson.text for entry in stored.live())
 
 
 def test_a_lesson_fades_unless_confirmed_and_can_be_overturned(database):
-    shelf = after(database, 0)
-    ids = {text: shelf.add(text, "me", project="shop").lesson.id for text in ("kept", "left", "wrong", "kept")}
-    shelf.change(ids["kept"][:6], "confirm", "you")
-    wrong = shelf.change(ids["wrong"], "overturn", "you", "it\0 was not so")
+    stored = after(database, 0)
+    ids = {text: stored.add(text, "me", project="shop").lesson.id for text in ("kept", "left", "wrong", "kept")}
+    stored.change(ids["kept"][:6], "confirm", "you")
+    wrong = stored.change(ids["wrong"], "overturn", "you", "it\0 was not so")
     assert [(event.action, event.by) for event in wrong.history] == [("added", "me"), ("overturned", "you")]
-    assert (texts(shelf), texts(after(database, 90 * DAY))) == (["kept", "left"], ["kept"])
+    assert (texts(stored), texts(after(database, 90 * DAY))) == (["kept", "left"], ["kept"])
     with pytest.raises(UsageError, match="was overturned"):
-        shelf.change(ids["wrong"], "approve", "you")
+        stored.change(ids["wrong"], "approve", "you")
     after(database, 400 * DAY).add("new", "me", project="shop")
-    assert sorted(entry.lesson.text for entry in shelf.all()) == ["kept", "new"]
+    assert sorted(entry.lesson.text for entry in stored.all()) == ["kept", "new"]
 
 
 def test_a_full_project_refuses_more_and_leaves_others_alone(monkeypatch):
-    monkeypatch.setattr(shelves, "MOST_LIVE", 1)
-    shelf = after(Database.in_memory(), 0)
-    shelf.add("one", "me", project="shop")
+    monkeypatch.setattr(repository, "MOST_LIVE", 1)
+    stored = after(Database.in_memory(), 0)
+    stored.add("one", "me", project="shop")
     with pytest.raises(UsageError, match="Overturn some"):
-        shelf.add("two", "me", project="shop")
-    shelf.add("three", "me", project="desk")
-    assert texts(shelf) == ["one", "three"]
+        stored.add("two", "me", project="shop")
+    stored.add("three", "me", project="desk")
+    assert texts(stored) == ["one", "three"]
 
 
 @given(some_lessons, askers)
@@ -74,12 +74,12 @@ def service():
 @settings(deadline=None, max_examples=25)
 def test_the_api_gives_an_asker_only_its_own(known, asker):
     store = store_of([])
-    shelf = after(store.database, 0)
+    stored = after(store.database, 0)
     for each in known:
         address = {name: getattr(each, name) for name in asker._fields}
-        added = shelf.add(each.id, "me", scope=each.scope, **address)
+        added = stored.add(each.id, "me", scope=each.scope, **address)
         if each.approved:
-            shelf.change(added.lesson.id, "approve", "you")
+            stored.change(added.lesson.id, "approve", "you")
     items = client_of(store).get("/api/v1/lessons", query_string=asker._asdict()).json["items"]
     assert {item["text"] for item in items} == {each.id for each in known if is_entitled(asker, each)}
 
@@ -116,11 +116,11 @@ def test_without_a_conversation_the_service_hears_of_it_once_and_without_the_con
     store = store_of([blocked(), blocked(), blocked(**{"deployment.environment.name": "drill"})], database)
     for item in store.reviews.page().items + store.reviews.page("expected").items:
         store.reviews.decide(item.id, "released", "me")
-    shelf = after(database, 0)
-    [entry] = shelf.all()
+    stored = after(database, 0)
+    [entry] = stored.all()
     assert (entry.lesson.scope, entry.lesson.service, entry.lesson.quote) == ("project", "shop", "")
-    shelf.change(entry.lesson.id, "overturn", "me")
-    assert shelf.live() == []
+    stored.change(entry.lesson.id, "overturn", "me")
+    assert stored.live() == []
 
 
 @pytest.fixture
@@ -164,9 +164,9 @@ def test_bad_usage_gets_one_clear_error(command, arguments, message):
 
 def test_the_page_shows_lessons_as_text_and_records_who_changed_them():
     store = store_of([])
-    client, shelf = client_of(store), after(store.database, 0)
+    client, stored = client_of(store), after(store.database, 0)
     assert "No lessons" in text_of(client.get("/lessons"))
-    path = "/lessons/" + shelf.add("<b>Be brief.</b>", "me", scope="global").lesson.id
+    path = "/lessons/" + stored.add("<b>Be brief.</b>", "me", scope="global").lesson.id
     assert client.post(f"{path}/approve").status_code == 400
     client.post(f"{path}/approve", data={"who": "you"})
     page = client.get("/lessons")
@@ -174,4 +174,4 @@ def test_the_page_shows_lessons_as_text_and_records_who_changed_them():
     assert "<b>Be" not in page.text
     page = client.post(f"{path}/overturn", data={"who": "you"}, follow_redirects=True)
     assert "overturned by you" in text_of(page)
-    assert shelf.live() == []
+    assert stored.live() == []

@@ -105,7 +105,7 @@ class Shop:
         return policy.current.value, policy.canary.value
 
     def metric(self, name):
-        self.service.survey()
+        self.service.refresh()
         values = next(values for metric, values in self.service.metrics() if metric.name == f"loopwatch_{name}")
         return {labels[-1]: value for labels, value in values.items()}
 

@@ -37,20 +37,20 @@ class Variety(NamedTuple):
     evaluated: bool = False
 
 
-class Stencils:
+class RequestTemplates:
     """Any thread may call `stamp`."""
 
     def __init__(self, variety: Variety, runs: int = 50, count: int = 12) -> None:
         self._variety = variety
         self._random = random.Random(1)
         batches = Workload(1, prompts="whole").batches(runs * count, runs * SPANS_PER_RUN)
-        self._stencils = [self._cut(batch, f"service-{at % variety.services}") for at, batch in enumerate(batches)]
+        self._templates = [self._cut(batch, f"service-{at % variety.services}") for at, batch in enumerate(batches)]
         self._serials = itertools.count()
-        self.spans_per_request = sum(stencil.spans for stencil in self._stencils) / count
+        self.spans_per_request = sum(template.spans for template in self._templates) / count
 
     def stamp(self) -> Request:
         serial = next(self._serials)
-        traces, spans, logs = self._stencils[serial % len(self._stencils)]
+        traces, spans, logs = self._templates[serial % len(self._templates)]
         return Request(_stamped(traces, serial), spans, _stamped(logs, serial))
 
     def _cut(self, batch: bytes, service: str) -> Request:
@@ -93,9 +93,9 @@ class Stencils:
         return _attributes({"gen_ai.evaluation.name": "helpful", "gen_ai.evaluation.score.label": label})
 
 
-def _stamped(stencil: bytes, serial: int) -> bytes:
+def _stamped(template: bytes, serial: int) -> bytes:
     last_tick = time.time_ns() // _TICK - 1
-    dated = stencil.replace(_SOME_TICK.to_bytes(4, "little"), last_tick.to_bytes(4, "little"))
+    dated = template.replace(_SOME_TICK.to_bytes(4, "little"), last_tick.to_bytes(4, "little"))
     return dated.replace(_SERIAL.encode(), b"%08x" % serial)
 
 

@@ -1,1 +1,0 @@
-"""The JSON API. A module here is found by its `ROUTES`."""

@@ -1,0 +1,30 @@
+"""What ships with the package and needs no store: `/runbooks`, the style sheet, the script and the icon."""
+
+from importlib.resources import files
+from pathlib import PurePosixPath
+from typing import Final
+
+import msgspec
+from werkzeug import Response
+
+from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_processor.web.rendering import asset, style_sheet
+from loopwatch_processor.web.visit import Route, Tab, Visit
+
+_TYPES: Final = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def runbooks(visit: Visit) -> Response:
+    alerts = msgspec.json.decode((files("loopwatch_processor.web") / "runbooks.json").read_bytes())
+    return visit.page("runbooks", alerts=alerts, types=CATALOGUE.values())
+
+
+def static(visit: Visit, name: str) -> Response:
+    """These files need no token, since the page that asks for one uses them."""
+    return Response(style_sheet() if name == "style.css" else asset(name), mimetype=_TYPES[PurePosixPath(name).suffix])
+
+
+ROUTES: Final = [
+    Route("/runbooks", runbooks, tab=Tab(90, "Runbooks", "h")),
+    Route("/static/<any('style.css', 'keys.js', 'icon.svg'):name>", static, role=None),
+]
