@@ -8,12 +8,7 @@ from typing import Final
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
-from loopwatch_processor.cli.options import (
-    add_config_flag,
-    add_format_flag,
-    load_settings,
-    print_json,
-)
+from loopwatch_processor.cli.options import add_config_flag, add_format_flag, load_settings, print_json
 from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
 from loopwatch_processor.fleet.breakers.replay import FleetReplay
@@ -22,6 +17,7 @@ from loopwatch_processor.pipeline.pipeline import Sink
 from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.as_json import json_report
 from loopwatch_processor.report.as_text import text_report
+from loopwatch_processor.report.savings import savings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +74,6 @@ def _as_json(paths: list[str], settings: Settings) -> Tally:
 def _as_html(paths: list[str], settings: Settings) -> Tally:
     # Only this format needs the store and the templates, which are slow to load.
     from loopwatch_processor.report.as_html import html_report
-    from loopwatch_processor.report.savings import savings
     from loopwatch_processor.store.scratch import Scratch
 
     scratch = Scratch(settings.rules)

@@ -7,13 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import (
-    add_filters,
-    add_store_flags,
-    load_settings,
-    open_store,
-    print_json,
-)
+from loopwatch_processor.cli.options import add_filters, add_store_flags, load_settings, open_store, print_json
 from loopwatch_processor.common import periods
 from loopwatch_processor.compare.comparison import Comparison
 from loopwatch_processor.compare.question import PARAMETERS, Question, answer, answer_between, answer_within

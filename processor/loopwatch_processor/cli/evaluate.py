@@ -10,17 +10,19 @@ from typing import Final
 from loopwatch_core.attributes import CASE
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import (
-    add_config_flag,
-    add_format_flag,
-    load_settings,
-    print_json,
-)
+from loopwatch_processor.cli.options import add_config_flag, add_format_flag, load_settings, print_json
 from loopwatch_processor.common.terminal import say
 from loopwatch_processor.learning.llm import Llm
 from loopwatch_processor.learning.scoring.case_file import read_cases
 from loopwatch_processor.learning.scoring.judge import ModelJudge
-from loopwatch_processor.learning.scoring.scores import ScoredRun, as_row, evaluate, models_of, text_report
+from loopwatch_processor.learning.scoring.scores import (
+    ScoredRun,
+    as_evaluations,
+    as_row,
+    evaluate,
+    models_of,
+    text_report,
+)
 from loopwatch_processor.learning.scoring.traces import Matches, Originals, TraceReader, match
 
 _SCORES: Final = (
@@ -121,7 +123,6 @@ def _tell_of_judge(judge: ModelJudge) -> None:
 def _store(results: Sequence[ScoredRun], settings: Settings) -> None:
     # Only --store needs the store, which is slow to load.
     from loopwatch_processor.learning.results.repository import store_evaluations
-    from loopwatch_processor.learning.scoring.scores import as_evaluations
     from loopwatch_processor.store.database import Database
 
     with closing(Database.open(settings)) as database:

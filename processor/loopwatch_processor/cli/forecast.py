@@ -4,12 +4,7 @@ import argparse
 import sys
 import time
 
-from loopwatch_processor.cli.options import (
-    add_filters,
-    add_store_flags,
-    load_settings,
-    print_json,
-)
+from loopwatch_processor.cli.options import add_filters, add_store_flags, load_settings, print_json
 from loopwatch_processor.common import periods
 from loopwatch_processor.learning.forecast.forecasting import make_report
 from loopwatch_processor.learning.forecast.render import as_json, as_text

@@ -9,13 +9,7 @@ from typing import TYPE_CHECKING
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.cli.options import (
-    add_store_flags,
-    load_settings,
-    number,
-    print_json,
-    scale,
-)
+from loopwatch_processor.cli.options import add_store_flags, load_settings, number, print_json, scale
 from loopwatch_processor.learning.gate import render
 from loopwatch_processor.learning.gate.checks import GateLimits
 from loopwatch_processor.learning.gate.gating import GateRequest, Gating, is_stored

@@ -5,12 +5,7 @@ import sys
 import time
 from contextlib import nullcontext
 
-from loopwatch_processor.cli.options import (
-    add_filters,
-    add_store_flags,
-    load_settings,
-    print_json,
-)
+from loopwatch_processor.cli.options import add_filters, add_store_flags, load_settings, print_json
 from loopwatch_processor.learning.llm import Llm
 from loopwatch_processor.learning.reflect import render
 from loopwatch_processor.learning.reflect.reflection import reflect
