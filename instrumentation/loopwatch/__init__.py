@@ -34,30 +34,14 @@ __all__ = [
 
 TYPE_CHECKING = False  # every child of an instrumented program imports this file, so the manual API waits for its use
 if TYPE_CHECKING:
-    from loopwatch._manual import (
-        REFLECTION_TEMPLATE,
-        Notice,
-        RunEnded,
-        Scope,
-        Step,
-        agent,
-        carrier,
-        continued,
-        decision,
-        feedback,
-        guardrail,
-        inbox,
-        lessons,
-        memory_write,
-        on_ask,
-        pinned,
-        policy,
-        reflection,
-        signal,
-        step,
-        tool,
-        trace_id,
-    )
+    from loopwatch._manual.learned import lessons
+    from loopwatch._manual.policies import policy
+    from loopwatch._manual.propagation import carrier, continued, trace_id
+    from loopwatch._manual.records import decision, feedback, reflection
+    from loopwatch._manual.signals import Notice, inbox, on_ask, pinned, signal
+    from loopwatch._manual.steps import Scope, Step, agent, guardrail, memory_write, step, tool
+    from loopwatch._runtime.breakers.enforcement import RunEnded
+    from loopwatch_core.checks.reflections import TEMPLATE as REFLECTION_TEMPLATE
 else:
     del TYPE_CHECKING
 

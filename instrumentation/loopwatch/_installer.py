@@ -23,7 +23,7 @@ def start(on_settings: Callable[[Settings], None]) -> Patches:
         session.enable(on_settings, _find_observers)
         propagate_to_threads(_patches)
         propagate_to_processes(_patches)
-        swallowed.watch(_patches)
+        swallowed.install(_patches)
         config.subscribe_to_fleet_early()
     return _patches
 

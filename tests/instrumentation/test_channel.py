@@ -10,10 +10,10 @@ import pytest
 
 from loopwatch._doctor.diagnosis import check_destination
 from loopwatch._export import channel
-from loopwatch._export.channel import ChannelError, Endpoint
-from loopwatch._export.destination import Address
+from loopwatch._export.channel import ChannelError, ChannelFactory
 from loopwatch._export.direct import ProcessorSender
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import Endpoint
 from loopwatch_processor.serve.child import clean_environment
 from loopwatch_processor.tools.doctor.diagnosis import DestinationStatus, destination_problems
 from tests.support.guarded import TOKEN, TOKENS, Certificates, receivers
@@ -79,7 +79,7 @@ def test_a_refused_agent_works_on_with_one_warning_and_a_count(processor, certif
 def test_after_a_bad_certificate_it_holds_off_and_then_tries_afresh(processor, certificates, monkeypatch, hold_off):
     monkeypatch.setattr(channel, "_HOLD_OFF_SECONDS", hold_off)
     shutil.copy(certificates.other_ca, "ca.pem")
-    with closing(ProcessorSender(Endpoint(Address(*processor.grpc, tls=True), TOKEN, "ca.pem"))) as sender:
+    with closing(ProcessorSender(ChannelFactory(Endpoint(*processor.grpc, tls=True), TOKEN, "ca.pem"))) as sender:
         sender.open()
         with pytest.raises(ChannelError, match="not trusted"):
             sender.send([])
@@ -124,4 +124,4 @@ def test_a_ca_file_as_windows_saves_it(processor, certificates):
 
 
 def test_an_endpoint_does_not_show_its_token():
-    assert TOKEN not in repr(Endpoint.of(Address("127.0.0.1", 1), Settings(token=TOKEN)))
+    assert TOKEN not in repr(ChannelFactory.of(Endpoint("127.0.0.1", 1), Settings(token=TOKEN)))

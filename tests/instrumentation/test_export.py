@@ -14,8 +14,9 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import loopwatch
 from loopwatch._export import backlog, router
-from loopwatch._export.destination import Address, choose, parse_address
+from loopwatch._export.destination import choose
 from loopwatch._runtime import session
+from loopwatch_core.config.endpoints import Endpoint, parse_endpoint
 from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
 
 
@@ -109,7 +110,7 @@ def test_with_no_provider_the_standard_otlp_settings_are_used(receiver, monkeypa
     ("has_provider", "environ", "route", "where"),
     [
         (False, {}, "nowhere", None),
-        (False, {"_LOOPWATCH_RUN": "1"}, "processor", Address("127.0.0.1", 4317)),
+        (False, {"_LOOPWATCH_RUN": "1"}, "processor", Endpoint("127.0.0.1", 4317)),
         (True, {"_LOOPWATCH_RUN": "1", "OTEL_TRACES_EXPORTER": "console"}, "app", None),
         (False, {"_LOOPWATCH_RUN": "1", "OTEL_TRACES_EXPORTER": "none"}, "nowhere", None),
         (False, {"OTEL_TRACES_EXPORTER": "console, otlp"}, "exporters", ("console", "otlp_proto_grpc")),
@@ -129,14 +130,14 @@ def test_the_choice_of_destination(has_provider, environ, route, where):
 @pytest.mark.parametrize(
     ("endpoint", "address"),
     [
-        ("processor:5000", Address("processor", 5000)),
-        ("http://processor/", Address("processor", 4317)),
-        ("https://processor", Address("processor", 443, tls=True)),
-        ("[::1]:5000", Address("::1", 5000)),
+        ("processor:5000", Endpoint("processor", 5000)),
+        ("http://processor/", Endpoint("processor", 4317)),
+        ("https://processor", Endpoint("processor", 443, tls=True)),
+        ("[::1]:5000", Endpoint("::1", 5000)),
     ],
 )
 def test_the_forms_of_an_endpoint(endpoint, address):
-    assert parse_address(endpoint) == address
+    assert parse_endpoint(endpoint) == address
 
 
 def test_bad_settings_are_warnings(monkeypatch, caplog, capsys):

@@ -96,7 +96,7 @@ def ask(conversation, work=lambda: "Error: timed out"):
     prebuilt_agent(scripted(call("weather"), INVENTION), [weather]).invoke(QUESTION, config)
 
 
-def stamps_of_runs(spans):
+def versions_of_runs(spans):
     return [(root.attributes.get("gen_ai.conversation.id"), root["policy.version"]) for root in spans.roots]
 
 
@@ -117,7 +117,7 @@ def test_a_canary_is_sticky_before_a_run_and_inside_one(control, exported):
     for conversation in (chosen, other, chosen):
         contextvars.Context().run(ask, conversation, lambda: seen.append(read()) or "Sunny.")
     assert seen == ["new", "built in", "new"]
-    assert stamps_of_runs(exported()) == [(chosen, "prompt@1"), (other, "prompt@default"), (chosen, "prompt@1")]
+    assert versions_of_runs(exported()) == [(chosen, "prompt@1"), (other, "prompt@default"), (chosen, "prompt@1")]
 
 
 def test_a_reading_is_stamped_only_on_runs_of_its_conversation(control, exported):
@@ -127,7 +127,7 @@ def test_a_reading_is_stamped_only_on_runs_of_its_conversation(control, exported
     for conversation in (other, None, None, chosen):
         ask(conversation)
     expected = [(chosen, None), (other, None), (chosen, "prompt@1"), (None, None), (chosen, "prompt@1")]
-    assert stamps_of_runs(exported()) == expected
+    assert versions_of_runs(exported()) == expected
 
 
 def test_a_rollback_reaches_the_next_run_but_not_one_under_way(control, exported):
@@ -143,7 +143,7 @@ def test_a_rollback_reaches_the_next_run_but_not_one_under_way(control, exported
     ask("first", roll_back)
     ask("second", lambda: seen.append(read()) or "Sunny.")
     assert seen == ["new", "new", "built in"]
-    assert stamps_of_runs(exported()) == [("first", "prompt@1"), ("second", "prompt@default")]
+    assert versions_of_runs(exported()) == [("first", "prompt@1"), ("second", "prompt@default")]
 
 
 def test_the_last_version_outlives_the_processor(control, exported, monkeypatch):
@@ -182,7 +182,7 @@ def test_values_take_the_kind_of_the_default(control, exported):
     assert {"p7@1", "p8@default"} <= set(exported().roots[0]["policy.version"].split(","))
 
 
-def test_only_watchers_that_ask_get_policies(control, receiver):
+def test_only_subscribers_that_ask_get_policies(control, receiver):
     control.promote("new")
     with grpc.insecure_channel(receiver.address) as channel:
         for wants in (False, True):

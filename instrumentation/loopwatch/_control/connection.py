@@ -10,7 +10,7 @@ import grpc
 
 from loopwatch import _faults
 from loopwatch._control.local_copy import FEEDS, Entry, Feeds, LeaseRequest, LocalCopy, Subscription
-from loopwatch._export.channel import Endpoint
+from loopwatch._export.channel import ChannelFactory
 from loopwatch._faults import log
 from loopwatch_core.breakers.fleet.policy import BreakerId
 from loopwatch_core.config.tool_rules import Rules
@@ -46,7 +46,7 @@ class Connection:
 
     def __init__(
         self,
-        endpoint: Endpoint,
+        channels: ChannelFactory,
         copy: LocalCopy,
         rules: Rules,
         wake: threading.Event,
@@ -55,7 +55,7 @@ class Connection:
     ) -> None:
         self.was_answered = False
         self.error: grpc.RpcError | None = None
-        self._endpoint = endpoint
+        self._channels = channels
         self._copy = copy
         self._rules = rules
         self._wake = wake
@@ -64,9 +64,9 @@ class Connection:
 
     def run(self, request: pb.WatchRequest, should_go_on: Callable[[], bool]) -> None:
         began = time.monotonic()
-        with self._endpoint.open() as channel:
+        with self._channels.open() as channel:
             stub = ControlStub(channel)
-            stream = stub.watch(request, metadata=self._endpoint.metadata)
+            stream = stub.watch(request, metadata=self._channels.metadata)
             reader = threading.Thread(target=self._read, args=(stream,), name="loopwatch-watch", daemon=True)
             reader.start()
             try:
@@ -129,7 +129,7 @@ class Connection:
         pace = self._copy.pace(breaker, time.monotonic())
         request = pb.ProbeRequest(id=pb.BreakerId(**breaker._asdict()), lease=lease, pace=pace, used=used)
         try:
-            return stub.probe(request, timeout=_ASK_SECONDS, metadata=self._endpoint.metadata)
+            return stub.probe(request, timeout=_ASK_SECONDS, metadata=self._channels.metadata)
         except grpc.RpcError as error:
             log.debug("loopwatch: no answer about a probe of %s: %s", breaker.tool, error.code().name)
             return pb.ProbeResponse(ask_again_in=_ASK_SECONDS)

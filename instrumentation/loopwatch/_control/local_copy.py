@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class LeaseRequest:
-    """This process's wish to probe one breaker."""
+    """This process's request for a lease to probe one breaker."""
 
     __slots__ = ("ask_at", "asked_at", "granted", "lease")
 

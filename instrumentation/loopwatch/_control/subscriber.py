@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 from loopwatch import _faults
 from loopwatch._control.local_copy import FeedName, Feeds, LocalCopy, Service, Subscription
-from loopwatch._export.channel import ChannelError, Endpoint
+from loopwatch._export.channel import ChannelError, ChannelFactory
 from loopwatch._faults import log
 from loopwatch._forks import told_of_forks
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.config import Settings
 from loopwatch_core.vocabulary import UNKNOWN
@@ -42,19 +43,19 @@ def service_of(resource: object) -> Service:
     return first("service.name"), first("deployment.environment.name", "deployment.environment", "langfuse.environment")
 
 
-class Subscriber:
-    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+class FleetSubscriber:
+    def __init__(self, channels: ChannelFactory, settings: Settings) -> None:
         self.copy = LocalCopy(time.monotonic())
         self.default: Service | None = None  # of spans with no resource of the app's; known once the thread has loaded
         self._feeds = Feeds()
         self._wanted_feeds: set[FeedName] = set()
         self._project = settings.project or ""
-        self._endpoint = endpoint
+        self._channels = channels
         self._rules = settings.rules
         self._obeys_forced_open = settings.obey_forced_open
         self._services: frozenset[Service | None] = frozenset()
         self._is_closed = False
-        self._warned: set[str] = set()  # of which causes
+        self._warnings = WarningLimiter()
         self._has_own_address = bool(settings.control_endpoint)  # else the exporter tells of its faults
         self._idle_channels: list[grpc.Channel] = []  # see ProcessorSender
         self._start_afresh()
@@ -128,7 +129,7 @@ class Subscriber:
 
         self.default = service_of(otlp.resource_of_environment())
         try:
-            self._idle_channels = self._idle_channels or [self._endpoint.open()]
+            self._idle_channels = self._idle_channels or [self._channels.open()]
         except ChannelError as error:  # it comes up again at each try
             log.debug("loopwatch: cannot open a channel: %s", error)
 
@@ -148,10 +149,10 @@ class Subscriber:
         from loopwatch._control.connection import Connection, watch_request
 
         named = frozenset(filter(None, (service or self.default for service in services)))
-        connection = Connection(self._endpoint, self.copy, self._rules, self.wake, self._feeds, subscriptions)
+        connection = Connection(self._channels, self.copy, self._rules, self.wake, self._feeds, subscriptions)
         request = watch_request(named, self._rules, self._obeys_forced_open, subscriptions, self._project)
         try:
-            self._idle_channels = self._idle_channels or [self._endpoint.open()]
+            self._idle_channels = self._idle_channels or [self._channels.open()]
             connection.run(request, lambda: self._is_wanted(services))
         except ChannelError as error:
             self._tell(error.cause, str(error), self._has_own_address)
@@ -172,7 +173,7 @@ class Subscriber:
         longer = min(2 * pause, _LONGEST_PAUSE)
         if error is None:
             return longer
-        failure = self._endpoint.explain(error)
+        failure = self._channels.explain(error)
         has_lasted = pause >= _LONGEST_PAUSE or failure.cause != "silent"  # a replica that restarts is no news
         self._tell(failure.cause, str(failure), self._has_own_address and has_lasted)
         return max(failure.hold_off, longer)
@@ -184,11 +185,9 @@ class Subscriber:
 
     def _tell(self, cause: str, why: str, warns: bool) -> None:
         """A warning comes once for each cause."""
-        is_news = warns and cause not in self._warned and not self._is_closed
-        if is_news:
-            self._warned.add(cause)
+        is_news = warns and not self._is_closed and self._warnings.allows(cause)
         message = "loopwatch: no fleet breakers, policies or lessons from %s: %s"
-        (log.warning if is_news else log.debug)(message, self._endpoint.address, why)
+        (log.warning if is_news else log.debug)(message, self._channels.address, why)
 
     def before_fork(self) -> None:
         """A child must inherit neither an open channel nor a half-imported module."""

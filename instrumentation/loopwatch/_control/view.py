@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from opentelemetry import trace
 
 from loopwatch._control.local_copy import FeedName, Open, Probe, Service
-from loopwatch._control.subscriber import Subscriber, service_of
-from loopwatch._export.channel import Endpoint
-from loopwatch._export.destination import Address
+from loopwatch._control.subscriber import FleetSubscriber, service_of
+from loopwatch._export.channel import ChannelFactory
 from loopwatch._faults import guarded
 from loopwatch_core.breakers.fleet.policy import BreakerId, as_part
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import Endpoint
 
 _LOOK_EVERY: Final = 0.05
 _CALM_LOOKS: Final = 2
@@ -31,16 +31,16 @@ class Heard(NamedTuple):
 class FleetView:
     """`resource` is the one that the run's spans carry, or None if the app has none."""
 
-    def __init__(self, address: Address, settings: Settings) -> None:
+    def __init__(self, address: Endpoint, settings: Settings) -> None:
         self._made_for = address, settings
         self._rules = settings.rules
         as_written = replace(settings, endpoint=settings.control_endpoint or settings.endpoint)  # for its scheme
-        self._subscriber = Subscriber(Endpoint.of(address, as_written), settings)
+        self._subscriber = FleetSubscriber(ChannelFactory.of(address, as_written), settings)
         self._latest: tuple[object, Service | None] = None, None
         _open_views.add(self)
 
     @classmethod
-    def of(cls, address: Address, settings: Settings) -> "FleetView":
+    def of(cls, address: Endpoint, settings: Settings) -> "FleetView":
         """The one that `subscribe_early` began, if the settings have not changed since."""
         early = _early.pop("view", None)
         if early is not None and early._made_for == (address, settings):
@@ -88,7 +88,7 @@ _open_views: weakref.WeakSet[FleetView] = weakref.WeakSet()
 _early: dict[str, FleetView] = {}
 
 
-def subscribe_early(address: Address, settings: Settings) -> None:
+def subscribe_early(address: Endpoint, settings: Settings) -> None:
     """Before the first run, whose first call may come sooner than gRPC loads. Only for an agent that would block."""
     rules = settings.rules
     would_block = settings.obey_forced_open or any(rule.block for rule in (rules.default, *rules.tools.values()))

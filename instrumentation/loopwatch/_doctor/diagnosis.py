@@ -17,13 +17,14 @@ from msgspec.structs import replace
 
 from loopwatch import _faults, _installer, _lifecycle, _versions
 from loopwatch._export.backlog import SendError
-from loopwatch._export.channel import Endpoint
-from loopwatch._export.destination import RUN_VARIABLE, choose, parse_address
+from loopwatch._export.channel import ChannelFactory
+from loopwatch._export.destination import RUN_VARIABLE, choose
 from loopwatch._export.direct import ProcessorSender
 from loopwatch._runtime.config import load_settings
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch.frameworks import ADAPTERS
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import parse_endpoint
 
 
 def check_control(settings: Settings) -> dict[str, Any] | None:
@@ -35,14 +36,14 @@ def check_control(settings: Settings) -> dict[str, Any] | None:
 
 def check_destination(settings: Settings) -> dict[str, Any]:
     try:
-        address = parse_address(settings.endpoint) if settings.endpoint else None
+        address = parse_endpoint(settings.endpoint) if settings.endpoint else None
     except ValueError:  # its message could quote a password
         return {"description": "the endpoint", "state": "invalid"}
     destination = choose(address, False, {**os.environ, RUN_VARIABLE: ""})
     report = {"description": destination.description, "is_default": address is None}
     if destination.address is None:
         return report | {"state": "nowhere" if destination.route == "nowhere" else "unchecked"}
-    sender = ProcessorSender(Endpoint.of(destination.address, settings))
+    sender = ProcessorSender(ChannelFactory.of(destination.address, settings))
     try:
         sender.open()
         sender.send([])

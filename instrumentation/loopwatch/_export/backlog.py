@@ -10,6 +10,7 @@ from typing import Final, Generic, Protocol, TypeVar
 from loopwatch import _faults
 from loopwatch._faults import log
 from loopwatch._forks import told_of_forks
+from loopwatch_core.bounded import WarningLimiter, backoff
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ class Backlog(Generic[T]):
         self.dropped = 0
         self._drops_logged = 0
         self._next_drop_log = 0.0
-        self._warned: set[str] = set()
+        self._warnings = WarningLimiter()
         self._waiting: deque[T] = deque()
         self._batch: list[T] = []  # taken from the queue, and not yet accepted
         self._thread: threading.Thread | None = None
@@ -103,7 +104,7 @@ class Backlog(Generic[T]):
             self._thread.join(seconds)
         if unsent := len(self._waiting) + len(self._batch):
             self.dropped += unsent
-            if not self._warned:
+            if not self._warnings:
                 self._warn_once(SendError("no answer in time", retry=False))
         self._log_drops()
 
@@ -121,7 +122,7 @@ class Backlog(Generic[T]):
                 _faults.guarded(self._open_early)()
         finally:
             self._loaded.set()
-        pause = _INTERVAL_SECONDS
+        pauses = backoff(_INTERVAL_SECONDS, _LONGEST_PAUSE_SECONDS)
         while not self._closing.is_set():
             self._wake.wait(_INTERVAL_SECONDS)
             self._wake.clear()
@@ -130,10 +131,9 @@ class Backlog(Generic[T]):
             for tried in flushes:
                 tried.set()
             if all_sent:
-                pause = _INTERVAL_SECONDS
+                pauses = backoff(_INTERVAL_SECONDS, _LONGEST_PAUSE_SECONDS)
             else:
-                self._closing.wait(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+                self._closing.wait(next(pauses))
             if time.monotonic() >= self._next_drop_log:
                 self._log_drops()
         self._send_all()
@@ -173,8 +173,7 @@ class Backlog(Generic[T]):
         return True
 
     def _warn_once(self, error: SendError) -> None:
-        if error.cause not in self._warned:
-            self._warned.add(error.cause)
+        if self._warnings.allows(error.cause):
             log.warning("loopwatch: cannot send spans to %s: %s", self._sender.target, error)
 
     def _log_drops(self) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, Literal
 
 from loopwatch._export.backlog import SendError
-from loopwatch._export.destination import Address
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import Endpoint
 
 if TYPE_CHECKING:
     import grpc
@@ -36,13 +36,15 @@ class ChannelError(SendError):
 
 
 @dataclass(frozen=True)
-class Endpoint:
-    address: Address
+class ChannelFactory:
+    """Opens channels to one endpoint, and explains their errors."""
+
+    address: Endpoint
     token: str | None = field(default=None, repr=False)
     ca_file: str | None = None
 
     @classmethod
-    def of(cls, address: Address, settings: Settings) -> "Endpoint":
+    def of(cls, address: Endpoint, settings: Settings) -> "ChannelFactory":
         """`tls_ca` turns TLS on, unless the endpoint's scheme says otherwise."""
         if settings.tls_ca and "://" not in (settings.endpoint or ""):
             address = address._replace(tls=True)

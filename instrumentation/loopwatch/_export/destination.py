@@ -2,40 +2,21 @@
 
 from collections.abc import Mapping
 from typing import Final, Literal, NamedTuple
-from urllib.parse import urlsplit
+
+from loopwatch_core.config.endpoints import Endpoint
 
 RUN_VARIABLE: Final = "_LOOPWATCH_RUN"  # set by `loopwatch run`, to the program's process id
-_PORTS: Final = {"": 4317, "grpc": 4317, "http": 4317, "grpcs": 443, "https": 443}
-
-
-class Address(NamedTuple):
-    host: str
-    port: int
-    tls: bool = False
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-LOCAL_PROCESSOR: Final = Address("127.0.0.1", 4317)
+LOCAL_PROCESSOR: Final = Endpoint("127.0.0.1", 4317)
 
 
 class Destination(NamedTuple):
     route: Literal["processor", "app", "exporters", "nowhere"]
     description: str
-    address: Address | None = None
+    address: Endpoint | None = None
     exporters: tuple[str, ...] = ()  # names of entry points
 
 
-def parse_address(endpoint: str) -> Address:
-    """Reads `host:port` or a URL. Raises ValueError."""
-    url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
-    if url.scheme not in _PORTS or not url.hostname or " " in url.hostname:
-        raise ValueError("no host, or an unknown scheme")
-    return Address(url.hostname, url.port or _PORTS[url.scheme], url.scheme in ("grpcs", "https"))
-
-
-def choose(endpoint: Address | None, app_has_provider: bool, environ: Mapping[str, str]) -> Destination:
+def choose(endpoint: Endpoint | None, app_has_provider: bool, environ: Mapping[str, str]) -> Destination:
     if endpoint is not None:
         return Destination("processor", str(endpoint), endpoint)
     if app_has_provider:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from opentelemetry import trace
 
-from loopwatch._export.channel import ChannelError, Endpoint
+from loopwatch._export.channel import ChannelError, ChannelFactory
 from loopwatch._export.span import Span, new_id
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ class DirectWriter:
 class ProcessorSender:
     """Runs on the backlog's thread, which is also where gRPC and protobuf are imported."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self.target = str(endpoint.address)
+    def __init__(self, channels: ChannelFactory) -> None:
+        self._channels = channels
+        self.target = str(channels.address)
         self._channel: grpc.Channel | None = None
         # Never used and never closed. When its last channel closes, as ours does before a fork, gRPC shuts down in
         # the background. A child that is forked just then inherits a held lock, and freezes at its first channel.
@@ -65,8 +65,8 @@ class ProcessorSender:
 
         if self._held_off is not None and time.monotonic() < self._held_off[0]:
             raise self._held_off[1].with_traceback(None)
-        self._idle_channel = self._idle_channel or self._endpoint.open()
-        self._channel = self._channel or self._endpoint.open()
+        self._idle_channel = self._idle_channel or self._channels.open()
+        self._channel = self._channel or self._channels.open()
 
     def send(self, batch: list[Item]) -> int:
         import grpc
@@ -76,9 +76,9 @@ class ProcessorSender:
         assert self._channel is not None
         export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_EXPORT)
         try:
-            reply = export(otlp.encode(batch), timeout=_TIMEOUT_SECONDS, metadata=self._endpoint.metadata)
+            reply = export(otlp.encode(batch), timeout=_TIMEOUT_SECONDS, metadata=self._channels.metadata)
         except grpc.RpcError as error:
-            failure = self._endpoint.explain(error)
+            failure = self._channels.explain(error)
             if failure.hold_off:
                 self._held_off = time.monotonic() + failure.hold_off, failure
                 self.close()

@@ -14,12 +14,13 @@ from opentelemetry import trace
 from opentelemetry.context import Context, get_current
 
 from loopwatch._export.backlog import EXIT_SECONDS, Backlog
-from loopwatch._export.channel import Endpoint
-from loopwatch._export.destination import Address, Destination, choose
+from loopwatch._export.channel import ChannelFactory
+from loopwatch._export.destination import Destination, choose
 from loopwatch._export.direct import DirectWriter, ProcessorSender
 from loopwatch._export.span import Span, SpanWriter, new_id
 from loopwatch_core.attributes import SCOPE
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import Endpoint
 
 
 class ProviderWriter:
@@ -85,7 +86,7 @@ def _in_trace_of(root: Span, span_id: bytes) -> trace.SpanContext:
 
 
 class SpanRouter:
-    def __init__(self, endpoint: Address | None, settings: Settings) -> None:
+    def __init__(self, endpoint: Endpoint | None, settings: Settings) -> None:
         self._settings = settings
         self._endpoint = endpoint
         self._lock = threading.Lock()
@@ -133,7 +134,7 @@ class SpanRouter:
         destination, resource = self.destination(), getattr(provider, "resource", None)
         if destination.address is not None:
             if self._direct is None:
-                self._direct = Backlog(partial(ProcessorSender, Endpoint.of(destination.address, self._settings)))
+                self._direct = Backlog(partial(ProcessorSender, ChannelFactory.of(destination.address, self._settings)))
                 self.backlogs.append(self._direct)
             return DirectWriter(self._direct.add, resource)
         if provider is not None:

@@ -1,4 +1,5 @@
 """The manual API, for code with no framework. `loopwatch` imports it at first use."""
+# ruff: noqa: F401
 
 from loopwatch._manual.learned import lessons
 from loopwatch._manual.policies import policy
@@ -8,28 +9,3 @@ from loopwatch._manual.signals import Notice, inbox, on_ask, pinned, signal
 from loopwatch._manual.steps import Scope, Step, agent, guardrail, memory_write, step, tool
 from loopwatch._runtime.breakers.enforcement import RunEnded
 from loopwatch_core.checks.reflections import TEMPLATE as REFLECTION_TEMPLATE
-
-__all__ = [
-    "REFLECTION_TEMPLATE",
-    "Notice",
-    "RunEnded",
-    "Scope",
-    "Step",
-    "agent",
-    "carrier",
-    "continued",
-    "decision",
-    "feedback",
-    "guardrail",
-    "inbox",
-    "lessons",
-    "memory_write",
-    "on_ask",
-    "pinned",
-    "policy",
-    "reflection",
-    "signal",
-    "step",
-    "tool",
-    "trace_id",
-]

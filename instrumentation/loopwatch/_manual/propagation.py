@@ -1,4 +1,4 @@
-"""Carrying a run to another process, or keeping its id for later."""
+"""Propagating a run to another process, or keeping its id for later."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager

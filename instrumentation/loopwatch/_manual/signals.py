@@ -75,7 +75,7 @@ def _take(agent: str | None) -> list[Notice]:
     if (reader := current()) is None:
         return []
     addressee = agent or reader.step.agent
-    steps = reader.run.hand_over(reader.step, lambda watch: watch.delivery is None and watch.addressee == addressee)
+    steps = reader.run.hand_over(reader.step, lambda trail: trail.delivery is None and trail.addressee == addressee)
     return list(map(_notice_of, steps))
 
 
@@ -98,7 +98,7 @@ def _pin(budget_tokens: int) -> str:
     failures = [step for step, addressee in reader.run.failures if addressee == reader.step.agent]
     # What a guardrail has kept from the model must not reach it this way.
     block, told = pin([step for step in failures if not step.blocked_by], budget_tokens)
-    reader.run.hand_over(reader.step, lambda watch: any(watch.step is step for step in told))
+    reader.run.hand_over(reader.step, lambda trail: any(trail.step is step for step in told))
     return masking.render(block)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopwatch._control import subscribe_early
-from loopwatch._export.destination import Address, parse_address
 from loopwatch._faults import guarded, log
 from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
+from loopwatch_core.config.endpoints import Endpoint, parse_endpoint
 from loopwatch_core.shared.drill import FOLDER_VARIABLE, PLAN
 
 
@@ -33,21 +33,21 @@ def subscribe_to_fleet_early() -> None:
         subscribe_early(endpoint, settings)
 
 
-def endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Address | None:
+def endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Endpoint | None:
     """Where spans go."""
     return _address(settings.endpoint, "the endpoint", complain)
 
 
-def control_endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Address | None:
+def control_endpoint_of(settings: Settings, complain: Callable[[str], None] = _complain) -> Endpoint | None:
     """Where fleet breakers, policies and lessons come from."""
     if settings.control_endpoint:
         return _address(settings.control_endpoint, "control_endpoint", complain)
     return endpoint_of(settings, _note)  # the spans' side complains of it
 
 
-def _address(written: str | None, name: str, complain: Callable[[str], None]) -> Address | None:
+def _address(written: str | None, name: str, complain: Callable[[str], None]) -> Endpoint | None:
     try:
-        return parse_address(written) if written else None
+        return parse_endpoint(written) if written else None
     except ValueError:  # its message could quote a password
         complain(f"{name} is left out: expected host:port, or an http://, https://, grpc:// or grpcs:// URL")
         return None

@@ -49,7 +49,7 @@ def left_open(known: list[OpenFailure], call: Step, rules: Rules) -> list[OpenFa
 
 
 class OpenFailures:
-    """It has no lock, as a step may end inside the garbage collector or a fork. Lists are replaced, never changed."""
+    """Failures by conversation. It has no lock, as a step may end in a finalizer or a fork: lists are replaced."""
 
     def __init__(self) -> None:
         self.latest: OrderedDict[str, list[OpenFailure]] = OrderedDict()  # by conversation

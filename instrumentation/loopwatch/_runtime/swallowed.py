@@ -29,7 +29,7 @@ _LIBRARY_FOLDERS: Final = (
 _current = current_operation.get  # for libraries, `threading` included, where asking for the current thread is not safe
 
 
-def watch(patches: Patches) -> None:
+def install(patches: Patches) -> None:
     """Until the patches are undone."""
     patches.after(logging.Logger, "handle", _see_record)
     if (stop := _start_monitoring()) is not None:

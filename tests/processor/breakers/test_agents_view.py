@@ -9,10 +9,10 @@ import pytest
 from opentelemetry.sdk.resources import Resource
 
 from loopwatch import _faults
-from loopwatch._control import FleetView, Open, Probe, watch_early
-from loopwatch._export.destination import parse_address
+from loopwatch._control import FleetView, Open, Probe, subscribe_early
 from loopwatch_core import attributes as ours
 from loopwatch_core.config import Settings
+from loopwatch_core.config.endpoints import parse_endpoint
 from loopwatch_processor.common.access import Access
 from loopwatch_processor.fleet.control import streams
 from loopwatch_processor.serve.child import clean_environment
@@ -39,7 +39,7 @@ def served(stack, sqlite):
 @pytest.fixture
 def watching(stack):
     def start(served, **settings):
-        view = FleetView(parse_address(served.address), Settings(**{"mode": "enforce"} | settings))
+        view = FleetView(parse_endpoint(served.address), Settings(**{"mode": "enforce"} | settings))
         stack.enter_context(closing(view)).subscribe(SHOP)
         until(lambda: view.is_current)
         return view
@@ -116,7 +116,7 @@ def test_the_copy_expires_without_the_processor_and_returns_with_it(stack, sqlit
 
 def test_an_agent_that_is_refused_is_told_once(stack, sqlite, caplog):
     served = stack.enter_context(Served(sqlite, most_watchers=0))
-    view = stack.enter_context(closing(FleetView(parse_address(served.address), Settings(mode="enforce"))))
+    view = stack.enter_context(closing(FleetView(parse_endpoint(served.address), Settings(mode="enforce"))))
     view.subscribe(SHOP)
     until(lambda: any("no fleet breakers" in line and "limit of 0" in line for line in caplog.messages))
 
@@ -124,7 +124,7 @@ def test_an_agent_that_is_refused_is_told_once(stack, sqlite, caplog):
 def test_a_control_endpoint_that_fails_is_warned_of_as_no_exporter_would(stack, sqlite, caplog):
     guarded = stack.enter_context(Served(sqlite, Access("right", "admin")))
     for address, said in ((guarded.address, "it refused the token"), (f"127.0.0.1:{free_port()}", "running there?")):
-        view = FleetView(parse_address(address), Settings(control_endpoint=address, token="wrong"))
+        view = FleetView(parse_endpoint(address), Settings(control_endpoint=address, token="wrong"))
         stack.enter_context(closing(view)).subscribe(SHOP)
         until(lambda said=said: said in caplog.text)
     assert [record.levelname for record in caplog.records if "no fleet breakers" in record.message] == ["WARNING"] * 2
@@ -135,9 +135,9 @@ def test_an_agent_that_would_block_watches_before_its_first_run(stack, served, m
     monkeypatch.delenv("OTEL_RESOURCE_ATTRIBUTES", raising=False)
     served.operations.force_open(PARCEL, "ada", "recall", 600)
     served.reaches("forced_open")
-    address, settings = parse_address(served.address), Settings(mode="enforce")
-    watch_early(address, settings)
-    watch_early(address, settings)
+    address, settings = parse_endpoint(served.address), Settings(mode="enforce")
+    subscribe_early(address, settings)
+    subscribe_early(address, settings)
     until(lambda: served.watchers)
     view = stack.enter_context(closing(FleetView.of(address, settings)))
     assert until(lambda: check(view, resource=None)).forced
@@ -147,11 +147,11 @@ def test_an_agent_that_would_block_watches_before_its_first_run(stack, served, m
 FORKING = """
 import os, subprocess, sys, time
 from loopwatch._control import FleetView
-from loopwatch._export.destination import parse_address
+from loopwatch_core.config.endpoints import parse_endpoint
 from loopwatch_core.config import Settings
 
 assert "grpc" not in sys.modules
-view = FleetView(parse_address(sys.argv[1]), Settings(mode="enforce"))
+view = FleetView(parse_endpoint(sys.argv[1]), Settings(mode="enforce"))
 
 def hear_afresh():
     heard = view._subscriber.copy.valid_until

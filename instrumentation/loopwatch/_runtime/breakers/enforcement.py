@@ -13,8 +13,9 @@ from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import Operation
 from loopwatch_core import attributes as names
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.breakers import messages
-from loopwatch_core.breakers.invocation import Trip, put_bounded
+from loopwatch_core.breakers.invocation import Trip
 from loopwatch_core.breakers.messages import pin
 from loopwatch_core.config.tool_rules import OnOpen, ToolRule
 from loopwatch_core.outcome.verdicts import BREAKER_OPEN

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from loopwatch._export.span import Span, SpanWriter
 from loopwatch._runtime.runs import spans
 from loopwatch_core import attributes as names
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.steps import Signal, Step
 from loopwatch_core.text import masking
 
@@ -22,9 +23,7 @@ class Quarantine:
         self.held: list[Span] = []
 
     def keep(self, call: Step, content: object) -> None:
-        self._contents[call.span_id] = masking.render(content)
-        if len(self._contents) > _MAX_KEPT:
-            del self._contents[next(iter(self._contents))]
+        put_bounded(self._contents, call.span_id, masking.render(content), _MAX_KEPT)
 
     def span_of(self, signal: Signal) -> Span:
         """A blocked result whose content has been kept is `quarantined`, and not `dropped`."""

@@ -16,6 +16,7 @@ from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.run import Run
 from loopwatch._runtime.session import Session
 from loopwatch._runtime.steering import Stop
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.exceptions import Raised
@@ -52,9 +53,7 @@ class Requests:
 
     def replace(self, invocation: bytes, asked: list[RequestedCall]) -> None:
         self._by_invocation.pop(invocation, None)
-        self._by_invocation[invocation] = asked
-        if len(self._by_invocation) > _MAX_INVOCATIONS:
-            del self._by_invocation[next(iter(self._by_invocation))]
+        put_bounded(self._by_invocation, invocation, asked, _MAX_INVOCATIONS)
 
     def of_invocation(self, invocation: bytes) -> list[RequestedCall]:
         return list(self._by_invocation.get(invocation, ()))

@@ -14,6 +14,7 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import RequestedCall
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments
 
 IDLE_SECONDS = 240.0
@@ -116,9 +117,7 @@ class WaitingLoops:
         key = hash((call_id, topic))
         with self._lock:
             is_new = key not in self._judged
-            self._judged[key] = None
-            if len(self._judged) > _MAX_JUDGED:
-                del self._judged[next(iter(self._judged))]
+            put_bounded(self._judged, key, None, _MAX_JUDGED)
         return is_new
 
     @guarded

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, StateKey, begin_call
-from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
+from loopwatch._runtime.patching.patches import observing, open_call, see_attempt
 from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
 from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks._common import is_a, loaded

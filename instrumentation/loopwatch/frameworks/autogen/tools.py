@@ -3,7 +3,7 @@
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, StateKey
-from loopwatch._runtime.patching.observers import open_call
+from loopwatch._runtime.patching.patches import open_call
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import ASKED, TOOLS, WORKBENCHES, tool_in

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.patching.observers import observing
+from loopwatch._runtime.patching.patches import observing
 from loopwatch._runtime.steps.turns import begin_bookkeeping
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from loopwatch._runtime import Call, ModelCall, Patches, StateKey, begin_call, current
-from loopwatch._runtime.patching.observers import observing, open_call, see_attempt
+from loopwatch._runtime.patching.patches import observing, open_call, see_attempt
 from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
 from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites, name_of
 from loopwatch.frameworks._common import is_a

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, StateKey, begin_call
-from loopwatch._runtime.patching.observers import observing, see_attempt
+from loopwatch._runtime.patching.patches import observing, see_attempt
 from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks.google_adk.models import provider_id
 from loopwatch.frameworks.google_adk.steering import ASKED, NODES

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.patching.observers import open_call
+from loopwatch._runtime.patching.patches import open_call
 from loopwatch.frameworks.mcp.steering import TOOLS
 from loopwatch_core.model.arguments import arguments_of_value
 

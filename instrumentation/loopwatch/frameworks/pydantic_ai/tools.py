@@ -3,7 +3,7 @@
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, StateKey
-from loopwatch._runtime.patching.observers import observing, see_attempt
+from loopwatch._runtime.patching.patches import observing, see_attempt
 from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS

@@ -3,7 +3,7 @@
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.patching.observers import open_call
+from loopwatch._runtime.patching.patches import open_call
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.smolagents.runs import cause_of, current_transcript
 from loopwatch.frameworks.smolagents.steering import ASKED, FINAL, IN_CODE
