@@ -49,7 +49,7 @@ class Change:
     p_value: float  # corrected for all the comparisons
     began: int | None
     first_trace_id: str | None
-    related: list["Change"] = field(default_factory=list)  # echoes of the same cause
+    related: list["Change"] = field(default_factory=list)  # symptoms of the same cause
 
     @property
     def effect(self) -> float:
@@ -107,15 +107,15 @@ def direction_of(measure: Measure, before: Share, after: Share, failures: tuple[
 
 _DIRECTIONS: Final = get_args(Direction)
 _CAUSES_FIRST: Final = get_args(Name)
-# A cause explains an echo if it happened at least this share as often.
+# A cause explains a symptom if it happened at least this share as often.
 _ENOUGH_TO_EXPLAIN: Final = 0.5
 
 
 def ranked(changes: list[Change]) -> list[Change]:
     entries = _merged(changes, lambda change: change.measure.place, _closeness_to_the_cause)
     entries = _merged(entries, _cause, _harm)
-    causes = sorted((entry for entry in entries if not _may_be_an_echo(entry)), key=_harm)
-    for entry in sorted(filter(_may_be_an_echo, entries), key=_harm):
+    causes = sorted((entry for entry in entries if not _may_be_a_symptom(entry)), key=_harm)
+    for entry in sorted(filter(_may_be_a_symptom, entries), key=_harm):
         if cause := _explanation(entry, causes):
             _absorb(cause, entry)
         else:
@@ -154,24 +154,24 @@ def _cause(change: Change) -> Hashable:
     return where, measure.name, measure.value, change.direction
 
 
-def _may_be_an_echo(change: Change) -> bool:
+def _may_be_a_symptom(change: Change) -> bool:
     """What befalls an agent or a run as a whole has often begun in one of its calls."""
     measure = change.measure
     return measure.place.kind in ("", "agent") and measure.name not in ("presence", "missing_signals", "delivery")
 
 
-def _explanation(echo: Change, causes: list[Change]) -> Change | None:
-    place = echo.measure.place
+def _explanation(symptom: Change, causes: list[Change]) -> Change | None:
+    place = symptom.measure.place
     alike = [
         cause
         for cause in causes
-        if cause.direction == echo.direction
+        if cause.direction == symptom.direction
         and cause.measure.place[:2] == place[:2]
-        and abs(cause.excess) >= _ENOUGH_TO_EXPLAIN * abs(echo.excess)
+        and abs(cause.excess) >= _ENOUGH_TO_EXPLAIN * abs(symptom.excess)
     ]
     return min(alike, key=lambda cause: cause.measure.place.agent != place.agent, default=None)
 
 
 def _harm(change: Change) -> tuple[float, ...]:
     is_of_runs = not change.measure.place.kind
-    return _DIRECTIONS.index(change.direction), _may_be_an_echo(change), is_of_runs, -abs(change.excess)
+    return _DIRECTIONS.index(change.direction), _may_be_a_symptom(change), is_of_runs, -abs(change.excess)

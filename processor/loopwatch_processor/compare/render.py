@@ -98,9 +98,9 @@ def _entry(rank: int, change: Change, is_fleet: bool) -> list[str]:
     ]
     if change.first_trace_id:
         rows.append(("first trace", change.first_trace_id))
-    for number, echo in enumerate(change.related[:_RELATED_SHOWN]):
-        where = "" if echo.measure.place == place else f"{_name(echo.measure.place)}: "
-        rows.append(("" if number else "with it", where + _movement(echo)))
+    for number, symptom in enumerate(change.related[:_RELATED_SHOWN]):
+        where = "" if symptom.measure.place == place else f"{_name(symptom.measure.place)}: "
+        rows.append(("" if number else "with it", where + _movement(symptom)))
     if len(change.related) > _RELATED_SHOWN:
         rows.append(("", f"and {len(change.related) - _RELATED_SHOWN} more"))
     return [f"{rank:>2}. {_name(place)}: {_movement(change)}{service}", *(f"    {a:<13}{b}" for a, b in rows)]
