@@ -50,7 +50,6 @@ def _analyze(args: argparse.Namespace) -> int:
 
 
 def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
-
     replay = FleetReplay(settings)
     tally = analyze(paths, settings.rules, [replay, *sinks])
     tally.fleet = replay.outcomes()
@@ -58,14 +57,12 @@ def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
 
 
 def _as_text(paths: list[str], settings: Settings) -> Tally:
-
     tally = _judge(paths, settings)
     sys.stdout.write(text_report(tally))
     return tally
 
 
 def _as_json(paths: list[str], settings: Settings) -> Tally:
-
     tally = _judge(paths, settings)
     print_json(json_report(tally))
     return tally
@@ -89,7 +86,6 @@ _REPORTS: Final = {"text": _as_text, "json": _as_json, "html": _as_html}
 
 
 def _codes(given: list[str]) -> set[str]:
-
     codes = set(codes_in(given, "--fail-on"))
     if unknown := sorted(codes - CATALOGUE.keys()):
         raise UsageError(f"--fail-on: {unknown[0]} is not a finding. The codes are {', '.join(CATALOGUE)}.")

@@ -98,7 +98,6 @@ def _change(args: argparse.Namespace) -> int:
 
 
 def _name(args: argparse.Namespace) -> pb.BreakerId:
-
     return pb.BreakerId(**{part: _encodable(getattr(args, part)) for part in ("service", "environment", "tool", "key")})
 
 

@@ -16,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _chain(args: argparse.Namespace) -> int:
-
     with open_store(args) as store:
         chain = store.chain(args.trace_id)
     if chain is None:

@@ -19,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
-
     if args.endpoint is None:
         story.tell(args.report, args.keep)
     elif args.report or args.keep:

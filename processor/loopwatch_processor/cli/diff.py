@@ -42,7 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-
     found = _comparison(args)
     if args.format == "json":
         print_json(json_diff(found))
@@ -52,7 +51,6 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _comparison(args: argparse.Namespace) -> Comparison:
-
     now = time.time_ns()
     asked: dict[str, Any] = {name: getattr(args, f"only_{name}", getattr(args, name, None)) for name in PARAMETERS}
     traces, old, new = _operands(args, now)
@@ -105,7 +103,6 @@ def _exists(word: str) -> bool:
 
 
 def _read(paths: list[str], args: argparse.Namespace) -> Traces:
-
     rules = load_settings(args).rules
     traces = Traces(rules)
     analyze(paths, rules, [traces])

@@ -25,7 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-
     if command := command_in(args):
         find_program(command, "doctor")
     report = examine(args.endpoint, run_trial(command, instrumented_environment(None)) if command else None)

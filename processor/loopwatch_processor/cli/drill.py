@@ -57,7 +57,6 @@ def _drill(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, program: list[str]) -> int:
-
     named = [text.partition(":") for text in args.fault or (fault.name for fault in DEFAULT_FAULTS)]
     faults = list(dict.fromkeys(fault_of(name, target, args.reason) for name, _, target in named))
     sources = [alerts.AlertSource("Prometheus", args.prometheus)] if args.prometheus is not None else []
@@ -73,7 +72,6 @@ def _run(args: argparse.Namespace, program: list[str]) -> int:
 
 
 def _print_test(args: argparse.Namespace, program: list[str]) -> int:
-
     if not program:
         raise UsageError("Name the program that the test is to run, as in: --as-test TRACE_ID -- python app.py")
     if args.fault:

@@ -50,7 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-
     _check_flags(args)
     settings, cases = load_settings(args), read_cases(args.cases)
     with ExitStack() as stack:
@@ -91,7 +90,6 @@ def _tell_of_unmatched(matches: Matches, attribute: str) -> None:
 
 
 def _print(results: Sequence[ScoredRun], matches: Matches, args: argparse.Namespace) -> None:
-
     rows = [as_row(result, args.score) for result in results]
     if args.format == "text":
         sys.stdout.write(text_report(results))

@@ -55,7 +55,6 @@ def _given(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _import(args: argparse.Namespace) -> int:
-
     settings = load_settings(args)
     found = [evaluation for path in args.paths for evaluation in read_evaluations(path, _given(args), args.scale)]
     with closing(Database.open(settings)) as database:
@@ -69,7 +68,6 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-
     with open_store(args) as store:
         found = listed(store.database, _given(args), _MOST_LISTED)
     if args.format == "json":

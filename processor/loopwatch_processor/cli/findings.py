@@ -35,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _findings(args: argparse.Namespace) -> int:
-
     since, until = periods.between(args.since, args.until, time.time_ns(), "--")
     names = {name: getattr(args, f"only_{name}") for name in _FILTERS}
     wanted = Filter(codes=codes_in(args.code, "--code"), step=args.tool, since=since, until=until, **names)

@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _forecast(args: argparse.Namespace) -> int:
-
     now = time.time_ns()
     at, settings = min(now, periods.moment(args.at, now, "--at")), load_settings(args)
     with Store.open(settings) as store:

@@ -49,7 +49,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _gate(args: argparse.Namespace) -> int:
-
     request, settings = _request(args), load_settings(args)
     with ExitStack() as stack:
         may_create = not (args.no_record or any(map(is_stored, args.baseline + args.candidate)))
@@ -71,7 +70,6 @@ def _gate(args: argparse.Namespace) -> int:
 
 
 def _request(args: argparse.Namespace) -> GateRequest:
-
     if args.margin is not None and not args.no_worse:
         raise UsageError("--margin goes with --no-worse.")
     inputs = {os.path.realpath(path) for path in (*args.baseline, *args.candidate)}

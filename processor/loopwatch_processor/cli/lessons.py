@@ -68,13 +68,11 @@ def _add_lesson_flags(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def _opened(args: argparse.Namespace) -> Iterator[tuple[Store, LessonRepository]]:
-
     with open_store(args) as store:
         yield store, LessonRepository(store.database, load_settings(args))
 
 
 def _list(args: argparse.Namespace) -> int:
-
     with _opened(args) as (_, repository):
         entries = [
             entry
@@ -116,7 +114,6 @@ def _written(args: argparse.Namespace, repository: LessonRepository) -> StoredLe
 
 
 def _accepted(args: argparse.Namespace, store: Store, repository: LessonRepository) -> StoredLesson:
-
     if flag := next((name.removeprefix("for_") for name in _NOT_WITH_A_PROPOSAL if getattr(args, name)), None):
         raise UsageError(f"A proposal's lesson goes where its evidence came from, so --{flag} cannot go with it.")
     if (proposal := Proposals(store.database).get(args.proposal)) is None:
@@ -132,7 +129,6 @@ def _change(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace, entry: StoredLesson, repository: LessonRepository) -> int:
-
     if args.format == "json":
         print_json(render.as_json(entry, repository))
     else:

@@ -86,7 +86,6 @@ def _action(
 
 
 def _run(act: _Action, args: argparse.Namespace) -> int:
-
     settings = load_settings(args)
     with Store.open(settings) as store:
         act(args, PolicyOperations(store.database), settings)
@@ -94,7 +93,6 @@ def _run(act: _Action, args: argparse.Namespace) -> int:
 
 
 def _add(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
-
     value = value_of_text(args.value, args.is_json) if args.file is None else value_of_file(args.file, args.is_json)
     answered = None if args.answers is None else find_answered(operations.records.database, args.answers)
     version = operations.add(_reference(args), value, signer(args.by), args.reason, answered)
@@ -122,7 +120,6 @@ def _rollback(args: argparse.Namespace, operations: PolicyOperations, _settings:
 
 
 def _report(args: argparse.Namespace, operations: PolicyOperations, changes: Sequence[PolicyChange]) -> None:
-
     if args.format == "json":
         print_json(list(map(render.change_json, changes)))
         return
@@ -133,7 +130,6 @@ def _report(args: argparse.Namespace, operations: PolicyOperations, changes: Seq
 
 
 def _history(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
-
     changes = operations.records.history(args.limit, 0, **_filters(args))
     if args.format == "json":
         print_json(list(map(render.change_json, changes)))
@@ -142,7 +138,6 @@ def _history(args: argparse.Namespace, operations: PolicyOperations, _settings: 
 
 
 def _list(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
-
     wanted = _filters(args)
     found = standings(operations.records, wanted.get("name"), wanted["service"], wanted["environment"])
     if args.format == "json":
@@ -152,7 +147,6 @@ def _list(args: argparse.Namespace, operations: PolicyOperations, _settings: Set
 
 
 def _show(args: argparse.Namespace, operations: PolicyOperations, _settings: Settings) -> None:
-
     version = operations.version(_reference(args))
     if args.format == "json":
         print_json(render.version_json(version))
@@ -163,7 +157,6 @@ def _show(args: argparse.Namespace, operations: PolicyOperations, _settings: Set
 
 
 def _reference(args: argparse.Namespace) -> Reference:
-
     return Reference.parse(args.reference, args.only_service, args.only_environment)
 
 

@@ -56,7 +56,6 @@ def _add_list_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
-
     wanted = {"kind": args.kind, "rule": args.rule}
     wanted |= {"service": args.only_service, "conversation": args.only_conversation}
     with open_store(args) as store:
@@ -73,7 +72,6 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _rules(args: argparse.Namespace) -> int:
-
     with open_store(args) as store:
         records = store.reviews.rules()
     if args.format == "json":
@@ -84,7 +82,6 @@ def _rules(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-
     with open_store(args) as store:
         items = _items(store, args.ids)
     if args.format == "json":
@@ -95,7 +92,6 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _decide(args: argparse.Namespace) -> int:
-
     by, decision = signer(args.by), _DECISIONS[args.action]
     with open_store(args) as store:
         # All are checked first, so that a mistyped id leaves nothing half done.

@@ -25,7 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _reflect(args: argparse.Namespace) -> int:
-
     settings = load_settings(args)
     wanted = Filter(service=args.only_service, environment=args.only_environment)
     with Store.open(settings) as store, Llm(settings) if args.reword else nullcontext() as llm:
