@@ -39,10 +39,10 @@ class Look(NamedTuple):
     scrape_seconds: float
     health_seconds: float
     lines: int
-    vitals: Scrape  # the processor's metrics about itself
+    self_metrics: Scrape  # the processor's metrics about itself
 
     def total(self, name: str, **labels: str) -> float:
-        return self.vitals.total(f"loopwatch_processor_{name}", **labels)
+        return self.self_metrics.total(f"loopwatch_processor_{name}", **labels)
 
 
 class Observer:
@@ -58,8 +58,8 @@ class Observer:
             raise RuntimeError(f"The processor has died. Its log:\n{self.processor.log}")
         status = Path(f"/proc/{self.processor.process.pid}/status").read_text()
         now, peak = (int(re.findall(rf"{name}:\s*(\d+) kB", status)[0]) * 1024 / 1e6 for name in ("VmRSS", "VmHWM"))
-        vitals = Scrape("".join(_OWN_LINE.findall(text)))
-        look = Look(time.monotonic(), now, peak, scrape_seconds, health_seconds, text.count("\n"), vitals)
+        self_metrics = Scrape("".join(_OWN_LINE.findall(text)))
+        look = Look(time.monotonic(), now, peak, scrape_seconds, health_seconds, text.count("\n"), self_metrics)
         self.looks.append(look)
         return look
 

@@ -25,11 +25,10 @@ from sqlalchemy import create_engine, make_url
 from loopwatch_core.config import Settings
 from loopwatch_processor.common.terminal import Progress, table
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.row_batch import RowBatch
 from loopwatch_processor.store.rows import SECOND, Filter, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import RowWriter
+from loopwatch_processor.store.writer import RowBatch, RowWriter
 
 TARGET_MS = 200
 SMALL = 10_000
@@ -93,8 +92,8 @@ class Filler:
             steps.append((span_id, "tool", tool, agent, b"", at, at, *verdict, "", False, b"", "", b""))
             if fault == "FDB-007":
                 batch.reviews.append(self._review(failed, trace_id, span_id, now, conversation))
-        outline = service, "production", version, "", conversation, "completed", 0, steps
-        batch.chains.append((trace_id, 1, now, msgspec.msgpack.encode(outline)))
+        summary = service, "production", version, "", conversation, "completed", 0, steps
+        batch.chains.append((trace_id, 1, now, msgspec.msgpack.encode(summary)))
         if run % 100 == 0:
             self.trace_ids.append(trace_id.hex())
 

@@ -3,7 +3,7 @@
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Origin
 from loopwatch_processor.pipeline.record import Evaluation
-from loopwatch_processor.store.scratch import Scratch
+from loopwatch_processor.store.sink import Scratch
 from tests.support.spans import ERROR, INVENTION, SECOND, Trace, batch
 
 START = 1_700_000_000 * SECOND

@@ -5,7 +5,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.text.fingerprints import signal_id
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.pipeline import Pipeline
-from loopwatch_processor.store.scratch import Scratch
+from loopwatch_processor.store.sink import Scratch
 from tests.support.spans import Trace
 
 

@@ -6,11 +6,10 @@ from collections import Counter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.compare.sources import Stored, Traces
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.row_batch import RowBatch
 from loopwatch_processor.store.rows import SECOND, Count, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.store.writer import RowWriter
+from loopwatch_processor.store.writer import RowBatch, RowWriter
 
 START = 1_699_999_200  # a whole hour
 RUN = Labels("run", "shop", "production", "", "", "support", outcome="completed")
@@ -56,16 +55,18 @@ def as_traces(timed_runs):
 
 
 def as_stored(timed_runs):
-    parcel, catalogue, ids = RowBatch(), Catalogue(), {}
+    row_batch, catalogue, ids = RowBatch(), Catalogue(), {}
     for at, trace_id, run in timed_runs:
         for labels, total in Counter(run).items():
             series = ids.get(labels) or ids.setdefault(labels, catalogue.id_of(labels))
             if labels.what != "finding":
-                parcel.totals.add(at // SECOND // 60 * 60, series, total, at, bytes.fromhex(trace_id))
+                row_batch.totals.add(at // SECOND // 60 * 60, series, total, at, bytes.fromhex(trace_id))
                 continue
             for number in range(total):
                 step_id = f"{labels.agent} {labels.step} {labels.reason} {number}".encode()
-                parcel.findings.append((bytes.fromhex(trace_id), step_id, series, at, 0, step_id, labels.code, "", ""))
-    parcel.series, database = catalogue.labels, Database.in_memory()
-    RowWriter(database, "tests").write(parcel)
+                row_batch.findings.append(
+                    (bytes.fromhex(trace_id), step_id, series, at, 0, step_id, labels.code, "", "")
+                )
+    row_batch.series, database = catalogue.labels, Database.in_memory()
+    RowWriter(database, "tests").write(row_batch)
     return Stored(Store(database))

@@ -1,4 +1,7 @@
-"""Settings: flags, then LOOPWATCH_* variables, then loopwatch.yaml, then defaults. Callers do the file reading."""
+"""Settings: flags, then LOOPWATCH_* variables, then loopwatch.yaml, then defaults. Callers do the file reading.
+
+pydantic-settings is not used: it took 150 ms to import, and would pin pydantic beside the frameworks' own pins.
+"""
 
 from loopwatch_core.config.schema import Settings
 from loopwatch_core.config.sources import CONFIG_VARIABLE, DEFAULT_CONFIG, PREFIX, refuse, resolve

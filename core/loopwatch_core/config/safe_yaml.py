@@ -1,4 +1,7 @@
-"""The base of every YAML loader: a small file never stands for much data, and every fault is a YAMLError."""
+"""The base of every YAML loader: a small file never stands for much data, and every fault is a YAMLError.
+
+PyYAML has no such limits. This guards only the operator's own files, so it need not grow.
+"""
 
 from typing import Any, Final
 
@@ -11,6 +14,8 @@ _NUMBERS: Final = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 
 
 class BoundedLoader(yaml.SafeLoader):
+    """A safe YAML loader that refuses a document that would expand beyond its limits."""
+
     def __init__(self, stream: Any) -> None:
         super().__init__(stream)
         self._extents: dict[yaml.Node, tuple[int, int]] = {}  # size and height, with the aliases written out

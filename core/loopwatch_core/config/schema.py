@@ -16,6 +16,8 @@ Bytes = Annotated[int, Meta(ge=1, title="bytes")]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
+    """The settings of the agent and the processor."""
+
     # The rules, on both sides.
     tools: dict[str, ToolRule] = {}
     routes: dict[str, Annotated[str, Meta(min_length=1)]] = {}

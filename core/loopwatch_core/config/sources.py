@@ -20,7 +20,10 @@ def resolve(
     config: tuple[str, bytes] | None,
     complain: Callable[[str], None],
 ) -> Settings:
-    """`config` is a file's name and content. A bad setting goes to `complain`, and is left out if that returns."""
+    """The settings that the file, the environment and the flags give together.
+
+    `config` is a file's name and content. A bad setting goes to `complain`, and is left out if that returns.
+    """
     given = [
         *(_from_config(*config, complain) if config else ()),
         *_from_environment(environ, complain),

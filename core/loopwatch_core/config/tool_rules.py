@@ -15,11 +15,13 @@ Agents = bool | str | tuple[str, ...]  # all, none, or those with these names
 
 
 def names_in(names: Names) -> tuple[str, ...]:
-    """Text may list several, with commas."""
+    """The names in a setting. Text may list several, with commas."""
     return tuple(filter(None, map(str.strip, names.split(",")))) if isinstance(names, str) else names
 
 
 class ToolRule(Struct, frozen=True, kw_only=True):
+    """The settings of one tool."""
+
     none_is: Literal["failed", "empty", "ok"] | None = None
     failed_if: str | None = None
     ok_if: str | None = None
@@ -75,6 +77,8 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Rules(Struct, frozen=True, kw_only=True, dict=True):
+    """The part of the settings that decides verdicts, with each tool's defaults filled in."""
+
     tools: dict[str, ToolRule] = {}
     routes: dict[str, str] = {}
     default: ToolRule = ToolRule()

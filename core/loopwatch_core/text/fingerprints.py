@@ -29,7 +29,7 @@ def digest(content: str | bytes) -> int:
 
 @lru_cache(maxsize=512)  # a broken tool repeats itself
 def error_digest(evidence: str) -> int:
-    """The same for two reports of one error, whatever their request ids and times."""
+    """A digest that is the same for two reports of one error, whatever their request ids and times."""
     return digest(_VOLATILE.sub("#", evidence))
 
 

@@ -1,4 +1,7 @@
-"""A forgiving parser for JSON and Python reprs: it takes objects' reprs and cut-off text, and evaluates nothing."""
+"""A forgiving parser for JSON and Python reprs, which evaluates nothing.
+
+`ast.literal_eval` takes neither an object's repr, such as `ToolMessage(...)`, nor text that is cut off.
+"""
 
 import logging
 import re

@@ -30,11 +30,13 @@ _PRINTED = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta,
 
 
 def is_lazy(value: object) -> bool:
-    """Whether looking inside would use it up."""
+    """Whether looking inside the value would use it up."""
     return issubclass(type(value), (Iterator, AsyncIterator, Awaitable))
 
 
 class Flattener:
+    """Turns one value into plain data. `complete` says afterwards whether all of it was seen."""
+
     def __init__(self) -> None:
         self._nodes_left = _MAX_NODES
         self.complete = True

@@ -71,7 +71,7 @@ def _as_json(paths: list[str], settings: Settings) -> Tally:
 def _as_html(paths: list[str], settings: Settings) -> Tally:
     # Only this format needs the store and the templates, which are slow to load.
     from loopwatch_processor.report.as_html import html_report
-    from loopwatch_processor.store.scratch import Scratch
+    from loopwatch_processor.store.sink import Scratch
 
     scratch = Scratch(settings.rules)
     tally = _judge(paths, settings, scratch.sink)

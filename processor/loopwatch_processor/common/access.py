@@ -14,7 +14,10 @@ Role = Literal["agent", "admin"]
 
 
 class Access:
-    """With no token set, everyone may do everything. With only the admin's, everyone is an agent."""
+    """The tokens, and what each one allows.
+
+    With no token set, everyone may do everything. With only the admin's, everyone is an agent.
+    """
 
     def __init__(self, token: str | None = None, admin_token: str | None = None) -> None:
         self._token, self._admin_token = token, admin_token

@@ -11,7 +11,10 @@ _CODE: Final = re.compile(r"(?:FDB-?)?(\d{1,3})", re.ASCII)
 
 
 def codes_in(given: Iterable[str], name: str) -> tuple[str, ...]:
-    """Only the form is checked. `name` is the flag or parameter, for the message of a UsageError."""
+    """The findings' codes that a user typed.
+
+    Only the form is checked. `name` is the flag or parameter, for the message of a UsageError.
+    """
     codes = []
     for word in re.findall(r"[^,|\s]+", ",".join(given).upper()):
         if (number := _CODE.fullmatch(word)) is None:
@@ -30,5 +33,5 @@ def title(code: str) -> str:
 
 
 def is_tag(code: str) -> bool:
-    """A tag is for searching by, and is never ranked."""
+    """Whether the code is a tag, which is for searching by and is never ranked."""
     return finding_type(code).severity == "info"

@@ -24,7 +24,10 @@ _BAD: Final = frozenset(
 
 
 def is_good(label: str, score: float | None) -> bool | None:
-    """By a label that plainly says, else by a score from 0 to 1. None for any other scale, whose middle is unknown."""
+    """Whether an evaluation is good, by a label that plainly says, else by a score from 0 to 1.
+
+    None for any other scale, whose middle is unknown.
+    """
     word = label.strip().lower().replace(" ", "_").replace("-", "_")
     if word in _GOOD or word in _BAD:
         return word in _GOOD

@@ -11,6 +11,8 @@ MEMORY_WRITE_FLOOR: Final = 0.97
 
 
 class Figure(NamedTuple):
+    """One health figure: the counts behind its rate and its coverage."""
+
     good: int
     counted: int  # what the rate is a share of
     judged: int  # what was neither `unverified` nor `unknown`
@@ -50,7 +52,7 @@ Counts = Mapping[str, int]
 def health_figures(
     deliveries: Counts, missing: int, expected: int, *, tools: Counts, memory_writes: Counts
 ) -> dict[str, Figure]:
-    """`tools` and `memory_writes` are counted by outcome."""
+    """The health figures by name. `tools` and `memory_writes` are counted by outcome."""
     return {
         "feedback_return_rate": return_rate(deliveries, missing, expected),
         "tool_success_rate": success_rate(tools, TOOL_SUCCESS_FLOOR),

@@ -1,4 +1,7 @@
-"""Writing to a terminal. Text from traces stays text: it can neither move the cursor nor forge a line."""
+"""Writing to a terminal. Text from traces stays text: it can neither move the cursor nor forge a line.
+
+A library such as rich would only add markup that has to be escaped too.
+"""
 
 import sys
 import time
@@ -10,6 +13,7 @@ _QUIET_FOR = 1.0
 
 
 def plain(text: str, limit: int = 0) -> str:
+    """The text as one printable line, cut to `limit` characters if that is given."""
     if limit and len(text) > limit:
         text = text[: limit - 1] + "…"
     if text.isprintable():
@@ -18,7 +22,7 @@ def plain(text: str, limit: int = 0) -> str:
 
 
 def say(message: str) -> None:
-    """On standard error, so that a command's output can be piped."""
+    """Prints a message on standard error, so that a command's output can be piped."""
     print(f"loopwatch: {plain(message)}", file=sys.stderr)
 
 
@@ -27,7 +31,7 @@ def _width(text: str) -> int:
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """`align` has `<` or `>` for each column."""
+    """Lays rows out in columns. `align` has `<` or `>` for each column."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, width: int, side: str) -> str:
@@ -38,7 +42,10 @@ def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
 
 
 class Progress:
-    """Says nothing about short work. On a terminal it redraws one line, and elsewhere adds one now and then."""
+    """A progress report.
+
+    Says nothing about short work. On a terminal it redraws one line, and elsewhere adds one now and then.
+    """
 
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream or sys.stderr

@@ -15,6 +15,7 @@ _WORD_JOINER: Final = "\u2060"
 
 
 def percent(share: float | None) -> str:
+    """A share as a percentage, which is never rounded to 0% or 100%."""
     if share is None:
         return "no data"
     # Rounding must not make a rate look perfect, or hopeless, when it is not.
@@ -22,7 +23,7 @@ def percent(share: float | None) -> str:
 
 
 def p_text(p_value: float | None) -> str:
-    """With enough digits to show on which side of 0.05 it is."""
+    """A p-value, with enough digits to show on which side of 0.05 it is."""
     return "" if p_value is None else "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3g}"
 
 
@@ -44,7 +45,9 @@ def file_name(path: str) -> str:
 
 
 def in_markdown(text: str) -> str:
-    """Reports get pasted into pull requests, where words from a trace must not become links, images or mentions.
+    """The text, escaped for Markdown.
+
+    Reports get pasted into pull requests, where words from a trace must not become links, images or mentions.
 
     Links and mentions are found after backslashes are gone, so it takes an invisible character to break those.
     """

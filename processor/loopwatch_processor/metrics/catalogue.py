@@ -4,6 +4,8 @@ from typing import Final, Literal, NamedTuple
 
 
 class Metric(NamedTuple):
+    """A metric's name, type, labels and help text."""
+
     name: str
     type: Literal["counter", "gauge", "histogram"]
     labels: tuple[str, ...]

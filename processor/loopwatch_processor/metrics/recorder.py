@@ -23,6 +23,8 @@ _StepKey = tuple[Origin, str, str, str, Verdict]  # with its agent, kind and nam
 
 
 class Recorder:
+    """The sink of the pipeline that counts verdicts for Prometheus."""
+
     def __init__(
         self, max_label_values: int, clock: Callable[[], float] = time.monotonic, expected: frozenset[str] = frozenset()
     ) -> None:

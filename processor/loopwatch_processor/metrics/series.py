@@ -1,6 +1,6 @@
 """One metric's series, with caps on what spans can make of its labels. One thread writes; any may read.
 
-Shares the size of a scrape among services. No series is ever removed to make room for another.
+The size of a scrape is shared among services, and no series is ever removed to make room for another.
 """
 
 from bisect import bisect_left
@@ -88,7 +88,7 @@ class Series:
 
 
 class Family:
-    """The first label is the service."""
+    """One metric's series. The first label is the service."""
 
     def __init__(self, metric: Metric, max_label_values: int, quota: Quota | None = None) -> None:
         self.metric = metric

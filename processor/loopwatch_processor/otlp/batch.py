@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class BatchKind(IntEnum):
-    """The journal stores these numbers, so they never change."""
+    """Whether a batch holds traces or logs. The journal stores these numbers, so they never change."""
 
     TRACES = 1
     LOGS = 2
@@ -13,5 +13,7 @@ class BatchKind(IntEnum):
 
 
 class Batch(NamedTuple):
+    """One OTLP export request, as protobuf bytes."""
+
     kind: BatchKind
     payload: bytes

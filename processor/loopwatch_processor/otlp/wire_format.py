@@ -1,4 +1,4 @@
-"""Protobuf's encoding, for the few places that must work on the bytes themselves."""
+"""Protobuf's encoding, for the few places that must work on the bytes themselves. Its library keeps this private."""
 
 from collections.abc import Iterator
 from functools import lru_cache

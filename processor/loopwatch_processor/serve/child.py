@@ -22,6 +22,8 @@ _PATIENCE: Final = 60.0
 
 
 class Scrape:
+    """The parsed answer of /metrics."""
+
     def __init__(self, text: str) -> None:
         self.samples: list[Sample] = [s for family in text_string_to_metric_families(text) for s in family.samples]
 
@@ -33,14 +35,17 @@ class Scrape:
 
 
 def clean_environment() -> dict[str, str]:
-    """Without the user's own settings, which would send a child's spans to their real backends."""
+    """The environment without the user's own settings, which would send a child's spans to their real backends."""
     ours = ("LOOPWATCH_", "OTEL_", "LANGSMITH_", "LANGCHAIN_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return kept | {"LANGSMITH_TRACING": "false", "no_grpc_proxy": "127.0.0.1,localhost"}
 
 
 class ChildProcessor:
-    """Keeps its data and its log in `directory`. Later flags override the free ports and the quick timing."""
+    """A running `loopwatch serve`.
+
+    Keeps its data and its log in `directory`. Later flags override the free ports and the quick timing.
+    """
 
     def __init__(self, directory: Path, *flags: str, environment: Mapping[str, str] | None = None) -> None:
         self._log = directory / "serve.log"

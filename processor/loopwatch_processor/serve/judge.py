@@ -12,7 +12,7 @@ from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.backpressure import Backpressure
 from loopwatch_processor.serve.checkpoint import Checkpoint
-from loopwatch_processor.serve.poison_requests import ATTEMPTS, SUSPECT_SIZE, PoisonRequests
+from loopwatch_processor.serve.poison_requests import ATTEMPTS, WATCHED_SIZE, PoisonRequests
 from loopwatch_processor.transport.journal import Journal, JournalEntry
 
 log = logging.getLogger(__name__)
@@ -81,12 +81,12 @@ class Judge:
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
                 self.position, self._judged_before = saved.replay_from, saved.judged_until
         self._committed = self.position
-        self._suspects = PoisonRequests(path.parent, self.position)
+        self._poison_requests = PoisonRequests(path.parent, self.position)
         self._saved_at = self._flushed_at = time.monotonic()
         self._saved_state = self._state()
         self._saving_took = 0.0
-        self._pace = Backpressure(lambda: journal.end - self.position)
-        journal.refuse_when(self._pace.objection)
+        self._backpressure = Backpressure(lambda: journal.end - self.position)
+        journal.refuse_when(self._backpressure.objection)
 
     def run(self) -> None:
         reader = self._journal.reader(self.position)
@@ -105,7 +105,7 @@ class Judge:
                 self._pipeline.assembler.tick(self._clock.advance(time.time()))
             self.position = reader.position
             self._keep_house()
-            self._pace.note(entry.next_position - entry.position if entry else 0)
+            self._backpressure.note(entry.next_position - entry.position if entry else 0)
         self._save(replay_young=True)
 
     def drain(self) -> None:
@@ -116,13 +116,13 @@ class Judge:
         now = self._clock.advance(entry.received_at)
         if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
             return
-        if len(entry.batch.payload) < SUSPECT_SIZE:
+        if len(entry.batch.payload) < WATCHED_SIZE:
             self._add(entry, now)
-        elif self._suspects.is_fatal(entry.position):
+        elif self._poison_requests.is_fatal(entry.position):
             self.errors += 1
             log.error("the process died %d times while it judged one request, which is now left out", ATTEMPTS)
         else:
-            with self._suspects.watching(entry.position):
+            with self._poison_requests.watching(entry.position):
                 self._add(entry, now)
 
     def _add(self, entry: JournalEntry, now: float) -> None:

@@ -24,7 +24,7 @@ class ServedOutputs:
 
     @property
     def is_congested(self) -> bool:
-        return self.storage.keeper.is_congested
+        return self.storage.write_queue.is_congested
 
     def flush(self) -> None:
         self.recorder.expire_idle_series()

@@ -8,7 +8,7 @@ from typing import Final
 
 log = logging.getLogger(__name__)
 
-SUSPECT_SIZE: Final = 4 * 1024**2  # a smaller request cannot use up a process's memory
+WATCHED_SIZE: Final = 4 * 1024**2  # a smaller request cannot use up a process's memory
 ATTEMPTS: Final = 3
 
 

@@ -160,8 +160,8 @@ class Processor:
 
     def _web_app(self, settings: Settings) -> WsgiApp:
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
-        vitals = SelfMetrics(*stages, lambda: self._fleet.errors)
-        sources = [part.metrics for part in (vitals, self._storage, self._fleet, self._learning)]
+        self_metrics = SelfMetrics(*stages, lambda: self._fleet.errors)
+        sources = [part.metrics for part in (self_metrics, self._storage, self._fleet, self._learning)]
         metrics = Exposition(self._recorder, settings.warmup, sources)
         page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
         return web_app(
@@ -169,7 +169,7 @@ class Processor:
         )
 
     def start(self) -> None:
-        self._spawn("store", self._storage.keeper.run)
+        self._spawn("store", self._storage.write_queue.run)
         self._spawn("judge", self._judge_once_the_store_is_open)
         if self.forwarder:
             self._spawn("forward", self.forwarder.run)
@@ -205,8 +205,8 @@ class Processor:
         if self._storage.await_open(self._stopping):
             self._pipeline.sinks = [FleetSavings(self._fleet), self._recorder, *self._outputs.durable_sinks]
             self._fleet.start()
-            self._storage.start_chores()
-            self._storage.chores.start(*self._learning.jobs())
+            self._storage.start_jobs()
+            self._storage.scheduler.start(*self._learning.jobs())
             self._judge.run()
 
     def _stop_forwarding(self) -> bool:

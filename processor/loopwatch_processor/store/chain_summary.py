@@ -1,4 +1,4 @@
-"""A chain's outline: its steps' names, times and verdicts, and none of their content.
+"""A chain's summary: its steps' names, times and verdicts, and none of their content.
 
 It is stored as MessagePack arrays. A field may be added at the end, with a default; none may move.
 """
@@ -60,10 +60,10 @@ def encode(steps: list[Record], eventful: list[Record], state: str) -> bytes:
     first = eventful[0]
     origin = first.origin
     about = origin.service, origin.environment, origin.version, origin.policy, first.conversation
-    return _encode((*about, state, left_out, [_outlined(step) for step in kept]))
+    return _encode((*about, state, left_out, [_summarised(step) for step in kept]))
 
 
-def _outlined(step: Record) -> _Step:
+def _summarised(step: Record) -> _Step:
     verdict = step.verdict
     return _Step(
         step.span_id,

@@ -1,6 +1,6 @@
 """The connection to SQLite or PostgreSQL, and the little in which the two differ.
 
-From `database_url` or a file's path to an engine. No error here repeats a password.
+It is opened from `database_url` or a file's path. No error here repeats a password.
 """
 
 import os
@@ -100,7 +100,7 @@ class Refused(StoreError):
 
 
 class Database:
-    """Thread-safe."""
+    """A thread-safe connection pool for SQLite or PostgreSQL."""
 
     def __init__(self, engine: Engine, description: str, file: Path | None = None) -> None:
         self.engine = engine
@@ -195,7 +195,7 @@ class Database:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses a NUL, and both refuse half of a surrogate pair."""
+    """The text as a database takes it. PostgreSQL refuses a NUL, and both refuse half of a surrogate pair."""
     return text if text.isprintable() else text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 

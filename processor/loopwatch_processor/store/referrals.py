@@ -15,9 +15,9 @@ from loopwatch_processor.common import limits
 from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
 from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.store.database import storable
-from loopwatch_processor.store.row_batch import step_id_of
 from loopwatch_processor.store.rows import ReviewKind, ReviewState
 from loopwatch_processor.store.schema import HOUR
+from loopwatch_processor.store.writer import step_id_of
 
 SURPRISES_PER_SERVICE: Final = 200  # in an hour
 SURPRISES_IN_ALL: Final = 2_000

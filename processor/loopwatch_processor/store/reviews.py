@@ -27,7 +27,7 @@ _MAX_NOTE: Final = 2_000
 
 
 class AlreadyDecided(UsageError):
-    """Someone has decided otherwise."""
+    """The error for a review that someone has decided otherwise."""
 
 
 class Reviews:

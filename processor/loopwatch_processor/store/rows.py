@@ -43,7 +43,7 @@ class Labels(NamedTuple):
 
 
 class Filter(Struct, frozen=True, kw_only=True):
-    """What is left None matches anything."""
+    """The rows that a query wants. A field that is left None matches anything."""
 
     service: str | None = None
     environment: str | None = None
@@ -58,11 +58,15 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 
 class Page(Struct, Generic[Item], frozen=True):
+    """One page of a list, with the cursor of the next."""
+
     items: list[Item]
     next: str | None = None  # pass it as `after` for the page that follows
 
 
 class Count(NamedTuple):
+    """The total for one set of labels, with its earliest example."""
+
     labels: Labels
     total: int
     first_at: int
@@ -112,6 +116,8 @@ class StoredStep(Struct, frozen=True):
 
 
 class Review(Struct, frozen=True):
+    """An item of the review queue."""
+
     id: str
     kind: ReviewKind
     state: ReviewState
@@ -177,6 +183,8 @@ class StoredEvaluation(Struct, frozen=True):
 
 
 class StoredChain(Struct, frozen=True):
+    """One trace as the store has it: its steps, signals and findings."""
+
     trace_id: str
     service: str
     environment: str

@@ -50,15 +50,15 @@ counts = Table(
 )
 
 # The steps that each processor has counted since its last checkpoint, and so may judge again after a crash.
-ledger = Table(
+marks = Table(
     "ledger",
     metadata,
     Column("writer", Text, primary_key=True),
-    Column("parcel", Text, primary_key=True),
+    Column("parcel", Text, primary_key=True),  # the id of a RowBatch
     *required(LargeBinary, "marks"),
 )
 
-# A long run is stored in several parts. `part` is a digest of the outline, so that none is stored twice.
+# A long run is stored in several parts. `part` is a digest of the summary in `outline`, so that none is stored twice.
 chains = Table(
     "chains",
     metadata,
@@ -144,6 +144,6 @@ runs = Table(
 )
 
 # Which replica is at a piece of recurring work, and when that last began, in seconds.
-chores = Table(
+jobs = Table(
     "chores", metadata, Column("name", Text, primary_key=True), *required(Text, "holder"), *required(Double, "began")
 )

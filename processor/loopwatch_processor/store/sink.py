@@ -15,11 +15,12 @@ from loopwatch_processor.common.health import is_expected
 from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
 from loopwatch_processor.pipeline.record import Evaluation, Record
 from loopwatch_processor.store import chain_summary, outcomes
-from loopwatch_processor.store.database import storable
+from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.referrals import Referrals
-from loopwatch_processor.store.row_batch import Mark, Row, RowBatch, step_id_of
 from loopwatch_processor.store.rows import SECOND, Labels, What
 from loopwatch_processor.store.series import Catalogue
+from loopwatch_processor.store.store import Store
+from loopwatch_processor.store.writer import Mark, Row, RowBatch, RowWriter, step_id_of
 
 _MINUTE: Final = 60 * SECOND
 _FORGET_SERIES_AFTER: Final = 3600
@@ -32,7 +33,7 @@ _step: Final = attrgetter("step")
 
 
 class StoreSink:
-    """For one thread. `counted` are the marks of steps that were stored before a restart."""
+    """The sink of the pipeline that makes rows, for one thread. `counted` marks the steps stored before a restart."""
 
     def __init__(self, rules: Rules, counted: Iterable[Mark] = (), clock: Callable[[], float] = time.time) -> None:
         self._expected = rules.expected
@@ -44,7 +45,7 @@ class StoreSink:
         self.catalogue = Catalogue()
         self._known: dict[tuple[Any, ...], int] = {}  # ids of series, by whatever they were made of
         self._catalogue_made = int(clock())
-        self._begin_parcel()
+        self._begin_batch()
 
     def on_judged(self, judged: Judged) -> None:
         self._count(judged)
@@ -53,29 +54,29 @@ class StoreSink:
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         at = evaluation.time if 0 < evaluation.time < self._horizon else self._now * SECOND
-        self._parcel.evaluations.append(outcomes.evaluation_row(evaluation, at, self._now))
+        self._batch.evaluations.append(outcomes.evaluation_row(evaluation, at, self._now))
 
     def take(self) -> RowBatch:
         """What has gathered since the last call."""
-        parcel = self._parcel
+        batch = self._batch
         for minute, tallies in self._steps.items():
             for identity, tally in tallies.items():
-                parcel.totals.add(minute * 60, self._step_series(identity), *tally)
-        parcel.series = {series_id: self.catalogue.labels[series_id] for series_id in parcel.used_series()}
+                batch.totals.add(minute * 60, self._step_series(identity), *tally)
+        batch.series = {series_id: self.catalogue.labels[series_id] for series_id in batch.used_series()}
         if self._now - self._catalogue_made >= _FORGET_SERIES_AFTER:
             self.catalogue.forget()
             self._known, self._catalogue_made = {}, self._now
-        self._begin_parcel()
-        return parcel
+        self._begin_batch()
+        return batch
 
     def note_checkpoint(self, may_come_again: Callable[[bytes], bool]) -> None:
         """Of all that was taken so far, only those traces can still be judged a second time."""
         self._counted = {trace_id: ids for trace_id, ids in self._counted.items() if may_come_again(trace_id)}
-        self._parcel.marks += self._counted.items()
-        self._parcel.replaces_marks = True
+        self._batch.marks += self._counted.items()
+        self._batch.replaces_marks = True
 
-    def _begin_parcel(self) -> None:
-        self._parcel = RowBatch()
+    def _begin_batch(self) -> None:
+        self._batch = RowBatch()
         # By minute and identity: how many, and the time and the trace of the first.
         self._steps: dict[int, dict[tuple[Any, ...], list[Any]]] = {}
         self._now = int(self._clock())
@@ -98,11 +99,11 @@ class StoreSink:
             self._count_run("run", run.record, run.state, 1, trace_id)
             span_ids += run.record.span_id
             if run.record.origin.policy:
-                self._parcel.runs.append(outcomes.run_row(run, judged, self._time_of(run.record), self._now))
+                self._batch.runs.append(outcomes.run_row(run, judged, self._time_of(run.record), self._now))
         for root, amount in missing:
             self._count_run("missing", root, "", amount, trace_id)
         if span_ids:
-            self._parcel.marks.append((trace_id, span_ids))
+            self._batch.marks.append((trace_id, span_ids))
 
     def _count_steps(self, steps: list[Record], trace_id: bytes) -> None:
         """All that an uneventful run costs, so each step takes one look-up and no call."""
@@ -118,23 +119,23 @@ class StoreSink:
     def _count_run(self, what: What, root: Record, state: str, amount: int, trace_id: bytes) -> None:
         key, at = (what, root.origin, root.agent, state), self._time_of(root)
         series_id = self._known.get(key) or self._learn(key, _labels(what, root.origin, root.agent, outcome=state))
-        self._parcel.totals.add(at // _MINUTE * 60, series_id, amount, at, trace_id)
+        self._batch.totals.add(at // _MINUTE * 60, series_id, amount, at, trace_id)
 
     def _keep(self, judged: Judged) -> None:
-        trace_id, parcel, now = judged.trace_id, self._parcel, self._now
+        trace_id, batch, now = judged.trace_id, self._batch, self._now
         signals = judged.signals + judged.stated_signals
-        parcel.signals += [self._signal_row(trace_id, signal) for signal in signals]
-        parcel.findings += [self._finding_row(trace_id, finding) for finding in judged.findings]
+        batch.signals += [self._signal_row(trace_id, signal) for signal in signals]
+        batch.findings += [self._finding_row(trace_id, finding) for finding in judged.findings]
         for referral in self._referrals.of(judged):
             row = referral.row(trace_id, self._time_of(referral.step), now)
-            parcel.reviews.append(row)
-            parcel.bulk += len(row["content"] or "")
+            batch.reviews.append(row)
+            batch.bulk += len(row["content"] or "")
         steps = chain(judged.blocks, map(_step, signals), map(_step, judged.findings))
         eventful = {step_id_of(step): step for step in steps}
         state = judged.runs[-1].state if judged.runs else ""
-        outline = chain_summary.encode(judged.context, cast("list[Record]", list(eventful.values())), state)
-        parcel.chains.append((trace_id, digest(outline) >> 1, now, outline))
-        parcel.bulk += len(outline)
+        summary = chain_summary.encode(judged.context, cast("list[Record]", list(eventful.values())), state)
+        batch.chains.append((trace_id, digest(summary) >> 1, now, summary))
+        batch.bulk += len(summary)
 
     def _signal_row(self, trace_id: bytes, signal: Signal) -> Row:
         step = signal.step
@@ -196,3 +197,18 @@ def _labels_of(what: What, step: Step) -> Labels:
 @lru_cache(maxsize=512)  # a broken tool repeats itself
 def _masked(evidence: str) -> str:
     return storable(masking.render(evidence, _EVIDENCE_HEAD, _EVIDENCE_TAIL))
+
+
+class Scratch:
+    """A store in memory, so that trace files are read through the same views as a processor's store.
+
+    Give `sink` to a pipeline. Once that has finished, call `store`.
+    """
+
+    def __init__(self, rules: Rules, database: Database | None = None) -> None:
+        self.sink = StoreSink(rules)
+        self._database = database or Database.in_memory()
+
+    def store(self) -> Store:
+        RowWriter(self._database, "scratch").write(self.sink.take())
+        return Store(self._database)

@@ -1,4 +1,4 @@
-"""The store as a stage of the processor: its sink, its writer, its chores and its metrics."""
+"""The store as a stage of the processor: its sink, its writer, its recurring jobs and its metrics."""
 
 import hashlib
 import logging
@@ -75,7 +75,10 @@ _MAX_RULES: Final = 1_000
 
 
 class Storage:
-    """The constructor raises UsageError if the store cannot be opened, unless its URL has worked before."""
+    """The store inside `serve`.
+
+    The constructor raises UsageError if the store cannot be opened, unless its URL has worked before.
+    """
 
     def __init__(self, settings: Settings, database: Database) -> None:
         folder = Path(settings.data).expanduser()
@@ -84,11 +87,11 @@ class Storage:
         self.is_open = False
         self.sink = StoreSink(settings.rules)  # replaced on opening, by one that knows what is counted already
         self._writer = RowWriter(database, replica)
-        self.keeper = WriteQueue(self._writer)
-        self.chores = Scheduler(database, replica)
+        self.write_queue = WriteQueue(self._writer)
+        self.scheduler = Scheduler(database, replica)
         self._settings = settings
         self._retention = Retention(
-            database, settings.retention, settings.store_size, lambda: not self.chores.stopping.is_set()
+            database, settings.retention, settings.store_size, lambda: not self.scheduler.stopping.is_set()
         )
         self._rules: list[RuleRecord] = []
         self._size = 0
@@ -104,7 +107,7 @@ class Storage:
 
     @property
     def errors(self) -> int:
-        return self.keeper.errors + self.chores.errors
+        return self.write_queue.errors + self.scheduler.errors
 
     def await_open(self, giving_up: threading.Event) -> bool:
         """Raises UsageError if the store comes back and is unfit, as when a newer loopwatch has migrated it."""
@@ -114,9 +117,9 @@ class Storage:
                 log.info("the store works again")
         return self.is_open
 
-    def start_chores(self) -> None:
+    def start_jobs(self) -> None:
         every = min(_RETAIN_EVERY, self._settings.retention)
-        self.chores.start(
+        self.scheduler.start(
             Job("retention", every, lambda: self._retention.apply(time.time()), once=True),
             Job("measuring the store", _RETAIN_EVERY, self._measure),
             Job("counting the review queue", _SURVEY_EVERY, self._survey),
@@ -130,11 +133,11 @@ class Storage:
     def sync(self) -> bool:
         """Whether all that was judged is now stored."""
         self._hand_over()
-        return self.keeper.sync(_SYNC_PATIENCE)
+        return self.write_queue.sync(_SYNC_PATIENCE)
 
     def stop(self) -> None:
-        self.keeper.stop()
-        self.chores.stop()
+        self.write_queue.stop()
+        self.scheduler.stop()
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
         now = time.time()
@@ -147,8 +150,8 @@ class Storage:
             catalogue.REVIEW_DECISIONS,
             {(*key, how): getattr(each, how) for key, each in rules.items() for how in decisions},
         )
-        yield catalogue.STORE_UP, {(): int(self.is_open and self.keeper.is_up)}
-        yield catalogue.STORE_WAITING, {(): self.keeper.waiting_rows}
+        yield catalogue.STORE_UP, {(): int(self.is_open and self.write_queue.is_up)}
+        yield catalogue.STORE_WAITING, {(): self.write_queue.waiting_rows}
         yield catalogue.STORE_SIZE, {(): self._size}
         yield catalogue.STORE_REMOVED, dict(self._retention.removed)
 
@@ -172,4 +175,4 @@ class Storage:
 
     def _hand_over(self) -> None:
         self._handed_over = time.monotonic()
-        self.keeper.add(self.sink.take())
+        self.write_queue.add(self.sink.take())

@@ -1,10 +1,10 @@
-"""What commands, the page and the API read."""
+"""The store as commands, the page and the API read it."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from loopwatch_core.config import Settings
-from loopwatch_processor.store import chains, counts, findings, outcomes
+from loopwatch_processor.store import outcomes, queries
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.reviews import Reviews
 from loopwatch_processor.store.rows import (
@@ -20,7 +20,10 @@ from loopwatch_processor.store.rows import (
 
 
 class Store:
-    """Thread-safe. A method raises UsageError for a bad id or cursor, and StoreError if the database fails."""
+    """The read side of the store, and its review queue.
+
+    Thread-safe. A method raises UsageError for a bad id or cursor, and StoreError if the database fails.
+    """
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -40,27 +43,27 @@ class Store:
     def findings(self, wanted: Filter, limit: int = 50, after: str | None = None) -> Page[StoredFinding]:
         """Newest first."""
         with self.database.read() as connection:
-            return findings.find(connection, wanted, limit, after)
+            return queries.findings_page(connection, wanted, limit, after)
 
     def finding_sample(self, wanted: Filter, limit: int) -> list[tuple[bytes, bytes, Labels]]:
         """The trace, step and labels of the newest findings, which is several times as quick as `findings`."""
         with self.database.read() as connection:
-            return findings.sample(connection, wanted, limit)
+            return queries.finding_sample(connection, wanted, limit)
 
     def chain(self, trace_id: str) -> StoredChain | None:
         """By its id, or by the start of it. None for an uneventful run, which leaves only counts."""
         with self.database.read() as connection:
-            return chains.load(connection, trace_id)
+            return queries.chain(connection, trace_id)
 
     def totals(self, wanted: Filter, what: Sequence[What] = ()) -> list[Count]:
         """One for each set of labels. The range is cut to whole minutes, and after a week to whole hours."""
         with self.database.read() as connection:
-            return counts.totals(connection, wanted, what)
+            return queries.totals(connection, wanted, what)
 
     def timeline(self, wanted: Filter, width: Literal[60, 3600], what: Sequence[What] = ()) -> list[Count]:
         """One for each set of labels and each minute or hour, oldest first. Minutes are kept for a week."""
         with self.database.read() as connection:
-            return counts.timeline(connection, wanted, what, width)
+            return queries.timeline(connection, wanted, what, width)
 
     def evaluations(self, wanted: Filter, name: str | None = None, limit: int = 100_000) -> list[StoredEvaluation]:
         """Newest first."""
@@ -70,4 +73,4 @@ class Store:
     def extent(self) -> tuple[int, int] | None:
         """The range of time that holds all counts, or None if there are none."""
         with self.database.read() as connection:
-            return counts.extent(connection)
+            return queries.extent(connection)

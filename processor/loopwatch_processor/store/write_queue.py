@@ -1,4 +1,4 @@
-"""Writes parcels on a thread of its own, so that a slow or dead database does not hold up judging."""
+"""Writes batches on a thread of its own, so that a slow or dead database does not hold up judging."""
 
 import logging
 import threading
@@ -7,8 +7,7 @@ from typing import Final
 
 from loopwatch_core.bounded import WarningLimiter, backoff
 from loopwatch_processor.store.database import Refused, StoreError
-from loopwatch_processor.store.row_batch import RowBatch
-from loopwatch_processor.store.writer import RowWriter
+from loopwatch_processor.store.writer import RowBatch, RowWriter
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +45,10 @@ class WriteQueue:
         bulk = self._next.bulk + (writing.bulk if writing else 0)
         return self.waiting_rows >= MAX_WAITING_ROWS or bulk >= MAX_WAITING_BYTES
 
-    def add(self, parcel: RowBatch) -> None:
-        if len(parcel):
+    def add(self, batch: RowBatch) -> None:
+        if len(batch):
             with self._changed:
-                self._next.absorb(parcel)
+                self._next.absorb(batch)
                 self._changed.notify_all()
 
     def sync(self, timeout: float) -> bool:
@@ -60,7 +59,7 @@ class WriteQueue:
             return not self.waiting_rows
 
     def run(self) -> None:
-        while (parcel := self._take()) is not None and self._store(parcel):
+        while (batch := self._take()) is not None and self._store(batch):
             with self._changed:
                 self._writing = None
                 self._changed.notify_all()
@@ -81,24 +80,24 @@ class WriteQueue:
             self._writing, self._next = self._next, RowBatch()
             return self._writing
 
-    def _store(self, parcel: RowBatch) -> bool:
+    def _store(self, batch: RowBatch) -> bool:
         """False if it was stopped first."""
         pauses = backoff(0.1, _LONGEST_PAUSE)
         try:
-            while not self._write(parcel):
+            while not self._write(batch):
                 if self._stopping.wait(next(pauses)):
                     return False
         except _NEVER_WRITTEN as error:
-            if pieces := list(parcel.pieces()):
+            if pieces := list(batch.pieces()):
                 return all(map(self._store, pieces))
             self.errors += 1
             cause = error if isinstance(error, Refused) else type(error).__name__  # its text may quote the row
-            log.error("%d row(s) can never be stored, and are left out; please report this: %s", len(parcel), cause)
+            log.error("%d row(s) can never be stored, and are left out; please report this: %s", len(batch), cause)
         return True
 
-    def _write(self, parcel: RowBatch) -> bool:
+    def _write(self, batch: RowBatch) -> bool:
         try:
-            self._writer.write(parcel)
+            self._writer.write(batch)
         except Refused:
             raise
         except StoreError as error:

@@ -1,8 +1,14 @@
-"""Writes parcels. A row that is there already changes nothing, not even a count."""
+"""Batches of rows, and the writer that stores each in one transaction.
+
+Rows are plain tuples, since there are several for each failed call. A row that is there already changes nothing, not
+even a count.
+"""
 
 import logging
+import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 from typing import Any, Final
@@ -11,26 +17,101 @@ import msgspec
 from sqlalchemy import Connection, Table, case, delete, select
 from sqlalchemy.dialects.sqlite import Insert
 
+from loopwatch_core.model.steps import Step
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.row_batch import (
-    CHAIN_COLUMNS,
-    FINDING_COLUMNS,
-    SIGNAL_COLUMNS,
-    CountTotals,
-    Mark,
-    Row,
-    RowBatch,
-)
 from loopwatch_processor.store.rows import SECOND, Labels, in_batches
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
+Row = tuple[Any, ...]
+Mark = tuple[bytes, bytes]  # a trace's id, and the ids of its spans that were counted
+
+CHAIN_COLUMNS: Final = ("trace_id", "part", "stored_at", "outline")
+_EVENT_COLUMNS: Final = ("trace_id", "step_id", "series_id", "at", "stored_at", "span_id")
+SIGNAL_COLUMNS: Final = (*_EVENT_COLUMNS, "consumer", "conversation", "heard_by", "evidence")
+FINDING_COLUMNS: Final = (*_EVENT_COLUMNS, "code", "conversation", "message")
+_ROWS: Final = ("chains", "signals", "findings", "reviews", "evaluations", "runs")
+
+
+def step_id_of(step: Step) -> bytes:
+    """One span's messages may tell of several steps."""
+    return step.signal_id if step.inferred else step.span_id
+
+
+class CountTotals(dict[tuple[int, int], tuple[int, int, bytes]]):
+    """By a period's start and a series: how many, and the time and the trace of the earliest."""
+
+    def add(self, start: int, series_id: int, amount: int, at: int, trace_id: bytes) -> None:
+        total, first_at, first_trace_id = self.get((start, series_id)) or (0, at, trace_id)
+        self[start, series_id] = (
+            (total + amount, at, trace_id) if at < first_at else (total + amount, first_at, first_trace_id)
+        )
+
+
+@dataclass
+class RowBatch:
+    """It is written whole or not at all."""
+
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    series: dict[int, Labels] = field(default_factory=dict)
+    totals: CountTotals = field(
+        default_factory=CountTotals
+    )  # of steps and runs. The writer counts the rows that prove new
+    chains: list[Row] = field(default_factory=list)
+    signals: list[Row] = field(default_factory=list)
+    findings: list[Row] = field(default_factory=list)
+    reviews: list[dict[str, Any]] = field(default_factory=list)
+    evaluations: list[dict[str, Any]] = field(default_factory=list)
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    replaces_marks: bool = False
+    bulk: int = 0  # bytes of chain summaries and blocked content, the only values that can be large
+
+    def __len__(self) -> int:
+        return sum(len(getattr(self, name)) for name in (*_ROWS, "totals", "marks")) + self.replaces_marks
+
+    def absorb(self, later: "RowBatch") -> None:
+        self.series |= later.series
+        self.bulk += later.bulk
+        for (start, series_id), total in later.totals.items():
+            self.totals.add(start, series_id, *total)
+        for name in _ROWS:
+            getattr(self, name).extend(getattr(later, name))
+        if later.replaces_marks:
+            self.marks, self.replaces_marks = [], True
+        self.marks += later.marks
+
+    def pieces(self) -> Iterator["RowBatch"]:
+        """Smaller batches that hold the same, or none if it is down to one row.
+
+        The counts come first, in one piece with the marks that keep them from being counted again.
+        """
+        rows = [(name, row) for name in _ROWS for row in getattr(self, name)]
+        if self.totals or self.marks or self.replaces_marks:
+            if not rows:
+                return
+            yield self._piece([], totals=self.totals, marks=self.marks, replaces_marks=self.replaces_marks)
+            yield self._piece(rows)
+        elif len(rows) > 1:
+            yield from map(self._piece, (rows[: len(rows) // 2], rows[len(rows) // 2 :]))
+
+    def used_series(self) -> set[int]:
+        return {series_id for _, series_id in self.totals} | {row[2] for row in self.signals + self.findings}
+
+    def _piece(self, rows: list[tuple[str, Any]], **more: Any) -> "RowBatch":
+        piece = RowBatch(**more)
+        for name, row in rows:
+            getattr(piece, name).append(row)
+        piece.series = {series_id: self.series[series_id] for series_id in piece.used_series()}
+        return piece
+
+
 _GROUP: Final = 32  # rows. An old SQLite binds at most 999 values
 _SERIES_COLUMNS: Final = ("id", *Labels._fields, "stored_at")
 _COUNT_COLUMNS: Final = ("width", "start", "series_id", "total", "earliest", "stored_at")
-_LEDGER_COLUMNS: Final = ("writer", "parcel", "marks")
+_MARK_COLUMNS: Final = ("writer", "parcel", "marks")
 
 
 class _Bulk:
@@ -85,58 +166,58 @@ class _Events:
 
 
 class RowWriter:
-    """`name` tells this processor's marks from those of others that share the database."""
+    """Writes batches of rows. `name` tells this processor's marks from those of others that share the database."""
 
     def __init__(self, database: Database, name: str, clock: Callable[[], float] = time.time) -> None:
         self._database, self._name, self._clock = database, name, clock
         self._chains = _Bulk(database, database.insert(schema.chains).on_conflict_do_nothing(), CHAIN_COLUMNS)
         self._signals = _Events(database, schema.signals, SIGNAL_COLUMNS, ("trace_id", "step_id"))
         self._findings = _Events(database, schema.findings, FINDING_COLUMNS, ("trace_id", "step_id", "code"))
-        self._ledger = _Bulk(database, database.insert(schema.ledger).on_conflict_do_nothing(), _LEDGER_COLUMNS)
+        self._marks = _Bulk(database, database.insert(schema.marks).on_conflict_do_nothing(), _MARK_COLUMNS)
         self._series = _Bulk(database, _touch_series(database), _SERIES_COLUMNS)
         self._counts = _Bulk(database, _add_counts(database), _COUNT_COLUMNS)
 
     def marks(self) -> list[Mark]:
         with self._database.read() as connection:
-            stored = connection.scalars(select(schema.ledger.c.marks).where(schema.ledger.c.writer == self._name))
+            stored = connection.scalars(select(schema.marks.c.marks).where(schema.marks.c.writer == self._name))
             return [mark for marks in stored for mark in msgspec.msgpack.decode(marks, type=list[Mark])]
 
-    def write(self, parcel: RowBatch) -> None:
+    def write(self, batch: RowBatch) -> None:
         """Nearly always every row is new, so it looks only once some have proved old."""
         try:
-            self._write(parcel, look_first=False)
+            self._write(batch, look_first=False)
         except _SomeAreOld:
             log.debug("some rows are stored already, and are not counted again")
-            self._write(parcel, look_first=True)
+            self._write(batch, look_first=True)
 
-    def _write(self, parcel: RowBatch, look_first: bool) -> None:
+    def _write(self, batch: RowBatch, look_first: bool) -> None:
         now, database = int(self._clock()), self._database
         with database.write() as connection:
-            if not self._claim(connection, parcel):
+            if not self._write_marks(connection, batch):
                 return
-            self._chains.run(connection, parcel.chains)
-            signals = self._signals.add(connection, parcel.signals, look_first)
-            events = signals + self._findings.add(connection, parcel.findings, look_first)
-            reviews = sorted(parcel.reviews, key=itemgetter("id"))
+            self._chains.run(connection, batch.chains)
+            signals = self._signals.add(connection, batch.signals, look_first)
+            events = signals + self._findings.add(connection, batch.findings, look_first)
+            reviews = sorted(batch.reviews, key=itemgetter("id"))
             for table, rows in (
-                (schema.evaluations, parcel.evaluations),
-                (schema.runs, parcel.runs),
+                (schema.evaluations, batch.evaluations),
+                (schema.runs, batch.runs),
                 (schema.reviews, reviews),
             ):
                 if rows:
                     connection.execute(database.insert(table).on_conflict_do_nothing(), rows)
             # Rows that replicas share go last, and in order, so that their locks are short and never cross.
-            self._series.run(connection, [(key, *labels, now) for key, labels in sorted(parcel.series.items())])
-            self._counts.run(connection, _count_rows(parcel.totals, events, now))
+            self._series.run(connection, [(key, *labels, now) for key, labels in sorted(batch.series.items())])
+            self._counts.run(connection, _count_rows(batch.totals, events, now))
 
-    def _claim(self, connection: Connection, parcel: RowBatch) -> bool:
+    def _write_marks(self, connection: Connection, batch: RowBatch) -> bool:
         """Writes its marks. False if they are there: its commit went through, and only the answer was lost."""
-        ledger = schema.ledger
-        entry = self._name, parcel.id, msgspec.msgpack.encode(parcel.marks)
-        if not self._ledger.run(connection, [entry]):
+        table = schema.marks
+        entry = self._name, batch.id, msgspec.msgpack.encode(batch.marks)
+        if not self._marks.run(connection, [entry]):
             return False
-        if parcel.replaces_marks:
-            connection.execute(delete(ledger).where(ledger.c.writer == self._name, ledger.c.parcel != parcel.id))
+        if batch.replaces_marks:
+            connection.execute(delete(table).where(table.c.writer == self._name, table.c.parcel != batch.id))
         return True
 
 

@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from loopwatch_processor.cli import main
 from loopwatch_processor.common import limits
 from loopwatch_processor.common.access import Access
-from loopwatch_processor.fleet.control import streams as watches
+from loopwatch_processor.fleet.control import streams as streams_module
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import SERVICE, ControlStub
 from tests.support.fleet import PARCEL, PATIENCE, Served, until
@@ -62,13 +62,13 @@ def next_changes(stream):
 
 
 def test_a_watch_gives_a_snapshot_then_its_own_services_changes_and_heartbeats(serve, monkeypatch):
-    monkeypatch.setattr(watches, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(streams_module, "HEARTBEAT", 0.05)
     served, stub = serve()
     served.trip().reaches("open")
     stream = stub.watch(WATCH, timeout=PATIENCE)
     snapshot, heartbeat = next(stream), next(stream)
     assert snapshot.snapshot and 0 < snapshot.breakers[0].remaining <= 30  # noqa: PT018
-    assert heartbeat == pb.WatchResponse(valid_for=watches.VALID_FOR)
+    assert heartbeat == pb.WatchResponse(valid_for=streams_module.VALID_FOR)
     served.operations.force_open(PARCEL._replace(service="bank"), "ada", "recall", 600)
     stub.reset(CHANGE)
     assert next_changes(stream) == [("find_parcel", pb.STATE_CLOSED)]

@@ -8,7 +8,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.pipeline import Pipeline
-from loopwatch_processor.transport.forward import enrich as notes_module
+from loopwatch_processor.transport.forward import enrich
 from loopwatch_processor.transport.forward.enrich import Enricher, VerdictCache
 from tests.support.serving import eventually
 from tests.support.spans import ABSENT, ERROR, GOOD, batch, run
@@ -17,7 +17,7 @@ from tests.support.stores import blocked_run
 
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
-    monkeypatch.setattr(notes_module, "_PATIENCE", 60)
+    monkeypatch.setattr(enrich, "_PATIENCE", 60)
 
 
 @pytest.mark.parametrize("marks_errors", [False, True])
@@ -50,7 +50,7 @@ def test_it_goes_on_without_a_judge_that_has_not_begun_or_has_stopped(monkeypatc
     notes = VerdictCache()
     assert notes.take(0, 1, may_wait=lambda: True) is None
     notes.add(5, [b"half"])
-    monkeypatch.setattr(notes_module, "_PATIENCE", 0.01)
+    monkeypatch.setattr(enrich, "_PATIENCE", 0.01)
     assert notes.take(5, 2, may_wait=lambda: True) is None
     assert (notes.wants(5), notes.wants(6)) == (False, True)
 
@@ -62,7 +62,7 @@ def test_it_does_not_wait_for_what_the_judge_has_passed():
 
 
 def test_notes_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
-    monkeypatch.setattr(notes_module, "_MOST_SPANS", 2)
+    monkeypatch.setattr(enrich, "_MOST_SPANS", 2)
     notes = VerdictCache()
     notes.add(0, [b""])
     notes.add(5, [b""])

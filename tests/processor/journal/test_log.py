@@ -50,7 +50,7 @@ def test_a_waiting_reader_wakes_for_a_record_and_for_closing(open_journal):
 
 def test_a_busy_reader_lets_small_records_gather_but_not_large_ones(open_journal, monkeypatch):
     journal = open_journal()
-    reader, pauses = journal.reader(0, pace=600), []
+    reader, pauses = journal.reader(0, poll_interval=600), []
     monkeypatch.setattr(time, "sleep", lambda _: pauses.append(fill(journal, [2, 3])))
     fill(journal, [0])
     assert (reader.next(60).batch, pauses) == (numbered(0), [])

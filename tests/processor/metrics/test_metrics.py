@@ -7,7 +7,7 @@ from werkzeug.test import Client
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.common import limits
 from loopwatch_processor.metrics import catalogue, series
-from loopwatch_processor.metrics import series as quota
+from loopwatch_processor.metrics import series as series_module
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import EXPIRE_AFTER, Recorder
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
@@ -83,7 +83,7 @@ def test_too_many_values_overflow_without_losing_a_count_or_crowding_out_another
 @pytest.fixture
 def small_quota(monkeypatch):
     for name, size in {"GUARANTEED": 12_000, "PER_SERVICE": 40_000, "SHARED": 1_000_000}.items():
-        monkeypatch.setattr(quota, name, size)
+        monkeypatch.setattr(series_module, name, size)
 
 
 def test_too_many_series_overflow_too(small_quota):
@@ -108,7 +108,7 @@ def make_noise(metrics, label, number):
 @pytest.mark.parametrize("label", ["step", "agent", "service.version", "deployment.environment.name", "service"])
 def test_noise_leaves_another_service_its_series_and_room_for_more(small_quota, label):
     metrics = Metrics(max_label_values=60).add(run(GOOD))
-    metrics.now = quota.LASTED
+    metrics.now = series_module.LASTED
     for number in range(200):
         make_noise(metrics, label, number)
     scrape = metrics.add(run(GOOD)).add(run(ERROR)).add(with_names(5)).scrape()
@@ -124,7 +124,7 @@ def test_a_service_that_comes_after_a_flood_of_names_gets_its_own_once_it_has_la
     for number in range(50):
         make_noise(metrics, "service", number)
     assert not metrics.add(run(GOOD)).scrape().select(STEPS, service_name="shop")
-    metrics.now = quota.LASTED
+    metrics.now = series_module.LASTED
     make_noise(metrics, "service", 50)
     scrape = metrics.add(run(GOOD)).scrape()
     assert scrape.total(STEPS, service_name="shop", step="find_parcel") == 1

@@ -1,4 +1,4 @@
-"""kill -9, with spans arriving, agents watching and a chore under way."""
+"""kill -9, with spans arriving, agents watching and a job under way."""
 
 import threading
 import time
@@ -110,7 +110,7 @@ def test_nothing_is_lost_or_stored_twice_and_breakers_work_meanwhile(cluster):
     assert differences(cluster.stored(), contents_of(store_of([batch(sent + failures)]))) == {}
 
 
-def test_a_shared_chore_is_done_once_and_moves_on_when_its_holder_dies(cluster):
+def test_a_shared_job_is_done_once_and_moves_on_when_its_holder_dies(cluster):
     url, prompt = cluster.settings.database_url, Reference("prompt", None, "shop", "live")
     replicas = {replica.name: replica for replica in cluster.start(3, retention="1s")}
     with psycopg.connect(url, autocommit=True) as database, Store.open(cluster.settings) as store:

@@ -10,7 +10,7 @@ import urllib3
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.serve import processor as serving
+from loopwatch_processor.serve import processor as processor_module
 from loopwatch_processor.serve import shutdown
 from loopwatch_processor.serve.child import Scrape
 from loopwatch_processor.serve.outputs import ServedOutputs
@@ -77,7 +77,7 @@ def test_a_backlog_behind_a_slow_store_is_read_before_any_run_is_closed(tmp_path
 
 
 def test_a_replica_that_could_not_forward_all_says_so(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(serving, "_FORWARD_GRACE", 0)
+    monkeypatch.setattr(processor_module, "_FORWARD_GRACE", 0)
     with FakeGrpcBackend() as backend:
         backend.hang()
         settings = Settings(**ANY_PORTS, data=str(tmp_path), drain=True, forward=backend.url)

@@ -10,20 +10,20 @@ TURN = 0.1
 class Queue:
     def __init__(self, backlog=0):
         self.backlog, self.now = backlog, 0.0
-        self.pace = Backpressure(lambda: self.backlog, lambda: self.now)
+        self.backpressure = Backpressure(lambda: self.backlog, lambda: self.now)
 
     def offer(self, load, seconds, is_stalled=False):
         """The share of requests that were taken, with `load` in times the judge's speed."""
         taken = []
         for _ in range(round(seconds / TURN)):
             for _ in range(round(load * SPEED * TURN / REQUEST)):
-                taken.append(self.pace.objection() is None)
+                taken.append(self.backpressure.objection() is None)
                 self.backlog += REQUEST * taken[-1]
             self.now += TURN
             if not is_stalled:
                 judged = min(self.backlog, round(SPEED * TURN))
                 self.backlog -= judged
-                self.pace.note(judged)
+                self.backpressure.note(judged)
         return sum(taken) / len(taken)
 
     @property

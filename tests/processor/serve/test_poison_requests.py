@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopwatch_processor.serve.poison_requests import ATTEMPTS, SUSPECT_SIZE
+from loopwatch_processor.serve.poison_requests import ATTEMPTS, WATCHED_SIZE
 from loopwatch_processor.transport.journal import Journal
 from tests.support.spans import GOOD, batch, run
 
@@ -36,7 +36,7 @@ print(judge.errors, pipeline.spans["accepted"])
 @pytest.mark.slow
 def test_it_is_left_out_after_three_deaths_and_the_rest_is_judged(tmp_path):
     journal = Journal(tmp_path / "journal", 2**30)
-    for result in ("large".ljust(SUSPECT_SIZE), "fatal".ljust(SUSPECT_SIZE), GOOD):
+    for result in ("large".ljust(WATCHED_SIZE), "fatal".ljust(WATCHED_SIZE), GOOD):
         journal.append(batch(run({"result": result, "shown": GOOD})))
     journal.close()
     command = sys.executable, "-c", JUDGE, str(tmp_path)

@@ -18,7 +18,7 @@ class Replicas:
         self.all[name].do_if_due(Job("report", 60, work or (lambda: self.done.append(name)), once))
 
 
-def test_replicas_do_a_shared_chore_once_in_each_period(database):
+def test_replicas_do_a_shared_job_once_in_each_period(database):
     replicas = Replicas(database)
     for order in ("abc", "cab", "bca"):
         for name in order:
@@ -28,7 +28,7 @@ def test_replicas_do_a_shared_chore_once_in_each_period(database):
     assert replicas.done == ["a", "c", "b"]
 
 
-def test_each_does_a_chore_that_is_not_shared(database):
+def test_each_does_a_job_that_is_not_shared(database):
     replicas = Replicas(database)
     for name in "abc":
         replicas.try_on(name, once=False)
@@ -53,7 +53,7 @@ def test_a_live_replica_keeps_its_claim_however_long_the_work(database, monkeypa
 
     def renewed_at():
         with database.read() as connection:
-            return connection.scalar(select(schema.chores.c.began))
+            return connection.scalar(select(schema.jobs.c.began))
 
     def work():
         replicas.now += 3600
@@ -79,7 +79,7 @@ def test_shared_work_that_is_slow_is_put_off_for_every_replica(database, monkeyp
     assert replicas.done == ["c"]
 
 
-def test_a_failure_frees_the_chore_for_the_next_period(database):
+def test_a_failure_frees_the_job_for_the_next_period(database):
     replicas = Replicas(database)
     with pytest.raises(ZeroDivisionError):
         replicas.try_on("a", lambda: 1 / 0)

@@ -9,7 +9,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.pipeline.chains.assembler import Horizons
 from loopwatch_processor.pipeline.pipeline import Pipeline
-from loopwatch_processor.store import chain_summary, findings, schema, series
+from loopwatch_processor.store import chain_summary, queries, schema, series
 from loopwatch_processor.store.rows import SECOND, Filter
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
@@ -73,14 +73,14 @@ def test_a_run_that_is_judged_twice_is_stored_once(database, runs):
     assert (total(store, "signal"), total(store, "finding")) == (runs, 3 * runs)
 
 
-def test_a_parcel_whose_commit_was_not_answered_is_counted_once(database):
+def test_a_batch_whose_commit_was_not_answered_is_counted_once(database):
     sink, writer = StoreSink(Rules()), RowWriter(database, "one")
     pipeline = Pipeline(Rules(), Horizons(1, 600, 1000), [sink])
     pipeline.add(batch(run(GOOD)), 0)
     pipeline.assembler.finish()
-    parcel = sink.take()
-    writer.write(parcel)
-    writer.write(parcel)
+    rows = sink.take()
+    writer.write(rows)
+    writer.write(rows)
     assert total(Store(database), "step") == 4
 
 
@@ -130,7 +130,7 @@ def test_a_checkpoint_clears_the_marks_of_traces_that_cannot_come_again(database
     assert [trace_id for trace_id, _ in writer.marks()] == [still_open[0].trace_id]
 
 
-def test_a_long_run_has_its_whole_outline_and_one_root_finding_for_a_step(database):
+def test_a_long_run_has_its_whole_summary_and_one_root_finding_for_a_step(database):
     spans = run(GOOD, {"result": LONG_ERROR, "shown": "scan fine"}, {"name": "find_order"})
     chain = judge_slowly(database, spans, 10).chain(spans[0].trace_id.hex())
     assert rows_in(database, schema.chains) > 1
@@ -138,7 +138,7 @@ def test_a_long_run_has_its_whole_outline_and_one_root_finding_for_a_step(databa
     assert [finding.labels.code for finding in chain.findings if finding.root] == ["FDB-008"]
 
 
-def test_a_very_long_outline_keeps_what_is_around_the_failure(database):
+def test_a_very_long_summary_keeps_what_is_around_the_failure(database):
     agent = Trace().agent(whole_history=False)
     for number in range(chain_summary.MAX_STEPS):
         agent.call(ERROR if number == 400 else f'{{"id": {number}}}', name=f"step{number % 7}")
@@ -164,7 +164,7 @@ def test_no_content_is_kept_but_masked_evidence(database):
     spans = run(GOOD, call, answer="A very private answer.")
     (signal,) = store_of([batch(spans)], database).chain(spans[0].trace_id.hex()).signals
     assert signal.evidence.endswith("login failed, password=***")
-    for content in ("hunter2", "order-4711", "private answer", "depot", "Where is my parcel"):
+    for content in ("hunter2", "order-4711", "private answer", "depot", "Where is my rows"):
         assert content not in everything(database)
 
 
@@ -262,7 +262,7 @@ def test_a_sample_holds_the_findings_of_the_first_page(database):
 
 
 def test_a_conversation_of_many_runs_is_paged_without_reading_all_of_it(database, monkeypatch):
-    monkeypatch.setattr(findings, "_GLANCE", 5)
+    monkeypatch.setattr(queries, "_GLANCE", 5)
     calls = [{"result": ERROR, "name": f"get{n % 10}", "fields": {"gen_ai.conversation.id": "1"}} for n in range(30)]
     store = store_of([batch(run(call)) for call in calls] + [batch(run(ERROR))], database)
     for wanted, amount in ((Filter(conversation="1"), 90), (Filter(conversation="1", step="get3"), 9)):

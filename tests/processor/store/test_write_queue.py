@@ -12,11 +12,11 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.pipeline import Pipeline
-from loopwatch_processor.store import database as databases
-from loopwatch_processor.store import write_queue as keepers
+from loopwatch_processor.store import database as database_module
+from loopwatch_processor.store import write_queue
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.rows import Filter
-from loopwatch_processor.store.schema import chores
+from loopwatch_processor.store.schema import jobs
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.write_queue import WriteQueue
@@ -25,7 +25,7 @@ from tests.support.spans import ERROR, batch, run
 from tests.support.stores import store_of
 
 
-def parcel_of(runs):
+def rows_of(runs):
     sink = StoreSink(Rules())
     pipeline = Pipeline(Rules(), NO_HURRY, [sink])
     for _ in range(runs):
@@ -36,13 +36,13 @@ def parcel_of(runs):
 
 @contextmanager
 def running(database):
-    keeper = WriteQueue(RowWriter(database, "one"))
-    thread = threading.Thread(target=keeper.run, daemon=True)
+    queue = WriteQueue(RowWriter(database, "one"))
+    thread = threading.Thread(target=queue.run, daemon=True)
     thread.start()
     try:
-        yield keeper
+        yield queue
     finally:
-        keeper.stop()
+        queue.stop()
         thread.join()
 
 
@@ -53,44 +53,44 @@ def running(database):
 )
 def test_a_row_that_is_refused_is_left_out_alone(database, caplog, place, value):
     is_refused = not database.is_sqlite or value in (2**70, "\ud800")
-    parcel = parcel_of(5)
-    row = parcel.findings[7]
-    parcel.findings[7] = (*row[:place], value, *row[place + 1 :])
-    with running(database) as keeper:
-        keeper.add(parcel)
-        assert keeper.sync(60)
+    rows = rows_of(5)
+    row = rows.findings[7]
+    rows.findings[7] = (*row[:place], value, *row[place + 1 :])
+    with running(database) as queue:
+        queue.add(rows)
+        assert queue.sync(60)
     totals = {what: Store(database).totals(Filter(), [what]) for what in ("run", "signal", "finding")}
     assert [sum(count.total for count in counts) for counts in totals.values()] == [5, 5, 15 - is_refused]
-    assert keeper.errors == caplog.text.count("can never be stored") == is_refused
+    assert queue.errors == caplog.text.count("can never be stored") == is_refused
 
 
 def test_a_few_large_rows_pause_judging_as_many_small_ones_do(monkeypatch):
-    keeper, parcel = WriteQueue(RowWriter(Database.in_memory(), "one")), parcel_of(1)
-    monkeypatch.setattr(keepers, "MAX_WAITING_BYTES", len(parcel.chains[0][-1]) + 1)
-    keeper.add(parcel)
-    assert not keeper.is_congested
-    keeper.add(parcel_of(1))
-    assert keeper.is_congested
+    queue, rows = WriteQueue(RowWriter(Database.in_memory(), "one")), rows_of(1)
+    monkeypatch.setattr(write_queue, "MAX_WAITING_BYTES", len(rows.chains[0][-1]) + 1)
+    queue.add(rows)
+    assert not queue.is_congested
+    queue.add(rows_of(1))
+    assert queue.is_congested
 
 
 @pytest.mark.parametrize("is_replaced", [False, True])
 def test_nothing_counts_as_stored_in_a_file_that_is_gone(tmp_path, is_replaced):
     file = tmp_path / "loopwatch.db"
-    with closing(Database.open(Settings(data=str(tmp_path)))) as database, running(database) as keeper:
+    with closing(Database.open(Settings(data=str(tmp_path)))) as database, running(database) as queue:
         file.rename(tmp_path / "aside")
         if is_replaced:
             file.touch()
-        keeper.add(parcel_of(1))
-        assert not keeper.sync(60)
-        assert (keeper.is_up, file.exists()) == (False, is_replaced)
+        queue.add(rows_of(1))
+        assert not queue.sync(60)
+        assert (queue.is_up, file.exists()) == (False, is_replaced)
 
 
 def test_a_replica_that_hangs_in_a_transaction_does_not_stop_the_others(postgres, monkeypatch):
     with closing(Database.open(Settings(database_url=postgres.new_database()))) as database:
-        same_row = database.insert(chores).values(name="x", holder="", began=0).on_conflict_do_nothing()
+        same_row = database.insert(jobs).values(name="x", holder="", began=0).on_conflict_do_nothing()
 
         def hang():
-            monkeypatch.setattr(databases, "IDLE_IN_TRANSACTION", "1s")
+            monkeypatch.setattr(database_module, "IDLE_IN_TRANSACTION", "1s")
             with database.write() as hanging:
                 hanging.execute(same_row)
                 monkeypatch.undo()

@@ -9,7 +9,7 @@ from loopwatch_processor.pipeline.record import Evaluation
 
 
 class FleetReplay:
-    """A sink of the pipeline."""
+    """The sink of the pipeline that gathers tool calls to replay them through the fleet breakers."""
 
     def __init__(self, settings: Settings) -> None:
         self._rules = settings.rules

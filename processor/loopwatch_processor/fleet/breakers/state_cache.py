@@ -1,6 +1,6 @@
 """The breakers as this replica last read them, and the agents that watch them here. Any thread may read it.
 
-The breakers' states as series. A tool has one state however many keys it has: the gravest of them.
+In the metrics, a tool has one state however many keys it has: the gravest of them.
 """
 
 import threading

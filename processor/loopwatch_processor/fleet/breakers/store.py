@@ -1,6 +1,6 @@
-"""Breakers in the database. Every method may raise StoreError.
+"""The tables through which replicas share breakers, and their queries. Every method may raise StoreError.
 
-What replicas share about breakers. `name` is a BreakerId as JSON, and `id` its digest.
+In the tables, `name` is a BreakerId as JSON, and `id` its digest.
 """
 
 import secrets

@@ -1,7 +1,4 @@
-"""The control service as a command reaches it.
-
-A breaker's id from the protocol. It stands apart so that commands can use it without loading the store.
-"""
+"""The commands' client of the control service. It does not load the store, so that a command starts quickly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

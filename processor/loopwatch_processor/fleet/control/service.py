@@ -39,7 +39,7 @@ class _Method(NamedTuple):
 
 
 class ControlService:
-    """Give `add_to` to the GrpcReceiver, and call `stop` before stopping that."""
+    """The gRPC control service. Give `add_to` to the GrpcReceiver, and call `stop` before stopping that."""
 
     def __init__(
         self,

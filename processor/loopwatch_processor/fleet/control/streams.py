@@ -58,7 +58,7 @@ Item = TypeVar("Item")
 
 
 class Feed(Generic[Item]):
-    """A chore publishes what the store holds, and each stream takes its watcher's part."""
+    """A job publishes what the store holds, and each stream takes its watcher's part."""
 
     def __init__(self, is_for: Callable[[Item, pb.WatchRequest], bool]) -> None:
         self.loaded = threading.Event()

@@ -68,7 +68,7 @@ def store_evaluations(database: Database, found: Sequence[Evaluation]) -> Import
     for at in range(0, len(new), _ROWS_AT_ONCE):
         for evaluation in new[at : at + _ROWS_AT_ONCE]:
             sink.on_evaluation(evaluation)
-        sink.note_checkpoint(lambda _: False)  # or each import would leave a row in the ledger for good
+        sink.note_checkpoint(lambda _: False)  # or each import would leave a row of marks for good
         writer.write(sink.take())
     return Imported(len(new), len(found) - len(new))
 

@@ -12,8 +12,8 @@ from loopwatch_processor.otlp.files.spans import (
     required_hex,
     resource_of,
     span_record,
+    timestamp_ns,
 )
-from loopwatch_processor.otlp.files.times import timestamp_ns
 from loopwatch_processor.otlp.json.fields import as_list, as_object
 
 # Tells what is left of a broken span from the program's own prints.

@@ -16,9 +16,10 @@ from loopwatch_processor.otlp.files.spans import (
     or_loss,
     padded_hex,
     resource_of,
+    scaled_ns,
     span_record,
+    timestamp_ns,
 )
-from loopwatch_processor.otlp.files.times import scaled_ns, timestamp_ns
 from loopwatch_processor.otlp.json.fields import BadValue, expected
 
 _MILLISECOND = 10**6

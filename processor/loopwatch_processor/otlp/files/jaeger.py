@@ -11,9 +11,9 @@ from loopwatch_processor.otlp.files.spans import (
     or_loss,
     required_hex,
     resource_of,
+    scaled_ns,
     span_record,
 )
-from loopwatch_processor.otlp.files.times import scaled_ns
 from loopwatch_processor.otlp.json.fields import BadValue, as_list, as_object, expected
 
 _MICROSECOND = 1000

@@ -10,6 +10,8 @@ from loopwatch_core.errors import UsageError
 
 
 class Problem(NamedTuple):
+    """A part of an input that could not be read."""
+
     path: str
     line: int | None  # from 1; None if it concerns the whole file, or the format has no lines
     message: str

@@ -57,7 +57,7 @@ class _DetectingBackend:
         sent = self._http.send(batch)
         if sent.status is SendStatus.DELIVERED:
             self._detected = self._http
-        elif self._http.suspects_grpc:
+        elif self._http.looks_like_grpc:
             return self._try_grpc(batch) or sent
         return sent
 

@@ -11,12 +11,14 @@ from loopwatch_processor.transport.journal import Journal, JournalEntry
 log = logging.getLogger(__name__)
 
 CURSOR: Final = "forward"
-_PACE: Final = 0.1
+_POLL_INTERVAL: Final = 0.1
 _TAKEN_TOGETHER: Final = 512 << 10  # under the request limit of any backend or proxy at its defaults
 _DROPPED_TOGETHER: Final = 32  # of the limit, one part in this many
 
 
 class BacklogLimit(NamedTuple):
+    """How much may wait to be forwarded, and whether senders then wait or the oldest is dropped."""
+
     size: int | None = None  # in bytes; by default half of the journal
     pushes_back: bool = False
 
@@ -33,7 +35,7 @@ class ForwardBacklog:
         self.limit = _size_of(limit, journal)
         self.taken_is_dropped = False  # what is being sent has lost its place in the journal
         self._journal = journal
-        self._reader = journal.reader(self.position, _PACE)
+        self._reader = journal.reader(self.position, _POLL_INTERVAL)
         self._most_taken = min(_TAKEN_TOGETHER, self.limit // _DROPPED_TOGETHER)
         self._lock = threading.Lock()
         if limit.pushes_back:

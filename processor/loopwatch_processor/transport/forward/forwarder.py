@@ -1,4 +1,4 @@
-"""Reads the journal with a cursor of its own, hands each batch to the courier, and keeps the backlog to its limit."""
+"""Reads the journal with a cursor of its own, hands each batch to the sender, and keeps the backlog to its limit."""
 
 import threading
 import time
@@ -21,6 +21,8 @@ _COMMIT_EVERY: Final = 1.0
 
 
 class Forwarder:
+    """The consumer of the journal that sends its batches to a trace backend."""
+
     def __init__(
         self, journal: Journal, backend: Backend, enricher: Enricher, limit: BacklogLimit | None = None
     ) -> None:
@@ -30,9 +32,9 @@ class Forwarder:
         self._backlog = ForwardBacklog(journal, limit)
         self._may_drop = not limit.pushes_back
         self._withholder = Withholder()
-        self._ledger = ForwardCounters(backend, self._backlog.limit)
-        self._courier = RetryingSender(backend, self._ledger, lambda: self._backlog.taken_is_dropped)
-        self.items = self._ledger.items
+        self._counters = ForwardCounters(backend, self._backlog.limit)
+        self._sender = RetryingSender(backend, self._counters, lambda: self._backlog.taken_is_dropped)
+        self.items = self._counters.items
 
     @property
     def position(self) -> int:
@@ -41,11 +43,11 @@ class Forwarder:
 
     @property
     def retries(self) -> int:
-        return self._ledger.retries
+        return self._counters.retries
 
     @property
     def unreadable_batches(self) -> int:
-        return self._ledger.unreadable_batches + self._withholder.errors
+        return self._counters.unreadable_batches + self._withholder.errors
 
     def run(self) -> None:
         if self._may_drop:  # on a thread of its own, as a send can hang
@@ -53,22 +55,22 @@ class Forwarder:
         try:
             self._send_backlog()
         finally:
-            self._courier.abandoned.set()
+            self._sender.abandoned.set()
         self._backlog.commit()
         self.backend.close()
 
     def drain(self) -> None:
         """`run` returns once the journal has been sent."""
-        self._courier.draining.set()
+        self._sender.draining.set()
 
     def abandon(self) -> None:
         """`run` returns after the attempt in progress. What is left is sent after the next start."""
-        self._courier.abandoned.set()
+        self._sender.abandoned.set()
 
     def _send_backlog(self) -> None:
         committed = time.monotonic()
-        while not self._courier.abandoned.is_set():
-            is_last_look = self._courier.draining.is_set()
+        while not self._sender.abandoned.is_set():
+            is_last_look = self._sender.draining.is_set()
             if entries := self._backlog.take(timeout=0 if is_last_look else _TICK):
                 if not self._forward(entries):
                     return
@@ -83,7 +85,7 @@ class Forwarder:
         """False if they have to wait for the next start."""
         kind = BatchKind.LOGS if entries[0].batch.kind is BatchKind.LOGS else BatchKind.TRACES
         requests = [request for entry in entries if (request := self._prepared(entry)) is not None]
-        return not requests or self._courier.send(kind, requests)
+        return not requests or self._sender.send(kind, requests)
 
     def _prepared(self, entry: JournalEntry) -> OpaqueTraces | None:
         batch, enricher = entry.batch, self.enricher
@@ -96,24 +98,24 @@ class Forwarder:
                 return enricher.enrich(payload, entry.position, may_wait=self._backlog.is_short)
             return enricher.enrich(payload)
         except DecodeError as error:
-            self._ledger.unreadable(error)
+            self._counters.unreadable(error)
             return None
 
     def _keep_within_limit(self) -> None:
-        while not self._courier.abandoned.is_set():
-            if not self._courier.backend_is_at_fault:
-                self._courier.abandoned.wait(_TICK)  # not on the journal, where every request would wake this thread
+        while not self._sender.abandoned.is_set():
+            if not self._sender.backend_is_at_fault:
+                self._sender.abandoned.wait(_TICK)  # not on the journal, where every request would wake this thread
             elif self._backlog.wait_for_excess(_TICK) and not self._drop_excess():
-                self._courier.abandoned.wait(_TICK / 10)
+                self._sender.abandoned.wait(_TICK / 10)
 
     def _drop_excess(self) -> bool:
         """Only while the backend is at fault. A burst that a healthy one will take is no reason to lose spans."""
         before = self.position
-        while self._courier.backend_is_at_fault and (batch := self._backlog.drop_oldest()):
+        while self._sender.backend_is_at_fault and (batch := self._backlog.drop_oldest()):
             try:
-                self._ledger.dropped(batch.kind, count_items(OpaqueTraces.FromString(batch.payload)))
+                self._counters.dropped(batch.kind, count_items(OpaqueTraces.FromString(batch.payload)))
             except DecodeError as error:
-                self._ledger.unreadable(error)
+                self._counters.unreadable(error)
         if self.position == before:
             return False
         self._backlog.commit()

@@ -32,7 +32,7 @@ class HttpBackend:
             if target.tls
             else urllib3.HTTPConnectionPool(target.host, target.port, timeout=limit)
         )
-        self.suspects_grpc = False  # the last attempt failed as it would against a gRPC server
+        self.looks_like_grpc = False  # the last attempt failed as it would against a gRPC server
 
     def __str__(self) -> str:
         return f"{self._pool.scheme}://{self._target.authority}{self._target.path}"
@@ -41,9 +41,9 @@ class HttpBackend:
         try:
             response, body = self._post(batch)
         except (HTTPError, OSError) as error:
-            self.suspects_grpc = isinstance(error, ProtocolError | SSLError)
+            self.looks_like_grpc = isinstance(error, ProtocolError | SSLError)
             return self._target.safe_to_log(Sent(SendStatus.RETRY, message=str(error)))
-        self.suspects_grpc = response.status in _WRONG_PROTOCOL or _has_type(response, "application/grpc")
+        self.looks_like_grpc = response.status in _WRONG_PROTOCOL or _has_type(response, "application/grpc")
         return self._target.safe_to_log(_interpret(response, body))
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ _RESULTS: Final = ("delivered", "refused", "dropped")
 
 
 class ForwardCounters:
-    """Thread-safe."""
+    """The forwarder's counts, and the warnings that go with them. Thread-safe."""
 
     def __init__(self, backend: object, backlog_limit: int) -> None:
         self.items: Counter[tuple[str, str]] = Counter(dict.fromkeys(product(("traces", "logs"), _RESULTS), 0))
@@ -86,13 +86,16 @@ _LONGEST_DELAY_WHILE_DRAINING: Final = 1.0
 
 
 class RetryingSender:
-    """`is_dropped` says whether what is being sent has lost its place in the journal."""
+    """Sends requests to a backend, with retries.
 
-    def __init__(self, backend: Backend, ledger: ForwardCounters, is_dropped: Callable[[], bool]) -> None:
+    `is_dropped` says whether what is being sent has lost its place in the journal.
+    """
+
+    def __init__(self, backend: Backend, counters: ForwardCounters, is_dropped: Callable[[], bool]) -> None:
         self.draining = threading.Event()  # it makes only a few quick retries
         self.abandoned = threading.Event()  # it makes none
         self._backend = backend
-        self._ledger = ledger
+        self._counters = counters
         self._is_dropped = is_dropped
         self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
         self._sending_since = math.inf
@@ -108,12 +111,12 @@ class RetryingSender:
         count = sum(map(count_items, requests))
         if sent is None:
             if is_dropped := self._is_dropped():
-                self._ledger.dropped(kind, count)
+                self._counters.dropped(kind, count)
             return is_dropped
         if sent.status is SendStatus.DELIVERED:
             refused = min(sent.rejected, count)
-            self._ledger.delivered(kind, count - refused)
-            self._ledger.refused(kind, refused, count, sent.message)
+            self._counters.delivered(kind, count - refused)
+            self._counters.refused(kind, refused, count, sent.message)
             return True
         if len(requests) > 1:  # one must not cost the others
             return all(self.send(kind, [request]) for request in requests)
@@ -126,13 +129,13 @@ class RetryingSender:
             return all(self.send(kind, [half]) for half in halves(request))
         parts = well_formed_parts(request, kind)
         refused = count - sum(map(count_items, parts)) or count  # all, if no malformed span is to blame
-        self._ledger.refused(kind, refused, count, sent.message)
+        self._counters.refused(kind, refused, count, sent.message)
         return refused == count or self.send(kind, parts)
 
     def _send_until_answered(self, batch: Batch) -> Sent | None:
         """None if it was given up: at a stop, or because it has been dropped meanwhile."""
         while (sent := self._attempt(batch)).status is SendStatus.RETRY:
-            self._ledger.retrying(sent.message)
+            self._counters.retrying(sent.message)
             delay = next(self._delays)
             pause = min(sent.retry_after or delay * random.uniform(0.8, 1.2), _LONGEST_ASKED_DELAY)
             if self.abandoned.wait(pause) or self._is_dropped():
@@ -140,7 +143,7 @@ class RetryingSender:
             if self.draining.is_set() and delay >= _LONGEST_DELAY_WHILE_DRAINING:
                 return None
         self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
-        self._ledger.answered()
+        self._counters.answered()
         return sent
 
     def _attempt(self, batch: Batch) -> Sent:

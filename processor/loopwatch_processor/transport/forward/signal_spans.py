@@ -23,7 +23,10 @@ _SPANS_PER_BATCH = 512
 
 
 class SignalSpans:
-    """They go through the journal, and so reach the backend at least once, as received spans do."""
+    """The sink of the pipeline that makes spans of signals.
+
+    They go through the journal, and so reach the backend at least once, as received spans do.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self.errors = 0

@@ -1,4 +1,4 @@
-"""Counts and divides batches whose spans stay encoded. Log requests have the same outline on the wire."""
+"""Counts and divides batches whose spans stay encoded. Log requests have the same structure on the wire."""
 
 import logging
 

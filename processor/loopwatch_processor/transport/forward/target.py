@@ -1,6 +1,4 @@
-"""Where to forward to: the URL, headers and TLS files, and what one attempt to send there can come to.
-
-Where to forward to: the URL, headers and TLS files, checked.
+"""The target of forwarding (its URL, headers and TLS files), and what one attempt to send there can come to.
 
 No message here repeats a URL or a header's value, since either can hold a secret.
 """

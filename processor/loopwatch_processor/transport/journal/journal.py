@@ -10,17 +10,16 @@ from pathlib import Path
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.otlp.batch import Batch
-from loopwatch_processor.transport.journal.cursors import SUFFIX, CursorFile
-from loopwatch_processor.transport.journal.directory import claim_directory
+from loopwatch_processor.transport.journal.directory import CURSOR_SUFFIX, CursorFile, lock_directory
 from loopwatch_processor.transport.journal.index import Index
 from loopwatch_processor.transport.journal.reader import JournalReader
-from loopwatch_processor.transport.journal.recovery import recover_segments
+from loopwatch_processor.transport.journal.segment import recover_segments
 from loopwatch_processor.transport.journal.writer import JournalWriter
 
 logger = logging.getLogger(__name__)
 
 _MIN_SEGMENTS = 4  # space is freed a segment at a time, so a small journal needs small segments
-_PACE = 0.01  # short, as fleet breakers wait for the judge
+_POLL_INTERVAL = 0.01  # short, as fleet breakers wait for the judge
 _RESERVE_BYTES = 128 << 20
 _RESERVE_SHARE = 4  # of a small disk, one part in this many
 
@@ -32,9 +31,9 @@ class Journal:
         self._directory = directory
         try:
             with ExitStack() as on_failure:
-                self._lock_file = on_failure.enter_context(claim_directory(directory))
+                self._lock_file = on_failure.enter_context(lock_directory(directory))
                 segments = recover_segments(directory)
-                self._cursor_files = {path.stem: CursorFile(path) for path in directory.glob(f"*{SUFFIX}")}
+                self._cursor_files = {path.stem: CursorFile(path) for path in directory.glob(f"*{CURSOR_SUFFIX}")}
                 # The store and the checkpoint need room to take in the journal, or it could never be trimmed.
                 reserve = min(_RESERVE_BYTES, shutil.disk_usage(directory).total // _RESERVE_SHARE)
                 on_failure.pop_all()
@@ -86,9 +85,9 @@ class Journal:
         """Returns once the batch is on disk, or raises JournalFull."""
         self._writer.append(batch)
 
-    def reader(self, position: int, pace: float = _PACE) -> JournalReader:
-        """Small records may wait for up to `pace` seconds, to be read together."""
-        return JournalReader(self._index, position, pace)
+    def reader(self, position: int, poll_interval: float = _POLL_INTERVAL) -> JournalReader:
+        """Small records may wait for up to `poll_interval` seconds, to be read together."""
+        return JournalReader(self._index, position, poll_interval)
 
     def cursor(self, name: str) -> int:
         """Registers a consumer and returns where it should resume. Register all before the first commit."""
@@ -119,7 +118,7 @@ class Journal:
         if name not in self._cursor_files:
             if not re.fullmatch(r"[\w-]+", name):
                 raise ValueError(f"a cursor's name must be letters, digits, '_' and '-', not {name!r}")
-            self._cursor_files[name] = CursorFile(self._directory / f"{name}{SUFFIX}")
+            self._cursor_files[name] = CursorFile(self._directory / f"{name}{CURSOR_SUFFIX}")
         return self._cursor_files[name]
 
     def _move_cursor(self, name: str, position: int) -> None:

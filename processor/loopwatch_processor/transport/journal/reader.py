@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import closing
 
 from loopwatch_processor.transport.journal.index import Extent, Index
-from loopwatch_processor.transport.journal.records import JournalEntry
+from loopwatch_processor.transport.journal.segment import JournalEntry
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +18,13 @@ _READ_AHEAD_BYTES = 256 << 10
 class JournalReader:
     """For one thread. It holds no file, so it needs no closing, and never keeps a deleted file's space.
 
-    Waking a thread costs more than judging a small request. So while little waits, it looks only once in `pace`
-    seconds, and takes all that has gathered. A record that ends a quiet spell comes at once.
+    Waking a thread costs more than judging a small request. So while little waits, it looks only once in
+    `poll_interval` seconds, and takes all that has gathered. A record that ends a quiet spell comes at once.
     """
 
-    def __init__(self, index: Index, position: int, pace: float) -> None:
+    def __init__(self, index: Index, position: int, poll_interval: float) -> None:
         self._index = index
-        self._pace = pace
+        self._poll_interval = poll_interval
         self._next_look = 0.0
         self._ahead: deque[JournalEntry] = deque()
         self.position = min(max(position, index.oldest), index.end)
@@ -56,7 +56,7 @@ class JournalReader:
                 time.sleep(min(1.0, max(0.0, deadline - time.monotonic())))
                 return
             if self._ahead:
-                self._next_look = time.monotonic() + self._pace
+                self._next_look = time.monotonic() + self._poll_interval
                 return
             self._index.report_damage(extent.segment, extent.start, extent.end)
             self.position = extent.end

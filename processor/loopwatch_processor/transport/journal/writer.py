@@ -15,8 +15,14 @@ from loopwatch_core.bounded import WarningLimiter
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.journal.directory import append_durably
 from loopwatch_processor.transport.journal.index import Index
-from loopwatch_processor.transport.journal.records import encode_header, record_size
-from loopwatch_processor.transport.journal.segment import FORMAT_VERSION, HEADER, MAGIC, Segment
+from loopwatch_processor.transport.journal.segment import (
+    FORMAT_VERSION,
+    HEADER,
+    MAGIC,
+    Segment,
+    encode_header,
+    record_size,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,8 @@
-"""cheroot, fitted to a socket that is already bound and to many long-lived exporters."""
+"""cheroot, fitted to a socket that is already bound and to many long-lived exporters.
+
+This package replaces cheroot's reader, chunked decoder and TLS accept, which are not public. So pyproject.toml caps its
+version: raise the cap only when the tests of the limits pass.
+"""
 
 # cheroot's stubs leave most methods untyped.
 # mypy: allow-untyped-calls
@@ -16,7 +20,7 @@ from cheroot import server, wsgi
 from cheroot.makefile import MakeFile
 
 from loopwatch_processor.common import limits
-from loopwatch_processor.transport.listen import tls as handshake
+from loopwatch_processor.transport.listen import tls
 from loopwatch_processor.transport.listen.request_reader import MAX_HEAD_BYTES, ChunkedBody, RequestReader
 from loopwatch_processor.transport.listen.sockets import BACKLOG
 from loopwatch_processor.transport.listen.tls import Tls
@@ -104,14 +108,14 @@ class _TlsConnection(_Connection):
 
     def _shake_hands(self) -> bool:
         if not isinstance(self.socket, ssl.SSLSocket):
-            encrypted = handshake.begin(self.socket, self.server.tls.context)
+            encrypted = tls.begin(self.socket, self.server.tls.context)
             if encrypted is None:
                 _linger(self.socket)
                 return False
             self.socket = encrypted
             self.wfile = MakeFile(encrypted, "wb")
             self._read_from(encrypted)
-        self._is_ready = handshake.advance(self.socket)
+        self._is_ready = tls.advance(self.socket)
         return True
 
 

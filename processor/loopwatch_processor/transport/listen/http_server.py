@@ -15,7 +15,10 @@ _WIND_DOWN_SECONDS = 1.0
 
 
 class HttpServer:
-    """Binds at once, so that a taken port is reported before anything starts. `flag` is named in that report."""
+    """An HTTP server for one WSGI app.
+
+    Binds at once, so that a taken port is reported before anything starts. `flag` is named in that report.
+    """
 
     def __init__(
         self, address: ListenAddress, wsgi_app: WsgiApp, flag: str, threads: int, tls: Tls | None = None

@@ -27,7 +27,10 @@ class Protection(NamedTuple):
 
 
 def protect(settings: Settings) -> Protection:
-    """Raises UsageError if the ports would be open to the network, or a token or a TLS file is bad."""
+    """Checks and loads the ports' tokens and certificate.
+
+    Raises UsageError if the ports would be open to the network, or a token or a TLS file is bad.
+    """
     tokens = {
         "LOOPWATCH_TOKEN": (settings.token or "").strip(),
         "LOOPWATCH_ADMIN_TOKEN": (settings.admin_token or "").strip(),

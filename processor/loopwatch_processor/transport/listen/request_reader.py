@@ -1,9 +1,7 @@
-"""What a client has sent, read so that a slow client cannot keep a worker.
+"""Reads a request's head and body, so that a slow client cannot keep a worker.
 
-Reads a request body in chunked transfer coding.
-
-cheroot's own reader loads a chunk of any declared size into memory, and leaves the trailer on the connection,
-where it is mistaken for the next request.
+Chunked bodies are decoded here too. cheroot's own reader loads a chunk of any declared size into memory, and leaves the
+trailer on the connection, where it is mistaken for the next request.
 """
 
 import io

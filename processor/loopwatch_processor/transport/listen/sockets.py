@@ -1,4 +1,4 @@
-"""An address to listen on. Binds it, or says what to do about it."""
+"""Addresses to listen on, and their sockets. If one cannot be bound, the error says what to do."""
 
 import errno
 import ipaddress
@@ -17,6 +17,8 @@ _ADDRESS = re.compile(r"(?:(?:\[(?P<ipv6>[0-9a-fA-F.]*:[\w:.%]+)\]|(?P<name>[\w.
 
 
 class ListenAddress(NamedTuple):
+    """A host and a port to listen on."""
+
     host: str
     port: int
 
@@ -67,7 +69,7 @@ def bind_sockets(address: ListenAddress, flag: str) -> list[socket.socket]:
 
 
 def is_loopback(address: ListenAddress, flag: str) -> bool:
-    """Whether that holds for every IP address that the host stands for."""
+    """Whether every IP address that the host stands for is a loopback address."""
     ips = map(ipaddress.ip_address, _resolve(address, flag))
     return all((getattr(ip, "ipv4_mapped", None) or ip).is_loopback for ip in ips)
 

@@ -1,7 +1,5 @@
 """The certificate that every port presents, and a TLS handshake in steps that never wait for the client.
 
-The server's side of a TLS handshake, in steps that never wait for the client.
-
 cheroot's own adapter shakes hands on the thread that accepts, so one silent client would stall the port.
 """
 

@@ -56,7 +56,7 @@ class ExportReader:
         self._large_or_new, self._quick, self._slow = map(_Places, (LARGE_OR_NEW_AT_ONCE, QUICK_AT_ONCE, SLOW_AT_ONCE))
         self._places_of: dict[str, _Places] = {}
 
-    def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, claim: MemoryReservation) -> bytes:
+    def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, reservation: MemoryReservation) -> bytes:
         peer = context.peer()
         places = self._places_of.get(peer, self._large_or_new)
         began = time.monotonic()  # before the wait, during which gRPC gathers the message
@@ -64,8 +64,8 @@ class ExportReader:
         try:
             message = places.first(messages, context)
             self._remember(peer, len(message), time.monotonic() - began)
-            claim.grow(len(message))
-            return inflate(message, encoding, claim.grow) if (encoding := encoding_of(message)) else message
+            reservation.grow(len(message))
+            return inflate(message, encoding, reservation.grow) if (encoding := encoding_of(message)) else message
         finally:
             places.give_back()
 
@@ -148,7 +148,9 @@ _OPTIONS = (
 
 
 class GrpcReceiver:
-    """Binds at once, so that a taken port is reported before anything starts.
+    """The OTLP/gRPC server.
+
+    Binds at once, so that a taken port is reported before anything starts.
 
     Each of `services` adds servicers to the server. Those check access themselves, with `authorization_in`.
     """
@@ -209,8 +211,8 @@ class GrpcReceiver:
 
     def _export(self, kind: BatchKind, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
-            with self._intake.counting("grpc", kind) as claim:
-                return self._intake.accept(Batch(kind, self._reader.read(messages, context, claim))).to_protobuf()
+            with self._intake.counting("grpc", kind) as reservation:
+                return self._intake.accept(Batch(kind, self._reader.read(messages, context, reservation))).to_protobuf()
         except Refusal as refusal:
             if isinstance(refusal, PushedBack):
                 context.set_trailing_metadata(_retry_metadata(refusal))

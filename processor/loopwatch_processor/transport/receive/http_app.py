@@ -29,46 +29,46 @@ from loopwatch_processor.transport.receive.size_limits import MemoryReservation,
 _PIECE_BYTES = 256 << 10
 
 
-def read_body(environ: dict[str, Any], claim: MemoryReservation) -> bytes:
+def read_body(environ: dict[str, Any], reservation: MemoryReservation) -> bytes:
     encoding = environ.get("HTTP_CONTENT_ENCODING", "").strip().lower()
     if encoding in ("", "identity"):
-        return _read_raw(environ, claim)
+        return _read_raw(environ, reservation)
     if encoding not in ("gzip", "x-gzip", "deflate"):
         raise Unsupported(f"Content-Encoding {encoding[:40]!r} is not supported. Use gzip, deflate or none.")
-    return inflate(_read_raw(environ, claim), encoding, claim.grow)
+    return inflate(_read_raw(environ, reservation), encoding, reservation.grow)
 
 
-def _read_raw(environ: dict[str, Any], claim: MemoryReservation) -> bytes:
+def _read_raw(environ: dict[str, Any], reservation: MemoryReservation) -> bytes:
     try:
         if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
-            return _read_to_end(environ["wsgi.input"], claim)
-        return _read_declared(environ["wsgi.input"], int(environ.get("CONTENT_LENGTH") or 0), claim)
+            return _read_to_end(environ["wsgi.input"], reservation)
+        return _read_declared(environ["wsgi.input"], int(environ.get("CONTENT_LENGTH") or 0), reservation)
     except ValueError as error:
         raise Invalid(f"The body cannot be read: {error}") from error
     except OSError as error:
         raise Abandoned from error
 
 
-def _read_to_end(stream: BinaryIO, claim: MemoryReservation) -> bytes:
-    data = _read_up_to(stream, MAX_REQUEST_BYTES + 1, claim)
+def _read_to_end(stream: BinaryIO, reservation: MemoryReservation) -> bytes:
+    data = _read_up_to(stream, MAX_REQUEST_BYTES + 1, reservation)
     if len(data) > MAX_REQUEST_BYTES:
         raise TooLarge
     return data
 
 
-def _read_declared(stream: BinaryIO, length: int, claim: MemoryReservation) -> bytes:
+def _read_declared(stream: BinaryIO, length: int, reservation: MemoryReservation) -> bytes:
     if length > MAX_REQUEST_BYTES:
         raise TooLarge
-    data = _read_up_to(stream, length, claim)
+    data = _read_up_to(stream, length, reservation)
     if len(data) != length:
         raise Invalid(f"The body has {len(data)} bytes, but Content-Length says {length}.")
     return data
 
 
-def _read_up_to(stream: BinaryIO, size: int, claim: MemoryReservation) -> bytes:
+def _read_up_to(stream: BinaryIO, size: int, reservation: MemoryReservation) -> bytes:
     data = io.BytesIO()
     while size > 0 and (piece := stream.read(min(size, _PIECE_BYTES))):
-        claim.grow(len(piece))
+        reservation.grow(len(piece))
         size -= data.write(piece)
     return data.getvalue()
 
@@ -96,6 +96,8 @@ class _Reply(NamedTuple):
 
 
 def otlp_http_app(intake: Intake, access: Access | None = None) -> WsgiApp:
+    """The WSGI app that receives OTLP over HTTP."""
+
     def app(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         declared_type = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
         media_type = _MEDIA_TYPES.get(declared_type, _TEXT)  # any other sender is likely a person with curl
@@ -116,9 +118,9 @@ def _route(intake: Intake, access: Access, environ: dict[str, Any], media_type: 
     if environ["REQUEST_METHOD"] != "POST":
         return _error(HTTPStatus.METHOD_NOT_ALLOWED, f"{path} takes only POST, from an OTLP exporter.", media_type)
     try:
-        with intake.counting("http", kind) as claim:
+        with intake.counting("http", kind) as reservation:
             _check_sender(access, environ)
-            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type, claim))
+            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type, reservation))
     except Refusal as refusal:
         return _error(refusal.http_status, str(refusal), media_type)
 
@@ -132,12 +134,12 @@ def _check_sender(access: Access, environ: dict[str, Any]) -> None:
 
 
 def _export(
-    intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str, claim: MemoryReservation
+    intake: Intake, kind: BatchKind, environ: dict[str, Any], media_type: str, reservation: MemoryReservation
 ) -> bytes:
     if media_type == _PROTOBUF:
-        return intake.accept(Batch(kind, read_body(environ, claim))).to_protobuf()
+        return intake.accept(Batch(kind, read_body(environ, reservation))).to_protobuf()
     if media_type == _JSON:
-        return _receipt_as_json(intake.accept_json(kind, read_body(environ, claim)), kind)
+        return _receipt_as_json(intake.accept_json(kind, read_body(environ, reservation)), kind)
     raise Unsupported(f"Set Content-Type to {_PROTOBUF} or {_JSON}.")
 
 

@@ -139,7 +139,10 @@ class Receipt(NamedTuple):
 
 
 class Intake:
-    """Thread-safe. `accept` and `accept_json` return once the request is on disk, or raise a Refusal."""
+    """The entrance to the journal, for both transports.
+
+    Thread-safe. `accept` and `accept_json` return once the request is on disk, or raise a Refusal.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -160,16 +163,16 @@ class Intake:
     @contextmanager
     def counting(self, transport: str, kind: BatchKind) -> Iterator[MemoryReservation]:
         """Counts one request, by how the block ends. A transport reads the body in it too, which can be refused."""
-        claim = MemoryReservation(self._memory)
+        reservation = MemoryReservation(self._memory)
         try:
-            yield claim
+            yield reservation
         except Refusal as refusal:
             self._count(transport, kind, refusal.result)
             # Its frames hold the request, and a cycle through them would keep it until the next collection.
             traceback.clear_frames(refusal.__traceback__)
             raise
         finally:
-            claim.release()
+            reservation.release()
         self._count(transport, kind, "accepted")
 
     def accept(self, batch: Batch) -> Receipt:

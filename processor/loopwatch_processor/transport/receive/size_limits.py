@@ -1,8 +1,7 @@
 """The limits on a request's parts and decompressed size, and on the memory of all requests being received.
 
-Counts the parts of a large request before it is parsed: an empty one takes 2 bytes to send and 100 or more to hold.
-
-The counting allocates nothing for a part, and stops at the limit.
+The parts of a large request are counted before it is parsed, since an empty one takes 2 bytes to send and 100 or more
+to hold. The counting allocates nothing for a part, and stops at the limit.
 """
 
 import io
@@ -145,27 +144,29 @@ class RequestMemory:
         self._shares: dict[MemoryReservation, int] = {}
         self._exempt: MemoryReservation | None = None
 
-    def grant(self, claim: "MemoryReservation") -> None:
+    def grant(self, reservation: "MemoryReservation") -> None:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._fits(claim) or self._exempt in (None, claim), _WAIT_SECONDS):
+            if not self._changed.wait_for(
+                lambda: self._fits(reservation) or self._exempt in (None, reservation), _WAIT_SECONDS
+            ):
                 limits.hit("request_memory")
                 raise PushedBack("loopwatch is busy with other large requests. Try again shortly.")
-            if self._exempt is not claim and self._fits(claim):
-                self._shares[claim] = claim.size
+            if self._exempt is not reservation and self._fits(reservation):
+                self._shares[reservation] = reservation.size
             elif self._exempt is None:
-                self._exempt = claim
-                self._shares.pop(claim, None)
+                self._exempt = reservation
+                self._shares.pop(reservation, None)
                 self._changed.notify_all()
 
-    def release(self, claim: "MemoryReservation") -> None:
+    def release(self, reservation: "MemoryReservation") -> None:
         with self._changed:
-            self._shares.pop(claim, None)
-            if self._exempt is claim:
+            self._shares.pop(reservation, None)
+            if self._exempt is reservation:
                 self._exempt = None
             self._changed.notify_all()
 
-    def _fits(self, claim: "MemoryReservation") -> bool:
-        return sum(self._shares.values()) - self._shares.get(claim, 0) + claim.size <= SHARED_BYTES
+    def _fits(self, reservation: "MemoryReservation") -> bool:
+        return sum(self._shares.values()) - self._shares.get(reservation, 0) + reservation.size <= SHARED_BYTES
 
 
 class MemoryReservation:
