@@ -6,7 +6,7 @@ import sys
 import time
 
 import loopwatch
-from loopwatch._runtime import PromptBuilder, begin_model
+from loopwatch._runtime import PromptRecorder, begin_model
 
 HABITS = set(sys.argv[1:]) | set(os.environ.get("HABITS", "").split())
 TOOL = os.environ.get("TOOL", "find_parcel")
@@ -22,7 +22,7 @@ def find_parcel(order: str) -> dict:
 
 
 def think(result=None):
-    prompt = PromptBuilder()
+    prompt = PromptRecorder()
     prompt.prose("Where is my parcel?", from_user=True)
     if result is not None:
         prompt.assistant("")
