@@ -15,6 +15,7 @@ from loopwatch_core.model.findings import findings_of_signal
 from loopwatch_core.model.prompts import Prompt
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
+from loopwatch_core.signals.routes import is_signal, route_of
 from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import ACTIONS
 
@@ -35,6 +36,8 @@ class Resolved(Struct):
 
 
 class Tracker(Struct):
+    """The signals of one trace that are still being followed, and the breakers of its runs."""
+
     trails: list[SignalTrail] = []
     unshown: dict[str, Step] = {}  # good results by call id. Nearly all are in the next prompt, and need no trail
     plain_code_agents: set[str] = set()
@@ -62,7 +65,7 @@ class Tracker(Struct):
     def finish(self, complete: bool, out: Resolved) -> None:
         """`complete` is False after a timeout or an eviction: what was not seen may still have happened."""
         for trail in self.trails:
-            # A node that is never probed may well have run.
+            # A node that writes no hand-made span may well have run.
             trail.blind |= trail.step.is_plain_code and trail.addressee not in self.plain_code_agents
             _resolve(trail, complete, out, is_cut_short=not complete)
         self.trails = []
@@ -128,11 +131,12 @@ class Tracker(Struct):
         for trail in self.trails:
             if trail.delivery is None:
                 trail.see_prompt(call, rules.for_tool(trail.step.name), _shows_all_news(prompt, invocation.last_call))
-            elif trail.invocation == call.invocation and prompt is not None:
+            elif trail.invocation == call.invocation and prompt is not None and not trail.response.answered:
                 trail.see_later_prompt(prompt)
             if trail.is_signal and trail.delivery == "delivered" and trail.invocation == call.invocation:
-                trail.see_reply(call)
-                trail.escalated |= call.verdict.reason == "breaker_open"  # the user is told that the run has ended
+                trail.response.see_reply(trail.step, call)
+                if call.verdict.reason == "breaker_open":  # the user is told that the run has ended
+                    trail.response.escalated = True
 
     def _observe_call(self, call: Step, rules: Rules) -> None:
         if call.name in FINAL_ANSWERS:
@@ -164,11 +168,8 @@ class Tracker(Struct):
 
     def _follow(self, step: Step, caller: str, invocation: bytes, rules: Rules) -> bool:
         """Follows the step if it is a signal, and says whether it is."""
-        outcome = step.verdict.outcome
-        route = step.feedback_to or rules.route(step.name, step.agent)
-        if step.verdict.reason == "breaker_open":  # the standard result is for the caller
-            route = None
-        if outcome not in ("failed", "blocked") and not (outcome == "empty" and route):
+        route = route_of(step, rules)
+        if not is_signal(step, route):
             return False
         routed = bool(route) and route != caller
         trail = SignalTrail(step, route or caller, b"?" if routed else invocation, routed)
@@ -181,7 +182,7 @@ class Tracker(Struct):
     def _release_settled(self, now: int, out: Resolved) -> None:
         waiting = []
         for trail in self.trails:
-            moved_on = (trail.continued or trail.missed) and now - trail.step.end > MOVED_ON_AFTER
+            moved_on = (trail.response.continued or trail.missed) and now - trail.step.end > MOVED_ON_AFTER
             if not (trail.is_settled or moved_on):
                 waiting.append(trail)
             elif trail.is_signal or trail.delivery != "delivered":
@@ -192,7 +193,7 @@ class Tracker(Struct):
                 break
             oldest = oldest or waiting[0]
             waiting = [trail for trail in waiting if trail is not oldest]
-            _resolve(oldest, oldest.prompted and not oldest.answered, out)
+            _resolve(oldest, oldest.prompted and not oldest.response.answered, out)
         self.trails = waiting
 
 
@@ -222,12 +223,12 @@ def _show_call(trail: SignalTrail, call: Step, rules: Rules, follows_answer: boo
         if call.is_plain_code:
             trail.see_plain_code(call)
         elif call.kind == "handoff" and call.invocation == trail.invocation:
-            trail.escalated = True
+            trail.see_handoff()
         elif trail.step.call_id and not call.inner:
             trail.see_retry(call, rules.for_tool(trail.step.name))
     elif trail.delivery == "delivered" and not call.inner and _may_respond(call, trail):
         if follows_answer:
-            trail.take_back_answer()
+            trail.response.take_back_answer()
         trail.see_call(call, rules.for_tool(trail.step.name))
 
 

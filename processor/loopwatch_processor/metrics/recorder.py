@@ -119,11 +119,11 @@ class Recorder:
 
     def _count_breaker(self, step: Record, trace_id: bytes, now: float) -> None:
         about = step.origin.service, step.origin.environment, step.agent, step.name
-        if step.breaker_trip:
-            labels = *about, step.breaker_trip, step.breaker_mode
+        if step.breaker.trip:
+            labels = *about, step.breaker.trip, step.breaker.mode
             self.families[catalogue.BREAKER_TRIPS.name].count(labels, now, trace_id, step.span_id)
-        if step.breaker_level and step.kind in ACTIONS:
-            labels = *about, step.breaker_level, step.breaker_mode
+        if step.breaker.level and step.kind in ACTIONS:
+            labels = *about, step.breaker.level, step.breaker.mode
             self.families[catalogue.BREAKER_CALLS.name].count(labels, now, trace_id, step.span_id)
 
     def _count_run(self, run: JudgedRun, trace_id: bytes, now: float) -> None:

@@ -16,44 +16,77 @@ from loopwatch_processor.common.evaluations import Source
 Role = Literal["step", "workflow", "remark", "signal", "plain"]
 
 
+class BreakerMarks(Struct, frozen=True, gc=False, omit_defaults=True):
+    """What a step had to do with a breaker. Few steps have any."""
+
+    lease: str = ""  # under which it went through a half-open breaker
+    trip: str = ""  # the cause, if it tripped its run's breaker
+    level: str = ""  # of the open breaker that it met
+    mode: str = ""
+
+
+class Reported(Struct, frozen=True, gc=False, omit_defaults=True):
+    """What loopwatch wrote on a span about signals and runs. Few spans have any."""
+
+    signal: tuple[Delivery, Response, bytes, str] | None = None  # on a signal's span, the rest of a Signal
+    told_by: bytes = b""  # the id of the signal that tells what became of the step, if that signal comes
+    withheld: str = ""  # what a guardrail blocked, for the quarantine
+    follow_up: str = ""  # on a run's root
+
+
+class Merged(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The other spans that describe the same step, and were merged into its record."""
+
+    span_ids: tuple[bytes, ...] = ()
+    has_sibling: bool = False  # one of them stood beside the record's own span, not inside it
+    gave_exception: bool = False  # `raised` comes from one of them
+
+
 class Record(Step, gc=False):
-    role: Role = "step"
+    """A span as the pipeline holds it: a step, and what is needed to find its place in the trace.
+
+    Stages change a record in place. Each group of fields below names the stage that writes it. Of a step's own fields,
+    `dialects` writes what the span says, `chains.tree` its place (agent, invocation, run, delegator, inner, orphan),
+    and `chains.duplicates` and `chains.pairing` fill in what other spans show of its content and verdict.
+
+    Checkpoints hold these fields by name: to rename or move one, add a step to `serve.checkpoint_migrations`.
+    """
+
+    # Written by `dialects`, as the span is read.
+    role: Role = "step"  # `chains.tree` and `chains.foreign_duplicates` may correct it
     parent: bytes = b""
     remote_parent: bool = False
-    shape: str = ""
-    trusted: bool = False  # the span carried its verdict
-    resolves_itself: bool = False  # it comes from loopwatch in the agent, which follows its own signals
-    stated_findings: tuple[tuple[str, str], ...] = ()  # code and message
-    stated_signal: tuple[Delivery, Response, bytes, str] | None = None  # the rest of a Signal
-    told_by: bytes = b""  # the id of the signal that tells what became of it, if that signal comes
-    withheld: str = ""  # what a guardrail blocked, for the quarantine
-    breaker_probe: str = ""
-    breaker_trip: str = ""  # the cause, if it tripped its run's breaker
-    breaker_level: str = ""  # of the open breaker that it met
-    breaker_mode: str = ""
-    signal_count: int | None = None  # on a run's root
     arrived: float = 0.0
+    tool_name: str = ""  # of a handoff, which is named after its target unless it fails
+    evaluation: tuple[str, str, float | None] | None = None  # name, label and score
+    evaluation_events: "tuple[Evaluation, ...]" = ()
     # A short reply, or a call's arguments, still encoded. They matter only in the few runs where something happened.
     unread: bytes = b""
     # A model call's input and output, or the figures in them, where an answer may have to be checked against them.
     shown: bytes = b""
     said: bytes = b""
-    follow_up: str = ""  # on a run's root
 
-    tool_name: str = ""  # of a handoff, which is named after its target unless it fails
-    evaluation: tuple[str, str, float | None] | None = None  # name, label and score
-    evaluation_events: "tuple[Evaluation, ...]" = ()
+    # Written by `dialects`, from loopwatch's own attributes. A merged span adds to them.
+    trusted: bool = False  # the span carried its verdict
+    resolves_itself: bool = False  # it comes from loopwatch in the agent, which follows its own signals
+    shape: str = ""  # where the span states none, `Pipeline` takes the result's
+    stated_findings: tuple[tuple[str, str], ...] = ()  # code and message
+    signal_count: int | None = None  # on a run's root
+    reported: Reported = Reported()
+    breaker: BreakerMarks = BreakerMarks()  # where no breaker was at work, `Chain` and the fleet's replay mark it
 
-    # Found when the trace is assembled.
-    twins: tuple[bytes, ...] = ()  # other spans that describe the same step
-    revealed: bool = False  # its result is known only from a prompt
-    has_sibling_twin: bool = False
-    raised_inside: bool = False  # `raised` comes from a twin
+    # Written by `chains.tree` and `chains.duplicates`.
     outer: bytes = b""  # the call that it was made in
-    told_by_outer: bool = False  # that call failed too, and is the signal for both
+    merged: Merged = Merged()
+
+    # Written by `chains.pairing`.
+    revealed: bool = False  # its result is known only from a prompt
+    told_by_outer: bool = False  # the outer call failed too, and is the signal for both
 
 
 class Evaluation(Struct, frozen=True, gc=False):
+    """One score or label that an evaluator or a user gave to a span."""
+
     trace_id: bytes
     span_id: bytes
     origin: Origin

@@ -30,17 +30,17 @@ def _of_spans(tally: Tally) -> list[Saving]:
     found: dict[tuple[str, ...], Saving] = {}
 
     def saving_of(level: str, step: Record, trace_id: bytes) -> Saving:
-        key = level, step.breaker_mode, step.origin.service, step.name
+        key = level, step.breaker.mode, step.origin.service, step.name
         return found.setdefault(key, Saving(*key, trace_id.hex()))
 
     for trace_id, step in tally.breakers:
-        if step.breaker_trip:
+        if step.breaker.trip:
             saving = saving_of("run", step, trace_id)
             saving.trips += 1
-            saving.causes = sorted({*saving.causes, step.breaker_trip})
-        is_replayed = (step.breaker_level, step.breaker_mode) == ("fleet", "observe")
-        if step.breaker_level and step.kind in ACTIONS and not is_replayed:
-            saving = saving_of(step.breaker_level, step, trace_id)
+            saving.causes = sorted({*saving.causes, step.breaker.trip})
+        is_replayed = (step.breaker.level, step.breaker.mode) == ("fleet", "observe")
+        if step.breaker.level and step.kind in ACTIONS and not is_replayed:
+            saving = saving_of(step.breaker.level, step, trace_id)
             saving.saved_calls += 1
             saving.worked += step.verdict.outcome in ("ok", "empty")
     return list(found.values())

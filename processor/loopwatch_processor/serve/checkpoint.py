@@ -5,14 +5,14 @@ again rebuilds them. What else that reading meets is known from the tombstones a
 
 The file is a row of MessagePack frames, each after its length: the checkpoint, then one chain at a time, so that
 saving takes next to no memory. It holds the structs by their field names, less the fields that have their default. So
-a new field needs a default, and a field whose name, type or default changes needs a new FORMAT and a migration.
+a new field needs a default, and a field whose name, type or default changes needs a step in `checkpoint_migrations`.
 """
 
 import logging
 import os
 import struct
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import BinaryIO, Final, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -25,15 +25,15 @@ from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.chains.memory import restore_repeats, without_repeats
 from loopwatch_processor.pipeline.chains.tombstones import Tombstones
 from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.serve.checkpoint_migrations import FORMAT, migrate
 from loopwatch_processor.transport.journal.directory import sync_directory
 
 log = logging.getLogger(__name__)
 
-FORMAT: Final = 1
 _HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_chain = msgspec.msgpack.Decoder(Chain).decode
+_S = TypeVar("_S", bound=Struct)
 
 
 class _Header(Struct):
@@ -41,6 +41,8 @@ class _Header(Struct):
 
 
 class Checkpoint(_Header):
+    """The state of the pipeline at one position in the journal."""
+
     clock: float
     judged_until: int  # journal position
     replay_from: int
@@ -94,13 +96,21 @@ def load(path: Path) -> Checkpoint | None:
 
 def _read(file: BinaryIO, path: Path) -> Checkpoint:
     first = _read_frame(file)
-    if msgspec.msgpack.decode(first, type=_Header).format > FORMAT:
+    saved_format = msgspec.msgpack.decode(first, type=_Header).format
+    if saved_format > FORMAT:
         raise UsageError(f"{path} was written by a newer loopwatch. Upgrade, or choose another folder with --data.")
-    saved = msgspec.msgpack.decode(first, type=Checkpoint)
+    saved = replace(_decode(first, Checkpoint, saved_format), format=FORMAT)
     for _ in range(saved.chain_count):
-        saved.chains.append(chain := _decode_chain(_read_frame(file)))
+        saved.chains.append(chain := _decode(_read_frame(file), Chain, saved_format))
         restore_repeats(chain.pending)
     return saved
+
+
+def _decode(frame: bytes, kind: type[_S], saved_format: int) -> _S:
+    if saved_format < FORMAT:
+        migrate(data := msgspec.msgpack.decode(frame), kind, saved_format)
+        frame = _encode(data)
+    return msgspec.msgpack.decode(frame, type=kind)
 
 
 def _write_frame(file: BinaryIO, content: Struct) -> None:

@@ -48,7 +48,9 @@ class Referral(NamedTuple):
             "span_id": step.span_id,
             "at": at,
             "stored_at": now,
-            "content": storable(masking.render(step.withheld)) if step.withheld and self.kind == "blocked" else None,
+            "content": storable(masking.render(step.reported.withheld))
+            if step.reported.withheld and self.kind == "blocked"
+            else None,
         }
 
 

@@ -7,7 +7,7 @@ import pytest
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
-from loopwatch_processor.pipeline.chains.duplicates import MAX_TWINS
+from loopwatch_processor.pipeline.chains.duplicates import MAX_MERGED
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.values import MAX_ATTRIBUTE, MAX_DEPTH, MAX_KEYS, MAX_PARTS
 from loopwatch_processor.pipeline.pipeline import Pipeline
@@ -79,6 +79,6 @@ def test_a_damaged_scope_or_event_does_not_hide_the_failure(good, damaged):
 def test_one_step_takes_in_only_so_many_spans(operation):
     trace, span = Trace(), None
     fields = {"gen_ai.operation.name": operation, "gen_ai.agent.name": "support"}
-    for _ in range(2 * (MAX_TWINS + 1)):
+    for _ in range(2 * (MAX_MERGED + 1)):
         span = trace.span(operation, fields, span)
     assert len(judged_spans(trace.spans)[0].steps) == 2

@@ -35,7 +35,7 @@ def call_of(trace_id: bytes, record: Record, rules: Rules) -> BreakerCall | None
     if breaker is None:
         return None
     effect = effect_of(record.verdict, rules.for_tool(breaker.tool))
-    return BreakerCall(breaker, effect, record.start / 1e9, record.end / 1e9, trace_id, record.breaker_probe)
+    return BreakerCall(breaker, effect, record.start / 1e9, record.end / 1e9, trace_id, record.breaker.lease)
 
 
 def breaker_of(record: Record, rules: Rules) -> BreakerId | None:

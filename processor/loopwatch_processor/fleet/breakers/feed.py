@@ -77,7 +77,7 @@ class CallFeed:
                     and record.verdict.outcome in ANSWERED
                     and record.role == "step"
                     and -_FUTURE < received_at - ended < self._recent
-                    and not (record.breaker_key or record.breaker_probe)
+                    and not (record.breaker_key or record.breaker.lease)
                 ):
                     if ended > tally.last_end:
                         tally.last_end = ended if ended < received_at else received_at

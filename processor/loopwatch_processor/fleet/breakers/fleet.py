@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from loopwatch_core.breakers.fleet.policy import BreakerId, BreakerPolicy
 from loopwatch_core.breakers.fleet.states import USE_WITHIN, Breaker
 from loopwatch_core.config import Settings
@@ -174,11 +176,11 @@ class FleetSavings:
         if not self._fleet.board.has_spells:
             return
         for step in judged.steps:
-            is_unmarked = step.kind == "tool" and not (step.resolves_itself or step.breaker_level)
+            is_unmarked = step.kind == "tool" and not (step.resolves_itself or step.breaker.level)
             if is_unmarked and self._fleet.would_have_stopped(step):
-                if not step.breaker_mode:  # else it is listed already, for the trip that it caused
+                if not step.breaker.mode:  # else it is listed already, for the trip that it caused
                     judged.breakers.append(step)
-                step.breaker_level, step.breaker_mode = "fleet", step.breaker_mode or "observe"
+                step.breaker = replace(step.breaker, level="fleet", mode=step.breaker.mode or "observe")
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """They say nothing of tools."""

@@ -63,7 +63,7 @@ def _may_hide_calls(trace: Trace) -> bool:
 
 
 def _spans(step: Record) -> tuple[bytes, ...]:
-    return step.span_id, *step.twins
+    return step.span_id, *step.merged.span_ids
 
 
 def _call(trace: Trace, step: Record, models: Sequence[Record], originals: Originals) -> ObservedCall:

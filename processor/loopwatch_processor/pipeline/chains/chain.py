@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.checks.follow_ups import question_in
 from loopwatch_core.config.tool_rules import Rules
@@ -110,7 +111,7 @@ class Chain(Struct):
         calls = [step.start for step in old if step.kind == "model"]
         cut = calls[-1] if len(calls) > 1 and 2 * sum(end > calls[-1] for end in ends) < len(ends) else max(ends) + 1
         steps = [step for step in tree.steps if position(step)[0] < cut]
-        gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
+        gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.merged.span_ids)}
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
         out = Judged(trace_id=self.trace_id, context=steps)
@@ -172,9 +173,9 @@ class Chain(Struct):
             is_met = tracker.breakers.has_tripped and tracker.breakers.meets(step, rules) is not None
             trip = tracker.observe(step, rules, out)
             # Where no breaker was at work, this is what one would have done.
-            if (is_met or trip) and not step.breaker_mode:
-                step.breaker_level, step.breaker_trip = "run" if is_met else "", trip.cause if trip else ""
-                step.breaker_mode = "observe"
+            if (is_met or trip) and not step.breaker.mode:
+                level, cause = "run" if is_met else "", trip.cause if trip else ""
+                step.breaker = replace(step.breaker, level=level, trip=cause, mode="observe")
                 out.breakers.append(step)
         return tracker
 
@@ -183,17 +184,19 @@ class Chain(Struct):
             take_stated_signals(signals, steps, out)
             # The console exporter prints no scope.
             self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in signals)
-        if waiting := [step for step in steps if step.told_by and _is_block(step)]:
+        if waiting := [step for step in steps if step.reported.told_by and _is_block(step)]:
             # A filter may take one record of many, and then the call itself is not blocked.
             told = {each.step.signal_id for each in out.signals + out.stated_signals if was_blocked(each)}
-            out.blocks += [step for step in waiting if step.told_by not in told]
+            out.blocks += [step for step in waiting if step.reported.told_by not in told]
         if len(out.findings) > 1:
             out.findings = list({(f.step.span_id, f.step.call_id, f.code): f for f in out.findings}.values())
         self._count_runs(steps, runs, out)
 
     def count_steps(self, steps: list[Record], out: Judged) -> None:
         if counted := self.counted:
-            steps = [s for s in steps if s.inferred or (s.span_id not in counted and counted.isdisjoint(s.twins))]
+            steps = [
+                s for s in steps if s.inferred or (s.span_id not in counted and counted.isdisjoint(s.merged.span_ids))
+            ]
         out.steps += steps
         for step in steps:
             if (
@@ -201,16 +204,16 @@ class Chain(Struct):
                 or step.inferred
                 or step.signal_count
                 or step.stated_findings
-                or step.breaker_mode
+                or step.breaker.mode
             ):
                 self._note(step, out)
 
     def _note(self, step: Record, out: Judged) -> None:
         if step.inferred:
             self.inferred_calls = [*self.inferred_calls[-126:], step.call_id, step.name]
-        if step.breaker_mode:
+        if step.breaker.mode:
             out.breakers.append(step)
-        if _is_block(step) and not step.told_by:
+        if _is_block(step) and not step.reported.told_by:
             out.blocks.append(step)
         self.signals_owed += step.signal_count or 0
         stated = dict(step.stated_findings)  # in the agent's own words, which may say more

@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
 
-MAX_TWINS = 500
+MAX_MERGED = 500
 _NEIGHBOURS = 16
 _CALLS_SEARCHED = 1024
 
 
 def has_room(kept: Record) -> bool:
-    """Each twin costs as much as all before it. Past the limit, a span is a step of its own."""
-    return len(kept.twins) < MAX_TWINS
+    """Each merged span costs as much as all before it. Past the limit, a span is a step of its own."""
+    return len(kept.merged.span_ids) < MAX_MERGED
 
 
-def is_inner_twin(outer: Record, inner: Record) -> bool:
+def is_inner_duplicate(outer: Record, inner: Record) -> bool:
     if not has_room(outer):
         return False
     if inner.kind == "model":
         # A second call inside one span is a retry or a further turn, which the outer span does not describe.
-        return not outer.twins or inner.parent in outer.twins
+        return not outer.merged.span_ids or inner.parent in outer.merged.span_ids
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
     if (outer.kind == "tool") != (inner.kind == "tool") and "handoff" not in (outer.kind, inner.kind):
@@ -34,8 +36,8 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     """`kept` gains what only `other` knows. Of several attempts inside one call, the last decides."""
     read_deferred(kept)
     read_deferred(other)
-    is_retry = bool(kept.twins) and other.parent == kept.span_id and kept.raised_inside
-    kept.twins += (other.span_id, *other.twins)
+    is_retry = bool(kept.merged.span_ids) and other.parent == kept.span_id and kept.merged.gave_exception
+    kept.merged = replace(kept.merged, span_ids=(*kept.merged.span_ids, other.span_id, *other.merged.span_ids))
     kept.call_id = kept.call_id or other.call_id
     kept.arguments = kept.arguments or other.arguments
     kept.feedback_to = kept.feedback_to or other.feedback_to
@@ -49,7 +51,7 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     if kept.result is None or kept.result.content_verdict.state == "opaque":
         kept.result = other.result or kept.result
     if kept.raised is None or is_retry:
-        kept.raised, kept.raised_inside = other.raised, other.raised is not None
+        kept.raised, kept.merged = other.raised, replace(kept.merged, gave_exception=other.raised is not None)
     _merge_verdict(kept, other, rules)
 
 
@@ -78,12 +80,12 @@ def merge_siblings(steps: list[Record], rules: Rules) -> list[Record]:
     """Instrumentors that do not see each other's spans describe one action side by side."""
     kept: list[Record] = []
     for step in sorted(steps, key=lambda step: (step.start, step.end, step.span_id)):
-        twin = next((other for other in reversed(kept[-_NEIGHBOURS:]) if _are_side_by_side(other, step)), None)
-        if twin is None:
+        original = next((other for other in reversed(kept[-_NEIGHBOURS:]) if _are_side_by_side(other, step)), None)
+        if original is None:
             kept.append(step)
         else:
-            merge(twin, step, rules)
-            twin.has_sibling_twin = True
+            merge(original, step, rules)
+            original.merged = replace(original.merged, has_sibling=True)
     return kept
 
 
@@ -91,7 +93,7 @@ def _are_side_by_side(first: Record, second: Record) -> bool:
     if first.kind != second.kind or first.kind == "agent" or first.origin.scope == second.origin.scope:
         return False
     overlap = min(first.end, second.end) - second.start
-    if first.has_sibling_twin or 2 * overlap <= min(first.end - first.start, second.end - second.start):
+    if first.merged.has_sibling or 2 * overlap <= min(first.end - first.start, second.end - second.start):
         return False
     if first.kind == "model":
         return first.agent == second.agent and first.inner == second.inner

@@ -34,7 +34,7 @@ def count_early(chain: Chain, now: float, settled: float, overdue: float, rules:
             due.append(step)
     chain.count_steps(due, out)
     out.context = due
-    chain.counted.update(span_id for step in due for span_id in (step.span_id, *step.twins))
+    chain.counted.update(span_id for step in due for span_id in (step.span_id, *step.merged.span_ids))
     return out
 
 

@@ -3,6 +3,7 @@
 from copy import copy
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.model.findings import DELIVERY_FINDINGS, findings_of_signal
 from loopwatch_core.model.steps import Finding, Signal
@@ -65,7 +66,7 @@ class Judged(Resolved, kw_only=True):
     context: list[Record] = []  # the steps around its signals and findings, whichever part counts them
     blocks: list[Record] = []  # guardrails that blocked something that no signal tells of
     stated_signals: list[Signal] = []  # unlike `signals`, resolved before they came, so they already have a span
-    breakers: list[Record] = []  # steps that tripped a breaker or met an open one; their `breaker_*` fields say how
+    breakers: list[Record] = []  # steps that tripped a breaker or met an open one; their `breaker` says how
     runs: list[JudgedRun] = []
     missing_signals: list[tuple[Record, int]] = []  # a run, and how many of its signals never arrived
 
@@ -77,19 +78,26 @@ def was_blocked(signal: Signal) -> bool:
 
 def take_stated_signals(records: list[Record], steps: list[Record], out: Judged) -> None:
     """A signal that comes resolved is trusted over what the spans around it suggest."""
-    by_span = {span_id: step for step in steps if not step.inferred for span_id in (step.span_id, *step.twins)}
+    by_span = {
+        span_id: step for step in steps if not step.inferred for span_id in (step.span_id, *step.merged.span_ids)
+    }
     by_signal = {step.signal_id: step for step in steps if step.inferred}
     stated: list[Signal] = []
     findings: list[Finding] = []
     for record in records:
         source = by_signal.get(record.span_id) or by_span.get(record.parent) or _source_of(record)
-        assert record.stated_signal is not None
-        source.blocked_by, source.withheld = record.blocked_by or source.blocked_by, record.withheld
-        signal = Signal(source, record.feedback_to or source.feedback_to or source.agent, *record.stated_signal)
+        assert record.reported.signal is not None
+        source.blocked_by = record.blocked_by or source.blocked_by
+        source.reported = replace(source.reported, withheld=record.reported.withheld)
+        signal = Signal(source, record.feedback_to or source.feedback_to or source.agent, *record.reported.signal)
         stated.append(signal)
         told = dict(source.stated_findings)  # in the agent's own words, which may say more
         findings += (finding for finding in findings_of_signal(signal) if finding.code not in told)
         findings += (Finding(code, source, message) for code, message in record.stated_findings if message)
+    _replace_own_verdicts(stated, findings, steps, out)
+
+
+def _replace_own_verdicts(stated: list[Signal], findings: list[Finding], steps: list[Record], out: Judged) -> None:
     sources = {signal.step.signal_id for signal in stated}
     out.signals = [signal for signal in out.signals if signal.step.signal_id not in sources]
     sources -= {step.signal_id for step in steps if step.resolves_itself}

@@ -43,7 +43,7 @@ def of_what_is_left(weight: int, share: float, span_ids: int) -> int:
 
 def _content_of(record: Record) -> int:
     weight = len(record.shown) + len(record.unread or record.said) + len(record.conversation) + len(record.name)
-    texts = [record.withheld]
+    texts = [record.reported.withheld]
     if record.result is not None:
         texts += record.result.excerpt, record.result.content_verdict.evidence
     if record.arguments is not None:

@@ -216,7 +216,7 @@ class _Walk:
 
     def _visit_step(self, record: Record, place: _Place, owns_place: bool) -> None:
         outer = place.model if record.kind == "model" else place.call
-        if outer is not None and duplicates.is_inner_twin(outer, record):
+        if outer is not None and duplicates.is_inner_duplicate(outer, record):
             duplicates.merge(outer, record, self._rules)
             return
         record.role = "step"

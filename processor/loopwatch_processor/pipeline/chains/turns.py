@@ -36,7 +36,9 @@ class Turns:
     def see(self, trace_id: bytes, run: JudgedRun) -> list[Evaluation]:
         root = run.record
         origin, answered = root.origin, run.state == "completed"
-        turn = _Turn(root.start, root.end, trace_id, root.span_id, origin, run.question, root.follow_up, answered)
+        turn = _Turn(
+            root.start, root.end, trace_id, root.span_id, origin, run.question, root.reported.follow_up, answered
+        )
         # Agents that work on one message in turn all see the same question, so each is compared only with itself.
         key = origin.service, origin.environment, run.conversation, root.agent
         turns = self._latest.get(key)

@@ -16,7 +16,7 @@ from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES, 
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes
-from loopwatch_processor.pipeline.record import Record
+from loopwatch_processor.pipeline.record import BreakerMarks, Record, Reported
 from loopwatch_proto import otlp_view_pb2 as view
 
 _FINDING_EVENT = ours.FINDING_EVENT.encode()
@@ -54,28 +54,29 @@ def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signa
     field = partial(layout.label, attributes)
     if ours.GUARDRAIL_RULE in layout.places:
         record.blocked_by = field(ours.GUARDRAIL_RULE)
-    if ours.QUARANTINE_CONTENT in layout.places:
-        record.withheld = clip(values.text(attributes[layout.places[ours.QUARANTINE_CONTENT]]), _WITHHELD, _WITHHELD)
     if not layout.places.keys().isdisjoint(_BREAKERS):
         _read_breaker(record, field)
     if ours.MEMORY_SCOPE in layout.places or ours.MEMORY_SOURCE in layout.places:
         record.memory_source, record.memory_scope = field(ours.MEMORY_SOURCE), field(ours.MEMORY_SCOPE).lower()
-    if ours.FOLLOW_UP in layout.places:
-        record.follow_up = field(ours.FOLLOW_UP)
-    if ours.SIGNAL_ID in layout.places:
-        record.told_by = _span_id(field(ours.SIGNAL_ID))
+    signal, withheld = None, ""
     if is_signal:
         record.role, record.name = "signal", field(ours.STEP) or "unknown"
         delivery = DELIVERIES.get(field(ours.DELIVERY), "unknown")
         response = RESPONSES.get(field(ours.RESPONSE), "unknown")
-        record.stated_signal = delivery, response, _span_id(field(ours.CONSUMER)), field(ours.HEARD_BY)
+        signal = delivery, response, _span_id(field(ours.CONSUMER)), field(ours.HEARD_BY)
+    if ours.QUARANTINE_CONTENT in layout.places:
+        withheld = clip(values.text(attributes[layout.places[ours.QUARANTINE_CONTENT]]), _WITHHELD, _WITHHELD)
+    record.reported = Reported(signal, _span_id(field(ours.SIGNAL_ID)), withheld, field(ours.FOLLOW_UP))
 
 
 def _read_breaker(record: Record, field: Callable[[str], str]) -> None:
-    record.breaker_key, record.breaker_probe = field(ours.BREAKER_KEY), field(ours.BREAKER_PROBE)
-    record.breaker_trip = _one_of(get_args(Cause), field(ours.BREAKER_TRIP))
-    record.breaker_level = _one_of(("run", "fleet"), field(ours.BREAKER_LEVEL))
-    record.breaker_mode = _one_of(("observe", "enforce"), field(ours.BREAKER_MODE))
+    record.breaker_key = field(ours.BREAKER_KEY)
+    record.breaker = BreakerMarks(
+        lease=field(ours.BREAKER_PROBE),
+        trip=_one_of(get_args(Cause), field(ours.BREAKER_TRIP)),
+        level=_one_of(("run", "fleet"), field(ours.BREAKER_LEVEL)),
+        mode=_one_of(("observe", "enforce"), field(ours.BREAKER_MODE)),
+    )
 
 
 def _one_of(words: tuple[str, ...], word: str) -> str:

@@ -17,6 +17,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import describe_failure, findings_of_verdict
 from loopwatch_core.model.steps import Finding
 from loopwatch_core.outcome.verdicts import Verdict
+from loopwatch_core.signals.routes import is_signal, route_of
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.pipeline.dialects.shapes import SpanShape
 from loopwatch_processor.pipeline.dialects.spans import SpanReader
@@ -172,7 +173,7 @@ class Enricher:
 
     def _break_status(self, signal: Record) -> bytes:
         """A loop can break with no failed step in it, and then nothing else in the trace is red."""
-        delivery, response = signal.stated_signal[:2] if signal.stated_signal else (UNKNOWN, UNKNOWN)
+        delivery, response = signal.reported.signal[:2] if signal.reported.signal else (UNKNOWN, UNKNOWN)
         if delivery == "dropped" and signal.blocked_by in self._rules.expected:
             return b""
         fate = _BREAKS.get(response if delivery == "delivered" and signal.verdict.outcome == "failed" else delivery)
@@ -182,9 +183,9 @@ class Enricher:
         return Span(status=Status(code=Status.STATUS_CODE_ERROR, message=message)).SerializeToString()
 
     def _signal_details(self, step: Record, outline: SpanShape) -> bytes:
-        route = step.feedback_to or self._rules.route(step.name, step.agent)
+        route = route_of(step, self._rules)
         fields = {}
-        if step.verdict.outcome in ("failed", "blocked") or (step.verdict.outcome == "empty" and route):
+        if is_signal(step, route):
             # Where only the parent names the caller, the addressee is on the signal's own span alone.
             addressee = route or (step.agent if step.agent != UNKNOWN else None)
             fields = {ours.SIGNAL_ID: step.signal_id.hex(), ours.FEEDBACK_TO: addressee}

@@ -66,7 +66,7 @@ class SignalSpans:
 def _not_yet_on_a_span(judged: Judged) -> dict[bytes, list[Finding]]:
     stated = {signal.step.signal_id for signal in judged.stated_signals}
     on_spans = {(step.span_id, code) for step in judged.steps for code, _ in step.stated_findings}
-    unseen_alone = {step.span_id for step in judged.steps if step.revealed or step.twins}
+    unseen_alone = {step.span_id for step in judged.steps if step.revealed or step.merged.span_ids}
     by_step: dict[bytes, list[Finding]] = {}
     for finding in judged.findings:
         step = finding.step
