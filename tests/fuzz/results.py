@@ -74,7 +74,7 @@ def _check_reading(summary):
 def _check_text(text):
     summary = read_text(text)
     _check_reading(summary)
-    assert read_text(text, with_score=False) == msgspec.structs.replace(summary, top_score=None)  # the short cut
+    assert read_text(text, with_score=False) == msgspec.structs.replace(summary, top_score=None)
     flagged = read_text(json.dumps({"content": [{"type": "text", "text": text}], "isError": True}))
     assert (flagged.content_verdict.state, flagged.content_verdict.flagged) == ("failed", True)
 

@@ -20,6 +20,8 @@ _OUTAGES: Final = frozenset({"timeout", "unavailable", "rate_limited", "auth"})
 
 
 class Trip(Struct, frozen=True, gc=False):
+    """The opening of a breaker within a run: its cause, and what the model is told."""
+
     cause: Cause
     why: str  # made of names and verdicts alone, never of content
     next_step: str  # for the model
@@ -28,7 +30,7 @@ class Trip(Struct, frozen=True, gc=False):
     farewell: str = ""  # for the user, where a blocked tool has ended the run
 
     def is_enforced(self, rules: Rules) -> bool:
-        """For one that ends a run. A budget belongs to no tool, so it follows the setting for all."""
+        """Whether a trip that ends a run is enforced. A budget belongs to no tool, so it follows the default rule."""
         return bool(self.farewell or rules.default.block)
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.breakers import messages as advice
 from loopwatch_core.breakers.invocation import InvocationBreakers, Trip, stopping, update_breakers
-from loopwatch_core.checks.budgets import Spending, feedback_share
+from loopwatch_core.checks.budgets import Spending, feedback_share, has_budget
 from loopwatch_core.checks.loops import ErrorStreaks, Repeats, move_of
 from loopwatch_core.config.tool_rules import Limits, Rules
 from loopwatch_core.model.steps import Finding, Step
@@ -23,6 +23,8 @@ MAX_INVOCATIONS: Final = 256
 
 
 class RunBreakers(Struct):
+    """The breakers and budgets of the runs in one trace."""
+
     invocations: dict[bytes, InvocationBreakers] = {}
     handoffs: Repeats | None = None  # every agent's moves since the first handoff
     spending: dict[bytes, Spending] = {}  # by run, where there is a budget
@@ -104,8 +106,7 @@ class RunBreakers(Struct):
         invocation.answered = reply is not None and not reply.requests
         if self.handoffs is not None and reply is not None and reply.answer:
             self.handoffs.note_progress((call.agent, 0, digest(reply.answer)))
-        has_budget = limits.max_turns or limits.max_tokens or limits.max_feedback_share
-        return self._spend(call, limits, findings) if has_budget and call.run not in self.ended else None
+        return self._spend(call, limits, findings) if has_budget(limits) and call.run not in self.ended else None
 
     def _spend(self, call: Step, limits: Limits, findings: list[Finding]) -> Trip | None:
         if (spent := self.spending.get(call.run)) is None:
@@ -138,7 +139,21 @@ class RunBreakers(Struct):
             return None
         if call.kind == "handoff":
             return self._observe_handoff(call, rules.limits, findings)
+        self._look_for_loops(call, invocation, rules, findings)
         failed = verdict.outcome == "failed"
+        if not (
+            failed or invocation.errors.by_tool or invocation.repeats.stuck or invocation.open or invocation.blocked
+        ):
+            return None
+        if (repeated := invocation.errors.observe(call, rules.limits)) is not None:
+            findings.append(repeated)
+        invocation.failures_running = invocation.failures_running + 1 if failed else 0
+        return update_breakers(invocation, call, rules)
+
+    def _look_for_loops(
+        self, call: Step, invocation: InvocationBreakers, rules: Rules, findings: list[Finding]
+    ) -> None:
+        failed = call.verdict.outcome == "failed"
         is_polled = rules.tools and rules.for_tool(call.name).polling and not failed
         move = None if is_polled else move_of(call)
         if not (failed or is_polled):
@@ -149,14 +164,6 @@ class RunBreakers(Struct):
             self.handoffs.note_progress(move or (call.name, call.start, call.end))
         if (loop := invocation.repeats.observe(call, move, rules.limits)) is not None:
             findings.append(loop)
-        if not (
-            failed or invocation.errors.by_tool or invocation.repeats.stuck or invocation.open or invocation.blocked
-        ):
-            return None
-        if (repeated := invocation.errors.observe(call, rules.limits)) is not None:
-            findings.append(repeated)
-        invocation.failures_running = invocation.failures_running + 1 if failed else 0
-        return update_breakers(invocation, call, rules)
 
     def _observe_handoff(self, call: Step, limits: Limits, findings: list[Finding]) -> Trip | None:
         """Agents that pass a run round in a circle make no call that could be stopped, so it is the run that ends."""

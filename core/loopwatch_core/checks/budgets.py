@@ -1,9 +1,21 @@
 """What one run has spent, against its budgets (FDB-013)."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
-from loopwatch_core.config.tool_rules import Limits
+from loopwatch_core.config.tool_rules import Limits, Rules
 from loopwatch_core.model.prompts import Prompt
+from loopwatch_core.model.steps import Step
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """A budget counts every model call, so it may be exceeded wherever one is set."""
+    return has_budget(rules.limits)
+
+
+def has_budget(limits: Limits) -> bool:
+    return bool(limits.max_turns or limits.max_tokens or limits.max_feedback_share)
 
 
 class Spending(Struct, gc=False):

@@ -31,6 +31,8 @@ class _Format(Struct, gc=False, omit_defaults=True):
 
 
 class DriftDetector(Struct):
+    """Learns the format of each tool's results, and reports when it changes."""
+
     formats: dict[str, _Format] = {}
 
     def observe(self, service: str, step: Step, shape: str) -> Finding | None:

@@ -1,10 +1,11 @@
 """Stuck loops (FDB-010) and repeated errors (FDB-011), within one invocation of one agent."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.config.tool_rules import Limits
+from loopwatch_core.config.tool_rules import Limits, Rules
 from loopwatch_core.model.findings import describe_failure
 from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.text.fingerprints import digest, error_digest
@@ -16,6 +17,16 @@ _MAX_ARGUMENTS: Final = 16
 
 # The tool's name, and digests of the arguments and of the result.
 Move = tuple[str, int, int]
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """A loop needs results that recur, or several failures or handoffs, which may have no result."""
+    rounds = min(CYCLE_ROUNDS, rules.limits.trip_after_repeats)
+    digests = [step.result.digest for step in steps if step.result is not None]
+    if len(digests) - len(set(digests)) >= rounds - 1:
+        return True
+    others = [step for step in steps if step.verdict.outcome == "failed" or step.kind == "handoff"]
+    return len(others) >= min(rounds, rules.limits.trip_after_failures)
 
 
 def result_digest(step: Step) -> int | None:

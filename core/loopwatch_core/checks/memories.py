@@ -1,9 +1,10 @@
 """Where a memory comes from, and how far it may reach (FDB-015)."""
 
 import re
+from collections.abc import Sequence
 from typing import Final, get_args
 
-from loopwatch_core.config.tool_rules import MemoryScope, ToolRule
+from loopwatch_core.config.tool_rules import MemoryScope, Rules, ToolRule
 from loopwatch_core.model.steps import Finding, Step
 
 SCOPES: Final[tuple[str, ...]] = get_args(MemoryScope)  # from narrow to wide
@@ -12,6 +13,11 @@ _SOURCE: Final = re.compile(
     r'"(?=\w*":(?!null|""|\[\]|\{\}))(?:(?:\w*_)?(?:source|provenance)|\w*(?:Source|Provenance))s?[_A-Z"]'
 )
 _SCOPE: Final = re.compile(rf'"scope":"({"|".join(SCOPES)})"', re.IGNORECASE | re.ASCII)
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """A write is checked only if it declares a scope, or if a rule names its store."""
+    return bool(rules.checked_tools) or any(step.memory_scope for step in steps)
 
 
 def check_write(write: Step, rule: ToolRule) -> Finding | None:

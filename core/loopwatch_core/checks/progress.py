@@ -1,16 +1,30 @@
 """No progress (FDB-018): an agent rewords a look-up again and again, and learns nothing new."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Final
 
 from msgspec import Struct
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.outcome.tool_names import reads_as_look_up
 from loopwatch_core.text.excerpts import words
+from loopwatch_core.vocabulary import ACTIONS
 
 _SHORTEST: Final = 48  # a shorter result is an acknowledgement or a single fact, which many calls rightly share
 _MOST_NEW_WORDS: Final = 0.05
 _NOT_DIGITS: Final = bytes(set(range(256)) - set(b"0123456789"))
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """A standstill needs a row of calls, each of which may be like the one before."""
+    times = rules.limits.trip_after_repeats
+    calls = [step for step in steps if step.kind in ACTIONS and step.verdict.outcome != "failed" and not step.inner]
+    if len(calls) < times:
+        return False
+    alike = groupby(map(may_be_alike, calls, calls[1:]))
+    return any(are_alike and len(list(pairs)) >= times - 1 for are_alike, pairs in alike)
 
 
 def may_be_alike(earlier: Step, call: Step) -> bool:

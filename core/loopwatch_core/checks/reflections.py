@@ -1,8 +1,10 @@
 """Whether a reflection says what was wanted, what happened, why they differ and what will change (FDB-016)."""
 
 import re
+from collections.abc import Sequence
 from typing import Final
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.text.excerpts import words
 
@@ -93,6 +95,11 @@ def lacking_parts(reflection: str) -> list[str]:
     if not any(map(_is_concrete, changes)) and not _NO_GAP.fullmatch(stated.get("gap", "").strip()):
         lacking.append("change")
     return lacking
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """Only a reflection is checked."""
+    return any(step.kind == "reflection" for step in steps)
 
 
 def check_reflection(step: Step) -> Finding | None:

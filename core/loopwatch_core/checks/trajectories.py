@@ -1,14 +1,20 @@
 """The user's own rules about one run's calls (FDB-014), and the required call that an answer lacks (FDB-012)."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.config.tool_rules import Agents, Rules, names_in
+from loopwatch_core.config.tool_rules import Agents, Rules, ToolRule, names_in
 from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.vocabulary import ACTIONS
 
 _MAX_AGENTS: Final = 256
+
+
+def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
+    """A run's calls are checked only against the user's own rules."""
+    return bool(rules.checked_tools)
 
 
 class Trajectory(Struct):
@@ -73,7 +79,14 @@ class Trajectory(Struct):
         self.has_call |= call.kind == "tool"
         if call.name not in rules.checked_tools or call.verdict.outcome == "paused":
             return None
-        rule, broken = rules.for_tool(call.name), []
+        broken = self._broken_rules(call, rules.for_tool(call.name), is_resumed)
+        self.called.add(call.name)
+        if call.verdict.outcome not in ("failed", "blocked"):
+            self.worked.add(call.name)
+        return Finding("FDB-014", call, f"{call.agent} called {call.name} {', and '.join(broken)}") if broken else None
+
+    def _broken_rules(self, call: Step, rule: ToolRule, is_resumed: bool) -> list[str]:
+        broken = []
         if _binds(rule.forbidden, {call.agent}):
             broken.append("though that is forbidden")
         is_unseen = self.is_partial or self.may_have_worked or (call.conversation and not self.knows_earlier_turns)
@@ -83,10 +96,7 @@ class Trajectory(Struct):
         given = call.arguments.given() if rule.required_arguments and call.arguments is not None else None
         if given is not None and (missing := [name for name in names_in(rule.required_arguments) if name not in given]):
             broken.append(f"without {' and '.join(missing)}")
-        self.called.add(call.name)
-        if call.verdict.outcome not in ("failed", "blocked"):
-            self.worked.add(call.name)
-        return Finding("FDB-014", call, f"{call.agent} called {call.name} {', and '.join(broken)}") if broken else None
+        return broken
 
 
 def _binds(wanted: Agents, agents: set[str]) -> bool:

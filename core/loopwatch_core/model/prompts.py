@@ -37,6 +37,8 @@ class ToolRequest(Struct, gc=False):
 
 
 class Prompt(Struct, gc=False, omit_defaults=True):
+    """What a model was shown: the tools' results, and the little that the rules need of the rest."""
+
     results: list[ResultInPrompt]
     has_all_results: bool = True  # False if older ones were left out
     prose: str = ""  # the ends of the last message, unless that is a tool's
@@ -79,6 +81,8 @@ class Prompt(Struct, gc=False, omit_defaults=True):
 
 
 class Reply(Struct, gc=False):
+    """What a model said: the calls that it asked for, or its answer."""
+
     requests: list[ToolRequest]
     answer: str = ""  # what it said, if it asked for no call
 

@@ -12,6 +12,8 @@ from loopwatch_core.vocabulary import UNKNOWN, Delivery, Kind, Response
 
 
 class Origin(Struct, frozen=True, gc=False, cache_hash=True):
+    """The service, and the library, that a step comes from."""
+
     service: str = UNKNOWN
     environment: str = UNKNOWN
     version: str = UNKNOWN
@@ -83,6 +85,8 @@ class Step(Struct, gc=False, omit_defaults=True):
 
 
 class Signal(Struct, frozen=True, gc=False):
+    """A result that an agent had to hear of, and what became of it."""
+
     step: Step
     feedback_to: str
     delivery: Delivery
@@ -92,6 +96,8 @@ class Signal(Struct, frozen=True, gc=False):
 
 
 class Finding(Struct, frozen=True, gc=False):
+    """One fault that a rule found at one step."""
+
     code: str
     step: Step
     message: str  # made of names and verdicts alone, never of content

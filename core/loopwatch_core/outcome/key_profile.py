@@ -38,7 +38,7 @@ _ROLES = {
 _TELLING_ROLES = ("success", "failed", "status", "http", "exit", "error", "errno", "message")
 _IDENTITY = frozenset({"id", "uuid", "name", "number", "key", "createdat", "created", "updatedat", "startedat"})
 _MAX_KEYS = 64
-_MAX_OUTLINES = 2048
+_MAX_PROFILES = 2048
 _MAX_SHAPE_KEYS = 32
 
 
@@ -55,26 +55,26 @@ class KeyProfile(msgspec.Struct, frozen=True):
     contents: tuple[str, ...]  # the keys of its payload
 
 
-_outlines: dict[tuple[str, ...], KeyProfile] = {}
+_profiles: dict[tuple[str, ...], KeyProfile] = {}
 
 
-def outline_of(data: dict[str, Any]) -> KeyProfile:
+def profile_of(data: dict[str, Any]) -> KeyProfile:
     keys = tuple(data)
-    return _outlines.get(keys) or _remember_outline(keys)
+    return _profiles.get(keys) or _remember_profile(keys)
 
 
-def _remember_outline(keys: tuple[str, ...]) -> KeyProfile:
+def _remember_profile(keys: tuple[str, ...]) -> KeyProfile:
     if len(keys) > _MAX_KEYS:
-        return _outline(keys[: _MAX_KEYS // 2] + keys[-_MAX_KEYS // 2 :])
-    if len(_outlines) >= _MAX_OUTLINES:
-        _outlines.clear()
-    outline = _outline(keys)
+        return _profile(keys[: _MAX_KEYS // 2] + keys[-_MAX_KEYS // 2 :])
+    if len(_profiles) >= _MAX_PROFILES:
+        _profiles.clear()
+    profile = _profile(keys)
     if sum(map(len, keys)) <= 40 * _MAX_KEYS:
-        _outlines[keys] = outline
-    return outline
+        _profiles[keys] = profile
+    return profile
 
 
-def _outline(keys: tuple[str, ...]) -> KeyProfile:
+def _profile(keys: tuple[str, ...]) -> KeyProfile:
     by_role: dict[str, list[str]] = {}
     own_fields, has_identity = 0, False
     for key in keys:
@@ -103,13 +103,13 @@ def is_a_record(item: Any) -> bool:
     """A list that starts with one is the commonest good result."""
     if type(item) is not dict:
         return False
-    outline = outline_of(item)
-    return not (outline.may_fail or outline.may_be_envelope)
+    profile = profile_of(item)
+    return not (profile.may_fail or profile.may_be_envelope)
 
 
 def own_values(data: dict[str, Any]) -> list[Any]:
     return [value for key, value in islice(data.items(), _MAX_KEYS) if key.lower() not in _ROLES]
 
 
-def contents_of(data: dict[str, Any], outline: KeyProfile) -> list[Any]:
-    return [data[key] for key in outline.contents]
+def contents_of(data: dict[str, Any], profile: KeyProfile) -> list[Any]:
+    return [data[key] for key in profile.contents]

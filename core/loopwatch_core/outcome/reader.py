@@ -7,8 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopwatch_core.outcome.envelopes import open_envelope
-from loopwatch_core.outcome.glance import shape_if_plainly_good
-from loopwatch_core.outcome.key_profile import outline_of
+from loopwatch_core.outcome.key_profile import profile_of
 from loopwatch_core.outcome.prose import read_prose
 from loopwatch_core.outcome.reasons import failure
 from loopwatch_core.outcome.structure import read_list, read_object, top_score
@@ -20,7 +19,6 @@ from loopwatch_core.text.plain import Flattener, is_lazy
 
 _EXCERPT_HEAD = 1400
 _EXCERPT_TAIL = 700
-_WORTH_A_GLANCE = 400
 _MAX_ENVELOPES = 10
 _MAX_NESTING = 3
 _MAX_STRIPPED = 1024 * 1024
@@ -36,20 +34,16 @@ _encode = msgspec.json.Encoder().encode
 def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> ResultSummary:
     """Reads a result that a span or a prompt holds as text."""
     is_object = text[:1] == "{" and text[-1] == "}"
-    if is_object and not with_score and len(text) > _WORTH_A_GLANCE and (shape := shape_if_plainly_good(text)):
-        return ResultSummary(
-            OK, known_digest or digest(text), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL), len(text), shape
-        )
     data = literals.parse(text) if is_object else None
     if type(data) is not dict:
         return _read(_unwrap(text), with_score)
-    outline = outline_of(data)
-    if outline.may_be_envelope:
+    profile = profile_of(data)
+    if profile.may_be_envelope:
         return _read(_unwrap(data, text), with_score)
     # A bare JSON object, as most results are.
-    said, excerpt = read_object(data, outline, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    said, excerpt = read_object(data, profile, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score = top_score(data) if with_score else None
-    return ResultSummary(said, known_digest or digest(text), excerpt, len(text), outline.shape, score)
+    return ResultSummary(said, known_digest or digest(text), excerpt, len(text), profile.shape, score)
 
 
 def read_value(value: object) -> ResultSummary:
@@ -124,7 +118,7 @@ def _verdict(text: str, data: Any, depth: int) -> ContentVerdict:
     if data is literals.NOT_DATA:
         return _verdict_of_text(_strip(text), depth)
     if isinstance(data, dict):
-        return read_object(data, outline_of(data), _NESTED[depth])
+        return read_object(data, profile_of(data), _NESTED[depth])
     return read_list(data, _NESTED[depth]) if isinstance(data, list) else OK
 
 
@@ -155,7 +149,7 @@ _NESTED = [_nested_reader(depth + 1) for depth in range(_MAX_NESTING + 1)]
 
 def _shape(data: Any) -> str:
     if isinstance(data, dict):
-        return outline_of(data).shape
+        return profile_of(data).shape
     if isinstance(data, list):
         return "array"
     return "text"

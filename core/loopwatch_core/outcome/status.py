@@ -24,14 +24,15 @@ _ERRORS = frozenset(
 )
 
 
-def read_status_fields(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
+def read_status_fields(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     """OK if they declare that all went well, and None if they say nothing."""
     return (
-        (_read_exit_code(data, outline.keys) if "exit" in outline.keys else None)
-        or _read_flags(data, outline)
-        or _read_status(data, outline)
-        or _read_errors(data, outline)
-        or _read_codes(data, outline)
+        (_read_exit_code(data, profile.keys) if "exit" in profile.keys else None)
+        or _read_flags(data, profile)
+        or _read_status(data, profile)
+        or _read_errors(data, profile)
+        or _read_error_codes(data, profile)
+        or _read_message(data, profile)
     )
 
 
@@ -45,21 +46,21 @@ def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> Content
     return exit_verdict(code, has_output, f"{key}: {code}")
 
 
-def _read_flags(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
-    for key in outline.keys.get("failed", ()):
+def _read_flags(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    for key in profile.keys.get("failed", ()):
         if data[key] is True:
-            return _failure(data, outline, key, is_record=_is_rich_record(outline))
-    for key in outline.keys.get("success", ()):
+            return _failure(data, profile, key, is_record=_is_rich_record(profile))
+    for key in profile.keys.get("success", ()):
         if data[key] is False or data[key] in ("false", "False"):
-            return _failure(data, outline, key, is_record=_is_rich_record(outline))
+            return _failure(data, profile, key, is_record=_is_rich_record(profile))
         if data[key] is True:
             return OK
     return None
 
 
-def _read_status(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
+def _read_status(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     good = None
-    for key in (*outline.keys.get("status", ()), *outline.keys.get("http", ())):
+    for key in (*profile.keys.get("status", ()), *profile.keys.get("http", ())):
         value = data[key]
         word = value[:40].lower().replace(" ", "_") if isinstance(value, str) else ""
         if word in _GOOD:
@@ -67,51 +68,62 @@ def _read_status(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | 
         elif word in _NOTHING_FOUND:
             return EMPTY
         elif word in _FAILED or word in _ERRORS or word.endswith("_error"):
-            is_record = outline.has_identity if word in _FAILED else _is_rich_record(outline)
-            return _failure(data, outline, key, is_record, "partial" if word.startswith("partial") else None)
+            is_record = profile.has_identity if word in _FAILED else _is_rich_record(profile)
+            return _failure(data, profile, key, is_record, "partial" if word.startswith("partial") else None)
         elif 400 <= (status := _as_int(value) or 0) <= 599:
-            return _failure(data, outline, key, _is_rich_record(outline), reason_for_http_status(status))
-        elif value is False and not outline.own_fields:
-            return _failure(data, outline, key, is_record=False)
+            return _failure(data, profile, key, _is_rich_record(profile), reason_for_http_status(status))
+        elif value is False and not profile.own_fields:
+            return _failure(data, profile, key, is_record=False)
     return good
 
 
-def _read_errors(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
-    for key in outline.keys.get("error", ()):
-        if _states_an_error(data[key]) and "verdict" not in outline.keys:
-            beside_results = key.lower() == "errors" and any(contents_of(data, outline))
-            return _failure(data, outline, key, _is_rich_record(outline), "partial" if beside_results else None)
+def _read_errors(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    for key in profile.keys.get("error", ()):
+        if _states_an_error(data[key]) and "verdict" not in profile.keys:
+            beside_results = key.lower() == "errors" and any(contents_of(data, profile))
+            return _failure(data, profile, key, _is_rich_record(profile), "partial" if beside_results else None)
     return None
 
 
-def _read_codes(data: dict[str, Any], outline: KeyProfile) -> ContentVerdict | None:
-    """Numeric codes, where 0 is success. A bare `code` is as often an area code, so its message must agree."""
-    keys = outline.keys
-    for key in keys.get("errno", ()):
+def _read_error_codes(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    """Codes whose key says that they are of an error. 0 is success."""
+    for key in profile.keys.get("errno", ()):
         if data[key] and _spell(data[key]).lower() not in _NO_ERROR and _as_int(data[key]) not in (0, 200):
-            return _failure(data, outline, key, _is_rich_record(outline))
+            return _failure(data, profile, key, _is_rich_record(profile))
     if isinstance(named := data.get("__type"), str) and named.endswith("Exception"):  # AWS
-        return _failure(data, outline, "__type", False)
-    if "message" not in keys or outline.own_fields > 1 or "log" in keys:
+        return _failure(data, profile, "__type", False)
+    return None
+
+
+def _read_message(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    """An object that is little more than a message."""
+    keys = profile.keys
+    if "message" not in keys or profile.own_fields > 1 or "log" in keys:
         return None
     message = data[keys["message"][0]]
     if isinstance(message, list) and message and isinstance(message[0], dict) and message[0].keys() >= {"loc", "msg"}:
-        return _failure(data, outline, keys["message"][0], False, "invalid_arguments")  # as FastAPI refuses a request
-    if not isinstance(message, str) or not message.strip() or any(contents_of(data, outline)):
+        return _failure(data, profile, keys["message"][0], False, "invalid_arguments")  # as FastAPI refuses a request
+    if not isinstance(message, str) or not message.strip() or any(contents_of(data, profile)):
         return None
+    return _read_message_with_code(data, profile, message)
+
+
+def _read_message_with_code(data: dict[str, Any], profile: KeyProfile, message: str) -> ContentVerdict | None:
+    """A bare `code` is as often an area code, so unless it is an HTTP error, its message must agree."""
+    keys = profile.keys
     key = (keys.get("code") or keys.get("status") or keys["message"])[0]
     status = _as_int(data[key])
     if status is not None and 400 <= status <= 599:
-        return _failure(data, outline, key, False, reason_for_http_status(status))
+        return _failure(data, profile, key, False, reason_for_http_status(status))
     said = read_prose(message.strip())
     coded = status is not None and not 200 <= status <= 299 and reason_in(message[:200]) is not None
-    if coded or (said.state == "failed" and not outline.own_fields):
-        return _failure(data, outline, key, is_record=False)
+    if coded or (said.state == "failed" and not profile.own_fields):
+        return _failure(data, profile, key, is_record=False)
     return EMPTY if said is EMPTY else None
 
 
-def _is_rich_record(outline: KeyProfile) -> bool:
-    return "log" in outline.keys or (outline.has_identity and outline.own_fields >= 3)
+def _is_rich_record(profile: KeyProfile) -> bool:
+    return "log" in profile.keys or (profile.has_identity and profile.own_fields >= 3)
 
 
 def _states_an_error(value: Any) -> bool:
@@ -125,9 +137,9 @@ def _states_an_error(value: Any) -> bool:
 
 
 def _failure(
-    data: dict[str, Any], outline: KeyProfile, key: str, is_record: bool, reason: Reason | None = None
+    data: dict[str, Any], profile: KeyProfile, key: str, is_record: bool, reason: Reason | None = None
 ) -> ContentVerdict:
-    telling = [key, *(key for role in ("error", "errno", "code", "message") for key in outline.keys.get(role, ()))]
+    telling = [key, *(key for role in ("error", "errno", "code", "message") for key in profile.keys.get(role, ()))]
     fields = {key: data[key] for key in telling if key == telling[0] or data[key]}
     evidence = ", ".join(f"{key}: {_spell(value)}" for key, value in fields.items())
     code = _code_in(fields)

@@ -4,24 +4,24 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, outline_of, own_values
+from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, own_values, profile_of
 from loopwatch_core.outcome.status import read_status_fields
 from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
 
 ReadNested = Callable[[Any], ContentVerdict]
 
-USUALLY_GOOD = ("ok", "success")
+_USUALLY_GOOD = ("ok", "success")
 _SCORES = ("score", "relevance_score", "similarity", "_score", "document.score")
 
 
-def read_object(data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
-    declared_good = bool(outline.status) and data[outline.status] in USUALLY_GOOD
-    if declared_good or not outline.may_fail:
-        return _read_payload(data, outline, read_nested, declared_good) if data else BLANK
-    said = read_status_fields(data, outline)
+def read_object(data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
+    declared_good = bool(profile.status) and data[profile.status] in _USUALLY_GOOD
+    if declared_good or not profile.may_fail:
+        return _read_payload(data, profile, read_nested, declared_good) if data else BLANK
+    said = read_status_fields(data, profile)
     if said is not None and said is not OK:
         return said
-    return OK if "exit" in outline.keys else _read_payload(data, outline, read_nested, declared_good=said is OK)
+    return OK if "exit" in profile.keys else _read_payload(data, profile, read_nested, declared_good=said is OK)
 
 
 def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
@@ -40,7 +40,7 @@ def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
 
 def top_score(data: Any) -> float | None:
     if isinstance(data, dict):
-        hits = outline_of(data).keys.get("hits")
+        hits = profile_of(data).keys.get("hits")
         data = data[hits[0]] if hits else None
     if not data or not isinstance(data, list) or not isinstance(data[0], dict):
         return None
@@ -55,32 +55,32 @@ def top_score(data: Any) -> float | None:
 def _may_report_failure(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
-    outline = outline_of(item)
-    return "success" in outline.keys or (
-        not outline.own_fields and ("error" in outline.keys or "errno" in outline.keys)
+    profile = profile_of(item)
+    return "success" in profile.keys or (
+        not profile.own_fields and ("error" in profile.keys or "errno" in profile.keys)
     )
 
 
 def _read_payload(
-    data: dict[str, Any], outline: KeyProfile, read_nested: ReadNested, declared_good: bool
+    data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested, declared_good: bool
 ) -> ContentVerdict:
-    if not outline.contents:
+    if not profile.contents:
         return OK
-    first = data[outline.contents[0]]
+    first = data[profile.contents[0]]
     if type(first) is list and first and is_a_record(first[0]):
         return OK
-    contents = contents_of(data, outline)
+    contents = contents_of(data, profile)
     if contents == [[[]]]:  # no hit for the one query of a batch, as Chroma says it
         return EMPTY
     if not any(contents):
-        if outline.has_identity or any(value and isinstance(value, (list, dict)) for value in own_values(data)):
+        if profile.has_identity or any(value and isinstance(value, (list, dict)) for value in own_values(data)):
             return OK
         if [] in contents:
             return EMPTY
-        if outline.own_fields or any(isinstance(value, (int, float)) for value in contents):
+        if profile.own_fields or any(isinstance(value, (int, float)) for value in contents):
             return OK
         return BLANK if declared_good else read_nested(contents[0])
-    if len(contents) > 1 or outline.own_fields > 1 or outline.has_identity:
+    if len(contents) > 1 or profile.own_fields > 1 or profile.has_identity:
         return OK
     said = read_nested(contents[0])
     return said if said.state in ("failed", "empty") else OK

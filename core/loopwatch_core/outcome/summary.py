@@ -36,6 +36,8 @@ EVIDENCE_LENGTH: Final = 200
 
 
 class ResultSummary(Struct, frozen=True, gc=False, omit_defaults=True):
+    """All that is kept of a result: what it says, a digest and an excerpt."""
+
     content_verdict: ContentVerdict
     digest: int  # of the content inside the envelopes
     excerpt: str

@@ -40,6 +40,8 @@ def stated_counts(result: ResultSummary) -> tuple[int, int] | None:
 
 
 class Verdict(Struct, frozen=True, gc=False, cache_hash=True):
+    """How a step went, and why. A failure is silent if the framework took it for a success."""
+
     outcome: Outcome
     reason: Reason | None = None
     silent: bool = False

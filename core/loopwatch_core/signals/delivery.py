@@ -60,6 +60,7 @@ def appears_in(step: Step, text: str) -> bool:
 
 
 def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
+    """The message is the failure itself, another failure, a placeholder, nothing, or other words."""
     result, state = step.result, shown.content_verdict.state
     was_null = step.verdict.reason == "null_result"
     if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
@@ -73,13 +74,19 @@ def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delive
         if was_null or result is None or shown.excerpt in ("null", "None"):
             return "lost"
         return "stripped" if shown.size else "dropped"
+    return _compare_other_words(step, shown, search_timed_out=by_pattern == "unverified" and state == "ok")
+
+
+def _compare_other_words(step: Step, shown: ResultSummary, search_timed_out: bool) -> Delivery:
+    """Whether a message that does not read as a failure still tells of this one."""
+    result = step.result
     if _has_evidence(step, shown.excerpt) or _newly_mentions_failure(result, shown):
         return "delivered"
-    if by_pattern == "unverified" and state == "ok":  # the search timed out
+    if search_timed_out:
         return "unknown"
-    if was_null:
+    if step.verdict.reason == "null_result":
         return "lost"
-    if state == "opaque" or not (step.evidence or result):
+    if shown.content_verdict.state == "opaque" or not (step.evidence or result):
         return "unknown"
     # In a long message that was not shortened, the evidence may stand in the part that was not kept.
     return "stripped" if shown.whole or (result is not None and shown.size < result.size) else "unknown"

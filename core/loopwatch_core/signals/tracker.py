@@ -3,6 +3,7 @@
 Calls go in by their start, and agents by their end. The agent feeds it live, and the processor from spans.
 """
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Final
 
@@ -15,6 +16,7 @@ from loopwatch_core.model.findings import findings_of_signal
 from loopwatch_core.model.prompts import Prompt
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
+from loopwatch_core.outcome.verdicts import OK
 from loopwatch_core.signals.routes import is_signal, route_of
 from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import ACTIONS
@@ -195,6 +197,35 @@ class Tracker(Struct):
             waiting = [trail for trail in waiting if trail is not oldest]
             _resolve(oldest, oldest.prompted and not oldest.response.answered, out)
         self.trails = waiting
+
+
+def quiet_start(steps: Sequence[Step]) -> int:
+    """How many of the first steps hold no signal: each call worked, and none was missing from a prompt."""
+    unshown: dict[str, Step] = {}
+    invocation, quiet = steps[0].invocation if steps else b"", 0
+    for index, step in enumerate(steps):
+        if step.invocation != invocation:  # agents side by side have no one point at which all is quiet
+            return 0
+        if step.kind == "model":
+            if step.prompt is None and step.verdict.outcome != "failed":
+                unshown.clear()  # nothing can show that they were dropped
+            elif step.prompt is None or not _shows_each(step.prompt, unshown):
+                return quiet
+            quiet = index  # this call stays, since the calls that it asked for may be eventful
+        elif step.kind == "tool" and step.verdict is OK and step.call_id not in unshown:
+            unshown[step.call_id] = step
+        elif step.kind != "agent" or step.delegator:
+            return quiet
+    return len(steps)
+
+
+def _shows_each(prompt: Prompt, unshown: dict[str, Step]) -> bool:
+    for in_prompt in prompt.results:
+        if in_prompt.fresh:
+            step = unshown.pop(in_prompt.call_id, None)
+            if step is None or step.result is None or step.result.digest != in_prompt.summary.digest:
+                return False
+    return not unshown
 
 
 def _shows_all_news(prompt: Prompt | None, last_call: Step | None) -> bool:

@@ -39,12 +39,16 @@ OnArrival = Callable[[bytes, list[Record], float], None]
 
 
 class Sink(Protocol):
+    """What takes a pipeline's verdicts, such as the metrics, the store or a report."""
+
     def on_judged(self, judged: Judged) -> None: ...
 
     def on_evaluation(self, evaluation: Evaluation) -> None: ...
 
 
 class Pipeline:
+    """Reads batches of spans, assembles their traces, and hands the verdicts to its sinks. For one thread."""
+
     def __init__(self, rules: Rules, horizons: Horizons, sinks: Sequence[Sink]) -> None:
         self.assembler = Assembler(rules, horizons, self._emit)
         self.drift = DriftDetector()
@@ -66,7 +70,7 @@ class Pipeline:
 
     @property
     def limit_hits(self) -> Counter[str]:
-        too_large = self._shortened + self._reader.outlines.with_too_many_keys
+        too_large = self._shortened + self._reader.shapes.with_too_many_keys
         hits = Counter(attribute_size=too_large, nesting_depth=self._reader.too_deep)
         hits.update(self.assembler.limit_hits.copy())  # a scrape reads it from another thread
         return hits

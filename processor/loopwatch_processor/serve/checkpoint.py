@@ -12,7 +12,7 @@ import logging
 import os
 import struct
 from pathlib import Path
-from typing import BinaryIO, Final, TypeVar
+from typing import BinaryIO, Final
 
 import msgspec
 from msgspec import Struct
@@ -25,6 +25,7 @@ from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.chains.memory import restore_repeats, without_repeats
 from loopwatch_processor.pipeline.chains.tombstones import Tombstones
 from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.serve.checkpoint_migrations import FORMAT, migrate
 from loopwatch_processor.transport.journal.directory import sync_directory
 
@@ -33,7 +34,6 @@ log = logging.getLogger(__name__)
 _HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
 
 _encode = msgspec.msgpack.Encoder().encode
-_S = TypeVar("_S", bound=Struct)
 
 
 class _Header(Struct):
@@ -99,18 +99,43 @@ def _read(file: BinaryIO, path: Path) -> Checkpoint:
     saved_format = msgspec.msgpack.decode(first, type=_Header).format
     if saved_format > FORMAT:
         raise UsageError(f"{path} was written by a newer loopwatch. Upgrade, or choose another folder with --data.")
-    saved = replace(_decode(first, Checkpoint, saved_format), format=FORMAT)
+    saved = replace(msgspec.msgpack.decode(_migrated(first, Checkpoint, saved_format), type=Checkpoint), format=FORMAT)
     for _ in range(saved.chain_count):
-        saved.chains.append(chain := _decode(_read_frame(file), Chain, saved_format))
+        saved.chains.append(chain := _decode_chain(_migrated(_read_frame(file), Chain, saved_format)))
         restore_repeats(chain.pending)
     return saved
 
 
-def _decode(frame: bytes, kind: type[_S], saved_format: int) -> _S:
-    if saved_format < FORMAT:
-        migrate(data := msgspec.msgpack.decode(frame), kind, saved_format)
-        frame = _encode(data)
-    return msgspec.msgpack.decode(frame, type=kind)
+def _migrated(frame: bytes, kind: type, saved_format: int) -> bytes:
+    if saved_format == FORMAT:
+        return frame
+    migrate(data := msgspec.msgpack.decode(frame), kind, saved_format)
+    return _encode(data)
+
+
+class _TrailRecord(Struct):
+    step: Record
+
+
+class _TrackerRecords(Struct):
+    trails: list[_TrailRecord]
+    unshown: dict[str, Record]
+
+
+class _ChainRecords(Struct):
+    """The steps that a chain's tracker follows. It declares them as steps, but the sinks need whole records."""
+
+    tracker: _TrackerRecords
+
+
+def _decode_chain(frame: bytes) -> Chain:
+    chain = msgspec.msgpack.decode(frame, type=Chain)
+    if chain.tracker is not None:
+        records = msgspec.msgpack.decode(frame, type=_ChainRecords).tracker
+        chain.tracker.unshown.update(records.unshown)
+        for trail, whole in zip(chain.tracker.trails, records.trails, strict=True):
+            trail.step = whole.step
+    return chain
 
 
 def _write_frame(file: BinaryIO, content: Struct) -> None:

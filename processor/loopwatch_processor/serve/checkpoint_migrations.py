@@ -2,7 +2,8 @@
 
 To rename or move a field of a struct that a checkpoint holds, add an entry for the next format to `_STEPS`. A step is
 any function that changes one struct's fields in place. It is applied wherever that struct or a subclass stands, outer
-structs first. A field that had its default is absent.
+structs first. A field that had its default is absent. List the fields of a `Record` under `Step`, since a tracker
+holds records as steps.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,6 @@ from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.signals.tracker import Tracker
 from loopwatch_core.signals.trail import SignalTrail
-from loopwatch_processor.pipeline.record import Record
 
 _Migration = Callable[[dict[str, Any]], None]
 
@@ -44,8 +44,10 @@ def _split_trail(fields: dict[str, Any]) -> None:
 # By the format that they lead to. Format 1 is that of 0.1.0.
 _STEPS: Final[dict[int, dict[type, _Migration]]] = {
     2: {
-        Step: _moved(lane="invocation", delegator_lane="delegator_invocation", probe="is_plain_code"),
-        Record: _moved(
+        Step: _moved(
+            lane="invocation",
+            delegator_lane="delegator_invocation",
+            probe="is_plain_code",
             stated_signal="reported.signal",
             told_by="reported.told_by",
             withheld="reported.withheld",

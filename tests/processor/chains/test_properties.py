@@ -4,10 +4,14 @@ from collections import Counter
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from loopwatch_core.checks.grounding import check_answer
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.prompts import Reply
+from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome.verdicts import EMPTY
 from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline.chains.assembler import Horizons
@@ -18,6 +22,12 @@ from tests.support.random_traces import traces
 from tests.support.spans import Report
 
 pytestmark = pytest.mark.slow
+
+_QUOTING = "loopwatch_core.checks.grounding.lines_with_own_figures"
+
+
+def every_line(text, context):
+    return text
 
 
 @st.composite
@@ -90,8 +100,9 @@ def test_the_metrics_add_up(spans):
 def test_the_short_cuts_give_what_the_long_way_gives(spans):
     quick = build.judge(spans).unordered()
     with (
-        mock.patch("loopwatch_processor.pipeline.chains.tree._one_agent", return_value=None),
+        mock.patch("loopwatch_processor.pipeline.chains.chain.needs_checks", return_value=True),
         mock.patch("loopwatch_processor.pipeline.chains.chain.uneventful_start", return_value=0),
+        mock.patch(_QUOTING, side_effect=every_line),
         mock.patch("loopwatch_processor.pipeline.chains.chain.needs_pairing", return_value=True),
         mock.patch("loopwatch_processor.pipeline.dialects.conventional.read_reply", return_value=None),
         mock.patch(
@@ -99,3 +110,19 @@ def test_the_short_cuts_give_what_the_long_way_gives(spans):
         ),
     ):
         assert build.judge(spans).unordered() == quick
+
+
+FIGURES = st.sampled_from("42 142 42.5 1,042 1042 7 0.75 75% $19.99 1999 A-1042 ORD-77812 77812 4111111 12k".split())
+LINES = st.lists(FIGURES, min_size=1, max_size=3).map(lambda figures: f"It is {' and '.join(figures)}.")
+
+
+@given(LINES, st.lists(LINES, min_size=1, max_size=3).map("\n".join))
+@example("It is 42.", "It is 42.\nIt is ORD-77812.")
+@settings(max_examples=300, deadline=None)
+def test_passing_over_quoted_figures_changes_no_finding(context, answer):
+    """Random traces have too few figures to reach this short cut."""
+    gap = Step(b"gap", "tool", "search", 0, 1, EMPTY)
+    call = Step(b"call", "model", "chat", 2, 3, reply=Reply([], answer))
+    quick = check_answer(call, gap, [context.encode()])
+    with mock.patch(_QUOTING, side_effect=every_line):
+        assert check_answer(call, gap, [context.encode()]) == quick

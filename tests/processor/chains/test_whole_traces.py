@@ -116,5 +116,5 @@ def test_the_short_cut_for_a_crowd_of_failures_changes_no_verdict():
     spans = agent.say("It will be there tomorrow.").end()
     quick = judge(spans)
     assert {("unknown", "unknown"), ("delivered", "recovered")} < set(quick.fates)
-    with mock.patch.object(Tracker, "_concerns_a_watch", return_value=True):
+    with mock.patch.object(Tracker, "_concerns_a_trail", return_value=True):
         assert judge(spans).unordered() == quick.unordered()

@@ -42,3 +42,11 @@ def test_one_from_a_later_release_is_refused_and_left_alone(saved, tmp_path):
     with pytest.raises(UsageError, match="newer loopwatch"):
         checkpoint.load(tmp_path / "saved")
     assert (tmp_path / "saved").exists()
+
+
+def test_a_signal_that_is_being_followed_keeps_its_whole_record(saved, tmp_path):
+    chain = saved.chains[0]
+    chain.release(chain.tree_of(chain.pending, Rules()), 0, Rules())
+    assert chain.tracker.trails
+    saved.save(tmp_path / "saved")
+    assert checkpoint.load(tmp_path / "saved").chains[0].tracker.trails == chain.tracker.trails

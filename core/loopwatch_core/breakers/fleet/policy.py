@@ -1,6 +1,6 @@
 """A fleet breaker's name and thresholds, and what one call says about its tool.
 
-How a breaker is named. Agents and the processor must arrive at the same name.
+Agents and the processor both name breakers here, since they must arrive at the same name.
 """
 
 import hashlib

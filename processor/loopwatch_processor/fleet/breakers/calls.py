@@ -11,6 +11,7 @@ from loopwatch_core.breakers.fleet.policy import BreakerId, Effect, as_key, effe
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.pipeline.chains.same_call import are_close, ids_differ, mostly_overlap, slot_of
 from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
@@ -60,7 +61,6 @@ def _argument(record: Record, name: str) -> str | None:
     return None if value is None or str(value).endswith("…") else as_key(value)
 
 
-_SLACK: Final = 0.1  # seconds between two instrumentors' start or end of one call
 _NEIGHBOURS: Final = 16
 _GENERATION_SECONDS: Final = 15.0  # SDKs batch for 5
 _GENERATION_SIZE: Final = 10_000
@@ -75,10 +75,10 @@ class Seen(Struct, gc=False):
     call_id: str
     scope: str
     is_ours: bool
-    began: float
-    ended: float
+    start: int  # nanoseconds
+    end: int
     effect: Effect
-    met: tuple[str, ...] = ()  # the scopes of its twins
+    met: tuple[str, ...] = ()  # the scopes of its duplicates
 
 
 class Deduplicator:
@@ -93,13 +93,13 @@ class Deduplicator:
             self._older, self._newer, self._begun = self._newer, {}, now
         new = Seen(
             *(call.trace_id, record.span_id, record.parent, record.call_id, record.origin.scope),
-            *(record.resolves_itself, call.began, call.ended, call.effect),
+            *(record.resolves_itself, record.start, record.end, call.effect),
         )
-        tool, slot = call.breaker[:3], int(call.began / _SLACK)
+        tool, slot = call.breaker[:3], slot_of(record.start)
         first = next((seen for seen in self._at((*tool, call.trace_id)) if _in_one_trace(seen, new, record)), None)
         if first is None and across_traces:
             near = (seen for each in (slot, slot - 1, slot + 1) for seen in self._at((*tool, each)))
-            first = next((seen for seen in near if _is_shadow(seen, new)), None)
+            first = next((seen for seen in near if _in_two_traces(seen, new)), None)
         if first is not None:
             first.met = (*first.met[-_NEIGHBOURS:], new.scope)
             return first
@@ -115,20 +115,19 @@ class Deduplicator:
 
 
 def _in_one_trace(seen: Seen, new: Seen, record: Record) -> bool:
-    if seen.call_id and new.call_id and seen.call_id != new.call_id:
+    if ids_differ(seen, new):
         return False
     if seen.span_id == new.parent or seen.parent == new.span_id:
         return True
     if record.role == "remark":
-        return seen.parent == new.parent and seen.began <= new.began
-    overlap = min(seen.ended, new.ended) - max(seen.began, new.began)
-    if 2 * overlap <= min(seen.ended - seen.began, new.ended - new.began):
+        return seen.parent == new.parent and seen.start <= new.start
+    if not mostly_overlap(seen, new):
         return False
     # Parallel calls overlap too, but one instrumentor sees those, under different ids.
     return bool(seen.call_id and new.call_id) or (seen.scope != new.scope and new.scope not in seen.met)
 
 
-def _is_shadow(seen: Seen, new: Seen) -> bool:
+def _in_two_traces(seen: Seen, new: Seen) -> bool:
     """With an endpoint of our own, another instrumentor starts a trace of its own for the same run."""
-    is_at_once = abs(seen.began - new.began) <= _SLACK and abs(seen.ended - new.ended) <= _SLACK
+    is_at_once = are_close(seen.start, new.start) and are_close(seen.end, new.end)
     return is_at_once and seen.is_ours != new.is_ours and new.scope not in seen.met

@@ -75,6 +75,8 @@ NO_HURRY = Horizons(math.inf, math.inf, 2_000_000, 4 * 1024**3)
 
 
 class Assembler:
+    """The open chains, and the times at which each is due."""
+
     def __init__(self, rules: Rules, horizons: Horizons, emit: Callable[[Judged], None]) -> None:
         self.chains: dict[bytes, Chain] = {}  # oldest first
         self.tombstones = Tombstones()
@@ -195,7 +197,7 @@ class Assembler:
             has_waited = chain.touched + self._wait_after(tree) <= now
             if has_waited and not tree.dangling and (tree.runs or chain.earlier is None):
                 return True
-        # Another emitter's spans from a service that we instrument may yet turn out to be a shadow.
+        # Another emitter's spans from a service that we instrument may yet turn out to be duplicates.
         may_count = chain.has_own_spans or service_of(chain.pending[0]) not in self._own_runs.services
         if may_count and now >= chain.counted_at + self._settle:
             self._emit(count_early(chain, now, now - self._settle, now - self._patience, self._rules))
@@ -237,7 +239,7 @@ class Assembler:
         self._forget(chain)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
             return
-        if self._own_runs.services and not chain.has_own_spans and self._own_runs.is_shadow(chain.pending):
+        if self._own_runs.services and not chain.has_own_spans and self._own_runs.has_duplicate_in(chain.pending):
             chain.pending, cause = [], "shadow"
         judged = chain.close(self._rules, evicted=cause == "evicted")
         self.closed[cause] += 1

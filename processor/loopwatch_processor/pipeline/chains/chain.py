@@ -17,7 +17,7 @@ from loopwatch_core.outcome.verdicts import OK
 from loopwatch_core.signals.tracker import Tracker
 from loopwatch_processor.pipeline.chains import gaps, memory
 from loopwatch_processor.pipeline.chains.checks import Checks
-from loopwatch_processor.pipeline.chains.fast_path import needs_pairing, uneventful_start
+from loopwatch_processor.pipeline.chains.fast_path import needs_checks, needs_pairing, uneventful_start
 from loopwatch_processor.pipeline.chains.foreign_duplicates import yield_to_own_spans
 from loopwatch_processor.pipeline.chains.judged import (
     Judged,
@@ -39,6 +39,8 @@ _tokens = attrgetter("tokens")
 
 
 class Chain(Struct):
+    """One open trace. It is judged when it is closed, or part by part if it runs long."""
+
     trace_id: bytes
     opened: float
     touched: float
@@ -65,12 +67,12 @@ class Chain(Struct):
 
     @property
     def may_have_ended(self) -> bool:
-        """Not if it holds calls and nothing that could be their agent."""
+        """A trace cannot have ended while it holds calls and nothing that could be their agent."""
         kinds = {record.kind == "agent" for record in self.pending if record.role != "plain"}
         return kinds != {False}
 
     def preview(self, rules: Rules) -> Tree:
-        """Works on copies, since spans that are yet to come may change the picture."""
+        """The tree of the records so far. It is made of copies, since later spans may change the picture."""
         tree = self.tree_of(list(map(copy, self.pending)), rules)
         self.prepare(tree, 0, rules)
         return tree
@@ -105,11 +107,7 @@ class Chain(Struct):
 
     def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
         """Judges and forgets the older part of a long run."""
-        old = [step for step in tree.steps if step.arrived <= arrived_before]
-        ends = [record.end for record in self.pending if record.arrived <= arrived_before]
-        # The last model call stays, since the calls that it asked for are paired with it.
-        calls = [step.start for step in old if step.kind == "model"]
-        cut = calls[-1] if len(calls) > 1 and 2 * sum(end > calls[-1] for end in ends) < len(ends) else max(ends) + 1
+        cut = self._release_time(tree, arrived_before)
         steps = [step for step in tree.steps if position(step)[0] < cut]
         gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.merged.span_ids)}
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
@@ -126,38 +124,67 @@ class Chain(Struct):
             del self.seen[span_id]
         return out
 
+    def _release_time(self, tree: Tree, arrived_before: float) -> int:
+        """The time in the trace before which its steps are released."""
+        old = [step for step in tree.steps if step.arrived <= arrived_before]
+        ends = [record.end for record in self.pending if record.arrived <= arrived_before]
+        # The last model call stays, since the calls that it asked for are paired with it.
+        calls = [step.start for step in old if step.kind == "model"]
+        return calls[-1] if len(calls) > 1 and 2 * sum(end > calls[-1] for end in ends) < len(ends) else max(ends) + 1
+
     def close(self, rules: Rules, evicted: bool = False) -> Judged:
+        """Judges all that is left of the trace. `evicted` says that a limit, not the trace's end, is the cause."""
         tree = self.tree_of(self.pending, rules)
         if tree.dangling:
             tree.adopt_orphans()
         was_released = self.tracker is not None
+        has_ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
+        saw_the_end = has_ended and not evicted
         skipped = 0 if was_released else uneventful_start(tree.steps, rules)
         self.prepare(tree, skipped, rules)
-        ended = self.root_arrived is not None or (bool(tree.runs) and not tree.dangling)
+
         out = Judged(trace_id=self.trace_id, context=tree.steps)
         self.count_steps(tree.steps, out)
-        if skipped < len(tree.steps) or self.tracker is not None:
-            tracker = self._follow(tree.steps[skipped:], tree.after_gaps, rules, out)
-            tracker.finish(ended and not evicted and not self.late, out)
-            if self.root_arrived is None:
-                gaps.doubt_routes(tree, out)
-        if self.tracker is not None or rules.checked_tools:
-            is_partial = evicted or not ended or self.resumed or bool(tree.dangling) or was_released
-            is_partial = is_partial or tree.has_jumps
-            is_partial = is_partial or (bool(rules.checked_tools) and gaps.may_lack_its_start(tree, self.pending))
-            whole = tree.runs if self.root_arrived is not None else list(filter(gaps.is_outermost, tree.runs))
-            self._check(tree.steps, whole, is_partial, rules, out)
+        if was_released or skipped < len(tree.steps):
+            self._finish_signals(tree, skipped, saw_the_end and not self.late, rules, out)
+        if was_released or needs_checks(tree.steps, rules):
+            is_partial = was_released or not saw_the_end or self._may_lack_steps(tree, rules)
+            self._check(tree.steps, self._whole_runs(tree), is_partial, rules, out)
         self._conclude(tree.steps, tree.signals, tree.runs, out)
-        if self.signals_owed > 0 and not evicted:
+        if not evicted:
+            self._report_missing_signals(tree, out)
+            if not has_ended:
+                self._count_rootless_run(tree, out)
+        return out
+
+    def _finish_signals(self, tree: Tree, skipped: int, is_complete: bool, rules: Rules, out: Judged) -> None:
+        self._follow(tree.steps[skipped:], tree.after_gaps, rules, out).finish(is_complete, out)
+        if self.root_arrived is None:
+            gaps.doubt_routes(tree, out)
+
+    def _may_lack_steps(self, tree: Tree, rules: Rules) -> bool:
+        if self.resumed or tree.dangling or tree.has_jumps:
+            return True
+        return bool(rules.checked_tools) and gaps.may_lack_its_start(tree, self.pending)
+
+    def _whole_runs(self, tree: Tree) -> list[Record]:
+        """Without the trace's root, a run may be only a part of a larger one."""
+        return tree.runs if self.root_arrived is not None else list(filter(gaps.is_outermost, tree.runs))
+
+    def _report_missing_signals(self, tree: Tree, out: Judged) -> None:
+        """Signals that a root announced, and whose spans never came."""
+        if self.signals_owed > 0:
             root = next((run for run in (*tree.runs, *tree.steps) if run.signal_count), None)
             if root is not None:
                 out.missing_signals.append((root, self.signals_owed))
             self.signals_owed = 0
+
+    def _count_rootless_run(self, tree: Tree, out: Judged) -> None:
+        """Steps whose agent never came count as one run, whose ending is unknown."""
         stray = tree.dangling[0] if tree.dangling else None if tree.steps else self.earlier
-        if stray is not None and not (tree.runs or self.resumed or evicted or ended):
+        if stray is not None and not (tree.runs or self.resumed):
             out.runs.append(JudgedRun(stray, "unknown", self.turns, self.tokens))
             self.run_counted = True
-        return out
 
     def _check(self, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules, out: Judged) -> None:
         self.checks = self.checks or Checks()

@@ -21,7 +21,7 @@ _MAX_ANSWERS: Final = 32  # of one part of a trace; each may need all of the con
 
 
 class Checks(Struct):
-    """It outlasts the parts of a long run that are released."""
+    """The state of the checks for one trace. It outlasts the parts of a long run that are released."""
 
     trajectories: dict[bytes, Trajectory] = {}  # by run
     gaps: dict[bytes, Record] = {}  # each run's latest call that failed or found nothing

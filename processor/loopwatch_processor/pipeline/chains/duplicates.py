@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.pipeline.chains.same_call import ids_differ, mostly_overlap
 from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
 
@@ -92,10 +93,8 @@ def merge_siblings(steps: list[Record], rules: Rules) -> list[Record]:
 def _are_side_by_side(first: Record, second: Record) -> bool:
     if first.kind != second.kind or first.kind == "agent" or first.origin.scope == second.origin.scope:
         return False
-    overlap = min(first.end, second.end) - second.start
-    if first.merged.has_sibling or 2 * overlap <= min(first.end - first.start, second.end - second.start):
+    if first.merged.has_sibling or not mostly_overlap(first, second):
         return False
     if first.kind == "model":
         return first.agent == second.agent and first.inner == second.inner
-    same_call = not (first.call_id and second.call_id) or first.call_id == second.call_id
-    return same_call and first.name == second.name
+    return first.name == second.name and not ids_differ(first, second)

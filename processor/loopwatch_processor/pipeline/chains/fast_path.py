@@ -1,57 +1,23 @@
-"""A first look at a trace, which spares most traces the pairing and the tracker."""
+"""A first look at a trace, which spares most traces the pairing, the tracker and the checks.
 
-from itertools import groupby
+It knows no rule: each check says itself when it may fire. Without `uneventful_start`, the pipeline took 1.05 times the
+CPU on public runs, and about 1.2 times on generated ones.
+"""
 
-from loopwatch_core.checks.loops import CYCLE_ROUNDS
-from loopwatch_core.checks.progress import may_be_alike
+from loopwatch_core.checks.registry import AFTER_TRACKER, IN_TRACKER, any_may_fire
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.model.prompts import Prompt
-from loopwatch_core.outcome.verdicts import OK
-from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.signals.tracker import quiet_start
 from loopwatch_processor.pipeline.record import Record
 
 
 def uneventful_start(steps: list[Record], rules: Rules) -> int:
-    """How many of the first steps no rule needs to see: each call worked, and none was missing from a prompt."""
-    limits = rules.limits
-    if limits.max_turns or limits.max_tokens or limits.max_feedback_share:
-        return 0
-    digests = [step.result.digest for step in steps if step.result is not None]
-    if len(digests) - len(set(digests)) >= min(CYCLE_ROUNDS, limits.trip_after_repeats) - 1:  # there may be a loop
-        return 0
-    if len(digests) >= limits.trip_after_repeats and _may_stand_still(steps, limits.trip_after_repeats):
-        return 0
-    unshown: dict[str, Record] = {}
-    invocation, quiet = steps[0].invocation if steps else b"", 0
-    for index, step in enumerate(steps):
-        if step.invocation != invocation:  # agents side by side have no one point at which all is quiet
-            return 0
-        if step.kind == "model":
-            if step.prompt is None and step.verdict.outcome != "failed":
-                unshown.clear()  # nothing can show that they were dropped
-            elif step.prompt is None or not _shows_all(step.prompt, unshown):
-                return quiet
-            quiet = index  # this call stays, since the calls that it asked for may be eventful
-        elif step.kind == "tool" and step.verdict is OK and step.call_id not in unshown and not step.memory_scope:
-            unshown[step.call_id] = step
-        elif step.kind != "agent" or step.delegator:
-            return quiet
-    return len(steps)
+    """How many of the first steps the tracker need not see."""
+    return 0 if any_may_fire(IN_TRACKER, steps, rules) else quiet_start(steps)
 
 
-def _may_stand_still(steps: list[Record], times: int) -> bool:
-    calls = [step for step in steps if step.kind in ACTIONS and step.verdict.outcome != "failed" and not step.inner]
-    alike = groupby(map(may_be_alike, calls, calls[1:]))
-    return any(are_alike and len(list(pairs)) >= times - 1 for are_alike, pairs in alike)
-
-
-def _shows_all(prompt: Prompt, unshown: dict[str, Record]) -> bool:
-    for in_prompt in prompt.results:
-        if in_prompt.fresh:
-            step = unshown.pop(in_prompt.call_id, None)
-            if step is None or step.result is None or step.result.digest != in_prompt.summary.digest:
-                return False
-    return not unshown
+def needs_checks(steps: list[Record], rules: Rules) -> bool:
+    """Whether any check that follows the tracker may find something."""
+    return any_may_fire(AFTER_TRACKER, steps, rules)
 
 
 def needs_pairing(steps: list[Record], has_start: bool) -> bool:

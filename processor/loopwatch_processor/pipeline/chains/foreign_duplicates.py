@@ -5,9 +5,9 @@ from typing import Final
 
 from msgspec import Struct
 
+from loopwatch_processor.pipeline.chains.same_call import are_close, slot_of
 from loopwatch_processor.pipeline.record import Record
 
-_SLACK: Final = 100_000_000  # nanoseconds between two instrumentors' start or end of one run
 _RUNS_PER_GENERATION: Final = 50_000
 _SLOTS_PER_GENERATION: Final = 10_000
 _MAX_SERVICES: Final = 10_000
@@ -51,16 +51,16 @@ class OwnRuns(Struct):
             if record.signal_count is not None:
                 if self.count >= _RUNS_PER_GENERATION or len(self.newer) >= _SLOTS_PER_GENERATION:
                     self.older, self.newer, self.count = self.newer, {}, 0
-                self.newer.setdefault((*service_of(record), record.start // _SLACK), []).append(record.end)
+                self.newer.setdefault((*service_of(record), slot_of(record.start)), []).append(record.end)
                 self.count += 1
 
-    def is_shadow(self, records: list[Record]) -> bool:
+    def has_duplicate_in(self, records: list[Record]) -> bool:
         """Whether these spans of another emitter began and ended when one of our runs in their service did."""
         return any(
-            abs(end - record.end) <= _SLACK
+            are_close(end, record.end)
             for record in records
             if not record.parent and service_of(record) in self.services
-            for slot in range(record.start // _SLACK - 1, record.start // _SLACK + 2)
+            for slot in range(slot_of(record.start) - 1, slot_of(record.start) + 2)
             for runs in (self.newer, self.older)
             for end in runs.get((*service_of(record), slot), ())
         )

@@ -1,8 +1,7 @@
 """The memory that open traces take: estimates of it, and one copy of a result that many prompts repeat.
 
-Estimates of the memory that open traces take. The constants are measured on CPython 3.11.
-
-A result stands in its record and in a dozen later prompts. Memory holds its text once, and so does a checkpoint.
+The constants are measured on CPython 3.11. A result stands in its record and in a dozen later prompts, but memory holds
+its text once, and so does a checkpoint.
 """
 
 from typing import Final

@@ -157,6 +157,20 @@ class Pairing:
         slots = [slot for slot in self._slots if slot.invocation == call.invocation and _is_since(slot, last)]
         pairs = _match(slots, loose)
         assert call.prompt is not None
+        self._agree_on_ids(call, loose, pairs)
+        could_be_new = self._stands_alone or (last is not None and (last.reply is None or not last.reply.answer))
+        if not slots and could_be_new and not call.prompt.ends_with_user:
+            pairs += [
+                (_Slot(in_prompt.call_id, call.invocation, call.prompt.request_for(in_prompt), None), in_prompt)
+                for in_prompt in loose
+            ]
+        return pairs
+
+    def _agree_on_ids(
+        self, call: Record, loose: list[ResultInPrompt], pairs: list[tuple[_Slot, ResultInPrompt]]
+    ) -> None:
+        """Gives each paired call and its result in the prompt one id, by which the tracker will join them."""
+        assert call.prompt is not None
         renamed = {
             id(in_prompt): slot for slot, in_prompt in pairs if in_prompt.call_id in ("", OBSERVED) or slot.request
         }
@@ -172,13 +186,6 @@ class Pairing:
                 slot.step.call_id = slot.call_id
         results = [replace(e, call_id=renamed[id(e)].call_id) if id(e) in renamed else e for e in call.prompt.results]
         call.prompt = replace(call.prompt, results=results)
-        could_be_new = self._stands_alone or (last is not None and (last.reply is None or not last.reply.answer))
-        if not slots and could_be_new and not call.prompt.ends_with_user:
-            pairs += [
-                (_Slot(in_prompt.call_id, call.invocation, call.prompt.request_for(in_prompt), None), in_prompt)
-                for in_prompt in loose
-            ]
-        return pairs
 
     def _answer(self, slot: _Slot, in_prompt: ResultInPrompt, call: Record) -> None:
         step = slot.step

@@ -31,6 +31,8 @@ class _Place(Struct, gc=False):
 
 
 class Tree(Struct):
+    """A trace's records, sorted by what they are."""
+
     steps: list[Record]  # in the order of `position`
     runs: list[Record]
     signals: list[Record] = []
@@ -58,35 +60,8 @@ def position(step: Record) -> tuple[int, int, int, bytes]:
 
 
 def build_tree(records: list[Record], rules: Rules) -> Tree:
-    """Changes the records that it is given."""
-    return _one_agent(records) or _Walk(rules).through(records)
-
-
-def _one_agent(records: list[Record]) -> Tree | None:
-    """The commonest trace needs no walk: one agent, which ended last, and nothing but its own calls."""
-    if not records:
-        return None
-    agent, calls = records[-1], records[:-1]
-    if agent.parent or agent.kind != "agent" or agent.role != "step" or agent.node:
-        return None
-    name, span_id, origin, end = agent.agent, agent.span_id, agent.origin, agent.end
-    last_start, in_order = -1, True
-    for call in calls:
-        if call.parent != span_id or call.role != "step" or call.kind == "agent" or call.start > end:
-            return None
-        if (call.origin is not origin and call.origin != origin) or (call.agent != UNKNOWN and call.agent != name):
-            return None
-        # The walk would give it the same, so no harm is done if a later call needs the walk after all.
-        call.agent = name
-        call.invocation = call.run = span_id
-        if not call.conversation:
-            call.conversation = agent.conversation
-        in_order, last_start = in_order and call.start > last_start, call.start
-    agent.invocation = agent.run = span_id
-    if not in_order:
-        calls.sort(key=_by_start)
-    calls.append(agent)
-    return Tree(calls, [agent])
+    """Sorts a trace's records into steps, runs and signals. It changes the records."""
+    return _Walk(rules).through(records)
 
 
 class _Walk:
@@ -180,7 +155,7 @@ class _Walk:
         self.steps.append(record)
 
     def _acts_as_agent(self, workflow: Record, place: _Place) -> bool:
-        """It does if it is the outermost and makes calls itself, or if it is a graph."""
+        """A workflow is an agent if it is the outermost and makes calls itself, or if it is a graph."""
         if workflow.agent != UNKNOWN and not (place.holder and place.holder.node):
             place.agent = workflow.agent
         if place.holder is not None and place.holder.role == "step":

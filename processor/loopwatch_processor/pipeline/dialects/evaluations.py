@@ -38,14 +38,14 @@ def read_evaluations(logs: view.Logs) -> Iterator[Evaluation]:
 
 
 def span_evaluations(
-    trace_id: bytes, span: Record, outline: SpanShape, attributes: Attributes, events: Sequence[view.Event]
+    trace_id: bytes, span: Record, span_shape: SpanShape, attributes: Attributes, events: Sequence[view.Event]
 ) -> tuple[Evaluation, ...]:
     """Not the score in a step's own attributes, which counts when the step is judged."""
-    own = partial(outline.layout.label, attributes)
+    own = partial(span_shape.layout.label, attributes)
     fields: list[Field] = [partial(_field, event.attributes) for event in events if event.name == _ENCODED_EVENT]
     if span.role != "plain" and span.evaluation is not None:
         fields = [field for field in fields if score_of(field) != span.evaluation]
-    elif outline.name == _ENCODED_EVENT and not fields:
+    elif span_shape.name == _ENCODED_EVENT and not fields:
         fields = [own]
     if not fields:
         return ()

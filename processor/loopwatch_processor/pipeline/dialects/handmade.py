@@ -24,7 +24,7 @@ _KIND_BY_NAME: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (re.compile(r"memory"), "memory_write"),
     (re.compile(r"retriev"), "retrieval"),
 )
-# A probe has no arguments to tell calls apart: a later success is a recovery, and no repeat is a proven loop.
+# A hand-made span has no arguments to tell calls apart: a later success is a recovery, and no repeat proves a loop.
 _NO_ARGUMENTS = Arguments(0, "", comparable=False)
 
 

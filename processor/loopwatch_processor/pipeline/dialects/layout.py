@@ -1,9 +1,7 @@
 """Where each emitter keeps each fact, and what it calls each kind of span.
 
-Where each emitter keeps each fact.
-
 One emitter sends the same keys span after span, so the aliases are resolved once for each set of keys.
-To support a new emitter, add its keys here and its kinds of span to `kinds`.
+To support a new emitter, add its keys to `_ALIASES` and its kinds of span to `KIND_TABLES`.
 """
 
 from collections.abc import Callable, Sequence
@@ -245,8 +243,6 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
     found = {fact: next(filter(places.__contains__, aliases), "") for fact, aliases in _ALIASES.items()}
     facts = {fact: places[key] if key else 0 for fact, key in found.items()}
     kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
-    identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
-    identifying += (places[key] for key in RECURRING if key in places)
     our_keys = {key for key in places if key.startswith("loopwatch.")}
     flat_input, flat_output = _numbered(places, _FLAT_INPUT), _numbered(places, _FLAT_OUTPUT)
     return Layout(
@@ -262,9 +258,18 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
         has_ours=bool(our_keys),
         has_rare_ours=not our_keys <= _READ_ELSEWHERE,
         says_more=any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),
-        identifying=itemgetter(*identifying) if identifying else len,
+        identifying=_identifying(places, kind_places, facts),
         **facts,
     )
+
+
+def _identifying(
+    places: dict[str, int], kind_places: Sequence[tuple[int, object]], facts: dict[str, int]
+) -> Callable[[Attributes], object]:
+    """Picks the values that say what a span is and what it is called."""
+    identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
+    identifying += (places[key] for key in RECURRING if key in places)
+    return itemgetter(*identifying) if identifying else len
 
 
 def _numbered(places: dict[str, int], prefixes: tuple[str, ...]) -> Numbered:

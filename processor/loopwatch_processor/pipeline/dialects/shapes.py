@@ -1,4 +1,4 @@
-"""What a span's name, keys and status say. They recur from span to span, so each outline is decoded once."""
+"""What a span's name, keys and status say. They recur from span to span, so each shape is decoded once."""
 
 from typing import Final
 
@@ -44,7 +44,7 @@ class ShapeCache(dict[bytes, SpanShape]):
         layout = self._layouts[keys] = self._layouts.get(keys) or layout_of(keys)
         status = span.status
         error = status.message[:1024].decode("utf-8", "replace") if status.code == _STATUS_ERROR else None
-        outline = self[encoded] = SpanShape(
+        span_shape = self[encoded] = SpanShape(
             name=span.name,
             size=size,
             layout=layout,
@@ -54,12 +54,12 @@ class ShapeCache(dict[bytes, SpanShape]):
             says_more=layout.says_more or error is not None or bool(span.events),
             remote_parent=span.flags & _PARENT_IS_REMOTE == _PARENT_IS_REMOTE,
         )
-        return outline
+        return span_shape
 
-    def identify(self, outline: SpanShape, naming: object, attributes: Attributes) -> Identity:
+    def identify(self, span_shape: SpanShape, naming: object, attributes: Attributes) -> Identity:
         self._make_room(len(repr(naming)))
-        identity = outline.identities[naming] = identify(outline.name, attributes, outline.layout)
-        identity.blank.remote_parent = outline.remote_parent
+        identity = span_shape.identities[naming] = identify(span_shape.name, attributes, span_shape.layout)
+        identity.blank.remote_parent = span_shape.remote_parent
         return identity
 
     def _make_room(self, size: int) -> None:

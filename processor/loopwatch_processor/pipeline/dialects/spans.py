@@ -36,7 +36,7 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 log = logging.getLogger(__name__)
 
-_PARENT: Final = b"\x22\x08"  # the tag and length that open the outline of a span with a parent
+_PARENT: Final = b"\x22\x08"  # the tag and length that open the shape of a span with a parent
 _NO_PARENT: Final = bytes(8)
 _LONGEST_UNREAD_REPLY: Final = 1024
 _LOGGED_ERRORS: Final = 10
@@ -46,11 +46,11 @@ _GROUP_READERS: Final = {"agent": graphs.read_agent, "workflow": graphs.read_wor
 
 
 class SpanReader:
-    """For one thread."""
+    """Turns spans into records. It keeps caches, so it is for one thread."""
 
     def __init__(self, rules: Rules) -> None:
         self.errors = 0
-        self.outlines = ShapeCache()
+        self.shapes = ShapeCache()
         self._rules = rules
         self._result_cache = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._prompts = ConventionalPrompts(self._result_cache)
@@ -61,19 +61,19 @@ class SpanReader:
 
     def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, SpanShape]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
-        origin, values, outlines, at = spans.origin, spans.values, self.outlines, 0
+        origin, values, shapes, at = spans.origin, spans.values, self.shapes, 0
         head = named = b""
         rows = zip(range(len(spans.outlines)), *spans.columns, strict=True)
         for index, trace_id, span_id, start, end, encoded in rows:
             if encoded[:10] != head:  # else it has the parent of the span before
                 head = encoded[:10]
                 named = head[2:] if head[:2] == _PARENT else b""
-            outline = outlines[encoded[10:] if named else encoded]
+            span_shape = shapes[encoded[10:] if named else encoded]
             parent = b"" if named in (span_id, _NO_PARENT) else named
-            attributes = values[at : (at := at + outline.size)]
-            layout = outline.layout
+            attributes = values[at : (at := at + span_shape.size)]
+            layout = span_shape.layout
             naming = layout.identifying(attributes)
-            identity = outline.identities.get(naming) or outlines.identify(outline, naming, attributes)
+            identity = span_shape.identities.get(naming) or shapes.identify(span_shape, naming, attributes)
             blank = identity.blank
             record = replace(blank, span_id=span_id, start=start, end=end, origin=origin, parent=parent, arrived=now)
             try:
@@ -81,18 +81,18 @@ class SpanReader:
                     record.origin = with_version(origin, identity.version)
                 if layout.conversation:
                     record.conversation = LABELS[attributes[layout.conversation]]
-                events = spans.events.of(index) if outline.has_events else ()
+                events = spans.events.of(index) if span_shape.has_events else ()
                 self._read_content(record, identity.meaning, trace_id, attributes, layout, events)
-                if outline.says_more or identity.stated is not None:
-                    self._read_the_rest(record, outline, identity.stated, attributes, events)
+                if span_shape.says_more or identity.stated is not None:
+                    self._read_the_rest(record, span_shape, identity.stated, attributes, events)
                     if events or layout.evaluation:
-                        record.evaluation_events = span_evaluations(trace_id, record, outline, attributes, events)
+                        record.evaluation_events = span_evaluations(trace_id, record, span_shape, attributes, events)
             except Exception:
                 record.role = "plain"
                 self.errors += 1
                 if self.errors <= _LOGGED_ERRORS:
                     log.exception("span %s of trace %s could not be read", span_id.hex(), trace_id.hex())
-            yield record, outline
+            yield record, span_shape
 
     def _read_content(
         self,
@@ -156,15 +156,15 @@ class SpanReader:
     def _read_the_rest(
         self,
         record: Record,
-        outline: SpanShape,
+        span_shape: SpanShape,
         stated: Stated | None,
         attributes: Attributes,
         events: Sequence[view.Event],
     ) -> None:
-        layout = outline.layout
-        if outline.says_more:
+        layout = span_shape.layout
+        if span_shape.says_more:
             has_result = record.result is not None or record.kind not in ACTIONS
-            record.raised = raised_by(outline.error, events, attributes, layout, has_result)
+            record.raised = raised_by(span_shape.error, events, attributes, layout, has_result)
             if layout.evaluation:
                 record.evaluation = score_of(partial(layout.label, attributes))
         if stated is not None:
@@ -178,19 +178,20 @@ class SpanReader:
                 record.origin = with_policy(record.origin, stated.policy)
             if events:
                 record.stated_findings = stated_findings(events)
-            if layout.has_rare_ours or outline.name == _SIGNAL_SPAN:
-                read_stated(record, attributes, layout, is_signal=outline.name == _SIGNAL_SPAN)
+            if layout.has_rare_ours or span_shape.name == _SIGNAL_SPAN:
+                read_stated(record, attributes, layout, is_signal=span_shape.name == _SIGNAL_SPAN)
         if not record.trusted:
             judge_record(record, self._rules)
 
 
 def read_deferred(record: Record) -> None:
+    """Reads the reply or the arguments that a record still holds encoded."""
     if record.unread:
         (read_reply if record.kind == "model" else read_arguments)(record)
 
 
 def judge_record(record: Record, rules: Rules) -> None:
-    """Also called again when another span has shown more of the same step."""
+    """Sets a record's verdict. It is called again when another span has shown more of the same step."""
     if record.kind == "handoff" and _went_wrong(record):  # so nobody took over, and the caller has to hear of it
         record.kind, record.name = "tool", record.tool_name or record.name
     if record.kind in ACTIONS:

@@ -1,0 +1,32 @@
+"""The tests for two spans of one call. The chains and the fleet's breakers share them, so that they count alike."""
+
+from typing import Final, Protocol
+
+SLACK: Final = 100_000_000  # nanoseconds between two instrumentors' start or end of one call or run
+
+
+class TimedCall(Protocol):
+    call_id: str
+    start: int
+    end: int
+
+
+def ids_differ(one: TimedCall, other: TimedCall) -> bool:
+    """Two calls differ if both have an id, and not the same one."""
+    return bool(one.call_id and other.call_id) and one.call_id != other.call_id
+
+
+def mostly_overlap(one: TimedCall, other: TimedCall) -> bool:
+    """Whether more than half of the shorter span lies within the other."""
+    overlap = min(one.end, other.end) - max(one.start, other.start)
+    return 2 * overlap > min(one.end - one.start, other.end - other.start)
+
+
+def are_close(time: int, other: int) -> bool:
+    """Whether two instrumentors may have taken these times of one event."""
+    return abs(time - other) <= SLACK
+
+
+def slot_of(time: int) -> int:
+    """Times that are close fall in the same slot, or in neighbouring ones."""
+    return time // SLACK
