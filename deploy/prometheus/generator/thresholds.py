@@ -1,6 +1,5 @@
 """Reads a thresholds file. What it leaves out comes from the one that ships."""
 
-import difflib
 import re
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
@@ -11,7 +10,7 @@ from msgspec import Meta, Struct
 
 from loopwatch_core.config import seconds
 from loopwatch_core.config.safe_yaml import BoundedLoader
-from loopwatch_core.errors import UsageError
+from loopwatch_core.errors import UsageError, did_you_mean
 
 SHIPPED: Final = Path(__file__).parents[1] / "thresholds.yaml"
 
@@ -156,8 +155,7 @@ def load(path: Path = SHIPPED) -> Thresholds:
 
 
 def unknown(key: object, known: tuple[str, ...]) -> str:
-    nearest = difflib.get_close_matches(str(key), known, 1)
-    return f"unknown key {key}; " + (f"did you mean {nearest[0]}?" if nearest else f"the keys are {', '.join(known)}")
+    return f"unknown key {key}; " + (did_you_mean(str(key), known) or f"the keys are {', '.join(known)}")
 
 
 class _Loader(BoundedLoader):

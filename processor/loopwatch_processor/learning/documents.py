@@ -1,6 +1,5 @@
 """The text and syntax of the files that users write: cases, golden sets and results. A fault is a UsageError."""
 
-import difflib
 import json
 import re
 import sys
@@ -11,7 +10,7 @@ from typing import Any, Final
 import yaml
 
 from loopwatch_core.config.safe_yaml import BoundedLoader
-from loopwatch_core.errors import UsageError
+from loopwatch_core.errors import UsageError, did_you_mean
 from loopwatch_processor.common.wording import file_name
 
 _WORKBOOKS: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -101,6 +100,5 @@ def yaml_documents(text: str, name: str, loader: type[TextLoader]) -> list[Any]:
 
 
 def unknown_field(typed: str, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(typed[:40].lower(), known, 1)
-    hint = f"did you mean `{nearest[0]}`?" if nearest else f"the fields are {', '.join(known)}."
+    hint = did_you_mean(typed[:40], known, quote="`") or f"the fields are {', '.join(known)}."
     return f"`{typed[:40]}` is unknown; {hint}"

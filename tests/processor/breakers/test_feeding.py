@@ -107,28 +107,28 @@ def side_by_side(replica, first, second):
     replica.send([tool_span(second, replica.clock(), trace)], scope="other")
 
 
-def shadowed(replica, first, second):
+def in_two_traces(replica, first, second):
     stated = {ours.OUTCOME: "failed", ours.REASON: "timeout"} if first == DOWN else {ours.OUTCOME: "ok"}
     replica.send([tool_span(ABSENT, replica.clock(), **stated)], scope=ours.SCOPE)
     replica.send([tool_span(second, replica.clock())], scope="other")
 
 
-@pytest.mark.parametrize("twins", [nested, side_by_side, shadowed])
-def test_twins_count_once(replica, twins):
+@pytest.mark.parametrize("duplicates", [nested, side_by_side, in_two_traces])
+def test_two_spans_of_one_call_count_once(replica, duplicates):
     for result in [GOOD] * 30 + [DOWN] * 4:
-        twins(replica.wait(0.01), result, result)
+        duplicates(replica.wait(0.01), result, result)
     assert (replica.counts(), replica.state()) == ((4, 34), "closed")
 
 
-@pytest.mark.parametrize("twins", [nested, side_by_side])
+@pytest.mark.parametrize("duplicates", [nested, side_by_side])
 @pytest.mark.parametrize("results", [(DOWN, ABSENT), (ABSENT, DOWN)])
-def test_the_twin_that_shows_the_failure_decides(replica, twins, results):
+def test_the_duplicate_that_shows_the_failure_decides(replica, duplicates, results):
     for _ in range(3):
-        twins(replica.wait(1), *results)
+        duplicates(replica.wait(1), *results)
     assert replica.counts() == (3, 3)
 
 
-def test_parallel_calls_are_no_twins(replica):
+def test_parallel_calls_are_no_duplicates(replica):
     trace = Trace()
     replica.send([tool_span(DOWN, replica.clock(), trace) for _ in range(3)])
     assert replica.counts() == (3, 3)

@@ -36,36 +36,36 @@ def test_the_judges_reading_gives_the_same_bytes(marks_errors, monkeypatch):
 
 
 def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
-    notes = VerdictCache()
-    notes.add(0, [b"earlier"])
+    verdicts = VerdictCache()
+    verdicts.add(0, [b"earlier"])
     with ThreadPoolExecutor(1) as pool:
-        taken = pool.submit(notes.take, 5, 2, may_wait=lambda: True)
-        eventually(lambda: not notes.wants(0))
-        notes.add(5, [b"a"])
-        notes.add(5, [b"b"])
+        taken = pool.submit(verdicts.take, 5, 2, may_wait=lambda: True)
+        eventually(lambda: not verdicts.wants(0))
+        verdicts.add(5, [b"a"])
+        verdicts.add(5, [b"b"])
         assert taken.result(30) == [b"a", b"b"]
 
 
 def test_it_goes_on_without_a_judge_that_has_not_begun_or_has_stopped(monkeypatch):
-    notes = VerdictCache()
-    assert notes.take(0, 1, may_wait=lambda: True) is None
-    notes.add(5, [b"half"])
+    verdicts = VerdictCache()
+    assert verdicts.take(0, 1, may_wait=lambda: True) is None
+    verdicts.add(5, [b"half"])
     monkeypatch.setattr(enrich, "_PATIENCE", 0.01)
-    assert notes.take(5, 2, may_wait=lambda: True) is None
-    assert (notes.wants(5), notes.wants(6)) == (False, True)
+    assert verdicts.take(5, 2, may_wait=lambda: True) is None
+    assert (verdicts.wants(5), verdicts.wants(6)) == (False, True)
 
 
 def test_it_does_not_wait_for_what_the_judge_has_passed():
-    notes = VerdictCache()
-    notes.add(9, [])
-    assert notes.take(5, 1, may_wait=lambda: True) is None
+    verdicts = VerdictCache()
+    verdicts.add(9, [])
+    assert verdicts.take(5, 1, may_wait=lambda: True) is None
 
 
-def test_notes_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
+def test_verdicts_are_bounded_and_those_of_dropped_batches_are_freed(monkeypatch):
     monkeypatch.setattr(enrich, "_MOST_SPANS", 2)
-    notes = VerdictCache()
-    notes.add(0, [b""])
-    notes.add(5, [b""])
-    assert not notes.wants(9)
-    notes.add(20, [])
-    assert (notes.take(9, 1, may_wait=lambda: True), notes.wants(20)) == (None, True)
+    verdicts = VerdictCache()
+    verdicts.add(0, [b""])
+    verdicts.add(5, [b""])
+    assert not verdicts.wants(9)
+    verdicts.add(20, [])
+    assert (verdicts.take(9, 1, may_wait=lambda: True), verdicts.wants(20)) == (None, True)

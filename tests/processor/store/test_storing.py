@@ -164,7 +164,7 @@ def test_no_content_is_kept_but_masked_evidence(database):
     spans = run(GOOD, call, answer="A very private answer.")
     (signal,) = store_of([batch(spans)], database).chain(spans[0].trace_id.hex()).signals
     assert signal.evidence.endswith("login failed, password=***")
-    for content in ("hunter2", "order-4711", "private answer", "depot", "Where is my rows"):
+    for content in ("hunter2", "order-4711", "private answer", "depot", "Where is my parcel"):
         assert content not in everything(database)
 
 

@@ -20,6 +20,8 @@ _CHOICES_SHOWN: Final = 10
 
 
 class Status(NamedTuple):
+    """One breaker as an operator sees it."""
+
     breaker: BreakerId
     state: State
     since: float  # 0 if it has been closed for long
@@ -50,11 +52,13 @@ class _Known(NamedTuple):
 
 
 class BreakerOperations:
+    """An operator's actions on the fleet breakers."""
+
     def __init__(
-        self, store: BreakerStore, board: StateCache, policy: BreakerPolicy, clock: Callable[[], float]
+        self, store: BreakerStore, cache: StateCache, policy: BreakerPolicy, clock: Callable[[], float]
     ) -> None:
         self._store = store
-        self._board = board
+        self._cache = cache
         self._policy = policy
         self._clock = clock
 
@@ -98,7 +102,7 @@ class BreakerOperations:
         return [self._status(each, known) for each in names]
 
     def _known(self) -> _Known:
-        agents = self._store.agents_elsewhere(self._clock()) + self._board.agents()
+        agents = self._store.agents_elsewhere(self._clock()) + self._cache.agents()
         return _Known(self._store.breakers(), self._store.windows(), agents)
 
     def _status(self, name: BreakerId, known: _Known) -> Status:

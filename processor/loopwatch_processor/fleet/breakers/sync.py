@@ -1,6 +1,6 @@
 """Carries calls to the store, makes the changes that they and time call for, and reads back everyone's.
 
-This replica's windows, and which of them the store has yet to hear of. For the keeper's thread alone.
+It also holds this replica's windows, and knows which of them the store has yet to hear of. One thread uses it all.
 """
 
 import logging
@@ -110,7 +110,7 @@ class BreakerSync:
     def __init__(
         self,
         store: BreakerStore,
-        board: StateCache,
+        cache: StateCache,
         policy: BreakerPolicy,
         retention: float,
         clock: Callable[[], float],
@@ -119,7 +119,7 @@ class BreakerSync:
         self.agents_elsewhere: Counter[Subscriber] = Counter()
         self.refused_trips = 0
         self._store = store
-        self._board = board
+        self._cache = cache
         self._policy = policy
         self._retention = retention
         self._clock = clock
@@ -134,7 +134,7 @@ class BreakerSync:
             self._load()
         finally:
             for call in calls:
-                self.ledger.add(call, self._board.get(call.breaker).cleared)
+                self.ledger.add(call, self._cache.get(call.breaker).cleared)
             self.ledger.make_room()
         now = self._clock()
         self._heed_probes(calls)
@@ -152,14 +152,14 @@ class BreakerSync:
     def _load(self) -> None:
         fingerprint = self._store.fingerprint()
         if fingerprint == self._fingerprint:
-            self._board.confirm()
+            self._cache.confirm()
         else:
-            self._board.publish(self._store.breakers())
+            self._cache.publish(self._store.breakers())
             self._fingerprint = fingerprint
 
     def _change(self, steps: Iterable[tuple[BreakerId, Callable[[Breaker], Breaker]]]) -> None:
-        """Each is tried on the board first, which spares the store those that change nothing."""
-        due = [(name, step) for name, step in steps if step(self._board.get(name)) != self._board.get(name)]
+        """Each is tried on the cached state first, which spares the store those that change nothing."""
+        due = [(name, step) for name, step in steps if step(self._cache.get(name)) != self._cache.get(name)]
         for name, step in due[:_CHANGES_AT_ONCE]:
             self._store.change(name, step)
         if due:
@@ -168,7 +168,7 @@ class BreakerSync:
     def _heed_probes(self, calls: list[BreakerCall]) -> None:
         probes: defaultdict[BreakerId, list[BreakerCall]] = defaultdict(list)
         for call in calls:
-            if self._board.get(call.breaker).state == "half_open":
+            if self._cache.get(call.breaker).state == "half_open":
                 probes[call.breaker].append(call)
         self._change((name, partial(self._after_calls, its)) for name, its in probes.items())
 
@@ -182,7 +182,7 @@ class BreakerSync:
         return breaker
 
     def _let_time_pass(self, now: float) -> None:
-        due = [name for name, breaker in self._board.breakers.items() if 0 < breaker.until <= now]
+        due = [name for name, breaker in self._cache.breakers.items() if 0 < breaker.until <= now]
         self._change((name, lambda breaker: breaker.at(self._clock(), self._policy)) for name in due)
 
     def _save(self, among: list[BreakerId] | None, now: float) -> None:
@@ -190,8 +190,8 @@ class BreakerSync:
         self._store.save_windows(windows, now)
         self.ledger.saved(windows)
 
-    def _weigh(self, suspects: Iterable[BreakerId], now: float) -> None:
-        names = list(islice(filter(self._may_trip, suspects), 2 * _CHANGES_AT_ONCE))
+    def _weigh(self, candidates: Iterable[BreakerId], now: float) -> None:
+        names = list(islice(filter(self._may_trip, candidates), 2 * _CHANGES_AT_ONCE))
         if not names:
             return
         self._save(names, now)
@@ -199,12 +199,12 @@ class BreakerSync:
         over = [
             name
             for name in windows
-            if self._totals(windows[name], self._board.get(name)).cause_to_trip(now, self._policy)
+            if self._totals(windows[name], self._cache.get(name)).cause_to_trip(now, self._policy)
         ]
         self._change((name, partial(self._weighed, windows[name])) for name in self._within_limits(over, now))
 
     def _may_trip(self, name: BreakerId) -> bool:
-        return self._board.get(name).state == "closed" and self._board.get(name.whole_tool).state != "disabled"
+        return self._cache.get(name).state == "closed" and self._cache.get(name.whole_tool).state != "disabled"
 
     def _totals(self, windows: list[Window], breaker: Breaker) -> WindowTotals:
         return add_up(windows, breaker.cleared, self._clock(), self._policy)
@@ -215,7 +215,7 @@ class BreakerSync:
     def _within_limits(self, names: list[BreakerId], now: float) -> list[BreakerId]:
         if not names:
             return []
-        tripped = Counter(name.service for name, breaker in self._board.breakers.items() if breaker.state != "closed")
+        tripped = Counter(name.service for name, breaker in self._cache.breakers.items() if breaker.state != "closed")
         allowed = []
         for name in names:
             if tripped.total() < MOST_TRIPPED and tripped[name.service] < MOST_TRIPPED_OF_A_SERVICE:
@@ -228,7 +228,7 @@ class BreakerSync:
         return allowed
 
     def _share_agents(self, now: float) -> None:
-        agents = self._board.agents()
+        agents = self._cache.agents()
         if agents != self._saved_agents or (agents and abs(now - self._agents_saved_at) >= WATCHERS_VALID_FOR / 3):
             self._store.save_agents(agents, now)
             self._saved_agents, self._agents_saved_at = agents, now
@@ -239,11 +239,11 @@ class BreakerSync:
         self.ledger.evicted = []
         # By then no window is left that its `cleared` would have to rule out.
         long_ago = now - 2 * self._policy.window
-        closed = (name for name, its in self._board.breakers.items() if its.state == "closed" and its.since < long_ago)
+        closed = (name for name, its in self._cache.breakers.items() if its.state == "closed" and its.since < long_ago)
         for name in islice(closed, _CHANGES_AT_ONCE):
             self._store.forget(name, long_ago)
         if abs(now - self._tidied_at) >= _TIDY_EVERY:
             self._tidied_at = now
             self.ledger.forget_old(now)
-            self._board.forget_old(now)
+            self._cache.forget_old(now)
             self._store.forget_old(now - self._policy.window, now - self._retention)

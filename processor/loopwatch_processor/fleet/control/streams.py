@@ -113,12 +113,12 @@ _FIRST_READ_SECONDS: Final = 2.0
 class Streams:
     def __init__(
         self,
-        board: StateCache,
+        cache: StateCache,
         limit: int,
         policies: Feed[pb.Policy] | None = None,
         lessons: Feed[pb.Lesson] | None = None,
     ) -> None:
-        self._board = board
+        self._cache = cache
         self._limit = limit
         self._lock = threading.Lock()
         self._open: dict[threading.Event, grpc.ServicerContext] = {}
@@ -157,7 +157,7 @@ class Streams:
             if len(self._open) >= self._limit:
                 self._refuse(context)
             self._open[wake] = context
-            self._board.join(agent, wake)
+            self._cache.join(agent, wake)
             if subscribes:
                 self._subscribers.add(wake)
 
@@ -176,13 +176,13 @@ class Streams:
         with self._lock:
             self._open.pop(wake, None)
             self._subscribers.discard(wake)
-        self._board.leave(wake)
+        self._cache.leave(wake)
         wake.set()
 
     def _stream(self, agent: Subscriber, wake: threading.Event, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
         policies = Subscription(self._policies if request.wants_policies else None, request)
         lessons = Subscription(self._lessons if request.wants_lessons else None, request)
-        self._board.loaded.wait(_FIRST_READ_SECONDS)
+        self._cache.loaded.wait(_FIRST_READ_SECONDS)
         policies.await_first(_FIRST_READ_SECONDS)
         lessons.await_first(_FIRST_READ_SECONDS)
         told: dict[BreakerId, Standing] | None = None
@@ -190,7 +190,7 @@ class Streams:
             wake.clear()
             if wake not in self._open:
                 return
-            standings = self._board.standings(agent.services)
+            standings = self._cache.standings(agent.services)
             response = _difference(told, standings)
             if (new_policies := policies.news()) is not None:
                 response.policies.CopyFrom(pb.Policies(items=new_policies))
