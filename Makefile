@@ -12,13 +12,20 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_p
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
+.PHONY: demo test test-quick test-lowest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
 
 demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
 
 test: .venv/.test
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
+
+# The rules, the pipeline and the manual API: no framework, no server and no download.
+QUICK_TESTS := tests/core tests/regexes tests/instrumentation/test_manual.py \
+	$(addprefix tests/processor/,chains dialects files journal metrics report test_otlp_json.py test_periods.py)
+
+test-quick: .venv/.quick
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(QUICK_TESTS)
 
 test-lowest: .venv-lowest/.ready
 	.venv-lowest/bin/pytest -m "not install and not slow" --ignore tests/shared/test_traces.py -p no:cacheprovider
@@ -71,6 +78,10 @@ $(BIN)/pip:
 .venv/.demo .venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/pip
 	@echo "Installing what 'make $*' needs into .venv. The first time, this takes a minute or two."
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+.venv/.quick: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable . hypothesis pytest pytest-xdist
 	@touch $@
 
 .venv-uv/.ready:

@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 
@@ -8,10 +9,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import loopwatch
-import tests.support.langgraph_agents  # noqa: F401 (the runtime starts only once a framework is imported)
 from loopwatch import _faults
 from loopwatch._export import router
 from tests.instrumentation.receiver import Receiver
+
+if importlib.util.find_spec("langgraph"):  # `make test-quick` has no framework
+    import tests.support.langgraph_agents  # noqa: F401 (the runtime starts only once a framework is imported)
 
 
 @pytest.fixture(autouse=True)
