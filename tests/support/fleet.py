@@ -71,7 +71,7 @@ class Replica:
 
     def state(self, name=PARCEL):
         assert self.fleet.sync()
-        return self.fleet.board.get(name).state
+        return self.fleet.cache.get(name).state
 
     def counts(self, name=PARCEL):
         assert self.fleet.sync()
@@ -108,8 +108,8 @@ class Served(Replica):
         assert stopped, "a stream held the server up"
 
     def reaches(self, state, name=PARCEL):
-        return until(lambda: self.fleet.board.get(name).state == state)
+        return until(lambda: self.fleet.cache.get(name).state == state)
 
     @property
     def watchers(self):
-        return self.fleet.board.agents().total()
+        return self.fleet.cache.agents().total()

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple, cast
 
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import findings_of_verdict, root_findings
 from loopwatch_core.model.steps import Finding, Step
@@ -65,7 +66,7 @@ class Referrals:
         self._hour_began = clock()
         self._queued: Counter[str] = Counter()  # surprises in this hour, by service
         self._expected = rules.expected
-        self._familiar: set[tuple[object, ...]] = set()
+        self._familiar: dict[tuple[object, ...], None] = {}
 
     def of(self, judged: Judged) -> list[Referral]:
         signals = judged.signals + judged.stated_signals
@@ -104,9 +105,7 @@ class Referrals:
         if self._queued[service] >= SURPRISES_PER_SERVICE or self._queued.total() >= SURPRISES_IN_ALL:
             limits.hit("surprises")
             return False
-        if len(self._familiar) >= _MAX_REMEMBERED:
-            self._familiar.clear()
-        self._familiar.add(_signature(finding))
+        put_bounded(self._familiar, _signature(finding), None, _MAX_REMEMBERED)
         self._queued[service] += 1
         return True
 

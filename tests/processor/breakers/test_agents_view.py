@@ -84,7 +84,7 @@ def test_one_probe_goes_through_and_its_span_closes_the_breaker(stack, sqlite, w
     view, observer = watching(served), watching(served, mode="observe")
     served.trip()
     probe = probe_of(view)
-    until(lambda: any(lease.used for lease in served.fleet.board.get(PARCEL).leases))
+    until(lambda: any(lease.used for lease in served.fleet.cache.get(PARCEL).leases))
     other = watching(served)
     assert [check(view), check(other)] == [Open(False, 0.0)] * 2
     until(lambda: check(observer) is None)
@@ -97,7 +97,7 @@ def test_a_lease_moves_from_an_idle_agent_to_a_busy_one_on_another_replica(stack
     one, other = (stack.enter_context(Served(sqlite, fleet_open_time=0.1)) for _ in range(2))
     idle = watching(one)
     one.trip()
-    until(lambda: one.fleet.board.get(PARCEL).leases)
+    until(lambda: one.fleet.cache.get(PARCEL).leases)
     probe_of(watching(other))
     assert check(idle) == Open(False, 0.0)
 

@@ -65,7 +65,7 @@ def test_a_thousand_bad_arguments_neither_open_it_nor_hide_an_outage(replica):
 )
 def test_these_open_nothing(replica, options):
     replica.calls(*[DOWN] * 20, **options).state()
-    assert not replica.fleet.board.breakers
+    assert not replica.fleet.cache.breakers
 
 
 def test_a_clock_far_ahead_is_named_once(replica, caplog):
@@ -194,14 +194,14 @@ def test_unique_names_grow_nothing_and_push_out_no_other_service(replica_with, m
     for number in range(60):
         replica.trip(name=f"tool_{number}", resource={"service": "noisy"}).state()
     assert len(replica.operations.listing().breakers) <= 25
-    assert len(replica.fleet.board.breakers) == 5
+    assert len(replica.fleet.cache.breakers) == 5
     assert replica.fleet.errors
     steps = {labels[2] for labels in replica.metric("loopwatch_breaker_state") if labels[0] == "noisy"}
     assert steps == {"tool_0", "tool_1", "tool_2", OVERFLOW}
     assert replica.calls(DOWN).state() == "open"
     for _ in range(5):
         replica.wait(700).state()
-    assert (replica.operations.listing().breakers, replica.fleet.board.breakers) == ([], {})
+    assert (replica.operations.listing().breakers, replica.fleet.cache.breakers) == ([], {})
     assert not replica.metric("loopwatch_breaker_state")
 
 

@@ -92,7 +92,7 @@ def test_agents_are_counted_across_replicas_until_theirs_dies(pair):
         Subscriber(SHOP, obeys_forced_open=True),
     )
     for agent in (*agents, Subscriber((("bank", "unknown"),), blocks=True)):
-        other.fleet.board.join(agent, object())
+        other.fleet.cache.join(agent, object())
     other.state()
 
     def counts():
@@ -150,8 +150,8 @@ def test_a_dead_database_blocks_no_tool_and_loses_no_count(caplog):
         server.stop()
         for _ in range(3):
             assert not replica.calls(DOWN, DOWN, name="other").fleet.sync()
-        assert replica.fleet.board.standings(SHOP)
-        assert not replica.wait(11).fleet.board.standings(SHOP)
+        assert replica.fleet.cache.standings(SHOP)
+        assert not replica.wait(11).fleet.cache.standings(SHOP)
         assert len([line for line in caplog.messages if "let every call through" in line]) == 1
         server.start()
         assert replica.state() == replica.state(PARCEL._replace(tool="other")) == "open"

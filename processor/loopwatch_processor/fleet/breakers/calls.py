@@ -1,6 +1,6 @@
-"""Which breaker a span speaks for, and what it says.
+"""Which breaker a span speaks for, what it says, and whether another span has told of the same call.
 
-Tells a second span of one call as it arrives. The chains do that better, but only once a run has settled.
+Duplicates are told here as they arrive. The chains do that better, but only once a run has settled.
 """
 
 from typing import Final

@@ -1,4 +1,4 @@
-"""Takes tool calls from spans as they arrive. The judge's thread adds, and the keeper's takes."""
+"""Takes tool calls from spans as they arrive. The judge's thread adds them, and that of `BreakerSync` takes them."""
 
 import logging
 from collections import deque
@@ -25,16 +25,16 @@ _WARN_EVERY: Final = 600.0
 
 
 class _Tool:
-    __slots__ = ("has_twins", "scopes", "tallies")
+    __slots__ = ("has_duplicates", "scopes", "tallies")
 
     def __init__(self) -> None:
-        self.has_twins = False
+        self.has_duplicates = False
         self.scopes: set[str] = set()
         self.tallies: list[_Tally] = []
 
 
 class _Tally:
-    """One emitter's answers from one tool. Once its first calls have shown no twins, they are merely counted."""
+    """One emitter's answers from one tool. Once its first calls have shown no duplicates, they are merely counted."""
 
     __slots__ = ("answers", "breaker", "examined", "is_simple", "last_end", "taken", "tool", "trace_id")
 
@@ -58,7 +58,7 @@ class CallFeed:
         self._on_news = on_news
         self._tallies: dict[tuple[Origin, str], _Tally] = {}
         self._tools: dict[BreakerId, _Tool] = {}
-        self._twins = Deduplicator()
+        self._deduplicator = Deduplicator()
         self._waiting: deque[BreakerCall] = deque()
         self._warnings = WarningLimiter(_WARN_EVERY)
 
@@ -102,7 +102,7 @@ class CallFeed:
 
     def _examine_all(self, trace_id: bytes, records: list[Record], now: float) -> None:
         self._started = 0.0  # the journal's past has been read, and the clock may yet be set back
-        if len(records) > 1:  # of twins, the first counts, so let that be the one that shows a failure
+        if len(records) > 1:  # of duplicates, the first counts, so let that be the one that shows a failure
             records.sort(key=lambda record: record.verdict.outcome in ANSWERED)
         for record in records:
             if record.origin.environment == DRILL:
@@ -115,11 +115,11 @@ class CallFeed:
     def _examine(self, call: BreakerCall, record: Record, now: float) -> None:
         tally = self._tallies.get((record.origin, record.name)) or self._new_tally(call.breaker.whole_tool, record)
         tool = tally.tool
-        first = self._twins.first_of(call, record, len(tool.scopes) > 1, now)
+        first = self._deduplicator.first_of(call, record, len(tool.scopes) > 1, now)
         tally.examined += 1
-        if not tool.has_twins and (first is not None or record.role == "remark"):
-            self._expect_twins(tool)
-        elif tally.examined >= _TRIAL_CALLS and not tool.has_twins and record.kind == "tool":
+        if not tool.has_duplicates and (first is not None or record.role == "remark"):
+            self._expect_duplicates(tool)
+        elif tally.examined >= _TRIAL_CALLS and not tool.has_duplicates and record.kind == "tool":
             tally.is_simple = not self._rules.for_tool(record.name).breaker_key
         if first is not None:
             if call.effect != "failure" or first.effect == "failure" or first.is_ours:
@@ -149,12 +149,12 @@ class CallFeed:
         tally = self._tallies[record.origin, record.name] = _Tally(breaker, tool)
         tool.tallies.append(tally)
         tool.scopes.add(record.origin.scope)
-        if len(tool.scopes) > 1 and not tool.has_twins:
-            self._expect_twins(tool)
+        if len(tool.scopes) > 1 and not tool.has_duplicates:
+            self._expect_duplicates(tool)
         return tally
 
-    def _expect_twins(self, tool: _Tool) -> None:
-        tool.has_twins = True
+    def _expect_duplicates(self, tool: _Tool) -> None:
+        tool.has_duplicates = True
         for tally in tool.tallies:
             tally.is_simple = False
 

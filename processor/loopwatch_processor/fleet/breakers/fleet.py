@@ -1,6 +1,6 @@
 """The fleet breakers of one replica, as the rest of the processor sees them.
 
-Marks other emitters' calls that an open fleet breaker would have stopped. It is a sink, ahead of the metrics.
+`FleetSavings` marks other emitters' calls that an open breaker would have stopped. It is a sink, ahead of the metrics.
 """
 
 import logging
@@ -43,6 +43,8 @@ class Grant(NamedTuple):
 
 
 class Fleet:
+    """One replica's fleet breakers: their feed, their cached state, and the thread that syncs them with the store."""
+
     def __init__(self, settings: Settings, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._settings = settings
         self._rules = settings.rules
@@ -58,9 +60,9 @@ class Fleet:
         self._transitions = Family(catalogue.BREAKER_TRANSITIONS, settings.max_label_values)
         self._store = BreakerStore(database, self._on_change)
         self._feed = CallFeed(self._rules, self._policy.window, clock(), self._hurry)
-        self.board = StateCache(clock)
-        self._keeper = BreakerSync(self._store, self.board, self._policy, settings.retention, clock)
-        self.operations = BreakerOperations(self._store, self.board, self._policy, clock)
+        self.cache = StateCache(clock)
+        self._breaker_sync = BreakerSync(self._store, self.cache, self._policy, settings.retention, clock)
+        self.operations = BreakerOperations(self._store, self.cache, self._policy, clock)
         self.on_arrival = self._feed.on_arrival  # for the judge's thread; it does no I/O
 
     def start(self) -> None:
@@ -77,7 +79,7 @@ class Fleet:
         """One round of what the thread does. False if it failed."""
         try:
             with self._syncing:
-                self._keeper.sync(self._feed.take(), share)
+                self._breaker_sync.sync(self._feed.take(), share)
         except Exception as error:
             self._report(error)
             return False
@@ -88,11 +90,11 @@ class Fleet:
 
     def would_have_stopped(self, record: Record) -> bool:
         """Whether a breaker was open when this call began. For the judge's thread."""
-        board = self.board
-        if not board.has_spells or (name := breaker_of(record, self._rules)) is None:
+        cache = self.cache
+        if not cache.has_spells or (name := breaker_of(record, self._rules)) is None:
             return False
         began = record.start / 1e9
-        return board.was_open(name, began) or board.was_open(name.whole_tool, began)
+        return cache.was_open(name, began) or cache.was_open(name.whole_tool, began)
 
     def lease(self, name: BreakerId, lease: str, pace: float, used: bool) -> Grant:
         """Raises StoreError."""
@@ -100,8 +102,8 @@ class Fleet:
         if used:
             self._store.change(name, lambda breaker: breaker.using(lease, self._clock(), policy))
             return Grant()
-        breaker = self.board.get(name)
-        # A whole fleet may ask at once, and most can be refused from the board.
+        breaker = self.cache.get(name)
+        # A whole fleet may ask at once, and most can be refused from the cache.
         if breaker.leasing(lease, pace, now, policy) != breaker:
             breaker = self._store.change(name, lambda breaker: breaker.leasing(lease, pace, self._clock(), policy))
             self._hurry()
@@ -113,13 +115,13 @@ class Fleet:
     @property
     def errors(self) -> int:
         """Each kind has a log line."""
-        return self._faults + self._feed.dropped + self._keeper.refused_trips
+        return self._faults + self._feed.dropped + self._breaker_sync.refused_trips
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
-        here, settings = self.board.agents(), self._settings
-        called, agents = list(self._keeper.ledger.windows), here + self._keeper.agents_elsewhere
-        states = state_series(self.board.breakers, called, agents, settings.max_label_values)
-        yield catalogue.BREAKER_STATE, states if self.board.is_current else {}
+        here, settings = self.cache.agents(), self._settings
+        called, agents = list(self._breaker_sync.local.windows), here + self._breaker_sync.agents_elsewhere
+        states = state_series(self.cache.breakers, called, agents, settings.max_label_values)
+        yield catalogue.BREAKER_STATE, states if self.cache.is_current else {}
         warm_if_before = self._clock() - settings.warmup
         transitions = self._transitions.series.copy().items()
         yield (
@@ -169,11 +171,13 @@ class Fleet:
 
 
 class FleetSavings:
+    """The sink of the pipeline that marks the calls that an open breaker would have stopped."""
+
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
 
     def on_judged(self, judged: Judged) -> None:
-        if not self._fleet.board.has_spells:
+        if not self._fleet.cache.has_spells:
             return
         for step in judged.steps:
             is_unmarked = step.kind == "tool" and not (step.resolves_itself or step.breaker.level)

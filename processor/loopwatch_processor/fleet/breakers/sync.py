@@ -115,7 +115,7 @@ class BreakerSync:
         retention: float,
         clock: Callable[[], float],
     ) -> None:
-        self.ledger = LocalWindows(policy)
+        self.local = LocalWindows(policy)
         self.agents_elsewhere: Counter[Subscriber] = Counter()
         self.refused_trips = 0
         self._store = store
@@ -134,20 +134,20 @@ class BreakerSync:
             self._load()
         finally:
             for call in calls:
-                self.ledger.add(call, self._cache.get(call.breaker).cleared)
-            self.ledger.make_room()
+                self.local.add(call, self._cache.get(call.breaker).cleared)
+            self.local.make_room()
         now = self._clock()
         self._heed_probes(calls)
         self._let_time_pass(now)
         if share or abs(now - self._shared_at) >= _SHARE_EVERY:
             self._shared_at = now
             self._save(None, now)
-            self._weigh(self.ledger.failing(now), now)
+            self._weigh(self.local.failing(now), now)
             self._share_agents(now)
             self._tidy(now)
         else:
             failed = {call.breaker for call in calls if call.effect == "failure"}
-            self._weigh((name for name in failed if self.ledger.looks_down(name, now)), now)
+            self._weigh((name for name in failed if self.local.looks_down(name, now)), now)
 
     def _load(self) -> None:
         fingerprint = self._store.fingerprint()
@@ -186,9 +186,9 @@ class BreakerSync:
         self._change((name, lambda breaker: breaker.at(self._clock(), self._policy)) for name in due)
 
     def _save(self, among: list[BreakerId] | None, now: float) -> None:
-        windows = self.ledger.unsaved(among, now)
+        windows = self.local.unsaved(among, now)
         self._store.save_windows(windows, now)
-        self.ledger.saved(windows)
+        self.local.saved(windows)
 
     def _weigh(self, candidates: Iterable[BreakerId], now: float) -> None:
         names = list(islice(filter(self._may_trip, candidates), 2 * _CHANGES_AT_ONCE))
@@ -235,8 +235,8 @@ class BreakerSync:
         self.agents_elsewhere = self._store.agents_elsewhere(now)
 
     def _tidy(self, now: float) -> None:
-        self._store.remove_windows([name for name in self.ledger.evicted if name not in self.ledger.windows])
-        self.ledger.evicted = []
+        self._store.remove_windows([name for name in self.local.evicted if name not in self.local.windows])
+        self.local.evicted = []
         # By then no window is left that its `cleared` would have to rule out.
         long_ago = now - 2 * self._policy.window
         closed = (name for name, its in self._cache.breakers.items() if its.state == "closed" and its.since < long_ago)
@@ -244,6 +244,6 @@ class BreakerSync:
             self._store.forget(name, long_ago)
         if abs(now - self._tidied_at) >= _TIDY_EVERY:
             self._tidied_at = now
-            self.ledger.forget_old(now)
+            self.local.forget_old(now)
             self._cache.forget_old(now)
             self._store.forget_old(now - self._policy.window, now - self._retention)

@@ -51,7 +51,7 @@ class ControlService:
     ) -> None:
         self._fleet = fleet
         self._access = access
-        self._watches = Streams(fleet.board, most_watchers, policies, lessons)
+        self._watches = Streams(fleet.cache, most_watchers, policies, lessons)
         self._health = health.HealthServicer()
         # None of them is the pool that receives spans. Threads start on demand, and the spare ones refuse watchers.
         self._watching = ThreadPoolExecutor(most_watchers + _REQUEST_THREADS, thread_name_prefix="control-watch")

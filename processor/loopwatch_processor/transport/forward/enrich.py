@@ -120,13 +120,16 @@ _BREAKS = {
 
 
 class Enricher:
-    """Judges each span by itself, because forwarding never waits for a chain."""
+    """Adds verdicts to the spans that are forwarded.
+
+    Judges each span by itself, because forwarding never waits for a chain.
+    """
 
     def __init__(self, rules: Rules, mark_silent_errors: bool) -> None:
         self._rules = rules
         self.marks_errors = mark_silent_errors
         self._reader = SpanReader(rules)  # as the judge has it, so that both give the same
-        self._notes = VerdictCache()
+        self._verdicts = VerdictCache()
 
     @property
     def errors(self) -> int:
@@ -134,15 +137,15 @@ class Enricher:
 
     def note(self, position: int, read: Iterable[tuple[Record, SpanShape]]) -> None:
         """On the judge's thread, with the spans of one scope as it has just read them."""
-        self._notes.add(position, list(starmap(self._addition, read)) if self._notes.wants(position) else [])
+        self._verdicts.add(position, list(starmap(self._addition, read)) if self._verdicts.wants(position) else [])
 
     def enrich(
         self, payload: bytes, position: int | None = None, may_wait: Callable[[], bool] = lambda: False
     ) -> view.OpaqueTraces:
         """With its position in the journal, the judge's reading of the payload can be used."""
         traces = view.OpaqueTraces.FromString(payload)
-        noted = None if position is None else self._notes.take(position, count_items(traces), may_wait)
-        additions = self._read(payload) if noted is None else iter(noted)
+        cached = None if position is None else self._verdicts.take(position, count_items(traces), may_wait)
+        additions = self._read(payload) if cached is None else iter(cached)
         for resource in traces.resource_spans:
             for scope in resource.scope_spans:
                 encoded = scope.spans
@@ -154,19 +157,19 @@ class Enricher:
     def _read(self, payload: bytes) -> Iterator[bytes]:
         return starmap(self._addition, chain.from_iterable(map(self._reader.read, take_apart(payload))))
 
-    def _addition(self, step: Record, outline: SpanShape) -> bytes:
+    def _addition(self, step: Record, shape: SpanShape) -> bytes:
         if step.role == "signal":
             return self._break_status(step) if self.marks_errors else b""
         outcome = step.verdict.outcome
         if step.role != "step" or (outcome == "unverified" and step.kind not in ACTIONS):
             return b""
         addition = b""
-        if ours.OUTCOME not in outline.layout.places:
+        if ours.OUTCOME not in shape.layout.places:
             addition = _encoded_verdict(step.verdict)
             if outcome != "ok" and step.kind in ACTIONS:
-                addition += self._signal_details(step, outline)
+                addition += self._signal_details(step, shape)
         if step.verdict.silent and self.marks_errors:
-            has_message = outline.has_status_message
+            has_message = shape.has_status_message
             status = Status(code=Status.STATUS_CODE_ERROR, message="" if has_message else describe_failure(step))
             addition += Span(status=status).SerializeToString()
         return addition
@@ -182,14 +185,14 @@ class Enricher:
         message = fate.format(step=signal.name, to=signal.feedback_to or "the agent")
         return Span(status=Status(code=Status.STATUS_CODE_ERROR, message=message)).SerializeToString()
 
-    def _signal_details(self, step: Record, outline: SpanShape) -> bytes:
+    def _signal_details(self, step: Record, shape: SpanShape) -> bytes:
         route = route_of(step, self._rules)
         fields = {}
         if is_signal(step, route):
             # Where only the parent names the caller, the addressee is on the signal's own span alone.
             addressee = route or (step.agent if step.agent != UNKNOWN else None)
             fields = {ours.SIGNAL_ID: step.signal_id.hex(), ours.FEEDBACK_TO: addressee}
-        added = key_values({key: value for key, value in fields.items() if key not in outline.layout.places})
+        added = key_values({key: value for key, value in fields.items() if key not in shape.layout.places})
         return Span(attributes=added, events=finding_events(findings_of_verdict(step))).SerializeToString()
 
 
