@@ -16,10 +16,10 @@ from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.chains import assembler
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ, MAX_PARTS
-from loopwatch_processor.serve import backpressure
+from loopwatch_processor.serve import judge
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store import series as stored
-from loopwatch_processor.transport.listen import cheroot_server, request_reader
+from loopwatch_processor.transport.listen import http_server, request_reader
 from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES, grpc_receiver, size_limits
 
 PAGE = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
@@ -38,7 +38,7 @@ VALUES = {
     "fields in a request": [size_limits.MAX_FIELDS, size_limits.MAX_JSON_VALUES],
     "requests in memory": [size_limits.SHARED_BYTES, size_limits.SMALL_REQUEST],
     "journal": [DEFAULTS.journal_size],
-    "judging lag": [backpressure.LONGEST_LAG, backpressure.ALWAYS_TAKEN],
+    "judging lag": [judge.LONGEST_LAG, judge.ALWAYS_TAKEN],
     "HTTP headers": [request_reader.MAX_HEAD_BYTES, request_reader.PATIENCE],
     "HTTP body": [request_reader.SLOWEST_BODY, request_reader.PATIENCE],
     "gRPC messages being read": [
@@ -49,7 +49,7 @@ VALUES = {
         grpc_receiver.QUICK_AT_ONCE,
         request_reader.PATIENCE,
     ],
-    "HTTP connections": [cheroot_server.MAX_CONNECTIONS],
+    "HTTP connections": [http_server.MAX_CONNECTIONS],
     "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [MOST_WATCHERS],
     "attribute size": [values.MAX_ATTRIBUTE],
     "parts of an attribute": [MAX_PARTS, ALWAYS_READ],

@@ -14,7 +14,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from loopwatch_processor.common import limits
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.otlp.wire_format import delimited
-from loopwatch_processor.transport.listen import ListenAddress, cheroot_server, request_reader
+from loopwatch_processor.transport.listen import ListenAddress, http_server, request_reader
 from loopwatch_processor.transport.receive import GrpcReceiver, grpc_receiver, size_limits
 from loopwatch_processor.transport.receive.refusals import PushedBack, TooLarge
 from tests.processor.limits.extremes import JSON, MIB, attribute, bomb, export, json_request, post, request_of
@@ -206,7 +206,7 @@ def test_a_quick_grpc_sender_does_not_wait_for_others_that_stall(grpc_address, m
 
 
 def test_connections_have_a_limit_and_those_within_it_are_served(http_address, connect, monkeypatch, hits):
-    monkeypatch.setattr(cheroot_server, "MAX_CONNECTIONS", 1)
+    monkeypatch.setattr(http_server, "MAX_CONNECTIONS", 1)
     with closing(HTTPConnection(*http_address, timeout=60)) as first:
         first.connect()
         assert connect().recv(1) == b""

@@ -1,6 +1,6 @@
 """A judge that reads 10 MB a second, on a clock that is passed in."""
 
-from loopwatch_processor.serve.backpressure import LONGEST_LAG, Backpressure
+from loopwatch_processor.serve.judge import LONGEST_LAG, Backpressure
 
 SPEED = 10_000_000
 REQUEST = 500_000

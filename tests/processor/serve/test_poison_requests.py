@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from loopwatch_processor.serve.poison_requests import ATTEMPTS, WATCHED_SIZE
+from loopwatch_processor.serve.judge import ATTEMPTS, WATCHED_SIZE
 from loopwatch_processor.transport.journal import Journal
 from tests.support.spans import GOOD, batch, run
 

@@ -11,8 +11,7 @@ from pathlib import Path
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.otlp.batch import Batch
 from loopwatch_processor.transport.journal.directory import CURSOR_SUFFIX, CursorFile, lock_directory
-from loopwatch_processor.transport.journal.index import Index
-from loopwatch_processor.transport.journal.reader import JournalReader
+from loopwatch_processor.transport.journal.reader import Index, JournalReader
 from loopwatch_processor.transport.journal.segment import recover_segments
 from loopwatch_processor.transport.journal.writer import JournalWriter
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.journal.directory import append_durably
-from loopwatch_processor.transport.journal.index import Index
+from loopwatch_processor.transport.journal.reader import Index
 from loopwatch_processor.transport.journal.segment import (
     FORMAT_VERSION,
     HEADER,
