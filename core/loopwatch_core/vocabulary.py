@@ -36,6 +36,11 @@ Reason = Literal[
     "error_result",
     "guardrail",
     "breaker_open",
+    "truncated",
+    "filtered",
+    "empty_reply",
+    "malformed_call",
+    "unfinished",
 ]
 Delivery = Literal["delivered", "stripped", "misrouted", "dropped", "quarantined", "lost", "unknown"]
 Response = Literal["not_applicable", "recovered", "repeated", "escalated", "continued", "ignored", "unknown"]
@@ -49,6 +54,8 @@ DELIVERIES: Final[dict[str, Delivery]] = {word: word for word in get_args(Delive
 RESPONSES: Final[dict[str, Response]] = {word: word for word in get_args(Response)}
 
 CALLERS_FAULTS: Final[frozenset[Reason]] = frozenset({"invalid_arguments", "not_found", "rejected"})
+# The request to the model succeeded, and its reply was of no use.
+MODELS_FAULTS: Final[frozenset[Reason]] = frozenset({"truncated", "filtered", "empty_reply", "malformed_call"})
 
 # The kinds whose result an agent has to hear about.
 ACTIONS: Final[frozenset[Kind]] = frozenset({"tool", "retrieval", "memory_read", "memory_write"})

@@ -65,7 +65,7 @@ _TYPES: Final = (
         "error",
         "The same call gave the same result 3 times running as a failure or 5 times as a success, or a cycle of "
         "up to 4 calls or handoffs went round 3 times. `trip_after_failures` and `trip_after_repeats` set "
-        "the first two.",
+        "the first two. Or a model gave the same reply, with no call, 5 times running in one run.",
         "The result gives the model no next step, so it asks again.",
         "Read the repeated result in the example trace, as the model saw it.",
         "Make the result say what to do instead. If the tool is meant to be polled, set `polling: true` for it.",
@@ -99,6 +99,29 @@ _TYPES: Final = (
         "The instructions do not state the rule, or the agent is offered a tool that it must not use.",
         "Read the calls before this one in the example trace, and the rule that the message names.",
         "State the rule in the tool's description, take the tool away, or have the tool itself refuse.",
+    ),
+    FindingType(
+        "FDB-019",
+        "unusable reply",
+        "warning",
+        "A model's reply was cut by the token limit, filtered, refused, empty, an error, or a call that could not be "
+        "read, and no later model call made up for it. Or a tool ran with arguments that had been cut.",
+        "The limit on output tokens is too low, a filter objects, or the model's server does not parse its calls. "
+        "The provider answers HTTP 200, so nothing raises.",
+        "Read the model step's reason and its `gen_ai.response.finish_reasons`.",
+        "For `truncated`, raise the limit. For `malformed_call`, check the server's tool parser. Otherwise check the "
+        "finish reason in your code, and ask again or tell the user.",
+    ),
+    FindingType(
+        "FDB-020",
+        "run unfinished",
+        "error",
+        "An agent ended on a step limit, with no answer, or with a requested call that never ran.",
+        "The task needs more steps than the limit allows, the model's provider refused, or code between the model and "
+        "the tools drops calls. Frameworks often end such a run with a canned sentence.",
+        "Read the agent's last steps in the example trace, and look for a loop before them.",
+        "Mend what the agent was stuck on, or raise the limit. Give every call in a stored history its result, and "
+        "have the caller check how the run ended.",
     ),
     FindingType(
         "FDB-009",

@@ -62,6 +62,7 @@ class Step(Struct, gc=False, omit_defaults=True):
     # Model calls. None where the content cannot be seen.
     prompt: Prompt | None = None
     reply: Reply | None = None
+    finish_reason: str = ""  # why the model stopped, in the provider's own word
 
     # Agents.
     delegator: str = ""

@@ -111,6 +111,18 @@ _OF_CODE: Final = {
         "Tell {agent} what {step} cannot find, and which tool to use instead.",
         _DO_NOT_REPEAT,
     ),
+    "FDB-019": Remedy(
+        "model",
+        "workflow",
+        "Have {agent} check why {step} stopped, and ask again. If replies are cut, raise the limit on output tokens.",
+        "Keep replies and arguments short, make calls only as tool calls, and always end with an answer.",
+    ),
+    "FDB-020": Remedy(
+        "planning",
+        "workflow",
+        "Split the task of {agent} or raise its step limit, and have its caller check how it ended.",
+        "Plan the fewest calls that do the task. If you cannot finish, say what is done and what is left.",
+    ),
 }
 _OF_REASON: Final = {
     "invalid_arguments": Remedy(
