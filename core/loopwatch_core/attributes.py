@@ -10,6 +10,7 @@ OUTCOME: Final = "loopwatch.outcome"
 REASON: Final = "loopwatch.reason"
 SILENT: Final = "loopwatch.silent"
 ERROR_CODE: Final = "loopwatch.error.code"
+RULE: Final = "loopwatch.rule"  # the id of the rule that gave the verdict
 FEEDBACK_TO: Final = "loopwatch.feedback_to"
 SIGNAL_ID: Final = "loopwatch.signal.id"
 ARGUMENTS_FINGERPRINT: Final = "loopwatch.arguments.fingerprint"

@@ -46,7 +46,16 @@ class Verdict(Struct, frozen=True, gc=False, cache_hash=True):
     reason: Reason | None = None
     silent: bool = False
     code: str | None = None
+    rule: str = ""  # the id of the rule that decided; none has if nothing spoke against the step
 
+    @property
+    def rank(self) -> int:
+        """How strong the evidence is: from 1, what the user declared, to 5, the wording of the result."""
+        return _RANKS.get(self.rule.partition(".")[0], WORDING)
+
+
+WORDING: Final = 5
+_RANKS: Final = {"declared": 1, "raised": 2, "flag": 2, "dependency": 3, "structure": 4}
 
 OK: Final = Verdict("ok")
 EMPTY: Final = Verdict("empty")

@@ -1,0 +1,5 @@
+rules:
+  - id: en.status.ok
+    where: status_value
+    means: ok
+    words: ok success
