@@ -1,41 +1,212 @@
-"""Content for spans and the store, when the user has asked for it: cut to a bound, with common secrets masked."""
+"""Masks secrets and personal data in content, and cuts it to a bound.
 
+`render` masks secrets, for content that the user asked to have sent, or that a model must still make sense of.
+`render_private` masks personal data too, for whatever loopwatch itself keeps or shows.
+
+Every pattern takes linear time: it starts at a literal or at the start of a run, or its repeats are bounded.
+"""
+
+import logging
 import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Final
 
 import msgspec
 
+from loopwatch_core.text import patterns
 from loopwatch_core.text.excerpts import clip
 from loopwatch_core.text.plain import Flattener
 
+log = logging.getLogger(__name__)
+
 HEAD: Final = 3072
 TAIL: Final = 1024
+MASK: Final = "***"
 _MARGIN: Final = 4096  # masked too, so that a secret is not cut in two before it is recognised
-_MASK: Final = "***"
 
-# The first group stays, and the rest of the match goes.
-_SECRETS: Final = tuple(
-    map(
-        re.compile,
-        (
-            r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[^-]*",
-            r"(?i)(\b(?:bearer|basic) )(?=[a-z]*[\d=._+/-]|\w{20})[\w.~+/=-]{8,}",
-            r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)",
-            # After a telling name: in JSON, in JSON inside a string, in a repr, a header or a query.
-            r"(?i)((?:passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|private|secret)[_-]?key|authorization"
-            r"""|cookie|credentials?)\\*["']?\s{0,3}[:=]\s{0,3}(?:\\*["'])?)"""
-            r"""(?:(?<=")(?:[^"\\]|\\[^"])+|(?<=')[^']+|[^\s"'\\&,;{}\[\]]+)""",
-            r"()\b(?:[sr]k[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hf_\w{20,}"
-            r"|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}(?:\.[\w-]+){0,2})",
-        ),
-    )
+
+class _Format:
+    """One way in which something private is written. The pattern's first group stays, and the rest of the match goes.
+
+    It is searched for only in text that holds one of `hints`, in lower case, and compiled when that first happens.
+    """
+
+    def __init__(self, hints: str, pattern: str, mask: str = MASK, is_valid: Callable[[str], object] = bool) -> None:
+        self.hints = hints.split()
+        self._source, self._mask, self._is_valid = pattern, mask, is_valid
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self._source, re.ASCII)
+
+    def mask(self, text: str) -> str:
+        return self._pattern.sub(self._replacement, text)
+
+    def _replacement(self, found: re.Match[str]) -> str:
+        return found[1] + self._mask if self._is_valid(found[0][len(found[1]) :]) else found[0]
+
+
+# Where a word starts, also after a line break that JSON or a repr has written out.
+_START: Final = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"
+# In JSON, in JSON inside a string, in a repr, a header or a query.
+_IS: Final = r"""\\{0,4}["']?\s{0,3}(?:=>|[:=])\s{0,3}(?:b?\\{0,4}["'])?"""
+_VALUE: Final = r"""(?:(?<=")(?:[^"\\]|\\[^"])+|(?<=')[^']+|[^\s"'\\&,;{}\[\]]+)"""
+_ARGUMENT: Final = r"""(?:"[^"]{1,200}"|'[^']{1,200}'|[^\s"'\\]+)"""
+
+_SECRETS: Final = (
+    _Format("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?:[^-]|-(?!-))+"),
+    _Format("bearer basic", r"(?i)(\b(?:bearer|basic) )(?=[a-z]{0,20}[\d=._+/-]|\w{20})[\w.~+/=-]{8,}"),
+    _Format("authorization", rf"(?i)(authorization{_IS}(?:token|apikey|key|digest|bot) )[\w.~+/=-]+"),
+    _Format("://", r"(://[^\s/:@]{0,100}:)[^\s/]{1,200}(?=@)"),
+    _Format("cookie", r"""(?i)(cookie: {0,3})[\w.-]{1,100}=[^\s;"'\\]*(?:; ?[\w.-]{1,100}=[^\s;"'\\]*)*"""),
+    _Format(
+        "pass pwd secret token key authorization cookie credential sess cvv cvc",
+        r"(?i)((?:passw(?:or)?[dt]|passphrase|passcode|[_-]pass|pwd|secret|token|authorization|cookie|credentials?"
+        r"|(?:api|access|private|secret|account|auth|signing|encryption|subscription|master)[_ -]?key"
+        rf"|sessionid|sessid|\bcv[vc]2?){_IS}){_VALUE}",
+    ),
+    _Format("<pass <secret <token <apikey", r"(?i)(<(?:password|secret|token|apikey)>)[^<]+"),
+    _Format("sig key= code=", r"(?i)([?&](?:amp;)?(?:sig|[\w-]{0,10}signature|key|code)=)[\w%.~+/=-]{16,}"),
+    _Format("--pass --token --secret --api-key", rf"(--(?:password|token|secret|api-key) +)(?!-){_ARGUMENT}"),
+    _Format("mysql mariadb sshpass", rf"(\b(?:(?:mysql|mariadb)[^\n]{{0,200}}? -p|sshpass -p ?)){_ARGUMENT}"),
+    _Format("redis-cli login", rf"(\b(?:redis-cli[^\n]{{0,200}}? -a|docker login[^\n]{{0,200}}? -p) ){_ARGUMENT}"),
+    _Format("curl", r"""(\s(?:-u ?|--user[ =])["']?[^\s:]{1,100}:)[^\s"'\\]+"""),
+    # "The password is incorrect" has to stay readable, so a plain word is not taken for one.
+    _Format(
+        "pass",
+        r"""(?i)(\bpass(?:word|phrase|code) (?:is:? |was |(?=["'])))"""
+        r"""(?:"[^"\n]{1,100}"|'[^'\n]{1,100}'|(?=[a-z]{0,40}(?:[\d@#$%^&*_+=]|[!?.-]\w))[^\s"'\\]+)""",
+    ),
+    _Format(
+        "hooks.slack /webhook",
+        r"(hooks\.slack\.com/[a-z]{1,12}/|discord(?:app)?\.com/api/webhooks/|\.office\.com/webhook\w{0,2}/)[\w/@-]+",
+    ),
+    _Format("telegram", r"(/bot)\d{6,12}:[\w-]{30,}"),
+    # Tokens that their issuers mark with a prefix.
+    _Format(
+        "sk- sk_ rk_ rk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- hf_ xox xapp- akia asia aiza ya29. "
+        "gocspx- eyj npm_ pypi- sg. shpat_ shpss_ dop_v1_ whsec_ xai- pplx- r8_ lsv2_ tvly- hvs. sq0 age-secret ltai",
+        rf"(){_START}(?:(?:[sr]k[-_]|gl(?:pat|ptt|rt)-|GOCSPX-|ya29\.|hvs\.|lsv2_|tvly-|sq0[a-z]{{3}}-)[\w-]{{16,}}"
+        r"|(?:gh[pousr]|github_pat|hf|gsk|whsec|shp(?:at|ss)|dop_v1|r8)_\w{20,}|(?:npm_|xai-|pplx-)[A-Za-z\d]{30,}"
+        r"|(?:xox[a-z]|xapp)-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|LTAI[A-Za-z\d]{12,}|(?:AIza|pypi-AgE)[\w-]{30,}"
+        r"|SG\.[\w-]{16,32}\.[\w-]{16,}|AGE-SECRET-KEY-1\w+|eyJ[\w-]{8,}(?:\.[\w-]+){0,2})",
+        is_valid=re.compile(r"[A-Z\d]").search,  # so not `hf_download_model_weights`
+    ),
 )
 
 
+def _is_card(written: str) -> bool:
+    """Luhn's check digit, which nine in ten other numbers fail."""
+    digits = [int(digit) for digit in reversed(written) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _is_iban(written: str) -> bool:
+    """ISO 13616: with its first four characters moved to the end, it leaves 1 when divided by 97."""
+    packed = written.replace(" ", "")
+    return len(packed) >= 15 and int("".join(str(int(each, 36)) for each in packed[4:] + packed[:4])) % 97 == 1
+
+
+def _is_chinese_id(written: str) -> bool:
+    """ISO 7064 MOD 11-2."""
+    digits = [10 if digit in "Xx" else int(digit) for digit in reversed(written)]
+    return sum(digit << place for place, digit in enumerate(digits)) % 11 == 1
+
+
+_DIGIT: Final = "0 1 2 3 4 5 6 7 8 9"
+_NUMBER_START: Final = rf"(){_START}(?<!\d[.-])"
+_NUMBER_END: Final = r"(?![A-Za-z\d]|[.-]\d)"
+
+_PERSONAL_DATA: Final = (
+    _Format(
+        "@ %40",
+        r"()(?<![^\s\"'<>()\[\]{},;:=/\\|&?])[^\s\"'<>()\[\]{},;:=/\\|&?@]{1,200}(?:@|%40)"
+        r"(?:[A-Za-z\d-]{1,63}\.){1,8}[A-Za-z]{2,24}\b",
+        "[email]",
+    ),
+    _Format(
+        _DIGIT,
+        rf"(){_START}[A-Z]{{2}}\d\d(?:[A-Z\d]{{11,30}}|(?: [A-Z\d]{{4}}){{2,7}}(?: [A-Z]?\d[A-Z\d]{{0,2}})?)\b",
+        "[iban]",
+        _is_iban,
+    ),
+    _Format(_DIGIT, rf"{_NUMBER_START}[1-8]\d{{5}}(?:19|20)\d{{9}}[\dXx]{_NUMBER_END}", "[id]", _is_chinese_id),
+    # The networks' prefixes and lengths: 16 digits, or 15 for American Express and 14 for Diners Club.
+    _Format(
+        _DIGIT,
+        rf"{_NUMBER_START}(?:(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d(?:[ -]?\d{{4}}){{3}}"
+        rf"|3[47]\d\d[ -]?\d{{6}}[ -]?\d{{5}}|3[068]\d\d[ -]?\d{{6}}[ -]?\d{{4}}|62\d{{17}}){_NUMBER_END}",
+        "[card]",
+        _is_card,
+    ),
+    # Social security numbers of the US, and national insurance numbers of the UK.
+    _Format(
+        _DIGIT,
+        rf"{_NUMBER_START}(?:(?<!-)(?!000|666)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}"
+        rf"|[A-CEGHJ-PR-TW-Z]{{2}}(?: ?\d\d){{3}} ?[A-D]){_NUMBER_END}",
+        "[id]",
+    ),
+    # A bare row of digits may be an order's id, so it needs a country code, the North American form, or a word before.
+    _Format(
+        _DIGIT,
+        rf"{_NUMBER_START}(?:\+[1-9](?:[ .()-]{{0,2}}\d){{8,14}}"
+        rf"|(?<!-)(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{{3}}[.-]\d{{4}}){_NUMBER_END}",
+        "[phone]",
+    ),
+    _Format(
+        "phone mobile tel 电话 手机",
+        r"(?i)((?:phone|\bmobile|\btel\b|电话|手机)[^\d\n,;*\[]{0,16})\d(?:[ .()-]{0,2}\d){6,14}",
+        "[phone]",
+    ),
+    _Format(
+        "ssn social passport national tax aadhaar cpf birth dob",
+        r"(?i)((?:\bssn|social.security|passport|national.id|tax.id|aadhaar|\bcpf|date.of.birth|birth.?date|\bdob\b)"
+        r"[^\d\n,;*\[]{0,16})\d(?:[ ./-]?\d){5,14}",
+        "[id]",
+    ),
+)
+
+
+def mask_secrets(text: str) -> str:
+    return _masked(text, _SECRETS)
+
+
+def mask_private(text: str) -> str:
+    """The text without secrets and personal data."""
+    return _masked(text, _SECRETS + _PERSONAL_DATA)
+
+
 def render(value: object, head: int = HEAD, tail: int = TAIL) -> str:
+    """Any value as text of bounded length, without secrets."""
+    return _bounded(mask_secrets(_text_of(value, head, tail)), head, tail)
+
+
+def render_private(value: object, head: int = HEAD, tail: int = TAIL, also: Sequence[str] = ()) -> str:
+    """The same without personal data, nor what matches the user's regular expressions in `also`."""
+    text = _text_of(value, head, tail)
+    try:
+        for pattern in also:
+            text = patterns.replace(pattern, MASK, text)
+    except TimeoutError:
+        log.debug("a pattern to mask took too long, so the whole text is masked")
+        return MASK
+    return _bounded(mask_private(text), head, tail)
+
+
+def _masked(text: str, formats: Sequence[_Format]) -> str:
+    holds = text.lower().__contains__
+    for each in formats:
+        if any(map(holds, each.hints)):
+            text = each.mask(text)
+    return text
+
+
+def _text_of(value: object, head: int, tail: int) -> str:
     is_text = issubclass(type(value), str)
     text = str.__str__(value) if is_text else msgspec.json.encode(Flattener().flatten(value)).decode()
-    text = clip(text, head + _MARGIN, tail + _MARGIN)
-    for secret in _SECRETS:
-        text = secret.sub(rf"\1{_MASK}", text)
+    return clip(text, head + _MARGIN, tail + _MARGIN)
+
+
+def _bounded(text: str, head: int, tail: int) -> str:
     return clip(text, head, tail).encode("utf-8", "replace").decode()
