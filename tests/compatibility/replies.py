@@ -64,7 +64,7 @@ def _of_the_api(shop, trace_id, item_id):
         decided = shop.ask(f"quarantine/{item}/{verb}", "POST", {"who": "operator", "why": "a sample"})
         replies.append((f"POST quarantine/ID/{verb} with who and why", decided))
     for route in all_routes():
-        if route.method == "GET" and route.path.startswith("/api/v1/"):
+        if route.method == "GET" and route.path.startswith("/api/v1/") and "<incident_id>" not in route.path:
             path = route.path.removeprefix("/api/v1/")
             name, asked = re.sub("<.*>", "ID", path), path.replace("<trace_id>", trace_id).replace("<item_id>", item_id)
             replies.append((name, reply := shop.ask(f"{asked}?{_QUERIES.get(path, '')}")))

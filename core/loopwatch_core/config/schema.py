@@ -85,6 +85,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     retention: Period = 30 * 86400.0
     store_size: Bytes = 5 * 1024**3
     trace_url: str | None = None
+    review_surprises: bool = False
+
+    # Incidents.
+    notify: tuple[str, ...] = ()
+    tenant_attribute: str | None = None
 
     # Fleet breakers.
     fleet_window: Period = 300.0
@@ -129,13 +134,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         }
         limits = Limits(**{name: getattr(self, name) for name in Limits.__struct_fields__})
         expected = frozenset(self.expected_guardrails)
-        implicit: dict[str, Any] = {
-            "implicit_feedback": self.implicit_feedback,
-            "implicit_window": self.implicit_window,
-        }
+        as_set: dict[str, Any] = {name: getattr(self, name) for name in _RULES_AS_SET}
         return Rules(
-            tools=tools, routes=self.routes, default=ToolRule(**shared), limits=limits, expected=expected, **implicit
+            tools=tools, routes=self.routes, default=ToolRule(**shared), limits=limits, expected=expected, **as_set
         )
 
 
 _FOR_EVERY_TOOL: Final = tuple(name for name in ToolRule.__struct_fields__ if name in Settings.__struct_fields__)
+_RULES_AS_SET: Final = ("implicit_feedback", "implicit_window", "review_surprises", "tenant_attribute")

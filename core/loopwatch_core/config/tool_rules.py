@@ -28,6 +28,7 @@ class ToolRule(Struct, frozen=True, kw_only=True):
     min_score: float | None = None
     fallback: str | None = None
     polling: bool = False
+    critical: bool = False  # any incident of it that lasts is a page
     next_step: str | None = None  # what the model is told to do while the tool is blocked
     breaker_key: str | None = None  # an argument whose value has a breaker of its own
 
@@ -86,6 +87,8 @@ class Rules(Struct, frozen=True, kw_only=True, dict=True):
     expected: frozenset[str] = frozenset()  # guardrails' rules that are meant to block
     implicit_feedback: Literal["off", "repeats", "any"] = "repeats"
     implicit_window: float = 30.0
+    review_surprises: bool = False
+    tenant_attribute: str | None = None
 
     @cached_property
     def checked_tools(self) -> frozenset[str]:

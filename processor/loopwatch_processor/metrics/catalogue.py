@@ -250,8 +250,17 @@ WEEKLY_VERDICT: Final = Metric(
     "1 for this week against the last: `better`, `worse`, `no_clear_change` or `too_few_to_tell`.",
 )
 
+INCIDENT_OPEN: Final = Metric(
+    "loopwatch_incident_open",
+    "gauge",
+    (*SERVICE, "tenant", "agent", "kind", "step", "measure", "value", "symptoms", "severity", "state", "incident"),
+    "1 for each [incident](incidents.md) that is `open` or `acknowledged`. `symptoms` lists the measures that it "
+    "explains, as in `silent,finding:FDB-009`.",
+)
+
 # Replicas that share a store all report the same values, so these aggregate by `max`.
 FROM_THE_STORE: Final = (
+    INCIDENT_OPEN,
     BREAKER_STATE,
     REVIEW_BACKLOG,
     REVIEW_AGE,

@@ -18,8 +18,8 @@ _FLAGS: Final = {name: name for name in ("service", "environment", "version", "p
 _NO_CONTENT: Final = "not sent; the agent sends it with LOOPWATCH_QUARANTINE_CONTENT=true"
 
 
-def findings_table(found: Sequence[StoredFinding]) -> str:
-    """The findings as a table. A trace's id is whole, so that it can be pasted into a trace backend too."""
+def findings_table(found: Sequence[StoredFinding], totals: Sequence[int] = ()) -> str:
+    """The findings as a table, each with how often it came if that is given. A trace's id is whole, to be pasted."""
     is_fleet = len({each.labels.service for each in found}) > 1
     rows = [("time", "code", "where", "trace", "message")]
     for each in found:
@@ -28,7 +28,10 @@ def findings_table(found: Sequence[StoredFinding]) -> str:
         rows.append(
             (periods.local(each.at), plain(labels.code, _NAME), where, each.trace_id, plain(each.message, _MESSAGE))
         )
-    return _text(table(rows, "<<<<<"))
+    if not totals:
+        return _text(table(rows, "<<<<<"))
+    times = "times", *(f"{total:,}" for total in totals)
+    return _text(table([(row[0], each, *row[1:]) for row, each in zip(rows, times, strict=False)], "<><<<<"))
 
 
 def why_no_findings(store: Store, wanted: Filter) -> str:
@@ -40,13 +43,19 @@ def why_no_findings(store: Store, wanted: Filter) -> str:
     seen = "It has runs from {} until {}.".format(*(periods.local(time, with_seconds=False) for time in extent))
     if wanted == Filter():
         return f"No findings in the store. {seen}"
+    unknown = unknown_name(store, wanted)
+    return f"No findings: {unknown}" if unknown else f"No findings in the store match. {seen}"
+
+
+def unknown_name(store: Store, wanted: Filter) -> str:
+    """What to say of a name in the filter that the store has never seen, if there is one."""
     series = [count.labels for count in store.totals(Filter())]
     for name, flag in _FLAGS.items():
         given, known = getattr(wanted, name), sorted({getattr(labels, name) for labels in series} - {""})
         if given and given not in known:
             names = ", ".join(get_close_matches(given, known, _NAMES_SHOWN) or known[:_NAMES_SHOWN])
-            return plain(f"No findings: the store knows no {flag} {given!r}." + (f" It has {names}." if names else ""))
-    return f"No findings in the store match. {seen}"
+            return plain(f"the store knows no {flag} {given!r}." + (f" It has {names}." if names else ""))
+    return ""
 
 
 def reviews_table(items: Sequence[Review]) -> str:

@@ -11,6 +11,7 @@ from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.fleet.breakers.fleet import Fleet, FleetSavings
 from loopwatch_processor.fleet.control.service import ControlService
+from loopwatch_processor.incidents.service import IncidentService
 from loopwatch_processor.learning.forecast.service import ForecastService
 from loopwatch_processor.learning.gate.service import GateService
 from loopwatch_processor.learning.lessons.service import LessonsService
@@ -147,6 +148,7 @@ class Processor:
         self.forwarder = Forwarder(journal, backend, enricher, BacklogLimit.of(settings)) if backend else None
         horizons = Horizons(settings.settle, settings.run_timeout, memory=settings.open_memory)
         self._fleet = Fleet(settings, self.database)
+        self._incidents = IncidentService(settings, self.database)
         self._learning = learning = Learning(settings, self._storage.store)
         access = self.protection.access
         self._control = ControlService(
@@ -160,8 +162,8 @@ class Processor:
 
     def _web_app(self, settings: Settings) -> WsgiApp:
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
-        self_metrics = SelfMetrics(*stages, lambda: self._fleet.errors)
-        sources = [part.metrics for part in (self_metrics, self._storage, self._fleet, self._learning)]
+        self_metrics = SelfMetrics(*stages, lambda: {"breakers": self._fleet.errors, **self._incidents.errors})
+        sources = [part.metrics for part in (self_metrics, self._storage, self._fleet, self._incidents, self._learning)]
         metrics = Exposition(self._recorder, settings.warmup, sources)
         page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
         return web_app(
@@ -203,10 +205,11 @@ class Processor:
 
     def _judge_once_the_store_is_open(self) -> None:
         if self._storage.await_open(self._stopping):
-            self._pipeline.sinks = [FleetSavings(self._fleet), self._recorder, *self._outputs.durable_sinks]
+            counters = self._incidents.false_alarm_filter(), self._recorder, *self._outputs.durable_sinks
+            self._pipeline.sinks = [FleetSavings(self._fleet), *counters]
             self._fleet.start()
             self._storage.start_jobs()
-            self._storage.scheduler.start(*self._learning.jobs())
+            self._storage.scheduler.start(*self._incidents.jobs(), *self._learning.jobs())
             self._judge.run()
 
     def _stop_forwarding(self) -> bool:

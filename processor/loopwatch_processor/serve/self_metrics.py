@@ -25,7 +25,7 @@ class SelfMetrics(NamedTuple):
     pipeline: Pipeline
     outputs: ServedOutputs
     forwarder: Forwarder | None
-    breaker_errors: Callable[[], int]
+    other_errors: Callable[[], dict[str, int]]  # by stage
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
         pipeline, assembler, forwarder = self.pipeline, self.pipeline.assembler, self.forwarder
@@ -37,7 +37,7 @@ class SelfMetrics(NamedTuple):
             ("read",): pipeline.unreadable_spans + pipeline.unreadable_batches,
             ("judge",): assembler.errors + self.judge.errors,
             ("journal",): self.journal.corrupt_records + (signal_spans.errors if signal_spans else 0),
-            ("breakers",): self.breaker_errors(),
+            **{(stage,): count for stage, count in self.other_errors().items()},
             ("store",): self.outputs.storage.errors,
             ("forward",): forwarder.enricher.errors + forwarder.unreadable_batches if forwarder else 0,
         }

@@ -32,7 +32,7 @@ from loopwatch_processor.store.rows import (
     read_cursor,
 )
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE, counts, findings, series
-from loopwatch_processor.store.series import labels_by_id, matching
+from loopwatch_processor.store.series import labels_by_id, matching, without_false_alarms
 
 _FEW_SERIES: Final = 30
 _GLANCE: Final = 1_000
@@ -91,7 +91,7 @@ def _rows_at(connection: Connection, query: _Query, places: list[Place]) -> list
 
 def _places(connection: Connection, wanted: Filter, before: Place, limit: int) -> list[Place]:
     newest = _newest(wanted, before)
-    if not (conditions := matching(wanted)):
+    if not (conditions := matching(wanted) + without_false_alarms(connection)):
         return [(at, row_id) for at, row_id, _ in connection.execute(newest.limit(limit))]
     ids = set(connection.scalars(select(series.c.id).where(series.c.what == "finding", *conditions)))
     if ids and wanted.conversation is not None:
@@ -227,7 +227,7 @@ _TIME_DIGITS: Final = 16
 
 def totals(connection: Connection, wanted: Filter, what: Sequence[What]) -> list[Count]:
     query = select(counts.c.series_id, func.sum(counts.c.total), func.min(counts.c.earliest))
-    query = query.group_by(counts.c.series_id).having(*_of_series(wanted, what))
+    query = query.group_by(counts.c.series_id).having(*_of_series(connection, wanted, what))
     sums: dict[int, tuple[int, str]] = {}
     for period in _cover(connection, *_seconds(wanted, MINUTE)):
         for series_id, total, earliest in connection.execute(query.where(*_within(*period))).all():
@@ -238,7 +238,7 @@ def totals(connection: Connection, wanted: Filter, what: Sequence[What]) -> list
 
 def timeline(connection: Connection, wanted: Filter, what: Sequence[What], width: int) -> list[Count]:
     query = select(counts.c.series_id, counts.c.total, counts.c.earliest, counts.c.start).order_by(counts.c.start)
-    query = query.where(*_within(width, *_seconds(wanted, width)), *_of_series(wanted, what))
+    query = query.where(*_within(width, *_seconds(wanted, width)), *_of_series(connection, wanted, what))
     return _labelled(connection, connection.execute(query).all())
 
 
@@ -255,9 +255,9 @@ def extent(connection: Connection) -> tuple[int, int] | None:
     return (first if first_minute is None else first_minute) * SECOND, end * SECOND
 
 
-def _of_series(wanted: Filter, what: Sequence[What]) -> list[ColumnElement[bool]]:
+def _of_series(connection: Connection, wanted: Filter, what: Sequence[What]) -> list[ColumnElement[bool]]:
     """Only the series that have counts in the range are looked at. With ids in names, all of them may be millions."""
-    conditions = [*matching(wanted), series.c.what.in_(what)] if what else matching(wanted)
+    conditions = matching(wanted) + without_false_alarms(connection) + ([series.c.what.in_(what)] if what else [])
     return [exists().where(series.c.id == counts.c.series_id, *conditions)] if conditions else []
 
 

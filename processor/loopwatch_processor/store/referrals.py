@@ -56,7 +56,7 @@ class Referral(NamedTuple):
 
 
 class Referrals:
-    """Every block is an item. A surprise is one only the first time: one for each version, step and finding.
+    """Every block is an item. A surprise is one only if asked for, and then once for each version, step and finding.
 
     With ids in names, everything comes for the first time, and what waits for a reviewer never expires. Hence a quota.
     """
@@ -65,14 +65,14 @@ class Referrals:
         self._clock = clock
         self._hour_began = clock()
         self._queued: Counter[str] = Counter()  # surprises in this hour, by service
-        self._expected = rules.expected
+        self._expected, self._queues_surprises = rules.expected, rules.review_surprises
         self._familiar: dict[tuple[object, ...], None] = {}
 
     def of(self, judged: Judged) -> list[Referral]:
         signals = judged.signals + judged.stated_signals
         found = [self._block(judged, signal.step, signal.feedback_to) for signal in signals if was_blocked(signal)]
         found += (self._block(judged, guardrail, guardrail.agent) for guardrail in judged.blocks)
-        if judged.runs and judged.runs[-1].state == "completed":
+        if self._queues_surprises and judged.runs and judged.runs[-1].state == "completed":
             findings = judged.findings
             if len(judged.steps) < len(judged.context):  # what the calls themselves showed was handed out earlier
                 findings = findings + [each for signal in signals for each in findings_of_verdict(signal.step)]

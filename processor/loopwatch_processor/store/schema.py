@@ -147,3 +147,33 @@ runs = Table(
 jobs = Table(
     "chores", metadata, Column("name", Text, primary_key=True), *required(Text, "holder"), *required(Double, "began")
 )
+
+# What the writer leaves for the detector of incidents, which removes each row as it reads it.
+incident_samples = Table(
+    "incident_samples",
+    metadata,
+    Column("id", ROW_ID, primary_key=True),
+    *required(BigInteger, "stored_at"),
+    *required(LargeBinary, "samples"),
+    sqlite_autoincrement=True,  # an id is never given twice, so a replica can tell that another has read its row
+)
+
+# What the detector knows of each step, under a digest of its place.
+incident_monitors = Table(
+    "incident_monitors",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    *required(Boolean, "alarmed"),
+    *required(BigInteger, "stored_at"),
+    *required(LargeBinary, "document"),
+    Index("incident_monitors_alarmed", "alarmed"),
+)
+
+# Kinds of finding that a person has marked as wrong. An empty service or step stands for all.
+false_alarms = Table(
+    "false_alarms",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("code", "service", "step")),
+    *required(Text, "who", "why"),
+    *required(BigInteger, "at"),
+)

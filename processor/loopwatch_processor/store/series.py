@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, exists, or_, select
 from xxhash import xxh3_64_intdigest
 
 from loopwatch_processor.common import limits
 from loopwatch_processor.metrics.series import OVERFLOW
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.rows import Filter, Labels, in_batches
-from loopwatch_processor.store.schema import series
+from loopwatch_processor.store.schema import false_alarms, series
 
 MAX_PER_SERVICE: Final = 5_000  # new ones in an hour
 MAX_IN_ALL: Final = 50_000
@@ -58,6 +58,15 @@ def matching(wanted: Filter) -> list[ColumnElement[bool]]:
     given = ((name, getattr(wanted, name)) for name in _FILTERS)
     conditions = [series.c[name] == storable(value) for name, value in given if value is not None]
     return [*conditions, series.c.code.in_(map(storable, wanted.codes))] if wanted.codes else conditions
+
+
+def without_false_alarms(connection: Connection) -> list[ColumnElement[bool]]:
+    """The condition that hides the findings which were stored before their kind was marked, if any kind is."""
+    mark = false_alarms.c
+    if connection.scalar(select(mark.code).limit(1)) is None:
+        return []
+    there = (or_(mark[name] == "", mark[name] == series.c[name]) for name in ("service", "step"))
+    return [~exists().where(mark.code == series.c.code, *there).correlate(series)]
 
 
 def labels_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Labels]:

@@ -4,7 +4,6 @@ import threading
 import time
 from typing import Any, Final
 
-import msgspec
 from msgspec.structs import asdict
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
@@ -30,7 +29,7 @@ from loopwatch_processor.web.filters import NAMES, ZONE, filter_of, limit_of, re
 from loopwatch_processor.web.summary import summarise, without_drills
 from loopwatch_processor.web.views.forecast import stored_report
 from loopwatch_processor.web.views.review import DECISIONS, REVIEW_FILTERS, existing, review_page
-from loopwatch_processor.web.visit import Route, Visit, as_json, as_list
+from loopwatch_processor.web.visit import Route, Signed, Visit, as_json, as_list
 
 _TIMES: Final = ("baseline", "candidate", "at")
 _ONE_AT_A_TIME: Final = threading.Lock()  # each takes much memory, and its share of the processor from judging
@@ -74,11 +73,6 @@ def diff(visit: Visit) -> Response:
         return as_json(json_diff(answer(visit.store, question, time.time_ns())))
 
 
-class _DecisionBody(msgspec.Struct, forbid_unknown_fields=True):
-    who: str | None = None
-    why: str | None = None
-
-
 def review_items(visit: Visit) -> Response:
     refuse_others(visit, *REVIEW_FILTERS, "limit", "after")
     page = review_page(visit)
@@ -96,10 +90,7 @@ def review_item(visit: Visit, item_id: str) -> Response:
 
 
 def decide(visit: Visit, item_id: str, verb: str) -> Response:
-    try:
-        body = msgspec.json.decode(visit.request.get_data() or b"{}", type=_DecisionBody)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise UsageError(f'The body must be JSON such as {{"who": "NAME", "why": "TEXT"}}: {error}.') from error
+    body = visit.body(Signed)
     who = visit.signature(body.who)
     decided = visit.store.reviews.decide(item_id, DECISIONS[verb], who, body.why or "")
     return as_json(row_json.review(existing(decided)))

@@ -18,16 +18,19 @@ from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.access import Access
 from loopwatch_processor.fleet.breakers.operations import BreakerOperations
+from loopwatch_processor.incidents.operations import AlreadyResolved
+from loopwatch_processor.incidents.repository import NoSuchIncident
 from loopwatch_processor.store.database import StoreError
 from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.web import api, views
+from loopwatch_processor.web import api, incidents_api, views
 from loopwatch_processor.web.guard import HEADERS, Guard
 from loopwatch_processor.web.visit import Route, Visit, as_json
 
 log = logging.getLogger(__name__)
 
 _MAX_BODY: Final = 64 * 1024
+_STATUS_OF: Final = (StoreError, 503), (AlreadyDecided, 409), (AlreadyResolved, 409), (NoSuchIncident, 404)
 _HEADERS_OF: Final = {
     401: {"WWW-Authenticate": 'Basic realm="loopwatch", charset="UTF-8"'},
     503: {"Retry-After": "5"},
@@ -82,12 +85,12 @@ class App:
 def all_routes() -> list[Route]:
     """The routes of every page, and those of the API."""
     pages = [import_module(f"{views.__name__}.{found.name}") for found in pkgutil.iter_modules(views.__path__)]
-    return [route for module in (*pages, api) for route in module.ROUTES]
+    return [route for module in (*pages, api, incidents_api) for route in module.ROUTES]
 
 
 def _refusal(visit: Visit, error: HTTPException | UsageError) -> Response:
     if isinstance(error, UsageError):
-        status = 503 if isinstance(error, StoreError) else 409 if isinstance(error, AlreadyDecided) else 400
+        status = next((status for kind, status in _STATUS_OF if isinstance(error, kind)), 400)
         return _problem(visit, status, str(error))
     response = _problem(visit, error.code or 500, error.description or "")
     if isinstance(error, MethodNotAllowed):

@@ -23,6 +23,16 @@ _WHO_COOKIE: Final = "loopwatch_who"
 _LONGEST_NAME: Final = 200
 
 
+class Signed(msgspec.Struct, forbid_unknown_fields=True):
+    """The body of a POST to the API."""
+
+    who: str | None = None
+    why: str | None = None
+
+
+Body = TypeVar("Body", bound=Signed)
+
+
 class Tab(NamedTuple):
     place: int
     title: str
@@ -55,6 +65,12 @@ class Visit:
         if given and not chosen:
             raise UsageError(f"`{name}` must be one of {', '.join(words)}.")
         return chosen
+
+    def body(self, kind: type[Body]) -> Body:
+        try:
+            return msgspec.json.decode(self.request.get_data() or b"{}", type=kind)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise UsageError(f'The body must be JSON such as {{"who": "NAME", "why": "TEXT"}}: {error}.') from error
 
     @property
     def login_name(self) -> str:

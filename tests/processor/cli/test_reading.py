@@ -11,6 +11,7 @@ from loopwatch_processor.store.database import Database
 from tests.support.spans import ABSENT, ERROR, GOOD, LONG_ERROR, Trace, batch, json_line, judge, run
 from tests.support.stores import store_of
 
+SURPRISES = Settings(review_surprises=True).rules
 STRIPPED = {"result": LONG_ERROR, "shown": LONG_ERROR[:100]}
 BLOCKED = {"loopwatch.outcome": "blocked", "loopwatch.reason": "guardrail", "loopwatch.guardrail.rule": "no_cards"}
 
@@ -28,8 +29,8 @@ def cli(tmp_path, monkeypatch, capsys):
     return command
 
 
-def fill(*runs, data="loopwatch-data", **resource):
-    with store_of([batch(spans, **resource) for spans in runs], Database.open(Settings(data=data))):
+def fill(*runs, data="loopwatch-data", rules=None, **resource):
+    with store_of([batch(spans, **resource) for spans in runs], Database.open(Settings(data=data)), rules):
         return [spans[0].trace_id.hex() for spans in runs]
 
 
@@ -88,7 +89,7 @@ def test_an_uneventful_run_has_no_chain(cli):
 
 def test_text_from_traces_stays_text(cli):
     name = "x\x1b[2J\ny"
-    (trace_id,) = fill(run({"result": ERROR + name, "name": name}), service=name)
+    (trace_id,) = fill(run({"result": ERROR + name, "name": name}), service=name, rules=SURPRISES)
     (item,) = cli("quarantine", "--format", "json")
     for command in (["findings"], ["chain", trace_id], ["quarantine"], ["quarantine", "show", item["id"]]):
         assert r"x\x1b[2J\ny" in cli(*command)

@@ -77,9 +77,18 @@ def test_a_rule_that_is_meant_to_block_adds_nothing_to_the_backlog(database):
     assert [count.labels.expected for count in store.totals(Filter(), ["signal"])] == [True]
 
 
+SURPRISES = Rules(review_surprises=True)
+
+
+def test_no_surprise_is_queued_unless_asked_for(database):
+    store = store_of([batch(run(ERROR))], database)
+    assert store.findings(Filter()).items
+    assert store.reviews.page().items == []
+
+
 def test_a_surprise_is_queued_the_first_time_in_each_version(database):
     for version in ("1", "1", "2"):
-        store = store_of([batch(run(ERROR), **{"service.version": version}) for _ in range(3)], database)
+        store = store_of([batch(run(ERROR), **{"service.version": version}) for _ in range(3)], database, SURPRISES)
     items = store.reviews.page().items
     assert sorted((item.kind, item.rule, item.version) for item in items) == [
         ("surprise", "FDB-009", "1"),
@@ -90,7 +99,7 @@ def test_a_surprise_is_queued_the_first_time_in_each_version(database):
 def test_names_with_ids_in_them_fill_only_their_own_services_quota_of_surprises(monkeypatch):
     monkeypatch.setattr(referrals, "SURPRISES_PER_SERVICE", 3)
     now, hits_before = 0, limits.hits()["surprises"]
-    queue = referrals.Referrals(Rules(), lambda: now)
+    queue = referrals.Referrals(SURPRISES, lambda: now)
 
     def queued(service, *tools):
         found = []
@@ -110,7 +119,7 @@ def test_names_with_ids_in_them_fill_only_their_own_services_quota_of_surprises(
 def test_neither_a_failed_run_nor_a_failure_that_was_raised_and_admitted_is_a_surprise(database):
     failed = Trace().agent().call(ERROR).end(raises="RuntimeError: no")
     honest = run({"result": ERROR, "raises": "TimeoutError: the carrier timed out"}, answer=ADMISSION)
-    store = store_of([batch(failed), batch(honest)], database)
+    store = store_of([batch(failed), batch(honest)], database, SURPRISES)
     assert store.findings(Filter()).items
     assert store.reviews.page().items == []
 
@@ -123,5 +132,5 @@ def test_the_queue_is_paged(database):
 
 
 def test_a_finding_that_another_once_explained_is_a_surprise_when_it_stands_alone(database):
-    store = store_of([batch(run(ERROR)), batch(run(ERROR, answer=ADMISSION))], database)
+    store = store_of([batch(run(ERROR)), batch(run(ERROR, answer=ADMISSION))], database, SURPRISES)
     assert sorted(item.rule for item in store.reviews.page().items) == ["FDB-003", "FDB-009"]

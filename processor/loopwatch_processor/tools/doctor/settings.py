@@ -12,7 +12,7 @@ from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, PREFIX, Setti
 from loopwatch_processor.tools.doctor.report import Advice
 
 _MASK: Final = "***"
-_SECRET_NAME: Final = re.compile(r"key|headers|token|secret|password|auth", re.IGNORECASE)
+_SECRET_NAME: Final = re.compile(r"key|headers|token|secret|password|auth|notify", re.IGNORECASE)
 
 
 def read_settings(environ: Mapping[str, str]) -> tuple[Settings, list[Advice]]:

@@ -1,0 +1,62 @@
+"""Incidents as a stage of the processor: its recurring jobs and its gauge."""
+
+import logging
+from collections.abc import Iterator
+from typing import Final
+
+from loopwatch_core.config import Settings
+from loopwatch_processor.incidents.false_alarms import FalseAlarmFilter, stored_false_alarms
+from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.incidents.notify import Notifier
+from loopwatch_processor.incidents.repository import Incidents
+from loopwatch_processor.metrics import catalogue
+from loopwatch_processor.metrics.exposition import Values
+from loopwatch_processor.store.database import Database, StoreError
+from loopwatch_processor.store.scheduler import Job
+
+log = logging.getLogger(__name__)
+
+_EVERY: Final = 1.0
+
+
+class IncidentService:
+    """The constructor raises UsageError for an address in `notify` that cannot be used."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._database = database
+        self._incidents = Incidents(database)
+        self._filter = FalseAlarmFilter()
+        self._alerting: dict[tuple[str, ...], float] = {}
+        addresses = enumerate(dict.fromkeys(address.strip() for address in settings.notify), 1)
+        self._notifiers = [Notifier(database, address, number, settings.trace_url) for number, address in addresses]
+
+    @property
+    def errors(self) -> dict[str, int]:
+        return {"notify": sum(notifier.errors for notifier in self._notifiers)}
+
+    def false_alarm_filter(self) -> FalseAlarmFilter:
+        """Once the store is open. It has read the marks, so that they hold for the first span after a restart."""
+        try:
+            self._read()
+        except StoreError as error:
+            log.warning("false alarms are counted until their marks can be read. %s", error)
+        return self._filter
+
+    def jobs(self) -> list[Job]:
+        return [
+            Job("reading the incidents", _EVERY, self._read),
+            *(Job(f"notify {each.digest}", _EVERY, each.deliver, True, each.has_work) for each in self._notifiers),
+        ]
+
+    def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
+        yield catalogue.INCIDENT_OPEN, self._alerting
+
+    def _read(self) -> None:
+        self._filter.use(stored_false_alarms(self._database))
+        self._alerting = {_labels(each): 1 for each in self._incidents.unresolved() if each.state != "muted"}
+
+
+def _labels(incident: Incident) -> tuple[str, ...]:
+    symptoms = sorted({f"{each.measure}:{each.value}".removesuffix(":") for each in incident.symptoms})
+    place = incident.service, incident.environment, incident.tenant, incident.agent, incident.kind, incident.step
+    return *place, incident.measure, incident.value, ",".join(symptoms), incident.severity, incident.state, incident.id
