@@ -61,3 +61,4 @@ CASE: Final = "loopwatch.case"
 CASE_RUN: Final = "loopwatch.case.run"
 CASE_GOLDEN: Final = "loopwatch.case.golden"
 CASE_DIFFICULTY: Final = "loopwatch.case.difficulty"
+OWN_USAGE: Final = "loopwatch.usage."  # takes the place of `gen_ai.usage.` where a backend would bill that twice

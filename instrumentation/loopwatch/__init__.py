@@ -3,7 +3,7 @@
 PYTEST_DONT_REWRITE: pytest would warn that this package was imported before loopwatch's plug-in for it.
 """
 
-from loopwatch._lifecycle import instrument, uninstrument
+from loopwatch._lifecycle import flush, instrument, uninstrument
 
 __all__ = [
     "REFLECTION_TEMPLATE",
@@ -16,6 +16,7 @@ __all__ = [
     "continued",
     "decision",
     "feedback",
+    "flush",
     "guardrail",
     "inbox",
     "instrument",
@@ -48,7 +49,10 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'loopwatch' has no attribute {name!r}")
-        from loopwatch import _manual
+        from loopwatch._forks import without_forks
+
+        with without_forks():
+            from loopwatch import _manual
 
         value = globals()[name] = getattr(_manual, name)
         return value

@@ -1,10 +1,13 @@
 """Hands each imported framework module to its adapter, and takes it all back."""
 
+import os
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
 from loopwatch import _faults, _versions
+from loopwatch._export import exits
 from loopwatch._runtime import config, session, swallowed
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.propagation import propagate_to_processes, propagate_to_threads
@@ -21,6 +24,7 @@ def start(on_settings: Callable[[Settings], None]) -> Patches:
     if _patches is None:
         _patches = Patches()
         session.enable(on_settings, _find_observers)
+        _patches.replace(os, "_exit", partial(exits.closing_first, session.close_for_hard_exit))
         propagate_to_threads(_patches)
         propagate_to_processes(_patches)
         swallowed.install(_patches)
@@ -51,6 +55,7 @@ def install(module: ModuleType, patches: Patches) -> None:
             apply(adapter, module, patches)
             if patches.count > before:  # else it is the program's own module, under a framework's name
                 session.patched.add(adapter)
+                _versions.warn_of_missing_hooks(adapter)
 
 
 def apply(adapter: str, module: ModuleType, patches: Patches) -> None:

@@ -10,6 +10,7 @@ import sys
 from _thread import RLock
 from types import ModuleType
 
+from loopwatch._forks import without_forks
 from loopwatch._import_watcher import ImportWatcher
 from loopwatch._watch import watch_list
 from loopwatch.frameworks import ADAPTERS
@@ -44,11 +45,12 @@ def start_runtime() -> bool:
     """For the manual API, which works without `instrument()` and then patches no framework."""
     global _is_running
     if not _is_running and not is_disabled("manual"):
-        from loopwatch import _installer
+        with without_forks():
+            from loopwatch import _installer
 
-        with _lock:
-            _installer.start(_on_settings)
-            _is_running = True
+            with _lock:
+                _installer.start(_on_settings)
+                _is_running = True
     return _is_running
 
 
@@ -65,6 +67,15 @@ def uninstrument() -> None:
             installer.uninstall()
 
 
+def flush(timeout: float | None = None) -> bool:
+    """Sends the spans that have ended, and says whether all of them were taken.
+
+    It gives up when the destination has taken nothing for `timeout` seconds, 1.25 by default.
+    """
+    send = getattr(sys.modules.get("loopwatch._runtime.session"), "flush", None)  # else no step has begun
+    return send is None or bool(send(timeout))
+
+
 def is_instrumented() -> bool:
     return _watcher is not None
 
@@ -77,6 +88,11 @@ def is_disabled(adapter: str) -> bool:
 
 
 def _patch(module: ModuleType) -> None:
+    with without_forks():
+        _patch_now(module)
+
+
+def _patch_now(module: ModuleType) -> None:
     from loopwatch import _faults
 
     try:
@@ -91,7 +107,8 @@ def _patch(module: ModuleType) -> None:
 
 def _on_settings(settings: Settings) -> None:
     """The app may have loaded a `.env` file since the start."""
-    _watch(settings.watch)
+    with without_forks():
+        _watch(settings.watch)
 
 
 def _watch(entries: dict[str, str] | None) -> None:
@@ -113,10 +130,20 @@ def _wrap(module: ModuleType, qualname: str, kind: str) -> str | None:
     from loopwatch import _faults
 
     try:
-        from loopwatch import _installer
+        with without_forks():
+            from loopwatch import _installer
 
-        with _lock:
-            return _installer.watch(module, qualname, kind, _installer.start(_on_settings)) if _watcher else None
+            with _lock:
+                return _installer.watch(module, qualname, kind, _installer.start(_on_settings)) if _watcher else None
     except Exception as error:
         _faults.report(f"watching {module.__name__}:{qualname}", error)
         return None
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

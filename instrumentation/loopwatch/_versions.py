@@ -4,12 +4,14 @@
 """
 
 import re
+import sys
 from functools import cache
 from importlib import metadata
+from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 from loopwatch._faults import guarded, log
-from loopwatch.frameworks import supported_versions
+from loopwatch.frameworks import ADAPTERS, supported_versions
 
 
 class Installed(NamedTuple):
@@ -50,6 +52,34 @@ def warn_if_unsupported(adapter: str) -> None:
                 each.version,
                 each.requirement,
             )
+
+
+@cache
+@guarded
+def warn_of_missing_hooks(adapter: str) -> None:
+    """Once. Nothing else would tell of a module that has moved, as we only wait for it to be imported."""
+    missing = [name for name in ADAPTERS[adapter] if _is_missing(name)]
+    for each in installed(adapter)[:1] if missing else ():
+        log.warning(
+            "loopwatch: %s %s has no %s, so steps may be missing and breakers may not block; it is made for %s",
+            each.distribution,
+            each.version,
+            " and no ".join(missing),
+            each.requirement,
+        )
+
+
+def _is_missing(name: str) -> bool:
+    """Whether a package that is there lacks it. That imports nothing, and another distribution's part is optional."""
+    folders: list[str] | None = None
+    is_package = False
+    for depth, part in enumerate(parts := name.split("."), 1):
+        module = sys.modules.get(".".join(parts[:depth]))
+        spec = getattr(module, "__spec__", None) or PathFinder.find_spec(part, folders)
+        if spec is None:
+            return is_package
+        folders, is_package = list(spec.submodule_search_locations or ()), spec.has_location
+    return False
 
 
 def _release(version: str) -> tuple[int, ...]:

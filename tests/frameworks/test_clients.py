@@ -195,13 +195,13 @@ def test_waiting_runs_are_bounded_and_end_when_idle(client, model_server, watch,
         counts = []
         for idle in (0, waiting_loops.IDLE_SECONDS):
             loops.end_idle(monotonic() + idle)
-            counts.append((len(loops._loops), len(loops._by_call)))
+            counts.append((len(loops._loops), len(loops._index)))
         return counts
 
     monkeypatch.setattr(waiting_loops, "MAX_LOOPS", 2)
     model_server.play([ASK])
     report = watch(program)
-    assert report.result == [(2, 2), (0, 0)]
+    assert report.result == [(2, 4), (0, 0)]
     assert len(report.runs) == 5
 
 

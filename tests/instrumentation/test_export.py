@@ -120,6 +120,16 @@ def test_with_no_provider_the_standard_otlp_settings_are_used(receiver, monkeypa
             "exporters",
             ("otlp_proto_http",),
         ),
+        (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318"}, "exporters", ("otlp_proto_http",)),
+        (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "https://host/api/otel"}, "exporters", ("otlp_proto_http",)),
+        (False, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://host/v1/traces"}, "exporters", ("otlp_proto_http",)),
+        (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4317/"}, "exporters", ("otlp_proto_grpc",)),
+        (
+            False,
+            {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"},
+            "exporters",
+            ("otlp_proto_grpc",),
+        ),
     ],
 )
 def test_the_choice_of_destination(has_provider, environ, route, where):

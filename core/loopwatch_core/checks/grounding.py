@@ -6,10 +6,10 @@ It errs toward yes: a value that was reformatted, rounded, converted or worked o
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import accumulate, combinations, permutations
 from typing import Final
 
+from loopwatch_core.caching import cached_property
 from loopwatch_core.checks.claims import Claim, claims_in, has_digit, spelled_amounts, statements_in, values_of
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import describe_failure

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
+from pkgutil import get_data
 from typing import Final
 
 import msgspec
 
+from loopwatch_core.caching import cached_property
 from loopwatch_core.lexicon.rules import LexiconIndex, LexiconRule
 from loopwatch_core.text.patterns import searcher
 
@@ -87,8 +89,6 @@ class Lexicon:
 
     @cached_property
     def _tables(self) -> _Tables:
-        from pkgutil import get_data
-
         return _Tables(msgspec.json.decode(get_data(__package__, f"{self.topic}/index.json") or b"", type=LexiconIndex))
 
     def rules(self, where: str) -> list[LexiconRule]:

@@ -9,11 +9,11 @@ Every pattern takes linear time: it starts at a literal or at the start of a run
 import logging
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Final
 
 import msgspec
 
+from loopwatch_core.caching import cached_property
 from loopwatch_core.text import patterns
 from loopwatch_core.text.excerpts import clip
 from loopwatch_core.text.plain import Flattener

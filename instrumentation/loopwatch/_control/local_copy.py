@@ -120,10 +120,11 @@ class LocalCopy:
 
 FeedName = Literal["policies", "lessons"]
 Service = tuple[str, str]  # its name and environment
-Subscription = tuple[FeedName, Service | None]  # None stands for the default service
+Subscription = tuple[FeedName | Literal["breakers"], Service | None]  # None stands for the default service
 
 FEEDS: Final[tuple[FeedName, ...]] = "policies", "lessons"
 FIRST_WAIT: Final = 2.0
+FIRST_WAIT_FOR_BREAKERS: Final = 1.0
 _LOOK_EVERY: Final = 0.005
 
 
@@ -141,9 +142,12 @@ class Feeds:
     def is_new(self, subscription: Subscription) -> bool:
         return self._waits.get(subscription) != 0.0
 
-    def await_first(self, subscription: Subscription) -> None:
+    def renew(self, subscription: Subscription) -> None:
+        self._waits.pop(subscription, None)
+
+    def await_first(self, subscription: Subscription, seconds: float) -> None:
         """All readers share one deadline, so a silent processor costs a process that much and no more."""
-        self._waits.setdefault(subscription, time.monotonic() + FIRST_WAIT)
+        self._waits.setdefault(subscription, time.monotonic() + seconds)
         while time.monotonic() < self._waits[subscription]:
             time.sleep(_LOOK_EVERY)
         self.stop_waiting([subscription])

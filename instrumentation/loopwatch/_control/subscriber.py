@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final
 
-from loopwatch import _faults
+from loopwatch import _faults, _forks
+from loopwatch._control import local_copy
 from loopwatch._control.local_copy import FeedName, Feeds, LocalCopy, Service, Subscription
+from loopwatch._export import silence
 from loopwatch._export.channel import ChannelError, ChannelFactory
 from loopwatch._faults import log
-from loopwatch._forks import told_of_forks
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.config import Settings
@@ -55,11 +56,12 @@ class FleetSubscriber:
         self._obeys_forced_open = settings.obey_forced_open
         self._services: frozenset[Service | None] = frozenset()
         self._is_closed = False
+        self._inherited_until: float | None = None  # the expiry of a parent's copy that was current at the fork
         self._warnings = WarningLimiter()
         self._has_own_address = bool(settings.control_endpoint)  # else the exporter tells of its faults
         self._idle_channels: list[grpc.Channel] = []  # see ProcessorSender
         self._start_afresh()
-        _subscribers.add(self)
+        _forks.tell_of_forks(self)
 
     def _start_afresh(self) -> None:
         self.wake = threading.Event()
@@ -86,10 +88,24 @@ class FleetSubscriber:
             self._wanted_feeds.add(feed)
             self._services = frozenset([*self._services])  # a new object, so the stream begins again
             self.wake.set()
-        if wait and self._feeds.is_new((feed, service)) and not self._is_closed:
-            self._loaded.wait(_LOADING_SECONDS)  # for imports, which a busy machine may take long over
-            self._feeds.await_first((feed, service))
+        if wait:
+            self._await_first((feed, service), local_copy.FIRST_WAIT)
         return self._feeds.items.get(feed)
+
+    def await_breakers(self, service: Service | None) -> None:
+        """Only a process's first call waits, and briefly. A child's does if its parent's copy has expired since."""
+        subscription: Subscription = "breakers", service
+        if self._inherited_until == self.copy.valid_until and time.monotonic() >= self.copy.valid_until:
+            self._inherited_until = None
+            self._feeds.renew(subscription)
+        if self._feeds.is_new(subscription) and not silence.is_silent(str(self._channels.address)):
+            self.subscribe(service)
+            self._await_first(subscription, local_copy.FIRST_WAIT_FOR_BREAKERS)
+
+    def _await_first(self, subscription: Subscription, seconds: float) -> None:
+        if self._feeds.is_new(subscription) and not self._is_closed:
+            self._loaded.wait(_LOADING_SECONDS)  # for imports, which a busy machine may take long over
+            self._feeds.await_first(subscription, seconds)
 
     def close(self) -> None:
         """The wait is for gRPC to be left, not for the network: it must not be in use as Python shuts down."""
@@ -102,7 +118,7 @@ class FleetSubscriber:
 
     def _work(self) -> None:
         try:
-            with self._in_grpc, _errors_only():
+            with _forks.without_forks(), self._in_grpc, _errors_only():
                 self._load()
         finally:
             self._loaded.set()
@@ -112,7 +128,8 @@ class FleetSubscriber:
                 time.sleep(0.005)
             services = self._services
             feeds = self._wanted_feeds.copy()
-            subscriptions = [(feed, service) for feed in feeds for service in services]
+            subscriptions: list[Subscription] = [(feed, service) for feed in feeds for service in services]
+            subscriptions += [("breakers", service) for service in services]
             with self._in_grpc:
                 pause = self._connect(services, subscriptions, pause)
             if self._is_wanted(services):
@@ -190,11 +207,10 @@ class FleetSubscriber:
         (log.warning if is_news else log.debug)(message, self._channels.address, why)
 
     def before_fork(self) -> None:
-        """A child must inherit neither an open channel nor a half-imported module."""
-        patience = _FORK_WAIT_SECONDS if self._loaded.is_set() else _LOADING_SECONDS
+        """A child must not inherit an open channel."""
         self._forks[threading.get_ident()] = False
         self.wake.set()
-        self._forks[threading.get_ident()] = self._in_grpc.acquire(timeout=patience)
+        self._forks[threading.get_ident()] = self._in_grpc.acquire(timeout=_FORK_WAIT_SECONDS)
 
     def after_fork_in_parent(self) -> None:
         if self._forks.pop(threading.get_ident(), False):
@@ -202,7 +218,9 @@ class FleetSubscriber:
 
     def after_fork_in_child(self) -> None:
         """The child goes by its parent's copy until its own first run has it subscribe."""
-        self.copy.start_afresh(time.monotonic())
+        now = time.monotonic()
+        self._inherited_until = self.copy.valid_until if now < self.copy.valid_until else None
+        self.copy.start_afresh(now)
         self._start_afresh()
 
 
@@ -220,6 +238,3 @@ def _errors_only() -> Iterator[None]:
     finally:
         if is_ours and _VERBOSITY not in os.environ:
             os.unsetenv(_VERBOSITY)
-
-
-_subscribers = told_of_forks()

@@ -34,6 +34,7 @@ class FleetView:
     def __init__(self, address: Endpoint, settings: Settings) -> None:
         self._made_for = address, settings
         self._rules = settings.rules
+        self._obeys_forced_open = settings.obey_forced_open
         as_written = replace(settings, endpoint=settings.control_endpoint or settings.endpoint)  # for its scheme
         self._subscriber = FleetSubscriber(ChannelFactory.of(address, as_written), settings)
         self._latest: tuple[object, Service | None] = None, None
@@ -56,6 +57,8 @@ class FleetView:
     def check(self, tool: str, key: str = "", resource: object = None) -> Open | Probe | None:
         """None lets the call through. Ask once for each call, as a Probe uses up its lease."""
         subscriber = self._subscriber
+        if self._obeys_forced_open or self._rules.for_tool(tool).block:
+            subscriber.await_breakers(self._service(resource))
         if not subscriber.copy.entries or (service := self._service(resource) or subscriber.default) is None:
             return None
         breaker = BreakerId(*service, as_part(tool), as_part(key))
@@ -65,7 +68,7 @@ class FleetView:
         return answer
 
     def read(self, feed: FeedName, resource: object, wait: bool = True) -> Heard:
-        """The only method that may wait on the network: once in a process, for `feeds.FIRST_WAIT` at most."""
+        """The first read in a process may wait on the network, for `FIRST_WAIT` at most."""
         service = self._service(resource)
         return Heard(self._subscriber.read(feed, service, wait), service or self._subscriber.default)
 

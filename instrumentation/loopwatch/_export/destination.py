@@ -1,5 +1,6 @@
 """Chooses where spans go."""
 
+import re
 from collections.abc import Mapping
 from typing import Final, Literal, NamedTuple
 
@@ -40,6 +41,13 @@ def _standard_exporters(environ: Mapping[str, str]) -> tuple[str, ...] | None:
     listed = environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() or (otlp("ENDPOINT") and "otlp")
     if not listed:
         return None
-    transport = "otlp_proto_http" if otlp("PROTOCOL").strip().startswith("http") else "otlp_proto_grpc"
+    protocol = otlp("PROTOCOL").strip().lower()
+    is_http = protocol.startswith("http") if protocol else _looks_like_http(otlp("ENDPOINT"))
+    transport = "otlp_proto_http" if is_http else "otlp_proto_grpc"
     names = (name.strip() for name in listed.split(","))
     return tuple(transport if name == "otlp" else name for name in names if name not in ("", "none"))
+
+
+def _looks_like_http(endpoint: str) -> bool:
+    """gRPC has no paths, and 4318 is the port of OTLP over HTTP."""
+    return re.match(r"\s*https?://[^/]*(:4318/?\s*$|/[^/\s])", endpoint, re.IGNORECASE) is not None

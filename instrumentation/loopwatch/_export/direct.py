@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Final
 
 from opentelemetry import trace
 
+from loopwatch._export.backlog import SendError
 from loopwatch._export.channel import ChannelError, ChannelFactory
-from loopwatch._export.span import Span, new_id
+from loopwatch._export.span import Span, hide_usage, new_id
 
 if TYPE_CHECKING:
     import grpc
@@ -38,6 +39,8 @@ class DirectWriter:
             span.trace_id = new_id(16)
 
     def end(self, span: Span) -> None:
+        if span.is_client and self.resource is not None:  # the processor may forward it to the app's backend
+            hide_usage(span)
         self._send((span, self.resource))
 
     def add(self, span: Span, root: Span) -> None:
@@ -58,6 +61,7 @@ class ProcessorSender:
         # Never used and never closed. When its last channel closes, as ours does before a fork, gRPC shuts down in
         # the background. A child that is forked just then inherits a held lock, and freezes at its first channel.
         self._idle_channel: grpc.Channel | None = None
+        self._is_interrupted = False
         self._held_off: tuple[float, ChannelError] | None = None  # until when, and why
 
     def open(self) -> None:
@@ -65,6 +69,9 @@ class ProcessorSender:
 
         if self._held_off is not None and time.monotonic() < self._held_off[0]:
             raise self._held_off[1].with_traceback(None)
+        if self._is_interrupted:
+            self._is_interrupted = False
+            self.close()
         self._idle_channel = self._idle_channel or self._channels.open()
         self._channel = self._channel or self._channels.open()
 
@@ -73,17 +80,29 @@ class ProcessorSender:
 
         from loopwatch._export import otlp
 
-        assert self._channel is not None
-        export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_EXPORT)
+        request = otlp.encode(batch)
         try:
-            reply = export(otlp.encode(batch), timeout=_TIMEOUT_SECONDS, metadata=self._channels.metadata)
-        except grpc.RpcError as error:
+            assert self._channel is not None
+            export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_EXPORT)
+            reply = export(request, timeout=_TIMEOUT_SECONDS, metadata=self._channels.metadata)
+        except (grpc.RpcError, ValueError) as error:
+            if self._is_interrupted:
+                raise SendError("the program forked", retry=True, cause="interrupted") from error
+            if not isinstance(error, grpc.RpcError):
+                raise
             failure = self._channels.explain(error)
             if failure.hold_off:
                 self._held_off = time.monotonic() + failure.hold_off, failure
                 self.close()
             raise failure from error
         return otlp.rejected_spans(reply)
+
+    def interrupt(self) -> bool:
+        """A future could be cancelled instead, but it needs a new thread, which cannot be had at the exit."""
+        if (channel := self._channel) is not None:
+            self._is_interrupted = True
+            channel.close()
+        return True
 
     def close(self) -> None:
         channel, self._channel = self._channel, None

@@ -5,22 +5,26 @@
 
 import os
 import threading
-import time
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from opentelemetry import trace
 from opentelemetry.context import Context, get_current
 
+from loopwatch._export import exits, silence
 from loopwatch._export.backlog import EXIT_SECONDS, Backlog
 from loopwatch._export.channel import ChannelFactory
 from loopwatch._export.destination import Destination, choose
 from loopwatch._export.direct import DirectWriter, ProcessorSender
-from loopwatch._export.span import Span, SpanWriter, new_id
+from loopwatch._export.span import Span, SpanWriter, hide_usage, new_id
+from loopwatch._forks import without_forks
 from loopwatch_core.attributes import SCOPE
 from loopwatch_core.config import Settings
 from loopwatch_core.config.endpoints import Endpoint
+
+_APP: Final = "the app's provider"
+_BATCH: Final = 2048
+_BATCH_WITH_CONTENT: Final = 256  # a Collector takes requests of 4 MiB
 
 
 class ProviderWriter:
@@ -45,6 +49,8 @@ class ProviderWriter:
     def end(self, span: Span) -> None:
         live = span.live
         if live.is_recording():
+            if span.is_client and self._is_the_apps:
+                hide_usage(span)
             live.set_attributes(span.attributes)
             for event in span.events:
                 live.add_event(event.name, event.attributes, event.time)
@@ -86,8 +92,11 @@ def _in_trace_of(root: Span, span_id: bytes) -> trace.SpanContext:
 
 
 class SpanRouter:
-    def __init__(self, endpoint: Endpoint | None, settings: Settings) -> None:
+    def __init__(self, endpoint: Endpoint | None, settings: Settings, has_content: bool = True) -> None:
         self._settings = settings
+        self._batch_size = _BATCH_WITH_CONTENT if has_content else _BATCH
+        self._run_ends = exits.RunEnds()
+        self._app_flushes = threading.Semaphore(8)  # they would pile up behind a backend that hangs
         self._endpoint = endpoint
         self._lock = threading.Lock()
         self._chosen: tuple[object, SpanWriter] | None = None
@@ -100,7 +109,7 @@ class SpanRouter:
     def for_new_run(self) -> SpanWriter:
         provider, chosen = _app_provider(), self._chosen
         if chosen is None or chosen[0] is not provider:
-            with self._lock:
+            with without_forks(), self._lock:
                 if self._chosen is None or self._chosen[0] is not provider:
                     self._chosen = provider, self._open(provider)
                 chosen = self._chosen
@@ -115,26 +124,49 @@ class SpanRouter:
         for backlog in self.backlogs:
             backlog.hurry()
 
-    def flush(self) -> None:
-        """For a process that may die without running `atexit`. If it does run that, both waits stay under 2 s."""
-        self._wait_for_all(Backlog.flush, EXIT_SECONDS / 2)
+    def see_run_end(self) -> None:
+        if self._run_ends.must_flush():
+            self.flush()
+
+    def flush(self, seconds: float | None = None) -> bool:
+        """Waits for the spans that have ended, and says whether all were taken."""
+        seconds = EXIT_SECONDS if seconds is None else seconds
+        self.hurry()
+        return all([*(backlog.flush(seconds) for backlog in self.backlogs), self.flush_apps_provider(seconds)])
 
     def close(self) -> None:
-        self._wait_for_all(Backlog.close, EXIT_SECONDS)
+        self.hurry()
+        for backlog in self.backlogs:
+            backlog.close(EXIT_SECONDS)
 
-    def _wait_for_all(self, wait: Callable[[Backlog[Any], float], None], seconds: float) -> None:
-        for backlog in self.backlogs:
-            backlog.hurry()
-            backlog.wait_until_loaded()
-        deadline = time.monotonic() + seconds
-        for backlog in self.backlogs:
-            wait(backlog, max(0.0, deadline - time.monotonic()))
+    def flush_apps_provider(self, seconds: float | None = None) -> bool:
+        """If our spans go through it. The SDK ignores the timeout that it is given."""
+        provider, writer = self._chosen or (None, None)
+        force_flush = getattr(provider, "force_flush", None)
+        if force_flush is None or not isinstance(writer, ProviderWriter):
+            return True
+        if not self._app_flushes.acquire(blocking=False):
+            return False
+        seconds = EXIT_SECONDS if seconds is None else seconds
+        patience, results = silence.patience(_APP, seconds), []
+
+        def work() -> None:
+            try:
+                results.append(force_flush(int(seconds * 1000)) is not False)
+            finally:
+                self._app_flushes.release()
+
+        is_in_time = bool(exits.on_own_thread(work, patience))
+        if is_in_time or patience == seconds:
+            silence.note(_APP, is_silent=not is_in_time)
+        return is_in_time and results == [True]
 
     def _open(self, provider: trace.TracerProvider | None) -> SpanWriter:
         destination, resource = self.destination(), getattr(provider, "resource", None)
         if destination.address is not None:
             if self._direct is None:
-                self._direct = Backlog(partial(ProcessorSender, ChannelFactory.of(destination.address, self._settings)))
+                channels = ChannelFactory.of(destination.address, self._settings)
+                self._direct = Backlog(partial(ProcessorSender, channels), self._batch_size)
                 self.backlogs.append(self._direct)
             return DirectWriter(self._direct.add, resource)
         if provider is not None:
@@ -145,7 +177,7 @@ class SpanRouter:
             return ProviderWriter(trace.NoOpTracer(), is_the_apps=False)
         from loopwatch._export import standard  # the SDK is slow to import
 
-        backlogs = [Backlog(partial(standard.ExporterSender, name)) for name in destination.exporters]
+        backlogs = [Backlog(partial(standard.ExporterSender, name), self._batch_size) for name in destination.exporters]
         self.backlogs += backlogs
         return ProviderWriter(standard.private_tracer(backlogs), is_the_apps=False)
 

@@ -7,7 +7,11 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct
 from opentelemetry.context import Context
 
+from loopwatch_core.attributes import OWN_USAGE
+
 Attributes = dict[str, str | int | bool]
+
+_USAGE = "gen_ai.usage."
 
 # Not the shared generator: an app that seeds it must draw the same numbers with and without us.
 _ids = random.Random()
@@ -40,6 +44,12 @@ class Span(Struct):
     live: Any = None  # the SDK's span, where there is one
     around: Any = None  # of a run's root: the app's span that was current before it
     lent: Context | None = None  # the latest context that made it current for the app
+
+
+def hide_usage(span: Span) -> None:
+    """Where the app is traced, another span has this call's tokens, and a backend would bill them twice."""
+    for name in [name for name in span.attributes if name.startswith(_USAGE)]:
+        span.attributes[OWN_USAGE + name.removeprefix(_USAGE)] = span.attributes.pop(name)
 
 
 class SpanWriter(Protocol):

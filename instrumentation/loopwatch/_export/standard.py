@@ -41,6 +41,9 @@ class ExporterSender:
             raise SendError("the export failed", retry=False)  # exporters retry by themselves
         return 0
 
+    def interrupt(self) -> bool:
+        return False
+
     def close(self) -> None:
         exporter, self._exporter = self._exporter, None
         if exporter is not None:

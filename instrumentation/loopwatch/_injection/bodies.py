@@ -11,6 +11,8 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any, Final
 
+from loopwatch._runtime.signatures import signature_of
+
 # Gives what is to run in the body's place, or None to run the body.
 StandIn = Callable[[FunctionType], Callable[[], Any] | None]
 
@@ -45,7 +47,7 @@ class Bodies:
             if body not in self._swapped:
                 detour = _detour(body, self._hook_for(body))
                 self._swapped[body] = body.__code__, "__signature__" in vars(body)
-                vars(body).setdefault("__signature__", inspect.signature(body))  # frameworks read it at each call
+                vars(body).setdefault("__signature__", signature_of(body))  # frameworks read it at each call
                 body.__code__ = detour
 
     def restore(self) -> None:

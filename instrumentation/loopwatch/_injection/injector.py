@@ -12,6 +12,7 @@ from loopwatch._injection.bodies import Bodies, body_of
 from loopwatch._injection.link import Link
 from loopwatch._injection.marking import DrillRouter, mark_the_apps_telemetry
 from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.signatures import returns_text
 from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed, Steering
 from loopwatch._runtime.steps.calls import Call
 from loopwatch._runtime.steps.guardrails import begin_guardrail
@@ -128,7 +129,7 @@ class Injector:
             return None
         if call.gives_pair:
             return lambda: (symptoms.show(self._fault, gives_text=True), None)
-        return partial(symptoms.show, self._fault, body.__annotations__.get("return") in (str, "str"))
+        return partial(symptoms.show, self._fault, returns_text(body))
 
     def _fail_outright(self, call: Call) -> object:
         try:

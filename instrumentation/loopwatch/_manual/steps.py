@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, overload
 
 from loopwatch._faults import guarded, log
 from loopwatch._lifecycle import is_disabled, start_runtime
-from loopwatch._runtime import Call, Operation, config, current
+from loopwatch._runtime import Call, Operation, config, current, session
 from loopwatch._runtime.breakers.tools import ToolSteering
 from loopwatch._runtime.patching.declared import Declared, begin_declared, offer_fallback
 from loopwatch._runtime.patching.wrappers import Hooks, wrap
@@ -106,6 +106,8 @@ class Scope:
         if declared.steer is not None:
             offer_fallback(name, wrapper)
             _subscribe_early()
+        if not is_disabled("manual"):
+            session.flush_on_sigterm()  # the first step may be on another thread
         return cast(F, wrapper)
 
     def __enter__(self) -> Step:

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from loopwatch._control import FleetView, stop_early_subscription
+from loopwatch._export import exits, sigterm
 from loopwatch._export.router import SpanRouter
 from loopwatch._faults import guarded, log
+from loopwatch._forks import without_forks
 from loopwatch._runtime import config
 from loopwatch._runtime.conversations import EarlierRuns, OpenFailures
 from loopwatch._runtime.steering import Instead, Steering
@@ -70,7 +72,10 @@ class Session:
         self.fingerprint = Fingerprinter(self.settings.fingerprint_key)
         in_fleet = not self.observers
         endpoint = config.endpoint_of(self.settings) if in_fleet else None
-        self.router: SpanRouter = SpanRouter(endpoint, self.settings) if in_fleet else self.observers[0].router
+        has_content = self.captures_content or self.settings.quarantine_content
+        self.router: SpanRouter = (
+            SpanRouter(endpoint, self.settings, has_content) if in_fleet else self.observers[0].router
+        )
         control = config.control_endpoint_of(self.settings) if in_fleet else None
         self.fleet = _view_of_fleet(control, self.settings) if control is not None else None
         self.quarantines = self.settings.quarantine_content and endpoint is not None
@@ -98,7 +103,10 @@ class Session:
         first = object()
         if self.announced.setdefault(forks, first) is first and sys.stderr is not None:
             frameworks = ", ".join(sorted(patched)) or "nothing"
-            sys.stderr.write(f"loopwatch: patched {frameworks}; sending to {self.router.destination().description}\n")
+            with without_forks():  # a child would inherit the stream's lock
+                sys.stderr.write(
+                    f"loopwatch: patched {frameworks}; sending to {self.router.destination().description}\n"
+                )
 
 
 @contextmanager
@@ -121,7 +129,7 @@ def active() -> Session | None:
     """It is made for the first step, so settings that the app loads after its imports still count."""
     global _session
     if _session is None and _enabled:
-        with _lock:
+        with without_forks(), _lock:
             is_first = _session is None
             session = _session = _session or Session(_own_observers or _find_observers)
         if is_first and _on_settings is not None:
@@ -133,6 +141,23 @@ def enable(on_settings: Callable[[Settings], None], find_observers: FindObserver
     global _enabled, _on_settings, _find_observers
     _enabled, _on_settings, _find_observers = True, guarded(on_settings), find_observers
     atexit.register(_at_exit)
+    flush_on_sigterm()
+
+
+def flush(seconds: float | None = None) -> bool:
+    return _session is None or _session.router.flush(seconds)
+
+
+def flush_on_sigterm() -> None:
+    """Only the main thread can arrange that, so each way of starting tries."""
+    sigterm.install(lambda: exits.on_own_thread(flush))
+
+
+@guarded
+def close_for_hard_exit() -> None:
+    """No exit handler is going to run, not even that of the app's provider."""
+    if (session := _session) is not None and forks in session.announced:  # else this process has had no run
+        exits.on_own_thread(lambda: (session.close(), session.router.flush_apps_provider()))
 
 
 @guarded
@@ -144,6 +169,7 @@ def disable() -> None:
     stop_early_subscription()
     if session is not None:
         _close_with_observers(session)
+    sigterm.uninstall()
 
 
 def _close_with_observers(session: Session) -> None:

@@ -7,7 +7,7 @@ import dis
 import inspect
 import operator
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from types import CellType
 from typing import Any, Final
@@ -17,11 +17,13 @@ import msgspec
 
 from loopwatch._faults import log
 from loopwatch._runtime.breakers.tools import ToolSteering
+from loopwatch._runtime.signatures import annotations_of, returns_text, signature_of
 from loopwatch._runtime.steering import CANNOT
 from loopwatch._runtime.steps.agents import begin_agent
 from loopwatch._runtime.steps.calls import Call, begin_call, promises_value
 from loopwatch._runtime.steps.guardrails import Guardrail, begin_filter
 from loopwatch._runtime.steps.operation import Operation, StateKey
+from loopwatch_core.caching import cached_property
 from loopwatch_core.vocabulary import Kind
 
 _tools: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()  # the wrappers, oldest first
@@ -106,7 +108,7 @@ class Declared:
         self._name, self._conversation = name, conversation
         self._function = inspect.unwrap(function)
         self._yields = inspect.isgeneratorfunction(self._function) or inspect.isasyncgenfunction(self._function)
-        self._gives_text = getattr(self._function, "__annotations__", {}).get("return") in (str, "str")
+        self._gives_text = returns_text(self._function)
         self.steer = ToolSteering(self._substitute, _fallback) if kind == "tool" and not self._yields else None
 
     def begin(self, /, *args: Any, **kwargs: Any) -> Operation | None:
@@ -144,7 +146,7 @@ class Declared:
     def _parameters(self) -> tuple[str, ...]:
         """The names of the positional ones."""
         try:
-            parameters = inspect.signature(self._function).parameters.values()
+            parameters = signature_of(self._function).parameters.values()
         except (TypeError, ValueError):
             log.debug("loopwatch: %s has no signature, so its arguments go by number", self._name)
             return ()
@@ -160,7 +162,7 @@ class Declared:
         returned = (load.argval for load, then in steps if then.opname == "RETURN_VALUE" and "LOAD_FAST" in load.opname)
         if any(name in self._parameters for name in returned):
             return True
-        *taken, given = [self._function.__annotations__.get(name) for name in (*self._parameters, "return")]
+        *taken, given = [annotations_of(self._function).get(name) for name in (*self._parameters, "return")]
         return given is not None and given in taken and bool(promises_value(self._function))
 
 
@@ -169,7 +171,7 @@ def _fallback(call: Call, name: str, /, *args: Any, **kwargs: Any) -> object:
     if other is None or (inspect.iscoroutinefunction(other) and not call.is_async):
         return CANNOT
     try:
-        inspect.signature(other).bind(*args, **kwargs)
+        signature_of(other).bind(*args, **kwargs)
     except TypeError:
         log.debug("loopwatch: %s does not take the arguments of %s", name, call.step.name)
         return CANNOT

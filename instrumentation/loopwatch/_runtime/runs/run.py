@@ -286,6 +286,8 @@ class Run:
                 tracking.see_ended(step, span)
         if outcome == "failed" or attributes.BREAKER_PROBE in span.attributes:
             self.session.router.hurry()
+        if self.tracking is None:
+            self.session.router.see_run_end()
 
     def _start_root(self, step: Step, span: Span) -> None:
         if self.origin is None:

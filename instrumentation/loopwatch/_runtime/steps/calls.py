@@ -10,6 +10,7 @@ from loopwatch._faults import guarded, log
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.fast_path import read_arguments
+from loopwatch._runtime.signatures import annotations_of
 from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.operation import Operation, RequestedCall, open_parent
@@ -44,7 +45,7 @@ def _return_annotation(function: Any) -> Any:
     try:
         function = inspect.unwrap(function)
         # Alone, because an argument's annotation may name what is imported only for type checkers.
-        written = getattr(function, "__annotations__", {}).get("return", Any)
+        written = annotations_of(function).get("return", Any)
         stub = types.SimpleNamespace(__annotations__={"return": written})
         return typing.get_type_hints(stub, getattr(function, "__globals__", {}))["return"]
     except Exception as error:  # evaluating an annotation runs the user's code

@@ -36,11 +36,12 @@ class RequestedCall(Struct):
     invocation: bytes
     taken: bool = False
 
-    def has_arguments(self, arguments: Arguments) -> bool:
+    def read_arguments(self) -> Arguments:
         mine = self.arguments
-        return (
-            arguments_of_text(mine) if isinstance(mine, str) else arguments_of_value(mine)
-        ).digest == arguments.digest
+        return arguments_of_text(mine) if isinstance(mine, str) else arguments_of_value(mine)
+
+    def has_arguments(self, arguments: Arguments) -> bool:
+        return self.read_arguments().digest == arguments.digest
 
 
 class Requests:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import atexit
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable
 from contextvars import ContextVar
+from itertools import islice
 from time import monotonic
 from typing import Final
 
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, warn_once
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.models import ModelCall
@@ -18,8 +19,8 @@ from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments
 
 IDLE_SECONDS = 240.0
-MAX_LOOPS = 1024
-_MAX_JUDGED: Final = 4096
+MAX_LOOPS = 16_384
+_MAX_JUDGED: Final = 65_536
 
 _driven: ContextVar[object] = ContextVar("loopwatch.loop")
 
@@ -59,8 +60,11 @@ class WaitingLoops:
     def __init__(self, session: sessions.Session) -> None:
         self.owner = session, sessions.forks
         self._lock = threading.RLock()  # the garbage collector may close a stream at any time
-        self._loops: dict[Loop, list[str]] = {}  # oldest first, each with the ids of its calls
-        self._by_call: dict[str, list[Loop]] = {}
+        self._loops: dict[Loop, list[Hashable]] = {}  # oldest first, each with its keys in the index
+        # By a call's id, by that and the topic, and by a tool's name and the digest of its arguments.
+        self._index: dict[Hashable, dict[Loop, None]] = {}
+        self._by_mark: dict[object, Loop] = {}
+        self._unread: dict[Loop, None] = {}  # those whose arguments are not in the index yet, as few are asked for
         self._judged: dict[int, None] = {}
         self._closed = threading.Event()
         self._sweeper: threading.Thread | None = None
@@ -69,48 +73,68 @@ class WaitingLoops:
         with self._lock:
             self.remove(loop)
             loop.touched = monotonic()
-            self._loops[loop] = [asked.call_id for asked in loop.asked]
+            self._loops[loop], self._by_mark[loop.mark], self._unread[loop] = [], loop, None
             for asked in loop.asked:
-                self._by_call.setdefault(asked.call_id, []).append(loop)
+                self._file(loop, asked.call_id)
+                self._file(loop, (loop.topic, asked.call_id))
             oldest = next(iter(self._loops)) if len(self._loops) > MAX_LOOPS else None
             if self._sweeper is None:
                 self._sweeper = threading.Thread(target=self._sweep, name="loopwatch-idle", daemon=True)
                 self._sweeper.start()
         if oldest is not None:
+            warn_once(f"over {MAX_LOOPS:,} conversations wait for their tools, so the oldest may count as two runs")
             self._end([oldest])
+
+    def _file(self, loop: Loop, key: Hashable) -> None:
+        if (keys := self._loops.get(loop)) is not None and key not in keys:
+            keys.append(key)
+            self._index.setdefault(key, {})[loop] = None
 
     def remove(self, loop: Loop) -> bool:
         with self._lock:
-            call_ids = self._loops.pop(loop, None)
-            for call_id in call_ids or ():
-                self._by_call[call_id].remove(loop)
-                if not self._by_call[call_id]:
-                    del self._by_call[call_id]
-            return call_ids is not None
+            keys = self._loops.pop(loop, None)
+            self._by_mark.pop(loop.mark, None)
+            self._unread.pop(loop, None)
+            for key in keys or ():
+                del self._index[key][loop]
+                if not self._index[key]:
+                    del self._index[key]
+            return keys is not None
 
-    def take(self, call_ids: Iterable[str], topic: int) -> Loop | None:
+    def take(self, call_ids: Collection[str], topic: int) -> Loop | None:
         """The loop that asked for these calls. A trimmed history has another topic, so that only breaks a tie."""
         with self._lock:
-            loops = list(dict.fromkeys(loop for call_id in call_ids for loop in self._by_call.get(call_id, ())))
+            loops = self._first_two(call_ids)
             if len(loops) > 1:
-                loops = [loop for loop in loops if loop.topic == topic]
+                loops = self._first_two((topic, call_id) for call_id in call_ids)
             return loops[0] if loops and self.remove(loops[0]) else None
+
+    def _first_two(self, keys: Iterable[Hashable]) -> list[Loop]:
+        return list(dict.fromkeys(loop for key in keys for loop in islice(self._index.get(key, ()), 2)))[:2]
 
     def agent_asking_for(self, name: str, call_id: str | None, arguments: Arguments) -> Agent | None:
         """The loop that this thread or task drives comes first, and only there may the app change the arguments."""
-        driven = _driven.get(None)
+
+        def asks(loop: Loop) -> bool:
+            wanted = (asked for asked in loop.asked if loop.agent and asked.name == name and not asked.taken)
+            return any(asked.call_id == call_id if call_id else asked.has_arguments(arguments) for asked in wanted)
+
         with self._lock:
-            loops = sorted(self._loops, key=lambda loop: loop.mark is not driven)
-            wanted = [(loop, asked) for loop in loops if loop.agent for asked in loop.asked if asked.name == name]
-        for loop, asked in wanted:
-            if not asked.taken and (asked.call_id == call_id if call_id else asked.has_arguments(arguments)):
-                return loop.agent
-        return wanted[0][0].agent if wanted and wanted[0][0].mark is driven else None
+            driven = self._by_mark.get(_driven.get(None))
+            if driven is not None and asks(driven):
+                return driven.agent
+            while self._unread and not call_id:
+                del self._unread[unread := next(iter(self._unread))]
+                for asked in unread.asked:
+                    self._file(unread, (asked.name, asked.read_arguments().digest))
+            others = list(self._index.get(call_id or (name, arguments.digest), ()))
+        if (other := next(filter(asks, others), None)) is not None:
+            return other.agent
+        return driven.agent if driven is not None and any(asked.name == name for asked in driven.asked) else None
 
     def driven_agent(self) -> Agent | None:
-        driven = _driven.get(None)
-        with self._lock:
-            return next((loop.agent for loop in list(self._loops) if loop.mark is driven and loop.asked), None)
+        driven = self._by_mark.get(_driven.get(None))
+        return driven.agent if driven is not None and driven.asked else None
 
     def note_judged(self, call_id: str, topic: int) -> bool:
         """Whether that is news."""

@@ -10,5 +10,4 @@ def patch_server(module: Any, patches: Patches) -> None:
 
 
 def _flush(*_: Any, **__: Any) -> None:
-    if (active := session.active()) is not None:
-        active.router.flush()
+    session.flush()
