@@ -57,6 +57,7 @@ class Record(Step, gc=False):
     parent: bytes = b""
     remote_parent: bool = False
     arrived: float = 0.0
+    tenant: str = ""  # the value of `tenant_attribute`, on the span or its resource
     tool_name: str = ""  # of a handoff, which is named after its target unless it fails
     evaluation: tuple[str, str, float | None] | None = None  # name, label and score
     evaluation_events: "tuple[Evaluation, ...]" = ()

@@ -52,7 +52,8 @@ def test_a_rule_that_is_meant_to_block_is_left_out_of_the_return_rate(expected, 
 
 
 def test_only_the_admin_reads_what_was_decided(database):
-    store = store_of([blocked(content="one"), blocked(content="two"), blocked(), batch(run(ERROR))], database)
+    batches = [blocked(content="one"), blocked(content="two"), blocked(), batch(run(ERROR))]
+    store = store_of(batches, database, Rules(review_surprises=True))
     client = client_of(store, Access("agents", "admins"))
     admin, agent = ({"Authorization": f"Bearer {token}"} for token in ("admins", "agents"))
     ids = {item["content"]: item["id"] for item in client.get("/api/v1/quarantine", headers=admin).json["items"]}

@@ -1,5 +1,6 @@
 import re
 
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.cli import main
 from loopwatch_processor.report import as_html
 from tests.processor.web.samples import blocked, long_run, misrouted, trace_of
@@ -45,7 +46,8 @@ def test_an_empty_store_gives_a_report_that_says_so():
 
 def test_a_report_can_keep_to_one_version():
     old, new = {"service.version": "old"}, {"service.version": "new"}
-    store = store_of([batch(misrouted(), **old), blocked("old_rule", **old), batch(run(ERROR), **new)])
+    batches = [batch(misrouted(), **old), blocked("old_rule", **old), batch(run(ERROR), **new)]
+    store = store_of(batches, rules=Rules(review_surprises=True))
     html = as_html.html_report(store, version="new")
     assert all(words in html for words in ("1 run, 4 steps · version new", "FDB-009", "<h2>1 item</h2>"))
     assert not any(words in html for words in ("FDB-006", "old_rule", "To stay small"))

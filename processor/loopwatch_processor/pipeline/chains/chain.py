@@ -112,7 +112,7 @@ class Chain(Struct):
         gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.merged.span_ids)}
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
-        out = Judged(trace_id=self.trace_id, context=steps)
+        out = Judged(trace_id=self.trace_id, context=steps, tenant=self._tenant(rules))
         self.count_steps(steps, out)
         self._follow(steps, tree.after_gaps, rules, out)
         self._check(steps, [], True, rules, out)
@@ -143,7 +143,7 @@ class Chain(Struct):
         skipped = 0 if was_released else uneventful_start(tree.steps, rules)
         self.prepare(tree, skipped, rules)
 
-        out = Judged(trace_id=self.trace_id, context=tree.steps)
+        out = Judged(trace_id=self.trace_id, context=tree.steps, tenant=self._tenant(rules))
         self.count_steps(tree.steps, out)
         if was_released or skipped < len(tree.steps):
             self._finish_signals(tree, skipped, saw_the_end and not self.late, rules, out)
@@ -156,6 +156,10 @@ class Chain(Struct):
             if not has_ended:
                 self._count_rootless_run(tree, out)
         return out
+
+    def _tenant(self, rules: Rules) -> str:
+        """Any span of the trace may name it, as a web server's does."""
+        return next((each.tenant for each in self.pending if each.tenant), "") if rules.tenant_attribute else ""
 
     def _finish_signals(self, tree: Tree, skipped: int, is_complete: bool, rules: Rules, out: Judged) -> None:
         self._follow(tree.steps[skipped:], tree.after_gaps, rules, out).finish(is_complete, out)

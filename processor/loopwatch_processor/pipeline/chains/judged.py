@@ -62,6 +62,7 @@ class Judged(Resolved, kw_only=True):
     """A part of one trace's verdicts. A long run gives several, and each item stands in exactly one."""
 
     trace_id: bytes
+    tenant: str = ""
     steps: list[Record] = []
     context: list[Record] = []  # the steps around its signals and findings, whichever part counts them
     blocks: list[Record] = []  # guardrails that blocked something that no signal tells of

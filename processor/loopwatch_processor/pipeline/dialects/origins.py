@@ -24,6 +24,15 @@ def within_scope(origin: Origin, scope: bytes) -> Origin:
     return (_cached_scoped if len(scope) <= _LONGEST_CACHED else _scoped)(origin, scope)
 
 
+def resource_label(resource: bytes, key: str) -> str:
+    try:
+        attributes = view.Resource.FromString(resource).attributes
+    except DecodeError as error:
+        log.debug("a resource is not valid protobuf, so it has no %s: %s", key, error)
+        return ""
+    return values.label(attributes[key]) if key in attributes else ""
+
+
 def _origin(resource: bytes) -> Origin:
     try:
         attributes = view.Resource.FromString(resource).attributes

@@ -25,7 +25,7 @@ from loopwatch_processor.pipeline.dialects.events import event_messages, raised_
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
 from loopwatch_processor.pipeline.dialects.models import LONGEST_KEPT, read_messages, read_reply, shrink_context
-from loopwatch_processor.pipeline.dialects.origins import with_policy, with_version
+from loopwatch_processor.pipeline.dialects.origins import resource_label, with_policy, with_version
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 from loopwatch_processor.pipeline.dialects.shapes import ShapeCache, SpanShape
 from loopwatch_processor.pipeline.dialects.stated import Stated, read_stated, stated_findings
@@ -63,6 +63,8 @@ class SpanReader:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""
         origin, values, shapes, at = spans.origin, spans.values, self.shapes, 0
         head = named = b""
+        tenant_key = self._rules.tenant_attribute
+        tenant = resource_label(spans.resource, tenant_key) if tenant_key else ""
         rows = zip(range(len(spans.outlines)), *spans.columns, strict=True)
         for index, trace_id, span_id, start, end, encoded in rows:
             if encoded[:10] != head:  # else it has the parent of the span before
@@ -79,6 +81,8 @@ class SpanReader:
             try:
                 if identity.version:
                     record.origin = with_version(origin, identity.version)
+                if tenant_key:
+                    record.tenant = layout.label(attributes, tenant_key) or tenant
                 if layout.conversation:
                     record.conversation = LABELS[attributes[layout.conversation]]
                 events = spans.events.of(index) if span_shape.has_events else ()

@@ -36,6 +36,7 @@ class Spans(NamedTuple):
     outlines: list[bytes]
     values: Sequence[bytes]  # left in the message, so that each is copied out just when it is read
     events: "Events"
+    resource: bytes = b""
 
     @property
     def columns(self) -> tuple[list[bytes], list[bytes], list[int], list[int], list[bytes]]:
@@ -100,6 +101,7 @@ def _read(payload: bytes) -> list[Spans] | None:
                 next(outlined).spans[:],
                 attributes.value,
                 Events(encoded, next(places)),
+                resource.resource,
             )
             if len({len(column) for column in spans.columns}) > 1 or len(spans.values) != len(attributes.key):
                 return None
