@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from loopwatch_core.outcome.envelopes import open_envelope
 from loopwatch_core.outcome.key_profile import profile_of
+from loopwatch_core.outcome.profiles import describe
 from loopwatch_core.outcome.prose import read_prose
 from loopwatch_core.outcome.reasons import failure
 from loopwatch_core.outcome.structure import read_list, read_object, top_score
@@ -43,7 +44,8 @@ def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Resu
     # A bare JSON object, as most results are.
     said, excerpt = read_object(data, profile, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score = top_score(data) if with_score else None
-    return ResultSummary(said, known_digest or digest(text), excerpt, len(text), profile.shape, score)
+    fields = "" if len(excerpt) == len(text) else describe(text, data)
+    return ResultSummary(said, known_digest or digest(text), excerpt, len(text), profile.shape, score, True, fields)
 
 
 def read_value(value: object) -> ResultSummary:
@@ -57,6 +59,11 @@ def read_value(value: object) -> ResultSummary:
     return summary if flattener.complete else replace(summary, comparable=False)
 
 
+def result_profile(result: ResultSummary) -> str:
+    """The profile of a result. That of a short one is made only when asked for, since its excerpt is all of it."""
+    return result.profile or (describe(result.excerpt, _parse(result.excerpt)) if result.whole else "")
+
+
 def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
     text, data, flag, flagged_inside = unwrapped
     if text is None:
@@ -67,7 +74,8 @@ def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
             said = failure(" ".join(text[:400].split()))
         said = replace(said, doubt=None, flagged=bool(flag))
     excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    return ResultSummary(said, digest(text), excerpt, len(text), _shape(data), top_score(data) if with_score else None)
+    score, fields = top_score(data) if with_score else None, "" if len(excerpt) == len(text) else describe(text, data)
+    return ResultSummary(said, digest(text), excerpt, len(text), _shape(data), score, True, fields)
 
 
 def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:

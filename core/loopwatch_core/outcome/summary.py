@@ -45,6 +45,7 @@ class ResultSummary(Struct, frozen=True, gc=False, omit_defaults=True):
     shape: str = ""  # "text", "array", or "object:" and its keys
     top_score: float | None = None  # the best relevance score among its hits
     comparable: bool = True  # False if the digest covers only a part, so that equal digests prove nothing
+    profile: str = ""  # only where the excerpt is not all of it: ask `result_profile`
 
     @property
     def whole(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Final, Literal, get_args
 from loopwatch_core.model.findings import rank
 from loopwatch_processor.common.codes import title
 from loopwatch_processor.common.health import TOOL_SUCCESS_FLOOR
-from loopwatch_processor.compare.measures import HIDDEN, Measure, Name
+from loopwatch_processor.compare.by_labels import HIDDEN, Measure, Name
 from loopwatch_processor.compare.rates import Share
 
 Direction = Literal["worse", "changed", "better"]

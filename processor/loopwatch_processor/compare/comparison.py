@@ -12,8 +12,8 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.wording import service_name
 from loopwatch_processor.compare import rates
+from loopwatch_processor.compare.by_labels import Measure, Place, Scope, measures_of
 from loopwatch_processor.compare.changes import Change, direction_of, is_worth_telling, qualified, ranked
-from loopwatch_processor.compare.measures import Measure, Place, Scope, measures_of
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share, fits_of_cuts, pooled
 from loopwatch_processor.compare.sources import HOUR, MINUTE, Side, Stretch
 

@@ -1,141 +1,310 @@
-"""What is compared. Each measure is a rate within one step of one agent, so a shift of traffic moves none of them."""
+"""What is compared. Each measure is a share of runs within one step of one agent, so a shift of traffic moves none.
+
+A size, a time or a length is measured as the share of runs in which it lies beyond a mark, well off the usual.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from math import isclose, sqrt
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_core.checks.drift import hide_field_names
-from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.common.codes import is_tag
-from loopwatch_processor.store.rows import Labels
+from loopwatch_core.outcome.profiles import HIDDEN, hide_path
+from loopwatch_core.vocabulary import CALLERS_FAULTS
+from loopwatch_processor.common.codes import title
+from loopwatch_processor.pipeline.counts import OVERFLOWED, Amount, Counts, Facts, Place
+from loopwatch_processor.pipeline.observations import AMONG, LISTED, bucket_of, least_in
+
+Direction = Literal["worse", "changed", "better"]
+Family = Literal["outcomes", "loop", "results", "behaviour"]
+Amounts = Mapping[str, Amount]  # by fact
+
+
+class MeasureType(NamedTuple):
+    family: Family
+    words: str  # for what is counted
+    unit: str  # what that is a share of
+    rise: Direction = "worse"
+    fall: Direction | None = "better"  # None where another measure's rise says it
+
 
 # Causes first: of those that changed in one step, the earliest here is taken to explain the others.
-Name = Literal[
-    "presence",
-    "blocked",
-    "failed",
-    "reason",
-    "withheld",
-    "empty",
-    "shape",
-    "fields_lost",
-    "fields_added",
-    "unverified",
-    "delivery",
-    "silent",
-    "response",
-    "finding",
-    "missing_signals",
-    "run_state",
-]
-Scope = tuple[str, str]  # a service and its environment
+TYPES: Final = {
+    "presence": MeasureType("behaviour", "ran", "the service's runs", "changed", "changed"),
+    "blocked": MeasureType("outcomes", "blocked", "calls"),
+    "failed": MeasureType("outcomes", "failed", "calls"),
+    "reason": MeasureType("outcomes", "failed with {}", "calls"),
+    "withheld": MeasureType("loop", "result {}", "calls"),
+    "empty": MeasureType("outcomes", "found nothing", "calls"),
+    "shape": MeasureType("results", "returned {}", "good results", fall=None),
+    "fields_lost": MeasureType("results", "result lacks {}", "good results", fall=None),
+    "fields_null": MeasureType("results", "result has null or blank {}", "good results"),
+    "lists_empty": MeasureType("results", "result has no items in {}", "good results"),
+    "fields_zero": MeasureType("results", "result has 0 for {}", "good results", fall="changed"),
+    "fields_retyped": MeasureType("results", "result has another type for {}", "good results", fall=None),
+    "fields_added": MeasureType("results", "result has {}", "good results", "changed", None),
+    "same_result": MeasureType("results", "gave the same result for other arguments", "good results"),
+    "shorter": MeasureType("results", "result has under {}", "good results", fall=None),
+    "smaller": MeasureType("results", "result is under {} characters", "good results", fall=None),
+    "larger": MeasureType("results", "result is {} characters or more", "good results", fall=None),
+    "longer": MeasureType("results", "result has at least {}", "good results", "changed", None),
+    "trimmed": MeasureType("loop", "under {} of the result reached the prompt", "good results"),
+    "unverified": MeasureType("outcomes", "result cannot be seen", "calls", "changed", "changed"),
+    "delivery": MeasureType("loop", "signal {}", "signals"),
+    "silent": MeasureType("outcomes", "failed silently", "failures"),
+    "response": MeasureType("loop", "response was {}", "delivered signals"),
+    "skipped": MeasureType("behaviour", "was not called", "the agent's runs", fall="changed"),
+    "finding": MeasureType("loop", "{}", "calls"),
+    "missing_signals": MeasureType("loop", "signal never arrived", "runs"),
+    "run_state": MeasureType("outcomes", "run ended as {}", "runs"),
+    "more_calls": MeasureType("behaviour", "was called {} times or more", "its runs", fall=None),
+    "fewer_calls": MeasureType("behaviour", "was called under {} times", "its runs", "changed", None),
+    "more_turns": MeasureType("behaviour", "took {} turns or more", "runs", fall=None),
+    "fewer_turns": MeasureType("behaviour", "took under {} turns", "runs", "changed", None),
+    "more_tokens": MeasureType("behaviour", "used {} tokens or more", "its runs", fall=None),
+    "fewer_tokens": MeasureType("behaviour", "used under {} tokens", "its runs", "changed", None),
+    "slower": MeasureType("behaviour", "took {} or more", "calls", fall=None),
+    "faster": MeasureType("behaviour", "took under {}", "calls", "better", None),
+}
+# For each kind of amount: the measures of what is below and above a mark, and the least mark that matters.
+_AMOUNTS: Final = {
+    "size": ("smaller", "larger", 2),
+    "length": ("shorter", "longer", 2),
+    "repeats": ("fewer_calls", "more_calls", 2),
+    "turns": ("fewer_turns", "more_turns", 2),
+    "tokens": ("fewer_tokens", "more_tokens", 2),
+    "time": ("faster", "slower", 250),
+}
+OF_AMOUNTS: Final = frozenset(name for below, above, _ in _AMOUNTS.values() for name in (below, above))
+OF_FIELDS: Final = frozenset(
+    {"fields_lost", "fields_null", "lists_empty", "fields_zero", "fields_retyped", "fields_added"}
+)
+_COUNTED: Final = frozenset(TYPES) - OF_AMOUNTS - OF_FIELDS - {"presence", "skipped", "shape"}
+_WHOLES: Final = AMONG | {"run_state": "ended", "missing_signals": "runs", "same_result": "varied", "trimmed": "shown"}
+_TYPE_OF_STATE: Final = {"unread": "object", "none": "list", "zero": "number", "null": "", LISTED: ""}
+_TYPE_WORDS: Final = {"object": "an object", "list": "a list", "array": "a list", "markup": "HTML or XML"}
+_LACKING: Final = {"fields_null": ("null",), "lists_empty": ("none",), "fields_zero": ("zero",)}
+_MARKS: Final = (0.1, -1), (0.5, -1), (0.5, 2), (0.9, 2)  # quantiles, and how many buckets from each a mark lies
 
-_WITHHELD: Final = ("dropped", "quarantined")
-_UNDELIVERED: Final = ("stripped", "misrouted", "lost")
-_RESPONSES: Final = ("ignored", "repeated", "escalated", "recovered")
-_BAD_ENDS: Final = ("failed", "timeout")
-HIDDEN: Final = "#"
 
+class Sample(NamedTuple):
+    """A measure over some runs. Each run adds the share of its calls that the measure held for, so at most 1."""
 
-class Place(NamedTuple):
-    service: str
-    environment: str
-    agent: str
-    kind: str = ""  # this and the step are empty for the runs of an agent
-    step: str = ""
+    hits: float = 0.0
+    total: float = 0.0  # distinct runs
+    squares: float = 0.0  # of the runs' shares
+    runs_hit: float = 0.0
+    count: int = 0  # this and the next are in the measure's own unit, such as calls
+    out_of: int = 0
+
+    @property
+    def rate(self) -> float:
+        """The mean of the runs' shares, which no one run can move much."""
+        return self.hits / self.total if self.total else 0.0
 
 
 class Measure(NamedTuple):
-    """The counts of `hits`, as a share of the counts of `among`."""
+    """How often any of the facts `hits` held, as a share of `among`. If `inverted`, how often none did."""
 
     place: Place
-    name: Name
+    name: str
     value: str
-    hits: frozenset[Labels]
-    among: frozenset[Labels]
+    hits: tuple[str, ...]
+    among: tuple[str, ...]
+    inverted: bool = False
+
+    @property
+    def type(self) -> MeasureType:
+        return TYPES[self.name]
+
+    @property
+    def words(self) -> str:
+        value = self.value
+        if self.name == "finding":
+            value = title(value)
+        elif self.name == "shape":
+            value = _TYPE_WORDS.get(value, f"a {value}" if value in ("number", "boolean") else value)
+        elif self.name in OF_FIELDS and HIDDEN in value:
+            value = f"{value.count(',') + 1} field(s), unnamed as content capture is off"
+        return self.type.words.format(value)
+
+    def direction(self, rose: bool) -> Direction | None:
+        if self.name == "response" and self.value in ("recovered", "escalated"):
+            return "changed" if self.value == "escalated" else "better" if rose else "worse"
+        return self.type.rise if rose else self.type.fall
+
+    def sample(self, counts: Amounts, of_runs: Amounts | None = None) -> Sample:
+        """`of_runs` has the counts of the agent's runs, which only `skipped` needs."""
+        wholes = (of_runs or {}) if self.name == "skipped" else counts
+        among = [wholes[fact] for fact in self.among if fact in wholes]
+        found = [counts[fact] for fact in self.hits if fact in counts]
+        total, out_of = sum(each.weight for each in among), sum(each.count for each in among)
+        hits, count = sum(each.weight for each in found), sum(each.count for each in found)
+        hits = min(hits, total)  # a signal may be counted in the minute before its step
+        # Which runs two facts share is not known, so this takes the case that proves least.
+        squares = sum(sqrt(each.squares) for each in found) ** 2
+        runs = max((each.runs for each in found), default=0.0)
+        if self.inverted:
+            is_of_whole_runs = isclose(total, sum(each.runs for each in among))
+            squares = total - 2 * hits + squares if is_of_whole_runs else total - hits
+            hits, runs = round(total - hits, 6), 0.0
+            count = round(hits) if self.name == "skipped" else max(0, out_of - count)
+        squares = min(max(squares, hits * hits / total), hits) if hits else 0.0
+        runs = max(runs, hits * hits / squares if hits else 0.0)
+        return Sample(hits, total, squares, min(runs, total), min(count, out_of), out_of)
+
+    def of_run(self, facts: Facts) -> float | None:
+        """One run's share, or None if the measure does not apply to it. Not for `skipped`, which spans two places."""
+        hits, whole = (
+            sum(facts[fact][0] / facts[fact][1] for fact in part if fact in facts and facts[fact][1])
+            for part in (self.hits, self.among)
+        )
+        if not whole:
+            return None
+        return max(0.0, 1 - hits / whole) if self.inverted else min(1.0, hits / whole)
+
+    def first_hit(self, counts: Amounts) -> tuple[int, bytes] | None:
+        """The time and the trace of a run that it held for, and as far as the counts can tell, of the first."""
+        firsts = [(counts[fact].first_at, counts[fact].first_trace_id) for fact in self.hits if fact in counts]
+        if not self.inverted:
+            return min(firsts, default=None)
+        wholes = ((counts[fact].first_at, counts[fact].first_trace_id) for fact in self.among if fact in counts)
+        return min(set(wholes) - set(firsts), default=None)
 
 
-_Part = tuple[Name, str, Iterable[Labels], Iterable[Labels]]
+def measures_of(place: Place, usual: Counts, *others: Counts) -> Iterator[Measure]:
+    """Every measure that these counts of one place give rise to. The first counts say what amounts are usual."""
+    by_word: dict[str, list[str]] = defaultdict(list)
+    for fact in sorted(set(usual).union(*others)):
+        by_word[fact.partition(":")[0]].append(fact)
+    for word in filter(_COUNTED.__contains__, by_word):
+        for fact in by_word[word]:
+            if fact not in ("response:continued", "response:not_applicable"):
+                yield Measure(place, word, fact.partition(":")[2], (fact,), (_WHOLES.get(word, "calls"),))
+    if place.kind not in ("", "agent"):
+        yield Measure(place, "skipped", "", ("calls",), ("runs",), inverted=True)
+    for word in ("field", LISTED):
+        if word in by_word:
+            yield from _of_fields(place, by_word[word], usual, are_all_known=OVERFLOWED not in by_word)
+    for word in filter(by_word.__contains__, _AMOUNTS):
+        for path, facts in _by_path(by_word[word]).items():
+            yield from _of_amount(place, word, path, facts, usual)
 
 
-def measures_of(series: Iterable[Labels], scopes: Mapping[Scope, Scope]) -> Iterator[Measure]:
-    """`scopes` has those that are to be compared, each with the one that it counts as."""
-    places: dict[Place, list[Labels]] = defaultdict(list)
-    steps: dict[Scope, list[Labels]] = defaultdict(list)
-    for labels in series:
-        if (scope := scopes.get((labels.service, labels.environment))) is not None:
-            places[Place(*scope, labels.agent, labels.kind, labels.step)].append(labels)
-            if labels.what == "step":
-                steps[scope].append(labels)
-    all_steps = {scope: frozenset(found) for scope, found in steps.items()}
-    for place, found in sorted(places.items()):
-        others = all_steps.get((place.service, place.environment), frozenset())
-        for name, value, hits, among in _of_step(place, found, others) if place.kind else _of_runs(found, others):
-            if hits := frozenset(hits):
-                yield Measure(place, name, value, hits, frozenset(among))
+def _by_path(facts: Iterable[str]) -> dict[str, list[str]]:
+    """With content capture off, a field's name is a digest. Switching it on or off changes no field."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for fact in facts:
+        alike[hide_path(_path_in(fact))].append(fact)
+    return {max(map(_path_in, same), key=lambda path: HIDDEN not in path): same for same in alike.values()}
 
 
-def _of_runs(series: list[Labels], all_steps: frozenset[Labels]) -> Iterator[_Part]:
-    ended = [each for each in series if each.what == "run" and each.outcome not in ("paused", "unknown")]
-    yield from _each("run_state", ended, lambda each: each.outcome, _BAD_ENDS)
-    if missing := [each for each in series if each.what == "missing"]:
-        yield "missing_signals", "", missing, all_steps
+def _path_in(fact: str) -> str:
+    return fact.partition(":")[2].partition(":")[2]
 
 
-def _of_step(place: Place, series: list[Labels], all_steps: frozenset[Labels]) -> Iterator[_Part]:
-    steps, signals, findings = (
-        [each for each in series if each.what == what] for what in ("step", "signal", "finding")
-    )
-    tried = [each for each in steps if each.outcome != "paused"]
-    calls = [each for each in tried if each.outcome != "blocked"]
-    failed = [each for each in calls if each.outcome == "failed"]
-    yield "presence", "", steps, all_steps
-    yield "blocked", "", (each for each in tried if each.outcome == "blocked"), tried
-    yield "failed", "", failed, calls
-    yield "empty", "", (each for each in calls if each.outcome == "empty"), calls
-    yield "silent", "", (each for each in failed if each.silent), failed
-    yield from _each("reason", calls, lambda each: each.reason if each.outcome == "failed" else "")
-    if place.kind in ACTIONS:
-        yield "unverified", "", (each for each in calls if each.outcome == "unverified"), calls
-    yield from _of_shapes([each for each in calls if each.shape])
-    yield from _of_signals(signals, tried)
-    for code in sorted({each.code for each in findings}):
-        if not is_tag(code):
-            yield "finding", code, (each for each in findings if each.code == code), steps
+def _state_in(fact: str) -> str:
+    return fact.split(":", 2)[1]
 
 
-def _of_signals(signals: list[Labels], calls: list[Labels]) -> Iterator[_Part]:
-    # A good result is a signal only if it is withheld, so that is a share of all calls.
-    for delivery in _WITHHELD:
-        yield "withheld", delivery, (each for each in signals if each.delivery == delivery), calls
-    judged = [each for each in signals if each.outcome in ("failed", "empty") and each.delivery != "unknown"]
-    yield from _each("delivery", judged, lambda each: each.delivery, _UNDELIVERED + _WITHHELD)
-    answered = [each for each in signals if each.delivery == "delivered" and each.response != "unknown"]
-    yield from _each("response", answered, lambda each: each.response, _RESPONSES)
+def _bucket_in(fact: str) -> int:
+    return int(_state_in(fact))
 
 
-def _of_shapes(results: list[Labels]) -> Iterator[_Part]:
-    yield from _each("shape", results, lambda each: each.shape.partition(":")[0])
-    objects = [each for each in results if each.shape.startswith("object")]
-    # With content capture off, a field's name is a digest. Switching it on or off changes no field.
-    names: dict[str, str] = {}
-    having: dict[str, set[Labels]] = defaultdict(set)
-    for each in objects:
-        for field in filter(None, each.shape.partition(":")[2].split(",")):
-            key = field if field.startswith(HIDDEN) else hide_field_names(f":{field}")[1:]
-            names[key] = names[key] if key == field and key in names else field
-            having[key].add(each)
-    together: dict[frozenset[Labels], list[str]] = defaultdict(list)
-    for key, found in having.items():
-        together[frozenset(found)].append(names[key])
-    every = frozenset(objects)
-    for with_them, fields in sorted(together.items(), key=lambda item: sorted(item[1])):
-        yield "fields_lost", ", ".join(sorted(fields)), every - with_them, every
-        yield "fields_added", ", ".join(sorted(fields)), with_them, every
+def _of_fields(place: Place, facts: list[str], usual: Counts, are_all_known: bool) -> Iterator[Measure]:
+    fields = _by_path(facts)
+    # A field can be missing only from an object that was read, or from one that has no field left.
+    objects = {
+        hide_path(path): tuple(fact for fact in same if _state_in(fact) == "object") for path, same in fields.items()
+    }
+    for path, same in fields.items():
+        every, by_type = tuple(same), defaultdict(list)
+        for fact in same:
+            by_type[_TYPE_OF_STATE.get(_state_in(fact), _state_in(fact))].append(fact)
+        by_type.pop("", None)
+        if not path:
+            yield from (Measure(place, "shape", kind, tuple(of_it), every) for kind, of_it in by_type.items())
+        elif len(by_type) > 1:
+            commonest = max(by_type, key=lambda kind: sum(usual[f].weight for f in by_type[kind] if f in usual))
+            odd = tuple(fact for kind, of_it in by_type.items() if kind != commonest for fact in of_it)
+            yield Measure(place, "fields_retyped", path, odd, (*odd, *by_type[commonest]))
+        for name, states in _LACKING.items():
+            if lacking := tuple(fact for fact in same if _state_in(fact) in states):
+                yield Measure(place, name, path or "its value", lacking, every)
+        parent = objects.get(hide_path(path.rpartition(".")[0]))
+        if path and parent and are_all_known and not path.endswith("[]"):
+            yield Measure(place, "fields_lost", path, every, parent, inverted=True)
+            yield Measure(place, "fields_added", path, every, parent)
 
 
-def _each(
-    name: Name, among: list[Labels], value_of: Callable[[Labels], str], only: tuple[str, ...] = ()
-) -> Iterator[_Part]:
-    for value in only or sorted(set(filter(None, map(value_of, among)))):
-        yield name, value, [each for each in among if value_of(each) == value], among
+def _of_amount(place: Place, word: str, path: str, facts: list[str], usual: Counts) -> Iterator[Measure]:
+    """Marks lie a factor of 1.4 to 2 from a quantile of the usual, so that a slight drift crosses none."""
+    below, above, least = _AMOUNTS[word]
+    known = sorted((_bucket_in(fact), usual[fact].weight) for fact in facts if fact in usual)
+    marks = {max(_quantile(known, share) + away, bucket_of(least)) for share, away in _MARKS} if known else set()
+    for mark in sorted(marks):
+        lower = tuple(fact for fact in facts if _bucket_in(fact) < mark)
+        if higher := tuple(fact for fact in facts if fact not in lower):
+            yield Measure(place, above, _mark_words(word, path, mark), higher, tuple(facts))
+        if lower:
+            yield Measure(place, below, _mark_words(word, path, mark), lower, tuple(facts))
+
+
+def _quantile(buckets: list[tuple[int, float]], share: float) -> int:
+    left = share * sum(runs for _, runs in buckets)
+    for bucket, runs in buckets:
+        if (left := left - runs) <= 0:
+            return bucket
+    return buckets[-1][0]
+
+
+def _mark_words(word: str, path: str, mark: int) -> str:
+    least = least_in(mark)
+    if word == "time":
+        return f"{least / 1000:,.1f} s" if least >= 1000 else f"{least:.0f} ms"
+    number = f"{-int(-least // 1):,}"
+    return f"{number} items" + (f" in {path}" if path and HIDDEN not in path else "") if word == "length" else number
+
+
+_OF_THE_WHOLE: Final = ("", "agent")
+_SYMPTOMS_IN_A_MODEL: Final = frozenset(
+    {"finding", "skipped", "more_calls", "fewer_calls", "more_tokens", "fewer_tokens"}
+)
+_TIMES: Final = ("slower", "faster")
+
+
+def explains(cause: Measure, symptom: Measure, of_cause: Amounts, of_symptom: Amounts) -> bool:
+    """Whether a change of one measure is of a kind to bring about that of another, in another step.
+
+    It takes the counts of their places since the change. Whether the cause is frequent enough is for the caller to say.
+    """
+    source, target = cause.place, symptom.place
+    if source == target or source[:2] != target[:2] or not source.kind:
+        return False
+    if cause.name in _TIMES and symptom.name not in (*_TIMES, "failed", "reason", "run_state"):
+        return False
+    if f"within:{target.step}" in of_cause:  # it is called by the other
+        return True
+    if target.kind in _OF_THE_WHOLE:
+        is_its_own = symptom.name in ("presence", "missing_signals", "delivery", "withheld")
+        return not is_its_own and (source.kind != "agent" or not target.kind or cause.name == "delivery")
+    if source.agent != target.agent or source.kind == "agent":
+        return False
+    if target.kind == "model":
+        return symptom.name in _SYMPTOMS_IN_A_MODEL or (symptom.name == "slower" and cause.name == "larger")
+    # A step is asked amiss, again, or not at all, because of what the model or an earlier step gave.
+    is_earlier = source.kind == "model" or _position(of_cause) < _position(of_symptom)
+    is_upstream = is_earlier and (cause.type.family != "behaviour" or cause.name == "skipped")
+    return is_upstream and _is_up_to_the_caller(symptom, of_symptom)
+
+
+def _position(counts: Amounts) -> float:
+    """Where in its runs a step is first called, from 0 to 1. One that is no longer called counts as the last."""
+    position = counts.get("position")
+    return position.weight / position.runs if position and position.runs else 1.0
+
+
+def _is_up_to_the_caller(symptom: Measure, counts: Amounts) -> bool:
+    if symptom.name != "failed":
+        return symptom.name in ("skipped", "more_calls", "fewer_calls", "finding")
+    callers = sum(counts[fact].weight for reason in CALLERS_FAULTS if (fact := f"reason:{reason}") in counts)
+    return "failed" in counts and 2 * callers > counts["failed"].weight

@@ -6,9 +6,9 @@ from loopwatch_processor.common import periods
 from loopwatch_processor.common.periods import rfc3339
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import p_text, percent, service_name
+from loopwatch_processor.compare.by_labels import Place
 from loopwatch_processor.compare.changes import Change
 from loopwatch_processor.compare.comparison import Comparison
-from loopwatch_processor.compare.measures import Place
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.compare.sources import Side
 

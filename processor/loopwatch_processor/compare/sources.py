@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.compare.measures import Measure, Scope
+from loopwatch_processor.compare.by_labels import Measure, Scope
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.record import Evaluation

@@ -18,7 +18,7 @@ _arrived = attrgetter("arrived")
 
 def count_early(chain: Chain, now: float, settled: float, overdue: float, rules: Rules) -> Judged:
     """Hands out each call once no span that is to come would change it."""
-    out = Judged(trace_id=chain.trace_id)
+    out = Judged(trace_id=chain.trace_id, is_early=True)
     chain.counted_at = now
     records = _around_ready_calls(chain, settled, overdue)
     if not records:

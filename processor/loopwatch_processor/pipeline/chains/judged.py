@@ -62,6 +62,7 @@ class Judged(Resolved, kw_only=True):
     """A part of one trace's verdicts. A long run gives several, and each item stands in exactly one."""
 
     trace_id: bytes
+    is_early: bool = False  # its steps are only counted, and come again as the `context` of a later part
     tenant: str = ""
     steps: list[Record] = []
     context: list[Record] = []  # the steps around its signals and findings, whichever part counts them
