@@ -32,7 +32,7 @@ test-lowest: .venv-lowest/.ready
 
 test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
-	.venv-frameworks/bin/pytest tests/instrumentation/test_swallowed.py -p no:cacheprovider  # most of it needs Python 3.12
+	.venv-frameworks/bin/pytest tests/instrumentation/test_handlers.py -p no:cacheprovider  # most of it needs Python 3.12
 	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k crewai -p no:cacheprovider
 
 lint: .venv/.lint

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from loopwatch import _faults, _versions
 from loopwatch._export import exits
-from loopwatch._runtime import config, session, swallowed
+from loopwatch._runtime import config, evidence, session
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.propagation import propagate_to_processes, propagate_to_threads
 from loopwatch._watch import named
@@ -27,7 +27,7 @@ def start(on_settings: Callable[[Settings], None]) -> Patches:
         _patches.replace(os, "_exit", partial(exits.closing_first, session.close_for_hard_exit))
         propagate_to_threads(_patches)
         propagate_to_processes(_patches)
-        swallowed.install(_patches)
+        evidence.install(_patches)
         config.subscribe_to_fleet_early()
     return _patches
 

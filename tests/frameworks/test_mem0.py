@@ -108,11 +108,11 @@ def test_the_finding_names_what_mem0_swallowed(memory, exported, monkeypatch):
     assert "after catching ConnectionError," in exported().one("upsert_memory mem0.add").findings["FDB-005"]
 
 
-def test_a_status_of_the_inner_store_that_mem0_does_not_read(memory, exported, monkeypatch):
+def test_a_write_that_the_inner_store_has_not_confirmed_yet_is_not_lost(memory, exported, monkeypatch):
     timed_out = models.UpdateResult(operation_id=1, status="wait_timeout")
     monkeypatch.setattr(memory.vector_store.client._client, "upsert", lambda **_: timed_out)
     assert len(add(memory, facts("Likes tea"))) == 1
-    assert exported().one("upsert_memory mem0.add").verdict == NONE_STORED
+    assert exported().one("upsert_memory mem0.add").verdict == OK
 
 
 def test_a_fact_that_is_known_already_is_not_lost(memory, exported, monkeypatch):

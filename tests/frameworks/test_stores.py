@@ -138,8 +138,9 @@ def test_deleting_nothing_is_fine(chroma, qdrant, milvus, exported):
         (["completed"], "true", OK),
         (["acknowledged"], "false", OK),
         (["acknowledged"], "true", ("failed", "unconfirmed", True)),
-        (["wait_timeout"], "false", ("failed", "unconfirmed", True)),
-        (["completed", "wait_timeout"], "false", ("failed", "partial", True)),
+        (["wait_timeout"], "false", OK),  # the wait has ended, and the write goes on
+        (["completed", "wait_timeout"], "false", OK),
+        (["wait_timeout"], "true", ("failed", "unconfirmed", True)),
     ],
 )
 def test_qdrants_statuses(qdrant, exported, monkeypatch, statuses, confirm, verdict):

@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 import logging
+import sys
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -86,7 +87,7 @@ def test_the_apps_middleware_has_its_say(fault, rewrite, delivery, drill, weathe
     assert (result["noticed"], result["delivery"]) == (True, delivery)
 
 
-def test_a_decorator_that_swallows_the_error_leaves_it_unnoticed(drill, weather):
+def test_a_decorator_that_swallows_the_error_is_noticed_only_where_handlers_are_watched(drill, weather):
     @functools.wraps(weather)
     def carefree(city):
         with suppress(TimeoutError):
@@ -94,8 +95,9 @@ def test_a_decorator_that_swallows_the_error_leaves_it_unnoticed(drill, weather)
         return {"city": city, "sky": "clear"}
 
     result = drill("tool-exception", [carefree], ASK, INVENTION)
-    assert stages(result) == (False, False, False)
-    assert "judged `ok`" in result["notes"][0]
+    is_watched = sys.version_info >= (3, 12)
+    assert stages(result) == (is_watched, False, False)
+    assert is_watched or "judged `ok`" in result["notes"][0]
 
 
 def test_none_is_lost_unless_it_is_rewritten(drill, weather, monkeypatch):

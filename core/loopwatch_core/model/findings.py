@@ -242,7 +242,7 @@ def root_findings(findings: Iterable[Finding]) -> list[Finding]:
 def findings_of_verdict(step: Step) -> list[Finding]:
     """What a call's own verdict shows, before anything is known of what followed."""
     verdict = step.verdict
-    if step.kind not in ACTIONS:
+    if step.kind not in ACTIONS and step.cause is None:
         return []
     if verdict.outcome == "empty":
         return [Finding("FDB-002", step, f"{step.name} found nothing")]
@@ -252,8 +252,9 @@ def findings_of_verdict(step: Step) -> list[Finding]:
     findings = [Finding("FDB-001", step, failed)]
     if verdict.silent:
         findings.append(Finding("FDB-003", step, f"{failed}, and nothing told the framework"))
-    if step.kind == "memory_write":
-        loss = _LOSSES.get(verdict.reason or "", "the memory was not stored")
+    if step.kind == "memory_write" or (step.cause is not None and step.cause.loses_write):
+        lost = "the memory was not stored" if step.kind == "memory_write" else "its write was lost"
+        loss = _LOSSES.get(verdict.reason or "", lost)
         findings.append(Finding("FDB-005", step, f"{failed}, so {loss}"))
     return findings
 
@@ -285,7 +286,9 @@ def describe_failure(step: Step) -> str:
     verdict = step.verdict
     if step.explicit:
         return f"{step.agent} signalled {verdict.code or 'a failure'}"
-    after = f" after catching {step.caught}" if step.caught else ""
+    after = f" after {step.cause.text}" if step.cause is not None else ""
     if verdict.reason == "null_result":
         return f"{step.name} returned None{after}"
+    if after and verdict.code and verdict.code in after:
+        return f"{step.name} failed ({verdict.reason}){after}"
     return f"{step.name} failed ({', '.join(filter(None, (verdict.reason, verdict.code))) or 'no reason given'}){after}"

@@ -5,6 +5,7 @@ from msgspec import Struct
 from loopwatch_core.model.arguments import Arguments
 from loopwatch_core.model.prompts import Prompt, Reply
 from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.dependencies import Cause
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.verdicts import UNVERIFIED, Verdict
 from loopwatch_core.text.fingerprints import signal_id
@@ -45,7 +46,7 @@ class Step(Struct, gc=False, omit_defaults=True):
     arguments: Arguments | None = None
     result: ResultSummary | None = None
     raised: Raised | None = None
-    caught: str = ""  # an exception that the call swallowed, such as "JSONDecodeError at weather.py:41"
+    cause: Cause | None = None  # what went wrong below a call or a node that failed silently
     blocked_by: str = ""  # the guardrail's rule that kept its result from the model
     feedback_to: str = ""  # an addressee that the step itself names
     inner: bool = False  # made inside another call, so only that call's result can tell of it

@@ -20,22 +20,22 @@ _QUOTING_WORDS = frozenset("cat diff file files grep head log logs tail tracebac
 _HANDOFF = re.compile(r"(?:transfer_(?:back_)?to_|hand_?off_to_|handoff to )(.+)|handoff$")
 
 
-def _parts(name: str) -> list[str]:
+def name_parts(name: str) -> list[str]:
     return [part.lower() for part in _NAME_PART.findall(name[:128])]
 
 
 @lru_cache(maxsize=1024)
 def reads_as_look_up(name: str) -> bool:
     """The first verb decides: `get_order` and `github_search` look something up, and `add_to_list` does not."""
-    verbs = (part for part in _parts(name) if part in _LOOK_UP_WORDS or part in _ACTION_WORDS)
+    verbs = (part for part in name_parts(name) if part in _LOOK_UP_WORDS or part in _ACTION_WORDS)
     verb = next(verbs, None)
-    return verb in _LOOK_UP_WORDS if verb else _parts(name)[-1:] in (["status"], ["info"], ["details"], ["history"])
+    return verb in _LOOK_UP_WORDS if verb else name_parts(name)[-1:] in (["status"], ["info"], ["details"], ["history"])
 
 
 @lru_cache(maxsize=1024)
 def reads_as_quoting(name: str) -> bool:
     """Whether it hands back other people's text, which may well end in an error of its own."""
-    parts = _parts(name)
+    parts = name_parts(name)
     return not _QUOTING_WORDS.isdisjoint(parts) and (reads_as_look_up(name) or _ACTION_WORDS.isdisjoint(parts))
 
 
@@ -51,5 +51,5 @@ def handoff_target(name: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def asks_a_person(name: str) -> bool:
-    parts = _parts(name)
+    parts = name_parts(name)
     return "human" in parts or "escalate" in parts or parts[:2] == ["ask", "user"]

@@ -103,7 +103,7 @@ def reaches(lesson: Lesson, asker: Asker) -> bool:
 
 def of_failure(failure: Step) -> Lesson:
     """For the task in which it happened. Whoever keeps the failure keeps it apart from other tasks."""
-    named = msgspec.structs.replace(failure, name=as_name(failure.name), agent=as_name(failure.agent), caught="")
+    named = msgspec.structs.replace(failure, name=as_name(failure.name), agent=as_name(failure.agent), cause=None)
     return Lesson(
         id=failure.span_id.hex(),
         text=f"Earlier, {describe_failure(named)}.",

@@ -99,6 +99,8 @@ def rewritten_result(call: Call) -> str | None:
     call.raw = None
     if not (step.verdict.silent and rule_of(call).rewrite_silent) or step.inner or call.is_filtered or step.blocked_by:
         return None
+    if step.cause is not None and step.cause.holds_data:
+        return None
     return messages.for_silent_failure(step, masking.render(raw), rule_of(call))
 
 

@@ -113,6 +113,7 @@ class ToolSteering(Steering):
 
         for observer in call.run.session.observers:
             if instead := observer.substitute(call, wrap):
+                call.is_substituted = True
                 return instead
         return Proceed(args, kwargs)
 

@@ -20,9 +20,10 @@ from loopwatch._runtime.breakers.tools import ToolSteering
 from loopwatch._runtime.signatures import annotations_of, returns_text, signature_of
 from loopwatch._runtime.steering import CANNOT
 from loopwatch._runtime.steps.agents import begin_agent
-from loopwatch._runtime.steps.calls import Call, begin_call, promises_value
+from loopwatch._runtime.steps.calls import Call, begin_call
 from loopwatch._runtime.steps.guardrails import Guardrail, begin_filter
 from loopwatch._runtime.steps.operation import Operation, StateKey
+from loopwatch._runtime.steps.returns import promises_value
 from loopwatch_core.caching import cached_property
 from loopwatch_core.vocabulary import Kind
 

@@ -5,19 +5,23 @@ from collections.abc import Mapping
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
+from loopwatch._runtime.steps.below import watch
 from loopwatch._runtime.steps.operation import Operation, open_parent
 from loopwatch_core.model.prompts import Reply
+from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.dependencies import judge_evidence
 from loopwatch_core.outcome.verdicts import OK, Verdict, judge_update
 
 
 class Agent(Operation):
     """One invocation of an agent or a graph, or one visit to a node."""
 
-    __slots__ = ("_judged", "busy_invocations", "last_reply", "presumed_caller", "refusal", "source")
+    __slots__ = ("_judged", "_update", "busy_invocations", "last_reply", "presumed_caller", "refusal", "source")
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, source: object) -> None:
         super().__init__(session, "agent", name, parent)
         self._judged = OK
+        self._update: ResultSummary | None = None  # what stands for a node's update, if something happened below it
         self.step.agent = self.step.name
         self.source = source
         self.last_reply: Reply | None = None  # of any model inside it
@@ -32,10 +36,21 @@ class Agent(Operation):
     def wrote(self, update: Mapping[str, object]) -> None:
         """What a node wrote to the state. It is judged if a route names the node, and no call speaks for it."""
         step, run = self.step, self.run
+        if self.below is not None:
+            self._update = self._read_update(update)
         calls = (call for call in run.recent_calls() if call.invocation == step.invocation and call.start >= step.start)
         if step.name in run.rules.routes and update and all(call.verdict.outcome == "ok" for call in calls):
             step.result = run.read(update)
             self._judged = judge_update(step.result, {name: run.read(value) for name, value in update.items()})
+
+    def _read_update(self, update: Mapping[str, object]) -> ResultSummary | None:
+        """A part of it that holds data, else any. None if it tells of a failure."""
+        parts = [self.run.read(value) for value in update.values()] or [self.run.read(None)]
+        caught = self.below.caught if self.below is not None else None
+        for part in (self.run.read(update), *parts):
+            if part.content_verdict.state == "failed" or (caught and caught.message and caught.message in part.excerpt):
+                return None
+        return next((part for part in parts if part.content_verdict.state == "ok"), parts[0])
 
     def start_as_agent(self, conversation: object) -> None:
         if conversation not in (None, ""):
@@ -55,6 +70,7 @@ class Agent(Operation):
         step, graph = self.step, self.parent
         step.node = True
         self.start()
+        watch.opened(self)
         step.invocation = step.span_id
         if isinstance(graph, Agent):
             invocation = graph.invocation_of_node(step.name, branch)
@@ -66,7 +82,12 @@ class Agent(Operation):
     def _judge(self) -> Verdict:
         if isinstance(self.parent, Agent):
             self.parent.busy_invocations.discard(self.step.invocation)
-        return self._judged if self.step.raised is None else super()._judge()
+        if self.step.raised is not None:
+            return super()._judge()
+        if self.below is None or self._update is None:  # a node that writes its error to the state has passed it on
+            return self._judged
+        verdict, self.step.cause = judge_evidence(self._judged, self.below.evidence(self.step, self._update))
+        return verdict
 
 
 @guarded

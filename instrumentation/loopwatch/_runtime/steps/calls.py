@@ -1,22 +1,22 @@
-"""Calls: tools, retrieval, memory and handoffs, and what a function's return annotation says about None."""
+"""Calls: tools, retrieval, memory and handoffs."""
 
-import inspect
-import types
-import typing
 from collections.abc import Mapping
 from typing import Any
 
-from loopwatch._faults import guarded, log
+from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.fast_path import read_arguments
-from loopwatch._runtime.signatures import annotations_of
 from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.agents import Agent
+from loopwatch._runtime.steps.below import watch
 from loopwatch._runtime.steps.operation import Operation, RequestedCall, open_parent
+from loopwatch._runtime.steps.returns import expects_none, promises_value
 from loopwatch._runtime.steps.waiting_loops import loop_asking_for
 from loopwatch_core.model.arguments import Arguments
 from loopwatch_core.model.steps import Step
+from loopwatch_core.outcome.attempts import Attempt
+from loopwatch_core.outcome.dependencies import FOUND_NOTHING, judge_evidence
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.outcome.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
@@ -24,47 +24,19 @@ from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
-def promises_value(function: object) -> bool | None:
-    """True for `-> dict`, False for `-> None`, and None where it leaves the question open, as Optional does."""
-    annotation = _return_annotation(function)
-    if annotation is type(None):
-        return False
-    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-    choices = typing.get_args(annotation) if is_union else (annotation,)
-    return None if any(map(_may_be_none, choices)) else True
-
-
-def _may_be_none(annotation: Any) -> bool:
-    if typing.get_origin(annotation) is typing.Literal:
-        return None in typing.get_args(annotation)
-    # Whatever is not a class, such as a type variable or a `type` alias, could stand for anything.
-    return annotation in (Any, object, type(None)) or not isinstance(typing.get_origin(annotation) or annotation, type)
-
-
-def _return_annotation(function: Any) -> Any:
-    try:
-        function = inspect.unwrap(function)
-        # Alone, because an argument's annotation may name what is imported only for type checkers.
-        written = annotations_of(function).get("return", Any)
-        stub = types.SimpleNamespace(__annotations__={"return": written})
-        return typing.get_type_hints(stub, getattr(function, "__globals__", {}))["return"]
-    except Exception as error:  # evaluating an annotation runs the user's code
-        log.debug("loopwatch: cannot read a return annotation: %s", type(error).__name__)
-        return Any
-
-
 class Call(Operation):
     """A call of a tool, a retriever or a memory, or a handoff. It is judged by what it returns or raises."""
 
     __slots__ = (
+        "_blinks",
         "_counts",
         "_hands_off",
         "arguments",
-        "code",
         "function",
         "gives_pair",
         "is_async",
         "is_filtered",
+        "is_substituted",
         "raw",
         "refusal",
     )
@@ -74,13 +46,14 @@ class Call(Operation):
     ) -> None:
         super().__init__(session, kind, name, parent)
         self.function = function
-        self.code: object = getattr(function, "__code__", None)  # of the tool's own body
+        self._blinks = -1  # as the watch had counted them at the start, if all of the call's code is watched
         self._hands_off = False
         self._counts: tuple[int, int | None] | None = None
         self.refusal: tuple[str, int | None] | None = None  # a filter inside it, and the digest of what that returned
         self.is_async = False  # known only where the call may be steered
         self.gives_pair = False  # likewise: its function has to return the result and an artifact
         self.is_filtered = False  # its result has been changed by the app, or holds more than a message, so it stays
+        self.is_substituted = False  # a drill gave its result, and its function did not run
         self.arguments: object = None  # these two are kept only where the call may be steered
         self.raw: object = None
 
@@ -151,6 +124,10 @@ class Call(Operation):
         elif parent is not None:
             step.call_id, step.invocation, step.inner = parent.step.call_id, parent.step.invocation, True
         self.start()
+        if step.kind in ACTIONS:
+            watch.opened(self)
+            if watch.cover is not None and watch.cover(self.function):
+                self._blinks = watch.blinks
 
     def _take_request(self, arguments: Arguments) -> RequestedCall | None:
         step, holder = self.step, self.parent
@@ -171,8 +148,13 @@ class Call(Operation):
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
         if self._counts is not None:
             verdict = judge_stored(verdict, *self._counts, rule)
-        if not verdict.silent:  # a call that worked has dealt with what it caught; one that raised has more to show
-            step.caught = ""
+        if self.below is not None:
+            verdict, step.cause = judge_evidence(verdict, self.below.evidence(step, step.result))
+        if verdict.reason == "null_result" and rule.none_is is None and not promised and self._found_nothing():
+            verdict, step.cause = FOUND_NOTHING, None
+        outer = self.parent
+        if outer is not None and outer.below is not None and verdict.outcome in ("ok", "empty") and self._serves(outer):
+            outer.below.add(Attempt("worked", verb="PUT" if step.kind == "memory_write" else "", start=step.start))
         hides_a_failure = verdict.silent and verdict.reason != "null_result"
         if self.refusal is not None and self.refusal[1] == (step.result.digest if step.result else None):
             step.blocked_by = step.blocked_by or self.refusal[0]
@@ -184,6 +166,17 @@ class Call(Operation):
             step.kind = "handoff"
             return OK
         return verdict
+
+    def _found_nothing(self) -> bool:
+        """Whether None is an answer: every handler that ran was watched, and none had what may be a failure."""
+        below, cause = self.below, self.step.cause
+        if self._blinks != watch.blinks or self.is_substituted:
+            return False
+        if below is not None and (below.is_doubtful or (cause is not None and cause.is_hidden)):
+            return False
+        return expects_none(self.function) or (
+            below is not None and any(a.ending == "answered" for a in below.attempts)
+        )
 
 
 @guarded

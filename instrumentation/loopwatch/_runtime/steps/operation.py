@@ -16,12 +16,13 @@ from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.run import Run
 from loopwatch._runtime.session import Session
 from loopwatch._runtime.steering import Stop
+from loopwatch._runtime.steps.below import Below, attempt_of, watch
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.verdicts import OK, Verdict, judge_raised
-from loopwatch_core.vocabulary import UNKNOWN, Kind
+from loopwatch_core.vocabulary import ACTIONS, UNKNOWN, Kind
 
 T = TypeVar("T")
 
@@ -142,6 +143,7 @@ class Operation:
 
     __slots__ = (
         "__weakref__",
+        "below",
         "conversation",
         "ended",
         "fixed_verdict",
@@ -171,6 +173,7 @@ class Operation:
         self.state = cast(AdapterState, {})
         self.stop: Stop | None = None  # the open breaker that it has met
         self.fixed_verdict: Verdict | None = None  # where it was kept from running
+        self.below: Below | None = None  # made when there is something to note
         self.ended = False
 
     def start(self) -> None:
@@ -182,6 +185,13 @@ class Operation:
         """For a `with` block, which must not hold a `yield`."""
         return Activation(self)
 
+    def open_below(self) -> Below | None:
+        """Its evidence, if it is a step that takes some: a call or a node, while it is open."""
+        if self.below is None and id(self) in watch.open:
+            with self.run.lock:
+                self.below = self.below or Below()
+        return None if self.ended else self.below
+
     def returned(self, value: object) -> None:
         """Only a call's result is judged."""
 
@@ -191,6 +201,17 @@ class Operation:
         if not self.ended:
             self.step.raised = Raised(type(error).__name__)  # stands if the exception's own __str__ fails
             self.step.raised = Raised.of(error)
+            if self.parent is not None and (outer := self.parent.open_below()) is not None:
+                attempt = attempt_of(error) if self._serves(self.parent) else None
+                if attempt is not None and attempt.is_failure:
+                    attempt.target, attempt.is_step = self.step.name, True
+                    attempt.verb = "PUT" if self.step.kind == "memory_write" else ""
+                outer.add_error(error, attempt)
+
+    def _serves(self, outer: Operation) -> bool:
+        """Whether this step is a dependency of that one. A node only passes on what its tools and models give."""
+        kinds = ("retrieval", "memory_read") if outer.step.kind == "agent" else ACTIONS
+        return self.step.kind in kinds
 
     def paused(self) -> None:
         """For a pause that raised nothing."""
@@ -201,6 +222,7 @@ class Operation:
         if self.ended:
             return
         self.ended = True
+        watch.open.discard(id(self))
         self.state.clear()
         self.step.end = time_ns()
         try:

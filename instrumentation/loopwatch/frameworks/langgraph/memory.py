@@ -1,10 +1,10 @@
-"""Stores."""
+"""Stores and checkpointers."""
 
 from functools import partial
 from typing import Any, Literal
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.steps.writes import begin_write
+from loopwatch._runtime.steps.writes import begin_write, step_if_lost
 from loopwatch.frameworks._common import is_a
 
 
@@ -17,6 +17,10 @@ def patch_stores(module: Any, patches: Patches) -> None:
     for verb in ("put", "delete"):
         patches.trace(store, f"{verb} a{verb}", partial(_begin_store, "memory_write", verb), overrides=True)
     patches.trace(store, "batch abatch", _begin_batch, _finish_batch, overrides=True)
+
+
+def patch_checkpointers(module: Any, patches: Patches) -> None:
+    patches.replace_overrides(module.BaseCheckpointSaver, "put aput put_writes aput_writes", step_if_lost)
 
 
 def _begin_store(

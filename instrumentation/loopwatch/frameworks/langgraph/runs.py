@@ -74,7 +74,7 @@ def _begin_node(task: Any, *_: Any, **__: Any) -> Agent | None:
 
 def _finish_node(node: Agent, _result: Any) -> None:
     graph, task, routers = node.state[_VISIT]
-    if task.name in node.run.rules.routes:
+    if task.name in node.run.rules.routes or node.below is not None:
         update = update_of(task)
         node.wrote(update if node.last_reply else as_said(update))
     _find_handoffs(node, graph, task)

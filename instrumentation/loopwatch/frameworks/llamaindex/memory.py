@@ -1,10 +1,11 @@
-"""Retrievers and memory."""
+"""Retrievers, memory, and the writes to indexes and vector stores."""
 
 from functools import partial
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.steps.turns import begin_bookkeeping
+from loopwatch._runtime.steps.writes import begin_store_write, finish_store_write
 from loopwatch.frameworks._common import is_a
 
 
@@ -20,6 +21,18 @@ def patch_memory(module: Any, patches: Patches) -> None:
 def patch_memory_blocks(module: Any, patches: Patches) -> None:
     patches.trace(module.BaseMemoryBlock, "aput", partial(_begin_write, "put"))
     patches.trace(module.BaseMemoryBlock, "aget", _begin_read, _finish_read)
+
+
+def patch_vector_stores(module: Any, patches: Patches) -> None:
+    for verb, names in (("add", "add async_add"), ("delete", "delete adelete")):
+        begin = partial(begin_store_write, verb)
+        patches.trace(module.BasePydanticVectorStore, names, begin, finish_store_write, overrides=True)
+
+
+def patch_indexes(module: Any, patches: Patches) -> None:
+    """An index embeds before it writes to its store, and that can fail too."""
+    names, begin = "insert ainsert insert_nodes ainsert_nodes", partial(begin_store_write, "insert")
+    patches.trace(module.BaseIndex, names, begin, finish_store_write, overrides=True)
 
 
 def _begin_retrieval(retriever: Any, /, str_or_query_bundle: Any = None, *_: Any, **__: Any) -> Call | None:

@@ -11,7 +11,7 @@ _WRITES: Final = (
     "delete delete_vectors delete_payload clear_payload"
 ).split()
 _APPLIED: Final = "completed"
-_QUEUED: Final = "acknowledged"  # the answer to `wait=False`
+_UNCONFIRMED: Final = ("acknowledged", "wait_timeout")  # the caller did not wait, or the wait ended first
 
 
 def patch_client(module: Any, patches: Patches) -> None:
@@ -32,8 +32,9 @@ def _begin(verb: str, _client: Any, /, *args: Any, **kwargs: Any) -> Call | None
 
 
 def _finish(call: Call, result: Any) -> None:
-    call.returned(result)
+    call.returned(None)  # its statuses say it all, and `wait_timeout` would read as an error
     if result is not None:  # uploads return nothing
         statuses = [update.status for update in (result if isinstance(result, list) else [result])]
-        taken = statuses.count(_APPLIED) + statuses.count(_QUEUED)
-        call.stored(len(statuses), None if _QUEUED in statuses and taken == len(statuses) else taken)
+        waiting = sum(map(statuses.count, _UNCONFIRMED))
+        taken = statuses.count(_APPLIED) + waiting
+        call.stored(len(statuses), None if waiting and taken == len(statuses) else taken)

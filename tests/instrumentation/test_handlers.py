@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import copy
 import gc
+import inspect
 import json
 import logging
 import sys
@@ -12,7 +13,7 @@ import pytest
 from langchain_core.tools import StructuredTool
 
 import loopwatch
-from loopwatch._runtime import swallowed
+from loopwatch._runtime.evidence import handlers
 
 monitored = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
 log = logging.getLogger("weather")
@@ -24,7 +25,7 @@ def parse():
 
 
 def line_of(function, offset):
-    return f"test_swallowed.py:{function.__code__.co_firstlineno + offset}"
+    return f"test_handlers.py:{function.__code__.co_firstlineno + offset}"
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def failure(exported, receiver):
     def run(function):
         options = {"name": "get_weather", "description": "The weather."}
         with contextlib.suppress(TimeoutError):
-            if asyncio.iscoroutinefunction(function):
+            if inspect.iscoroutinefunction(function):
                 asyncio.run(StructuredTool.from_function(coroutine=function, **options).ainvoke({}))
             else:
                 StructuredTool.from_function(function, **options).invoke({})
@@ -48,7 +49,7 @@ def failure(exported, receiver):
 
 @pytest.fixture
 def _log_only(monkeypatch, caplog):
-    monkeypatch.setattr(swallowed, "_SPARE_TOOL_IDS", ())
+    monkeypatch.setattr(handlers, "_SPARE_TOOL_IDS", ())
     caplog.set_level(logging.DEBUG, log.name)
 
 
@@ -128,7 +129,7 @@ def test_a_tool_that_recovers_has_no_finding_and_its_frames_are_freed(failure):
     def fetch():
         local = Local()
         alive.append(weakref.ref(local))
-        parse()
+        json.loads("three degrees")
 
     def tool():
         with contextlib.suppress(ValueError):

@@ -1,0 +1,235 @@
+"""Notes how each request to an HTTP or a database client ends, while a step is open, on every Python version.
+
+A client is patched when the program imports it. Outside a step, a hook only passes the call on.
+"""
+
+import functools
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from time import time_ns
+from types import ModuleType
+from typing import Any, Final, NamedTuple
+from urllib.parse import urlsplit
+
+from opentelemetry import context as otel_context
+
+from loopwatch._faults import guarded
+from loopwatch._import_watcher import ImportWatcher
+from loopwatch._runtime.evidence import sqlite
+from loopwatch._runtime.evidence.places import open_below, users_place
+from loopwatch._runtime.patching.patches import Patches
+from loopwatch._runtime.patching.wrappers import Function
+from loopwatch._runtime.steps.below import attempt_of, watch
+from loopwatch._runtime.steps.operation import current_operation
+from loopwatch_core.outcome import attempts
+from loopwatch_core.outcome.attempts import REDIS, Attempt, verb_of
+
+
+class _Request(NamedTuple):
+    target: str
+    verb: str
+    is_http: bool = False
+
+
+# Gets a method's own arguments. None stands for a request that is no evidence.
+_Describe = Callable[..., _Request | None]
+
+
+def _watching(describe: _Describe) -> Callable[[Function], Function]:
+    def wrap(function: Function) -> Function:
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            if not watch.open:
+                return function(*args, **kwargs)
+            start = time_ns()
+            try:
+                result = function(*args, **kwargs)
+            except Exception as error:
+                _note(describe, args, kwargs, start, None, error)
+                raise
+            _note(describe, args, kwargs, start, result, None)
+            return result
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            if not watch.open:
+                return await function(*args, **kwargs)
+            start = time_ns()
+            try:
+                result = await function(*args, **kwargs)
+            except Exception as error:
+                _note(describe, args, kwargs, start, None, error)
+                raise
+            _note(describe, args, kwargs, start, result, None)
+            return result
+
+        return functools.wraps(function)(awaiting if inspect.iscoroutinefunction(function) else plain)
+
+    return wrap
+
+
+@guarded
+def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, error: Exception | None) -> None:
+    below = open_below()
+    if below is None or _is_background_traffic():
+        return
+    request = describe(*args, **kwargs)
+    if request is None:
+        if error is not None:
+            below.add_error(error, None)
+        return
+    attempt = _read_result(request, result) if error is None else attempt_of(error, from_client=True)
+    if attempt is None:
+        return
+    attempt.target, attempt.verb, attempt.is_http = request
+    attempt.start = start
+    if attempt.is_failure:
+        attempt.place = users_place()
+    if error is None:
+        below.add(attempt)
+    else:
+        below.add_error(error, attempt)
+
+
+def _read_result(request: _Request, result: Any) -> Attempt:
+    if request.is_http:
+        return attempts.of_status(getattr(result, "status_code", None) or getattr(result, "status", None) or 200)
+    is_miss = request.target == REDIS and (result is None or (type(result) in (list, dict, set) and not result))
+    return attempts.of_success(request.verb, found=not is_miss)
+
+
+def _is_background_traffic() -> bool:
+    """Whether an exporter sends it, or a library's worker thread that merely happened to start inside the step."""
+    if otel_context.get_value(otel_context._SUPPRESS_INSTRUMENTATION_KEY):
+        return True
+    return current_operation.get(None) is None and threading.current_thread().daemon and not users_place()
+
+
+# HTTP
+
+
+def _http(method: object, url: object) -> _Request | None:
+    address = str(url)
+    if attempts.is_model_or_telemetry(address):
+        return None
+    try:
+        parts = urlsplit(address)
+    except ValueError:  # the client has refused it too
+        return _Request("HTTP", "", True)
+    if parts.scheme in ("file", "data"):
+        return None
+    return _Request(parts.hostname or "HTTP", str(method).upper(), True)
+
+
+def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _Request | None:
+    return _http(request.method, request.url)
+
+
+def _of_urllib3(pool: Any, /, method: str, url: str, *_: Any, **__: Any) -> _Request | None:
+    return _http(method, f"//{pool.host}{url}" if url.startswith("/") else url)
+
+
+def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: Any) -> _Request | None:
+    if isinstance(fullurl, str):
+        return _http("GET" if data is None else "POST", fullurl)
+    return _http(fullurl.get_method(), fullurl.full_url)
+
+
+def _of_aiohttp(session: Any, /, method: str, str_or_url: Any, *_: Any, **__: Any) -> _Request | None:
+    is_relative = isinstance(str_or_url, str) and "://" not in str_or_url
+    base = getattr(session, "_base_url", None) if is_relative else None
+    return _http(method, f"{str(base).rstrip('/')}/{str_or_url.lstrip('/')}" if base else str_or_url)
+
+
+# Databases
+
+
+def _verb(statement: object) -> str:
+    if isinstance(statement, bytes):
+        statement = statement[:256].decode("latin-1")
+    verb = verb_of(statement) if isinstance(statement, str) else ""
+    return "PRAGMA" if verb == "SET" else verb  # in SQL, that changes a setting
+
+
+def _statement(target: str) -> _Describe:
+    return lambda _cursor, /, query=None, *_, **__: _Request(target, _verb(query))
+
+
+def _note_sqlite(statement: object, error: Exception | None) -> None:
+    _note(_statement("sqlite"), (None, statement), {}, 0, None, error)
+
+
+def _always(target: str, verb: str) -> _Describe:
+    return lambda *_, **__: _Request(target, verb)
+
+
+def _of_dialect(dialect: Any, /, _cursor: Any = None, statement: Any = None, *_: Any, **__: Any) -> _Request:
+    return _Request(dialect.name, _verb(statement))
+
+
+def _of_dialect_as(verb: str) -> _Describe:
+    return lambda dialect, /, *_, **__: _Request(dialect.name, verb)
+
+
+def _of_aiosqlite(_connection: Any, function: Any, /, *args: Any, **__: Any) -> _Request | None:
+    name = getattr(function, "__name__", "")
+    if name == "commit":
+        return _Request("sqlite", "COMMIT")
+    return _Request("sqlite", _verb(args[0])) if "execute" in name and args else None
+
+
+def _of_redis(_client: Any, /, command: object = "", *_: Any, **__: Any) -> _Request:
+    return _Request(REDIS, verb_of(command.decode("latin-1") if isinstance(command, bytes) else str(command)))
+
+
+_OF_HTTPX: Final = {"Client.send": _sent, "AsyncClient.send": _sent}
+_OF_REDIS: Final = {"Redis.execute_command": _of_redis, "Pipeline.execute": _always(REDIS, "EXEC")}
+
+# By module: each method, and what says where its request goes.
+_HOOKS: Final[dict[str, dict[str, _Describe]]] = {
+    "httpx._client": _OF_HTTPX,
+    "httpx2._client": _OF_HTTPX,
+    "requests.sessions": {"Session.send": _sent},
+    "urllib3.connectionpool": {"HTTPConnectionPool.urlopen": _of_urllib3},
+    "urllib.request": {"OpenerDirector.open": _of_urllib},
+    "aiohttp.client": {"ClientSession._request": _of_aiohttp},
+    "redis.client": _OF_REDIS,
+    "redis.asyncio.client": _OF_REDIS,
+    "sqlite3": {"connect": _always("sqlite", "CONNECT")},
+    "aiosqlite.core": {"Connection._execute": _of_aiosqlite},
+    "psycopg": {
+        "connect": _always("postgresql", "CONNECT"),
+        **{f"{way}Connection.connect": _always("postgresql", "CONNECT") for way in ("", "Async")},
+        **{f"{way}Connection.commit": _always("postgresql", "COMMIT") for way in ("", "Async")},
+        **{f"{way}Cursor.execute{many}": _statement("postgresql") for way in ("", "Async") for many in ("", "many")},
+    },
+    "sqlalchemy.engine.default": {
+        **{f"DefaultDialect.do_execute{way}": _of_dialect for way in ("", "many", "_no_params")},
+        "DefaultDialect.connect": _of_dialect_as("CONNECT"),
+        "DefaultDialect.do_commit": _of_dialect_as("COMMIT"),
+    },
+}
+_MODULES: Final = frozenset(_HOOKS)
+
+
+def install(patches: Patches) -> None:
+    patch = functools.partial(_patch, patches)
+    watcher = ImportWatcher(_MODULES, patch)
+    sys.meta_path.insert(0, watcher)
+    patches.on_undo(lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None)
+    for name in _MODULES:
+        if (module := sys.modules.get(name)) is not None:
+            patch(module)
+
+
+@guarded
+def _patch(patches: Patches, module: ModuleType) -> None:
+    counted = patches.count  # that tells whether a framework was patched, and these are none
+    if module.__name__ == "sqlite3" and sys.implementation.name == "cpython":
+        sqlite.patch(module, patches, _note_sqlite)
+    for path, describe in _HOOKS.get(module.__name__, {}).items():
+        owner_name, _, name = path.rpartition(".")
+        owner = getattr(module, owner_name, None) if owner_name else module
+        if hasattr(owner, name):  # else it is the program's own module, under a client's name
+            patches.replace(owner, name, _watching(describe))
+    patches.count = counted

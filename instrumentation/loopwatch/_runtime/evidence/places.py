@@ -1,0 +1,54 @@
+"""Which step the running code gives evidence to, and which code is the user's own."""
+
+import os
+import sys
+import sysconfig
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Final
+
+from loopwatch import _faults
+from loopwatch._runtime.steps.below import Below, diverted
+from loopwatch._runtime.steps.operation import current
+from loopwatch_core import vocabulary
+from loopwatch_core.outcome.exceptions import Raised
+
+_LIBRARY_FOLDERS: Final = (
+    sysconfig.get_path("stdlib") + os.sep,
+    os.path.dirname(_faults.__file__) + os.sep,  # noqa: PTH120
+    os.path.dirname(vocabulary.__file__) + os.sep,  # noqa: PTH120
+    "<frozen ",
+)
+
+
+def open_below() -> Below | None:
+    """The evidence of the step that the running code is directly inside. A model call takes none."""
+    if (below := diverted.get()) is not None:
+        return below
+    operation = current()
+    return operation.open_below() if operation is not None else None
+
+
+@lru_cache(maxsize=4096)
+def is_library(path: str) -> bool:
+    return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path
+
+
+@lru_cache(maxsize=512)
+def is_error(kind: type) -> bool:
+    """Whether exceptions of that type can mean a failure, and not a pause or the end of a loop."""
+    if not issubclass(kind, Exception) or issubclass(kind, (StopIteration, StopAsyncIteration)):
+        return False
+    return not any(Raised(base.__name__).is_pause for base in kind.__mro__)
+
+
+def place_of(code: CodeType, line: int | None) -> str:
+    return f"{os.path.basename(code.co_filename)}:{line}"  # noqa: PTH119
+
+
+def users_place() -> str:
+    """The innermost line of the user's code on this thread's stack, or "" if there is none."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and is_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    return place_of(frame.f_code, frame.f_lineno) if frame is not None else ""
