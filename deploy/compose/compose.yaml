@@ -20,6 +20,7 @@ services:
       - --trace-url=http://localhost:16686/trace/{trace_id}
     environment:
       LOOPWATCH_TOKEN: ${LOOPWATCH_TOKEN:-}
+      LOOPWATCH_READ_TOKEN: ${LOOPWATCH_READ_TOKEN:-}
       LOOPWATCH_ADMIN_TOKEN: ${LOOPWATCH_ADMIN_TOKEN:-}
       LOOPWATCH_CONFIG: /etc/loopwatch/loopwatch.yaml
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318", "127.0.0.1:9464:9464"]

@@ -52,6 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     # Access.
     token: str | None = None
     admin_token: str | None = None
+    read_token: str | None = None
     insecure: bool = False
     tls_cert: str | None = None
     tls_key: str | None = None
@@ -85,6 +86,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     retention: Period = 30 * 86400.0
     store_size: Bytes = 5 * 1024**3
     trace_url: str | None = None
+    mask: tuple[str, ...] = ()  # regular expressions
+    store_evidence: bool = True
     review_surprises: bool = False
 
     # Incidents.
@@ -141,4 +144,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 _FOR_EVERY_TOOL: Final = tuple(name for name in ToolRule.__struct_fields__ if name in Settings.__struct_fields__)
-_RULES_AS_SET: Final = ("implicit_feedback", "implicit_window", "review_surprises", "tenant_attribute")
+_RULES_AS_SET: Final = (
+    "implicit_feedback",
+    "implicit_window",
+    "review_surprises",
+    "tenant_attribute",
+    "mask",
+    "store_evidence",
+)

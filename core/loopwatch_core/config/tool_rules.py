@@ -89,6 +89,8 @@ class Rules(Struct, frozen=True, kw_only=True, dict=True):
     implicit_window: float = 30.0
     review_surprises: bool = False
     tenant_attribute: str | None = None
+    mask: tuple[str, ...] = ()  # the user's regular expressions, for what is stored or shown
+    store_evidence: bool = True
 
     @cached_property
     def checked_tools(self) -> frozenset[str]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from loopwatch_core.config.schema import Bytes, Period, Seconds, Settings, Share
 from loopwatch_core.config.tool_rules import ToolRule, names_in
 from loopwatch_core.errors import did_you_mean
+from loopwatch_core.text.patterns import searcher
 from loopwatch_core.vocabulary import Reason
 
 _TYPES: Final = get_type_hints(Settings, include_extras=True)
@@ -46,6 +47,8 @@ def convert(name: str, value: Any, complain: Callable[[str], None]) -> Any:
     elif name == "watch" and not isinstance(value, dict):  # the agent checks each entry, and keeps the good ones
         entries = (str(entry).partition("=") for entry in (value if isinstance(value, list) else str(value).split(",")))
         value = {target.strip(): kind.strip() for target, _, kind in entries if target.strip()}
+    elif name == "mask":
+        value = _patterns(value)
     elif name == "tools":
         value = _tool_rules(msgspec.json.decode(value) if isinstance(value, str) else value, complain)
     try:
@@ -125,6 +128,17 @@ def _pairs(items: list[Any]) -> dict[str, str]:
     if not all(name.strip() and equals for name, equals, _ in pairs):
         raise ValueError("expected NAME=VALUE pairs, separated by commas")  # not echoed: it may be a secret
     return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _patterns(given: object) -> list[str]:
+    """One on each line, since a regular expression may hold commas."""
+    listed = given if isinstance(given, list) else given.splitlines() if isinstance(given, str) else [given]
+    if not all(type(each) in (str, int) for each in listed):
+        raise ValueError("expected a list of regular expressions, each in single quotes")
+    found = [pattern for each in listed if (pattern := str(each).strip())]
+    for pattern in found:
+        searcher(pattern)
+    return found
 
 
 def _tool_rules(tools: object, complain: Callable[[str], None]) -> dict[str, Any]:

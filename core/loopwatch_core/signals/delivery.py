@@ -7,6 +7,7 @@ from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.outcome.verdicts import judge
 from loopwatch_core.text.excerpts import GAP, contains_words, words
+from loopwatch_core.text.masking import longest_unmasked
 from loopwatch_core.vocabulary import Delivery
 
 _BRIEF = 400
@@ -107,7 +108,7 @@ def _has_evidence(step: Step, text: str) -> bool:
     code = step.verdict.code
     if code and len(code) > 3 and code in text:
         return True
-    evidence = step.evidence[:80]
+    evidence = longest_unmasked(step.evidence[:80])  # a restart masks what waits for its prompt
     # Emitters put the type before an exception's message, and frameworks often pass on the message alone.
     message = evidence.partition(": ")[2] if step.raised is not None else ""
     return any(contains_words(text, _whole_words(phrase)) for phrase in (evidence, message) if phrase)

@@ -24,6 +24,9 @@ HEAD: Final = 3072
 TAIL: Final = 1024
 MASK: Final = "***"
 _MARGIN: Final = 4096  # masked too, so that a secret is not cut in two before it is recognised
+_MASKS: Final = re.compile(r"\*\*\*|\[(?:email|iban|card|id|phone)\]")
+_LONGEST_WORD: Final = 80
+_LAST_WORD: Final = re.compile(r"(?:\d[\d ()-]{0,24})?[!-~]+ ?$", re.ASCII)
 
 
 class _Format:
@@ -168,30 +171,37 @@ _PERSONAL_DATA: Final = (
 )
 
 
-def mask_secrets(text: str) -> str:
-    return _masked(text, _SECRETS)
-
-
-def mask_private(text: str) -> str:
-    """The text without secrets and personal data."""
-    return _masked(text, _SECRETS + _PERSONAL_DATA)
-
-
-def render(value: object, head: int = HEAD, tail: int = TAIL) -> str:
-    """Any value as text of bounded length, without secrets."""
-    return _bounded(mask_secrets(_text_of(value, head, tail)), head, tail)
-
-
-def render_private(value: object, head: int = HEAD, tail: int = TAIL, also: Sequence[str] = ()) -> str:
-    """The same without personal data, nor what matches the user's regular expressions in `also`."""
-    text = _text_of(value, head, tail)
+def mask_private(text: str, also: Sequence[str] = ()) -> str:
+    """The text without secrets, personal data, or what matches the user's regular expressions in `also`."""
     try:
         for pattern in also:
             text = patterns.replace(pattern, MASK, text)
     except TimeoutError:
         log.debug("a pattern to mask took too long, so the whole text is masked")
         return MASK
-    return _bounded(mask_private(text), head, tail)
+    return _masked(text, _SECRETS + _PERSONAL_DATA)
+
+
+def render(value: object, head: int = HEAD, tail: int = TAIL) -> str:
+    """Any value as text of bounded length, without secrets."""
+    return _bounded(_masked(_text_of(value, head, tail), _SECRETS), head, tail)
+
+
+def render_private(value: object, head: int = HEAD, tail: int = TAIL, also: Sequence[str] = ()) -> str:
+    """Any value as text of bounded length, masked by `mask_private`."""
+    return _bounded(mask_private(_text_of(value, head, tail), also), head, tail)
+
+
+def mask_excerpt(text: str, cut_at: int, also: Sequence[str] = ()) -> str:
+    """For a text that was cut to `cut_at` characters before. Half of a secret has no shape, so a cut word goes."""
+    if len(text) >= cut_at - 1 and (word := _LAST_WORD.search(text, max(0, len(text) - _LONGEST_WORD))):
+        return mask_private(text[: word.start()], also) + "…"
+    return mask_private(text, also)
+
+
+def longest_unmasked(text: str) -> str:
+    """The longest part of a masked text that also stands in the original."""
+    return max(_MASKS.split(text), key=len)
 
 
 def _masked(text: str, formats: Sequence[_Format]) -> str:

@@ -35,6 +35,9 @@ spec:
             - name: LOOPWATCH_ADMIN_TOKEN
               valueFrom:
                 secretKeyRef: {name: loopwatch, key: admin-token}
+            - name: LOOPWATCH_READ_TOKEN
+              valueFrom:
+                secretKeyRef: {name: loopwatch, key: read-token, optional: true}
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}

@@ -58,7 +58,7 @@ def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
 
 def _as_text(paths: list[str], settings: Settings) -> Tally:
     tally = _judge(paths, settings)
-    sys.stdout.write(text_report(tally))
+    sys.stdout.write(text_report(tally, settings.mask))
     return tally
 
 

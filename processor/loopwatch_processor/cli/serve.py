@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--retention", metavar="TIME", help=f"keep findings this long (default: {default.retention / 86400:g}d)")
     add("--store-size", metavar="SIZE", help=f"remove the oldest past this (default: {default.store_size >> 30}GB)")
     add("--trace-url", metavar="URL", help="link to the trace backend, as in http://localhost:16686/trace/{trace_id}")
-    add = parser.add_argument_group("access", "Set tokens in LOOPWATCH_TOKEN and LOOPWATCH_ADMIN_TOKEN.").add_argument
+    add = parser.add_argument_group(
+        "access", "Set tokens in LOOPWATCH_TOKEN, LOOPWATCH_READ_TOKEN and LOOPWATCH_ADMIN_TOKEN."
+    ).add_argument
     add("--insecure", action="store_true", default=None, help="listen beyond loopback without tokens")
     add("--tls-cert", metavar="FILE", help="certificate chain in PEM; turns TLS on for every port")
     add("--tls-key", metavar="FILE", help="its private key, unless it is in the same file")

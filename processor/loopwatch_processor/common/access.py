@@ -8,23 +8,24 @@ from typing import Literal
 
 log = logging.getLogger(__name__)
 
-# agent  sends spans, and reads breakers
-# admin  everything
-Role = Literal["agent", "admin"]
+# agent   sends spans, and reads breakers
+# reader  reads the page and the API
+# admin   everything
+Role = Literal["agent", "reader", "admin"]
 
 
 class Access:
     """The tokens, and what each one allows.
 
-    With no token set, everyone may do everything. With only the admin's, everyone is an agent.
+    With no token set, everyone may do everything. Without the agents' token, everyone is an agent.
     """
 
-    def __init__(self, token: str | None = None, admin_token: str | None = None) -> None:
-        self._token, self._admin_token = token, admin_token
+    def __init__(self, token: str | None = None, admin_token: str | None = None, read_token: str | None = None) -> None:
+        self._token, self._admin_token, self._read_token = token, admin_token, read_token
 
     @property
     def is_open(self) -> bool:
-        return not (self._token or self._admin_token)
+        return not (self._token or self._admin_token or self._read_token)
 
     def role_of(self, authorization: str | None) -> Role | None:
         """`authorization` is that header: `Bearer TOKEN`, or `Basic` with the token as the password."""
@@ -33,10 +34,12 @@ class Access:
         presented = _token_in(authorization or "")
         if _matches(presented, self._admin_token):
             return "admin"
+        if _matches(presented, self._read_token):
+            return "reader"
         return "agent" if not self._token or _matches(presented, self._token) else None
 
     def allows(self, needed: Role, authorization: str | None) -> bool:
-        return self.role_of(authorization) in ("admin", needed)
+        return self.role_of(authorization) in ("admin", needed) or (needed == "agent" and not self._token)
 
 
 def _token_in(authorization: str) -> bytes:

@@ -95,5 +95,5 @@ def _log_uncaught(error: BaseException | None) -> None:
 def _secrets_in(settings: Settings) -> list[str]:
     urls = f"{settings.database_url} {settings.forward}"
     passwords = [found[2] or found[4] for found in _PASSWORD.finditer(urls)]
-    keys = (settings.token, settings.admin_token, settings.fingerprint_key, *settings.notify)
+    keys = (settings.token, settings.admin_token, settings.read_token, settings.fingerprint_key, *settings.notify)
     return [*passwords, *map(unquote, passwords), *(key.strip() for key in keys if key)]

@@ -50,6 +50,7 @@ class Pipeline:
     """Reads batches of spans, assembles their traces, and hands the verdicts to its sinks. For one thread."""
 
     def __init__(self, rules: Rules, horizons: Horizons, sinks: Sequence[Sink]) -> None:
+        self.rules = rules
         self.assembler = Assembler(rules, horizons, self._emit)
         self.drift = DriftDetector()
         self.spans: Counter[str] = Counter()  # accepted, duplicate, late or invalid

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from loopwatch_core.model.findings import CATALOGUE, rank
 from loopwatch_core.model.steps import Finding
+from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
+from loopwatch_core.text.masking import mask_excerpt
 from loopwatch_processor.common.codes import finding_type, title
 from loopwatch_processor.common.health import Figure
 from loopwatch_processor.common.terminal import plain, table
@@ -21,10 +23,10 @@ _FINDINGS_SHOWN = 3
 _BROKEN = ("stripped", "misrouted", "dropped", "lost")
 
 
-def text_report(tally: Tally) -> str:
+def text_report(tally: Tally, mask: tuple[str, ...] = ()) -> str:
     sections = [[_heading(tally)]]
     if tally.steps or tally.signals:
-        sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally), _breakers(tally)]
+        sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally, mask), _breakers(tally)]
     else:
         sections.append(textwrap.wrap(f"There are {NO_AGENT_SPANS}.", _WIDTH))
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
@@ -105,7 +107,7 @@ def _place(agent: str, step: str) -> str:
     return f"{plain(agent, _NAME)} / {plain(step, _NAME)}"
 
 
-def _top_findings(tally: Tally) -> list[str]:
+def _top_findings(tally: Tally, mask: tuple[str, ...]) -> list[str]:
     by_code: dict[str, list[tuple[bytes, Finding]]] = defaultdict(list)
     for trace_id, finding in tally.roots:
         by_code[finding.code].append((trace_id, finding))
@@ -114,7 +116,7 @@ def _top_findings(tally: Tally) -> list[str]:
     codes = sorted(by_code, key=lambda code: (finding_type(code).severity != "error", -len(by_code[code]), rank(code)))
     lines = ["Top findings"]
     for code in codes[:_FINDINGS_SHOWN]:
-        lines += _finding_block(code, by_code[code])
+        lines += _finding_block(code, by_code[code], mask)
     if rest := codes[_FINDINGS_SHOWN:]:
         others = ", ".join(f"{plain(title(code))} ({len(by_code[code]):,})" for code in rest)
         lines += textwrap.wrap(f"Also: {others}. `--format json` lists them all.", _WIDTH, initial_indent="  ")
@@ -132,7 +134,7 @@ def _breakers(tally: Tally) -> list[str]:
     return table(rows, "<<>>><") + more if found else []
 
 
-def _finding_block(code: str, found: list[tuple[bytes, Finding]]) -> list[str]:
+def _finding_block(code: str, found: list[tuple[bytes, Finding]], mask: tuple[str, ...]) -> list[str]:
     places = Counter((finding.step.agent, finding.step.name) for _, finding in found)
     place, there = places.most_common(1)[0]
     trace_id, example = next(item for item in found if (item[1].step.agent, item[1].step.name) == place)
@@ -140,7 +142,7 @@ def _finding_block(code: str, found: list[tuple[bytes, Finding]]) -> list[str]:
     fields = [
         ("example", f"trace {trace_id.hex()}, span {example.step.span_id.hex()}"),
         ("", plain(example.message, 300)),
-        ("evidence", plain(example.step.evidence, 90)),
+        ("evidence", plain(mask_excerpt(example.step.evidence, EVIDENCE_LENGTH, mask), 90)),
     ]
     if code in CATALOGUE:
         fields += [("cause", CATALOGUE[code].cause), ("check", CATALOGUE[code].check)]

@@ -11,6 +11,7 @@ a new field needs a default, and a field whose name, type or default changes nee
 import logging
 import os
 import struct
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -21,6 +22,7 @@ from xxhash import xxh32_intdigest
 
 from loopwatch_core.checks.drift import DriftDetector
 from loopwatch_core.errors import UsageError
+from loopwatch_core.text.masking import mask_private
 from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.chains.memory import restore_repeats, without_repeats
 from loopwatch_processor.pipeline.chains.tombstones import Tombstones
@@ -32,7 +34,13 @@ from loopwatch_processor.transport.journal.directory import sync_directory
 log = logging.getLogger(__name__)
 
 _HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
+# Ids join a run's parts. The others are names or closed sets of words, which a user's pattern must not change.
+_IDS: Final = frozenset(
+    "conversation call_id inferred_calls origin name agent kind role state verdict reason doubt breaker".split()
+)
+_ENCODED_CONTENT: Final = ("unread", "shown", "said")
 
+_masked_text = lru_cache(maxsize=256)(mask_private)
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -52,10 +60,13 @@ class Checkpoint(_Header):
     chains: list[Chain] = []
 
     @classmethod
-    def of(cls, pipeline: Pipeline, clock: float, position: int, replay_opened_after: float) -> "Checkpoint":
+    def of(
+        cls, pipeline: Pipeline, clock: float, position: int, replay_opened_after: float, trimmed_to: int = 0
+    ) -> "Checkpoint":
         saved, replay_from = [], position
         for chain in pipeline.assembler.chains.values():
-            if chain.opened > replay_opened_after and chain.tracker is None and not chain.counted:
+            can_be_replayed = chain.opened > replay_opened_after and chain.journal_position >= trimmed_to
+            if can_be_replayed and chain.tracker is None and not chain.counted:
                 replay_from = min(replay_from, chain.journal_position)
             else:
                 saved.append(chain)
@@ -68,12 +79,14 @@ class Checkpoint(_Header):
         for chain in self.chains:
             pipeline.assembler.adopt(chain, self.clock)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, mask: tuple[str, ...] | None = None) -> None:
+        """With `mask`, the user's patterns, content is masked: that is for a file that may lie for long."""
         draft = path.with_suffix(".draft")
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             _write_frame(file, replace(self, chains=[]))
             for chain in self.chains:
-                _write_frame(file, replace(chain, pending=without_repeats(chain.pending)))
+                lean = replace(chain, pending=without_repeats(chain.pending))
+                _write_frame(file, lean if mask is None else _masked(msgspec.msgpack.decode(_encode(lean)), mask))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -138,7 +151,18 @@ def _decode_chain(frame: bytes) -> Chain:
     return chain
 
 
-def _write_frame(file: BinaryIO, content: Struct) -> None:
+def _masked(data: object, also: tuple[str, ...], field: object = "") -> object:
+    """Every text but the ids, so that a field that is added later is masked too. Digests still join what was equal."""
+    if isinstance(data, dict):
+        return {key: item if key in _IDS else _masked(item, also, key) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_masked(item, also, field) for item in data]
+    if isinstance(data, bytes) and field in _ENCODED_CONTENT:
+        return _masked_text(data.decode(errors="surrogateescape"), also).encode(errors="surrogateescape")
+    return _masked_text(data, also) if isinstance(data, str) else data
+
+
+def _write_frame(file: BinaryIO, content: object) -> None:
     frame = _encode(content)
     file.write(_HEAD.pack(len(frame), xxh32_intdigest(frame)))
     file.write(frame)

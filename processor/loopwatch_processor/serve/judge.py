@@ -189,7 +189,7 @@ class Judge:
             self.position = reader.position
             self._keep_house()
             self._backpressure.note(entry.next_position - entry.position if entry else 0)
-        self._save(replay_young=True)
+        self._save(replay_young=False, masked=True)  # so that the journal can go, and nothing private is left
 
     def drain(self) -> None:
         """`run` returns once the journal has been read and the open chains saved."""
@@ -242,14 +242,16 @@ class Judge:
     def _state(self) -> tuple[int, int, int]:
         return self.position, self._committed, self._pipeline.assembler.open_spans
 
-    def _save(self, replay_young: bool) -> None:
+    def _save(self, replay_young: bool, masked: bool = False) -> None:
         if not self._outputs.sync():
             return
         now = self._clock.now
-        saved = Checkpoint.of(self._pipeline, now, self.position, now - _YOUNG if replay_young else now)
+        saved = Checkpoint.of(
+            self._pipeline, now, self.position, now - _YOUNG if replay_young else now, self._committed
+        )
         state = self._state()
         try:
-            saved.save(self._path)
+            saved.save(self._path, self._pipeline.rules.mask if masked else None)
         except OSError as error:
             self.errors += 1
             log.error("cannot write %s, so the journal is not trimmed: %s", self._path, error.strerror)

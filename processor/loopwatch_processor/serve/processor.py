@@ -186,6 +186,7 @@ class Processor:
         self._control.stop()
         self.grpc.stop(_REQUEST_GRACE)
         self.http.stop(_REQUEST_GRACE)
+        self._journal.seal()
         last_runs = LastRuns(self._judge, self._pipeline, self._outputs, self._journal.end)
         self._stopping.set()
         self._judge.drain()

@@ -35,7 +35,7 @@ class Referral(NamedTuple):
     feedback_to: str
     summary: str
 
-    def row(self, trace_id: bytes, at: int, now: int) -> dict[str, Any]:
+    def row(self, trace_id: bytes, at: int, now: int, rules: Rules) -> dict[str, Any]:
         step, origin = cast("Record", self.step), self.step.origin
         names = {"service": origin.service, "environment": origin.environment, "version": origin.version}
         names |= {"agent": step.agent, "step": step.name, "conversation": step.conversation}
@@ -49,8 +49,8 @@ class Referral(NamedTuple):
             "span_id": step.span_id,
             "at": at,
             "stored_at": now,
-            "content": storable(masking.render(step.reported.withheld))
-            if step.reported.withheld and self.kind == "blocked"
+            "content": storable(masking.render_private(step.reported.withheld, also=rules.mask))
+            if step.reported.withheld and self.kind == "blocked" and rules.store_evidence
             else None,
         }
 
@@ -58,7 +58,7 @@ class Referral(NamedTuple):
 class Referrals:
     """Every block is an item. A surprise is one only if asked for, and then once for each version, step and finding.
 
-    With ids in names, everything comes for the first time, and what waits for a reviewer never expires. Hence a quota.
+    With ids in names, everything comes for the first time, and what waits for a reviewer keeps its row. Hence a quota.
     """
 
     def __init__(self, rules: Rules, clock: Callable[[], float] = time.monotonic) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Final, cast
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding, Origin, Signal, Step
+from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
 from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common.health import is_expected
@@ -26,8 +27,6 @@ _MINUTE: Final = 60 * SECOND
 _FORGET_SERIES_AFTER: Final = 3600
 _MAX_KNOWN: Final = 20_000
 _AHEAD_OF_OUR_CLOCK: Final = 86400  # seconds by which a span's time is still believed
-_EVIDENCE_HEAD: Final = 200
-_EVIDENCE_TAIL: Final = 80
 
 _step: Final = attrgetter("step")
 
@@ -36,7 +35,7 @@ class StoreSink:
     """The sink of the pipeline that makes rows, for one thread. `counted` marks the steps stored before a restart."""
 
     def __init__(self, rules: Rules, counted: Iterable[Mark] = (), clock: Callable[[], float] = time.time) -> None:
-        self._expected = rules.expected
+        self._rules = rules
         self._clock = clock
         self._counted: dict[bytes, bytes] = {}
         for trace_id, span_ids in counted:
@@ -127,7 +126,7 @@ class StoreSink:
         batch.signals += [self._signal_row(trace_id, signal) for signal in signals]
         batch.findings += [self._finding_row(trace_id, finding) for finding in judged.findings]
         for referral in self._referrals.of(judged):
-            row = referral.row(trace_id, self._time_of(referral.step), now)
+            row = referral.row(trace_id, self._time_of(referral.step), now, self._rules)
             batch.reviews.append(row)
             batch.bulk += len(row["content"] or "")
         steps = chain(judged.blocks, map(_step, signals), map(_step, judged.findings))
@@ -140,8 +139,11 @@ class StoreSink:
     def _signal_row(self, trace_id: bytes, signal: Signal) -> Row:
         step = signal.step
         event = trace_id, step_id_of(step), self._signal_series(signal), self._time_of(step), self._now, step.span_id
-        evidence = "" if was_blocked(signal) else _masked(step.evidence)  # blocked content has a switch of its own
+        evidence = "" if was_blocked(signal) else self._evidence(step)  # blocked content has its own switch
         return (*event, signal.consumer, storable(step.conversation), storable(signal.heard_by), evidence)
+
+    def _evidence(self, step: Step) -> str:
+        return _masked_evidence(step.evidence, self._rules.mask) if self._rules.store_evidence else ""
 
     def _finding_row(self, trace_id: bytes, finding: Finding) -> Row:
         step = finding.step
@@ -165,7 +167,7 @@ class StoreSink:
             delivery=signal.delivery,
             response=signal.response,
             rule=step.blocked_by,
-            expected=is_expected(signal, self._expected),
+            expected=is_expected(signal, self._rules.expected),
         )
         return self._learn(key, labels)
 
@@ -195,8 +197,8 @@ def _labels_of(what: What, step: Step) -> Labels:
 
 
 @lru_cache(maxsize=512)  # a broken tool repeats itself
-def _masked(evidence: str) -> str:
-    return storable(masking.render(evidence, _EVIDENCE_HEAD, _EVIDENCE_TAIL))
+def _masked_evidence(evidence: str, also: tuple[str, ...]) -> str:
+    return storable(masking.mask_excerpt(evidence, EVIDENCE_LENGTH, also))
 
 
 class Scratch:

@@ -22,6 +22,11 @@ HEADERS: Final = {
     "X-Frame-Options": "DENY",
 }
 
+_TOKEN_OF: Final = {
+    "agent": "LOOPWATCH_TOKEN",
+    "reader": "LOOPWATCH_READ_TOKEN or LOOPWATCH_ADMIN_TOKEN",
+    "admin": "LOOPWATCH_ADMIN_TOKEN",
+}
 _HOST: Final = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_*.-]+?)\.?)(?::\d{1,5})?")
 _LOOPBACK: Final = re.compile(r"localhost|127(\.\d{1,3}){3}|::1")
 _IP_ADDRESS: Final = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[^:]*:.*")
@@ -63,11 +68,11 @@ class Guard:
         authorization = request.headers.get("Authorization")
         if self._access.allows(needed, authorization):
             return
-        token = "LOOPWATCH_ADMIN_TOKEN" if needed == "admin" else "LOOPWATCH_TOKEN"
+        token = _TOKEN_OF[needed]
         # A browser asks for the password again only after a 401.
         is_bearer = (authorization or "").lower().startswith("bearer ")
         if is_bearer and self._access.role_of(authorization) and not self._access.role_of(None):
-            raise Forbidden(f"The agents' token may not do this. It takes {token}.")
+            raise Forbidden(f"That token may not do this. It takes {token}.")
         raise Unauthorized(f"Log in with your name, and {token} as the password. Programs send `Bearer TOKEN`.")
 
 

@@ -43,7 +43,7 @@ class Route(NamedTuple):
     path: str  # a Werkzeug rule, whose variables the view gets by name
     view: Callable[..., Response]
     method: str = "GET"
-    role: Role | None = "admin"  # None lets anyone in
+    role: Role | None = "reader"  # for a GET, as any change takes the admin. None lets anyone in
     tab: Tab | None = None
 
 

@@ -72,6 +72,7 @@ def test_what_was_counted_is_not_counted_again_after_a_restart(tmp_path):
 def test_a_damaged_checkpoint_is_set_aside_and_the_journal_read_again(tmp_path):
     with ChildProcessor(tmp_path, "--settle", "1m") as first:
         send(first, run(ERROR))
+        first.kill()  # a clean stop leaves no journal
     (tmp_path / "loopwatch-data" / "chains.checkpoint").write_bytes(b"\xc1junk")
     with ChildProcessor(tmp_path) as second:
         assert second.wait_for(runs_counted(1)).total("loopwatch_signals_total") == 1

@@ -9,7 +9,7 @@ from loopwatch_processor.web.app import all_routes
 from tests.processor.web.samples import blocked, client_of
 from tests.support.stores import store_of
 
-TOKENS = Access("agents", "admins")
+TOKENS = Access("agents", "admins", "readers")
 # These are only settings: the client calls the app directly, and nothing listens.
 EVERYWHERE = {"web": "0.0.0.0:9464"}
 
@@ -72,7 +72,7 @@ def test_only_feedback_and_lessons_are_open_to_agents_and_only_assets_to_anyone(
     def reached_with(token):
         reached = []
         for route in all_routes():
-            path = re.sub(r"<any\('?([\w.]+).*?>|<\w+>", lambda part: part[1] or "abcdef", route.path)
+            path = re.sub(r"<any\('?([\w.]+).*?>|<[\w:]+>", lambda part: part[1] or "abcdef", route.path)
             response = client.open(path, method=route.method, headers={"Authorization": f"Bearer {token}"})
             reached += [path] if response.status_code not in (401, 403) else []
         return reached
@@ -80,6 +80,23 @@ def test_only_feedback_and_lessons_are_open_to_agents_and_only_assets_to_anyone(
     assert reached_with("wrong") == ["/static/style.css"]
     assert reached_with("agents") == ["/static/style.css", "/api/v1/lessons"]
     assert len(reached_with("admins")) == len(all_routes())
+    assert len(reached_with("readers")) == sum(
+        route.method == "GET" and route.role != "agent" for route in all_routes()
+    )
+
+
+def test_the_read_token_opens_the_page_and_changes_nothing():
+    store = store_of([blocked()])
+    (item,) = store.reviews.page().items
+    client = client_of(store, TOKENS)
+    assert client.get(f"/chains/{item.trace_id}", auth=("on call", "readers")).status_code == 200
+    # A browser then asks for the admin's token.
+    assert client.post(f"/review/{item.id}/release", auth=("on call", "readers")).status_code == 401
+    refused = client.post(f"/api/v1/quarantine/{item.id}/release", headers={"Authorization": "Bearer readers"})
+    assert (refused.status_code, "LOOPWATCH_ADMIN_TOKEN" in refused.text) == (403, True)
+    assert store.reviews.get(item.id).state == "pending"
+    assert not TOKENS.allows("agent", "Bearer readers")
+    assert not Access(read_token="readers").allows("admin", None)
 
 
 def test_a_browser_is_asked_to_log_in_until_it_gives_the_admins_token():

@@ -137,16 +137,19 @@ class _Guarded(grpc.GenericRpcHandler):
         method = self._methods.get(handler_call_details.method)
         if method is None:
             return None
-        role = self._access.role_of(authorization_in(handler_call_details.invocation_metadata))
-        if role in ("admin", method.needs):
+        authorization = authorization_in(handler_call_details.invocation_metadata)
+        if self._access.allows(method.needs, authorization):
             return method.handler
-        return grpc.stream_unary_rpc_method_handler(partial(_refuse, role))
+        return grpc.stream_unary_rpc_method_handler(partial(_refuse, self._access.role_of(authorization)))
 
 
 def _refuse(role: Role | None, _unread: object, context: grpc.ServicerContext) -> None:
     if role is None:
         context.abort(grpc.StatusCode.UNAUTHENTICATED, "The token is missing or wrong.")
-    context.abort(grpc.StatusCode.PERMISSION_DENIED, "This needs the admin's token.")
+    context.abort(
+        grpc.StatusCode.PERMISSION_DENIED,
+        "This needs the admin's token." if role == "agent" else "The read token is for the page and the API.",
+    )
 
 
 def _on(pool: ThreadPoolExecutor, behaviour: _Behaviour) -> _Behaviour:

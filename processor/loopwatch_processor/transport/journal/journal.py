@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _MIN_SEGMENTS = 4  # space is freed a segment at a time, so a small journal needs small segments
 _POLL_INTERVAL = 0.01  # short, as fleet breakers wait for the judge
+SEGMENT_SECONDS = 30.0  # requests hold prompts, so on a quiet service they must not wait for a segment to fill
 _RESERVE_BYTES = 128 << 20
 _RESERVE_SHARE = 4  # of a small disk, one part in this many
 
@@ -97,6 +98,7 @@ class Journal:
 
     def commit(self, name: str, position: int) -> None:
         """Records that `name` is done with everything before `position`, and frees what nobody needs."""
+        self._writer.seal(older_than=SEGMENT_SECONDS)
         with self._cursor_lock:
             if self._index.closed:
                 raise ValueError("the journal is closed")
@@ -107,6 +109,10 @@ class Journal:
                 segment.path.unlink(missing_ok=True)
             except OSError as error:
                 logger.warning("Cannot delete %s, so it stays until the next start: %s", segment.path, error)
+
+    def seal(self) -> None:
+        """What has come so far is deleted as soon as every consumer has committed it, whatever comes later."""
+        self._writer.seal(older_than=0)
 
     def close(self) -> None:
         with self._cursor_lock:

@@ -55,6 +55,7 @@ class JournalWriter:
         self._queue: deque[_Append] = deque()
         self._lock = threading.Lock()
         self._segment = Segment.starting_at(directory, index.end)
+        self._begun_at = 0.0  # when the segment got its first record
         self._disk_refuses = False
 
     def append(self, batch: Batch) -> None:
@@ -65,6 +66,12 @@ class JournalWriter:
                 self._store(group)
         if not append.durable:
             raise JournalFull(append.refusal)
+
+    def seal(self, older_than: float) -> None:
+        """Ends the segment that is being written, if its first record is that many seconds old."""
+        if not self._segment.sealed and time.monotonic() - self._begun_at >= older_than:
+            with self._lock:
+                self._segment.sealed = True
 
     def close(self) -> None:
         with self._lock:  # lets a write in progress finish
@@ -118,6 +125,8 @@ class JournalWriter:
         if self._segment.sealed:
             self._segment = Segment.starting_at(self._directory, self._index.end)
         segment = self._segment
+        if segment.end == segment.start:
+            self._begun_at = time.monotonic()
         try:
             end = self._write(segment, group)
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from itertools import combinations
 from typing import Final, NamedTuple
 
 from loopwatch_core.config import Settings
@@ -35,22 +36,25 @@ def protect(settings: Settings) -> Protection:
         "LOOPWATCH_TOKEN": (settings.token or "").strip(),
         "LOOPWATCH_ADMIN_TOKEN": (settings.admin_token or "").strip(),
     }
-    _check_tokens(tokens)
+    read_token = (settings.read_token or "").strip()
+    _check_tokens(tokens | {"LOOPWATCH_READ_TOKEN": read_token})
     tls = load_tls(settings.tls_cert, settings.tls_key)
     if exposed := _beyond_loopback(settings):
-        _check_exposure(exposed, tokens, settings.insecure, tls)
+        _check_exposure(exposed, tokens, read_token, settings.insecure, tls)
     token, admin_token = tokens.values()
-    if token and not admin_token:
-        log.warning("LOOPWATCH_ADMIN_TOKEN is not set, so nobody can use the page or change anything")
-    return Protection(Access(token or None, admin_token or None), tls)
+    if (token or read_token) and not admin_token:
+        barred = "change anything" if read_token else "use the page or change anything"
+        log.warning("LOOPWATCH_ADMIN_TOKEN is not set, so nobody can %s", barred)
+    return Protection(Access(token or None, admin_token or None, read_token or None), tls)
 
 
 def _check_tokens(tokens: dict[str, str]) -> None:
     for name, token in tokens.items():
         if token and not _TOKEN.fullmatch(token):
             raise UsageError(f"{name} must be one line of printable ASCII; {_TO_MAKE_ONE}.")
-    if all(tokens.values()) and len(set(tokens.values())) == 1:
-        raise UsageError(f"{' and '.join(tokens)} must differ, or every agent would be an admin.")
+    for one, other in combinations(tokens, 2):
+        if tokens[one] and tokens[one] == tokens[other]:
+            raise UsageError(f"{one} and {other} must differ, or whoever has one could do what both allow.")
 
 
 def _beyond_loopback(settings: Settings) -> str:
@@ -59,15 +63,16 @@ def _beyond_loopback(settings: Settings) -> str:
     return ", ".join(f"{address} ({flag})" for flag, address in addresses.items() if not is_loopback(address, flag))
 
 
-def _check_exposure(exposed: str, tokens: dict[str, str], insecure: bool, tls: Tls | None) -> None:
+def _check_exposure(exposed: str, tokens: dict[str, str], read_token: str, insecure: bool, tls: Tls | None) -> None:
     missing = " and ".join(name for name, token in tokens.items() if not token)
     if missing and not insecure:
         raise UsageError(
             f"Other machines could reach {exposed}, so loopwatch needs a token for agents and one for the admin. "
             f"Set {missing}; {_TO_MAKE_ONE}. On a network that you trust, --insecure does without."
         )
+    tokens = tokens | {"LOOPWATCH_READ_TOKEN": read_token}
     if not tokens["LOOPWATCH_TOKEN"]:
-        may = "send spans" if tokens["LOOPWATCH_ADMIN_TOKEN"] else "send spans, read what is kept and change anything"
+        may = "send spans" if any(tokens.values()) else "send spans, read what is kept and change anything"
         log.warning("--insecure: whoever reaches %s needs no token to %s", exposed, may)
     if any(tokens.values()) and not tls:
         log.warning(
