@@ -16,6 +16,8 @@ SIGNAL_ID: Final = "loopwatch.signal.id"
 ARGUMENTS_FINGERPRINT: Final = "loopwatch.arguments.fingerprint"
 RESULT_FINGERPRINT: Final = "loopwatch.result.fingerprint"
 RESULT_SHAPE: Final = "loopwatch.result.shape"
+RESULT_PROFILE: Final = "loopwatch.result.profile"  # on a sample of the calls; see `outcome.profiles`
+PROMPT_SIZES: Final = "loopwatch.prompt.result_sizes"  # `call id:characters` for those calls' results in a prompt
 POLICY_VERSION: Final = "loopwatch.policy.version"
 
 # On a guardrail's span, and on the span of a signal that it caused.

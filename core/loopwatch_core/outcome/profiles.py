@@ -101,8 +101,13 @@ def hide_path(path: str) -> str:
 
 def hide_profile(profile: str) -> str:
     """A profile that can be exported with content capture off: even a key that looks like a name may be content."""
-    size, states = read_profile(profile)
-    return " ".join([str(size), *(f"{hide_path(path)}:{state}" for path, state in states.items())])
+    size, _, fields = profile.partition(" ")
+    return f"{size} {_hide_fields(fields)}"
+
+
+@lru_cache(maxsize=512)  # a tool's results mostly differ only in size
+def _hide_fields(fields: str) -> str:
+    return " ".join(f"{hide_path(path)}:{state}" for path, state in read_profile(f"0 {fields}")[1].items())
 
 
 class RunSampler:

@@ -29,7 +29,8 @@ _TARGET: Final = 0.9
 _SAMPLE: Final = 200
 _BYTES_PER_INDEX_ENTRY: Final = 60
 _HISTORY: Final = (schema.chains, schema.signals, schema.findings, schema.evaluations, schema.runs)
-_LIMITED: Final = (*_HISTORY, schema.counts, schema.series, schema.reviews)
+_COUNTS: Final = (schema.counts, schema.observations)
+_LIMITED: Final = (*_HISTORY, *_COUNTS, schema.series, schema.reviews)
 _IS_PENDING: Final = schema.reviews.c.state == "pending"
 
 
@@ -67,7 +68,8 @@ class Retention:
         elif decided is not None:
             self._remove_decided(decided + 1, "size")
         elif (cutoff := self._age_at(share, schema.counts)) is not None:
-            self._remove(schema.counts, "size", schema.counts.c.stored_at <= cutoff)
+            for table in _COUNTS:
+                self._remove(table, "size", table.c.stored_at <= cutoff)
             self._remove_unused_series(cutoff + 1)
         else:
             return self._remove_unreviewed(share)
@@ -86,8 +88,8 @@ class Retention:
         self._repeat(delete(table).where(table.c.id.in_(oldest), table.c.stored_at < before), table.name, cause)
 
     def _remove_counts(self, widths: tuple[int, ...], before: int, cause: str) -> None:
-        column = schema.counts.c
-        self._remove(schema.counts, cause, column.width.in_(widths), column.start < before, column.stored_at < before)
+        for table in _COUNTS:
+            self._remove(table, cause, table.c.width.in_(widths), table.c.start < before, table.c.stored_at < before)
 
     def _remove_unused_series(self, before: int) -> None:
         """Whatever refers to a series is also counted under it, and counts outlast the rows that they count."""
@@ -114,7 +116,7 @@ class Retention:
     def _remove(self, table: Table, cause: str, *conditions: ColumnElement[bool]) -> None:
         key = list(table.primary_key)
         some = select(*key).where(*conditions).limit(_ROWS_AT_ONCE)
-        self._repeat(delete(table).where(tuple_(*key).in_(some)), table.name, cause)
+        self._repeat(delete(table).where(tuple_(*key).in_(some)), "counts" if table in _COUNTS else table.name, cause)
 
     def _repeat(self, removal: Any, what: str, cause: str) -> None:
         removed = 1

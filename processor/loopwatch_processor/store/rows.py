@@ -12,7 +12,7 @@ SECOND: Final = 10**9
 LATEST: Final = 2**63 - 1
 
 Item = TypeVar("Item")
-What = Literal["step", "signal", "finding", "run", "missing"]
+What = Literal["step", "signal", "finding", "run", "missing", "place"]
 ReviewKind = Literal["blocked", "surprise"]
 # An `expected` item was blocked by a rule that is meant to block. It can be reviewed, and is in no backlog.
 ReviewState = Literal["pending", "released", "confirmed", "expected"]

@@ -49,6 +49,17 @@ counts = Table(
     sqlite_with_rowid=False,
 )
 
+# What comparisons count, by a series whose `what` is `place`. See `store.observations`.
+observations = Table(
+    "observations",
+    metadata,
+    Column("width", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("series_id", BigInteger, primary_key=True, autoincrement=False),
+    *required(LargeBinary, "counts"),
+    *required(BigInteger, "stored_at"),
+)
+
 # The steps that each processor has counted since its last checkpoint, and so may judge again after a crash.
 marks = Table(
     "ledger",

@@ -14,6 +14,8 @@ from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common.health import is_expected
 from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
+from loopwatch_processor.pipeline.counts import Observation
+from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation, Record
 from loopwatch_processor.store import chain_summary, outcomes
 from loopwatch_processor.store.database import Database, storable
@@ -41,6 +43,7 @@ class StoreSink:
         for trace_id, span_ids in counted:
             self._counted[trace_id] = self._counted.get(trace_id, b"") + span_ids
         self._referrals = Referrals(rules)
+        self._observer = Observer(samples=True)
         self.catalogue = Catalogue()
         self._known: dict[tuple[Any, ...], int] = {}  # ids of series, by whatever they were made of
         self._catalogue_made = int(clock())
@@ -58,6 +61,7 @@ class StoreSink:
     def take(self) -> RowBatch:
         """What has gathered since the last call."""
         batch = self._batch
+        self._observe(self._observer.take_uneventful())
         for minute, tallies in self._steps.items():
             for identity, tally in tallies.items():
                 batch.totals.add(minute * 60, self._step_series(identity), *tally)
@@ -91,6 +95,8 @@ class StoreSink:
             steps = [step for step in steps if step_id_of(step) not in old]
             runs = [run for run in runs if run.record.span_id not in old]
             missing = [(root, amount) for root, amount in missing if root.span_id not in old]
+        if steps or runs or not (self._counted and trace_id in self._counted):  # else it was observed before a restart
+            self._observe(self._observer.observe(judged))
         span_ids = b"".join([step.signal_id if step.inferred else step.span_id for step in steps])
         if steps:
             self._count_steps(steps, trace_id)
@@ -103,6 +109,16 @@ class StoreSink:
             self._count_run("missing", root, "", amount, trace_id)
         if span_ids:
             self._batch.marks.append((trace_id, span_ids))
+
+    def _observe(self, observations: list[Observation]) -> None:
+        for each in observations:
+            if not 0 < each.at < self._horizon:
+                each.at = self._now * SECOND
+            place, key = each.place, (each.origin, each.place)
+            series_id = self._known.get(key) or self._learn(
+                key, _labels("place", each.origin, place.agent, kind=place.kind, step=place.step)
+            )
+            self._batch.observed[each.at // _MINUTE * 60, series_id].add(each)
 
     def _count_steps(self, steps: list[Record], trace_id: bytes) -> None:
         """All that an uneventful run costs, so each step takes one look-up and no call."""

@@ -16,6 +16,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.database import Database, StoreError
+from loopwatch_processor.store.observations import roll_up
 from loopwatch_processor.store.retention import Retention, live_size
 from loopwatch_processor.store.rows import SECOND, RuleRecord
 from loopwatch_processor.store.scheduler import Job, Scheduler
@@ -71,6 +72,7 @@ _HAND_OVER_EVERY: Final = 0.5
 _SYNC_PATIENCE: Final = 10.0
 _SURVEY_EVERY: Final = 1.0
 _RETAIN_EVERY: Final = 60.0
+_ROLL_UP_EVERY: Final = 15.0
 _MAX_RULES: Final = 1_000
 
 
@@ -121,6 +123,7 @@ class Storage:
         every = min(_RETAIN_EVERY, self._settings.retention)
         self.scheduler.start(
             Job("retention", every, lambda: self._retention.apply(time.time()), once=True),
+            Job("rolling up", _ROLL_UP_EVERY, lambda: roll_up(self.store.database, int(time.time())), once=True),
             Job("measuring the store", _RETAIN_EVERY, self._measure),
             Job("counting the review queue", _SURVEY_EVERY, self._survey),
         )

@@ -18,8 +18,9 @@ from sqlalchemy import Connection, Table, case, delete, select
 from sqlalchemy.dialects.sqlite import Insert
 
 from loopwatch_core.model.steps import Step
-from loopwatch_processor.store import schema
+from loopwatch_processor.store import observations, schema
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.observations import Observed
 from loopwatch_processor.store.rows import SECOND, Labels, in_batches
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
@@ -59,6 +60,7 @@ class RowBatch:
     totals: CountTotals = field(
         default_factory=CountTotals
     )  # of steps and runs. The writer counts the rows that prove new
+    observed: Observed = field(default_factory=Observed)
     chains: list[Row] = field(default_factory=list)
     signals: list[Row] = field(default_factory=list)
     findings: list[Row] = field(default_factory=list)
@@ -70,13 +72,15 @@ class RowBatch:
     bulk: int = 0  # bytes of chain summaries and blocked content, the only values that can be large
 
     def __len__(self) -> int:
-        return sum(len(getattr(self, name)) for name in (*_ROWS, "totals", "marks")) + self.replaces_marks
+        return sum(len(getattr(self, name)) for name in (*_ROWS, "totals", "observed", "marks")) + self.replaces_marks
 
     def absorb(self, later: "RowBatch") -> None:
         self.series |= later.series
         self.bulk += later.bulk
         for (start, series_id), total in later.totals.items():
             self.totals.add(start, series_id, *total)
+        for key, counts in later.observed.items():
+            self.observed[key].merge(counts)
         for name in _ROWS:
             getattr(self, name).extend(getattr(later, name))
         if later.replaces_marks:
@@ -89,16 +93,20 @@ class RowBatch:
         The counts come first, in one piece with the marks that keep them from being counted again.
         """
         rows = [(name, row) for name in _ROWS for row in getattr(self, name)]
-        if self.totals or self.marks or self.replaces_marks:
+        if self.totals or self.observed or self.marks or self.replaces_marks:
             if not rows:
                 return
-            yield self._piece([], totals=self.totals, marks=self.marks, replaces_marks=self.replaces_marks)
+            yield self._piece(
+                [], totals=self.totals, observed=self.observed, marks=self.marks, replaces_marks=self.replaces_marks
+            )
             yield self._piece(rows)
         elif len(rows) > 1:
             yield from map(self._piece, (rows[: len(rows) // 2], rows[len(rows) // 2 :]))
 
     def used_series(self) -> set[int]:
-        return {series_id for _, series_id in self.totals} | {row[2] for row in self.signals + self.findings}
+        return {series_id for _, series_id in chain(self.totals, self.observed)} | {
+            row[2] for row in self.signals + self.findings
+        }
 
     def _piece(self, rows: list[tuple[str, Any]], **more: Any) -> "RowBatch":
         piece = RowBatch(**more)
@@ -195,6 +203,7 @@ class RowWriter:
         with database.write() as connection:
             if not self._write_marks(connection, batch):
                 return
+            observations.append(connection, batch.observed, batch.id, now)
             self._chains.run(connection, batch.chains)
             signals = self._signals.add(connection, batch.signals, look_first)
             events = signals + self._findings.add(connection, batch.findings, look_first)

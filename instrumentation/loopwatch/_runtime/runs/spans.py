@@ -5,6 +5,7 @@ from time import time_ns
 from typing import Final
 
 from loopwatch._export.span import Attributes, Event, Span
+from loopwatch._runtime.runs import profiles
 from loopwatch._runtime.session import Session
 from loopwatch_core import attributes as names
 from loopwatch_core.checks.drift import hide_field_names
@@ -68,6 +69,8 @@ def add_verdict(span: Span, step: Step, session: Session) -> None:
         _add_failure(span, step, session.captures_content)
     if step.arguments is not None and step.kind != "handoff":
         _add_fingerprints(attributes, step, session)
+    elif step.kind == "model":
+        profiles.add_sizes_in_prompt(attributes, step)
 
 
 def _add_failure(span: Span, step: Step, captures_content: bool) -> None:
@@ -91,6 +94,7 @@ def _add_fingerprints(attributes: Attributes, step: Step, session: Session) -> N
         attributes[names.RESULT_FINGERPRINT] = session.fingerprint(of_result)
     if step.verdict.outcome == "ok" and step.result is not None and (shape := step.result.shape):
         attributes[names.RESULT_SHAPE] = shape if session.captures_content else _hidden_shape(shape)
+        profiles.add_profile(attributes, step, session.captures_content)
 
 
 def add_usage(span: Span, input_tokens: int | None, output_tokens: int | None) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.breakers.invocation import Cause
@@ -22,6 +23,8 @@ from loopwatch_proto import otlp_view_pb2 as view
 _FINDING_EVENT = ours.FINDING_EVENT.encode()
 _BREAKERS = ours.BREAKER_KEY, ours.BREAKER_PROBE, ours.BREAKER_MODE
 _SPAN_ID = re.compile(r"[0-9a-fA-F]{16}")
+_SIZE = re.compile(r"(?<!\S)(\S{1,200}):(\d{1,15})(?!\S)")
+_LONGEST_PROFILE = 16_384
 _WITHHELD = 8192  # characters at each end; the store masks it and then cuts it further
 
 
@@ -67,6 +70,14 @@ def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signa
     if ours.QUARANTINE_CONTENT in layout.places:
         withheld = clip(values.text(attributes[layout.places[ours.QUARANTINE_CONTENT]]), _WITHHELD, _WITHHELD)
     record.reported = Reported(signal, _span_id(field(ours.SIGNAL_ID)), withheld, field(ours.FOLLOW_UP))
+    if ours.RESULT_PROFILE in layout.places:
+        profile = values.text(attributes[layout.places[ours.RESULT_PROFILE]])[:_LONGEST_PROFILE]
+        keys = ours.ARGUMENTS_FINGERPRINT, ours.RESULT_FINGERPRINT
+        given, returned = (values.text(attributes[layout.places[k]])[:64] if k in layout.places else "" for k in keys)
+        record.reported = replace(record.reported, profile=profile, fingerprints=(given, returned))
+    elif ours.PROMPT_SIZES in layout.places:
+        sizes = _SIZE.findall(values.text(attributes[layout.places[ours.PROMPT_SIZES]])[:_LONGEST_PROFILE])
+        record.reported = replace(record.reported, shown=tuple((call_id, int(size)) for call_id, size in sizes))
 
 
 def _read_breaker(record: Record, field: Callable[[str], str]) -> None:

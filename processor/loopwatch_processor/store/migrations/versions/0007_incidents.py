@@ -1,4 +1,4 @@
-"""Incidents, what the detector has learned and has yet to read, notifications, and false alarms."""
+"""Incidents, what the detector has learned and has yet to read, notifications, false alarms, and observations."""
 
 from typing import Any
 
@@ -18,6 +18,13 @@ def _row_id() -> Column[Any]:
 
 
 def upgrade() -> None:
+    op.create_table(
+        "observations",
+        Column("width", Integer, primary_key=True, autoincrement=False),
+        *(Column(name, BigInteger, primary_key=True, autoincrement=False) for name in ("start", "series_id")),
+        *_required(LargeBinary, "counts"),
+        *_required(BigInteger, "stored_at"),
+    )
     op.create_table(
         "incidents",
         Column("id", Text, primary_key=True),
