@@ -70,12 +70,11 @@ def instrument(instrumentor: str, endpoint: str) -> Callable[[], object]:
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
     import loopwatch
-    from loopwatch._runtime import session
 
     if instrumentor == OURS_DIRECT:
         os.environ["LOOPWATCH_ENDPOINT"] = endpoint
         loopwatch.instrument()
-        return lambda: [backlog.flush(60) for backlog in session.active().router.backlogs]
+        return lambda: loopwatch.flush(60)
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint, insecure=True), max_queue_size=65_536))
     trace.set_tracer_provider(provider)

@@ -37,7 +37,7 @@ class without_forks:
 
 
 def tell_of_forks(listener: object) -> None:
-    """It gets `before_fork`, and then `after_fork_in_parent` or `after_fork_in_child`, for as long as it lives."""
+    """While it lives, it gets `before_fork`, `after_fork_in_parent` and `after_fork_in_child`, if it has them."""
     with without_forks():
         _listeners.add(listener)
 
@@ -74,7 +74,8 @@ def _register_ahead_of_the_library() -> None:
 
     def tell(method: str) -> None:
         for listener in list(_listeners):
-            guarded(getattr(listener, method))()
+            if hasattr(listener, method):
+                guarded(getattr(listener, method))()
 
     if _registered.setdefault("hooks", tell) is tell and hasattr(os, "register_at_fork"):
         os.register_at_fork(

@@ -67,11 +67,8 @@ def uninstrument() -> None:
             installer.uninstall()
 
 
-def flush(timeout: float | None = None) -> bool:
-    """Sends the spans that have ended, and says whether all of them were taken.
-
-    It gives up when the destination has taken nothing for `timeout` seconds, 1.25 by default.
-    """
+def flush(timeout: float = 5.0) -> bool:
+    """Sends the spans that have ended, and says whether all of them were taken within `timeout` seconds."""
     send = getattr(sys.modules.get("loopwatch._runtime.session"), "flush", None)  # else no step has begun
     return send is None or bool(send(timeout))
 

@@ -6,7 +6,6 @@
 import re
 import sys
 from functools import cache
-from importlib import metadata
 from importlib.machinery import PathFinder
 from typing import NamedTuple
 
@@ -33,6 +32,8 @@ _ranges = cache(supported_versions)
 
 
 def installed(adapter: str) -> list[Installed]:
+    from importlib import metadata  # it is slow to import, and the manual API never needs it
+
     return [
         Installed(distribution, found.version, lowest, below)
         for distribution, lowest, below in _ranges().get(adapter, ())

@@ -1,10 +1,10 @@
 """What users can tell the rules about their own tools."""
 
-from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
+from loopwatch_core.caching import cached_property
 from loopwatch_core.text.patterns import searcher
 from loopwatch_core.vocabulary import Reason
 

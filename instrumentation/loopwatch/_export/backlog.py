@@ -106,16 +106,16 @@ class Backlog(Generic[T]):
     def hurry(self) -> None:
         self._wake.set()
 
-    def flush(self, seconds: float) -> bool:
+    def flush(self, wait: silence.Wait) -> bool:
         """Waits for one try to send what is waiting, and says whether all of it was taken."""
         if self._thread is None or self._is_closing or not (self._is_held or self._waiting):
             return not (self._waiting or self._batch)
         dropped = self.dropped
         self._flushes.append(tried := threading.Event())
-        is_in_time = self._wait(tried.wait, seconds)
+        is_in_time = self._wait(tried.wait, wait)
         return is_in_time and self.dropped == dropped and not self._is_failing
 
-    def close(self, seconds: float) -> None:
+    def close(self, wait: silence.Wait) -> None:
         """Sends what is waiting, and counts the rest as dropped."""
         if self._is_closing:
             return
@@ -126,28 +126,29 @@ class Backlog(Generic[T]):
                 thread.join(within)
                 return not thread.is_alive()
 
-            self._wait(has_ended, seconds)
-        sigterm.release(self)
+            self._wait(has_ended, wait)
+        sigterm.hold(self, False)
         if unsent := len(self._waiting) + len(self._batch):
             self.dropped += unsent
             if not self._warnings:
                 self._warn_once(SendError("no answer in time", retry=False))
         self._log_drops()
 
-    def _wait(self, is_done: Callable[[float], bool], seconds: float) -> bool:
-        """Gives up when the destination has taken nothing for that long."""
+    def _wait(self, is_done: Callable[[float], bool], wait: silence.Wait) -> bool:
         self._urgent.set()
         self._wake.set()
+        if wait.is_exact:
+            return is_done(wait.seconds)
         self._loaded.wait(LONGEST_WAIT_SECONDS)  # for imports, which a short program can outrun
         began, target = time.monotonic(), self._sender.target
-        latest = began + max(seconds, LONGEST_WAIT_SECONDS)
+        latest = began + max(wait.seconds, LONGEST_WAIT_SECONDS)
         while True:
-            patience = silence.patience(target, seconds)
+            patience = wait.patience(target)
             left = min(max(began, self._answered_at) + patience, latest) - time.monotonic()
             if is_done(max(left, 0.0)):
                 return True
             if left <= 0:
-                if patience == seconds:  # a brief wait proves nothing
+                if patience == wait.seconds or time.monotonic() - self._asked_at > wait.seconds:  # else it is no proof
                     silence.note(target, is_silent=True)
                 return False
 
@@ -169,7 +170,7 @@ class Backlog(Generic[T]):
             self._urgent.clear()
             flushes = [self._flushes.popleft() for _ in range(len(self._flushes))]
             self._is_failing = not self._send_all()
-            self._release_if_empty()
+            self._renew_hold()
             for tried in flushes:
                 tried.set()
             if not self._is_failing:
@@ -182,13 +183,15 @@ class Backlog(Generic[T]):
         with self._sending:
             _faults.guarded(self._sender.close)()
 
-    def _release_if_empty(self) -> None:
+    def _renew_hold(self) -> None:
         if self._is_failing:
-            sigterm.release(self)  # there would be nothing to gain by waiting
-        elif len(self._waiting) >= _WAKE_AT:
-            self._wake.set()
-        elif self._is_held and not (self._waiting or self._batch):
-            sigterm.release(self)
+            sigterm.hold(self, False)  # there would be nothing to gain by waiting
+        elif self._waiting:
+            sigterm.hold(self)
+            if len(self._waiting) >= _WAKE_AT:
+                self._wake.set()
+        elif self._is_held:
+            sigterm.hold(self, False)
             self._is_held = False
             if self._waiting:  # it came just now, and saw the hold
                 self._is_held = True

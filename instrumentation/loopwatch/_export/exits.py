@@ -30,9 +30,11 @@ class RunEnds:
             return True
         if multiprocessing.parent_process() is not None:  # its parent may terminate it as soon as it has answered
             target = getattr(multiprocessing.current_process(), "_target", None)
-            if getattr(target, "__module__", "") == "multiprocessing.pool":
+            owner = getattr(target, "__module__", "")
+            if owner == "multiprocessing.pool":
                 return True
-            if threading.current_thread() is threading.main_thread():
+            # An executor lets its workers leave by themselves.
+            if owner != "concurrent.futures.process" and threading.current_thread() is threading.main_thread():
                 return not _is_in_event_loop()
         return self._is_container and not _is_in_event_loop()
 

@@ -6,13 +6,24 @@ The memory is shared with forked children. Else each child of a pool would find 
 import mmap
 import struct
 import time
-from typing import Final
+from typing import Final, NamedTuple
 
 _REMEMBERED_SECONDS: Final = 10.0
 _RECORD: Final = struct.Struct("qd")  # a hash of the destination, and a monotonic time
 _SLOTS: Final = 64
 
 _shared = mmap.mmap(-1, _SLOTS * _RECORD.size)
+
+
+class Wait(NamedTuple):
+    """How long to wait for a destination. Unless it is exact, that is the time in which it has to take something."""
+
+    seconds: float
+    is_exact: bool = False  # the app has chosen it
+
+    def patience(self, target: str) -> float:
+        """The brief wait is enough for a destination that has come back, and is near."""
+        return self.seconds / 25 if is_silent(target) and not self.is_exact else self.seconds
 
 
 def note(target: str, is_silent: bool) -> None:
@@ -23,11 +34,6 @@ def note(target: str, is_silent: bool) -> None:
 def is_silent(target: str) -> bool:
     known, until = _RECORD.unpack_from(_shared, _offset(target))
     return bool(known == hash(target) and time.monotonic() < until)
-
-
-def patience(target: str, seconds: float) -> float:
-    """How long to wait for it. The brief wait is enough for one that has come back, and is near."""
-    return seconds / 25 if is_silent(target) else seconds
 
 
 def _offset(target: str) -> int:

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 from loopwatch._control import FleetView, stop_early_subscription
 from loopwatch._export import exits, sigterm
@@ -44,6 +44,7 @@ class StepObserver(Protocol):
 
 FindObservers = Callable[[Settings], Sequence[StepObserver]]
 
+_SIGTERM_SECONDS: Final = 5.0  # half of what Docker allows
 
 patched: set[str] = set()  # names of adapters, and of watched functions
 forks = 0  # between the first process and this one
@@ -90,12 +91,12 @@ class Session:
         """The hook runs while spans can still be sent."""
         self._on_close.append(guarded(hook))
 
-    def close(self) -> None:
+    def close(self, is_hard_exit: bool = False) -> None:
         while self._on_close:
             self._on_close.pop()()
         if self.fleet is not None:
             guarded(self.fleet.close)()
-        self.router.close()
+        self.router.close(is_hard_exit)
 
     @guarded
     def announce(self) -> None:
@@ -150,14 +151,13 @@ def flush(seconds: float | None = None) -> bool:
 
 def flush_on_sigterm() -> None:
     """Only the main thread can arrange that, so each way of starting tries."""
-    sigterm.install(lambda: exits.on_own_thread(flush))
+    sigterm.install(lambda: exits.on_own_thread(flush, _SIGTERM_SECONDS))
 
 
 @guarded
 def close_for_hard_exit() -> None:
-    """No exit handler is going to run, not even that of the app's provider."""
     if (session := _session) is not None and forks in session.announced:  # else this process has had no run
-        exits.on_own_thread(lambda: (session.close(), session.router.flush_apps_provider()))
+        exits.on_own_thread(lambda: session.close(is_hard_exit=True))
 
 
 @guarded
