@@ -29,7 +29,10 @@ MODULES = {
     OFFICIAL: "opentelemetry.instrumentation.genai.langchain",
     OPENINFERENCE: "openinference.instrumentation.langchain",
 }
-CEILINGS = {OFFICIAL: 1.0, OPENINFERENCE: 0.5}  # of what they add
+CEILINGS = {  # of what the others add
+    OURS: {OFFICIAL: 1.0, OPENINFERENCE: 0.5},
+    OURS_DIRECT: {OFFICIAL: 0.5, OPENINFERENCE: 0.5},
+}
 GROWTH_CEILING_MB = 5.0
 CALLS_PER_GRAPH = 100
 
@@ -162,8 +165,8 @@ def report(title: str, added: dict[str, float]) -> bool:
     print(f"{title}: {added.pop(BARE) * 1e6:,.0f} µs of CPU with no instrumentor")
     met = True
     for name, seconds in added.items():
-        ratios = {other: seconds / added[other] for other in CEILINGS} if name in (OURS, OURS_DIRECT) else {}
-        missed = any(added[other] <= 0 or ratio > CEILINGS[other] for other, ratio in ratios.items())
+        ratios = {other: seconds / added[other] for other in CEILINGS.get(name, ())}
+        missed = any(added[other] <= 0 or ratio > CEILINGS[name][other] for other, ratio in ratios.items())
         shown = ", ".join(f"{ratio:.2f} x {other}" for other, ratio in ratios.items())
         print(f"  {name:<30} {seconds * 1e6:>+8,.0f} µs  {shown}{'  MISS' if missed else ''}".rstrip())
         met = met and not missed

@@ -24,8 +24,20 @@ def authority(host: str, port: int) -> str:
 
 
 def parse_endpoint(text: str) -> Endpoint:
-    """A processor's gRPC endpoint. Raises ValueError, whose message may quote a password."""
-    return split_endpoint(text, _PROCESSOR_PORTS)[0]
+    """A processor's endpoint. Raises ValueError, whose message may quote a password."""
+    return (as_http(text) or split_endpoint(text, _PROCESSOR_PORTS))[0]
+
+
+def as_http(text: str) -> tuple[Endpoint, str] | None:
+    """The server and the path for traces, if it can only mean OTLP over HTTP: gRPC has no paths, and another port."""
+    try:
+        endpoint, url = split_endpoint(text.strip(), {"": 4317, "http": 80, "https": 443})
+    except ValueError:  # it is gRPC's, or whoever connects will complain of it
+        return None
+    path = url.path.rstrip("/")
+    if endpoint.port == 4318 or (path and endpoint.port != 4317):
+        return endpoint, path.removesuffix("/v1/traces") + "/v1/traces"
+    return None
 
 
 def split_endpoint(text: str, ports: Mapping[str, int | None]) -> tuple[Endpoint, SplitResult]:

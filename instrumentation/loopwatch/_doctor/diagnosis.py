@@ -19,7 +19,7 @@ from loopwatch import _faults, _installer, _lifecycle, _versions
 from loopwatch._export.backlog import SendError
 from loopwatch._export.channel import ChannelFactory
 from loopwatch._export.destination import RUN_VARIABLE, choose
-from loopwatch._export.direct import ProcessorSender
+from loopwatch._export.direct import sender_for
 from loopwatch._runtime.config import load_settings
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch.frameworks import ADAPTERS
@@ -43,7 +43,7 @@ def check_destination(settings: Settings) -> dict[str, Any]:
     report = {"description": destination.description, "is_default": address is None}
     if destination.address is None:
         return report | {"state": "nowhere" if destination.route == "nowhere" else "unchecked"}
-    sender = ProcessorSender(ChannelFactory.of(destination.address, settings))
+    sender = sender_for(ChannelFactory.of(destination.address, settings))
     try:
         sender.open()
         sender.send([])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final, Literal
 
 from loopwatch._export.backlog import SendError
 from loopwatch_core.config import Settings
-from loopwatch_core.config.endpoints import Endpoint
+from loopwatch_core.config.endpoints import Endpoint, as_http
 
 if TYPE_CHECKING:
     import grpc
@@ -21,6 +21,7 @@ _TOKEN: Final = re.compile(r"[ -~]+")
 _BAD_CERTIFICATE: Final = re.compile(r"CERTIFICATE_VERIFY_FAILED|certificate verif", re.IGNORECASE)
 _WRONG_NAME: Final = re.compile(r"not in peer certificate|hostname verification", re.IGNORECASE)
 _NO_HANDSHAKE: Final = re.compile(r"WRONG_VERSION_NUMBER|handshake", re.IGNORECASE)
+_SPEAKS_HTTP: Final = re.compile(r"http1|Expected SETTINGS frame", re.IGNORECASE)
 _HUNG_UP: Final = re.compile(r"socket closed|connection reset|end of tcp stream|broken pipe", re.IGNORECASE)
 
 
@@ -42,25 +43,34 @@ class ChannelFactory:
     address: Endpoint
     token: str | None = field(default=None, repr=False)
     ca_file: str | None = None
+    http_path: str | None = None  # set if the endpoint is the processor's HTTP port
 
     @classmethod
     def of(cls, address: Endpoint, settings: Settings) -> "ChannelFactory":
         """`tls_ca` turns TLS on, unless the endpoint's scheme says otherwise."""
         if settings.tls_ca and "://" not in (settings.endpoint or ""):
             address = address._replace(tls=True)
-        return cls(address, (settings.token or "").strip() or None, settings.tls_ca)
+        _, http_path = as_http(settings.endpoint or "") or (None, None)
+        return cls(address, (settings.token or "").strip() or None, settings.tls_ca, http_path)
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:
         """For every call."""
         return (("authorization", f"Bearer {self.token}"),) if self.token else ()
 
+    def check_token(self) -> None:
+        if self.token and not _TOKEN.fullmatch(self.token):  # a library's own error would quote it
+            raise ChannelError("token", "the token must be one line of printable ASCII; check LOOPWATCH_TOKEN")
+
+    def refusal(self) -> ChannelError:
+        what = "it refused the token" if self.token else "it asks for a token"
+        return ChannelError("token", f"{what}; set LOOPWATCH_TOKEN to the processor's")
+
     def open(self) -> "grpc.Channel":
         """It connects at the first call. Raises ChannelError if the token or `tls_ca` cannot be used."""
         import grpc
 
-        if self.token and not _TOKEN.fullmatch(self.token):  # gRPC's own error would quote it
-            raise ChannelError("token", "the token must be one line of printable ASCII; check LOOPWATCH_TOKEN")
+        self.check_token()
         options = [
             ("grpc.max_reconnect_backoff_ms", 2000),  # the default is two minutes
             ("grpc.max_receive_message_length", 64 * 1024**2),  # a service's policies and lessons come as one message
@@ -68,18 +78,19 @@ class ChannelFactory:
             ("grpc.enable_http_proxy", int(self.address.host not in ("localhost", "127.0.0.1", "::1"))),
         ]
         if self.address.tls:
-            return grpc.secure_channel(str(self.address), grpc.ssl_channel_credentials(self._trusted()), options)
+            return grpc.secure_channel(str(self.address), grpc.ssl_channel_credentials(self.trusted()), options)
         return grpc.insecure_channel(str(self.address), options)
 
     def explain(self, error: "grpc.RpcError") -> ChannelError:
         code, details = error.code().name, error.details() or ""
         if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
-            what = "it refused the token" if self.token else "it asks for a token"
-            return ChannelError("token", f"{what}; set LOOPWATCH_TOKEN to the processor's")
+            return self.refusal()
         if code == "UNAVAILABLE" and self.address.tls and (failure := self._tls_failure(details)):
             return failure
         question = "is `loopwatch serve` running there?"
-        if not self.address.tls and _HUNG_UP.search(details):
+        if _SPEAKS_HTTP.search(details):
+            question = "it speaks HTTP and not gRPC; name the gRPC port, or end the endpoint in /v1/traces"
+        elif not self.address.tls and _HUNG_UP.search(details):
             question += " If it uses TLS, write the endpoint as https://HOST:PORT"
         return ChannelError("silent", f"{code}; {question}", retry=code in _WORTH_RETRYING)
 
@@ -99,7 +110,7 @@ class ChannelFactory:
             return ChannelError("not_tls", message, retry=True, hold_off=_HOLD_OFF_SECONDS if is_lasting else 0.0)
         return None
 
-    def _trusted(self) -> bytes | None:
+    def trusted(self) -> bytes | None:
         """None stands for the public authorities."""
         if not self.ca_file:
             return None

@@ -1,10 +1,9 @@
 """Chooses where spans go."""
 
-import re
 from collections.abc import Mapping
 from typing import Final, Literal, NamedTuple
 
-from loopwatch_core.config.endpoints import Endpoint
+from loopwatch_core.config.endpoints import Endpoint, as_http
 
 RUN_VARIABLE: Final = "_LOOPWATCH_RUN"  # set by `loopwatch run`, to the program's process id
 LOCAL_PROCESSOR: Final = Endpoint("127.0.0.1", 4317)
@@ -42,12 +41,7 @@ def _standard_exporters(environ: Mapping[str, str]) -> tuple[str, ...] | None:
     if not listed:
         return None
     protocol = otlp("PROTOCOL").strip().lower()
-    is_http = protocol.startswith("http") if protocol else _looks_like_http(otlp("ENDPOINT"))
+    is_http = protocol.startswith("http") if protocol else as_http(otlp("ENDPOINT")) is not None
     transport = "otlp_proto_http" if is_http else "otlp_proto_grpc"
     names = (name.strip() for name in listed.split(","))
     return tuple(transport if name == "otlp" else name for name in names if name not in ("", "none"))
-
-
-def _looks_like_http(endpoint: str) -> bool:
-    """gRPC has no paths, and 4318 is the port of OTLP over HTTP."""
-    return re.match(r"\s*https?://[^/]*(:4318/?\s*$|/[^/\s])", endpoint, re.IGNORECASE) is not None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from opentelemetry import trace
 
-from loopwatch._export.backlog import SendError
+from loopwatch._export.backlog import Sender, SendError
 from loopwatch._export.channel import ChannelError, ChannelFactory
 from loopwatch._export.span import Span, hide_usage, new_id
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import grpc
 
 _EXPORT: Final = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-_TIMEOUT_SECONDS: Final = 10
+TIMEOUT_SECONDS: Final = 10
 
 # A span, and the resource of the app's provider if it has one.
 Item = tuple[Span, Any]
@@ -49,6 +49,14 @@ class DirectWriter:
 
     def context_with(self, span: Span) -> None:
         return None
+
+
+def sender_for(channels: ChannelFactory) -> Sender[Item]:
+    if channels.http_path is None:
+        return ProcessorSender(channels)
+    from loopwatch._export.http import HttpSender
+
+    return HttpSender(channels, channels.http_path)
 
 
 class ProcessorSender:
@@ -84,7 +92,7 @@ class ProcessorSender:
         try:
             assert self._channel is not None
             export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_EXPORT)
-            reply = export(request, timeout=_TIMEOUT_SECONDS, metadata=self._channels.metadata)
+            reply = export(request, timeout=TIMEOUT_SECONDS, metadata=self._channels.metadata)
         except (grpc.RpcError, ValueError) as error:
             if self._is_interrupted:
                 raise SendError("the program forked", retry=True, cause="interrupted") from error

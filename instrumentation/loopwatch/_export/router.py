@@ -15,7 +15,7 @@ from loopwatch._export import exits
 from loopwatch._export.backlog import EXIT_SECONDS, Backlog
 from loopwatch._export.channel import ChannelFactory
 from loopwatch._export.destination import Destination, choose
-from loopwatch._export.direct import DirectWriter, ProcessorSender
+from loopwatch._export.direct import DirectWriter, sender_for
 from loopwatch._export.provider import AppQueue, ProviderWriter
 from loopwatch._export.silence import Wait
 from loopwatch._export.span import SpanWriter
@@ -92,7 +92,7 @@ class SpanRouter:
         if destination.address is not None:
             if self._direct is None:
                 channels = ChannelFactory.of(destination.address, self._settings)
-                self._direct = Backlog(partial(ProcessorSender, channels), self._batch_size)
+                self._direct = Backlog(partial(sender_for, channels), self._batch_size)
                 self.backlogs.append(self._direct)
             return DirectWriter(self._direct.add, resource)
         if provider is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from loopwatch._control import subscribe_early
 from loopwatch._faults import guarded, log
 from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
-from loopwatch_core.config.endpoints import Endpoint, parse_endpoint
+from loopwatch_core.config.endpoints import Endpoint, as_http, parse_endpoint
 from loopwatch_core.shared.drill import FOLDER_VARIABLE, PLAN
 
 
@@ -42,6 +42,9 @@ def control_endpoint_of(settings: Settings, complain: Callable[[str], None] = _c
     """Where fleet breakers, policies and lessons come from."""
     if settings.control_endpoint:
         return _address(settings.control_endpoint, "control_endpoint", complain)
+    if as_http(settings.endpoint or "") is not None:
+        complain("fleet breakers, policies and lessons need gRPC; set LOOPWATCH_CONTROL_ENDPOINT to that port")
+        return None
     return endpoint_of(settings, _note)  # the spans' side complains of it
 
 
