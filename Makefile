@@ -1,6 +1,7 @@
 # Each target sets up what it needs, from Python and make alone.
 PYTHON ?= python3
 OLDEST_PYTHON ?= $(PYTHON)
+NEWEST_PYTHON ?= $(PYTHON)
 FRAMEWORKS_PYTHON ?= $(PYTHON)
 WORKERS ?= 3
 FUZZ_SECONDS ?= 60
@@ -12,7 +13,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_p
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-lowest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
+.PHONY: demo test test-quick test-lowest test-newest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
 
 demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
@@ -29,6 +30,10 @@ test-quick: .venv/.quick
 
 test-lowest: .venv-lowest/.ready
 	.venv-lowest/bin/pytest -m "not install and not slow" --ignore tests/shared/test_traces.py -p no:cacheprovider
+
+# What runs in the app, which meets a new Python before the processor does.
+test-newest: .venv-newest/.ready
+	.venv-newest/bin/pytest tests/instrumentation -m "not slow" -p no:cacheprovider
 
 test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
@@ -92,6 +97,11 @@ $(BIN)/pip:
 .venv-lowest/.ready: pyproject.toml | .venv-uv/.ready
 	$(UV) venv --clear --python $(OLDEST_PYTHON) $(@D)
 	$(UV) pip install --python $(@D) --compile-bytecode --resolution lowest-direct --editable ".[demo,test]"
+	@touch $@
+
+.venv-newest/.ready: pyproject.toml | .venv-uv/.ready
+	$(UV) venv --clear --python $(NEWEST_PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --editable ".[demo]" hypothesis opentelemetry-distro pytest trustme
 	@touch $@
 
 .venv-fuzz/.ready: pyproject.toml | .venv-uv/.ready

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import time
 from _thread import RLock, get_ident
-from _weakrefset import WeakSet
+from _weakref import ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT = 10.0  # seconds. The other thread may need a module that the forking one is importing
 
-_listeners: WeakSet[Any] = WeakSet()
+_listeners: set[ref[Any]] = set()  # a WeakSet would be one more import
 
 _gate = RLock()  # held across a fork
 _busy: list[int] = []  # the threads that are inside `without_forks`
@@ -39,7 +39,7 @@ class without_forks:
 def tell_of_forks(listener: object) -> None:
     """While it lives, it gets `before_fork`, `after_fork_in_parent` and `after_fork_in_child`, if it has them."""
     with without_forks():
-        _listeners.add(listener)
+        _listeners.add(ref(listener, _listeners.discard))
 
 
 def _close_gate() -> None:
@@ -73,7 +73,7 @@ def _register_ahead_of_the_library() -> None:
     from loopwatch._faults import guarded
 
     def tell(method: str) -> None:
-        for listener in list(_listeners):
+        for listener in [each() for each in list(_listeners)]:
             if hasattr(listener, method):
                 guarded(getattr(listener, method))()
 

@@ -12,7 +12,6 @@ from types import ModuleType
 
 from loopwatch._forks import without_forks
 from loopwatch._import_watcher import ImportWatcher
-from loopwatch._watch import watch_list
 from loopwatch.frameworks import ADAPTERS
 
 TYPE_CHECKING = False
@@ -111,6 +110,8 @@ def _on_settings(settings: Settings) -> None:
 def _watch(entries: dict[str, str] | None) -> None:
     global _watched
     try:
+        from loopwatch._watch import watch_list
+
         entries = watch_list.read() if entries is None else entries
         if entries and _watcher is not None and not is_disabled("watch"):
             from loopwatch._watch.watched import Watched

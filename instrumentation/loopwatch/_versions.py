@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 from loopwatch._faults import guarded, log
-from loopwatch.frameworks import ADAPTERS, supported_versions
+from loopwatch.frameworks import ADAPTERS, optional_modules, supported_versions
 
 
 class Installed(NamedTuple):
@@ -59,7 +59,7 @@ def warn_if_unsupported(adapter: str) -> None:
 @guarded
 def warn_of_missing_hooks(adapter: str) -> None:
     """Once. Nothing else would tell of a module that has moved, as we only wait for it to be imported."""
-    missing = [name for name in ADAPTERS[adapter] if _is_missing(name)]
+    missing = [name for name in ADAPTERS[adapter] if _is_missing(name) and name not in optional_modules()]
     for each in installed(adapter)[:1] if missing else ():
         log.warning(
             "loopwatch: %s %s has no %s, so steps may be missing and breakers may not block; it is made for %s",

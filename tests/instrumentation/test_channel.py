@@ -65,6 +65,21 @@ def test_spans_arrive(processor, certificates):
     assert set(processor.counted()) == {"grpc traces accepted"}
 
 
+def test_an_endpoint_with_a_path_is_sent_to_over_http(processor, certificates):
+    settings = {"endpoint": f"https://{processor.http}/v1/traces", "token": TOKEN, "tls_ca": certificates.ca}
+    (warning,) = run_agent(**settings)
+    assert "fleet breakers, policies and lessons need gRPC" in warning
+    assert set(processor.counted()) == {"http traces accepted"}
+    assert problems(**settings) == ""
+    assert "refused the token" in problems(**settings | {"token": "wrong"})
+    assert "certificate is refused" in problems(**settings | {"tls_ca": certificates.other_ca})
+
+
+def test_grpc_to_the_http_port_names_the_cause(tmp_path):
+    with receivers(tmp_path) as ports:
+        assert "it speaks HTTP and not gRPC" in problems(endpoint=str(ports.http))
+
+
 @pytest.mark.parametrize(
     ("token", "ca", "cause"), [("SECRET", "ca", "refused the token"), (TOKEN, "other_ca", "not trusted")]
 )

@@ -9,14 +9,21 @@ import grpc
 import pytest
 from langchain_core.tools import tool
 from opentelemetry import trace
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import loopwatch
-from loopwatch._export import backlog, router
+from loopwatch._export import backlog, otlp, router
 from loopwatch._export.destination import choose
+from loopwatch._export.span import Span
 from loopwatch._runtime import session
 from loopwatch_core.config.endpoints import Endpoint, parse_endpoint
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.otlp.batch import Batch, BatchKind
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
+from loopwatch_processor.pipeline.pipeline import Pipeline
+from tests.instrumentation.receiver import values_of
 from tests.support.langgraph_agents import INVENTION, QUESTION, call, prebuilt_agent, scripted
 
 
@@ -123,6 +130,7 @@ def test_with_no_provider_the_standard_otlp_settings_are_used(receiver, monkeypa
         (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318"}, "exporters", ("otlp_proto_http",)),
         (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "https://host/api/otel"}, "exporters", ("otlp_proto_http",)),
         (False, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://host/v1/traces"}, "exporters", ("otlp_proto_http",)),
+        (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://host:4317/v1/traces"}, "exporters", ("otlp_proto_grpc",)),
         (False, {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4317/"}, "exporters", ("otlp_proto_grpc",)),
         (
             False,
@@ -245,3 +253,38 @@ def test_getting_ready_for_a_fork_does_not_shut_grpc_down(exported, monkeypatch)
     waiting.before_fork()
     waiting.after_fork_in_parent()
     assert [(each.unary_unary.called, each.close.called) for each in channels] == [(False, False), (True, True)]
+
+
+def test_the_apps_backend_is_not_shown_tokens_to_bill_again(set_app_provider):
+    backend = set_app_provider()
+    loopwatch.instrument()
+    prebuilt_agent(scripted(INVENTION), []).invoke(QUESTION)
+    (chat,) = (span for span in backend.get_finished_spans() if span.name.startswith("chat"))
+    usage = {name: value for name, value in chat.attributes.items() if ".usage." in name}
+    assert usage == {"loopwatch.usage.input_tokens": 11, "loopwatch.usage.output_tokens": 7}
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_the_processor_counts_the_tokens_under_either_name(exported, receiver, set_app_provider, is_traced):
+    if is_traced:
+        set_app_provider()
+    prebuilt_agent(scripted(INVENTION), []).invoke(QUESTION)
+    assert ("gen_ai.usage.input_tokens" in exported().one("chat scripted").attributes) is not is_traced
+    sink = Mock()
+    pipeline = Pipeline(Rules(), NO_HURRY, [sink])
+    for request in receiver.requests:
+        pipeline.add(Batch(BatchKind.TRACES, request), 0)
+    pipeline.assembler.finish()
+    assert [run.tokens for each in sink.mock_calls for run in each.args[0].runs] == [18]
+
+
+@pytest.mark.parametrize("text", ["", "x" * 63, "x" * 64, "é" * 63, "x" * 20_000])
+def test_the_encoder_writes_what_protobuf_would(text):
+    attributes, ids = {"text": text, "k" * 130: text, "count": 1, "flag": True}, (b"t" * 16, b"s" * 8, b"p" * 8)
+    span = Span(text, attributes, 5, 2**63, trace_id=ids[0], span_id=ids[1], parent_id=ids[2], is_client=True)
+    (group,) = ExportTraceServiceRequest.FromString(otlp.encode([(span, None)] * 2)).resource_spans
+    first, second = group.scope_spans[0].spans
+    assert first == second
+    assert (first.trace_id, first.span_id, first.parent_span_id) == ids
+    assert (first.name, first.kind, first.start_time_unix_nano, first.end_time_unix_nano) == (text, 3, 5, 2**63)
+    assert values_of(first.attributes) == attributes

@@ -104,11 +104,11 @@ def test_a_counter_of_the_users_is_used_and_may_be_broken():
     assert DOWN in loopwatch.lessons(None, conversation="c-1", count_tokens=lambda text: 1 / 0)
 
 
-def test_a_silent_processor_is_not_waited_for(monkeypatch):
+def test_a_silent_processor_is_not_waited_for_if_the_app_says_so(monkeypatch):
     monkeypatch.setattr(local_copy.Feeds, "await_first", lambda *_: pytest.fail("it waited"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         monkeypatch.setenv("LOOPWATCH_ENDPOINT", f"127.0.0.1:{listener.getsockname()[1]}")
-        assert loopwatch.lessons("parcel") == ""
+        assert loopwatch.lessons("parcel", wait=False) == ""
 
 
 @pytest.fixture
@@ -130,6 +130,7 @@ def processor(tmp_path, monkeypatch):
 def test_the_processors_lessons_arrive_stay_in_their_scopes_and_can_be_taken_back(processor, monkeypatch):
     monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", "service.name=shop,deployment.environment.name=prod")
     monkeypatch.setenv("LOOPWATCH_PROJECT", "retail")
+    monkeypatch.setattr(local_copy, "FIRST_WAIT", 60)
     shelf, publish = processor
     ours = shelf.add("Ours.", "me", project="retail").lesson
     shelf.add("Our task's.", "me", scope="task", service="shop", conversation="c-1", failure=True)
@@ -137,7 +138,7 @@ def test_the_processors_lessons_arrive_stay_in_their_scopes_and_can_be_taken_bac
     shelf.add("Another environment's.", "me", project="retail", environment="staging")
     waiting = shelf.add("Everyone's.", "me", scope="global").lesson
     publish()
-    assert until(lambda: loopwatch.lessons(wait=True)) == "Lessons:\n- (inference) Ours."
+    assert loopwatch.lessons() == "Lessons:\n- (inference) Ours."
     with loopwatch.agent("support", conversation="c-1"):
         assert loopwatch.lessons("ours") == "Lessons:\n- (inference) Our task's.\n- (inference) Ours."
     shelf.change(ours.id, "overturn", "you")

@@ -12,7 +12,7 @@ from loopwatch_core.config.endpoints import Endpoint, as_http
 if TYPE_CHECKING:
     import grpc
 
-Cause = Literal["silent", "token", "certificate", "ca_file", "not_tls"]
+Cause = Literal["silent", "token", "certificate", "ca_file", "not_tls", "not_grpc"]
 
 _WORTH_RETRYING: Final = frozenset({"ABORTED", "CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE"})
 _HOLD_OFF_SECONDS: Final = 60.0
@@ -89,8 +89,9 @@ class ChannelFactory:
             return failure
         question = "is `loopwatch serve` running there?"
         if _SPEAKS_HTTP.search(details):
-            question = "it speaks HTTP and not gRPC; name the gRPC port, or end the endpoint in /v1/traces"
-        elif not self.address.tls and _HUNG_UP.search(details):
+            message = "it speaks HTTP and not gRPC; name the gRPC port, or end the endpoint in /v1/traces"
+            return ChannelError("not_grpc", message, retry=True)
+        if not self.address.tls and _HUNG_UP.search(details):
             question += " If it uses TLS, write the endpoint as https://HOST:PORT"
         return ChannelError("silent", f"{code}; {question}", retry=code in _WORTH_RETRYING)
 

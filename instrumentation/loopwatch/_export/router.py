@@ -73,9 +73,8 @@ class SpanRouter:
         """Waits for the spans that have ended, and says whether all were taken."""
         deadline = None if seconds is None else time.monotonic() + seconds
         self.hurry()
-        queues = [*self.backlogs, *filter(None, [self._apps])]
-        taken = [queue.flush(_wait_until(deadline)) for queue in queues]
-        return all(taken)
+        taken = [backlog.flush(_wait_until(deadline)) for backlog in self.backlogs]
+        return (self._apps is None or self._apps.flush(_wait_until(deadline))) and all(taken)
 
     def close(self, is_hard_exit: bool = False) -> None:
         """A hard exit runs no exit handler, not even that of the app's provider."""

@@ -30,12 +30,12 @@ def lessons(
     conversation: str | None = None,
     agent: str | None = None,
     count_tokens: Callable[[str], int] | None = None,
-    wait: bool = False,
+    wait: bool = True,
 ) -> str:
     """The lessons that fit the budget, failures first, or "" if there are none. It never raises.
 
-    Inside a run the conversation and the agent are known. The processor's lessons come in the background after
-    the first call; with `wait`, a process waits for them once, for up to 2 seconds.
+    Inside a run the conversation and the agent are known. A process waits for the processor's lessons once, for up to
+    2 seconds. Without `wait`, its first call lacks them.
     """
     return _read(query, budget_tokens, conversation, agent, count_tokens, wait) or ""
 

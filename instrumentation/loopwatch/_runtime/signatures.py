@@ -17,15 +17,14 @@ if sys.version_info >= (3, 14):
         try:
             return get_annotations(function, format=Format.FORWARDREF) if callable(function) else {}
         except Exception as error:  # an annotation is any expression
-            log.debug("loopwatch: an annotation raised %s, so it is read as text", type(error).__name__)
-            return get_annotations(function, format=Format.STRING)
+            log.debug("loopwatch: an annotation raised %s, so none is read", type(error).__name__)
+            return {}
 
     def signature_of(function: Any) -> inspect.Signature:
         try:
             return inspect.signature(function, annotation_format=Format.FORWARDREF)
-        except Exception as error:  # a function with no signature raises again
-            log.debug("loopwatch: a signature raised %s, so it is read as text", type(error).__name__)
-            return inspect.signature(function, annotation_format=Format.STRING)
+        except Exception as error:
+            raise ValueError("it has no signature that can be read") from error  # as callers expect of `inspect`
 
 else:
 

@@ -9,6 +9,7 @@ folder, with those of these files that it needs:
 
         supports DISTRIBUTION LOWEST BELOW     the versions that the adapter is made for
         patch MODULE FILE.FUNCTION ...         each gets the module and a `Patches`, once the program has imported it
+        optional MODULE ...                    some supported versions lack it, so that is not warned of
 
 Names that start with `_` hold what adapters share. See docs/adding-an-adapter.md.
 """
@@ -21,14 +22,19 @@ def _read(directive: str) -> dict[str, list[list[str]]]:
     found = {}
     for adapter in sorted(os.listdir(folder)):  # noqa: PTH208
         if os.path.isfile(path := f"{folder}/{adapter}/hooks.txt"):  # noqa: PTH113
-            with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-                found[adapter] = [words[1:] for words in map(str.split, file) if words[:1] == [directive]]
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a text file takes thrice as long to open)
+                lines = file.read().decode().removeprefix("\ufeff").splitlines()
+            found[adapter] = [words[1:] for words in map(str.split, lines) if words[:1] == [directive]]
     return found
 
 
 def supported_versions() -> dict[str, list[list[str]]]:
     """By adapter: a distribution, its lowest supported version, and the first that is not."""
     return _read("supports")
+
+
+def optional_modules() -> set[str]:
+    return {module for lines in _read("optional").values() for line in lines for module in line}
 
 
 # Adapter -> a module of its framework -> the adapter's functions that patch it.

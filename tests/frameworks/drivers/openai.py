@@ -18,7 +18,7 @@ class OpenAIChat(Declaring):
         Under a framework's adapter, nothing is added.
 
         The requests of one conversation are one run, of an agent named `assistant`; they are tied by their call ids.
-        The run ends with a reply that asks for no call, at exit, after 4 idle minutes, or when more than 1,024 runs
+        The run ends with a reply that asks for no call, at exit, after 4 idle minutes, or when more than 16,384 runs
         wait. Inside an agent, such as `@loopwatch.agent` or a graph's node, the steps are that agent's.
         A tool that is traced, as with `@loopwatch.tool`, joins the run whose model asked for it by that name.
         So does a declared guardrail that runs between two requests.

@@ -1,6 +1,7 @@
 """The agent's copy of the breakers, against the real control service."""
 
 import os
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -9,7 +10,7 @@ import pytest
 from opentelemetry.sdk.resources import Resource
 
 from loopwatch import _faults
-from loopwatch._control import FleetView, Open, Probe, subscribe_early
+from loopwatch._control import FleetView, Open, Probe, local_copy, subscribe_early
 from loopwatch_core import attributes as ours
 from loopwatch_core.config import Settings
 from loopwatch_core.config.endpoints import parse_endpoint
@@ -142,6 +143,27 @@ def test_an_agent_that_would_block_watches_before_its_first_run(stack, served, m
     view = stack.enter_context(closing(FleetView.of(address, settings)))
     assert until(lambda: check(view, resource=None)).forced
     assert served.watchers == 1
+
+
+def test_a_first_call_waits_for_the_breakers_only_if_it_would_be_blocked(served, stack, monkeypatch):
+    monkeypatch.setattr(local_copy, "FIRST_WAIT_FOR_BREAKERS", 60)
+    served.trip().reaches("open")
+    observing, enforcing = (
+        stack.enter_context(closing(FleetView(parse_endpoint(served.address), Settings(mode=mode))))
+        for mode in ("observe", "enforce")
+    )
+    assert check(observing) is None
+    assert isinstance(check(enforcing), Open)
+
+
+def test_a_silent_processor_is_waited_for_once(stack, monkeypatch):
+    monkeypatch.setattr(local_copy, "FIRST_WAIT_FOR_BREAKERS", 0.01)
+    listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    address = parse_endpoint(f"127.0.0.1:{listener.getsockname()[1]}")
+    view = stack.enter_context(closing(FleetView(address, Settings(mode="enforce"))))
+    assert check(view) is None
+    monkeypatch.setattr(local_copy.Feeds, "await_first", lambda *_: pytest.fail("it waited again"))
+    assert check(view) is None
 
 
 FORKING = """
