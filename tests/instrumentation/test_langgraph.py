@@ -117,7 +117,7 @@ def test_an_agent_used_as_a_tool_owns_its_calls(exported):
 def test_a_failed_sub_agent_is_a_signal_to_its_delegator(exported):
     expert = prebuilt_agent(scripted(ConnectionError("the model's host is down")), [], name="expert")
     prebuilt_agent(scripted(call("ask_expert", question="Oslo?"), ADMISSION), [as_tool(expert)]).invoke(QUESTION)
-    assert ("expert", "assistant", "delivered", "escalated") in exported().signals
+    assert exported().signals == [("ask_expert", "assistant", "delivered", "escalated")]  # once, as the call
 
 
 def test_the_copies_of_a_node_in_a_fan_out_are_no_loop(exported):

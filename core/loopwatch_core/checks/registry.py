@@ -7,7 +7,7 @@ processor skips a stage when all its checks say so. A test fails for a module of
 from collections.abc import Sequence
 from typing import Final, Protocol
 
-from loopwatch_core.checks import budgets, grounding, loops, memories, progress, reflections, trajectories
+from loopwatch_core.checks import budgets, endings, grounding, loops, memories, progress, reflections, trajectories
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Step
 
@@ -16,6 +16,7 @@ class Check(Protocol):
     def may_fire(self, steps: Sequence[Step], rules: Rules) -> bool: ...
 
 
+BEFORE_TRACKER: Final[tuple[Check, ...]] = (endings,)  # it corrects verdicts that the tracker goes by
 IN_TRACKER: Final[tuple[Check, ...]] = (budgets, loops, progress)  # shown each step in turn, by the run's breakers
 AFTER_TRACKER: Final[tuple[Check, ...]] = (trajectories, grounding, memories, reflections)  # shown the whole trace
 

@@ -8,6 +8,11 @@ from loopwatch_core.vocabulary import Reason
 
 # For each topic, which is also a folder: the values of `where`, and what a rule there can mean.
 PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
+    "endings": {
+        "notice": ("step_limit", "not_run", "no_answer"),
+        "exception": ("step_limit", "not_run"),
+        "answer": ("written_call",),
+    },
     "results": {
         "status_value": ("ok", "failed"),
     },

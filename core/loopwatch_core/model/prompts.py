@@ -85,6 +85,9 @@ class Reply(Struct, gc=False):
 
     requests: list[ToolRequest]
     answer: str = ""  # what it said, if it asked for no call
+    has_remarks: bool = False  # it said something beside its requests
+    cut: bool = False  # the arguments of its last request are not whole
+    hosted: bool = False  # the provider ran tools of its own, whose results no prompt shows
 
 
 def clip_answer(text: str) -> str:

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from loopwatch_core.outcome.envelopes import open_envelope
 from loopwatch_core.outcome.key_profile import profile_of
+from loopwatch_core.outcome.notices import LONGEST_NOTICE, notice_in
 from loopwatch_core.outcome.profiles import describe
 from loopwatch_core.outcome.prose import read_prose
 from loopwatch_core.outcome.reasons import failure
 from loopwatch_core.outcome.structure import read_list, read_object, top_score
-from loopwatch_core.outcome.summary import BLANK, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
+from loopwatch_core.outcome.summary import BLANK, EVIDENCE_LENGTH, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
 from loopwatch_core.text import literals
 from loopwatch_core.text.excerpts import clip
 from loopwatch_core.text.fingerprints import digest
@@ -133,6 +134,8 @@ def _verdict(text: str, data: Any, depth: int) -> ContentVerdict:
 def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
+    if len(text) <= LONGEST_NOTICE and (canned := notice_in(text)) is not None:
+        return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH])
     said = read_prose(text)
     is_open = (said is OK or said.doubt) and text[-1] == "}"
     if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it

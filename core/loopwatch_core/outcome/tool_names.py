@@ -17,6 +17,10 @@ _ACTION_WORDS = frozenset(
     "reset save schedule send set store submit update upload upsert write 发送 删除 保存 创建 更新".split()
 )
 _QUOTING_WORDS = frozenset("cat diff file files grep head log logs tail traceback stacktrace email emails".split())
+_SPEAKING_WORDS = frozenset(
+    "answer ask complete display done end escalate exit finish handoff hang message notify post present render reply "
+    "respond say send show speak stop submit tell transfer wait 发送 回复".split()
+)
 _HANDOFF = re.compile(r"(?:transfer_(?:back_)?to_|hand_?off_to_|handoff to )(.+)|handoff$")
 
 
@@ -37,6 +41,12 @@ def reads_as_quoting(name: str) -> bool:
     """Whether it hands back other people's text, which may well end in an error of its own."""
     parts = name_parts(name)
     return not _QUOTING_WORDS.isdisjoint(parts) and (reads_as_look_up(name) or _ACTION_WORDS.isdisjoint(parts))
+
+
+def reads_as_speaking(name: str) -> bool:
+    """Whether it addresses the user or ends the turn, so that the model need say no more: `send_reply`, `finish`."""
+    known = (part for part in name_parts(name) if part in _SPEAKING_WORDS or part in _LOOK_UP_WORDS)
+    return next(known, "") in _SPEAKING_WORDS
 
 
 @lru_cache(maxsize=1024)

@@ -34,9 +34,8 @@ class ResponseState(Struct, gc=False, omit_defaults=True):
         reply = call.reply
         if self.answered or reply is None:
             return
-        if reply.requests:
-            self.continued = True
-        else:
+        self.continued |= bool(reply.requests) or reply.hosted
+        if reply.answer and not reply.requests:
             self.answered = True
             self.admitted = admits_failure(reply.answer, step.evidence)
             if self.admitted and self.continued:

@@ -143,6 +143,8 @@ class Tracker(Struct):
     def _observe_call(self, call: Step, rules: Rules) -> None:
         if call.name in FINAL_ANSWERS:
             return
+        if self.trails and call.verdict.outcome == "failed":  # it is the signal for the sub-agents that failed in it
+            self.trails = [trail for trail in self.trails if not _is_sub_agent_of(trail.step, call)]
         follows_answer = bool(self.trails) and self.breakers.invocation(call.invocation).answered
         for trail in self.trails:
             _show_call(trail, call, rules, follows_answer)
@@ -161,7 +163,7 @@ class Tracker(Struct):
             if (agent.node or agent.is_plain_code) and trail.delivery is None:
                 trail.see_plain_code(agent)
             ends_it = trail.invocation == agent.invocation or trail.step.run == agent.span_id
-            if ends_it and outcome in ("failed", "paused", "blocked"):
+            if ends_it and outcome in ("failed", "paused", "blocked") and not agent.verdict.silent:
                 trail.see_end(agent)
         if outcome == "failed" and agent.delegator:
             self._follow(agent, agent.delegator, agent.delegator_invocation, rules)
@@ -261,6 +263,11 @@ def _show_call(trail: SignalTrail, call: Step, rules: Rules, follows_answer: boo
         if follows_answer:
             trail.response.take_back_answer()
         trail.see_call(call, rules.for_tool(trail.step.name))
+
+
+def _is_sub_agent_of(step: Step, call: Step) -> bool:
+    is_within = call.start <= step.start and step.end <= call.end
+    return step.kind == "agent" and step.inner and step.call_id == call.call_id and is_within
 
 
 def _may_respond(call: Step, trail: SignalTrail) -> bool:

@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 
 from loopwatch_core.attributes import OWN_USAGE
 
-Attributes = dict[str, str | int | bool]
+Attributes = dict[str, str | int | bool | tuple[str, ...]]
 
 _USAGE = "gen_ai.usage."
 

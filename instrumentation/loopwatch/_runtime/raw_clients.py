@@ -7,8 +7,6 @@ are one run, and its messages tell of its tools.
 from time import monotonic, time_ns
 from typing import Final, NamedTuple
 
-from msgspec import Struct
-
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.breakers import enforcement
@@ -17,15 +15,9 @@ from loopwatch._runtime.steps.calls import begin_call
 from loopwatch._runtime.steps.models import ModelCall, PromptRecorder, begin_model
 from loopwatch._runtime.steps.operation import RequestedCall, open_parent
 from loopwatch._runtime.steps.waiting_loops import Loop, WaitingLoops, waiting_in
+from loopwatch_core.formats.exchange import ProviderReply, RequestOptions, WrittenCall
+from loopwatch_core.model.replies import goes_on
 from loopwatch_core.outcome.exceptions import Raised
-
-
-class ClientToolCall(NamedTuple):
-    """A call that a model asked for."""
-
-    call_id: str
-    name: str
-    arguments: object  # a value, or JSON text
 
 
 class Result(NamedTuple):
@@ -33,35 +25,26 @@ class Result(NamedTuple):
     is_error: bool
 
 
-class Answer(Struct):
-    text: str = ""
-    calls: list[ClientToolCall] = []
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-
-
 class ClientTranscript:
     """Takes a request's messages in order."""
 
-    def __init__(self, model: object, offers_tools: bool, wants_data: bool, conversation: object = None) -> None:
-        """`wants_data` says that the one tool must be called, which is a way to ask for structured output."""
-        self.model = model if isinstance(model, str) else "unknown"
-        self.offers_tools, self.wants_data, self.conversation = offers_tools, wants_data, conversation
+    def __init__(self) -> None:
         self.prompt = PromptRecorder()
-        self.is_readable = True
+        self.ends_with_model = False
         self.topic = 0  # tells conversations apart where a provider gives all their calls the same ids
-        self.calls: dict[str, ClientToolCall] = {}  # of the turn that is under way, by id
+        self.calls: dict[str, WrittenCall] = {}  # of the turn that is under way, by id
         self.results: dict[str, Result] = {}
         self.unanswered: list[str] = []  # ids of the results that follow the model's last message
 
     def prose(self, text: str, from_user: bool) -> None:
         self.prompt.prose(text, from_user)
+        self.ends_with_model = False
         if from_user and not self.topic:
             self.topic = hash(text)
 
-    def assistant(self, text: str, calls: list[ClientToolCall]) -> None:
+    def assistant(self, text: str, calls: list[WrittenCall]) -> None:
         self.prompt.assistant(text)
-        self.unanswered = []
+        self.unanswered, self.ends_with_model = [], True
         if not calls:
             self.calls, self.results = {}, {}
         for call in calls:
@@ -72,13 +55,34 @@ class ClientTranscript:
         self.prompt.result(call_id, "", content, is_error)
         self.results[call_id] = Result(content, is_error)
         self.unanswered.append(call_id)
+        self.ends_with_model = False
 
 
 AGENT_NAME: Final = "assistant"
 
 
-class Exchange:
-    """One request and its reply."""
+class ReplyListener:
+    """Hears of a client's reply. A framework's adapter has the model call, and lacks what the framework drops."""
+
+    def __init__(self, call: ModelCall) -> None:
+        self.call = call
+
+    def wait_for_reader(self) -> None:
+        """The app has a stream, which it may never read."""
+
+    def touch(self) -> None:
+        """The stream is still being read."""
+
+    def replied(self, reply: ProviderReply) -> None:
+        """A stream may tell it again, once the token counts have come."""
+        self.call.sent_back = reply
+
+    def end(self, error: BaseException | Raised | None = None) -> None:
+        """The reply is over."""
+
+
+class Exchange(ReplyListener):
+    """One request of a hand-written loop, and its reply."""
 
     def __init__(self, call: ModelCall, loop: Loop, waiting: WaitingLoops, wants_data: bool) -> None:
         self.call = loop.call = call
@@ -86,20 +90,22 @@ class Exchange:
         self._has_answer = False
 
     def wait_for_reader(self) -> None:
-        """The app has a stream, which it may never read."""
         self._waiting.add(self._loop)
 
     def touch(self) -> None:
         self._loop.touched = monotonic()
 
-    def replied(self, answer: Answer) -> None:
-        """A stream may tell it again, once the token counts have come."""
+    def replied(self, reply: ProviderReply) -> None:
         call, loop = self.call, self._loop
         if call.ended:
             return
-        call.replied(answer.text, answer.calls, answer.input_tokens, answer.output_tokens)
+        call.replied(reply.text, reply.calls, details=reply.details)
         self._has_answer = True
+        if reply.details.error is not None:  # the app may send the same results again
+            return
         loop.asked, loop.asked_at = [] if self._wants_data else _asked_by(call), time_ns()
+        if not loop.asked and goes_on(reply.details.finish_reason):
+            loop.asked = [RequestedCall(_rest_of_turn(loop.topic), "", None, AGENT_NAME, b"", taken=True)]
         if loop.asked:
             self._waiting.add(loop)
 
@@ -130,30 +136,43 @@ class Exchange:
             loop.end()
 
 
-def is_watched_above() -> bool:
-    """Whether a framework's adapter has this model call already, or nothing is watched at all."""
-    return isinstance(open_parent(None), ModelCall) or sessions.active() is None
+def _rest_of_turn(topic: int) -> str:
+    """Stands for a call's id, where the provider has paused its turn and the app is to send the reply back."""
+    return f"paused {topic}"
 
 
-def begin_exchange(transcript: ClientTranscript) -> Exchange | None:
+def exchange_under_framework(request: RequestOptions, client: object) -> ReplyListener | None:
+    """If a framework's adapter has this model call already."""
+    if not isinstance(call := open_parent(None), ModelCall):
+        return None
+    call.sent(request, client)
+    return ReplyListener(call)
+
+
+def begin_exchange(request: RequestOptions, transcript: ClientTranscript, client: object) -> Exchange | None:
     if (session := sessions.active()) is None:
         return None
     waiting, around = waiting_in(session), open_parent(None)
     loop = waiting.take(transcript.results, transcript.topic) if transcript.unanswered else None
+    if transcript.ends_with_model:
+        loop = waiting.take([_rest_of_turn(transcript.topic)], transcript.topic)
     if loop is not None:
         loop.end_call()
     else:
         loop = Loop(None, transcript.topic)
         # Inside an agent, a call whose request was not seen here is its framework's.
         loop.asked = _asked_elsewhere(transcript, waiting) if around is None else []
-    if loop.agent is None and (around is None or (around.step.kind == "tool" and transcript.offers_tools)):
-        loop.agent = begin_agent(AGENT_NAME, conversation=transcript.conversation)
+    if loop.agent is None and (around is None or (around.step.kind == "tool" and request.tools)):
+        loop.agent = begin_agent(AGENT_NAME, conversation=request.conversation)
     loop.drive()
     parent = loop.agent or around
     if isinstance(parent, Agent):
         _record_calls(loop, transcript, parent, waiting)
-    call = begin_model(transcript.model, transcript.prompt if transcript.is_readable else None, parent=parent)
-    return Exchange(call, loop, waiting, transcript.wants_data) if call is not None else None
+    call = begin_model(request.model or "unknown", transcript.prompt if request.has_messages else None, parent=parent)
+    if call is None:
+        return None
+    call.sent(request, client)
+    return Exchange(call, loop, waiting, request.wants_data)
 
 
 def _asked_by(call: ModelCall) -> list[RequestedCall]:
@@ -177,15 +196,17 @@ def _record_calls(loop: Loop, transcript: ClientTranscript, agent: Agent, waitin
         if not asked.taken and (result := transcript.results.get(asked.call_id)) is not None:
             asked.taken = True
             start = loop.asked_at and loop.asked_at + index
-            _record_call(ClientToolCall(asked.call_id, asked.name, asked.arguments), result, agent, start)
+            _record_call(WrittenCall(asked.call_id, asked.name, asked.arguments), result, agent, start)
     agent.refusal = None
 
 
-def _record_call(wanted: ClientToolCall, result: Result, agent: Agent, start: int) -> None:
+def _record_call(wanted: WrittenCall, result: Result, agent: Agent, start: int) -> None:
     call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
     if call is None:
         return
     call.step.orphan, call.refusal = False, agent.refusal
+    with call.run.lock:
+        call.run.endings.hide_tools(call.owner)
     if start:  # it ran at some time since the model asked
         call.step.start = call.span.start = start
     if result.is_error:

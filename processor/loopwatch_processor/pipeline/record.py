@@ -67,6 +67,7 @@ class Record(Step, gc=False):
     # A short reply, or a call's arguments, still encoded. They matter only in the few runs where something happened.
     unread: bytes = b""
     # A model call's input and output, or the figures in them, where an answer may have to be checked against them.
+    # Of an agent, `said` is the end of its output.
     shown: bytes = b""
     said: bytes = b""
 
@@ -81,6 +82,7 @@ class Record(Step, gc=False):
 
     # Written by `chains.tree` and `chains.duplicates`.
     outer: bytes = b""  # the call that it was made in
+    owner: bytes = b""  # the nearest call or agent around it, but for a graph's nodes
     merged: Merged = Merged()
 
     # Written by `chains.pairing`.

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
+from loopwatch_core.formats.messages import read_prompt
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts
-from loopwatch_processor.pipeline.dialects.messages import read_prompt
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 

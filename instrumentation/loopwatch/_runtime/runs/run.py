@@ -21,6 +21,7 @@ from loopwatch._runtime import remote
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.conversations import OpenFailure, left_open
 from loopwatch._runtime.runs import checks, policy_versions, spans
+from loopwatch._runtime.runs.endings import RunEndings
 from loopwatch._runtime.runs.fast_path import read_result
 from loopwatch._runtime.runs.quarantine import Quarantine
 from loopwatch._runtime.runs.start_order import StartOrder
@@ -143,7 +144,7 @@ class Tracking:
                 self._write(resolved, step, span, run.root)
             self._check(step, span)
         finally:
-            if run.quarantine is None or not run.quarantine.hold(step, span):
+            if not run.endings.hold(step, span) and (run.quarantine is None or not run.quarantine.hold(step, span)):
                 run.writer.end(span)
 
     def _observe(self, step: Step, span: Span) -> Resolved:
@@ -210,6 +211,7 @@ class Run:
         self.policy_versions: policy_versions.PolicyVersions | None = None  # the policy versions that it has used
         self.has_prompt = self.has_question = False
 
+        self.endings = RunEndings()
         self.breakers = RunBreakers()
         self.can_stop: dict[str, None] = {}  # the latest tools whose adapter can keep them from running
         self.answers_models = False  # and whether one can answer in the model's place
@@ -267,6 +269,13 @@ class Run:
             with self.lock:
                 if self.tracking is not None:
                     self.tracking.start_order.add(step, span)
+
+    def judge_end(self, step: Step, span: Span, owner: bytes, answer: str) -> None:
+        """Before its verdict is written, as what went before may change that."""
+        with self.lock:
+            is_last = span is self.root or self.tracking is None
+            for due in self.endings.judge(step, span, owner, self.rules, answer, is_last):
+                self.writer.end(due)
 
     def end(self, step: Step, span: Span) -> None:
         outcome = step.verdict.outcome

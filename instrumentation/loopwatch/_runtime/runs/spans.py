@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from time import time_ns
-from typing import Final
+from typing import Any, Final
 
 from loopwatch._export.span import Attributes, Event, Span
 from loopwatch._runtime.runs import profiles
@@ -10,6 +10,7 @@ from loopwatch._runtime.session import Session
 from loopwatch_core import attributes as names
 from loopwatch_core.checks.drift import hide_field_names
 from loopwatch_core.checks.loops import result_digest
+from loopwatch_core.model.replies import ReplyDetails
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
@@ -97,11 +98,18 @@ def _add_fingerprints(attributes: Attributes, step: Step, session: Session) -> N
         profiles.add_profile(attributes, step, session.captures_content)
 
 
-def add_usage(span: Span, input_tokens: int | None, output_tokens: int | None) -> None:
-    if input_tokens is not None:
-        span.attributes["gen_ai.usage.input_tokens"] = input_tokens
-    if output_tokens is not None:
-        span.attributes["gen_ai.usage.output_tokens"] = output_tokens
+def add_reply(span: Span, details: ReplyDetails) -> None:
+    known: dict[str, Any] = {
+        "gen_ai.provider.name": details.provider or None,
+        "gen_ai.request.max_tokens": details.max_tokens,
+        "gen_ai.response.model": as_name(details.model) or None,
+        "gen_ai.response.finish_reasons": (as_name(details.finish_reason),) if details.finish_reason else None,
+        "gen_ai.usage.input_tokens": details.input_tokens,
+        "gen_ai.usage.output_tokens": details.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": details.cache_read_tokens or None,
+        "gen_ai.usage.cache_creation.input_tokens": details.cache_write_tokens or None,
+    }
+    span.attributes.update({key: value for key, value in known.items() if value is not None})
 
 
 def add_arguments(span: Span, arguments: object) -> None:
@@ -134,7 +142,7 @@ def add_addressee(span: Span, step: Step, addressee: str) -> None:
 
 def add_finding(span: Span, finding: Finding) -> None:
     attributes: Attributes = {names.FINDING_CODE: finding.code, names.FINDING_MESSAGE: finding.message}
-    span.events += (Event(names.FINDING_EVENT, span.end or time_ns(), attributes),)
+    span.events += (Event(names.FINDING_EVENT, span.end or finding.step.end or time_ns(), attributes),)
 
 
 def of_signal(signal: Signal) -> Span:

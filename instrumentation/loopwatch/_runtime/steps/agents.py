@@ -7,6 +7,7 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.runs import spans
 from loopwatch._runtime.steps.below import watch
 from loopwatch._runtime.steps.operation import Operation, open_parent
+from loopwatch_core.checks.endings import STEP_LIMIT
 from loopwatch_core.model.prompts import Reply
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.outcome.dependencies import judge_evidence
@@ -51,6 +52,10 @@ class Agent(Operation):
             if part.content_verdict.state == "failed" or (caught and caught.message and caught.message in part.excerpt):
                 return None
         return next((part for part in parts if part.content_verdict.state == "ok"), parts[0])
+
+    def hit_step_limit(self) -> None:
+        """The framework stopped the loop at its limit, and raised nothing."""
+        self._judged = STEP_LIMIT
 
     def start_as_agent(self, conversation: object) -> None:
         if conversation not in (None, ""):

@@ -143,10 +143,12 @@ class Operation:
 
     __slots__ = (
         "__weakref__",
+        "answer",
         "below",
         "conversation",
         "ended",
         "fixed_verdict",
+        "owner",
         "parent",
         "requests",
         "run",
@@ -174,6 +176,10 @@ class Operation:
         self.stop: Stop | None = None  # the open breaker that it has met
         self.fixed_verdict: Verdict | None = None  # where it was kept from running
         self.below: Below | None = None  # made when there is something to note
+        self.answer = ""  # the text that an agent returned, where its adapter sees that
+        self.owner: bytes = b""  # the span id of the nearest step around it that is no graph's node
+        if (above := self.parent) is not None:
+            self.owner = above.owner if above.step.node else above.step.span_id
         self.ended = False
 
     def start(self) -> None:
@@ -227,6 +233,7 @@ class Operation:
         self.step.end = time_ns()
         try:
             self.step.verdict = self.fixed_verdict or self._judge()
+            self.run.judge_end(self.step, self.span, self.owner, self.answer)
         finally:
             spans.add_verdict(self.span, self.step, self.run.session)
             self.run.end(self.step, self.span)

@@ -6,8 +6,9 @@ from typing import Any
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import Patches
+from loopwatch._runtime import session as sessions
 from loopwatch._runtime.patching.wrappers import Function
-from loopwatch._runtime.raw_clients import begin_exchange, is_watched_above
+from loopwatch._runtime.raw_clients import ClientTranscript, begin_exchange, exchange_under_framework
 from loopwatch._runtime.steering import Instead
 from loopwatch.frameworks._clients import replies
 from loopwatch.frameworks._clients.api import Api
@@ -37,11 +38,15 @@ def patch_responses(module: Any, patches: Patches) -> None:
 
 
 @guarded
-def _begin(apis: Mapping[str, Api], _client: Any, /, cast_to: Any, options: Any, **_: Any) -> Reader | None:
+def _begin(apis: Mapping[str, Api], client: Any, /, cast_to: Any, options: Any, **_: Any) -> Reader | None:
     api = apis.get(options.url.partition("?")[0])
-    if api is None or options.method.lower() != "post" or is_watched_above():
+    if api is None or options.method.lower() != "post" or sessions.active() is None:
         return None
-    exchange = begin_exchange(api.read_request(body_of(options)))
+    body = body_of(options)
+    request = api.read_request(body)
+    if (exchange := exchange_under_framework(request, client)) is None:
+        api.read_messages(body, transcript := ClientTranscript())
+        exchange = begin_exchange(request, transcript, client)
     return Reader(exchange, api) if exchange is not None else None
 
 

@@ -1,21 +1,22 @@
 """Follows a reply, however the app takes it: parsed, raw, or as a stream. It never reads ahead of the app."""
 
-import json
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from loopwatch._faults import guarded, log
-from loopwatch._runtime.patching.wrappers import Hooks, wrap
-from loopwatch._runtime.raw_clients import Exchange
-from loopwatch.frameworks._clients.api import Api, error_of
-from loopwatch.frameworks._common import field
-from loopwatch_core.outcome.exceptions import Raised
+import msgspec
 
+from loopwatch._faults import guarded, log
+from loopwatch._runtime.raw_clients import ReplyListener
+from loopwatch.frameworks._clients.api import Api
+from loopwatch_core.formats.fields import error_of
+
+_decode = msgspec.json.Decoder().decode
 _unread: "WeakKeyDictionary[Any, Reader]" = WeakKeyDictionary()  # by HTTP response
 
 
 class Reader:
-    def __init__(self, exchange: Exchange, api: Api) -> None:
+    def __init__(self, exchange: ReplyListener, api: Api) -> None:
         self.exchange, self.api = exchange, api
         self._assembly = api.assembly()
 
@@ -34,38 +35,61 @@ class Reader:
                 self.tap(result)
 
     def see_reply(self, reply: object) -> None:
-        read = self.api.read_reply(reply) if reply is not None else None
-        if read is not None and not isinstance(read, Raised):
+        if reply is not None and (read := self.api.read_reply(reply)) is not None:
             self.exchange.replied(read)
-        self.exchange.end(read if isinstance(read, Raised) else None)
+        self.exchange.end()
 
     def tap(self, stream: Any) -> None:
         """Each stream has a decoder of its own, which every way of iterating goes through."""
-        decoder, exchange = stream._decoder, self.exchange
-        hooks = Hooks(
-            lambda *_, **__: exchange.call,
-            finish=lambda *_: exchange.end(),
-            each=lambda _, event: self._see_event(event.data),
-            error=lambda _, error: exchange.end(error),
-        )
-        decoder.iter_bytes, decoder.aiter_bytes = wrap(decoder.iter_bytes, hooks), wrap(decoder.aiter_bytes, hooks)
+        decoder = stream._decoder
+        read, read_async = decoder.iter_bytes, decoder.aiter_bytes
+        decoder.iter_bytes = lambda *args, **kwargs: self._follow(read(*args, **kwargs))
+        decoder.aiter_bytes = lambda *args, **kwargs: self._follow_async(read_async(*args, **kwargs))
 
-    def _see_event(self, data: str) -> None:
-        exchange, assembly = self.exchange, self._assembly
+    # The shared wrappers would make the step current for each event, which costs more than reading it.
+
+    def _follow(self, events: Iterator[Any]) -> Iterator[Any]:
+        try:
+            for event in events:
+                self._see_event(event)
+                yield event
+        except BaseException as error:
+            self.exchange.end(error)
+            raise
+        self._see_end()
+
+    async def _follow_async(self, events: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        try:
+            async for event in events:
+                self._see_event(event)
+                yield event
+        except BaseException as error:
+            self.exchange.end(error)
+            raise
+        self._see_end()
+
+    @guarded
+    def _see_event(self, sent: Any) -> None:
+        exchange, data = self.exchange, sent.data
         if exchange.call.ended or not data:
             return
         exchange.touch()
         if data.startswith("[DONE]"):
-            exchange.end()
+            self._see_end()
+        elif type(event := _decoded(data)) is not dict:
             return
-        event = _decoded(data)
-        if (error := field(event, "error")) or field(event, "type") == "error":
+        elif (error := event.get("error")) or event.get("type") == "error":
             exchange.end(error_of(error or event))
-            return
-        if (answer := assembly.add(event)) is not None:
-            exchange.replied(answer)
-        if assembly.is_over:
-            exchange.end(assembly.error)
+        elif (reply := self._assembly.add(event)) is not None:
+            exchange.replied(reply)
+            if self._assembly.is_over:
+                exchange.end()
+
+    @guarded
+    def _see_end(self) -> None:
+        if not self.exchange.call.ended and (reply := self._assembly.so_far()) is not None:
+            self.exchange.replied(reply)
+        self.exchange.end()
 
 
 def see_new_stream(_: None, stream: Any, *__: Any, **___: Any) -> None:
@@ -96,7 +120,7 @@ def _reader_of(response: object) -> Reader | None:
 
 def _decoded(text: str | bytes) -> Any:
     try:
-        return json.loads(text)
+        return _decode(text)
     except ValueError:
         log.debug("loopwatch: a model's reply is not JSON")
         return None

@@ -10,7 +10,7 @@ from typing import Any
 from loopwatch._faults import guarded
 from loopwatch._runtime import Raise
 from loopwatch._runtime.breakers import enforcement
-from loopwatch._runtime.raw_clients import Exchange
+from loopwatch._runtime.raw_clients import Exchange, ReplyListener
 from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
 from loopwatch.frameworks._clients.api import Api, Body
 from loopwatch.frameworks._common import field
@@ -23,8 +23,10 @@ def body_of(options: Any) -> Body:
 
 
 @guarded
-def steer(exchange: Exchange, api: Api, args: Args, kwargs: Kwargs) -> Instead | Proceed | None:
+def steer(exchange: ReplyListener, api: Api, args: Args, kwargs: Kwargs) -> Instead | Proceed | None:
     """Takes the arguments of a client's `request`. `Instead.run` gives an awaitable if that does."""
+    if not isinstance(exchange, Exchange):  # a framework's adapter has steered it
+        return None
     options = argument(args, kwargs, 2, "options")
     body, changes = body_of(options), {}
     message = enforcement.final_answer(exchange.call)

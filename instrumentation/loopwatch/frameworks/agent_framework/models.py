@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, begin_model
+from loopwatch.frameworks._common import see_step_limit
 from loopwatch.frameworks.agent_framework.deferred import deferred
 from loopwatch.frameworks.agent_framework.steering import MODELS
+from loopwatch_core.formats.fields import text_field, word_of
+from loopwatch_core.model.replies import ReplyDetails
 
 
 def patch_clients(module: Any, patches: Patches) -> None:
@@ -15,7 +18,12 @@ def patch_clients(module: Any, patches: Patches) -> None:
 
 def _begin_model(client: Any, /, *, messages: Any, options: Any, **_: Any) -> ModelCall | None:
     name = options.get("model") or getattr(client, "model", None) or type(client).__name__
-    return begin_model(name, _prompt_of(messages, options.get("instructions")))
+    prompt = _prompt_of(messages, options.get("instructions"))
+    follows_results = bool(messages) and messages[-1].role == "tool"
+    # That is how the framework asks for a last answer, when its loop has used up its iterations.
+    if follows_results and options.get("tool_choice") == "none":
+        see_step_limit()
+    return begin_model(name, prompt, client=client, max_tokens=options.get("max_tokens"))
 
 
 def _prompt_of(messages: Iterable[Any], instructions: object) -> PromptRecorder:
@@ -51,18 +59,32 @@ def _text_of(contents: Iterable[Any]) -> str:
 
 
 def _finish_model(call: ModelCall, response: Any) -> None:
-    _reply(call, [content for message in response.messages for content in message.contents], response.usage_details)
+    contents = [content for message in response.messages for content in message.contents]
+    _reply(call, contents, response.usage_details, response)
 
 
 def _finish_stream(call: ModelCall, updates: list[Any]) -> None:
     contents = [content for update in updates for content in update.contents]
     usages = [content.usage_details for content in contents if content.type == "usage"]
-    _reply(call, contents, usages[-1] if usages else None)
+    _reply(
+        call,
+        contents,
+        usages[-1] if usages else None,
+        next((each for each in reversed(updates) if each.finish_reason), None),
+    )
 
 
-def _reply(call: ModelCall, contents: list[Any], usage: Any) -> None:
+def _reply(call: ModelCall, contents: list[Any], usage: Any, last: Any) -> None:
     # A streamed call comes in pieces. Its tool finds it by the id, so the arguments need not be joined.
     names = {each.call_id: each.name for each in contents if each.type == "function_call" and each.name}
     usage = usage or {}
     requests = [(call_id, name, None) for call_id, name in names.items()]
-    call.replied(_text_of(contents), requests, usage.get("input_token_count"), usage.get("output_token_count"))
+    details = ReplyDetails(
+        word_of(getattr(last, "finish_reason", None)),
+        model=text_field(last, "model"),
+        cache_read_tokens=usage.get("cache_read_input_token_count"),
+        cache_write_tokens=usage.get("cache_creation_input_token_count"),
+    )
+    for kind in {content.type for content in contents}:
+        details.note_part(kind)
+    call.replied(_text_of(contents), requests, usage.get("input_token_count"), usage.get("output_token_count"), details)

@@ -5,6 +5,7 @@ from typing import Any
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, begin_model
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import MODELS, STREAMS
+from loopwatch_core.model.replies import ReplyDetails
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -24,7 +25,7 @@ def _begin_model(client: Any, /, messages: Any = (), *_: Any, **__: Any) -> Mode
         else:
             prompt.prose(_text_of(message), from_user=is_a(message, "UserMessage"))
     name = getattr(client, "_create_args", {}).get("model")
-    return begin_model(name if isinstance(name, str) else type(client).__name__, prompt)
+    return begin_model(name if isinstance(name, str) else type(client).__name__, prompt, client=client)
 
 
 def _text_of(message: Any) -> str:
@@ -35,7 +36,8 @@ def _text_of(message: Any) -> str:
 def _reply(call: ModelCall, result: Any) -> None:
     asked = [] if isinstance(result.content, str) else result.content
     requests = [(each.id, each.name, each.arguments) for each in asked]
-    call.replied(_text_of(result), requests, result.usage.prompt_tokens, result.usage.completion_tokens)
+    details = ReplyDetails("" if result.finish_reason == "unknown" else result.finish_reason)
+    call.replied(_text_of(result), requests, result.usage.prompt_tokens, result.usage.completion_tokens, details)
 
 
 def _see_chunk(call: ModelCall, chunk: Any) -> None:

@@ -5,8 +5,10 @@ from typing import Any
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.crewai.formats import FINAL_ANSWER, OBSERVATION, native_call, text_call
 from loopwatch.frameworks.crewai.steering import MODELS
+from loopwatch_core.formats.fields import count
+from loopwatch_core.model.replies import ReplyDetails
 
-_USAGE = StateKey[tuple[int | None, int | None]]()  # input and output tokens
+_DETAILS = StateKey[ReplyDetails]()
 
 
 def patch_models(module: Any, patches: Patches) -> None:
@@ -14,7 +16,7 @@ def patch_models(module: Any, patches: Patches) -> None:
 
 
 def _begin_model(model: Any, /, messages: Any = (), *_: Any, **__: Any) -> ModelCall | None:
-    return begin_model(getattr(model, "model", None) or type(model).__name__, _prompt_of(messages))
+    return begin_model(getattr(model, "model", None) or type(model).__name__, _prompt_of(messages), client=model)
 
 
 def _prompt_of(messages: Any) -> PromptRecorder:
@@ -47,19 +49,23 @@ def _text_of(content: Any) -> str:
 
 
 def _finish_model(call: ModelCall, reply: Any) -> None:
-    tokens = _USAGE.of(call) or (None, None)
+    details = _DETAILS.of(call)
     if isinstance(reply, list):
-        call.replied("", list(filter(None, map(native_call, reply))), *tokens)
+        call.replied("", list(filter(None, map(native_call, reply))), details=details)
     elif isinstance(reply, str):
         _, is_final, answer = reply.rpartition(FINAL_ANSWER)
         asked = None if is_final else text_call(reply)
-        call.replied(answer.strip(), [asked] if asked else [], *tokens)
+        call.replied(answer.strip(), [asked] if asked else [], details=details)
     elif hasattr(reply, "model_dump_json"):
-        call.replied(str(reply), [], *tokens)
+        call.replied(str(reply), [], details=details)
 
 
-def see_usage(call: ModelCall, usage: dict[str, Any]) -> None:
-    call.state[_USAGE] = (
-        usage.get("prompt_tokens", usage.get("input_tokens")),
-        usage.get("completion_tokens", usage.get("output_tokens")),
+def see_completion(call: ModelCall, event: Any) -> None:
+    usage = event.usage
+    call.state[_DETAILS] = ReplyDetails(
+        getattr(event, "finish_reason", None) or "",
+        input_tokens=count(usage, "prompt_tokens") or count(usage, "input_tokens"),
+        output_tokens=count(usage, "completion_tokens") or count(usage, "output_tokens"),
+        cache_read_tokens=count(usage, "cached_prompt_tokens"),
+        cache_write_tokens=count(usage, "cache_creation_tokens"),
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, begin_node, current
 from loopwatch._runtime.steps.guardrails import name_of
-from loopwatch.frameworks._common import is_a
+from loopwatch.frameworks._common import is_a, see_step_limit
 from loopwatch.frameworks.crewai.tools import patch_text_calls
 
 # CrewAI builds some of its own parts as flows.
@@ -26,6 +26,10 @@ def patch_lite_agents(module: Any, patches: Patches) -> None:
     patches.trace(module.LiteAgent, "kickoff", _begin_agent)
     patch_text_calls(module, patches)
     patch_tasks(module, patches)
+
+
+def patch_limits(module: Any, patches: Patches) -> None:
+    patches.after(module, "handle_max_iterations_exceeded", see_step_limit)
 
 
 def patch_tasks(module: Any, patches: Patches) -> None:

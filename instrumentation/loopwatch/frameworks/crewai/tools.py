@@ -9,7 +9,7 @@ from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
 from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites, name_of
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.formats import Asked, native_call, text_call, tool_name
-from loopwatch.frameworks.crewai.models import see_usage
+from loopwatch.frameworks.crewai.models import see_completion
 from loopwatch.frameworks.crewai.steering import NATIVE, PLANNED, TEXT
 
 _REWRITES = StateKey[list[Rewrite]]()
@@ -100,8 +100,8 @@ def _see_hook(
 
 
 def _see_event(_future: Any, _bus: Any, source: Any, event: Any) -> None:
-    if event.type == "llm_call_completed" and isinstance(model := current(), ModelCall) and event.usage:
-        see_usage(model, event.usage)
+    if event.type == "llm_call_completed" and isinstance(model := current(), ModelCall):
+        see_completion(model, event)
     elif (call := open_call()) is not None and call.step.kind == "tool":
         # An executor that is older than the patches holds the tool's own `run`, and only this tells.
         if event.type == "tool_usage_error" and isinstance(event.error, Exception):

@@ -6,6 +6,8 @@ from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.google_adk.steering import MODELS
+from loopwatch_core.formats.fields import count, field, word_of
+from loopwatch_core.model.replies import ReplyDetails, is_ordinary
 from loopwatch_core.outcome.exceptions import Raised
 
 _MADE_UP_BY_ADK = "adk-"
@@ -39,7 +41,13 @@ def _with_ids(calls: Iterable[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _begin(model: Any, /, llm_request: Any, *_: Any, **__: Any) -> ModelCall | None:
-    call = begin_model(llm_request.model or model.model, _prompt_of(llm_request))
+    call = begin_model(
+        llm_request.model or model.model,
+        _prompt_of(llm_request),
+        client=model,
+        tools=list(llm_request.tools_dict),
+        max_tokens=field(llm_request.config, "max_output_tokens"),
+    )
     if call is not None:
         call.state[_RESPONSES] = []  # the complete responses
     return call
@@ -93,10 +101,17 @@ def _see_error(call: ModelCall, error: BaseException) -> None:
 
 def _reply(call: ModelCall, responses: list[Any]) -> None:
     parts, last = _parts_of(responses), responses[-1]
-    if last.error_code and not parts:
-        call.step.raised = Raised.described(
-            str(getattr(last.error_code, "value", last.error_code)), last.error_message or ""
-        )
+    code = word_of(last.error_code)  # ADK puts any finish reason there, if the reply has no parts
+    details = ReplyDetails(
+        word_of(last.finish_reason) or ("" if is_ordinary(code) else code),
+        has_other=any(part.inline_data or part.file_data for part in parts),
+        hosted=bool(last.grounding_metadata)
+        or any(part.executable_code or part.code_execution_result for part in parts),
+        model=last.model_version or "",
+        cache_read_tokens=count(last.usage_metadata, "cached_content_token_count"),
+    )
+    if last.error_code and not parts and is_ordinary(details.finish_reason) and code != details.finish_reason:
+        call.step.raised = Raised.described(code or str(last.error_code), last.error_message or "")
         return
     asked = _with_ids(part.function_call for part in parts if part.function_call)
     usage = last.usage_metadata
@@ -105,6 +120,7 @@ def _reply(call: ModelCall, responses: list[Any]) -> None:
         [(call_id, each.name or "", each.args or {}) for call_id, each in asked],
         usage and usage.prompt_token_count,
         usage and usage.candidates_token_count,
+        details,
     )
 
 

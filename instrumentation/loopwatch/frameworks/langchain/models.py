@@ -5,6 +5,8 @@ from typing import Any
 from loopwatch._faults import log
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model
 from loopwatch.frameworks.langchain import steering
+from loopwatch_core.formats.fields import count, field, finish_in, items, text_field
+from loopwatch_core.model.replies import ReplyDetails
 
 _CHUNKS = StateKey[list[Any]]()
 _STREAM = StateKey[Any]()
@@ -25,7 +27,9 @@ def _begin_model(model: Any, /, messages: Any, *_: Any, **options: Any) -> Model
     fields = vars(model)
     names = (options.get("model"), fields.get("model_name"), fields.get("model"), fields.get("model_id"))
     name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
-    return begin_model(name, _prompt_of(messages))
+    tools = [text_field(tool, "function", "name") or text_field(tool, "name") for tool in items(options.get("tools"))]
+    limit = options.get("max_tokens") or fields.get("max_tokens") or fields.get("max_output_tokens")
+    return begin_model(name, _prompt_of(messages), client=model, tools=tools if any(tools) else None, max_tokens=limit)
 
 
 def _prompt_of(messages: Any) -> PromptRecorder:
@@ -50,14 +54,33 @@ def _text_of(message: Any) -> str:
 
 def _finish_model(call: ModelCall, result: Any) -> None:
     if result.generations:
-        _reply(call, result.generations[0].message)
+        _reply(call, result.generations[0].message, result.generations[0].generation_info)
 
 
-def _reply(call: ModelCall, message: Any) -> None:
+def _reply(call: ModelCall, message: Any, about: object = None) -> None:
     asked = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
     usage = getattr(message, "usage_metadata", None) or {}
     requests = [(each.get("id"), each.get("name") or "", each.get("args")) for each in asked]
-    call.replied(_text_of(message), requests, usage.get("input_tokens"), usage.get("output_tokens"))
+    call.replied(
+        _text_of(message), requests, usage.get("input_tokens"), usage.get("output_tokens"), _details_of(message, about)
+    )
+
+
+def _details_of(message: Any, about: object) -> ReplyDetails:
+    metadata, extras = message.response_metadata, message.additional_kwargs
+    cached = field(message, "usage_metadata", "input_token_details")
+    details = ReplyDetails(
+        finish_in(metadata) or finish_in(about),
+        refused=bool(extras.get("refusal")),
+        has_other=any(extras.get(name) for name in ("audio", "parsed", "function_call", "images")),
+        hosted=bool(extras.get("tool_outputs") or metadata.get("grounding_metadata")),
+        model=text_field(metadata, "model_name") or text_field(metadata, "model"),
+        cache_read_tokens=count(cached, "cache_read"),
+        cache_write_tokens=count(cached, "cache_creation"),
+    )
+    for block in items(message.content):
+        details.note_part(text_field(block, "type") or "text")
+    return details
 
 
 def _begin_stream(model: Any, /, input: Any, *_: Any, **options: Any) -> ModelCall | None:
@@ -66,7 +89,7 @@ def _begin_stream(model: Any, /, input: Any, *_: Any, **options: Any) -> ModelCa
     except (ValueError, NotImplementedError):
         log.debug("loopwatch: a model was given something that is no prompt, which LangChain will now refuse")
         messages = []
-    call = _begin_model(model, messages, model=options.get("model"))
+    call = _begin_model(model, messages, **options)
     if call is not None:
         call.state[_CHUNKS] = []
     return call
@@ -82,7 +105,7 @@ def _finish_stream(call: ModelCall, _: None) -> None:
 
 
 def _begin_events(model: Any, /, messages: Any, *, stream: Any, **options: Any) -> ModelCall | None:
-    call = _begin_model(model, messages, model=options.get("model"))
+    call = _begin_model(model, messages, **options)
     if call is not None:
         call.state[_STREAM] = stream
     return call

@@ -8,6 +8,7 @@ from loopwatch._runtime import Agent, Operation, Patches, StateKey, begin_agent,
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.langchain.steering import read_questions
 from loopwatch.frameworks.langgraph.updates import GO_TO, as_said, update_of
+from loopwatch_core.formats.fields import field, items, text_field
 
 _UNNAMED = "LangGraph"
 _END = "__end__"
@@ -39,7 +40,7 @@ def patch_edges(module: Any, patches: Patches) -> None:
 
 
 def patch_interrupts(module: Any, patches: Patches) -> None:
-    patches.after(module.PregelLoop, "_suppress_interrupt", _see_interrupt)
+    patches.after(module.PregelLoop, "_suppress_interrupt", _see_exit)
     patches.replace(module.PregelLoop, "_first", _reading_questions)
 
 
@@ -118,10 +119,16 @@ def _see_error(agent: Agent, error: BaseException) -> None:
         agent.raised(error)
 
 
-def _see_interrupt(suppressed: bool | None, *_: Any, **__: Any) -> None:
+def _see_exit(suppressed: bool | None, loop: Any, *_: Any, **__: Any) -> None:
     """The outermost graph swallows an interrupt, and returns as if it had finished."""
-    if suppressed and (graph := current()) is not None:
+    if (graph := current()) is None:
+        return
+    if suppressed:
         graph.paused()
+    elif (channel := getattr(loop, "channels", {}).get("messages")) is not None and channel.is_available():
+        last = next(reversed(items(channel.get())), None)
+        if field(last, "type") == "ai" and not field(last, "tool_calls"):
+            graph.answer = text_field(last, "content")
 
 
 def _reading_questions(first: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from loopwatch._runtime import ModelCall, Patches, PromptRecorder, StateKey, begin_model, current
 from loopwatch.frameworks.llamaindex.steering import CHAT_STREAMS, CHATS, COMPLETION_STREAMS, COMPLETIONS
+from loopwatch_core.formats.providers import details_in
 
 _OBSERVATION = "Observation: "
 _ACTION = re.compile(r"^Action: *(\S+)", re.MULTILINE)
@@ -38,14 +39,14 @@ def _name_of(llm: Any) -> str:
 def _begin_completion(llm: Any, /, prompt: Any = "", *_: Any, **__: Any) -> ModelCall | None:
     builder = PromptRecorder()
     builder.prose(str(prompt), from_user=True)
-    return begin_model(_name_of(llm), builder)
+    return begin_model(_name_of(llm), builder, client=llm)
 
 
 def _begin_chat(llm: Any, /, messages: Any = (), *_: Any, **__: Any) -> ModelCall | None:
     if isinstance(around := current(), ModelCall) and not around.ended:  # `achat` often calls `chat`
         return None
     is_readable = isinstance(messages, (list, tuple)) and all(hasattr(message, "blocks") for message in messages)
-    return begin_model(_name_of(llm), _prompt_of(messages, _protocol_of(around)) if is_readable else None)
+    return begin_model(_name_of(llm), _prompt_of(messages, _protocol_of(around)) if is_readable else None, client=llm)
 
 
 def _protocol_of(agent: Any) -> TextProtocol | None:
@@ -94,8 +95,10 @@ def _reply(call: ModelCall, response: Any) -> None:
     if _protocol_of(call.parent) is not None:
         requests += [(None, name, None) for name in _ACTION.findall(text) or ["execute"] * (_CODE in text)]
         text = _ANSWER.split(text)[-1]  # the user does not see the thought
-    usage = response.additional_kwargs
-    call.replied(text, requests, usage.get("prompt_tokens"), usage.get("completion_tokens"))
+    usage, details = response.additional_kwargs, details_in(response.raw)
+    for block in message.blocks if message is not None else ():
+        details.note_part(block.block_type)
+    call.replied(text, requests, usage.get("prompt_tokens"), usage.get("completion_tokens"), details)
 
 
 def _requests_in(message: Any) -> list[tuple[str | None, str, object]]:

@@ -6,7 +6,7 @@ from typing import Any
 from loopwatch._runtime import Agent, Patches, StateKey, begin_agent, begin_node, current
 from loopwatch._runtime.patching.wrappers import Function, Hooks, wrap
 from loopwatch._runtime.steps.turns import Handoffs
-from loopwatch.frameworks._common import is_a
+from loopwatch.frameworks._common import is_a, see_step_limit
 from loopwatch.frameworks.llamaindex.models import TextProtocol
 
 _HANDOFFS = StateKey[Handoffs]()
@@ -15,6 +15,11 @@ _HANDOFFS = StateKey[Handoffs]()
 def patch_runs(module: Any, patches: Patches) -> None:
     # `Workflow.run` only starts a task, and returns a handle to it.
     patches.trace(module._ControlLoopRunner, "run", _begin_run, _finish_run, error=_fail_run)
+
+
+def patch_limits(module: Any, patches: Patches) -> None:
+    workflow = getattr(module, "AgentWorkflow", None) or module.BaseWorkflowAgent
+    patches.after(workflow, "_generate_early_stopping_response", see_step_limit)
 
 
 def patch_steps(module: Any, patches: Patches) -> None:

@@ -33,6 +33,7 @@ def _begin_run(_runner: Any, /, starting_agent: Any, *_: Any, **options: Any) ->
 
 
 def _finish_run(run: Agent, result: Any) -> None:
+    run.answer = result.final_output if isinstance(result.final_output, str) else ""
     if result.interruptions:
         run.paused()
         if isinstance(run.parent, Call) and getattr(TOOL.of(run.parent), "_is_agent_tool", False):

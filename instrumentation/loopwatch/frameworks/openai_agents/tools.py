@@ -6,8 +6,8 @@ from typing import Any
 from loopwatch._runtime import Call, Patches, StateKey, current
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import field, loaded, see_handled_error
-from loopwatch.frameworks.openai_agents.models import output_of
 from loopwatch.frameworks.openai_agents.steering import ACTIONS, TOOLS
+from loopwatch_core.formats.openai_responses import output_of
 
 # The class that runs each kind of built-in tool, and the field of its `call` that holds the tool.
 _ACTIONS = {

@@ -7,6 +7,8 @@ from loopwatch._runtime.patching.wrappers import Hooks
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.pydantic_ai.scopes import scoped
 from loopwatch.frameworks.pydantic_ai.steering import MODELS, STREAMS
+from loopwatch_core.formats.fields import field, finish_in
+from loopwatch_core.model.replies import ReplyDetails
 
 _PASSING_ON = ("WrapperModel", "FallbackModel")  # each request that they make is a step
 _ERRORS = ("failed", "retried", "denied")
@@ -30,7 +32,9 @@ def _begin(
 ) -> ModelCall | None:
     if is_a(model, *_PASSING_ON):
         return None
-    call = begin_model(model.model_name, _prompt_of(messages))
+    call = begin_model(
+        model.model_name, _prompt_of(messages), client=model, max_tokens=field(model_settings, "max_tokens")
+    )
     if call is not None:
         call.state[_OUTPUT_TOOLS] = {tool.name for tool in getattr(model_request_parameters, "output_tools", ())}
     return call
@@ -70,7 +74,17 @@ def _reply(call: ModelCall, response: Any) -> None:
     output_tools = _OUTPUT_TOOLS.of(call) or ()
     outputs = "".join(part.args_as_json_str() for part in asked if part.tool_name in output_tools)
     requests = [(part.tool_call_id, part.tool_name, part.args) for part in asked if part.tool_name not in output_tools]
-    call.replied(_text_of(response) + outputs, requests, response.usage.input_tokens, response.usage.output_tokens)
+    usage = response.usage
+    details = ReplyDetails(
+        "pause_turn" if response.state == "suspended" else finish_in(response.provider_details) or finish_in(response),
+        model=response.model_name or "",
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        tools=() if outputs else None,
+    )
+    for part in response.parts:
+        details.note_part(part.part_kind)
+    call.replied(_text_of(response) + outputs, requests, usage.input_tokens, usage.output_tokens, details)
 
 
 def _finish_stream(call: ModelCall, stream: Any) -> None:

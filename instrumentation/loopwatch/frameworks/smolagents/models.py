@@ -8,6 +8,7 @@ from loopwatch.frameworks._common import field, loaded
 from loopwatch.frameworks.smolagents.runs import current_transcript
 from loopwatch.frameworks.smolagents.steering import FINAL, MODELS, STREAMS
 from loopwatch.frameworks.smolagents.transcript import TRANSCRIPT, Transcript, text_of
+from loopwatch_core.formats.providers import details_in
 
 _LITERAL_ANSWER = re.compile(r"""final_answer\(\s*(?:answer\s*=\s*)?("{3}|'{3}|"|')(.*?)\1\s*\)""", re.DOTALL)
 _DELTAS = StateKey[list[Any]]()
@@ -20,7 +21,7 @@ def patch_models(module: Any, patches: Patches) -> None:
 
 def _begin_model(model: Any, /, messages: Any = (), *_: Any, **__: Any) -> ModelCall | None:
     name = getattr(model, "model_id", None) or type(model).__name__
-    call = begin_model(str(name), (current_transcript() or Transcript()).prompt_of(messages))
+    call = begin_model(str(name), (current_transcript() or Transcript()).prompt_of(messages), client=model, tools=())
     if call is not None:
         call.state[_DELTAS] = []
     return call
@@ -42,7 +43,13 @@ def _reply(call: ModelCall, message: Any) -> None:
     if len(requests) == 1 and requests[0][1] == FINAL:
         text, requests = _answer_in(requests[0][2]), []
     usage = field(message, "token_usage")
-    call.replied(literal[2] if literal else text, requests, field(usage, "input_tokens"), field(usage, "output_tokens"))
+    call.replied(
+        literal[2] if literal else text,
+        requests,
+        field(usage, "input_tokens"),
+        field(usage, "output_tokens"),
+        details_in(field(message, "raw")),
+    )
     if in_prose and not literal:  # a plan, or code whose effect cannot be told from its text
         call.step.reply = None
 

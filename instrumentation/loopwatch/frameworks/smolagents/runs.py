@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from loopwatch._runtime import Agent, Guardrail, Patches, begin_agent, begin_guardrail, current
-from loopwatch.frameworks._common import field
+from loopwatch.frameworks._common import field, see_step_limit
 from loopwatch.frameworks.smolagents.transcript import TRANSCRIPT, Transcript
 
 _FAILED_CHECK = re.compile(r"Check (\S+) failed")
@@ -14,6 +14,7 @@ def patch_agents(module: Any, patches: Patches) -> None:
     # `run` is public, but either returns this generator or reads it.
     patches.trace(module.MultiStepAgent, "_run_stream", _begin_run, each=_see_event, error=_fail_run)
     patches.trace(module.MultiStepAgent, "_validate_final_answer", _begin_checks, error=_fail_checks)
+    patches.after(module.MultiStepAgent, "_handle_max_steps_reached", see_step_limit)
 
 
 def patch_memory(module: Any, patches: Patches) -> None:

@@ -10,13 +10,14 @@ from typing import Any, Final, Literal
 import msgspec
 from msgspec import Struct
 
+from loopwatch_core.formats import messages
 from loopwatch_core.outcome import read_text
 from loopwatch_core.text import masking
 from loopwatch_core.vocabulary import ACTIONS, RunState
 from loopwatch_processor.learning.llm import Llm, LlmError, LlmRefusedError
 from loopwatch_processor.learning.scoring.cases import Conduct, ObservedCall
 from loopwatch_processor.learning.scoring.traces import Originals, Trace
-from loopwatch_processor.pipeline.dialects import messages, values
+from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.record import Record
 
 

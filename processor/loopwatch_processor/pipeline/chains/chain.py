@@ -17,7 +17,8 @@ from loopwatch_core.outcome.verdicts import OK
 from loopwatch_core.signals.tracker import Tracker
 from loopwatch_processor.pipeline.chains import gaps, memory
 from loopwatch_processor.pipeline.chains.checks import Checks
-from loopwatch_processor.pipeline.chains.fast_path import needs_checks, needs_pairing, uneventful_start
+from loopwatch_processor.pipeline.chains.endings import judge_endings
+from loopwatch_processor.pipeline.chains.fast_path import needs_checks, needs_endings, needs_pairing, uneventful_start
 from loopwatch_processor.pipeline.chains.foreign_duplicates import yield_to_own_spans
 from loopwatch_processor.pipeline.chains.judged import (
     Judged,
@@ -113,6 +114,8 @@ class Chain(Struct):
         gone.update(record.span_id for record in self.pending if record.role != "step" and record.end < cut)
         signals = [signal for signal in tree.signals if signal.span_id in gone]
         out = Judged(trace_id=self.trace_id, context=steps, tenant=self._tenant(rules))
+        if needs_endings(steps, rules):
+            out.findings += judge_endings(steps, False, False, rules)
         self.count_steps(steps, out)
         self._follow(steps, tree.after_gaps, rules, out)
         self._check(steps, [], True, rules, out)
@@ -144,6 +147,9 @@ class Chain(Struct):
         self.prepare(tree, skipped, rules)
 
         out = Judged(trace_id=self.trace_id, context=tree.steps, tenant=self._tenant(rules))
+        if needs_endings(tree.steps, rules):
+            is_whole = saw_the_end and not (self.resumed or tree.dangling or tree.has_jumps)
+            out.findings += judge_endings(tree.steps, is_whole, not evicted, rules)
         self.count_steps(tree.steps, out)
         if was_released or skipped < len(tree.steps):
             self._finish_signals(tree, skipped, saw_the_end and not self.late, rules, out)

@@ -38,6 +38,8 @@ class Checks(Struct):
             if step.resolves_itself:  # the agent saw more than its spans show
                 continue
             if step.kind == "model":
+                if step.reply is not None and step.reply.hosted:  # what the provider's tools found is out of sight
+                    self.gaps.pop(step.run, None)
                 if step.run in self.gaps and step.reply is not None and has_digit(step.reply.answer) and not step.inner:
                     answers.append((at, self.gaps[step.run]))
             elif step.kind == "reflection":

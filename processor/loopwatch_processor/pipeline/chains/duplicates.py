@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.replies import is_unusable
 from loopwatch_processor.pipeline.chains.same_call import ids_differ, mostly_overlap
 from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
@@ -43,6 +44,7 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     kept.arguments = kept.arguments or other.arguments
     kept.feedback_to = kept.feedback_to or other.feedback_to
     kept.conversation = kept.conversation or other.conversation
+    kept.finish_reason = other.finish_reason or kept.finish_reason
     kept.tokens = kept.tokens or other.tokens
     kept.prompt = other.prompt or kept.prompt  # the inner span is nearer to what was really sent
     kept.reply = other.reply or kept.reply
@@ -62,7 +64,7 @@ def _merge_verdict(kept: Record, other: Record, rules: Rules) -> None:
         kept.verdict, kept.trusted, kept.shape = other.verdict, True, other.shape
         kept.resolves_itself |= other.resolves_itself
     elif not kept.trusted:
-        if kept.verdict.outcome == "unverified":
+        if kept.verdict.outcome == "unverified" or (other.kind == "model" and is_unusable(other)):
             kept.verdict = other.verdict
         judge_record(kept, rules)
 

@@ -4,7 +4,7 @@ It knows no rule: each check says itself when it may fire. Without `uneventful_s
 CPU on public runs, and about 1.2 times on generated ones.
 """
 
-from loopwatch_core.checks.registry import AFTER_TRACKER, IN_TRACKER, any_may_fire
+from loopwatch_core.checks.registry import AFTER_TRACKER, BEFORE_TRACKER, IN_TRACKER, any_may_fire
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.signals.tracker import quiet_start
 from loopwatch_processor.pipeline.record import Record
@@ -13,6 +13,11 @@ from loopwatch_processor.pipeline.record import Record
 def uneventful_start(steps: list[Record], rules: Rules) -> int:
     """How many of the first steps the tracker need not see."""
     return 0 if any_may_fire(IN_TRACKER, steps, rules) else quiet_start(steps)
+
+
+def needs_endings(steps: list[Record], rules: Rules) -> bool:
+    """Whether a reply or a run may have ended badly."""
+    return any_may_fire(BEFORE_TRACKER, steps, rules)
 
 
 def needs_checks(steps: list[Record], rules: Rules) -> bool:

@@ -8,11 +8,11 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Final
 
+from loopwatch_core.formats.messages import OBSERVED
 from loopwatch_core.model.findings import DELIVERY_FINDINGS
 from loopwatch_core.model.steps import Signal
 from loopwatch_core.signals.tracker import Resolved
 from loopwatch_processor.pipeline.chains.tree import Tree
-from loopwatch_processor.pipeline.dialects.messages import OBSERVED
 from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.formats.messages import OBSERVED
 from loopwatch_core.model.prompts import ResultInPrompt, ToolRequest
 from loopwatch_core.outcome import ResultSummary, verdicts
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
-from loopwatch_processor.pipeline.dialects.messages import OBSERVED
 from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
 
@@ -214,7 +214,7 @@ class Pairing:
         )
         step.call_id = slot.call_id or f"{call.span_id.hex()}+{len(self.inferred)}"
         step.arguments = slot.request.arguments if slot.request else None
-        step.inferred, step.orphan = True, call.orphan
+        step.inferred, step.orphan, step.owner = True, call.orphan, call.owner
         step.origin, step.conversation, step.arrived = call.origin, call.conversation, call.arrived
         step.result = shown if _reveals(shown) else None
         if (target := handoff_target(name)) is not None:

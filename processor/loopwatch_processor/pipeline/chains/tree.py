@@ -28,6 +28,7 @@ class _Place(Struct, gc=False):
     model: Record | None = None
     conversation: str = ""
     version: str = ""
+    owner: bytes = b""
 
 
 class Tree(Struct):
@@ -142,7 +143,9 @@ class _Walk:
             if place.call is not None:
                 record.inner, record.outer = True, place.call.span_id
         record.invocation = place.invocation[:8] + record.agent.encode() if record.node else record.span_id
-        record.run = place.run.span_id
+        record.run, record.owner = place.run.span_id, place.owner
+        if not record.node:
+            place.owner = record.span_id
         place.holder, place.agent, place.invocation, place.call, place.model = (
             record,
             record.agent,
@@ -195,7 +198,7 @@ class _Walk:
             duplicates.merge(outer, record, self._rules)
             return
         record.role = "step"
-        record.invocation = place.invocation
+        record.invocation, record.owner = place.invocation, place.owner
         if record.agent == UNKNOWN:
             record.agent = place.agent
         # A parent that has not come may be the agent itself, and the invocation has to stay the same when it does.
@@ -215,4 +218,5 @@ class _Walk:
             self.dangling.append(record)
         if owns_place:
             place.model, place.call = (record, place.call) if record.kind == "model" else (None, record)
+            place.owner = place.owner if record.kind == "model" else record.span_id
         self.steps.append(record)

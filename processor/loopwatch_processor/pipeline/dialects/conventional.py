@@ -11,9 +11,11 @@ import msgspec
 from msgspec import UNSET, Struct
 from xxhash import xxh3_64_intdigest
 
-from loopwatch_core.model.prompts import Prompt, PromptBuilder, Reply, ResultInPrompt, ToolRequest, clip_answer
+from loopwatch_core.formats.messages import MAX_ID
+from loopwatch_core.model.prompts import Prompt, PromptBuilder, ResultInPrompt
+from loopwatch_core.model.replies import is_broken, is_ordinary
+from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
-from loopwatch_processor.pipeline.dialects.messages import ITEM_ID, MAX_ID, arguments_of
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 log = logging.getLogger(__name__)
@@ -33,39 +35,44 @@ class _Message(Struct, gc=False):
     parts: list[_Part]
 
 
+class _Skipped(Struct, gc=False):
+    """Any object."""
+
+
 class _ReplyPart(Struct, gc=False):
     type: Literal["text", "tool_call"]
     content: str = ""
-    id: str = ""
     name: str = ""
-    arguments: dict[str, Any] | str | None = None
+    arguments: _Skipped | str | None = None
 
 
 class _Reply(Struct, gc=False):
     role: Literal["assistant"]
     parts: list[_ReplyPart]
+    finish_reason: str = ""
 
 
 _decode = msgspec.json.Decoder(list[_Message]).decode
 _decode_reply = msgspec.json.Decoder(tuple[_Reply]).decode
 
 
-def read_reply(content: bytes) -> Reply | None:
-    """For a reply that is one message of text and calls. None for any other."""
+def sound_answer(content: bytes) -> str | None:
+    """For a reply with nothing wrong in it: its text, or "" if it asks for calls. None for any other."""
     try:
-        parts = _decode_reply(content)[0].parts
+        (reply,) = _decode_reply(content)
     except (ValueError, RecursionError) as error:
         log.debug("a reply needs the general reader: %r", error)
         return None
-    requests = []
+    parts = reply.parts
+    if not parts or not is_ordinary(reply.finish_reason):
+        return None
+    if parts[-1].type == "text":
+        text = parts[0].content
+        return text if len(parts) == 1 and text and not (text.isspace() or may_be_written_call(text)) else None
     for part in parts:
-        if part.type == "tool_call":
-            if not part.name or part.name in FINAL_ANSWERS or part.id.startswith(ITEM_ID):
-                return None
-            requests.append(ToolRequest(part.id[:MAX_ID], part.name[:MAX_ID], arguments_of(part.arguments)))
-    if requests:
-        return Reply(requests)
-    return Reply([], clip_answer(parts[0].content)) if len(parts) == 1 and parts[0].content else None
+        if part.type == "tool_call" and (not part.name or part.name in FINAL_ANSWERS or is_broken(part.arguments)):
+            return None
+    return ""
 
 
 class ConventionalPrompts:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from loopwatch_core.formats.messages import Message
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout
-from loopwatch_processor.pipeline.dialects.messages import Message
 from loopwatch_processor.pipeline.dialects.values import Attributes
 from loopwatch_proto import otlp_view_pb2 as view
 

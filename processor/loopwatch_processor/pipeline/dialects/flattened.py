@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from loopwatch_core.formats.messages import Message
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Numbered
-from loopwatch_processor.pipeline.dialects.messages import Message
 from loopwatch_processor.pipeline.dialects.values import Attributes
 
 _NUMBER = re.compile(r"\.(\d{1,6})(?:\.|$)")

@@ -171,6 +171,28 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         "gen_ai.usage.completion_tokens",
         "loopwatch.usage.output_tokens",
     ),
+    "cache_read": (
+        "gen_ai.usage.cache_read.input_tokens",
+        "gen_ai.usage.cache_read_input_tokens",
+        "llm.token_count.prompt_details.cache_read",
+    ),
+    "cache_write": (
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write_input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+    "finish": (
+        "gen_ai.response.finish_reasons",
+        "gen_ai.response.finish_reason",
+        "gen_ai.response.stop_reason",
+        "llm.finish_reason",
+        "llm.response.finish_reason",
+        "ai.response.finishReason",
+        "finish_reason",
+    ),
+    "max_tokens": ("gen_ai.request.max_tokens", "ai.settings.maxOutputTokens", "max_tokens"),
+    "parameters": ("llm.invocation_parameters", _LANGFUSE + "model.parameters", "invocation_params"),
     "error_type": ("error.type",),
     "level": (_LANGFUSE + "level",),
     "deferral": ("pydantic_ai.tool.deferral.name",),
@@ -235,6 +257,11 @@ class Layout(Struct, frozen=True, gc=False):
     other_output: int
     input_tokens: int
     output_tokens: int
+    cache_read: int
+    cache_write: int
+    finish: int
+    max_tokens: int
+    parameters: int
     error_type: int
     level: int
     deferral: int

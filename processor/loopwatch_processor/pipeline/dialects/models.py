@@ -1,13 +1,17 @@
 """The spans of model calls."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
 
 from loopwatch_core.checks.claims import has_digit
 from loopwatch_core.checks.grounding import figures_in
+from loopwatch_core.formats import messages
+from loopwatch_core.model.replies import ReplyDetails, asks_for_calls, is_ordinary, judge_reply, whole_input
 from loopwatch_core.outcome import verdicts
-from loopwatch_processor.pipeline.dialects import conventional, messages, values
+from loopwatch_core.outcome.notices import may_be_written_call
+from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.events import event_messages
 from loopwatch_processor.pipeline.dialects.flattened import flat_messages
 from loopwatch_processor.pipeline.dialects.layout import Layout, Numbered
@@ -17,6 +21,11 @@ from loopwatch_processor.pipeline.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
 
 LONGEST_KEPT = 16 * 1024
+
+_FEW_TOKENS = 16  # that a blank reply may be billed for
+_LIMIT = re.compile(rb'"max_?(?:completion_|output_?|new_)?tokens": ?"?(\d{1,9})', re.IGNORECASE)
+_TOOL_LISTS = ("gen_ai.tool.definitions", "llm.tools.", "ai.prompt.tools")
+_TOOL_NAME = re.compile(rb'"name\\?": ?\\?"([\w.-]{1,128})')
 
 _encode = msgspec.json.Encoder().encode
 
@@ -30,12 +39,17 @@ def read_messages(
         sent, also_received = event_messages(events)
         received = received or also_received
     record.prompt = messages.read_prompt(sent, result_cache.of_data, name_calls=not record.parent)
-    record.reply = messages.read_reply(received)
-    if record.reply is not None:
-        record.verdict = verdicts.OK
+    judge_model(record, received, attributes, layout)
     prompt = record.prompt
     if prompt is not None and not (prompt.has_history and prompt.opening and record.reply and record.reply.requests):
         record.shown, record.said = _encode(sent), _encode(received)
+
+
+def uncounted_cache(attributes: Attributes, layout: Layout) -> int:
+    """The cached tokens, where the emitter's count of the input leaves them out."""
+    cached = sum(values.COUNTS[attributes[place]] for place in (layout.cache_read, layout.cache_write) if place)
+    counted = values.COUNTS[attributes[layout.input_tokens]]
+    return whole_input(counted, cached) - counted
 
 
 def shrink_context(record: Record) -> None:
@@ -52,7 +66,52 @@ def shrink_context(record: Record) -> None:
 
 def read_reply(record: Record) -> None:
     received, record.unread = content(record.unread), b""
-    record.reply = conventional.read_reply(received) or messages.read_reply(values.json_data(received))
+    record.reply = messages.read_reply(values.json_data(received))
+
+
+def judge_model(record: Record, received: object, attributes: Attributes, layout: Layout) -> None:
+    """Gives a model call its reply and its verdict. Its prompt has been read."""
+    written = messages.read_written(received)
+    details = written.details if written is not None else ReplyDetails()
+    if not details.finish_reason or not is_ordinary(record.finish_reason):
+        details.finish_reason = record.finish_reason or details.finish_reason
+    record.finish_reason = details.finish_reason
+    if layout.output_tokens:
+        details.output_tokens = values.COUNTS[attributes[layout.output_tokens]]
+    if not is_ordinary(details.finish_reason):
+        details.max_tokens = _max_tokens(attributes, layout)
+    if written is not None and (written.text or written.calls or _is_really_blank(record, details)):
+        record.reply = messages.as_reply(written)
+        if may_be_written_call(record.reply.answer):
+            details.tools = () if written.calls else _tools_on_offer(attributes, layout)
+    verdict = judge_reply(record, details, [call.arguments for call in written.calls] if written is not None else ())
+    if record.reply is not None or verdict is not verdicts.OK:
+        record.verdict = verdict
+
+
+def _is_really_blank(record: Record, details: ReplyDetails) -> bool:
+    """Emitters leave out content that they were told to hide or do not know, and write a blank message for it."""
+    prompt = record.prompt
+    if prompt is None or not details.finish_reason or not (prompt.prose or any(e.summary.size for e in prompt.results)):
+        return False
+    if not is_ordinary(details.finish_reason) or details.hosted:
+        return True
+    return (
+        not (details.has_other or asks_for_calls(details.finish_reason)) and (details.output_tokens or 0) <= _FEW_TOKENS
+    )
+
+
+def _max_tokens(attributes: Attributes, layout: Layout) -> int | None:
+    if layout.max_tokens:
+        return values.count(attributes[layout.max_tokens])
+    found = _LIMIT.search(attributes[layout.parameters]) if layout.parameters else None
+    return int(found[1]) if found else None
+
+
+def _tools_on_offer(attributes: Attributes, layout: Layout) -> set[str] | None:
+    """None where the span does not list them."""
+    listed = (attributes[place] for key, place in layout.places.items() if key.startswith(_TOOL_LISTS))
+    return {name.decode() for raw in listed for name in _TOOL_NAME.findall(content(raw))} or None
 
 
 def _messages(attributes: Attributes, place: int, flat_keys: Numbered, other_place: int) -> object:

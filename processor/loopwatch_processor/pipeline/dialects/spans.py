@@ -13,23 +13,32 @@ from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.prompts import Reply, clip_answer
+from loopwatch_core.model.replies import is_ordinary
 from loopwatch_core.outcome import verdicts
 from loopwatch_core.outcome.summary import OK
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.pipeline.dialects import identity as graphs
 from loopwatch_processor.pipeline.dialects.calls import read_arguments, read_call
-from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts
+from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts, sound_answer
 from loopwatch_processor.pipeline.dialects.evaluations import score_of, span_evaluations
 from loopwatch_processor.pipeline.dialects.events import event_messages, raised_by
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
-from loopwatch_processor.pipeline.dialects.models import LONGEST_KEPT, read_messages, read_reply, shrink_context
+from loopwatch_processor.pipeline.dialects.models import (
+    LONGEST_KEPT,
+    judge_model,
+    read_messages,
+    read_reply,
+    shrink_context,
+    uncounted_cache,
+)
 from loopwatch_processor.pipeline.dialects.origins import resource_label, with_policy, with_version
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 from loopwatch_processor.pipeline.dialects.shapes import ShapeCache, SpanShape
 from loopwatch_processor.pipeline.dialects.stated import Stated, read_stated, stated_findings
-from loopwatch_processor.pipeline.dialects.values import COUNTS, LABELS, Attributes, content
+from loopwatch_processor.pipeline.dialects.values import COUNTS, FIRST_WORDS, LABELS, Attributes, content, json_data
 from loopwatch_processor.pipeline.dialects.wire import Spans
 from loopwatch_processor.pipeline.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -39,6 +48,7 @@ log = logging.getLogger(__name__)
 _PARENT: Final = b"\x22\x08"  # the tag and length that open the shape of a span with a parent
 _NO_PARENT: Final = bytes(8)
 _LONGEST_UNREAD_REPLY: Final = 1024
+_END_OF_AN_ANSWER: Final = 1024
 _LOGGED_ERRORS: Final = 10
 _SIGNAL_SPAN: Final = ours.SIGNAL_SPAN.encode()
 _ASKS_FOR_A_CALL: Final = re.compile(rb'"name": ?"(?!final_)').search
@@ -108,17 +118,7 @@ class SpanReader:
         events: Sequence[view.Event],
     ) -> None:
         if meaning == "model":
-            if layout.input_tokens and layout.output_tokens:
-                record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
-            if layout.has_messages or events:
-                is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
-                if not is_read:
-                    read_messages(record, events, attributes, layout, self._result_cache)
-                if layout.instructions and record.prompt is not None:
-                    record.prompt.instructions = digest(attributes[layout.instructions])
-                    record.shown = record.shown and record.shown + content(attributes[layout.instructions])
-                if record.shown and len(record.shown) + len(record.said) > LONGEST_KEPT:
-                    shrink_context(record)
+            self._read_model(record, trace_id, attributes, layout, events)
         elif record.kind != "agent":
             read_call(record, attributes, layout, self._result_cache)
             if (
@@ -132,8 +132,31 @@ class SpanReader:
                 self._judge_call(record, events)
         elif meaning != "plain":
             _GROUP_READERS[meaning](record, attributes, layout)
+            if record.role != "plain" and not record.node and (place := layout.output or layout.other_output):
+                record.said = content(attributes[place])[-_END_OF_AN_ANSWER:]
         elif layout.is_handmade:
             read_handmade(record, attributes, layout)
+
+    def _read_model(
+        self, record: Record, trace_id: bytes, attributes: Attributes, layout: Layout, events: Sequence[view.Event]
+    ) -> None:
+        if layout.input_tokens and layout.output_tokens:
+            record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
+            if layout.cache_read or layout.cache_write:
+                record.tokens += uncounted_cache(attributes, layout)
+        if layout.finish:
+            record.finish_reason = FIRST_WORDS[attributes[layout.finish]]
+        if layout.has_messages or events:
+            is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
+            if not is_read:
+                read_messages(record, events, attributes, layout, self._result_cache)
+            if layout.instructions and record.prompt is not None:
+                record.prompt.instructions = digest(attributes[layout.instructions])
+                record.shown = record.shown and record.shown + content(attributes[layout.instructions])
+            if record.shown and len(record.shown) + len(record.said) > LONGEST_KEPT:
+                shrink_context(record)
+        elif layout.finish and not is_ordinary(record.finish_reason):
+            judge_model(record, None, attributes, layout)
 
     def _read_conventional(self, record: Record, trace_id: bytes, attributes: Attributes, layout: Layout) -> bool:
         if not record.parent:  # with no other span beside it, more of its prompt is needed
@@ -144,11 +167,18 @@ class SpanReader:
         except (ValueError, RecursionError) as error:
             log.debug("a prompt needs the general reader: %r", error)
             return False
-        received = record.unread = attributes[layout.output]
+        received = attributes[layout.output]
+        answer = sound_answer(content(received)) if prompt is not None and is_ordinary(record.finish_reason) else None
+        if answer is None:
+            judge_model(record, json_data(content(received)), attributes, layout)
+        elif answer:
+            record.reply = Reply([], clip_answer(answer))
+        else:
+            record.unread = received
         # A prompt with the whole history will be part of the next one, unless its reply is the answer.
         if prompt is not None and not (prompt.has_history and prompt.opening and _ASKS_FOR_A_CALL(received)):
             record.shown, record.said = sent, received
-        if len(received) > (LONGEST_KEPT if record.said else _LONGEST_UNREAD_REPLY):  # `said` holds it anyway
+        if len(record.unread) > (LONGEST_KEPT if record.said else _LONGEST_UNREAD_REPLY):  # `said` holds it anyway
             read_reply(record)
         return True
 

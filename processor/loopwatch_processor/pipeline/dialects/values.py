@@ -92,6 +92,7 @@ class _Memo(dict[bytes, T]):
 
 LABELS = _Memo(label)
 COUNTS = _Memo(count)
+FIRST_WORDS = _Memo(lambda raw: "".join(re.findall(r"[A-Za-z][\w.-]{0,63}", label(raw))[:1]))  # of a list, or alone
 
 
 def label_under(key: str, raw: bytes) -> str:

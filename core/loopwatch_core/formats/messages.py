@@ -6,6 +6,10 @@ from typing import Any, Final
 
 import msgspec
 
+from loopwatch_core.formats import openai_responses
+from loopwatch_core.formats.exchange import ProviderReply, WrittenCall
+from loopwatch_core.formats.fields import finish_in
+from loopwatch_core.formats.providers import read_any_reply
 from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
 from loopwatch_core.model.prompts import Prompt, PromptBuilder, Reply, ToolRequest, clip_answer
 from loopwatch_core.outcome import ResultSummary
@@ -25,9 +29,19 @@ _ROLES: Final = {
     **dict.fromkeys(("tool-call", "tool_call"), "assistant"),
 }
 _RESULT_PARTS: Final = frozenset(
-    {"tool_call_response", "tool_result", "tool-result", "function_call_output", "function_result", "tool-return"}
+    {
+        "tool_call_response",
+        "tool_result",
+        "tool-result",
+        "function_call_output",
+        "function_result",
+        "tool-return",
+        *openai_responses.RESULTS,
+    }
 )
-_REQUEST_PARTS: Final = frozenset({"tool_call", "tool_use", "tool-call", "function_call", "function"})
+_REQUEST_PARTS: Final = frozenset(
+    {"tool_call", "tool_use", "tool-call", "function_call", "function", *openai_responses.CALLS}
+)
 _RESULT_HOLDERS: Final = ("function_response", "functionResponse", "toolResult")
 _REQUEST_HOLDERS: Final = ("function", "function_call", "functionCall", "toolUse")
 _DEFINITION_KEYS: Final = frozenset({"function", "input_schema", "parameters", "function_declarations"})
@@ -55,20 +69,45 @@ def read_prompt(data: Any, read: Callable[[Any], ResultSummary], name_calls: boo
 
 
 def read_reply(data: Any) -> Reply | None:
-    requests: list[ToolRequest] = []
-    texts: list[str] = []
+    """With neither text nor a call, the emitter may have left the reply out."""
+    written = read_written(data)
+    return as_reply(written) if written is not None and (written.text or written.calls) else None
+
+
+def read_written(data: Any) -> ProviderReply | None:
+    """A provider's own reply goes to that provider's reader. None where there is no message."""
+    if type(data) is dict and (written := read_any_reply(data)) is not None:
+        return written
     messages = [{"content": data}] if isinstance(data, str) else _messages(data)
+    written = ProviderReply()
+    texts: list[str] = []
+    details = written.details
     for message in messages:
-        for part in _parts(message):
+        details.finish_reason = finish_in(message) or finish_in(message.get("response_metadata"))
+        details.refused |= bool(message.get("refusal"))
+        if "role" not in message and str(message.get("type")).endswith("_call"):
+            details.note_part(message["type"])
+        invalid = message.get("invalid_tool_calls")  # LangChain's
+        for part in _parts(message) + invalid if type(invalid) is list else _parts(message):
             if type(part) is str:
                 texts.append(part)
             elif type(part) is dict:
-                _add_reply_part(part, requests, texts)
-    if requests:
-        return Reply(requests)
-    answer = "\n".join(texts)
-    # With neither text nor a call, the emitter left the reply out.
-    return Reply(requests, clip_answer(answer)) if answer else None
+                _add_reply_part(part, written, texts)
+    written.text = "\n".join(texts)
+    return written if messages else None
+
+
+def as_reply(written: ProviderReply) -> Reply:
+    """A call of a tool such as `final_answer` is the answer."""
+    requests, text = [], written.text
+    for call_id, name, given in written.calls:
+        if name in FINAL_ANSWERS:
+            said = given if type(given) is str else msgspec.json.encode(given).decode()
+            text = f"{text}\n{said}" if text else said
+        else:
+            call_id = "" if call_id.startswith(ITEM_ID) else call_id[:MAX_ID]
+            requests.append(ToolRequest(call_id, name[:MAX_ID], arguments_of(given)))
+    return Reply(requests, has_remarks=bool(text.strip())) if requests else Reply([], clip_answer(text))
 
 
 def _messages(data: Any) -> list[Message]:
@@ -162,8 +201,10 @@ def _add_result(builder: PromptBuilder, part: Message) -> bool:
     elif type(kind) is not str or kind not in _RESULT_PARTS:
         return False
     content = next((part[key] for key in ("response", "result", "output", "content") if key in part), None)
+    if kind == "shell_call_output":
+        content = openai_responses.output_of(part)
     call_id = _first_text(part, "call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
-    is_error = part.get("is_error") is True or part.get("status") == "error"
+    is_error = part.get("is_error") is True or part.get("status") in ("error", "failed")
     builder.result(call_id, _first_text(part, "name", "toolName", "tool_name"), content, is_error)
     return True
 
@@ -182,23 +223,29 @@ def _add_observation(prompt: Prompt, text: str, read: Callable[[Any], ResultSumm
         prompt.add_result(OBSERVED, summary)
 
 
-def _add_reply_part(part: Message, requests: list[ToolRequest], texts: list[str]) -> None:
+def _add_reply_part(part: Message, written: ProviderReply, texts: list[str]) -> None:
     kind = part.get("type")
     if kind == "text" or (kind != "tool_call" and "text" in part):
         texts.append(_text_of(part))
         return
+    if kind in openai_responses.CALLS and "call_id" in part:
+        written.calls.append(openai_responses.call_of(part))
+        return
+    details = written.details
+    details.refused |= kind == "refusal"
+    is_hosted = (type(kind) is str and details.note_part(kind)) or part.get("providerExecuted") is True
+    details.hosted |= is_hosted
     call = part if kind == "tool_call" and "function" not in part else _call_in(part)
     name = _first_text(call, "name", "toolName", "tool_name", "tool.name")
-    if not name:
-        return
-    given = call["arguments"] if "arguments" in call else _other_arguments(call)
-    if name in FINAL_ANSWERS:
-        texts.append(given if type(given) is str else msgspec.json.encode(given).decode())
-        return
-    call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id", "toolUseId")
-    if call_id.startswith(ITEM_ID):
-        call_id = ""
-    requests.append(ToolRequest(call_id, name, arguments_of(given)))
+    if name and not is_hosted:
+        call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(
+            call, "id", "toolUseId"
+        )
+        written.calls.append(
+            WrittenCall(call_id, name, call["arguments"] if "arguments" in call else _other_arguments(call))
+        )
+    elif kind is None:
+        details.has_other = True
 
 
 def _call_in(part: Message) -> Message:
