@@ -282,6 +282,11 @@ def findings_of_signal(
     return found
 
 
+def cause_in(finding: Finding) -> str:
+    """What went wrong below a step that failed silently. Of an agent's own finding, only the message arrives."""
+    return finding.message.partition(" after ")[2].partition(", and nothing")[0] if finding.code == "FDB-003" else ""
+
+
 def describe_failure(step: Step) -> str:
     verdict = step.verdict
     if step.explicit:

@@ -12,6 +12,7 @@ from loopwatch_processor.cli.options import add_config_flag, add_format_flag, lo
 from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
 from loopwatch_processor.fleet.breakers.replay import FleetReplay
+from loopwatch_processor.incidents.replay import IncidentReplay
 from loopwatch_processor.pipeline.analysis import analyze
 from loopwatch_processor.pipeline.pipeline import Sink
 from loopwatch_processor.pipeline.tally import Tally
@@ -57,14 +58,14 @@ def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
 
 
 def _as_text(paths: list[str], settings: Settings) -> Tally:
-    tally = _judge(paths, settings)
-    sys.stdout.write(text_report(tally, settings.mask))
+    tally = _judge(paths, settings, replay := IncidentReplay(settings.rules))
+    sys.stdout.write(text_report(tally, settings.mask, replay.incidents()))
     return tally
 
 
 def _as_json(paths: list[str], settings: Settings) -> Tally:
-    tally = _judge(paths, settings)
-    print_json(json_report(tally))
+    tally = _judge(paths, settings, replay := IncidentReplay(settings.rules))
+    print_json(json_report(tally, replay.incidents()))
     return tally
 
 

@@ -18,6 +18,8 @@ Limit = Literal[
     "label_length",
     "stored_series",
     "surprises",
+    "tenants",
+    "monitors",
     "pattern_time",
 ]
 

@@ -1,6 +1,7 @@
 """Incidents: each is one change for the worse, on the step that explains the others.
 
-Noticing:  `samples` makes samples of judged runs, `detector` tests them, and `triage` makes incidents of its alarms.
+Noticing:  a `monitor` of each step raises `alarms`, `triage` relates them, and `detector` makes incidents of them.
 Keeping:   `model` and `repository`. `operations` is what people do to them, and `false_alarms` what that silences.
-Telling:   `render` and `notify`. `service` runs it all inside `serve`, and `replay` inside `analyze`.
+Telling:   `render` and `notify`.
+Running:   `service` and `detection` inside `serve`, and `replay` inside `analyze`.
 """

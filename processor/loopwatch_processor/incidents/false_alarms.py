@@ -83,7 +83,10 @@ class FalseAlarmFilter:
         ]
         judged.signals = self._corrected(judged.signals)
         judged.stated_signals = self._corrected(judged.stated_signals)
-        judged.steps = [_unverified(step) if self._is_misjudged(step) else step for step in judged.steps]
+        judged.steps, judged.context = (
+            [_unverified(step) if self._is_misjudged(step) else step for step in steps]
+            for steps in (judged.steps, judged.context)
+        )
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """No finding is about one."""

@@ -5,11 +5,13 @@ from typing import Final, Literal, get_args
 from msgspec import Struct
 
 from loopwatch_processor.compare.rates import Share
+from loopwatch_processor.compare.sequential import Point
 
 IncidentState = Literal["open", "acknowledged", "muted", "resolved"]
 Urgency = Literal["page", "ticket"]
 Happening = Literal["opened", "reopened", "escalated", "acknowledged", "muted", "unmuted", "resolved", "accepted"]
 
+ID_DIGITS: Final = 12
 STATES: Final[tuple[IncidentState, ...]] = get_args(IncidentState)
 _HISTORY_KEPT: Final = 50
 
@@ -71,6 +73,7 @@ class Incident(Struct, kw_only=True):
     before: Share = Share(0, 0)  # in distinct runs
     after: Share = Share(0, 0)
     usual_limit: float = 0.0  # the top of the usual band
+    series: list[Point] = []  # its measure, from some hours before it began
     runs: int = 0
     conversations: int = 0  # an estimate, once they are many
     first_trace_id: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timezone
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from msgspec.structs import asdict
 
@@ -11,8 +11,10 @@ from loopwatch_processor.common.codes import title
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import counted, percent, service_name
 from loopwatch_processor.compare.rates import Share
-from loopwatch_processor.incidents.false_alarms import FalseAlarm
 from loopwatch_processor.incidents.model import Incident, Symptom
+
+if TYPE_CHECKING:  # it loads the store, which `analyze` does without
+    from loopwatch_processor.incidents.false_alarms import FalseAlarm
 
 _NAME: Final = 48
 _SYMPTOMS_SHOWN: Final = 4
@@ -31,6 +33,7 @@ def json_incident(incident: Incident) -> dict[str, Any]:
         **{name: _time(getattr(incident, name)) for name in _TIMES},
         "title": headline(incident),
         **_shares(incident),
+        "series": [{"start": _time(each.start), **_share(Share(each.hits, each.total))} for each in incident.series],
         "changed": [asdict(each) | {"at": _time(each.at)} for each in incident.changed],
         "symptoms": [asdict(each) | {"value": each.value or None} | _shares(each) for each in incident.symptoms],
         "history": [
@@ -40,7 +43,7 @@ def json_incident(incident: Incident) -> dict[str, Any]:
     }
 
 
-def json_false_alarm(mark: FalseAlarm) -> dict[str, Any]:
+def json_false_alarm(mark: "FalseAlarm") -> dict[str, Any]:
     return {name: value or None for name, value in mark._asdict().items()} | {"at": _time(mark.at)}
 
 
@@ -49,10 +52,11 @@ def _time(at: int | None) -> str | None:
 
 
 def _shares(about: Incident | Symptom) -> dict[str, Any]:
-    def shown(share: Share) -> dict[str, Any]:
-        return {"rate": share.rate if share.total else None, "runs": round(share.total)}
+    return {"before": _share(about.before), "after": _share(about.after)}
 
-    return {"before": shown(about.before), "after": shown(about.after)}
+
+def _share(share: Share) -> dict[str, Any]:
+    return {"rate": share.rate if share.total else None, "runs": round(share.total)}
 
 
 def headline(about: Incident | Symptom) -> str:
@@ -73,7 +77,7 @@ def evidence(incident: Incident, zone: timezone | None = None) -> list[tuple[str
         hit += f" in {counted(incident.conversations, 'conversation')}"
     lines = [("where", f"{whereabouts(incident)}, agent {incident.agent}")]
     lines += [("began", periods.local(incident.began, zone=zone)), ("hit", hit)]
-    lines += [("caught", incident.caught), ("first trace", incident.first_trace_id)]
+    lines += [("failed after", incident.caught), ("first trace", incident.first_trace_id)]
     for each in incident.changed:
         was = f", after {each.before}" if each.before else ""
         lines.append(("changed", f"{each.what} {each.after} came at {periods.local(each.at, zone=zone)}{was}"))
@@ -102,7 +106,7 @@ def incidents_table(found: Sequence[Incident]) -> list[str]:
     return table(rows, "<<<<<><")
 
 
-def false_alarms_table(marks: Sequence[FalseAlarm]) -> list[str]:
+def false_alarms_table(marks: Sequence["FalseAlarm"]) -> list[str]:
     rows: list[tuple[str, ...]] = [("false alarm", "service", "tool", "marked", "by", "why")]
     for mark in marks:
         names = (plain(name or "any", _NAME) for name in (mark.service, mark.step))

@@ -8,12 +8,11 @@ import msgspec
 from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Index, LargeBinary, Table, Text, or_, select
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.incidents.model import Incident, IncidentState, by_urgency
+from loopwatch_processor.incidents.model import ID_DIGITS, Incident, IncidentState, by_urgency
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.rows import clamped
 from loopwatch_processor.store.schema import ROW_ID, metadata, required
 
-ID_DIGITS: Final = 12
 _ID: Final = re.compile(rf"[0-9a-f]{{4,{ID_DIGITS}}}")
 
 incidents = Table(
@@ -116,7 +115,7 @@ class Incidents:
         """`is_news` is whether the last entry of its history is to be told."""
         document = msgspec.msgpack.encode(incident)
         row = {name: getattr(incident, name) for name in incidents.c.keys() if name != "document"}  # noqa: SIM118
-        row["document"] = document
+        row |= {name: storable(row[name]) for name in ("service", "environment", "step")} | {"document": document}
         upsert = self.database.insert(incidents).values(row).on_conflict_do_update(index_elements=["id"], set_=row)
         connection.execute(upsert)
         if is_news:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.incidents.detection import Detection
 from loopwatch_processor.incidents.false_alarms import FalseAlarmFilter, stored_false_alarms
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.notify import Notifier
@@ -17,6 +18,7 @@ from loopwatch_processor.store.scheduler import Job
 log = logging.getLogger(__name__)
 
 _EVERY: Final = 1.0
+_FORGET_EVERY: Final = 600.0
 
 
 class IncidentService:
@@ -25,6 +27,7 @@ class IncidentService:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._database = database
         self._incidents = Incidents(database)
+        self._detection, self._retention = Detection(database, settings.rules), settings.retention
         self._filter = FalseAlarmFilter()
         self._alerting: dict[tuple[str, ...], float] = {}
         addresses = enumerate(dict.fromkeys(address.strip() for address in settings.notify), 1)
@@ -32,7 +35,7 @@ class IncidentService:
 
     @property
     def errors(self) -> dict[str, int]:
-        return {"notify": sum(notifier.errors for notifier in self._notifiers)}
+        return {"incidents": self._detection.errors, "notify": sum(notifier.errors for notifier in self._notifiers)}
 
     def false_alarm_filter(self) -> FalseAlarmFilter:
         """Once the store is open. It has read the marks, so that they hold for the first span after a restart."""
@@ -44,6 +47,8 @@ class IncidentService:
 
     def jobs(self) -> list[Job]:
         return [
+            Job("detecting incidents", _EVERY, self._detection.catch_up, True, self._detection.has_work),
+            Job("forgetting incidents", _FORGET_EVERY, lambda: self._detection.forget(self._retention), once=True),
             Job("reading the incidents", _EVERY, self._read),
             *(Job(f"notify {each.digest}", _EVERY, each.deliver, True, each.has_work) for each in self._notifiers),
         ]

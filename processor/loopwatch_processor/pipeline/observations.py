@@ -160,6 +160,7 @@ class Observer:
             or judged.signals
             or judged.stated_signals
             or judged.missing_signals
+            or judged.tenant  # what is added up has none
             or len(judged.runs) != 1
         ):
             return False

@@ -1,11 +1,14 @@
 """The report as JSON. Fields may be added under one `schema` number, and none is ever removed."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Final
 
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.health import figures_json
+from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.incidents.render import json_incident
 from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.savings import savings
@@ -13,7 +16,7 @@ from loopwatch_processor.report.savings import savings
 SCHEMA: Final = 1
 
 
-def json_report(tally: Tally) -> dict[str, Any]:
+def json_report(tally: Tally, incidents: Sequence[Incident] = ()) -> dict[str, Any]:
     roots = {id(finding) for _, finding in tally.roots}
     return {
         "schema": SCHEMA,
@@ -25,6 +28,7 @@ def json_report(tally: Tally) -> dict[str, Any]:
             "missing_signals": tally.missing_signals,
         },
         "health": figures_json(tally.health()),
+        "incidents": list(map(json_incident, incidents)),
         "steps": [_step(trace_id, step) for trace_id, step in tally.steps],
         "signals": [_signal(trace_id, signal) for trace_id, signal in tally.signals],
         "findings": [_finding(trace_id, finding, id(finding) in roots) for trace_id, finding in tally.findings],

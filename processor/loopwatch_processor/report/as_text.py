@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from loopwatch_core.model.findings import CATALOGUE, rank
 from loopwatch_core.model.steps import Finding
@@ -12,6 +12,8 @@ from loopwatch_processor.common.codes import finding_type, title
 from loopwatch_processor.common.health import Figure
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.incidents.render import details
 from loopwatch_processor.pipeline.analysis import NO_AGENT_SPANS
 from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.savings import savings
@@ -20,11 +22,12 @@ _WIDTH = 110
 _NAME = 32
 _PLACES_SHOWN = 5
 _FINDINGS_SHOWN = 3
+_INCIDENTS_SHOWN = 3
 _BROKEN = ("stripped", "misrouted", "dropped", "lost")
 
 
-def text_report(tally: Tally, mask: tuple[str, ...] = ()) -> str:
-    sections = [[_heading(tally)]]
+def text_report(tally: Tally, mask: tuple[str, ...] = (), incidents: Sequence[Incident] = ()) -> str:
+    sections = [[_heading(tally)], _incidents(incidents)]
     if tally.steps or tally.signals:
         sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally, mask), _breakers(tally)]
     else:
@@ -47,6 +50,13 @@ def _heading(tally: Tally) -> str:
     if tally.rejected:
         parts.append(f"{tally.rejected:,} rejected (lines or spans)")
     return "; ".join(parts)
+
+
+def _incidents(incidents: Sequence[Incident]) -> list[str]:
+    lines = [f"  {line}" for each in incidents[:_INCIDENTS_SHOWN] for line in details(each, with_history=False)]
+    if (more := len(incidents) - _INCIDENTS_SHOWN) > 0:
+        lines.append(f"  and {more:,} more; `--format json` lists them all")
+    return ["Incidents", *lines] if lines else []
 
 
 def _health(tally: Tally) -> list[str]:

@@ -160,12 +160,12 @@ jobs = Table(
 )
 
 # What the writer leaves for the detector of incidents, which removes each row as it reads it.
-incident_samples = Table(
-    "incident_samples",
+incident_slices = Table(
+    "incident_slices",
     metadata,
     Column("id", ROW_ID, primary_key=True),
     *required(BigInteger, "stored_at"),
-    *required(LargeBinary, "samples"),
+    *required(LargeBinary, "slices"),
     sqlite_autoincrement=True,  # an id is never given twice, so a replica can tell that another has read its row
 )
 

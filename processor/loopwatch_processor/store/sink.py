@@ -17,6 +17,7 @@ from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
 from loopwatch_processor.pipeline.counts import Observation
 from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation, Record
+from loopwatch_processor.pipeline.slices import ObservedTrace, Slicer
 from loopwatch_processor.store import chain_summary, outcomes
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.referrals import Referrals
@@ -28,6 +29,7 @@ from loopwatch_processor.store.writer import Mark, Row, RowBatch, RowWriter, ste
 _MINUTE: Final = 60 * SECOND
 _FORGET_SERIES_AFTER: Final = 3600
 _MAX_KNOWN: Final = 20_000
+_BYTES_OF_A_FACT: Final = 250
 _AHEAD_OF_OUR_CLOCK: Final = 86400  # seconds by which a span's time is still believed
 
 _step: Final = attrgetter("step")
@@ -44,6 +46,7 @@ class StoreSink:
             self._counted[trace_id] = self._counted.get(trace_id, b"") + span_ids
         self._referrals = Referrals(rules)
         self._observer = Observer(samples=True)
+        self._slicer = Slicer()
         self.catalogue = Catalogue()
         self._known: dict[tuple[Any, ...], int] = {}  # ids of series, by whatever they were made of
         self._catalogue_made = int(clock())
@@ -61,7 +64,10 @@ class StoreSink:
     def take(self) -> RowBatch:
         """What has gathered since the last call."""
         batch = self._batch
-        self._observe(self._observer.take_uneventful())
+        self._observe(uneventful := self._observer.take_uneventful())
+        if slices := self._slicer.take(uneventful):
+            batch.slices.append(slices)
+            batch.bulk += sum(len(part.counts) for each in slices for part in each.parts.values()) * _BYTES_OF_A_FACT
         for minute, tallies in self._steps.items():
             for identity, tally in tallies.items():
                 batch.totals.add(minute * 60, self._step_series(identity), *tally)
@@ -96,7 +102,10 @@ class StoreSink:
             runs = [run for run in runs if run.record.span_id not in old]
             missing = [(root, amount) for root, amount in missing if root.span_id not in old]
         if steps or runs or not (self._counted and trace_id in self._counted):  # else it was observed before a restart
-            self._observe(self._observer.observe(judged))
+            self._observe(observations := self._observer.observe(judged))
+            if observations:
+                trace = ObservedTrace.of(judged, observations)
+                self._slicer.add(trace if 0 < trace.end < self._horizon else trace._replace(end=self._now * SECOND))
         span_ids = b"".join([step.signal_id if step.inferred else step.span_id for step in steps])
         if steps:
             self._count_steps(steps, trace_id)

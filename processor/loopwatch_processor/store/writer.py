@@ -18,6 +18,7 @@ from sqlalchemy import Connection, Table, case, delete, select
 from sqlalchemy.dialects.sqlite import Insert
 
 from loopwatch_core.model.steps import Step
+from loopwatch_processor.pipeline.slices import Slice
 from loopwatch_processor.store import observations, schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.observations import Observed
@@ -33,7 +34,7 @@ CHAIN_COLUMNS: Final = ("trace_id", "part", "stored_at", "outline")
 _EVENT_COLUMNS: Final = ("trace_id", "step_id", "series_id", "at", "stored_at", "span_id")
 SIGNAL_COLUMNS: Final = (*_EVENT_COLUMNS, "consumer", "conversation", "heard_by", "evidence")
 FINDING_COLUMNS: Final = (*_EVENT_COLUMNS, "code", "conversation", "message")
-_ROWS: Final = ("chains", "signals", "findings", "reviews", "evaluations", "runs")
+_ROWS: Final = ("chains", "signals", "findings", "reviews", "evaluations", "runs", "slices")
 
 
 def step_id_of(step: Step) -> bytes:
@@ -67,9 +68,10 @@ class RowBatch:
     reviews: list[dict[str, Any]] = field(default_factory=list)
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
+    slices: list[list[Slice]] = field(default_factory=list)  # for the detector of incidents
     marks: list[Mark] = field(default_factory=list)
     replaces_marks: bool = False
-    bulk: int = 0  # bytes of chain summaries and blocked content, the only values that can be large
+    bulk: int = 0  # bytes of chain summaries, slices and blocked content, the only values that can be large
 
     def __len__(self) -> int:
         return sum(len(getattr(self, name)) for name in (*_ROWS, "totals", "observed", "marks")) + self.replaces_marks
@@ -204,6 +206,8 @@ class RowWriter:
             if not self._write_marks(connection, batch):
                 return
             observations.append(connection, batch.observed, batch.id, now)
+            if slices := [{"stored_at": now, "slices": msgspec.msgpack.encode(each)} for each in batch.slices]:
+                connection.execute(schema.incident_slices.insert(), slices)
             self._chains.run(connection, batch.chains)
             signals = self._signals.add(connection, batch.signals, look_first)
             events = signals + self._findings.add(connection, batch.findings, look_first)

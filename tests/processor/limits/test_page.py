@@ -10,12 +10,14 @@ from loopwatch_core.signals import tracker
 from loopwatch_core.text import patterns
 from loopwatch_processor.common import limits
 from loopwatch_processor.fleet.control.streams import MOST_WATCHERS
+from loopwatch_processor.incidents.detection import MAX_MONITORS
 from loopwatch_processor.metrics import recorder, series
 from loopwatch_processor.otlp.files import streams
 from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.chains import assembler
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ, MAX_PARTS
+from loopwatch_processor.pipeline.slices import MAX_TENANTS
 from loopwatch_processor.serve import judge
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store import series as stored
@@ -67,6 +69,8 @@ VALUES = {
     "idle series": [recorder.EXPIRE_AFTER],
     "new sets of labels in the store": [stored.MAX_PER_SERVICE, stored.MAX_IN_ALL],
     "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
+    "tenants that [incidents](incidents.md) tell apart": [MAX_TENANTS],
+    "steps whose past is kept for incidents": [MAX_MONITORS],
     "one search for `failed_if` or `ok_if`": [patterns.TIMEOUT_SECONDS * 1000],
     "spans that wait to be sent": [backlog.CAPACITY],
     "waiting at exit": [backlog.EXIT_SECONDS],

@@ -66,7 +66,8 @@ def test_a_row_that_is_refused_is_left_out_alone(database, caplog, place, value)
 
 def test_a_few_large_rows_pause_judging_as_many_small_ones_do(monkeypatch):
     queue, rows = WriteQueue(RowWriter(Database.in_memory(), "one")), rows_of(1)
-    monkeypatch.setattr(write_queue, "MAX_WAITING_BYTES", len(rows.chains[0][-1]) + 1)
+    assert rows.bulk >= len(rows.chains[0][-1])
+    monkeypatch.setattr(write_queue, "MAX_WAITING_BYTES", rows.bulk + 1)
     queue.add(rows)
     assert not queue.is_congested
     queue.add(rows_of(1))

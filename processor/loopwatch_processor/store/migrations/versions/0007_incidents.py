@@ -49,10 +49,10 @@ def upgrade() -> None:
         Column("message", BigInteger, primary_key=True, autoincrement=False),
     )
     op.create_table(
-        "incident_samples",
+        "incident_slices",
         _row_id(),
         *_required(BigInteger, "stored_at"),
-        *_required(LargeBinary, "samples"),
+        *_required(LargeBinary, "slices"),
         sqlite_autoincrement=True,
     )
     op.create_table(

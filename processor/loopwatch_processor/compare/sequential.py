@@ -1,0 +1,192 @@
+"""The sequential test of one rate against its own past. It knows nothing of agents, and reads no clock.
+
+Each run adds the share of its calls that were hits, so a stuck run counts once. A Bernoulli likelihood ratio stays a
+supermartingale for any such number between 0 and 1. The test is Page's CUSUM of those ratios against the top of the
+usual band: while the true rate is inside the band, a score reaches `h` once in `exp(h)` runs at most, however often it
+is looked at. The band is only an estimate, so a Bayes factor for "the rate changed" has to reach `h` as well.
+"""
+
+from math import lgamma, log, sqrt
+from typing import Final, NamedTuple
+
+from msgspec import Struct
+
+from loopwatch_processor.compare.rates import Share
+
+HOUR: Final = 3600 * 10**9
+DAY: Final = 24 * HOUR
+HALF_LIFE: Final = 7 * DAY  # of the past
+
+_NEVER_FADED_BELOW: Final = 200  # runs
+HOURS_KEPT: Final = 24
+_PEAKS_KEPT: Final = 8  # one a day, so that a week's rhythm is usual
+_PEAK_IS_USUAL_AFTER: Final = 12 * HOUR  # or a slow decline would lift the band as it went
+_ABOVE_THE_PEAK: Final = 1.5  # times its odds
+_HIGHEST_LIMIT: Final = 0.9
+_NEARLY_ALL: Final = 0.95
+# The worse rates that are tested for: so many times the limit's odds, and at least this.
+_ALTERNATIVES: Final = (2, 0.02), (6, 0.15), (40, _NEARLY_ALL)
+_LEAST_CALM: Final = 5  # runs
+
+
+class Tolerance(NamedTuple):
+    """How far a rate may rise and still be usual. With enough traffic any drift would be significant."""
+
+    odds: float  # times the usual ones
+    floor: float  # the band reaches at least this high
+    odds_against: float = 3_000  # a false alarm, in as many runs as the past holds
+
+    def bar(self, runs_in_the_past: float) -> float:
+        """It grows with the traffic, so that false alarms are as rare in time for a busy step as for a quiet one."""
+        return log(self.odds_against * (runs_in_the_past + 10))
+
+
+class Point(Struct, array_like=True, gc=False):
+    """The runs of one stretch of time."""
+
+    start: int
+    hits: float
+    total: float
+
+
+class Excursion(Struct, gc=False):
+    """The runs since one CUSUM's score left zero. Its past and its limit stay as they were at that moment."""
+
+    before: Share
+    limit: float
+    bar: float  # the evidence that it takes
+    worse: float  # the rate that it tests for
+    began: int
+    first_trace_id: bytes
+    score: float = 0.0
+    hits: float = 0.0
+    total: float = 0.0
+    runs: float = 0.0  # that had a hit
+    calls: float = 0.0  # that were hits
+    live_runs: float = 0.0  # those of `runs` that were not old already when they came
+
+    @property
+    def after(self) -> Share:
+        return Share(self.hits, self.total)
+
+    @property
+    def is_significant(self) -> bool:
+        return self.score >= self.bar and log_bayes_factor(self.before, self.after) >= self.bar
+
+
+class Usual(Struct, gc=False):
+    """What a rate has been: overall, in its last hours, and at its worst on each day."""
+
+    hits: float = 0.0
+    total: float = 0.0
+    hours: list[Point] = []
+    peaks: list[tuple[int, float]] = []
+
+    @property
+    def share(self) -> Share:
+        return Share(self.hits, self.total)
+
+    def limit(self, tolerance: Tolerance, at: int) -> float:
+        """The top of the usual band."""
+        rate = (self.hits + 0.5 + sqrt(self.hits)) / (self.total + 1 + sqrt(self.hits))
+        peak = max((peak for seen, peak in self.peaks if at - seen >= _PEAK_IS_USUAL_AFTER), default=0.0)
+        return max(tolerance.floor, _scaled(rate, tolerance.odds), _scaled(peak, _ABOVE_THE_PEAK))
+
+    def learn(self, at: int, hits: float, total: float) -> None:
+        if not self.hours or at - self.hours[-1].start >= HOUR:
+            self._begin_hour(at // HOUR * HOUR)
+        hour = self.hours[-1]
+        hour.hits += hits
+        hour.total += total
+        self.hits += hits
+        self.total += total
+
+    def unlearn(self, excursion: Excursion) -> None:
+        """Goes back to what it was when the excursion began."""
+        self.hits, self.total = excursion.before
+        since = [hour for hour in self.hours if hour.start + HOUR > excursion.began]
+        self.hours = self.hours[: len(self.hours) - len(since)]
+        self.peaks = [peak for peak in self.peaks if peak[0] + HOUR <= excursion.began]
+        if (total := sum(hour.total for hour in since) - excursion.total) >= 1:
+            hits = sum(hour.hits for hour in since) - excursion.hits
+            self.hours.append(Point(since[0].start, min(total, max(0.0, hits)), total))
+
+    def _begin_hour(self, start: int) -> None:
+        if self.hours:
+            last = self.hours[-1]
+            kept = fading(self.total, start - last.start)
+            self.hits, self.total = self.hits * kept, self.total * kept
+            if last.hits > 9:
+                self._note_peak(
+                    last.start, (last.hits - 3 * sqrt(last.hits)) / last.total
+                )  # what chance cannot explain
+        self.hours = [*self.hours[1 - HOURS_KEPT :], Point(start, 0.0, 0.0)]
+
+    def _note_peak(self, at: int, rate: float) -> None:
+        if not self.peaks or self.peaks[-1][0] // DAY != at // DAY:
+            self.peaks = [*(peak for peak in self.peaks if at - peak[0] < _PEAKS_KEPT * DAY), (at, rate)]
+        elif rate > self.peaks[-1][1]:
+            self.peaks[-1] = at, rate
+
+
+class Recovery(Struct, gc=False):
+    """The latest runs of an alarm, for as long as they have stayed inside the usual band."""
+
+    since: int = 0
+    hits: float = 0.0
+    total: float = 0.0
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.total >= _LEAST_CALM
+
+    def add(self, at: int, hits: float, total: float, limit: float) -> None:
+        self.since, self.hits, self.total = self.since or at, self.hits + hits, self.total + total
+        if self.hits > limit * self.total:
+            self.since, self.hits, self.total = 0, 0.0, 0.0
+
+    def is_proven(self, excursion: Excursion) -> bool:
+        """It takes as much evidence as the alarm did. The excursion holds these runs too."""
+        worse = min(_NEARLY_ALL, Share(excursion.hits - self.hits, excursion.total - self.total).rate)
+        worse = max(worse, _scaled(excursion.limit, _ALTERNATIVES[0][0]))
+        evidence = -_log_ratio(self.hits, self.total, worse, excursion.limit)
+        return self.is_under_way and evidence >= excursion.bar
+
+
+def excursions_from(usual: Usual, tolerance: Tolerance, at: int, trace_id: bytes) -> list[Excursion]:
+    """One for each worse rate, with nothing added yet. A rate that is usually near 1 cannot get worse."""
+    if (limit := usual.limit(tolerance, at)) > _HIGHEST_LIMIT:
+        return []
+    tested = usual.share, limit, tolerance.bar(usual.total)
+    return [Excursion(*tested, max(least, _scaled(limit, odds)), at, trace_id) for odds, least in _ALTERNATIVES]
+
+
+def advance(excursion: Excursion, hits: float, total: float) -> bool:
+    """Adds runs to it. False if its score has come back to zero, which ends it."""
+    excursion.score += _log_ratio(hits, total, excursion.worse, excursion.limit)
+    excursion.hits += hits
+    excursion.total += total
+    return excursion.score > 0
+
+
+def log_bayes_factor(before: Share, after: Share) -> float:
+    """For two rates against one, with Jeffreys' prior on each."""
+    both = Share(before.hits + after.hits, before.total + after.total)
+    return _log_beta(before) + _log_beta(after) - _log_beta(both) - _log_beta(Share(0, 0))
+
+
+def fading(runs: float, elapsed: int) -> float:
+    """How much of a past of so many runs is kept after this time. A rare step keeps its past for longer."""
+    return max(0.5 ** (elapsed / HALF_LIFE), _NEVER_FADED_BELOW / runs) if runs > _NEVER_FADED_BELOW else 1.0
+
+
+def _log_beta(share: Share) -> float:
+    return lgamma(share.hits + 0.5) + lgamma(max(0.0, share.total - share.hits) + 0.5) - lgamma(share.total + 1)
+
+
+def _log_ratio(hits: float, total: float, worse: float, limit: float) -> float:
+    return hits * log(worse / limit) + (total - hits) * log((1 - worse) / (1 - limit))
+
+
+def _scaled(rate: float, odds: float) -> float:
+    return rate * odds / (1 - rate + rate * odds)

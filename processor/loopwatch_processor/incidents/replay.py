@@ -1,0 +1,45 @@
+"""Incidents in trace files, found as the processor would have found them, with the spans' times as the clock."""
+
+from itertools import groupby
+from operator import attrgetter
+from typing import Final
+
+from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.compare.sequential import HOUR
+from loopwatch_processor.incidents.detector import Detector
+from loopwatch_processor.incidents.model import Incident, by_urgency
+from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.observations import Observer
+from loopwatch_processor.pipeline.record import Evaluation
+from loopwatch_processor.pipeline.slices import MINUTE, ObservedTrace, Slicer
+
+_STRETCHES: Final = 200  # so that a long input does not take a step of the detector for each quiet run
+
+
+class IncidentReplay:
+    """A sink of the pipeline. Files come in any order, so nothing is tested until all are read."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._observer = Observer()
+        self._traces: list[ObservedTrace] = []
+
+    def on_judged(self, judged: Judged) -> None:
+        if observations := self._observer.observe(judged):
+            self._traces.append(ObservedTrace.of(judged, observations))
+
+    def on_evaluation(self, evaluation: Evaluation) -> None:
+        """No measure counts them."""
+
+    def incidents(self) -> list[Incident]:
+        """The most urgent first."""
+        traces = sorted(self._traces, key=lambda trace: trace.end)
+        length = traces[-1].end - traces[0].end if traces else 0
+        slicer, detector = Slicer(min(HOUR, max(MINUTE, length // _STRETCHES))), Detector(self._rules)
+        for trace in traces:
+            slicer.add(trace)
+        for now, together in groupby(sorted(slicer.take(), key=attrgetter("end")), attrgetter("end")):
+            for each in together:
+                detector.see(each, now)
+            detector.review(now)
+        return sorted(detector.incidents.values(), key=by_urgency)
