@@ -103,14 +103,14 @@ class Patches:
         With `overrides`, subclasses' own versions are patched too, also those that are defined later.
         With `steer`, breakers can change what the function does: see `steering`.
         """
-        make = functools.partial(wrap, hooks=Hooks(self._while_active(begin), finish, each, error, steer))
+        make = functools.partial(wrap, hooks=Hooks(begin, finish, each, error, steer, self._is_active))
         self._replace_each(owner, names, make, overrides)
 
     def trace_streams(
         self, base: type, names: str, begin: Begin, finish: Hook | None, each: Hook, steer: Steering | None = None
     ) -> None:
         """`trace` with `overrides`, for methods that yield, or that return a generator, awaited or not."""
-        make = functools.partial(wrap_stream, hooks=Hooks(self._while_active(begin), finish, each, steer=steer))
+        make = functools.partial(wrap_stream, hooks=Hooks(begin, finish, each, None, steer, self._is_active))
         for name in names.split():
             if hasattr(base, name):  # else only some subclasses stream
                 self.replace(base, name, make)
@@ -118,12 +118,12 @@ class Patches:
 
     def run_within(self, owner: Any, name: str, find: Begin) -> None:
         """Runs a coroutine function inside the operation that `find` returns for its arguments. That stays open."""
-        safe_find = _faults.guarded(self._while_active(find))
+        hooks = Hooks(find, is_active=self._is_active)
 
         def make(function: Function) -> Function:
             @functools.wraps(function)
             async def wrapper(*args: Any, **kwargs: Any) -> Any:
-                operation = safe_find(*args, **kwargs)
+                operation = hooks.begin(args, kwargs)
                 with operation.active() if operation is not None else nullcontext():
                     return await function(*args, **kwargs)
 
@@ -133,11 +133,13 @@ class Patches:
 
     def after(self, owner: Any, names: str, hook: Callable[..., None], *, overrides: bool = False) -> None:
         """Calls `hook(result, *args, **kwargs)` whenever a plain function or a coroutine has returned."""
-        safe_hook = _faults.guarded(hook)
 
         def tell(result: object, error: BaseException | None, args: Any, kwargs: Any) -> None:
-            if error is None and self._active:
-                safe_hook(result, *args, **kwargs)
+            try:
+                if error is None and self._active:
+                    hook(result, *args, **kwargs)
+            except Exception as fault:
+                _faults.report(getattr(hook, "__qualname__", "a hook"), fault)
 
         self._replace_each(owner, names, functools.partial(observed, tell=tell), overrides)
 
@@ -207,12 +209,8 @@ class Patches:
         if overrides:
             self.replace_overrides(owner, names, make)
 
-    def _while_active(self, begin: Begin) -> Begin:
-        @functools.wraps(begin)
-        def begin_while_active(*args: Any, **kwargs: Any) -> Operation | None:
-            return begin(*args, **kwargs) if self._active else None
-
-        return begin_while_active
+    def _is_active(self) -> bool:
+        return self._active
 
 
 def is_ours(stored: object) -> bool:

@@ -16,7 +16,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, report
 from loopwatch._runtime.steering import Instead, Steering
 from loopwatch._runtime.steps.operation import Operation
 
@@ -28,7 +28,7 @@ Hook = Callable[[Any, Any], None]
 class Hooks:
     """An adapter's functions, made safe. See `Patches.trace`."""
 
-    __slots__ = ("begin", "each", "error", "finish", "steer")
+    __slots__ = ("_begin", "_is_active", "each", "error", "finish", "steer")
 
     def __init__(
         self,
@@ -37,12 +37,21 @@ class Hooks:
         each: Hook | None = None,
         error: Hook | None = None,
         steer: Steering | None = None,
+        is_active: Callable[[], bool] = lambda: True,
     ) -> None:
         self.steer = steer
-        self.begin = guarded(begin)
+        self._begin, self._is_active = begin, is_active
         self.finish: Hook = guarded(finish) if finish else lambda operation, value: operation.returned(value)
         self.each: Hook = guarded(each) if each else lambda operation, item: None
         self.error: Hook = guarded(error) if error else lambda operation, raised: operation.raised(raised)
+
+    def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Operation | None:
+        """It takes the arguments packed, as each further layer would copy them."""
+        try:
+            return self._begin(*args, **kwargs) if self._is_active() else None
+        except Exception as error:
+            report(getattr(self._begin, "__qualname__", "a hook"), error)
+            return None
 
     def steering(self, operation: Operation | None) -> Steering | None:
         if not isinstance(operation, Operation) or not (session := operation.run.session).steers:
@@ -76,7 +85,7 @@ def _end_all() -> None:
 def wrap_generator(function: Function, hooks: Hooks) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
-        operation = hooks.begin(*args, **kwargs)
+        operation = hooks.begin(args, kwargs)
         if operation is None:
             return (yield from inner)
         if steering := hooks.steering(operation):
@@ -128,7 +137,7 @@ class _Stepper(Generator[Any, Any, Any]):
 def wrap_async_generator(function: Function, hooks: Hooks) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
-        operation = hooks.begin(*args, **kwargs)
+        operation = hooks.begin(args, kwargs)
         if steering := hooks.steering(operation):
             if isinstance(way := steering.before(operation, args, kwargs), Instead):
                 inner, operation = _each_of(way.run()), None
@@ -212,7 +221,7 @@ def _lazy_wrapping(function: Function) -> Callable[[Function, Hooks], Function] 
 
 def _function(function: Function, hooks: Hooks) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        operation = hooks.begin(*args, **kwargs)
+        operation = hooks.begin(args, kwargs)
         if operation is None:
             return function(*args, **kwargs)
         if steering := hooks.steering(operation):
@@ -236,7 +245,7 @@ def _function(function: Function, hooks: Hooks) -> Function:
 
 def _coroutine(function: Function, hooks: Hooks) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        operation = hooks.begin(*args, **kwargs)
+        operation = hooks.begin(args, kwargs)
         if operation is None:
             return await function(*args, **kwargs)
         if steering := hooks.steering(operation):
@@ -292,7 +301,7 @@ def wrap_stream(function: Function, hooks: Hooks) -> Function:
         return wrap(function, hooks)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if (operation := hooks.begin(*args, **kwargs)) is None:
+        if (operation := hooks.begin(args, kwargs)) is None:
             return function(*args, **kwargs)
         if steering := hooks.steering(operation):
             if isinstance(way := steering.before(operation, args, kwargs), Instead):
@@ -303,7 +312,7 @@ def wrap_stream(function: Function, hooks: Hooks) -> Function:
         return opening.follow(stream)
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
-        if (operation := hooks.begin(*args, **kwargs)) is None:
+        if (operation := hooks.begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
         if steering := hooks.steering(operation):
             if isinstance(way := steering.before(operation, args, kwargs), Instead):

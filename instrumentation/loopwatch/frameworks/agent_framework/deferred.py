@@ -65,7 +65,7 @@ def _follow(result: Any, hooks: Hooks, stream_hooks: Hooks, args: Any, kwargs: A
 def _follow_stream(stream: Any, hooks: Hooks, args: Any, kwargs: Any) -> None:
     if hasattr(stream, "with_pull_context_manager"):
         # The public `updates` holds only what gates and buffering have released.
-        pulls = _Pulls(functools.partial(hooks.begin, *args, **kwargs), hooks, stream._updates)
+        pulls = _Pulls(functools.partial(hooks.begin, args, kwargs), hooks, stream._updates)
         stream.with_pull_context_manager(lambda: pulls).with_cleanup_hook(pulls.abandon)
 
 

@@ -16,7 +16,7 @@ def scoped(hooks: Hooks, covers_body: bool) -> Callable[[Function], Function]:
         @functools.wraps(function)
         @asynccontextmanager
         async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            operation = hooks.begin(*args, **kwargs)
+            operation = hooks.begin(args, kwargs)
             if operation is None:
                 async with function(*args, **kwargs) as value:
                     yield value
