@@ -1,5 +1,6 @@
 """Programs for `test_endings.py`. Each name on stdin is run in a fork, whose exit code goes to stdout."""
 
+import atexit
 import ctypes
 import multiprocessing
 import os
@@ -56,6 +57,11 @@ def executor():
 def hard_exit():
     run()
     os._exit(3)
+
+
+def hard_exit_in_an_exit_handler():
+    run()
+    atexit.register(os._exit, 3)
 
 
 def hard_exit_with_a_provider():

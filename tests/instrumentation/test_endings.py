@@ -44,6 +44,7 @@ def ending():
         ("pool_is_terminated", 0, 8),
         ("executor", 0, 8),
         ("hard_exit", 3, 1),
+        ("hard_exit_in_an_exit_handler", 3, 1),
         ("hard_exit_with_a_provider", 3, 1),
         ("serverless_function_is_frozen", -signal.SIGKILL, 1),
         ("flushed_and_killed", -signal.SIGKILL, 1),

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Final, NoReturn
 
 from loopwatch._export.backlog import LONGEST_WAIT_SECONDS
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, log
 
 # AWS Lambda and Netlify, Google's Cloud Run functions, Azure Functions, and Vercel.
 _FUNCTIONS: Final = "AWS_LAMBDA_FUNCTION_NAME", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME", "VERCEL"
@@ -56,7 +56,11 @@ def on_own_thread(work: Callable[[], object], seconds: float = LONGEST_WAIT_SECO
         finally:
             done.release()
 
-    _thread.start_new_thread(run, ())
+    try:
+        _thread.start_new_thread(run, ())
+    except RuntimeError as error:  # as in an exit handler, on Python 3.12
+        log.debug("loopwatch: sending spans on the app's own thread: %s", error)
+        run()
     return done.acquire(timeout=seconds)
 
 
