@@ -25,6 +25,7 @@ class ToolRule(Struct, frozen=True, kw_only=True):
     none_is: Literal["failed", "empty", "ok"] | None = None
     failed_if: str | None = None
     ok_if: str | None = None
+    ignore_rules: Names = ()  # ids of the rules that are wrong about its results
     min_score: float | None = None
     fallback: str | None = None
     polling: bool = False
@@ -58,6 +59,9 @@ class ToolRule(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"{name}: write true or false without quotes, or name agents")
         if self.forbidden is True and self.required:
             raise ValueError("a tool cannot be both forbidden and required")
+
+    def ignores(self, rule_id: str) -> bool:
+        return bool(self.ignore_rules) and rule_id in names_in(self.ignore_rules)
 
     @property
     def has_checks(self) -> bool:

@@ -9,12 +9,14 @@ from typing import Final
 
 import msgspec
 
+from loopwatch_core.bounded import put_bounded
 from loopwatch_core.caching import cached_property
 from loopwatch_core.lexicon.rules import LexiconIndex, LexiconRule
 from loopwatch_core.text.patterns import searcher
 
 FLAGS: Final = re.IGNORECASE | re.MULTILINE
 _MAX_REMEMBERED: Final = 20_000
+_MAX_LINES: Final = 512
 _MAX_WORD: Final = 32
 
 letter_runs: Final = re.compile(r"[^\W\d_]+").findall
@@ -31,6 +33,11 @@ def use(rules: Iterable[LexiconRule]) -> None:
             _own_rules.setdefault(where, []).append(rule)
     for clear in _caches:
         clear()
+
+
+def own_languages() -> set[str]:
+    """What the ids of the user's rules start with, after `declared.`."""
+    return {rule.id.removeprefix("declared.").partition(".")[0] for rules in _own_rules.values() for rule in rules}
 
 
 def clear_on_change(clear: Callable[[], None]) -> None:
@@ -85,7 +92,9 @@ class Lexicon:
     def __init__(self, topic: str) -> None:
         self.topic = topic
         self._words: dict[str, dict[str, LexiconRule]] = {}
+        self._lines: dict[tuple[str, str], bool] = {}
         clear_on_change(self._words.clear)
+        clear_on_change(self._lines.clear)
 
     @cached_property
     def _tables(self) -> _Tables:
@@ -113,6 +122,32 @@ class Lexicon:
         if not (scanned & self._tables.places.get(where, 0) or _own_rules):
             return None
         return next(self.find_all(where, text, scanned), (None,))[0]
+
+    def first(self, places: tuple[str, ...], text: str) -> LexiconRule | None:
+        """As `find`, for several places at once. Every healthy text comes here, so it makes few calls."""
+        for where in places if _own_rules else ():
+            for rule in _own_rules.get(where, ()):
+                if next(_own_matches(rule, text), None) is not None:
+                    return rule
+        tables = self._tables
+        bits = 0
+        for where in places:
+            bits |= tables.places.get(where, 0)
+        bits &= self.scan(text)
+        while bits:
+            number = (bits & -bits).bit_length() - 1
+            bits &= bits - 1
+            if (tables.compiled.get(number) or tables.compile(number)).search(text):
+                return tables.patterns[number][0]
+        return None
+
+    def is_line(self, where: str, line: str) -> bool:
+        """Whether a rule speaks of a line that is likely to come again, as a prompt does."""
+        known = self._lines.get((where, line))
+        if known is None:
+            known = self.first((where,), line) is not None
+            put_bounded(self._lines, (where, line), known, _MAX_LINES)
+        return known
 
     def find_all(self, where: str, text: str, scanned: int | None = None) -> Iterator[tuple[LexiconRule, str]]:
         """For each pattern that is found, its rule and the text of its first match."""

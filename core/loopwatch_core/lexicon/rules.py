@@ -6,6 +6,12 @@ from msgspec import Struct
 
 from loopwatch_core.vocabulary import Reason
 
+_VERDICTS: Final = ("ok", "empty", "failed", "reported")  # `reported` is the failure of what a tool may be asked about
+_ROLES: Final = (
+    *("success", "failed", "status", "http", "exit", "error", "errno", "code", "message", "output", "payload", "hits"),
+    *("log", "verdict", "header", "identity", "count", "meta"),
+)
+
 # For each topic, which is also a folder: the values of `where`, and what a rule there can mean.
 PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
     "endings": {
@@ -14,7 +20,20 @@ PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
         "answer": ("written_call",),
     },
     "results": {
-        "status_value": ("ok", "failed"),
+        "field": _ROLES,  # the name of a field
+        "status": ("ok", "no_error", "empty", "reported", "failed"),  # the value of a status field
+        "opening": _VERDICTS,  # the first line of any text
+        "brief": (*_VERDICTS, "withheld", "unread"),  # a text of up to two lines and 300 characters
+        "closing": _VERDICTS,  # the last line of a longer text
+        "message": _VERDICTS,  # the message of an object that holds nothing else
+        "title": _VERDICTS,  # a web page's title or first heading
+        "markup": _VERDICTS,  # the start of an XML document
+        "script": ("unread",),  # a brief text that is not all ASCII
+        "trailer": ("ok",),  # a line that a terminal adds after the output
+        "test_report": ("ok",),  # the end of a program's output
+        "context": ("log", "explanation", "own_work"),  # the text around an error
+        "cause": ("failed",),  # an error's text, before its status code is looked at
+        "reason": ("failed",),  # the same, after
     },
 }
 

@@ -1,42 +1,14 @@
 """What an object's keys say before any value is looked at: which is a status, an error, a payload."""
 
-from itertools import islice
 from typing import Any
 
 import msgspec
 
+from loopwatch_core.lexicon import clear_on_change
 from loopwatch_core.outcome.envelopes import may_be_envelope
+from loopwatch_core.outcome.reasons import RESULTS
 
-
-def _role(role: str, keys: str) -> dict[str, str]:
-    return dict.fromkeys(keys.split(), role)
-
-
-# Keys are compared in lower case, without separators.
-_ROLES = {
-    **_role("success", "success ok succeeded successful issuccess"),
-    **_role("failed", "iserror haserror failed timedout"),
-    **_role("status", "status state outcome stat resultstatus 状态"),
-    **_role("http", "statuscode httpstatus httpstatuscode httpcode cod"),
-    **_role("exit", "returncode exitcode exitstatus rc"),
-    **_role("error", "error errors err exception errormessage errormsg errordescription errortext fault 错误"),
-    **_role("errno", "errcode errno errorcode errortype ret retcode subcode"),
-    **_role("code", "code"),
-    **_role("message", "message msg errmsg detail details reason info statusmessage statustext 消息"),
-    **_role("output", "stdout stderr logs"),
-    **_role("payload", "result data output response body payload value"),
-    **_role("hits", "results items hits documents docs matches records rows entries nodes chunks memories list"),
-    **_role("log", "level severity logger loglevel"),
-    **_role("verdict", "valid isvalid warnings passed"),
-    **_role(
-        "meta",
-        "type title instance jsonrpc requestid traceid correlationid timestamp time meta metadata headers url path "
-        "method query count total page limit offset took elapsed duration retryable retryafter hint suggestion next "
-        "documentationurl traceback stack stacktrace tool toolname version command cmd args infocode",
-    ),
-}
-_TELLING_ROLES = ("success", "failed", "status", "http", "exit", "error", "errno", "message")
-_IDENTITY = frozenset({"id", "uuid", "name", "number", "key", "createdat", "created", "updatedat", "startedat"})
+_TELLING_ROLES = ("success", "failed", "status", "http", "exit", "error", "errno", "message", "header")
 _MAX_KEYS = 64
 _MAX_PROFILES = 2048
 _MAX_SHAPE_KEYS = 32
@@ -46,16 +18,19 @@ class KeyProfile(msgspec.Struct, frozen=True):
     """What an object's keys alone say. One tool returns the same keys again and again, so this is cached."""
 
     keys: dict[str, list[str]]  # by role
-    own_fields: int  # keys that belong to no envelope
+    own: tuple[str, ...]  # keys that belong to no envelope
+    own_fields: int  # their number
     has_identity: bool
     shape: str
     may_be_envelope: bool
     may_fail: bool  # it has a flag, a status, an error or a code
     status: str  # where a status is all that could tell of a failure, its key
     contents: tuple[str, ...]  # the keys of its payload
+    wrapped: tuple[str, ...]  # with no payload, the few own keys under which an error could stand
 
 
 _profiles: dict[tuple[str, ...], KeyProfile] = {}
+clear_on_change(_profiles.clear)
 
 
 def profile_of(data: dict[str, Any]) -> KeyProfile:
@@ -76,26 +51,31 @@ def _remember_profile(keys: tuple[str, ...]) -> KeyProfile:
 
 def _profile(keys: tuple[str, ...]) -> KeyProfile:
     by_role: dict[str, list[str]] = {}
-    own_fields, has_identity = 0, False
+    own, has_identity = [], False
+    roles = RESULTS.words("field")
     for key in keys:
-        word = key[:40].lower().replace("_", "").replace("-", "").replace(" ", "")
-        if role := _ROLES.get(word) or ("payload" if key.endswith("_response") and len(keys) <= 2 else None):
+        rule = roles.get(key[:40].lower().replace("_", "").replace("-", "").replace(" ", ""))
+        role = rule.means if rule else "payload" if key.endswith("_response") and len(keys) <= 2 else ""
+        if role and role != "identity":
             by_role.setdefault(role, []).append(key)
         else:
-            own_fields += 1
-            has_identity |= word in _IDENTITY or key.endswith(("_id", "Id", "ID"))
+            own.append(key)
+            has_identity |= bool(role) or key.endswith(("_id", "Id", "ID"))
     # Keys that are data, such as names or dates, are no part of a format.
     fields = sorted(key for key in keys if len(key) <= 40 and key.isidentifier())
     telling = [key for role in _TELLING_ROLES for key in by_role.get(role, ())]
+    contents = (*by_role.get("payload", ()), *by_role.get("hits", ()))
     return KeyProfile(
         keys=by_role,
-        own_fields=own_fields,
+        own=tuple(own),
+        own_fields=len(own),
         has_identity=has_identity,
         shape="object:" + ",".join(fields[:_MAX_SHAPE_KEYS]),
         may_be_envelope=may_be_envelope(keys),
         may_fail=bool(telling),
         status=telling[0] if len(telling) == 1 and "status" in by_role else "",
-        contents=(*by_role.get("payload", ()), *by_role.get("hits", ())),
+        contents=contents,
+        wrapped=tuple(own) if len(own) <= 2 and not contents else (),
     )
 
 
@@ -105,10 +85,6 @@ def is_a_record(item: Any) -> bool:
         return False
     profile = profile_of(item)
     return not (profile.may_fail or profile.may_be_envelope)
-
-
-def own_values(data: dict[str, Any]) -> list[Any]:
-    return [value for key, value in islice(data.items(), _MAX_KEYS) if key.lower() not in _ROLES]
 
 
 def contents_of(data: dict[str, Any], profile: KeyProfile) -> list[Any]:

@@ -1,224 +1,136 @@
-"""What the opening and closing lines of a text say, in English and Chinese.
+"""What the opening and closing lines of a text say. The words are in the lexicon; this decides where they count.
 
-Every pattern is anchored and runs on a line of bounded length: a document that is merely about an error is fine.
+Only lines of bounded length are read, so a document that is merely about an error is fine.
 """
 
 import re
+from typing import Final
 
-from loopwatch_core.outcome.reasons import as_code, failure, reason_for_exit_code, reason_for_http_status, reason_in
-from loopwatch_core.outcome.summary import EMPTY, OK, OPAQUE, WITHHELD, ContentVerdict, Doubt
+from msgspec.structs import replace
 
-_LINE = 400
-_WINDOW = 1200
-_SHORT = 300
+from loopwatch_core.lexicon import own_languages
+from loopwatch_core.outcome.pages import read_markup, read_snapshot
+from loopwatch_core.outcome.reasons import RESULTS, as_code, failure, reason_for_http_status, reason_in
+from loopwatch_core.outcome.summary import BLANK, OK, OPAQUE, ContentVerdict
+from loopwatch_core.outcome.terminals import (
+    TRACEBACK,
+    is_test_report,
+    last_exception,
+    read_exit_code,
+    without_quoted_command,
+    without_trailer,
+)
+from loopwatch_core.outcome.wording import has_context, verdict_of
 
-_EXIT_CODE = re.compile(
-    r"\W{0,3}(?:error\W{1,3})?(?:(?:the )?(?:command|process|script|program)(?: '[^']{0,200}')? )?"
-    r"(?:(?:exited|finished|failed|completed|terminated) with |returned )?(?:non-zero )?"
-    r"(?:return[ _]?code|exit[ _]?(?:code|status)|(?<=with )(?:code|status)|退出码)\W{1,3}?(-?\d{1,3})\b",
-    re.IGNORECASE,
-)
-_TAGS = re.compile(r"</?\w{1,20}>|\b(?:stdout|stderr|output):", re.IGNORECASE)
-_EXCEPTION = re.compile(
-    r"(?:[a-z_]\w{0,40}\.){0,6}([A-Z]\w{0,60}(?:Error|Exception|Timeout|Expired)|Exception)(?::|\(|$)"
-)
-_ERROR_LABEL = re.compile(
-    r"[^\w\s#]{0,3} ?(?:(?:tool[ _]|fatal )?error|fatal|failed|failure|exception|错误|失败|异常|出错了?)"
-    r"(?: ?[\[(]?[A-Z]{0,4}-?\d{1,6}[\])]?)? ?(?: \(\w{5}\))?"
-    r"(?:[:：](?! ?0\b| ?\d{1,6}, )|[!\])]|[-–—] |\.?$)",
-    re.IGNORECASE,
-)
-_FAILED_FIELD = re.compile(
-    r"\W{0,3}(?:(?:success|ok)\W{1,4}false|(?:status|result|状态)\W{1,4}(?:error|failed|failure|失败))\b", re.IGNORECASE
-)
-_ANNOUNCES_FAILURE = re.compile(
-    r"[^\w\s#]{0,3} ?(?:"
-    r"(?:\w{1,12}[-_]){0,2}error>"
-    r"|error (?:(?!handling|logging|reporting|tracking|monitoring|checking and)\w{2,20}ing|occurred|while|during|when"
-    r"|from|code:|(?:in|on|with|at) [^:]{1,80}:)"
-    r"|(?:an? |there was an? )(?:\w{1,12} ){0,2}(?:error|exception|problem) (?:has |was )?"
-    r"(?:occurred|encountered|raised|while|\w{2,20}ing)"
-    r"|(?:failed|unable) to \w(?![^.:]{0,80}\?)"
-    r"|(?:(?![0-9a-f]{6,40} |no |0 |zero |last |standard |mean |margin )[\w.'-]{1,24} ){1,3}"
-    r"(?:error|exception)(?: -?\d{1,6})?:"
-    r"|(?:http|api|mcp) error\b"
-    r"|(?:(?!\d)[\w.'\"`-]{1,40} ){1,4}(?:failed(?::| with| after| due| because)|timed out\b)"
-    r"|[\w./-]{1,40}: (?:[^:]{1,200}: ){0,3}(?:command not found|no such file|permission denied)"
-    r"|\[errno -?\d|curl: \(\d|npm err|net::err_|e: (?:unable|could not|failed)|make(?:\[\d\])?: \*\*\*"
-    r"|segmentation fault|[\w.]{1,40}: net::err_|\S{1,80} is not recognized as|the connection to .{1,120} was refused"
-    r"|[\w.]{1,60}error\) |https?connectionpool\(|(?:connect|getaddrinfo|read) e[a-z_]{4,14}\b|upstream connect error"
-    r"|ssh: .{0,200}(?:timed out|refused|could not)|\S{1,80} is not a valid tool"
-    r"|[一-鿿\w]{0,12}(?:失败|出错|异常|错误|超时|失敗|錯誤|逾時)(?:[：:，]|(?<=逾時)$)"
-    r")",
-    re.IGNORECASE,
-)
-# Enough for a one-line answer, and too weak for the first line of a longer text.
-_BRIEFLY_FAILED = re.compile(
-    r"\W{0,3}(?:(?:sorry|oops|unfortunately|抱歉|对不起)\W{1,3})?(?:(?:i|we) (?:was |were |am |are )?)?(?:"
-    r"could not|couldn't|(?:cannot|can't) (?!be )|unable to (?![^.:]{0,80}\?)|insufficient (?:funds|balance|permission)"
-    r"|bad credentials|not authenticated|you are not (?:subscribed|authori[sz]ed|allowed)"
-    r"|something went wrong|invalid \w|missing required|no such \w"
-    r"|(?:permission|access) denied|unauthori[sz]ed\b|forbidden\W*$|too many requests|internal server error"
-    r"|bad (?:gateway|request)|timed out|timeout\b(?: after| error| exceeded| while|\W*$)"
-    r"|(?!\d|[0-9a-f]{6,40} )(?:(?!no\b|nothing\b|none\b)\S{1,60} ){0,5}(?:"
-    r"not found\W*(?:$|in |for |at |please)|(?:does not|doesn't) exist"
-    r"|(?:rate limit|quota|deadline) (?:exceeded|reached)"
-    r"|connection (?:refused|reset|error)|(?:temporarily|currently) unavailable|(?:service|server) (?:is )?unavailable"
-    r"|(?:token|key|session) (?:has )?expired|is unreachable)"
-    r"|(?:(?!\d)[\w-]{1,24} ){1,3}(?:failed|error)(?:[.!]?$|\. please| to \w)"
-    r"|无法|[一-鿿\w]{0,12}(?:(?<![无没有未])(?:失败|出错|异常|错误|超时)|不可用|不存在|权限不足|繁忙|过于频繁)(?:[。！!，,]|$)"
-    r")",
-    re.IGNORECASE,
-)
-_HTTP_STATUS = re.compile(
+_LINE: Final = 400
+_WINDOW: Final = 1200
+_SHORT: Final = 300
+
+_EXCEPTION_TYPE: Final = re.compile(r"(?:\w{1,40}\.){0,6}([A-Z]\w{0,70})(?:[:(]|$)")
+_HTTP_STATUS: Final = re.compile(
     r"(?:http(?:/[\d.]{1,3})?(?: status)?:? ([45]\d\d)\b|status[ _]?code\W{1,3}([45]\d\d)\b|([45]\d\d)\W{1,3}(?:bad "
-    r"(?:request|gateway)|unauthori|forbidden|not found|method not|request timeout|conflict|unprocessable|too many"
-    r"|internal server|service (?:temporarily )?unavailable|gateway time|client error|server error))",
+    r"(?:request|gateway)|unauthori|payment req|forbidden|not found|method not|not acceptable|request timeout|conflict"
+    r"|gone|unprocessable|too many|internal server|service (?:temporarily )?unavailable|gateway time|client error"
+    r"|server error))",
     re.IGNORECASE,
 )
-_XML_FAULT = re.compile(r"\?>\s{0,9}<Error(?:Response)?>|Body>\s{0,40}<(?:\w{1,12}:)?Fault>")
-_PAGE_TITLE = re.compile(r"<title>\s{0,20}([^<]{1,80})", re.IGNORECASE)
-_QUOTED_COMMAND = re.compile(r"(?:the )?(?:last )?command (<\w{1,20}>|```|`)", re.IGNORECASE)
-_FOUND_NOTHING = re.compile(
-    r"\W{0,3}(?:(?:sorry|抱歉)\W{1,3})?(?:(?:i |we )?(?:found |returned )?(?:no|0|zero) (?:[\w-]{1,24} ){0,4}?"
-    r"(?:results?|match(?:es|ed)?|hits|found|records|documents|rows|entries|items|data|available)\b"
-    r"|nothing (?:was )?(?:found|matched)|(?:i |we )?(?:could not|couldn't|did not|didn't) find any"
-    r"|(?:the |your )?(?:search|query) (?:returned|found|gave) (?:no|0)\b|(?:search )?results:$"
-    r"|(?:未|没有?)(?:找到|查询到|搜索到|检索到|匹配)|暂无|无(?:结果|匹配|数据|相关))",
-    re.IGNORECASE,
-)
-_PLACEHOLDER = re.compile(
-    r"[\[<(*]{1,3}(?:\w{1,12}[ _]){0,3}(?:removed|redacted|blocked|filtered|withheld|censored|已屏蔽|已过滤|已移除)"
-    r"(?:[ :][^\]>)]{0,120})?[\]>)*]{1,3}$"
-    r"|\W{0,3}(?:(?:this|the|tool|call|execution|content|output|result|response|message|request|was|has|been) ){0,6}"
-    r"(?:removed|redacted|blocked|filtered|withheld|rejected) (?:by|due to|for) (?:[\w-]{1,20} ){0,3}"
-    r"(?:guardrail|policy|filter|moderation|safety)"
-    r"|(?:内容|结果)(?:已被?|被)(?:屏蔽|过滤|拦截|移除)",
-    re.IGNORECASE,
-)
-_OBJECT_ADDRESS = re.compile(r"\[?<[\w. <>]{1,200} at 0x[0-9a-fA-F]{4,16}>")
-_REDACTED_BY_EMITTER = frozenset({"__REDACTED__", "<not serializable>", "<not specified>"})
-_LOG_LINE = re.compile(
-    r"^\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|(?:INFO|DEBUG|WARN(?:ING)?|TRACE)\b)", re.MULTILINE
-)
-_EXPLAINS = re.compile(
-    r"this (?:error|exception|message|status) (?:occurs|happens|means|is (?:raised|thrown|caused)|indicates|usually)"
-    r"|what it means|stack overflow$|how to (?:fix|solve|resolve)|steps to reproduce|^#{1,3} \w"
-    r"|^(?:solution|symptoms?|workaround)\b|解决方[法案]",
-    re.IGNORECASE | re.MULTILINE,
-)
-_TRACEBACK = "Traceback (most recent call last)"
+_OBJECT_ADDRESS: Final = re.compile(r"\[?<[\w. <>]{1,200} at 0x[0-9a-fA-F]{4,16}>")
+_NOT_AWAITED: Final = re.compile(r"\[?<coroutine object |\[object Promise\]$|Promise \{ <pending> \}$")
+_NOT_SERIALISED: Final = re.compile(r"\[object Object\](?:,\[object Object\]){0,20}$")
+_REDACTED_BY_EMITTER: Final = frozenset({"__REDACTED__", "<not serializable>", "<not specified>"})
+
+NOT_AWAITED: Final = ContentVerdict("failed", "null_result", None, "a coroutine", rule="structure.not_awaited")
 
 
 def read_prose(text: str) -> ContentVerdict:
     """`text` is stripped and not empty."""
-    opening = text[:_LINE].partition("\n")[0].rstrip()
-    closing = text[-_LINE:].rpartition("\n")[2]
-    if len(text) <= _SHORT and (said := _read_placeholder(text)):
+    if len(text) <= _SHORT and text[0] in "[<_P" and (said := _read_stand_in(text)):
         return said
-    return (
-        _read_exit_code(text, opening, closing)
-        or _read_opening(text, opening, closing)
-        or (_read_brief(opening) if len(text) <= _SHORT and text.count("\n") <= 1 else None)
-        or (_read_closing(text, closing) if closing != opening else None)
-        or OK
+    if text[-1] in "$#>])`":
+        text = without_trailer(text)
+        if not text:
+            return BLANK
+    opening = text[:_LINE].partition("\n")[0].rstrip()
+    closing = text[-_LINE:].rpartition("\n")[2] if "\n" in text else ""
+    said = (
+        read_exit_code(text, opening, closing)
+        or (read_markup(text, read_prose) if text[0] == "<" else None)
+        or _read_opening(text, opening)
+        or (_read_closing(text, closing) or read_snapshot(text) if closing else None)
     )
-
-
-def exit_verdict(code: int, has_output: bool, evidence: str) -> ContentVerdict:
-    if code == 0:
-        return OK
-    if code == 1 and not has_output:  # how grep and its kind say "nothing found"
-        return EMPTY
-    return failure(evidence, reason_for_exit_code(code), f"EXIT_{code}".replace("-", "_"))
-
-
-def _read_placeholder(text: str) -> ContentVerdict | None:
-    if text in _REDACTED_BY_EMITTER or _OBJECT_ADDRESS.match(text):
-        return OPAQUE
-    return WITHHELD if _PLACEHOLDER.match(text) else None
-
-
-def _read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | None:
-    """An exit code settles it either way, whatever the output quotes."""
-    for line in (opening, closing):
-        if stated := _EXIT_CODE.match(line):
-            rest = text.replace(stated[0], "", 1) if len(text) <= _SHORT else "output"
-            has_output = any(map(str.isalnum, _TAGS.sub("", rest))) or "fail" in line.lower()
-            return exit_verdict(int(stated[1]), has_output, line)
-    return None
-
-
-def _read_opening(text: str, opening: str, closing: str) -> ContentVerdict | None:
-    if opening.startswith(_TRACEBACK):
-        return _exception_verdict(closing, "quote")
-    if opening[:5].lower() in ("<html", "<!doc") and (title := _PAGE_TITLE.search(text, 0, _WINDOW)):
-        return _read_http_status(title[1]) if len(text) <= 8 * _WINDOW else None
-    if opening.startswith(("<?xml", "<soap", "<s:", "<env:")) and (fault := _XML_FAULT.search(text, 0, _WINDOW)):
-        return failure(" ".join(_TAGS.sub(" ", text[fault.end() : fault.end() + _LINE]).split()))
-    opening = _without_quoted_command(text) or opening
-    said = _read_http_status(opening) or _read_error_line(opening, None)
-    if said is None and _ANNOUNCES_FAILURE.match(opening):
-        said = failure(opening)
     if said is None:
-        return None
-    if _EXPLAINS.search(text, 0, _WINDOW):
-        return failure(said.evidence, said.reason, said.code, "record")
+        return _read_script(text) if len(text) <= _SHORT and not text.isascii() else OK
+    return replace(said, doubt="tests") if said.state == "failed" and closing and is_test_report(text) else said
+
+
+def _read_stand_in(text: str) -> ContentVerdict | None:
+    """What a language or an emitter prints in the place of a value."""
+    if _NOT_AWAITED.match(text):
+        return NOT_AWAITED
+    if _NOT_SERIALISED.match(text):
+        return failure(text, "parse_error", rule="structure.not_serialised")
+    return OPAQUE if text in _REDACTED_BY_EMITTER or _OBJECT_ADDRESS.match(text) else None
+
+
+def _read_opening(text: str, opening: str) -> ContentVerdict | None:
+    if opening.startswith(TRACEBACK):
+        return _exception_verdict(last_exception(text) or text[-_LINE:].rpartition("\n")[2], "format.traceback")
+    if "ommand " in opening[:17]:
+        opening = without_quoted_command(text) or opening
+    is_brief = len(text) <= _SHORT and text.count("\n") <= 1
+    if stated := _HTTP_STATUS.match(opening):
+        status = stated[1] or stated[2] or stated[3]
+        said = failure(opening, reason_for_http_status(int(status)), status, rule="structure.http_status")
+    else:
+        rule = RESULTS.first(("opening", "brief") if is_brief else ("opening",), opening)
+        if rule is None or (rule.means == "unread" and rule.id.partition(".")[2] in own_languages()):
+            return None
+        if rule.means == "ok" and not is_brief and not rule.id.startswith("declared."):
+            return None  # a good start does not vouch for the end
+        if rule.id == "format.exception":
+            said = replace(_exception_verdict(opening, rule.id), doubt=None)
+        else:
+            said = verdict_of(rule, opening)
+    if said.state != "failed":
+        return said
+    if has_context("explanation", text[:_WINDOW]):
+        return replace(said, doubt="record")
     if _is_log(text[:_WINDOW], opening):
-        return failure(said.evidence, said.reason, said.code, "quote")
+        return replace(said, doubt="quote")
     # A bare label has its cause on the next line.
     is_bare = (len(opening) < 16 or opening.endswith(":")) and not said.code and len(text) > len(opening)
-    return failure(" ".join(text[:_LINE].split())) if is_bare else said
-
-
-def _without_quoted_command(text: str) -> str | None:
-    """A report about a command may quote many lines of it before it says what happened."""
-    quote = _QUOTED_COMMAND.match(text)
-    if quote is None:
-        return None
-    closer = quote[1].replace("<", "</")
-    end = text.find(closer, quote.end(), 64 * 1024)
-    return None if end < 0 else "command" + text[end + len(closer) : end + _LINE].partition("\n")[0]
-
-
-def _read_http_status(line: str) -> ContentVerdict | None:
-    stated = _HTTP_STATUS.match(line)
-    if stated is None:
-        return None
-    status = stated[1] or stated[2] or stated[3]
-    return failure(line, reason_for_http_status(int(status)), status)
-
-
-def _read_error_line(line: str, doubt: Doubt | None) -> ContentVerdict | None:
-    if _EXCEPTION.match(line):
-        return _exception_verdict(line, doubt)
-    if _ERROR_LABEL.match(line) or _FAILED_FIELD.match(line):
-        return failure(line, doubt=doubt)
-    return None
-
-
-def _exception_verdict(line: str, doubt: Doubt | None) -> ContentVerdict:
-    named = _EXCEPTION.match(line)
-    return failure(line, reason_in(line) or "exception", as_code(named[1]) if named else None, doubt)
-
-
-def _read_brief(line: str) -> ContentVerdict | None:
-    if _FOUND_NOTHING.match(line):
-        return EMPTY
-    return failure(line) if _BRIEFLY_FAILED.match(line) else None
+    return failure(" ".join(text[:_LINE].split()), doubt=said.doubt, rule=said.rule) if is_bare else said
 
 
 def _read_closing(text: str, closing: str) -> ContentVerdict | None:
-    said = _read_error_line(closing, "quote")
-    if said is None or _is_log(text[-_WINDOW:], closing) or _EXPLAINS.search(text, 0, _WINDOW):
+    if exception := last_exception(text):
+        said = _exception_verdict(exception, "format.traceback")
+    else:
+        rule = RESULTS.first(("closing",), closing)
+        if rule is None:
+            return None
+        is_exception = rule.id == "format.exception"
+        said = _exception_verdict(closing, rule.id) if is_exception else verdict_of(rule, closing, "quote")
+    if said.state != "failed":
+        return said
+    if _is_log(text[-_WINDOW:], closing) or has_context("explanation", text[:_WINDOW]):
         return None
-    if _FAILED_FIELD.match(closing) and text[-_WINDOW:].count(": ") > 2:  # one field among many
-        return failure(said.evidence, doubt="record")
-    return None if closing.rstrip().endswith(("0", "None", "none", "null", "[]")) and len(closing) < 14 else said
+    is_one_field_of_many = said.rule == "format.failed_field" and text[-_WINDOW:].count(": ") > 2
+    return replace(said, doubt="record") if is_one_field_of_many else said
+
+
+def _read_script(text: str) -> ContentVerdict:
+    rule = RESULTS.first(("script",), text)
+    return OK if rule is None or rule.id.partition(".")[2] in own_languages() else verdict_of(rule, text)
+
+
+def _exception_verdict(line: str, rule: str) -> ContentVerdict:
+    named = _EXCEPTION_TYPE.match(line)
+    return failure(line, reason_in(line[:_LINE]) or "exception", as_code(named[1]) if named else None, "quote", rule)
 
 
 def _is_log(window: str, error_line: str) -> bool:
-    return (
-        len(_LOG_LINE.findall(window)) >= 1 + (not error_line.startswith("["))
-        or window.count("\n" + error_line[:6]) >= 3
-    )
+    patterns = (pattern for rule, pattern in RESULTS.candidates("context", window) if rule.means == "log")
+    log_lines = sum(len(pattern.findall(window)) for pattern in patterns)
+    repeats = not error_line[:1].isspace() and window.count("\n" + error_line[:6]) >= 3 and error_line[:3] != "npm"
+    return log_lines >= 1 + (not error_line.startswith("[")) or repeats

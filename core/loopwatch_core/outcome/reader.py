@@ -1,6 +1,7 @@
 """Reads a result from the outside in: envelopes, then structure, then prose."""
 
 import re
+from types import CoroutineType
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from loopwatch_core.outcome.envelopes import open_envelope
 from loopwatch_core.outcome.key_profile import profile_of
 from loopwatch_core.outcome.notices import LONGEST_NOTICE, notice_in
 from loopwatch_core.outcome.profiles import describe
-from loopwatch_core.outcome.prose import read_prose
+from loopwatch_core.outcome.prose import NOT_AWAITED, read_prose
 from loopwatch_core.outcome.reasons import failure
 from loopwatch_core.outcome.structure import read_list, read_object, top_score
 from loopwatch_core.outcome.summary import BLANK, EVIDENCE_LENGTH, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
@@ -53,6 +54,8 @@ def read_value(value: object) -> ResultSummary:
     """Reads the Python value that a tool returned. It is neither changed nor used up."""
     if type(value) is str and value.isascii():
         return read_text(value)
+    if type(value) is CoroutineType:
+        return ResultSummary(NOT_AWAITED, 0, "", 0, comparable=False)
     if is_lazy(value):
         return ResultSummary(OPAQUE, 0, "", 0, comparable=False)
     flattener = Flattener()
@@ -71,12 +74,15 @@ def _read(unwrapped: _Unwrapped, with_score: bool) -> ResultSummary:
         text = _spell(data)
     said = _verdict(text, data, 0)
     if flag or flagged_inside:
-        if said.state != "failed":
-            said = failure(" ".join(text[:400].split()))
-        said = replace(said, doubt=None, flagged=bool(flag))
+        said = replace(_flagged(said, text), flagged=bool(flag))
     excerpt = clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score, fields = top_score(data) if with_score else None, "" if len(excerpt) == len(text) else describe(text, data)
     return ResultSummary(said, digest(text), excerpt, len(text), _shape(data), score, True, fields)
+
+
+def _flagged(said: ContentVerdict, text: str) -> ContentVerdict:
+    said = said if said.state == "failed" else failure(" ".join(text[:400].split()))
+    return replace(said, doubt=None, rule="flag.error")
 
 
 def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
@@ -150,7 +156,7 @@ def _nested_reader(depth: int) -> Any:
             return OK
         text, data, flag, flagged_inside = _unwrap(content)
         said = _verdict(text or "", data, depth)
-        return failure(text or _spell(data)) if (flag or flagged_inside) and said.state != "failed" else said
+        return said if not (flag or flagged_inside) else _flagged(said, text or _spell(data))
 
     return read
 

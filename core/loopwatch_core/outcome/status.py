@@ -1,58 +1,67 @@
 """The ways in which real APIs report status, errors, HTTP codes and exit codes in structured data."""
 
 import logging
+from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from loopwatch_core.outcome.key_profile import KeyProfile, contents_of
-from loopwatch_core.outcome.prose import exit_verdict, read_prose
-from loopwatch_core.outcome.reasons import as_code, failure, reason_for_http_status, reason_in
-from loopwatch_core.outcome.summary import EMPTY, OK, ContentVerdict
+from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, profile_of
+from loopwatch_core.outcome.prose import read_prose
+from loopwatch_core.outcome.reasons import RESULTS, as_code, failure, reason_for_http_status, reason_in
+from loopwatch_core.outcome.summary import EMPTY, OK, ContentVerdict, Doubt
+from loopwatch_core.outcome.terminals import exit_verdict, is_test_report
+from loopwatch_core.outcome.wording import verdict_of
 from loopwatch_core.vocabulary import REASONS, Reason
 
 log = logging.getLogger(__name__)
 
-_GOOD = frozenset({"ok", "success", "succeeded", "successful", "completed", "done", "成功"})
-_NO_ERROR = frozenset({"", "none", "null", "false", "no", "n/a", "0", "noerror", "no error", "no errors"}) | _GOOD
-_NOTHING_FOUND = frozenset({"empty", "zero_results", "no_results", "no_match", "no_data"})
-_FAILED = frozenset({"failed", "failure", "fail", "失败", "timeout", "timed_out", "partial", "partial_failure"})
-_ERRORS = frozenset(
-    "error err errored exception fatal 错误 not_found unauthorized unauthenticated forbidden permission_denied "
-    "request_denied invalid_request invalid_argument over_query_limit rate_limited resource_exhausted "
-    "deadline_exceeded service_unavailable".split()
-)
+_GOOD_CODES = frozenset({0, 1, *range(200, 400), 1000, 10000, 20000, 100000})
+_MESSAGE_LENGTH = 400
 
 
 def read_status_fields(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     """OK if they declare that all went well, and None if they say nothing."""
-    return (
-        (_read_exit_code(data, profile.keys) if "exit" in profile.keys else None)
+    keys = profile.keys
+    said = (
+        (_read_exit_code(data, keys) if "exit" in keys else None)
         or _read_flags(data, profile)
-        or _read_status(data, profile)
-        or _read_errors(data, profile)
-        or _read_error_codes(data, profile)
-        or _read_message(data, profile)
+        or (_read_status(data, profile) if "status" in keys or "http" in keys else None)
+        or (_read_errors(data, profile) if "error" in keys else None)
+        or (_read_error_codes(data, profile) if "errno" in keys or "__type" in data else None)
+        or (_read_header(data, profile) if "header" in keys else None)
+        or (_read_message(data, profile) if "message" in keys else None)
     )
+    if said is not None and said.state == "failed" and _reports_on_tests(data, profile):
+        return replace(said, doubt="tests")
+    return said
 
 
 def _read_exit_code(data: dict[str, Any], keys: dict[str, list[str]]) -> ContentVerdict | None:
     key = keys["exit"][0]
     code = _as_int(data[key])
     if code is None:
-        word = data[key].lower() if isinstance(data[key], str) else ""
-        return failure(f"{key}: {word}") if word in _FAILED or word in _ERRORS else None
+        is_failure = _meaning(data[key]) in ("failed", "reported")
+        return failure(f"{key}: {data[key].lower()}", rule="structure.status") if is_failure else None
     has_output = any(data[key] for role in ("output", "payload", "error", "message") for key in keys.get(role, ()))
     return exit_verdict(code, has_output, f"{key}: {code}")
+
+
+def _reports_on_tests(data: dict[str, Any], profile: KeyProfile) -> bool:
+    if type(data.get("passed")) is int and type(data.get("failed")) is int:
+        return True
+    outputs = (data[key] for role in ("output", "payload") for key in profile.keys.get(role, ()))
+    return any(isinstance(output, str) and is_test_report(output) for output in outputs)
 
 
 def _read_flags(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     for key in profile.keys.get("failed", ()):
         if data[key] is True:
-            return _failure(data, profile, key, is_record=_is_rich_record(profile))
+            return _failure(data, profile, key, "success_flag")
     for key in profile.keys.get("success", ()):
-        if data[key] is False or data[key] in ("false", "False"):
-            return _failure(data, profile, key, is_record=_is_rich_record(profile))
+        if data[key] is False or data[key] in ("false", "False") or (data[key] == 0 and _explains(data, profile)):
+            return _failure(data, profile, key, "success_flag")
         if data[key] is True:
             return OK
     return None
@@ -62,73 +71,136 @@ def _read_status(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | 
     good = None
     for key in (*profile.keys.get("status", ()), *profile.keys.get("http", ())):
         value = data[key]
-        word = value[:40].lower().replace(" ", "_") if isinstance(value, str) else ""
-        if word in _GOOD:
+        meaning = _meaning(value)
+        if meaning == "ok":
             good = OK
-        elif word in _NOTHING_FOUND:
+        elif meaning == "empty":
             return EMPTY
-        elif word in _FAILED or word in _ERRORS or word.endswith("_error"):
-            is_record = profile.has_identity if word in _FAILED else _is_rich_record(profile)
-            return _failure(data, profile, key, is_record, "partial" if word.startswith("partial") else None)
+        elif meaning == "reported":
+            is_partial = value[:7].lower() == "partial"
+            said = _failure(data, profile, key, "status", "partial" if is_partial else None)
+            return replace(said, doubt="record" if profile.has_identity else said.doubt or "state")
+        elif meaning == "failed":
+            return _failure(data, profile, key, "status")
         elif 400 <= (status := _as_int(value) or 0) <= 599:
-            return _failure(data, profile, key, _is_rich_record(profile), reason_for_http_status(status))
-        elif value is False and not profile.own_fields:
-            return _failure(data, profile, key, is_record=False)
+            return _failure(data, profile, key, "http_status", reason_for_http_status(status))
+        elif value is False and (not profile.own_fields or _explains(data, profile)):
+            return _failure(data, profile, key, "status")
+        elif not profile.has_identity and (told := _read_spelled_status(value, profile)):
+            return told
     return good
 
 
+def _read_spelled_status(value: Any, profile: KeyProfile) -> ContentVerdict | None:
+    """A status that is an object of its own, or a sentence."""
+    if isinstance(value, dict):
+        return _read_inner_status(value)
+    if isinstance(value, str) and profile.own_fields <= 1 and " " in value:
+        said = _read_wording(value)
+        return replace(said, doubt="state") if said and said.state == "failed" else said
+    return None
+
+
+def _read_header(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    header = data[profile.keys["header"][0]]
+    return _read_inner_status(header) if isinstance(header, dict) and not any(contents_of(data, profile)) else None
+
+
+def _read_inner_status(block: dict[str, Any]) -> ContentVerdict | None:
+    flat = {key: value for key, value in islice(block.items(), 32) if not isinstance(value, dict)}
+    said = read_status_fields(flat, profile_of(flat))
+    return said if said is not None and said.state == "failed" else None
+
+
 def _read_errors(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
-    for key in profile.keys.get("error", ()):
-        if _states_an_error(data[key]) and "verdict" not in profile.keys:
-            beside_results = key.lower() == "errors" and any(contents_of(data, profile))
-            return _failure(data, profile, key, _is_rich_record(profile), "partial" if beside_results else None)
+    if "verdict" in profile.keys:
+        return None
+    for key in profile.keys["error"]:
+        value = data[key]
+        if _states_an_error(value) or (type(value) is int and value and key == "error" and _explains(data, profile)):
+            beside_results = key.lower() == "errors" and any(map(_holds_data, contents_of(data, profile)))
+            return _failure(data, profile, key, "error_field", "partial" if beside_results else None)
+        if value == {} and key == "error" and not any(data[other] for other in (*profile.own, *profile.contents)):
+            return _failure(data, profile, key, "error_field")  # what JSON.stringify makes of an Error
     return None
 
 
 def _read_error_codes(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     """Codes whose key says that they are of an error. 0 is success."""
     for key in profile.keys.get("errno", ()):
-        if data[key] and _spell(data[key]).lower() not in _NO_ERROR and _as_int(data[key]) not in (0, 200):
-            return _failure(data, profile, key, _is_rich_record(profile))
+        if data[key] and _meaning(data[key]) not in ("ok", "no_error") and _as_int(data[key]) not in (0, 200):
+            return _failure(data, profile, key, "error_code")
     if isinstance(named := data.get("__type"), str) and named.endswith("Exception"):  # AWS
-        return _failure(data, profile, "__type", False)
+        return _failure(data, profile, "__type", "error_code")
     return None
 
 
 def _read_message(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
     """An object that is little more than a message."""
     keys = profile.keys
-    if "message" not in keys or profile.own_fields > 1 or "log" in keys:
+    if profile.own_fields > 1 or "log" in keys or "verdict" in keys:
         return None
-    message = data[keys["message"][0]]
+    key = keys["message"][0]
+    message = data[key]
     if isinstance(message, list) and message and isinstance(message[0], dict) and message[0].keys() >= {"loc", "msg"}:
-        return _failure(data, profile, keys["message"][0], False, "invalid_arguments")  # as FastAPI refuses a request
-    if not isinstance(message, str) or not message.strip() or any(contents_of(data, profile)):
+        return _failure(data, profile, key, "lone_detail", "invalid_arguments")  # as FastAPI refuses a request
+    if isinstance(message, dict) and len(data) == 1:
+        return _read_inner_status(message)
+    if not isinstance(message, str) or not message.strip() or any(map(_holds_data, contents_of(data, profile))):
         return None
     return _read_message_with_code(data, profile, message)
 
 
 def _read_message_with_code(data: dict[str, Any], profile: KeyProfile, message: str) -> ContentVerdict | None:
-    """A bare `code` is as often an area code, so unless it is an HTTP error, its message must agree."""
+    """A bare `code` is as often an area code, so beside other fields its message must agree."""
     keys = profile.keys
-    key = (keys.get("code") or keys.get("status") or keys["message"])[0]
-    status = _as_int(data[key])
-    if status is not None and 400 <= status <= 599:
-        return _failure(data, profile, key, False, reason_for_http_status(status))
-    said = read_prose(message.strip())
-    coded = status is not None and not 200 <= status <= 299 and reason_in(message[:200]) is not None
-    if coded or (said.state == "failed" and not profile.own_fields):
-        return _failure(data, profile, key, is_record=False)
-    return EMPTY if said is EMPTY else None
+    key = (keys.get("code") or keys.get("status") or keys.get("http") or keys["message"])[0]
+    code = _as_int(data[key])
+    if code is not None and 400 <= code <= 599:
+        return _failure(data, profile, key, "http_status", reason_for_http_status(code))
+    said = _read_wording(message) or (_read_wording(data[key]) if "code" in keys and type(data[key]) is str else None)
+    if said is not None and said.state != "failed":
+        return None if said is OK else said
+    if code is not None and not 200 <= code <= 299:
+        is_odd = code not in _GOOD_CODES and not profile.own_fields
+        if is_odd or said is not None or reason_in(message[:200]) is not None:
+            return _failure(data, profile, key, "error_code")
+    if data.keys() == {"detail"} and not (said and said.doubt):  # FastAPI and Django REST framework say no more
+        return _failure(data, profile, key, "lone_detail")
+    if said is None or profile.has_identity or (profile.own_fields and data[profile.own[0]] and "code" not in keys):
+        return None
+    return replace(_failure(data, profile, key, ""), rule=said.rule, doubt=said.doubt)
 
 
-def _is_rich_record(profile: KeyProfile) -> bool:
-    return "log" in profile.keys or (profile.has_identity and profile.own_fields >= 3)
+def _read_wording(message: str) -> ContentVerdict | None:
+    message = message[:_MESSAGE_LENGTH].strip()
+    said = read_prose(message) if message else OK
+    if said is not OK:
+        return said if said.state in ("failed", "empty") or said.rule.startswith("unread.") else None
+    rule = RESULTS.first(("message",), message)
+    return rule and verdict_of(rule, message)
+
+
+def _meaning(value: Any) -> str:
+    """What the lexicon says of a status's value."""
+    if not isinstance(value, str):
+        return ""
+    word = value[:40].strip().lower().replace(" ", "_")
+    rule = RESULTS.words("status").get(word)
+    return rule.means if rule else "failed" if word.endswith("_error") else ""
+
+
+def _explains(data: dict[str, Any], profile: KeyProfile) -> bool:
+    return any(data[key] for role in ("message", "errno") for key in profile.keys.get(role, ()))
+
+
+def _holds_data(payload: Any) -> bool:
+    return any(payload.values()) if isinstance(payload, dict) else bool(payload)
 
 
 def _states_an_error(value: Any) -> bool:
     if isinstance(value, str):
-        return value[:20].strip().lower() not in _NO_ERROR
+        return value[:20].strip() not in ("", "0") and _meaning(value) not in ("ok", "no_error")
     if isinstance(value, dict):
         return any(value.values()) and value.get("code") not in (0, "0", "ok", "OK")
     if isinstance(value, (list, bool)):
@@ -137,18 +209,19 @@ def _states_an_error(value: Any) -> bool:
 
 
 def _failure(
-    data: dict[str, Any], profile: KeyProfile, key: str, is_record: bool, reason: Reason | None = None
+    data: dict[str, Any], profile: KeyProfile, key: str, rule: str, reason: Reason | None = None
 ) -> ContentVerdict:
     telling = [key, *(key for role in ("error", "errno", "code", "message") for key in profile.keys.get(role, ()))]
     fields = {key: data[key] for key in telling if key == telling[0] or data[key]}
     evidence = ", ".join(f"{key}: {_spell(value)}" for key, value in fields.items())
-    code = _code_in(fields)
     if reason is None:
         stated = data.get("reason")
         reason = (
             REASONS.get(stated) if isinstance(stated, str) and stated not in ("guardrail", "breaker_open") else None
         )
-    return failure(evidence, reason, code, "record" if is_record else None)
+    is_record = "log" in profile.keys or (profile.has_identity and profile.own_fields >= 3)
+    doubt: Doubt | None = "record" if is_record else None
+    return failure(evidence, reason, _code_in(fields), doubt, f"structure.{rule}")
 
 
 def _code_in(fields: dict[str, Any]) -> str | None:

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, own_values, profile_of
+from loopwatch_core.outcome.emptiness import read_emptiness
+from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, profile_of
 from loopwatch_core.outcome.status import read_status_fields
 from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
 
@@ -32,7 +33,7 @@ def read_list(items: list[Any], read_nested: ReadNested) -> ContentVerdict:
     if len(items) == 1 and isinstance(first, (str, list)):
         said = read_nested(first)
         return said if said.state in ("empty", "opaque") or (said.state == "failed" and not said.doubt) else OK
-    if len(items) > 8 or not all(map(_may_report_failure, items)):
+    if len(items) > 8 or not _may_report_failure(first) or not all(map(_may_report_failure, items)):
         return OK
     verdicts = [read_nested(item) for item in items]
     return verdicts[0] if all(said.state == "failed" and not said.doubt for said in verdicts) else OK
@@ -56,16 +57,14 @@ def _may_report_failure(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     profile = profile_of(item)
-    return "success" in profile.keys or (
-        not profile.own_fields and ("error" in profile.keys or "errno" in profile.keys)
-    )
+    return "success" in profile.keys or (profile.may_fail and not profile.own_fields and not profile.contents)
 
 
 def _read_payload(
     data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested, declared_good: bool
 ) -> ContentVerdict:
     if not profile.contents:
-        return OK
+        return _read_own_fields(data, profile, read_nested)
     first = data[profile.contents[0]]
     if type(first) is list and first and is_a_record(first[0]):
         return OK
@@ -73,14 +72,28 @@ def _read_payload(
     if contents == [[[]]]:  # no hit for the one query of a batch, as Chroma says it
         return EMPTY
     if not any(contents):
-        if profile.has_identity or any(value and isinstance(value, (list, dict)) for value in own_values(data)):
-            return OK
         if [] in contents:
-            return EMPTY
+            return read_emptiness(data) or OK
         if profile.own_fields or any(isinstance(value, (int, float)) for value in contents):
             return OK
         return BLANK if declared_good else read_nested(contents[0])
     if len(contents) > 1 or profile.own_fields > 1 or profile.has_identity:
-        return OK
+        return (read_emptiness(data) or OK) if type(first) is dict else OK
     said = read_nested(contents[0])
-    return said if said.state in ("failed", "empty") else OK
+    if said.state in ("failed", "empty") or said.rule.startswith("unread."):
+        return said
+    return EMPTY if type(first) is dict and all(value is None for value in first.values()) else OK
+
+
+def _read_own_fields(data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
+    """An object whose payload has a name of its own, as in `{"forecast": {"error": …}}` and `{"hotels": []}`."""
+    if [] in data.values():
+        return read_emptiness(data) or OK
+    for key in profile.wrapped:
+        if type(inner := data[key]) is dict and inner:
+            if any(isinstance(data[other], (dict, list)) for other in profile.wrapped if other != key):
+                break
+            said = read_nested(inner)
+            is_its_own = said.state == "failed" and not (said.doubt or profile.has_identity)
+            return said if is_its_own or (said.state == "empty" and not profile.has_identity) else OK
+    return OK

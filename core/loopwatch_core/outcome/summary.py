@@ -10,8 +10,9 @@ from loopwatch_core.vocabulary import Reason
 # `opaque` hides the value, as an object's address does. `withheld` is a guardrail's placeholder.
 State = Literal["ok", "empty", "blank", "null", "failed", "opaque", "withheld"]
 
-# A failure may be the thing that was asked for: a `record` of a failed payment, or a `quote` from a log.
-Doubt = Literal["record", "quote"]
+# A failure may be the thing that was asked for: a `record` of a failed payment, the bare `state` of something that is
+# not named, a `quote` from a log, or the report of `tests` that ran.
+Doubt = Literal["record", "state", "quote", "tests"]
 
 
 class ContentVerdict(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -23,14 +24,14 @@ class ContentVerdict(Struct, frozen=True, gc=False, omit_defaults=True):
     evidence: str = ""
     doubt: Doubt | None = None
     flagged: bool = False  # an envelope's error flag told the framework
+    rule: str = ""  # the id of the rule that said so
 
 
 OK: Final = ContentVerdict("ok")
-EMPTY: Final = ContentVerdict("empty")
-BLANK: Final = ContentVerdict("blank")
+EMPTY: Final = ContentVerdict("empty", rule="structure.empty")
+BLANK: Final = ContentVerdict("blank", rule="structure.empty")
 NULL: Final = ContentVerdict("null")
-OPAQUE: Final = ContentVerdict("opaque")
-WITHHELD: Final = ContentVerdict("withheld")
+OPAQUE: Final = ContentVerdict("opaque", rule="structure.opaque")
 
 EVIDENCE_LENGTH: Final = 200
 

@@ -21,6 +21,16 @@ _SPEAKING_WORDS = frozenset(
     "answer ask complete display done end escalate exit finish handoff hang message notify post present render reply "
     "respond say send show speak stop submit tell transfer wait 发送 回复".split()
 )
+_REPORTING_WORDS = {
+    **dict.fromkeys(("status", "state", "health", "poll", "wait", "monitor", "progress"), "status"),
+    **dict.fromkeys(("lint", "linter", "typecheck", "mypy", "ruff", "eslint", "diff"), "checks"),
+    **dict.fromkeys(("task", "agent", "subagent", "ask", "delegate", "explain", "research", "expert"), "answers"),
+    **dict.fromkeys(
+        "translate translator translation summarize summarise rewrite paraphrase echo transcribe ocr traducir traduzir "
+        "traduire uebersetzen ubersetzen perevod 翻译 翻訳".split(),
+        "rewrites",
+    ),
+}
 _HANDOFF = re.compile(r"(?:transfer_(?:back_)?to_|hand_?off_to_|handoff to )(.+)|handoff$")
 
 
@@ -47,6 +57,16 @@ def reads_as_speaking(name: str) -> bool:
     """Whether it addresses the user or ends the turn, so that the model need say no more: `send_reply`, `finish`."""
     known = (part for part in name_parts(name) if part in _SPEAKING_WORDS or part in _LOOK_UP_WORDS)
     return next(known, "") in _SPEAKING_WORDS
+
+
+@lru_cache(maxsize=1024)
+def reporting_role(name: str) -> str:
+    """How a tool comes to speak of failures that are not its own: `status`, `checks`, `answers`, `rewrites` or ""."""
+    parts = name_parts(name)
+    roles = [_REPORTING_WORDS[part] for part in parts if part in _REPORTING_WORDS]
+    if not roles or not _ACTION_WORDS.isdisjoint(parts):  # `update_status` acts
+        return ""
+    return "status" if "status" in roles else roles[0]
 
 
 @lru_cache(maxsize=1024)

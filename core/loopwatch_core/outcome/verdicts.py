@@ -9,10 +9,11 @@ from msgspec import Struct
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.outcome import ContentVerdict, ResultSummary
 from loopwatch_core.outcome.exceptions import Raised
-from loopwatch_core.outcome.reasons import as_code, reason_for_http_status, reason_in
-from loopwatch_core.outcome.tool_names import reads_as_look_up, reads_as_quoting
+from loopwatch_core.outcome.reasons import as_code, cause_in, reason_for_http_status, reason_in
+from loopwatch_core.outcome.tool_names import reads_as_look_up, reads_as_quoting, reporting_role
+from loopwatch_core.outcome.wording import has_context
 from loopwatch_core.text.patterns import searcher
-from loopwatch_core.vocabulary import Kind, Outcome, Reason
+from loopwatch_core.vocabulary import CALLERS_FAULTS, Kind, Outcome, Reason
 
 _COUNT: Final = re.compile(
     r"""["'](?:n_|num_)?(?:(stored|saved|written|inserted|upserted|added)|(failed|rejected)|attempted|requested)"""
@@ -53,6 +54,11 @@ class Verdict(Struct, frozen=True, gc=False, cache_hash=True):
         """How strong the evidence is: from 1, what the user declared, to 5, the wording of the result."""
         return _RANKS.get(self.rule.partition(".")[0], WORDING)
 
+    @property
+    def rests_on_wording(self) -> bool:
+        """Such a failure is reported, and `enforce` does not act on it."""
+        return self.silent and bool(self.rule) and self.rank == WORDING
+
 
 WORDING: Final = 5
 _RANKS: Final = {"declared": 1, "raised": 2, "flag": 2, "dependency": 3, "structure": 4}
@@ -63,10 +69,15 @@ PAUSED: Final = Verdict("paused")
 UNVERIFIED: Final = Verdict("unverified")
 BLOCKED: Final = Verdict("blocked", "guardrail")
 BREAKER_OPEN: Final = Verdict("blocked", "breaker_open")
-_NULL_RESULT: Final = Verdict("failed", "null_result", silent=True)
-_UNCONFIRMED: Final = Verdict("failed", "unconfirmed", silent=True)
-_REFUSED: Final = Verdict("failed", "error_result", silent=True)
-_PARTIAL: Final = Verdict("failed", "partial", silent=True)
+_NULL_RESULT: Final = Verdict("failed", "null_result", silent=True, rule="structure.none")
+_UNCONFIRMED: Final = Verdict("failed", "unconfirmed", silent=True, rule="structure.write_count")
+_REFUSED: Final = Verdict("failed", "error_result", silent=True, rule="structure.write_count")
+_PARTIAL: Final = Verdict("failed", "partial", silent=True, rule="structure.write_count")
+_DECLARED_NONE: Final = {
+    "failed": Verdict("failed", "null_result", silent=True, rule="declared.none_is"),
+    "empty": Verdict("empty", rule="declared.none_is"),
+    "ok": Verdict("ok", rule="declared.none_is"),
+}
 
 # What emitters write in `error.type` when a flag, not an exception, told them.
 _FLAGS = frozenset({"tool_error", "TOOL_ERROR"})
@@ -85,23 +96,31 @@ def judge(
         return judge_raised(raised, result)
     if result is None:
         return UNVERIFIED
-    said = result.content_verdict
     if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
         return overridden
+    verdict = _judge_content(kind, name, result, rule, returns_value)
+    return OK if rule.ignores(verdict.rule) else verdict
+
+
+def _judge_content(kind: Kind, name: str, result: ResultSummary, rule: ToolRule, returns_value: bool | None) -> Verdict:
+    said = result.content_verdict
     if kind == "memory_write" and said.state != "failed" and (doubted := _doubt_write(result, rule)):
         return doubted
     if said.state == "ok":
         too_weak = rule.min_score is not None and result.top_score is not None and result.top_score < rule.min_score
-        return EMPTY if too_weak else OK
+        return Verdict("empty", rule="declared.min_score") if too_weak else OK
     if said.state == "failed":
-        return OK if _was_asked_for(said, kind, name) else Verdict("failed", said.reason, not said.flagged, said.code)
+        failed = Verdict("failed", said.reason, not said.flagged, said.code, said.rule)
+        return OK if _was_asked_for(said, failed, kind, name) else failed
     if said.state == "null":
         return _judge_none(kind, name, rule, returns_value)
-    if said.state == "blank":
-        return EMPTY if _looks_up(kind, name) else OK
-    if said.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() == "redacted":
-        return UNVERIFIED  # emitters that mask all content write this too
-    return {"empty": EMPTY, "withheld": BLOCKED}.get(said.state, UNVERIFIED)
+    if said.state == "blank" and not _looks_up(kind, name):
+        return OK
+    if said.state in ("blank", "empty"):
+        return Verdict("empty", rule=said.rule)
+    # Emitters that mask all content write "redacted" too.
+    is_blocked = said.state == "withheld" and result.excerpt.strip("[]<>* \n").lower() != "redacted"
+    return BLOCKED if is_blocked else Verdict("unverified", rule=said.rule)
 
 
 def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict:
@@ -112,13 +131,16 @@ def judge_raised(raised: Raised, result: ResultSummary | None = None) -> Verdict
     stated = result.content_verdict if result is not None and result.content_verdict.state == "failed" else None
     if raised.type in _FLAGS or not (raised.type or raised.message):
         reason = stated.reason if stated else reason_in(raised.message)
-        return Verdict("failed", reason or "error_result", code=stated.code if stated else None)
+        return Verdict("failed", reason or "error_result", code=stated.code if stated else None, rule="flag.error")
     if raised.type.isdecimal() and 400 <= int(raised.type) <= 599:
-        return Verdict("failed", reason_for_http_status(int(raised.type)), code=raised.type)
-    reason = reason_in(raised.type) or reason_in(raised.message)
+        reason = reason_for_http_status(int(raised.type))
+    else:
+        reason = reason_in(raised.type) or reason_in(raised.message)
+    if reason in CALLERS_FAULTS:
+        reason = cause_in(raised.message) or reason
     if reason is None and stated and stated.reason != "error_result":
         reason = stated.reason
-    return Verdict("failed", reason or "exception", code=as_code(raised.type))
+    return Verdict("failed", reason or "exception", code=as_code(raised.type), rule="raised.exception")
 
 
 def judge_stored(verdict: Verdict, attempted: int, confirmed: int | None, rule: ToolRule) -> Verdict:
@@ -149,8 +171,9 @@ def _by_pattern(result: ResultSummary, rule: ToolRule) -> Verdict | None:
         if rule.failed_if and (found := searcher(rule.failed_if)(result.excerpt)) is not None:
             said = result.content_verdict
             reason = said.reason or reason_in(found[:200]) or "error_result"
-            return Verdict("failed", reason, not said.flagged, said.code)
-        return OK if rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None else None
+            return Verdict("failed", reason, not said.flagged, said.code, "declared.failed_if")
+        is_declared_ok = rule.ok_if and searcher(rule.ok_if)(result.excerpt) is not None
+        return Verdict("ok", rule="declared.ok_if") if is_declared_ok else None
     except TimeoutError:  # the search has counted and logged it
         return UNVERIFIED
 
@@ -159,15 +182,25 @@ def _looks_up(kind: Kind, name: str) -> bool:
     return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
 
 
-def _was_asked_for(said: ContentVerdict, kind: Kind, name: str) -> bool:
+def _was_asked_for(said: ContentVerdict, failed: Verdict, kind: Kind, name: str) -> bool:
+    """Whether the failure is of something that the tool reports on, so that the tool itself has worked."""
+    if failed.rank <= 2:
+        return False
+    role = reporting_role(name)
+    if role == "rewrites" and failed.rank == WORDING:
+        return not has_context("own_work", said.evidence)
+    if said.doubt == "tests" or (role == "checks" and said.code == "EXIT_1"):
+        return True
     if said.doubt == "record":
-        return _looks_up(kind, name)
+        return role in ("status", "answers") or _looks_up(kind, name)
+    if said.doubt == "state":
+        return role == "status"
     return said.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
 
 
 def _judge_none(kind: Kind, name: str, rule: ToolRule, returns_value: bool | None) -> Verdict:
     if rule.none_is is not None:
-        return {"failed": _NULL_RESULT, "empty": EMPTY, "ok": OK}[rule.none_is]
+        return _DECLARED_NONE[rule.none_is]
     if kind == "memory_read":  # how a store says that it has no such key
         return EMPTY
     expected = _looks_up(kind, name) if returns_value is None else returns_value
@@ -183,7 +216,7 @@ def judge_update(update: ResultSummary, fields: Mapping[str, ResultSummary]) -> 
     """`update` is what the node wrote to the state, and `fields` are its parts by name."""
     said = update.content_verdict
     if said.state == "failed":
-        return Verdict("failed", said.reason, silent=True, code=said.code)
+        return Verdict("failed", said.reason, silent=True, code=said.code, rule=said.rule)
     if any(map(_holds_content, fields.values())):
         return OK
     found = (field.content_verdict.state == "ok" for name, field in fields.items() if _FINDINGS.search(name))

@@ -1,0 +1,79 @@
+"""Whether an object is a reply that found nothing: its containers are empty, and the rest is bookkeeping."""
+
+import re
+from functools import lru_cache
+from itertools import islice
+from typing import Any, Final
+
+from loopwatch_core.outcome.key_profile import KeyProfile, profile_of
+from loopwatch_core.outcome.summary import BLANK, EMPTY, ContentVerdict
+
+_MAX_DEPTH: Final = 4
+_MAX_FIELDS: Final = 32
+_ECHO_LENGTH: Final = 60  # characters of a text that may only repeat an argument
+_MAX_ECHOES: Final = 2
+_MAY_HOLD_DATA: Final = ("status", "message", "output", "success")  # as a list of states does
+
+_COUNTER: Final = re.compile(r"count|total|^(?:n|num|nb)_|^num(?:ber_?of|found)|^found$|^hits?$|page", re.IGNORECASE)
+_BETTER_EMPTY: Final = re.compile(
+    r"err|warn|fail|issue|problem|violation|conflict|missing|skipped|invalid|tags|labels|messages|logs", re.IGNORECASE
+)
+
+
+def read_emptiness(data: dict[str, Any], depth: int = 0) -> ContentVerdict | None:
+    """None if it holds something."""
+    profile = profile_of(data)
+    has_empty_list = has_empty_payload = counts_zero = has_measures = False
+    echoes = 0
+    for key in islice((*profile.contents, *profile.own), _MAX_FIELDS):
+        value = data[key]
+        if type(value) is list and not value:
+            has_empty_list |= not _is_better_empty(key)
+            has_empty_payload |= key in profile.contents
+        elif isinstance(value, (list, dict)) and value:
+            if isinstance(value, dict) and depth < _MAX_DEPTH and _is_hollow(value, depth):
+                has_empty_list = True
+            elif not _is_bookkeeping(key, value):
+                return None
+        elif _is_counter(key):
+            counts_zero |= value in (0, "0") and value is not False
+        elif value and key in profile.contents:
+            return None
+        elif isinstance(value, str) and len(value) <= _ECHO_LENGTH:
+            echoes += bool(value)
+        else:
+            has_measures |= bool(value)
+    if not has_empty_list or _holds_data_elsewhere(data, profile):
+        return None
+    counts_zero = counts_zero or any(data[key] in (0, "0") for key in profile.keys.get("count", ()))
+    if counts_zero or (has_empty_payload and not profile.has_identity):
+        return EMPTY
+    if has_measures or echoes > _MAX_ECHOES - profile.has_identity:
+        return None
+    return BLANK if profile.has_identity else EMPTY  # a cart with no items may have been found, or just made
+
+
+def _holds_data_elsewhere(data: dict[str, Any], profile: KeyProfile) -> bool:
+    values = (data[key] for role in _MAY_HOLD_DATA for key in profile.keys.get(role, ()))
+    return any(type(value) in (list, dict) and value for value in values)
+
+
+def _is_hollow(data: dict[str, Any], depth: int) -> bool:
+    is_null = depth == 0 and all(value is None for value in data.values())  # as GraphQL says it
+    return is_null or read_emptiness(data, depth + 1) is EMPTY
+
+
+def _is_bookkeeping(key: str, value: list[Any] | dict[str, Any]) -> bool:
+    """A histogram whose bars are all at zero, or a block about the request."""
+    if isinstance(value, list):
+        return all(isinstance(bar, dict) and bar.get("count") == 0 for bar in value[:_MAX_FIELDS])
+    return _is_counter(key) or "request_id" in value or "requestId" in value
+
+
+@lru_cache(maxsize=1024)
+def _is_counter(key: str) -> bool:
+    return _COUNTER.search(key.replace("ccount", "").replace("country", "").replace("discount", ""), 0, 40) is not None
+
+
+def _is_better_empty(key: str) -> bool:
+    return _BETTER_EMPTY.search(key, 0, 40) is not None
