@@ -1,5 +1,6 @@
 """Programs for `test_endings.py`. Each name on stdin is run in a fork, whose exit code goes to stdout."""
 
+import asyncio
 import atexit
 import ctypes
 import multiprocessing
@@ -150,6 +151,16 @@ def sigterm_ignored():
 def sigterm_with_a_hung_processor():
     router.EXIT_SECONDS = 0.1
     sigterm()
+
+
+def sigterm_to_a_childs_event_loop():
+    async def serve():
+        sigterm()
+
+    child = FORK.Process(target=lambda: asyncio.run(serve()))
+    child.start()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM
 
 
 def child_terminated_at_once():

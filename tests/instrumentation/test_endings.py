@@ -55,6 +55,7 @@ def ending():
         ("sigterm_to_the_apps_handler", 5, 1),
         ("sigterm_raised_again_by_the_apps_handler", KILLED, 1),
         ("sigterm_ignored", 0, 1),
+        ("sigterm_to_a_childs_event_loop", 0, 1),
         ("child_terminated_at_once", 0, 1),
         ("fork_during_the_first_step", 0, 2),
     ],

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Final, NoReturn
 
+from loopwatch._export import sigterm
 from loopwatch._export.backlog import LONGEST_WAIT_SECONDS
 from loopwatch._faults import guarded, log
 
@@ -34,8 +35,10 @@ class RunEnds:
             if owner == "multiprocessing.pool":
                 return True
             # An executor lets its workers leave by themselves.
-            if owner != "concurrent.futures.process" and threading.current_thread() is threading.main_thread():
-                return not _is_in_event_loop()
+            if owner != "concurrent.futures.process":
+                if threading.current_thread() is threading.main_thread() and not _is_in_event_loop():
+                    return True
+                sigterm.cover_this_child()
         return self._is_container and not _is_in_event_loop()
 
 

@@ -24,6 +24,7 @@ _flush: Callable[[], object] | None = None  # set while this is installed
 _trampoline: int | None = None  # the C function behind every Python handler
 _is_armed = False  # whether we gave that to the system
 _is_ending = False
+_covered_child = 0  # a process id
 
 # What `signal` itself calls, so that a name which was imported from it earlier is covered too.
 _signal: Any = sys.modules["_signal"]
@@ -80,6 +81,15 @@ def hold(holder: object, is_held: bool = True) -> None:
     _switch()
 
 
+@guarded
+def cover_this_child() -> None:
+    """For a child of `multiprocessing` that serves many runs at once, and so cannot flush after each."""
+    global _covered_child
+    if _covered_child != os.getpid():
+        _covered_child = os.getpid()
+        _switch()
+
+
 def _switch() -> None:
     global _is_armed
     with _lock:
@@ -88,7 +98,7 @@ def _switch() -> None:
         present = _system().get(signal.SIGTERM)
         if present not in (None, _trampoline):  # native code, such as `faulthandler` or a JVM, has set a handler
             return
-        was_armed, _is_armed = _is_armed, bool(_holders and _flush and not _forking and not _is_a_child())
+        was_armed, _is_armed = _is_armed, bool(_holders and _flush and not _forking and not _is_left_alone())
         if _is_armed != was_armed:
             present = _system().set(signal.SIGTERM, _trampoline if _is_armed else None)
         if was_armed and present is None:  # it came, and the main thread is in native code
@@ -140,10 +150,12 @@ def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def _is_a_child() -> bool:
-    """`Process.terminate` is how programs end a child that is stuck in native code. It flushes after each run."""
+def _is_left_alone() -> bool:
+    """`Process.terminate` is how programs end a child that is stuck in native code. Most flush after each run."""
     multiprocessing = sys.modules.get("multiprocessing")
-    return multiprocessing is not None and multiprocessing.parent_process() is not None
+    return (
+        multiprocessing is not None and multiprocessing.parent_process() is not None and _covered_child != os.getpid()
+    )
 
 
 @guarded
