@@ -182,7 +182,8 @@ def test_conversations_whose_calls_have_the_same_id_stay_apart(client, model_ser
     turns = [Turn(calls=[Call(name, id="0")]) for name in ("get_weather", "get_forecast")]
     model_server.play([*turns, ANSWER])
     requests = ([QUESTION], [other], history(GOOD, "0", other), history(BAD, "0"))
-    report = watch(lambda: [ask(client, messages) for messages in requests])
+    tools = [*TOOLS, {"type": "function", "function": {"name": "get_forecast"}}]
+    report = watch(lambda: [client.chat.completions.create(model=MODEL, messages=m, tools=tools) for m in requests])
     assert sorted(report.verdicts("tool")) == [("get_forecast", "ok", None), ("get_weather", "failed", "timeout")]
     assert [run.turns for run in report.runs] == [2, 2]
 

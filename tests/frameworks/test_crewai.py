@@ -293,3 +293,11 @@ def test_tokens_are_counted(watch, receiver, model_server):
     watch(lambda: model.call("Hi"))
 
     assert receiver.spans.one("chat scripted").attributes["gen_ai.usage.input_tokens"] > 0
+
+
+def test_what_a_user_puts_into_a_role_is_not_exported(watch):
+    crew = crew_of(forecaster(scripted(ASK, ANSWER), weather(BAD), role="forecaster for {customer}"))
+    report = watch(lambda: crew.kickoff(inputs={"customer": "Maria Xanadu"}))
+
+    assert b"Xanadu" not in report.exported
+    assert report.fates == [("forecaster for {customer}", "delivered", "ignored")]

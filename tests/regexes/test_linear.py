@@ -4,20 +4,24 @@ import re
 
 import pytest
 
+from loopwatch_core.text.masking import _PERSONAL_DATA, _SECRETS
 from tests.regexes.ambiguity import slow_input
-from tests.regexes.inventory import regexes
+from tests.regexes.inventory import Regex, regexes
 
 # Functions that make a pattern as they run, each with the worst that it can make.
 _MADE_AT_RUN_TIME = {
     "processor/loopwatch_processor/learning/scoring/cases.py:_says": r"(?<!\d)(?<!\d[.,])1\ 1(?![.,]?\d)",
     "processor/loopwatch_processor/web/links.py:backend": r"(?:\{|%7[bB])trace_id(?:\}|%7[dD])",
 }
+_MASKING = "core/loopwatch_core/text/masking.py:_pattern"  # it compiles each format on first use
 
 
 def test_every_pattern_is_linear():
     found = list(regexes())
     assert len(found) > 150
-    assert {regex.place for regex in found if regex.pattern is None} == set(_MADE_AT_RUN_TIME)
+    assert {regex.place for regex in found if regex.pattern is None} == {*_MADE_AT_RUN_TIME, _MASKING}
+    found = [regex for regex in found if regex.place != _MASKING]
+    found += [Regex(f"{_MASKING} {each.hints}", each._pattern, "search") for each in _SECRETS + _PERSONAL_DATA]
     slow = [
         f"{regex.place}: {regex.use} is {example}"
         for regex in found

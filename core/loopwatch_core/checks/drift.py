@@ -1,12 +1,14 @@
 """A tool's result format drifting (FDB-004). The one rule that learns from earlier runs."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Final
 
 from msgspec import Struct
 
 from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.text.fingerprints import digest
+from loopwatch_core.text.names import is_safe_name
 
 RESULTS_TO_LEARN: Final = 20
 MAX_TOOLS: Final = 10_000
@@ -20,6 +22,13 @@ def hide_field_names(shape: str) -> str:
     if not fields:
         return shape
     return f"{kind}:" + ",".join(f"{_HIDDEN}{digest(field) & 0xFFFF:04x}" for field in fields.split(","))
+
+
+@lru_cache(maxsize=1024)
+def without_private_fields(shape: str) -> str:
+    """A shape that can be stored: an object may be keyed by ids or by secrets."""
+    kind, colon, fields = shape.partition(":")
+    return kind + colon + ",".join(field for field in fields.split(",") if is_safe_name(field.removeprefix(_HIDDEN)))
 
 
 class _Format(Struct, gc=False, omit_defaults=True):

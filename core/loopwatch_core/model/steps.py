@@ -1,6 +1,7 @@
 """A step, and the signals and findings that the rules make of steps."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.model.arguments import Arguments
 from loopwatch_core.model.prompts import Prompt, Reply
@@ -9,6 +10,7 @@ from loopwatch_core.outcome.dependencies import Cause
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.verdicts import UNVERIFIED, Verdict
 from loopwatch_core.text.fingerprints import signal_id
+from loopwatch_core.text.names import UNKNOWN_TOOL, is_safe_name, says_no_such_tool
 from loopwatch_core.vocabulary import UNKNOWN, Delivery, Kind, Response
 
 
@@ -78,12 +80,27 @@ class Step(Struct, gc=False, omit_defaults=True):
     def signal_id(self) -> bytes:
         return signal_id(self.span_id, self.call_id if self.inferred else "")
 
+    def drop_undeclared_names(self, arguments: str, is_declared: bool) -> None:
+        """For a failed call. Its error may show that a model made its name up, or give an argument back as a code."""
+        said = self.evidence or (self.result.excerpt if self.result is not None else "")
+        if not is_declared and self.kind == "tool" and says_no_such_tool(said, self.name):
+            self.name = UNKNOWN_TOOL
+        if (code := self.verdict.code) and not _is_code(code, arguments):
+            self.verdict = replace(self.verdict, code=None)
+
     @property
     def evidence(self) -> str:
         """The words that show a failure. They are content: the agent's side exports them only if capture is on."""
         if self.raised is not None and self.raised.message:
             return self.raised.message
         return self.result.content_verdict.evidence if self.result is not None else ""
+
+
+def _is_code(code: str, arguments: str) -> bool:
+    digits = code.removeprefix("-")
+    if digits.isdecimal() and len(digits) <= 3:  # a status, which may equal an amount by chance
+        return True
+    return code.lower() not in arguments.lower() and (digits.isdecimal() or is_safe_name(code))
 
 
 class Signal(Struct, frozen=True, gc=False):

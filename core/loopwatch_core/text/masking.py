@@ -55,6 +55,11 @@ _START: Final = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"
 # In JSON, in JSON inside a string, in a repr, a header or a query.
 _IS: Final = r"""\\{0,4}["']?\s{0,3}(?:=>|[:=])\s{0,3}(?:b?\\{0,4}["'])?"""
 _VALUE: Final = r"""(?:(?<=")(?:[^"\\]|\\[^"])+|(?<=')[^']+|[^\s"'\\&,;{}\[\]]+)"""
+# What an error says about a secret, where the secret itself could stand.
+_NO_VALUE: Final = (
+    r"(?!(?:null|none|nil|undefined|true|false)\b(?![\w@#$%^&*!+=-])|(?<=: )(?:expired|invalid|missing|required"
+    r"|field|must|not|no|is|has|was|the|this|cannot|too|empty|incorrect|revoked|malformed|signature|access)(?![^\s.,]))"
+)
 _ARGUMENT: Final = r"""(?:"[^"]{1,200}"|'[^']{1,200}'|[^\s"'\\]+)"""
 
 _SECRETS: Final = (
@@ -64,10 +69,28 @@ _SECRETS: Final = (
     _Format("://", r"(://[^\s/:@]{0,100}:)[^\s/]{1,200}(?=@)"),
     _Format("cookie", r"""(?i)(cookie: {0,3})[\w.-]{1,100}=[^\s;"'\\]*(?:; ?[\w.-]{1,100}=[^\s;"'\\]*)*"""),
     _Format(
-        "pass pwd secret token key authorization cookie credential sess cvv cvc",
-        r"(?i)((?:passw(?:or)?[dt]|passphrase|passcode|[_-]pass|pwd|secret|token|authorization|cookie|credentials?"
+        "pass pw secret token key authorization cookie credential sess cvv cvc",
+        r"(?i)((?:passw(?:or)?[dt]|passphrase|passcode|[_-]pass|[_-]pw|pwd(?!=/)|secret|authorization|cookie"
+        r"|(?<!unexpected )token|credentials?"
         r"|(?:api|access|private|secret|account|auth|signing|encryption|subscription|master)[_ -]?key"
-        rf"|sessionid|sessid|\bcv[vc]2?){_IS}){_VALUE}",
+        rf"|sessionid|sessid|\bcv[vc]2?){_IS}){_NO_VALUE}{_VALUE}",
+    ),
+    _Format(
+        "密码 密钥 口令 验证码 パスワード 비밀번호 contraseña senha пароль",
+        rf"(?i)((?:密码|密钥|口令|验证码|パスワード|비밀번호|contraseña|senha|[пП]ароль)"
+        rf"(?:{_IS}|[\uff1a是为は] ?))[!#-&(-+\--~]{{4,}}",
+    ),
+    _Format(
+        "pin otp code",
+        rf"(?i)({_START}(?:pin|t?otp|(?:verification|security|[m2]fa|one.time|pin|otp).code)"
+        rf"(?:{_IS}| is | ))\d{{4,8}}\b",
+    ),
+    # Whoever issued it: a long random word that the text calls a key. Keys of rows and of caches are no secrets.
+    _Format(
+        "key token secret credential",
+        r"(?i)((?<!cache )(?<!primary )(?<!duplicate )(?<!idempotency )(?<!object )(?<!page )"
+        r"""\b(?:key|token|secret|credentials?)(?: is| was| provided| given)?:? \\?["'`]?)"""
+        r"(?![\da-f]{8}-)(?=[\w+/=.-]{0,60}?[a-z\d]{16})(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}",
     ),
     _Format("<pass <secret <token <apikey", r"(?i)(<(?:password|secret|token|apikey)>)[^<]+"),
     _Format("sig key= code=", r"(?i)([?&](?:amp;)?(?:sig|[\w-]{0,10}signature|key|code)=)[\w%.~+/=-]{16,}"),
@@ -89,9 +112,10 @@ _SECRETS: Final = (
     # Tokens that their issuers mark with a prefix.
     _Format(
         "sk- sk_ rk_ rk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- hf_ xox xapp- akia asia aiza ya29. "
-        "gocspx- eyj npm_ pypi- sg. shpat_ shpss_ dop_v1_ whsec_ xai- pplx- r8_ lsv2_ tvly- hvs. sq0 age-secret ltai",
+        "gocspx- eyj npm_ pypi- sg. shpat_ shpss_ dop_v1_ whsec_ xai- pplx- r8_ lsv2_ tvly- hvs. sq0 age-secret ltai "
+        "gsk_ ntn_ lin_api_ dapi key-",
         rf"(){_START}(?:(?:[sr]k[-_]|gl(?:pat|ptt|rt)-|GOCSPX-|ya29\.|hvs\.|lsv2_|tvly-|sq0[a-z]{{3}}-)[\w-]{{16,}}"
-        r"|(?:gh[pousr]|github_pat|hf|gsk|whsec|shp(?:at|ss)|dop_v1|r8)_\w{20,}|(?:npm_|xai-|pplx-)[A-Za-z\d]{30,}"
+        r"|(?:gh[pousr]|github_pat|hf|gsk|ntn|lin_api|whsec|shp(?:at|ss)|dop_v1|r8)_\w{20,}|(?:npm_|xai-|pplx-|dapi|key-)[A-Za-z\d]{30,}"
         r"|(?:xox[a-z]|xapp)-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|LTAI[A-Za-z\d]{12,}|(?:AIza|pypi-AgE)[\w-]{30,}"
         r"|SG\.[\w-]{16,32}\.[\w-]{16,}|AGE-SECRET-KEY-1\w+|eyJ[\w-]{8,}(?:\.[\w-]+){0,2})",
         is_valid=re.compile(r"[A-Z\d]").search,  # so not `hf_download_model_weights`
@@ -120,12 +144,13 @@ def _is_chinese_id(written: str) -> bool:
 _DIGIT: Final = "0 1 2 3 4 5 6 7 8 9"
 _NUMBER_START: Final = rf"(){_START}(?<!\d[.-])"
 _NUMBER_END: Final = r"(?![A-Za-z\d]|[.-]\d)"
+_NUMBER_IS: Final = r"""(?:[ _-]?(?:number|num|no|nr|is|was)|号码?|[是为\uff1a]|[\s"'\\:=#.]){0,8}"""
 
 _PERSONAL_DATA: Final = (
     _Format(
         "@ %40",
-        r"()(?<![^\s\"'<>()\[\]{},;:=/\\|&?])[^\s\"'<>()\[\]{},;:=/\\|&?@]{1,200}(?:@|%40)"
-        r"(?:[A-Za-z\d-]{1,63}\.){1,8}[A-Za-z]{2,24}\b",
+        r"()(?<![^\s\"'<>()\[\]{},;:=/\\|&?])(?!git@)[^\s\"'<>()\[\]{},;:=/\\|&?@]{1,200}(?:@|%40)"
+        r"(?!\d(?:\.\d)?x\.|v?\d+\.\d)(?:[A-Za-z\d\xc0-\u052f-]{1,63}\.){1,8}(?!service\b)[A-Za-z]{2,24}\b",
         "[email]",
     ),
     _Format(
@@ -143,28 +168,31 @@ _PERSONAL_DATA: Final = (
         "[card]",
         _is_card,
     ),
-    # Social security numbers of the US, and national insurance numbers of the UK.
+    # Social security numbers of the US, Brazil's CPF, and national insurance numbers of the UK.
     _Format(
         _DIGIT,
         rf"{_NUMBER_START}(?:(?<!-)(?!000|666)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}"
+        r"|\d{3}\.\d{3}\.\d{3}-\d\d"
         rf"|[A-CEGHJ-PR-TW-Z]{{2}}(?: ?\d\d){{3}} ?[A-D]){_NUMBER_END}",
         "[id]",
     ),
-    # A bare row of digits may be an order's id, so it needs a country code, the North American form, or a word before.
+    # A bare row of digits may be an order's id, so it needs a country code, a national form, or a word before.
     _Format(
         _DIGIT,
-        rf"{_NUMBER_START}(?:\+[1-9](?:[ .()-]{{0,2}}\d){{8,14}}"
+        rf"{_NUMBER_START}(?:\+(?!\d+\.\d+(?![.\d]))[1-9](?:[ .()-]{{0,2}}\d){{8,14}}"
+        r"|(?<!\d )0[1-9](?:\d{1,3} \d{3,4} ?\d{3,4}|(?: \d\d){4})(?! \d)"
         rf"|(?<!-)(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{{3}}[.-]\d{{4}}){_NUMBER_END}",
         "[phone]",
     ),
     _Format(
         "phone mobile tel 电话 手机",
-        r"(?i)((?:phone|\bmobile|\btel\b|电话|手机)[^\d\n,;*\[]{0,16})\d(?:[ .()-]{0,2}\d){6,14}",
+        rf"(?i)((?:phone|\bmobile|\btel\b|电话|手机){_NUMBER_IS})\d(?:[ .()-]{{0,2}}\d){{6,14}}",
         "[phone]",
     ),
     _Format(
-        "ssn social passport national tax aadhaar cpf birth dob",
-        r"(?i)((?:\bssn|social.security|passport|national.id|tax.id|aadhaar|\bcpf|date.of.birth|birth.?date|\bdob\b)"
+        "ssn social passport national tax aadhaar cpf birth dob dni account licen",
+        r"(?i)((?:\bssn|social.security|passport|national.id|tax.id|aadhaar|\bcpf|date.of.birth|birth.?date|\bdob\b"
+        r"|\bdni\b|account.n(?:umber|o)|driv\w{2,4}\W{0,2}s?.licen[sc]e)"
         r"[^\d\n,;*\[]{0,16})\d(?:[ ./-]?\d){5,14}",
         "[id]",
     ),

@@ -97,6 +97,8 @@ class ProviderWriter:
         if live.is_recording():
             if span.is_client and self._is_the_apps:
                 hide_usage(span)
+            if span.is_renamed:
+                live.update_name(span.name)
             live.set_attributes(span.attributes)
             for event in span.events:
                 live.add_event(event.name, event.attributes, event.time)

@@ -44,6 +44,7 @@ class Span(Struct):
     live: Any = None  # the SDK's span, where there is one
     around: Any = None  # of a run's root: the app's span that was current before it
     lent: Context | None = None  # the latest context that made it current for the app
+    is_renamed: bool = False  # since it started
 
 
 def hide_usage(span: Span) -> None:

@@ -17,6 +17,7 @@ from loopwatch._runtime.steps.operation import current, current_operation
 from loopwatch_core import attributes as names
 from loopwatch_core.model.steps import Finding
 from loopwatch_core.text import masking
+from loopwatch_core.text.names import masked_name, safe_label
 from loopwatch_core.vocabulary import Kind
 
 _TRACE_ID: Final = re.compile(r"(?:00-)?(?!0{32})([0-9a-f]{32})(?:-[0-9a-f]{16}-[0-9a-f]{2})?")
@@ -33,11 +34,11 @@ def feedback(
     conversation: str | None = None,
 ) -> None:
     """A user's reaction to the run with that trace id or to that conversation, and by default to the current run."""
-    given: dict[str, Any] = {"gen_ai.evaluation.name": spans.as_name(name)}
+    given: dict[str, Any] = {"gen_ai.evaluation.name": masked_name(spans.as_name(name))}
     if score is not None and (number := _as_score(score)) is not None:
         given["gen_ai.evaluation.score.value"] = number
     if label is not None:
-        given["gen_ai.evaluation.score.label"] = spans.as_name(label)
+        given["gen_ai.evaluation.score.label"] = safe_label(spans.as_name(label))
     named = _TRACE_ID.fullmatch(str(trace_id).strip().lower())
     if named is not None:
         step = _begin_elsewhere(name, remote.of_trace(int(named[1], 16)), conversation)
@@ -49,7 +50,9 @@ def feedback(
     has_trace = named is not None or (trace_id is None and (current() or remote.current()) is not None)
     if not has_trace and not conversation:
         step.span.end = time_ns()
-        spans.add_finding(step.span, Finding("FDB-017", step.step, f"{name} names no valid trace and no conversation"))
+        spans.add_finding(
+            step.span, Finding("FDB-017", step.step, f"{step.step.name} names no valid trace and no conversation")
+        )
     step.end()
 
 
@@ -65,13 +68,14 @@ def _as_score(score: Any) -> float | None:
 
 @guarded
 def decision(name: str, *, chosen: str, alternatives: Iterable[str] = (), reason: str | None = None) -> None:
-    """A real choice. `chosen` and `alternatives` are exported as names, and `reason` only with content capture."""
+    """A real choice. `chosen` and `alternatives` are exported if they are names, and all else only with capture."""
     listed = [alternatives] if isinstance(alternatives, str) else islice(alternatives, _MAX_ALTERNATIVES + 1)
     others = [spans.as_name(each) for each in listed if each != chosen][:_MAX_ALTERNATIVES]
     if (step := _begin("decision", name)) is None:
         return
-    step.span.attributes[names.DECISION_CHOSEN] = spans.as_name(chosen)
-    step.span.attributes[names.DECISION_ALTERNATIVES] = json.dumps(others)
+    shown = masked_name if step.run.session.captures_content else safe_label
+    step.span.attributes[names.DECISION_CHOSEN] = shown(spans.as_name(chosen))
+    step.span.attributes[names.DECISION_ALTERNATIVES] = json.dumps(list(map(shown, others)))
     if reason and step.run.session.captures_content:
         step.span.attributes[names.DECISION_REASON] = masking.render(reason)
     step.end()

@@ -4,6 +4,7 @@ An adapter reads each request into a `ClientTranscript` and calls `begin_exchang
 are one run, and its messages tell of its tools.
 """
 
+from collections.abc import Collection
 from time import monotonic, time_ns
 from typing import Final, NamedTuple
 
@@ -88,6 +89,7 @@ class Exchange(ReplyListener):
         self.call = loop.call = call
         self._loop, self._waiting, self._wants_data = loop, waiting, wants_data
         self._has_answer = False
+        self.tool_names: Collection[object] = ()  # of the tools on offer; empty where they are not all known
 
     def wait_for_reader(self) -> None:
         self._waiting.add(self._loop)
@@ -104,6 +106,8 @@ class Exchange(ReplyListener):
         if reply.details.error is not None:  # the app may send the same results again
             return
         loop.asked, loop.asked_at = [] if self._wants_data else _asked_by(call), time_ns()
+        for asked in loop.asked if self.tool_names else ():
+            asked.is_made_up = asked.name not in self.tool_names
         if not loop.asked and goes_on(reply.details.finish_reason):
             loop.asked = [RequestedCall(_rest_of_turn(loop.topic), "", None, AGENT_NAME, b"", taken=True)]
         if loop.asked:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from pathlib import Path
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.cli.options import (
@@ -12,6 +13,7 @@ from loopwatch_processor.cli.options import (
     add_signature_flags,
     add_store_action,
     add_store_flags,
+    load_settings,
     open_store,
     print_json,
     signer,
@@ -20,10 +22,11 @@ from loopwatch_processor.cli.options import (
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.codes import codes_in, is_tag
 from loopwatch_processor.common.terminal import say
+from loopwatch_processor.common.wording import counted
 from loopwatch_processor.incidents.operations import IncidentOperations
 from loopwatch_processor.incidents.render import false_alarms_table, json_false_alarm
 from loopwatch_processor.report.stored_text import findings_table, unknown_name, why_no_findings
-from loopwatch_processor.store import as_json
+from loopwatch_processor.store import as_json, erasure
 from loopwatch_processor.store.finding_groups import finding_groups
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
@@ -43,9 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--since", metavar="TIME", help="such as 2h (ago), today or 2026-03-01T14:30Z")
     add("--until", metavar="TIME", help="only what came before this")
     parser.set_defaults(handler=_findings)
+    actions = add_actions(parser, required=False)
+    about = "erase all that is kept of conversations, for good"
+    add_store_action(actions, "erase", about, _erase, _add_conversations)
 
     about = "mark a kind of finding as wrong; with no code, list the marks"
-    action = add_store_action(add_actions(parser, required=False), "false-alarm", about, _false_alarm, _add_mark_flags)
+    action = add_store_action(actions, "false-alarm", about, _false_alarm, _add_mark_flags)
     action.add_argument("marked", nargs="?", metavar="CODE", help="such as FDB-009")
     action.add_argument("--undo", action="store_true", help="take the mark back")
     add_signature_flags(action)
@@ -108,4 +114,25 @@ def _false_alarm(args: argparse.Namespace) -> int:
         print_json([json_false_alarm(mark) for mark in marks])
     else:
         print(*(false_alarms_table(marks) if marks else ["No finding is marked as a false alarm."]), sep="\n")
+    return 0
+
+
+def _add_conversations(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("conversations", nargs="+", metavar="CONVERSATION", help="a conversation's whole id")
+
+
+def _erase(args: argparse.Namespace) -> int:
+    # The pipeline and the lessons, which listing does not load.
+    from loopwatch_processor.learning.lessons.repository import LessonRepository
+    from loopwatch_processor.serve.erasing import erase_from_checkpoint
+
+    settings = load_settings(args)
+    with open_store(args) as store:
+        LessonRepository(store.database, settings).erase(args.conversations)
+        traces = erasure.erase(store.database, args.conversations)
+    erase_from_checkpoint(Path(settings.data).expanduser(), args.conversations)
+    if args.format == "json":
+        print_json({"erased_traces": traces})
+    else:
+        print(f"Erased {counted(traces, 'stored trace')}." if traces else "No trace is stored under that id.")
     return 0

@@ -9,7 +9,7 @@ from typing import Protocol
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
-from loopwatch_core.checks.drift import DriftDetector
+from loopwatch_core.checks.drift import DriftDetector, without_private_fields
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.evaluations import Source
@@ -150,8 +150,8 @@ class Pipeline:
         for step in judged.steps:
             if step.kind in ACTIONS and step.verdict.outcome == "ok":
                 result = step.result
-                shape = step.shape = step.shape or (
-                    result.shape if result is not None and result.content_verdict.state == "ok" else ""
+                shape = step.shape = without_private_fields(
+                    step.shape or (result.shape if result is not None and result.content_verdict.state == "ok" else "")
                 )
                 if shape and (drifted := self.drift.observe(step.origin.service, step, shape)):
                     judged.findings.append(drifted)

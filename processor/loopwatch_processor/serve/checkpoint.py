@@ -11,6 +11,7 @@ a new field needs a default, and a field whose name, type or default changes nee
 import logging
 import os
 import struct
+import time
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, Final
@@ -33,6 +34,8 @@ from loopwatch_processor.transport.journal.directory import sync_directory
 
 log = logging.getLogger(__name__)
 
+FILE_NAME: Final = "chains.checkpoint"
+_DAMAGED_KEPT_FOR: Final = 86400  # seconds. It holds content, and nothing else would remove it
 _HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
 # Ids join a run's parts. The others are names or closed sets of words, which a user's pattern must not change.
 _IDS: Final = frozenset(
@@ -91,6 +94,9 @@ class Checkpoint(_Header):
             os.fsync(file.fileno())
         draft.replace(path)
         sync_directory(path.parent)  # the journal is trimmed next, so the rename has to be on disk first
+        damaged = path.with_suffix(".damaged")
+        if damaged.exists() and time.time() - damaged.stat().st_ctime > _DAMAGED_KEPT_FOR:
+            damaged.unlink()
 
 
 def load(path: Path) -> Checkpoint | None:
@@ -103,7 +109,9 @@ def load(path: Path) -> Checkpoint | None:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError) as error:
         aside = path.replace(path.with_suffix(".damaged"))
-        log.error("%s is damaged (%s). It is kept as %s; runs that were open start afresh.", path, error, aside.name)
+        log.error(
+            "%s is damaged (%s). It is kept for a day as %s; runs that were open start afresh.", path, error, aside.name
+        )
         return None
 
 

@@ -11,10 +11,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Final, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from loopwatch_core.breakers.fleet.windows import FRESH
 from loopwatch_processor.otlp.batch import BatchKind
+from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.checkpoint import Checkpoint
@@ -146,6 +147,12 @@ class ArrivalClock:
         return self.now
 
 
+class _Purge(NamedTuple):
+    is_unwanted: Callable[[Chain], bool]
+    after: int  # the position up to which the journal has to be read first
+    done: threading.Event
+
+
 class Judge:
     def __init__(self, journal: Journal, pipeline: Pipeline, path: Path, outputs: Outputs) -> None:
         self.errors = 0
@@ -158,6 +165,7 @@ class Judge:
         self._draining = threading.Event()
         self._clock = ArrivalClock(0.0)
         self._judged_before = 0
+        self._purge: _Purge | None = None
         if (saved := checkpoint.load(path)) is not None:
             saved.restore(pipeline)
             self._clock = ArrivalClock(saved.clock)
@@ -195,6 +203,12 @@ class Judge:
         """`run` returns once the journal has been read and the open chains saved."""
         self._draining.set()
 
+    def purge(self, is_unwanted: Callable[[Chain], bool]) -> threading.Event:
+        """For any thread. Once the event is set, those chains are stored, and out of journal and checkpoint."""
+        self._journal.seal()
+        self._purge = purge = _Purge(is_unwanted, self._journal.end, threading.Event())
+        return purge.done
+
     def _judge(self, entry: JournalEntry) -> None:
         now = self._clock.advance(entry.received_at)
         if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
@@ -220,6 +234,12 @@ class Judge:
         if now - self._flushed_at >= _FLUSH_EVERY:
             self._flushed_at = now
             self._outputs.flush()
+        if (purge := self._purge) is not None and self.position >= purge.after:
+            self._pipeline.assembler.close_now(purge.is_unwanted)
+            self._save(replay_young=False)
+            self._purge = None  # if saving failed, whoever asked asks again
+            if self._committed >= purge.after:
+                purge.done.set()
         is_tight = self._is_tight()
         if now - self._saved_at >= (self._rest_when_tight() if is_tight else _CHECKPOINT_EVERY):
             if is_tight or self._state() != self._saved_state:

@@ -21,6 +21,8 @@ from loopwatch_processor.metrics.exposition import Exposition, Values
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline.chains.assembler import Horizons
 from loopwatch_processor.pipeline.pipeline import Pipeline
+from loopwatch_processor.serve import checkpoint
+from loopwatch_processor.serve.erasing import Eraser
 from loopwatch_processor.serve.judge import Judge
 from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.self_metrics import SelfMetrics
@@ -157,8 +159,9 @@ class Processor:
         self._pipeline = Pipeline(rules, horizons, sinks=())
         self._pipeline.on_read = enricher.note if backend else None
         self._pipeline.on_arrival = self._fleet.on_arrival
-        saved = Path(settings.data).expanduser() / "chains.checkpoint"
+        saved = Path(settings.data).expanduser() / checkpoint.FILE_NAME
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
+        self._eraser = Eraser(self.database, self._judge)
 
     def _web_app(self, settings: Settings) -> WsgiApp:
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
@@ -186,6 +189,8 @@ class Processor:
         self._control.stop()
         self.grpc.stop(_REQUEST_GRACE)
         self.http.stop(_REQUEST_GRACE)
+        if self._storage.is_open and self._storage.write_queue.is_up and not self.broken.is_set():
+            self._eraser.finish()
         self._journal.seal()
         last_runs = LastRuns(self._judge, self._pipeline, self._outputs, self._journal.end)
         self._stopping.set()
@@ -210,7 +215,7 @@ class Processor:
             self._pipeline.sinks = [FleetSavings(self._fleet), *counters]
             self._fleet.start()
             self._storage.start_jobs()
-            self._storage.scheduler.start(*self._incidents.jobs(), *self._learning.jobs())
+            self._storage.scheduler.start(self._eraser.job, *self._incidents.jobs(), *self._learning.jobs())
             self._judge.run()
 
     def _stop_forwarding(self) -> bool:

@@ -21,7 +21,13 @@ from loopwatch_processor.store import migrations, schema
 _BUSY_SECONDS: Final = 30
 # Without these, a server that vanishes holds a connection for a quarter of an hour.
 _POSTGRES_DEFAULTS: Final = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
-_PRAGMAS: Final = ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=33554432", "cache_size=-4096")
+_PRAGMAS: Final = (
+    "journal_mode=WAL",
+    "secure_delete=ON",
+    "synchronous=FULL",
+    "journal_size_limit=33554432",
+    "cache_size=-4096",
+)
 
 
 def parse_url(text: str) -> URL:
@@ -163,6 +169,23 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)  # type: ignore[return-value]
+
+    def rewrite_file(self) -> None:
+        """SQLite zeroes a deleted row, but not the copies that it left behind when it moved that row between pages."""
+        if self.is_sqlite:
+            with self._explained("rewrite"), self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+
+    def empty_log(self, patience: float = _BUSY_SECONDS) -> bool:
+        """Empties SQLite's write-ahead log, which holds old pages. False if a reader was in the way for so long."""
+        if not self.is_sqlite:
+            return True
+        with self._explained("write to"), self.engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={int(patience * 1000)}")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,4 +1,4 @@
-"""Keeps the store within its limits of age and size. What waits for a reviewer goes last, and never for its age."""
+"""Keeps the store within its limits of age and size. What waits for a reviewer loses only its content to age."""
 
 import logging
 import math
@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Final
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
@@ -40,11 +41,13 @@ class Retention:
     ) -> None:
         self.removed: Counter[tuple[str, ...]] = Counter(dict.fromkeys(REMOVALS, 0))
         self._database, self._max_age, self._max_size, self._goes_on = database, max_age, max_size, goes_on
+        self._cleared = self._gone_from_log = 0  # rows
 
     def apply(self, now: float) -> None:
         too_old = int(now - self._max_age)
         self._remove_history(too_old, "age")
         self._remove_decided(too_old, "age")
+        self._remove_waiting_content(too_old)
         self._remove_counts((HOUR, DAY), too_old, "age")
         self._remove_counts((MINUTE,), max(too_old, int(now - MINUTES_KEPT_FOR)), "age")
         self._remove_unused_series(too_old)
@@ -52,6 +55,20 @@ class Retention:
             size = live_size(self._database, self._max_size)
             if size <= self._max_size or not self._shrink(1 - _TARGET * self._max_size / size):
                 break
+        self._empty_log()
+
+    def _remove_waiting_content(self, before: int) -> None:
+        table, erasures = schema.reviews, schema.erasures
+        has_old_content = _IS_PENDING, table.c.stored_at < before, table.c.content.is_not(None)
+        with self._database.write() as connection:
+            self._cleared += connection.execute(update(table).where(*has_old_content).values(content=None)).rowcount
+            connection.execute(delete(erasures).where(erasures.c.at < max(0, before) * SECOND))
+
+    def _empty_log(self) -> None:
+        """On a quiet service nothing else would overwrite the removed rows there."""
+        gone = self.removed.total() + self._cleared
+        if gone != self._gone_from_log and self._database.empty_log(patience=0.5):
+            self._gone_from_log = gone
 
     def _shrink(self, share: float) -> bool:
         """Removes the oldest share of what matters least. False if nothing is left to remove."""

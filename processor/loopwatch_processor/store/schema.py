@@ -188,3 +188,6 @@ false_alarms = Table(
     *required(Text, "who", "why"),
     *required(BigInteger, "at"),
 )
+
+# Conversations that were erased, so that each processor erases what it had not stored yet. `at` is in nanoseconds.
+erasures = Table("erasures", metadata, Column("digest", LargeBinary, primary_key=True), *required(BigInteger, "at"))

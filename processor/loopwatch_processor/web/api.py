@@ -25,6 +25,7 @@ from loopwatch_processor.learning.policies.repository import PolicyRecords
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.learning.reflect.render import json_proposal
 from loopwatch_processor.store import as_json as row_json
+from loopwatch_processor.store import erasure
 from loopwatch_processor.web.filters import NAMES, ZONE, filter_of, limit_of, refuse_others, time_given
 from loopwatch_processor.web.summary import summarise, without_drills
 from loopwatch_processor.web.views.forecast import stored_report
@@ -63,6 +64,13 @@ def chain(visit: Visit, trace_id: str) -> Response:
     if (stored := visit.store.chain(trace_id)) is None:
         raise NotFound("No chain is stored for that trace. A run without a signal or a finding leaves only counts.")
     return as_json(row_json.chain(stored))
+
+
+def erase(visit: Visit) -> Response:
+    refuse_others(visit, "id")
+    conversations = visit.request.args.getlist("id")
+    LessonRepository(visit.store.database, visit.settings).erase(conversations)
+    return as_json({"erased_traces": erasure.erase(visit.store.database, conversations)})
 
 
 def diff(visit: Visit) -> Response:
@@ -150,6 +158,7 @@ ROUTES: Final = [
     Route("/api/v1/summary", summary),
     Route("/api/v1/findings", findings),
     Route("/api/v1/chains/<trace_id>", chain),
+    Route("/api/v1/conversations", erase, "DELETE"),
     Route("/api/v1/diff", diff),
     Route("/api/v1/quarantine", review_items),
     Route("/api/v1/quarantine/rules", review_rules),

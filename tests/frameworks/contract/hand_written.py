@@ -7,6 +7,7 @@ from tests.frameworks.contract.driver import Differs, Driver
 from tests.frameworks.model_server import Call
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
+OFFERED = ("get_weather", "transfer_to_specialist")
 NO_FLAG = Differs("The API has no error flag, so a caught exception is a silent failure.", findings={"FDB-003"})
 
 

@@ -1,9 +1,9 @@
 from tests.frameworks.contract import MODEL
-from tests.frameworks.contract.hand_written import SCHEMA
+from tests.frameworks.contract.hand_written import OFFERED, SCHEMA
 from tests.frameworks.drivers._declared import Declaring
 from tests.frameworks.model_server import Call
 
-OPTIONS = {"model": MODEL, "max_tokens": 100, "tools": [{"name": "get_weather", "input_schema": SCHEMA}]}
+OPTIONS = {"model": MODEL, "max_tokens": 100, "tools": [{"name": name, "input_schema": SCHEMA} for name in OFFERED]}
 
 
 class Anthropic(Declaring):

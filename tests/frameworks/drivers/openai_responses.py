@@ -1,11 +1,11 @@
 import json
 
 from tests.frameworks.contract import MODEL
-from tests.frameworks.contract.hand_written import NO_FLAG, SCHEMA, HandWritten
+from tests.frameworks.contract.hand_written import NO_FLAG, OFFERED, SCHEMA, HandWritten
 from tests.frameworks.drivers._declared import Declaring
 from tests.frameworks.model_server import Call
 
-TOOLS = [{"type": "function", "name": "get_weather", "parameters": SCHEMA}]
+TOOLS = [{"type": "function", "name": name, "parameters": SCHEMA} for name in OFFERED]
 
 
 class OpenAIResponses(Declaring):

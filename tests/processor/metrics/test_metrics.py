@@ -171,5 +171,5 @@ def test_an_idle_series_expires_and_frees_its_place():
 
 def test_a_name_cannot_forge_a_line():
     name = 'x"} 1\nloopwatch_runs_total{a="\\'
-    scrape = Metrics().add(run({"result": GOOD, "name": name})).scrape()
+    scrape = Metrics().add(run(name=name)).scrape()
     assert (scrape.total(STEPS, step=name), scrape.total("loopwatch_runs_total")) == (1, 1)

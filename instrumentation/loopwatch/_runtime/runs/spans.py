@@ -14,6 +14,7 @@ from loopwatch_core.model.replies import ReplyDetails
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
+from loopwatch_core.text.names import masked_name
 
 _MAX_NAME: Final = 128
 _AGENT: Final = "gen_ai.agent.name"
@@ -55,6 +56,12 @@ def of_step(step: Step) -> Span:
     if step.conversation:
         attributes["gen_ai.conversation.id"] = step.conversation
     return Span(f"{operation} {step.name}", attributes, step.start, is_client=step.kind == "model")
+
+
+def rename(span: Span, step: Step) -> None:
+    named = of_step(step)
+    span.name, span.is_renamed = named.name, True
+    span.attributes.update(named.attributes)
 
 
 def add_verdict(span: Span, step: Step, session: Session) -> None:
@@ -130,7 +137,7 @@ def remove_result(span: Span) -> None:
 
 def add_provenance(span: Span, step: Step, source: object, scope: str | None) -> None:
     if source:
-        step.memory_source = span.attributes[names.MEMORY_SOURCE] = as_name(source)
+        step.memory_source = span.attributes[names.MEMORY_SOURCE] = masked_name(as_name(source))
     if scope:
         step.memory_scope = span.attributes[names.MEMORY_SCOPE] = as_name(scope)
 

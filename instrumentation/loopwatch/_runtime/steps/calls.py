@@ -21,6 +21,7 @@ from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.outcome.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
 from loopwatch_core.text import literals
+from loopwatch_core.text.names import UNKNOWN_TOOL, tool_name
 from loopwatch_core.vocabulary import ACTIONS, Kind
 
 
@@ -114,7 +115,10 @@ class Call(Operation):
     def start_call(self, call_id: str, arguments: Arguments) -> None:
         step, parent = self.step, self.parent
         step.call_id, step.arguments = call_id, arguments
-        if step.kind == "tool" and (asked := self._take_request(arguments)):
+        asked = self._take_request(arguments) if step.kind == "tool" else None
+        if step.kind == "tool" and not self._is_declared():
+            step.name = UNKNOWN_TOOL if asked and asked.is_made_up else tool_name(step.name)
+        if asked:
             step.call_id, step.agent, step.invocation = asked.call_id, asked.agent, asked.invocation
         elif isinstance(parent, Agent):
             step.invocation = parent.step.invocation
@@ -128,6 +132,15 @@ class Call(Operation):
             watch.opened(self)
             if watch.cover is not None and watch.cover(self.function):
                 self._blinks = watch.blinks
+
+    def _is_declared(self) -> bool:
+        return self.function is not None or self.step.name in self.run.rules.tools
+
+    def _drop_undeclared_names(self) -> None:
+        step, name = self.step, self.step.name
+        step.drop_undeclared_names(step.arguments.excerpt if step.arguments else "", self._is_declared())
+        if step.name != name:
+            spans.rename(self.span, step)
 
     def _take_request(self, arguments: Arguments) -> RequestedCall | None:
         step, holder = self.step, self.parent
@@ -233,6 +246,6 @@ def _is_same_call(outer: Step, kind: Kind, name: str, call_id: str | None, argum
         return False
     if kind in ("memory_read", "memory_write"):  # stores build their methods on one another
         return True
-    if outer.name != name:
+    if outer.name not in (name, UNKNOWN_TOOL):
         return False
     return call_id == outer.call_id or (outer.arguments is not None and outer.arguments.digest == arguments.digest)

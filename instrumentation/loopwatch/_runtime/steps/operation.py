@@ -22,6 +22,7 @@ from loopwatch_core.model.arguments import Arguments, arguments_of_text, argumen
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.verdicts import OK, Verdict, judge_raised
+from loopwatch_core.text.names import masked_name
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN, Kind
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class RequestedCall(Struct):
     agent: str
     invocation: bytes
     taken: bool = False
+    is_made_up: bool = False  # the model was offered no tool of that name
 
     def read_arguments(self) -> Arguments:
         mine = self.arguments
@@ -166,7 +168,7 @@ class Operation:
         self.run: Run = self.parent.run if self.parent is not None else Run(session)
         self.conversation: str = around.conversation if around is not None else ""
         agent = around.step.agent if around is not None else UNKNOWN
-        self.step: Step = Step(b"", kind, spans.as_name(name), time_ns(), 0, agent=agent)
+        self.step: Step = Step(b"", kind, masked_name(spans.as_name(name)), time_ns(), 0, agent=agent)
         if self.parent is not None:
             self.step.wave = self.parent.step.wave
         elif (origin := self.run.origin) is not None:
@@ -233,10 +235,15 @@ class Operation:
         self.step.end = time_ns()
         try:
             self.step.verdict = self.fixed_verdict or self._judge()
+            if self.step.verdict.outcome == "failed":
+                self._drop_undeclared_names()
             self.run.judge_end(self.step, self.span, self.owner, self.answer)
         finally:
             spans.add_verdict(self.span, self.step, self.run.session)
             self.run.end(self.step, self.span)
+
+    def _drop_undeclared_names(self) -> None:
+        """Only a call can bear a name that a model wrote."""
 
     def _judge(self) -> Verdict:
         return OK if self.step.raised is None else judge_raised(self.step.raised)

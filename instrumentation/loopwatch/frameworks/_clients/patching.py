@@ -14,6 +14,7 @@ from loopwatch.frameworks._clients import replies
 from loopwatch.frameworks._clients.api import Api
 from loopwatch.frameworks._clients.replies import Reader
 from loopwatch.frameworks._clients.steering import body_of, steer
+from loopwatch_core.formats.fields import field, items
 
 Begin = Callable[..., Reader | None]
 
@@ -46,8 +47,15 @@ def _begin(apis: Mapping[str, Api], client: Any, /, cast_to: Any, options: Any, 
     request = api.read_request(body)
     if (exchange := exchange_under_framework(request, client)) is None:
         api.read_messages(body, transcript := ClientTranscript())
-        exchange = begin_exchange(request, transcript, client)
+        if (exchange := begin_exchange(request, transcript, client)) is not None:
+            exchange.tool_names = _tool_names(body.get("tools"))
     return Reader(exchange, api) if exchange is not None else None
+
+
+def _tool_names(tools: object) -> list[object]:
+    """None are known if one has no name of its own or holds others, as the provider's tools and namespaces do."""
+    names = [None if field(tool, "tools") else field(field(tool, "function") or tool, "name") for tool in items(tools)]
+    return names if all(names) else []
 
 
 def _request(begin: Begin, request: Function) -> Function:

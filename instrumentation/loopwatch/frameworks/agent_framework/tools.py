@@ -10,6 +10,7 @@ from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_w
 from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks.agent_framework.models import as_result
 from loopwatch.frameworks.agent_framework.steering import TOOLS
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 _APPROVAL = "function_approval_request"
 
@@ -47,14 +48,15 @@ def _begin_asked(function_call_content: Any, *_: Any, tool_map: Any, **__: Any) 
         asked = asked.function_call
         if asked is None or asked.name not in tool_map:  # the provider runs it
             return None
-    call = _begin(asked, getattr(tool_map.get(asked.name), "func", None))
+    call = _begin(asked, getattr(tool_map.get(asked.name), "func", None), is_declared=asked.name in tool_map)
     if call is not None:
         call.state[_STATE] = _ToolState()
     return call
 
 
-def _begin(asked: Any, function: object = None) -> Call | None:
-    return begin_call("tool", asked.name or "", asked.arguments or {}, call_id=asked.call_id, function=function)
+def _begin(asked: Any, function: object = None, is_declared: bool = True) -> Call | None:
+    name = asked.name or "" if is_declared else UNKNOWN_TOOL
+    return begin_call("tool", name, asked.arguments or {}, call_id=asked.call_id, function=function)
 
 
 def _finish_asked(call: Call, content: Any) -> None:

@@ -47,7 +47,8 @@ def _begin_crew(crew: Any, /, *_: Any, **__: Any) -> Agent | None:
 
 
 def _begin_agent(agent: Any, /, *_: Any, **__: Any) -> Agent | None:
-    return begin_agent(agent.role.strip(), source=agent)
+    # The role as the program wrote it, before `kickoff` put the user's inputs into it.
+    return begin_agent((getattr(agent, "_original_role", None) or agent.role).strip(), source=agent)
 
 
 def _begin_kickoff(agent: Any, /, *_: Any, **__: Any) -> Agent | None:

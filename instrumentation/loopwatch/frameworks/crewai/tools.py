@@ -11,6 +11,7 @@ from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.crewai.formats import Asked, native_call, text_call, tool_name
 from loopwatch.frameworks.crewai.models import see_completion
 from loopwatch.frameworks.crewai.steering import NATIVE, PLANNED, TEXT
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 _REWRITES = StateKey[list[Rewrite]]()
 
@@ -69,8 +70,9 @@ def _begin_text(agent_action: Any, tools: Any, *_: Any, **__: Any) -> Call | Non
 def _begin_asked(asked: Asked | None, tools: Iterable[Any] | None) -> Call | None:
     if asked is None:
         return None
-    function = next((_function_of(tool) for tool in tools or () if tool_name(tool.name) == asked.name), None)
-    call = begin_call("tool", asked.name, asked.arguments, call_id=asked.call_id, function=function)
+    tool = next((tool for tool in tools or () if tool_name(tool.name) == asked.name), None)
+    name, function = (UNKNOWN_TOOL, None) if tool is None and tools else (asked.name, _function_of(tool))
+    call = begin_call("tool", name, asked.arguments, call_id=asked.call_id, function=function)
     if call is not None:
         call.state[_REWRITES] = []  # what hooks have made of its result
     return call

@@ -3,6 +3,7 @@
 from typing import Any
 
 from loopwatch._runtime import Patches, begin_call
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 
 def patch_tool_node(module: Any, patches: Patches) -> None:
@@ -10,7 +11,7 @@ def patch_tool_node(module: Any, patches: Patches) -> None:
 
 
 def _see_unknown_tool(refusal: Any, _node: Any, call: Any) -> None:
-    if refusal is not None and (step := begin_call("tool", call["name"], call["args"], call_id=call["id"])):
+    if refusal is not None and (step := begin_call("tool", UNKNOWN_TOOL, call["args"], call_id=call["id"])):
         step.flagged()
         step.returned(refusal.content)
         step.end()

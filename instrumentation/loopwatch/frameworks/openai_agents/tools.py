@@ -8,6 +8,7 @@ from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks._common import field, loaded, see_handled_error
 from loopwatch.frameworks.openai_agents.steering import ACTIONS, TOOLS
 from loopwatch_core.formats.openai_responses import output_of
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 # The class that runs each kind of built-in tool, and the field of its `call` that holds the tool.
 _ACTIONS = {
@@ -71,7 +72,7 @@ def _fail_tool(call: Call, error: BaseException) -> None:
 
 def _see_unknown(refusals: Any, *, calls: Any, **_: Any) -> None:
     for unknown, refusal in zip(calls, refusals, strict=True):
-        if call := begin_requested_call(unknown.tool_name, unknown.tool_call.arguments, unknown.tool_call.call_id):
+        if call := begin_requested_call(UNKNOWN_TOOL, unknown.tool_call.arguments, unknown.tool_call.call_id):
             call.flagged()
             call.returned(refusal.output)
             call.end()

@@ -8,6 +8,7 @@ from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS
 from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 _WRAPPED_ERRORS = ("ToolRetryError", "ToolFailedError")
 _REWRITES = StateKey[list[Rewrite]]()
@@ -25,7 +26,8 @@ def patch_capabilities(module: Any, patches: Patches) -> None:
 
 def _begin(_manager: Any, /, validated: Any, **_: Any) -> Call | None:
     asked = validated.call
-    call = begin_requested_call(asked.tool_name, asked.args, asked.tool_call_id, _function_of(validated.tool))
+    name = UNKNOWN_TOOL if validated.tool is None else asked.tool_name
+    call = begin_requested_call(name, asked.args, asked.tool_call_id, _function_of(validated.tool))
     if call is not None:
         call.state[_REWRITES] = []
         if not validated.args_valid:

@@ -8,6 +8,7 @@ from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.smolagents.runs import cause_of, current_transcript
 from loopwatch.frameworks.smolagents.steering import ASKED, FINAL, IN_CODE
 from loopwatch.frameworks.smolagents.transcript import REQUEST
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 
 def patch_calls(module: Any, patches: Patches) -> None:
@@ -28,7 +29,8 @@ def _begin_requested(agent: Any, /, tool_name: str, arguments: Any) -> Call | No
         return None
     asked = transcript.claim(tool_name, arguments) if (transcript := current_transcript()) else None
     function = getattr(agent.tools.get(tool_name), "forward", None)
-    call = begin_requested_call(tool_name, arguments, asked.request.id if asked else None, function)
+    name = tool_name if tool_name in agent.tools or tool_name in agent.managed_agents else UNKNOWN_TOOL
+    call = begin_requested_call(name, arguments, asked.request.id if asked else None, function)
     if call is not None:
         call.state[REQUEST] = asked
     return call

@@ -7,7 +7,7 @@ are lessons too. They are read from the review queue itself, so it does not matt
 import hashlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Final, Literal
 
 import msgspec
@@ -186,6 +186,13 @@ class LessonRepository:
                 return next(iter(found), None)
             changed = _changed(found[0].lesson, action, self._clock())
             return self._put(connection, entries, changed, [*found[0].history, self._event(_DONE[action], by, note)])
+
+    def erase(self, conversations: Collection[str]) -> None:
+        """Removes the lessons that belong to these conversations."""
+        with self._database.write() as connection:
+            for entry in self._all(connection):
+                if entry.lesson.conversation and entry.lesson.conversation in conversations:
+                    connection.execute(delete(lessons).where(lessons.c.id == entry.lesson.id))
 
     def _all(self, connection: Connection) -> list[StoredLesson]:
         found = {each.id: StoredLesson(each) for each in released_lessons(connection, self._clock(), self._half_life)}

@@ -156,6 +156,11 @@ class Assembler:
         for chain in chains:
             self._guarded(chain, lambda chain: self._close(chain, "ended"))
 
+    def close_now(self, is_wanted: Callable[[Chain], bool]) -> None:
+        """Judges these chains as they stand."""
+        for chain in list(filter(is_wanted, self.chains.values())):
+            self._guarded(chain, lambda chain: self._close(chain, "evicted" if chain.root_arrived is None else "ended"))
+
     def _guarded(self, chain: Chain, work: Callable[[Chain], None]) -> None:
         try:
             work(chain)

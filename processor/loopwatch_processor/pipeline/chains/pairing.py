@@ -12,11 +12,13 @@ from loopwatch_core.formats.messages import OBSERVED
 from loopwatch_core.model.prompts import ResultInPrompt, ToolRequest
 from loopwatch_core.outcome import ResultSummary, verdicts
 from loopwatch_core.outcome.tool_names import handoff_target
+from loopwatch_core.text.names import UNKNOWN_TOOL, tool_name
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
 
 _MAX_OPEN = 512
+_LONGEST_NAME = 200
 
 
 class _Slot:
@@ -81,7 +83,7 @@ class Pairing:
             step.call_id = slot.call_id
             step.arguments = step.arguments or slot.request.arguments
             if step.kind == "handoff" and not step.name.isidentifier():
-                step.name = handoff_target(slot.request.name) or step.name
+                step.name = handoff_target(tool_name(slot.request.name[:_LONGEST_NAME])) or step.name
         slot.step = step
         del self._slots[:-_MAX_OPEN]
 
@@ -207,7 +209,7 @@ class Pairing:
         )
 
     def _infer(self, slot: _Slot, shown: ResultSummary, call: Record) -> Record:
-        asker, name = slot.asker or call, slot.name or UNKNOWN
+        asker, name = slot.asker or call, tool_name(slot.name[:_LONGEST_NAME]) or UNKNOWN
         start = min(asker.end, call.start) if slot.asker else call.start
         step = Record(
             call.span_id, "tool", name, start, call.start, agent=asker.agent, invocation=asker.invocation, run=asker.run
@@ -260,7 +262,7 @@ def _asks_for(slot: _Slot, step: Record) -> bool:
         return False
     if step.kind == "handoff":
         return handoff_target(request.name) is not None
-    return request.name == step.name or request.name.endswith("_" + step.name)
+    return step.name in (request.name, UNKNOWN_TOOL) or request.name.endswith("_" + step.name)
 
 
 def _same_arguments(slot: _Slot, step: Record) -> bool:
@@ -298,7 +300,7 @@ def _match(slots: list[_Slot], results: list[ResultInPrompt]) -> list[tuple[_Slo
 
 
 def _may_pair(slot: _Slot, in_prompt: ResultInPrompt) -> bool:
-    if in_prompt.name and slot.name and in_prompt.name != slot.name:
+    if in_prompt.name and slot.name not in ("", UNKNOWN_TOOL, in_prompt.name):
         return False
     # An id that is on a span and on no request may be the emitter's own.
     return not slot.id_is_real or slot.request is None or in_prompt.call_id in ("", OBSERVED)

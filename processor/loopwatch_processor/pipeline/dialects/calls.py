@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
+from loopwatch_core.text.names import safe_name
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.flattened import flat_documents
 from loopwatch_processor.pipeline.dialects.layout import Layout
@@ -37,7 +38,7 @@ def read_call(record: Record, attributes: Attributes, layout: Layout, result_cac
 def read_arguments(record: Record) -> None:
     record.arguments, record.unread = _arguments(content(record.unread), record.call_id), b""
     if record.kind == "handoff" and record.arguments and (named := _TARGET.search(record.arguments.excerpt)):
-        record.name = named[1]
+        record.name = safe_name(named[1], record.name)
 
 
 def _arguments(given: bytes, call_id: str) -> Arguments | None:

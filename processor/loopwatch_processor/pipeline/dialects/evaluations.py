@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from loopwatch_core import attributes as names
 from loopwatch_core.model.steps import Origin
 from loopwatch_core.text.fingerprints import digest
+from loopwatch_core.text.names import masked_name, safe_label
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.common.evaluations import ERROR, SOURCES
 from loopwatch_processor.pipeline.dialects import values
@@ -61,7 +62,8 @@ def score_of(field: Field) -> tuple[str, str, float | None]:
     """An evaluation's name, label and score, from the attributes of a log record or a span."""
     score = values.json_data(field("gen_ai.evaluation.score.value") or "null")
     number = float(score) if isinstance(score, (int, float)) and math.isfinite(score) else None
-    return field("gen_ai.evaluation.name") or UNKNOWN, field("gen_ai.evaluation.score.label"), number
+    name, label = field("gen_ai.evaluation.name"), field("gen_ai.evaluation.score.label")
+    return masked_name(name) or UNKNOWN, safe_label(label), number
 
 
 def _evaluation(

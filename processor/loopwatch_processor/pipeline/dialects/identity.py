@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.outcome.verdicts import OK
+from loopwatch_core.text.names import masked_name, tool_name
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
@@ -30,7 +31,7 @@ _SCANNED = 16 * 1024
 def read_agent(record: Record, attributes: Attributes, layout: Layout) -> None:
     """An agent that no attribute names may be only a wrapper around the real ones."""
     if record.agent == UNKNOWN and layout.agent_title:
-        record.agent = values.label(attributes[layout.agent_title]) or UNKNOWN
+        record.agent = masked_name(values.label(attributes[layout.agent_title])) or UNKNOWN
     if record.agent == UNKNOWN and record.name.startswith(NAMING_PREFIXES):
         record.agent = _bare(record.name)
     if record.agent == UNKNOWN or layout.node:
@@ -42,7 +43,7 @@ def read_agent(record: Record, attributes: Attributes, layout: Layout) -> None:
 def read_workflow(record: Record, attributes: Attributes, layout: Layout) -> None:
     read_chain(record, attributes, layout)
     if layout.workflow and record.role == "workflow":
-        record.name = values.label(attributes[layout.workflow]) or record.name
+        record.name = masked_name(values.label(attributes[layout.workflow])) or record.name
 
 
 def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
@@ -70,7 +71,7 @@ def _bare(name: str) -> str:
 
 def _find(pattern: re.Pattern[bytes], raw: bytes) -> str:
     found = pattern.search(raw, 0, _SCANNED)
-    return found[1].decode("utf-8", "replace") if found else ""
+    return masked_name(found[1].decode("utf-8", "replace")) if found else ""
 
 
 _AROUND_A_TOOLS_NAME = re.compile(
@@ -109,7 +110,11 @@ def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identi
         blank.kind = meaning
         blank.name = field(layout.tool) or _AROUND_A_TOOLS_NAME.sub("", field(layout.entity) or name) or UNKNOWN
         if meaning == "tool":
+            blank.name = tool_name(blank.name)
             _refine_tool(blank, layout)
+    if meaning != "plain":
+        blank.agent = masked_name(blank.agent)
+        blank.name = masked_name(blank.name)
     return Identity(
         meaning, blank, field(layout.version), read_recurring(attributes, layout) if layout.has_ours else None
     )

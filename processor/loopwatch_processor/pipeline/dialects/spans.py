@@ -231,6 +231,9 @@ def judge_record(record: Record, rules: Rules) -> None:
     if record.kind in ACTIONS:
         rule = rules.for_tool(record.name)
         record.verdict = verdicts.judge(record.kind, record.name, record.result, record.raised, rule)
+        if record.verdict.outcome == "failed":
+            arguments = record.arguments.excerpt if record.arguments else record.unread.decode(errors="replace")
+            record.drop_undeclared_names(arguments, is_declared=record.name in rules.tools)
     elif record.raised is not None:
         record.verdict = verdicts.judge_raised(record.raised)
     elif record.result is not None:

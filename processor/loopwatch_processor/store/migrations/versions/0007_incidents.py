@@ -18,6 +18,7 @@ def _row_id() -> Column[Any]:
 
 
 def upgrade() -> None:
+    op.create_table("erasures", Column("digest", LargeBinary, primary_key=True), *_required(BigInteger, "at"))
     op.create_table(
         "observations",
         Column("width", Integer, primary_key=True, autoincrement=False),
