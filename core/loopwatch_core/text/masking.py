@@ -25,8 +25,8 @@ TAIL: Final = 1024
 MASK: Final = "***"
 _MARGIN: Final = 4096  # masked too, so that a secret is not cut in two before it is recognised
 _MASKS: Final = re.compile(r"\*\*\*|\[(?:email|iban|card|id|phone)\]")
-_LONGEST_WORD: Final = 80
-_LAST_WORD: Final = re.compile(r"(?:\d[\d ()-]{0,24})?[!-~]+ ?$", re.ASCII)
+_LONGEST_WORD: Final = 106  # that the next pattern matches
+_LAST_WORD: Final = re.compile(r"(?:\d[\d ()-]{0,24})?[!-~]{1,80} ?$", re.ASCII)
 
 
 class _Format:
