@@ -111,7 +111,7 @@ def test_an_unknown_tool_fails(watch):
 
     report = watch(kicking_off(crew_of(forecaster(model, weather(GOOD)))))
 
-    assert [(step.name, step.verdict.outcome) for step in report.of_kind("tool")] == [("zzz", "failed")]
+    assert [(step.name, step.verdict.outcome) for step in report.of_kind("tool")] == [("(unknown tool)", "failed")]
     assert report.fates == [("forecaster", "delivered", "escalated")]
 
 
