@@ -79,9 +79,7 @@ def test_secrets_are_in_no_label_page_or_row_and_after_a_stop_in_no_file(tmp_pat
 
 
 def test_a_run_that_is_masked_at_a_stop_is_judged_as_if_there_were_none(tmp_path):
-    agent = (
-        Trace().agent().call(ABSENT, raises="ValueError: mailbox zq7@example.com is over quota", shown=ABSENT)
-    )
+    agent = Trace().agent().call(ABSENT, raises="ValueError: mailbox zq7@example.com is over quota", shown=ABSENT)
     before = list(agent.trace.spans)
     agent.show(agent.last_call_id, "Note: mailbox zq7@example.com is over quota")
     spans = agent.say(ADMISSION).end()
