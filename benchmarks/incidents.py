@@ -86,7 +86,7 @@ def calls_until_open(rig, service, at, step):
 
 
 def minutes_until_paged(rig, service, at):
-    """From the first run that crashed. A busy service's runs are added up every 2 seconds."""
+    """From the first run that crashed, and in how many batches. A busy service has one every 2 seconds."""
     if service.runs_an_hour(at) > 3600:
         batches = (
             (now, service.many_runs(now - 2 * SECOND, 2 * SECOND))
@@ -99,8 +99,8 @@ def minutes_until_paged(rig, service, at):
         rig.feed([trace], now)
         first = first or now
         if any(each.severity == "page" for each in rig.detector.incidents.values()) or runs > GIVEN_UP_AFTER:
-            return (now - first) / MINUTE
-    return float("inf")
+            return (now - first) / MINUTE, runs
+    return float("inf"), float("inf")
 
 
 def faults(seeds):
@@ -121,7 +121,10 @@ def faults(seeds):
                 broken = replace(service, crashes=1.0)
                 broken.random.seed(f"{seed} {at}")
                 pace = "a run a minute or more" if service.runs_an_hour(at) >= 60 else "fewer runs"
-                results[f"every run crashes, {pace}", "minutes", 5].append(minutes_until_paged(rig.fork(), broken, at))
+                minutes, runs = minutes_until_paged(rig.fork(), broken, at)
+                results[f"every run crashes, {pace}", "minutes", 5].append(minutes)
+                if service.runs_an_hour(at) < 60:
+                    results[f"every run crashes, {pace}", "runs", 5].append(runs)
                 rig.add_up(service, at, at + 7 * HOUR, HOUR)
         for (name, unit, most), found in results.items():
             within = sum(each <= most for each in found)

@@ -41,8 +41,8 @@ class Sensitivity(NamedTuple):
     usually_under: float = 1.0  # a mix of formats or sizes follows the traffic, so only what was rare is news
 
 
-_OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.002, 500))  # a step has one of these, and dozens of others
-_OF_RUNS: Final = Sensitivity(Tolerance(2, 0.002, 200), calls=3)
+_OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.0002, 500))  # a step has one of these, and dozens of others
+_OF_RUNS: Final = Sensitivity(Tolerance(2, 0.0002, 200), calls=3)
 _OF_THE_LOOP: Final = Sensitivity(Tolerance(3, 0.02), runs=5)
 _OF_RESULTS: Final = Sensitivity(Tolerance(5, 0.1), runs=10, usually_under=0.05)
 _OF_SKIPS: Final = _OF_RESULTS._replace(tolerance=Tolerance(150, 0.1))  # a shift of traffic moves it too

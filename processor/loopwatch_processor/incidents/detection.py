@@ -2,22 +2,25 @@
 
 import logging
 import time
+from bisect import bisect_left
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Final
 
 import msgspec
 from sqlalchemy import Connection, delete, or_, select
 
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common import limits
 from loopwatch_processor.incidents.detector import REOPENS_WITHIN, Detector, Monitors
-from loopwatch_processor.incidents.monitor import Monitor, Subject
+from loopwatch_processor.incidents.monitor import STALE_AFTER, Monitor, Subject
 from loopwatch_processor.incidents.notify import TRIED_FOR, forget_messages
 from loopwatch_processor.incidents.render import headline
 from loopwatch_processor.incidents.repository import Incidents, incidents
 from loopwatch_processor.pipeline.counts import Place
-from loopwatch_processor.pipeline.slices import Slice, decode_slices
+from loopwatch_processor.pipeline.slices import MINUTE, Slice, coarsened, decode_slices
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.rows import SECOND, in_batches
 from loopwatch_processor.store.schema import DAY, incident_monitors, incident_slices
@@ -27,6 +30,13 @@ log = logging.getLogger(__name__)
 MAX_MONITORS: Final = 50_000
 MONITORS_KEPT_FOR: Final = 60 * DAY  # since their step last ran
 _ROWS_AT_ONCE: Final = 200
+_BYTES_AT_ONCE: Final = 8 << 20
+_MOST_SLICES: Final = 500  # in a round, so that the detector does less for each run the further it is behind
+_WARN_EVERY: Final = 3600.0
+_HELD_BACK: Final = (
+    "in %r, %r got worse, but only in spans that came over %d minutes late, so no incident is opened. "
+    "Unless that was a backlog, check the agent's clock."
+)
 
 _encode: Final = msgspec.msgpack.encode
 _decode_monitor: Final = msgspec.msgpack.Decoder(Monitor).decode
@@ -94,6 +104,7 @@ class Detection:
         self.errors = 0
         self._database, self._rules, self._clock = database, rules, clock
         self._incidents = Incidents(database)
+        self._warnings = WarningLimiter(_WARN_EVERY)
 
     def has_work(self) -> bool:
         is_followed = or_(incidents.c.resolved.is_(None), incidents.c.muted_until.is_not(None))
@@ -102,7 +113,7 @@ class Detection:
             return any(connection.execute(query.limit(1)).first() for query in waiting)
 
     def catch_up(self) -> None:
-        while self._round() == _ROWS_AT_ONCE:
+        while self._round():
             log.debug("the detector of incidents is catching up")
 
     def forget(self, max_age: float) -> None:
@@ -117,11 +128,13 @@ class Detection:
             if connection.execute(delete(incident_monitors).where(_monitors.id.in_(oldest))).rowcount:
                 limits.hit("monitors")
 
-    def _round(self) -> int:
-        """The slow part comes before the transaction, so that the store's writer does not wait for it."""
+    def _round(self) -> bool:
+        """Whether more may wait. The slow part comes before the transaction, so the store's writer does not wait."""
         with self._database.read() as connection:
             rows = connection.execute(select(incident_slices).order_by(incident_slices.c.id).limit(_ROWS_AT_ONCE)).all()
-        slices = sorted((each for row in rows for each in self._decoded(row.slices)), key=lambda each: each.end)
+        sizes, waiting = list(accumulate(len(row.slices) for row in rows)), len(rows)
+        rows = rows[: bisect_left(sizes, _BYTES_AT_ONCE) + 1]
+        slices = coarsened([each for row in rows for each in self._decoded(row.slices)], _MOST_SLICES)
         now, monitors = self._clock(), _StoredMonitors(self._database, slices)
         detector = Detector(self._rules, monitors)
         for each in slices:
@@ -135,10 +148,10 @@ class Detection:
             if connection.execute(taken).rowcount != len(rows):
                 log.info("another replica has taken over the detection of incidents")
                 connection.rollback()
-                return 0
+                return False
             self._review(connection, detector, now)
             monitors.save(connection, now // SECOND)
-        return len(rows)
+        return len(rows) < waiting or waiting == _ROWS_AT_ONCE
 
     def _review(self, connection: Connection, detector: Detector, now: int) -> None:
         named = {watch.alarm.incident for each in detector.monitors.values() for watch in each.alarmed if watch.alarm}
@@ -146,6 +159,9 @@ class Detection:
         detector.incidents = {each.id: each for each in recent}
         before = {each.id: _encode(each) for each in recent}
         detector.review(now)
+        for place in detector.held_back():
+            if self._warnings.allows(place.service, now=now / SECOND):
+                log.warning(_HELD_BACK, place.service, place.step or place.agent, STALE_AFTER // MINUTE)
         for incident in detector.news:
             self._incidents.save(connection, incident, is_news=True)
             log.info("incident %s %s: %s", incident.id, incident.history[-1].event, headline(incident))

@@ -77,6 +77,10 @@ class Detector:
             elif incident.resolved is None and now - incident.last_seen > UNSEEN_FOR:
                 self._resolve(incident, [], now, "its step is no longer watched")
 
+    def held_back(self) -> list[Place]:
+        """Where there is an alarm that rests on a backlog alone."""
+        return [each.measure.place for each in self._ringing() if not each.alarm.excursion.live_runs]
+
     def _begin(self, subject: Subject) -> Monitor:
         monitor = self.monitors[subject] = Monitor(subject)
         place, tenant = subject
@@ -150,6 +154,7 @@ class Detector:
         return incident, "opened"
 
     def _follow(self, incident: Incident, alarms: list[Ringing], opening: Happening | None, now: int) -> None:
+        _widen(alarms)
         self._describe(incident, alarms)
         alarm, severity = alarms[0].alarm, severity_of(alarms, self._rules, now)
         if opening:
@@ -200,6 +205,13 @@ def _explanation(symptom: Ringing, by_incident: dict[str, list[Ringing]]) -> str
     return next(
         (key for key, alarms in by_incident.items() if any(is_explained(symptom, each) for each in alarms[:20])), ""
     )
+
+
+def _widen(alarms: list[Ringing]) -> None:
+    """Once a second tenant has the same fault, the incident is no longer the first one's."""
+    same = [each for each in alarms if each.measure[:3] == alarms[0].measure[:3]]
+    if len({each.tenant for each in same if each.tenant}) > 1:
+        alarms.sort(key=lambda each: bool(each.tenant) or each.measure[:3] != same[0].measure[:3])
 
 
 def _clear(alarms: Iterable[Ringing], as_normal: bool = False) -> None:

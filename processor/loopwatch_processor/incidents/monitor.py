@@ -18,6 +18,7 @@ from loopwatch_processor.pipeline.slices import MINUTE, Part, Slice
 
 STALE_AFTER: Final = 15 * MINUTE  # runs that are older than this when they come are a backlog
 
+_FEWEST_FOR_DETAILS: Final = 20  # runs in the past. No fewer can say what results and times are usual
 _MAX_STEPS: Final = 200  # of one agent, that are watched for being skipped
 _MAX_SKIPS_ASSUMED: Final = 200  # before a new step was first called
 _MAX_NAMES: Final = 50
@@ -69,8 +70,12 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             self.live_at = max(self.live_at, at)
         if part.caught:
             self.caught = at, part.caught
-        if not counts.keys() <= self._known or _runs_in(self.past) > 2 * self._runs_measured:
-            self._measure(counts)
+        runs = _runs_in(self.past)
+        if runs < _FEWEST_FOR_DETAILS:
+            if any(not is_detail(fact) for fact in counts.keys() - self._known):
+                self._measure(counts, with_details=False)
+        elif runs > 2 * self._runs_measured or not counts.keys() <= self._known:
+            self._measure(counts, with_details=True)
         learns = not self.since_alarm
         for watched in self._watched:
             if (sample := watched.measure.sample(counts)).total and (sample.hits or watched.key in self.watches):
@@ -120,9 +125,11 @@ class Monitor(Struct, dict=True, omit_defaults=True):
     def _runs_measured(self) -> float:
         return 0.0
 
-    def _measure(self, counts: Amounts) -> None:
-        facts = _counts(self.past), _counts(self.since_alarm), Counts(counts)
-        self._known, self._runs_measured = set().union(*facts), _runs_in(self.past)
+    def _measure(self, counts: Amounts, with_details: bool) -> None:
+        facts = [_counts(self.past), _counts(self.since_alarm), Counts(counts)]
+        self._known, self._runs_measured = set().union(*facts), _runs_in(self.past) * with_details
+        if not with_details:
+            facts = [Counts({fact: each[fact] for fact in each if not is_detail(fact)}) for each in facts]
         found = {_key(each): each for each in measures_of(self.subject.place, *facts) if each.name != "skipped"}
         for key, watch in list(self.watches.items()):
             if key in found:
@@ -136,8 +143,8 @@ class Monitor(Struct, dict=True, omit_defaults=True):
         self._watched = []
         for key, measure in found.items():
             if (sensitivity := sensitivity_of(measure)) is not None:
-                is_common = measure.sample(self.past).rate > 2 * sensitivity.usually_under
-                if not is_common or not (key not in self.watches or self.watches[key].is_at_rest):
+                is_testing = key in self.watches and not self.watches[key].is_at_rest
+                if is_testing or measure.sample(self.past).rate <= 2 * sensitivity.usually_under:
                     self._watched.append(_Watched(key, measure, sensitivity))
                 else:
                     self.watches.pop(key, None)

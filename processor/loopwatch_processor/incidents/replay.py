@@ -11,8 +11,9 @@ from loopwatch_processor.incidents.model import Incident, by_urgency
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation
-from loopwatch_processor.pipeline.slices import MINUTE, ObservedTrace, Slicer
+from loopwatch_processor.pipeline.slices import MINUTE, ObservedTrace, Slicer, coarsened
 
+_MOST_SLICES: Final = 2_000
 _STRETCHES: Final = 200  # so that a long input does not take a step of the detector for each quiet run
 
 
@@ -38,7 +39,7 @@ class IncidentReplay:
         slicer, detector = Slicer(min(HOUR, max(MINUTE, length // _STRETCHES))), Detector(self._rules)
         for trace in traces:
             slicer.add(trace)
-        for now, together in groupby(sorted(slicer.take(), key=attrgetter("end")), attrgetter("end")):
+        for now, together in groupby(coarsened(slicer.take(), _MOST_SLICES), attrgetter("end")):
             for each in together:
                 detector.see(each, now)
             detector.review(now)

@@ -1,6 +1,8 @@
 """Cuts the observations into short slices of time, which is how the detector of incidents reads them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 import msgspec
@@ -24,6 +26,7 @@ _MAX_CUTS: Final = 40  # in one stretch of an agent's time, so that the detector
 _MAX_STRETCHES: Final = 10_000
 _TROUBLES: Final = frozenset({"failed", "empty", "blocked", "withheld", "finding", "run_state", "missing_signals"})
 _OF_EVERY_RUN: Final = frozenset({"calls", "runs", "ended"})
+_end: Final = attrgetter("end")
 
 
 class Part(Struct, array_like=True):
@@ -104,9 +107,9 @@ class Slicer:
             _add(whole, observation, [], ())
         taken, self._slices = [each for slices in self._slices.values() for each in slices], {}
         for each in taken:
-            each.conversations = lowest(each.conversations)
+            each.conversations = _lowest(each.conversations)
             for part in each.parts.values():
-                part.conversations = {fact: lowest(digests) for fact, digests in part.conversations.items()}
+                part.conversations = {fact: _lowest(digests) for fact, digests in part.conversations.items()}
         return taken
 
     def _slice_for(self, key: _Key, is_troubled: bool) -> Slice:
@@ -128,10 +131,28 @@ class Slicer:
         return True
 
 
-def lowest(digests: set[int]) -> set[int]:
+def coarsened(slices: list[Slice], most: int) -> list[Slice]:
+    """The slices in the order of time. If they are more than `most`, neighbours within a minute become one."""
+    slices, size = sorted(slices, key=_end), -(-len(slices) // most)
+    if size <= 1:
+        return slices
+    alike: dict[_Key, list[Slice]] = {}
+    for each in slices:
+        alike.setdefault((each.origin, each.agent, each.tenant, each.end // MINUTE), []).append(each)
+    merged = []
+    for key, neighbours in alike.items():
+        for at, each in enumerate(neighbours):
+            if at % size == 0:
+                merged.append(Slice(*key[:3], 0))
+            _merge(merged[-1], each)
+    return sorted(merged, key=_end)
+
+
+def _lowest(digests: set[int]) -> set[int]:
     return digests if len(digests) <= CONVERSATIONS_KEPT else set(sorted(digests)[:CONVERSATIONS_KEPT])
 
 
+@lru_cache(maxsize=4096)
 def _is_eventful(fact: str) -> bool:
     return fact not in _OF_EVERY_RUN and not is_detail(fact)
 
@@ -156,7 +177,7 @@ def _add(whole: Slice, observation: Observation, eventful: list[str], caught: tu
 
 
 def _merge(whole: Slice, other: Slice) -> None:
-    whole.end = max(whole.end, other.end)
+    whole.end, whole.runs = max(whole.end, other.end), whole.runs + other.runs
     whole.conversations |= other.conversations
     for key, more in other.parts.items():
         part, counts = _part_of(whole, key)

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from loopwatch_core.config.tool_rules import ToolRule
-from loopwatch_processor.incidents.detection import Detection
+from loopwatch_processor.incidents import detection
 from loopwatch_processor.incidents.render import json_incident
 from tests.support.incidents import run_at
 from tests.support.spans import ERROR, GOOD, SECOND
@@ -135,12 +135,13 @@ def test_a_rare_tool_pages_only_if_it_is_critical(new_shop, critical, severity):
     assert shop.incident.severity == severity
 
 
-def test_a_backlog_opens_nothing_unless_the_fault_is_still_there(new_shop):
+def test_a_backlog_opens_nothing_unless_the_fault_is_still_there(new_shop, caplog):
     shop = new_shop()
     for number, result in enumerate([GOOD] * 60 + [ERROR] * 30):
         shop.judge(run_at(shop.now - (DAY - number) * SECOND, result))
     shop.detect()
     assert shop.incidents == []
+    assert "check the agent's clock" in caplog.text
     shop.play(1, ERROR)
     assert shop.now - shop.incident.began > 23 * HOUR * SECOND
 
@@ -171,6 +172,21 @@ def test_tenants_are_told_apart_and_a_fault_of_all_is_one_incident(new_shop, whe
     assert shop.told == ["opened"]
 
 
+def test_a_tenants_incident_becomes_everybodys_when_the_fault_spreads(new_shop):
+    shop, seen = new_shop(tenant_attribute="customer"), []
+    for result, names in ((GOOD, "ab" * 40), (ERROR, "a" * 8), (ERROR, "b" * 8)):
+        for name in names:
+            shop.play(1, result, every=1, fields={"customer": name})
+        seen += (each.tenant for each in shop.incidents)
+    assert (seen, shop.told) == (["a", ""], ["opened"])
+
+
+def test_a_detector_that_is_far_behind_counts_each_run_once(shop, monkeypatch):
+    monkeypatch.setattr(detection, "_MOST_SLICES", 2)
+    shop.play(70, ERROR, every=0.1)
+    assert (shop.incident.runs, shop.incident.after) == (70, (70, 70))
+
+
 def test_a_busy_step_whose_good_runs_are_only_added_up_keeps_its_true_rate(shop):
     results = itertools.cycle([ERROR] + [GOOD] * 199)
     shop.play(1400, lambda: next(results), every=0.01)
@@ -183,7 +199,7 @@ def test_a_step_that_is_no_longer_called_resolves_and_is_forgotten_in_the_end(sh
     assert shop.incident.state == "open"
     shop.detect(2 * DAY)
     assert "3 days" in shop.incident.history[-1].why
-    Detection(shop.database, shop.rules, lambda: shop.now + 31 * DAY * SECOND).forget(30 * DAY)
+    detection.Detection(shop.database, shop.rules, lambda: shop.now + 31 * DAY * SECOND).forget(30 * DAY)
     assert (shop.incidents, shop.told) == ([], [])
 
 
