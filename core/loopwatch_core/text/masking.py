@@ -58,7 +58,7 @@ _VALUE: Final = r"""(?:(?<=")(?:[^"\\]|\\[^"])+|(?<=')[^']+|[^\s"'\\&,;{}\[\]]+)
 # What an error says about a secret, where the secret itself could stand.
 _NO_VALUE: Final = (
     r"(?!(?:null|none|nil|undefined|true|false)\b(?![\w@#$%^&*!+=-])|(?<=: )(?:expired|invalid|missing|required"
-    r"|field|must|not|no|is|has|was|the|this|cannot|too|empty|incorrect|revoked|malformed|signature|access)(?![^\s.,]))"
+    r"|field|must|not|no|is|has|was|the|this|cannot|too|empty|incorrect|revoked|malformed|signature|access|denied)(?![^\s.,]))"
 )
 _ARGUMENT: Final = r"""(?:"[^"]{1,200}"|'[^']{1,200}'|[^\s"'\\]+)"""
 
@@ -92,8 +92,13 @@ _SECRETS: Final = (
         r"""\b(?:key|token|secret|credentials?)(?: is| was| provided| given)?:? \\?["'`]?)"""
         r"(?![\da-f]{8}-)(?=[\w+/=.-]{0,60}?[a-z\d]{16})(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}",
     ),
+    _Format("_key", r"""([A-Z]_KEY=["']?)(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}"""),
+    _Format("identified", rf"(?i)(identified by (?=[\"'])){_ARGUMENT}"),
+    _Format("password", r"""(?i:(\b(?:with|and|using) password ))(?=[A-Za-z]{0,40}[\d@#$%^&*_+=])[^\s"'\\]+"""),
     _Format("<pass <secret <token <apikey", r"(?i)(<(?:password|secret|token|apikey)>)[^<]+"),
-    _Format("sig key= code=", r"(?i)([?&](?:amp;)?(?:sig|[\w-]{0,10}signature|key|code)=)[\w%.~+/=-]{16,}"),
+    _Format(
+        "sig key= code= appid=", r"(?i)([?&](?:amp;)?(?:sig|[\w-]{0,10}signature|key|code|appid)=)[\w%.~+/=-]{16,}"
+    ),
     _Format("--pass --token --secret --api-key", rf"(--(?:password|token|secret|api-key) +)(?!-){_ARGUMENT}"),
     _Format("mysql mariadb sshpass", rf"(\b(?:(?:mysql|mariadb)[^\n]{{0,200}}? -p|sshpass -p ?)){_ARGUMENT}"),
     _Format("redis-cli login", rf"(\b(?:redis-cli[^\n]{{0,200}}? -a|docker login[^\n]{{0,200}}? -p) ){_ARGUMENT}"),
@@ -113,8 +118,9 @@ _SECRETS: Final = (
     _Format(
         "sk- sk_ rk_ rk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- hf_ xox xapp- akia asia aiza ya29. "
         "gocspx- eyj npm_ pypi- sg. shpat_ shpss_ dop_v1_ whsec_ xai- pplx- r8_ lsv2_ tvly- hvs. sq0 age-secret ltai "
-        "gsk_ ntn_ lin_api_ dapi key-",
-        rf"(){_START}(?:(?:[sr]k[-_]|gl(?:pat|ptt|rt)-|GOCSPX-|ya29\.|hvs\.|lsv2_|tvly-|sq0[a-z]{{3}}-)[\w-]{{16,}}"
+        "gsk_ ntn_ lin_api_ dapi key- figd_ dckr_pat_",
+        rf"(){_START}(?:(?:[sr]k[-_]|gl(?:pat|ptt|rt)-|GOCSPX-|ya29\.|hvs\.|lsv2_|tvly-|figd_|dckr_pat_"
+        r"|sq0[a-z]{3}-)[\w-]{16,}"
         r"|(?:gh[pousr]|github_pat|hf|gsk|ntn|lin_api|whsec|shp(?:at|ss)|dop_v1|r8)_\w{20,}|(?:npm_|xai-|pplx-|dapi|key-)[A-Za-z\d]{30,}"
         r"|(?:xox[a-z]|xapp)-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|LTAI[A-Za-z\d]{12,}|(?:AIza|pypi-AgE)[\w-]{30,}"
         r"|SG\.[\w-]{16,32}\.[\w-]{16,}|AGE-SECRET-KEY-1\w+|eyJ[\w-]{8,}(?:\.[\w-]+){0,2})",
@@ -168,11 +174,11 @@ _PERSONAL_DATA: Final = (
         "[card]",
         _is_card,
     ),
-    # Social security numbers of the US, Brazil's CPF, and national insurance numbers of the UK.
+    # Social security numbers of the US, Brazil's CPF, India's PAN, and national insurance numbers of the UK.
     _Format(
         _DIGIT,
         rf"{_NUMBER_START}(?:(?<!-)(?!000|666)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}"
-        r"|\d{3}\.\d{3}\.\d{3}-\d\d"
+        r"|\d{3}\.\d{3}\.\d{3}-\d\d|(?<=PAN )[A-Z]{5}\d{4}[A-Z]"
         rf"|[A-CEGHJ-PR-TW-Z]{{2}}(?: ?\d\d){{3}} ?[A-D]){_NUMBER_END}",
         "[id]",
     ),
