@@ -59,6 +59,7 @@ class Evidence(Struct, gc=False):
     arguments: str  # their excerpt
     attempts: Sequence[Attempt]  # in the order of their ends
     caught: Caught | None = None  # the latest
+    may_name_hosts: bool = True  # False where a host could have come from content that `arguments` does not show
 
     @property
     def holds_data(self) -> bool:
@@ -187,13 +188,19 @@ def _reports_on_something_else(name: str) -> bool:
 
 
 def _describe(failure: Attempt, evidence: Evidence) -> str:
-    # A host that the model chose is content.
-    is_named = bool(failure.target) and failure.target.lower() not in evidence.arguments.lower()
+    is_named = bool(failure.target) and not (failure.is_http and _may_be_content(failure.target, evidence))
     what = f"HTTP {failure.code}" if failure.code.isdecimal() else failure.code or "an error"
     what += f" from {failure.target}" if is_named else ""
     if failure.is_caught:
         return _catching(what, failure.place)
     return f"{what} at {failure.place}" if failure.place else what
+
+
+def _may_be_content(host: str, evidence: Evidence) -> bool:
+    """Whether the model or the user may have chosen the host, or a part of it."""
+    given, host = words(evidence.arguments), host.lower()
+    is_given = contains_words(evidence.arguments, host) or any(len(word) > 2 and word in host for word in given)
+    return is_given or not host.isascii() or "xn--" in host or not evidence.may_name_hosts
 
 
 def _catching(what: str, place: str) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from loopwatch_core.model.steps import Origin, Step
+from loopwatch_core.outcome.attempts import Attempt
 from loopwatch_core.vocabulary import Delivery, Response
 from loopwatch_processor.common.evaluations import Source
 
@@ -70,6 +71,8 @@ class Record(Step, gc=False):
     # Of an agent, `said` is the end of its output.
     shown: bytes = b""
     said: bytes = b""
+    # Of a request's span, how it ended. `chains.tree` gives a call those of the requests that it made, if one failed.
+    attempts: tuple[Attempt, ...] = ()
 
     # Written by `dialects`, from loopwatch's own attributes. A merged span adds to them.
     trusted: bool = False  # the span carried its verdict

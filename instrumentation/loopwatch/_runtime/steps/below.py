@@ -103,7 +103,8 @@ class Below:
 
     def evidence(self, step: Step, result: ResultSummary | None) -> Evidence:
         arguments = step.arguments.excerpt if step.arguments is not None else ""
-        return Evidence(step.kind, step.name, result, arguments, list(self.attempts), self.caught)
+        is_whole = step.arguments is not None and step.arguments.is_whole
+        return Evidence(step.kind, step.name, result, arguments, list(self.attempts), self.caught, is_whole)
 
     def _attempt_behind(self, error: BaseException) -> Attempt | None:
         for each in _chain_of(error):

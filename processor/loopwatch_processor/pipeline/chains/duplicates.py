@@ -48,6 +48,7 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     kept.tokens = kept.tokens or other.tokens
     kept.prompt = other.prompt or kept.prompt  # the inner span is nearer to what was really sent
     kept.reply = other.reply or kept.reply
+    kept.attempts = kept.attempts or other.attempts
     kept.stated_findings += other.stated_findings
     if other.signal_count is not None:
         kept.signal_count = (kept.signal_count or 0) + other.signal_count

@@ -8,12 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.outcome.attempts import Attempt
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.pipeline.chains import duplicates
 from loopwatch_processor.pipeline.dialects.origins import with_version
+from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
 
+_MAX_ATTEMPTS = 256  # the last of a call. Each failed one is compared with all the others
+
 _by_start = attrgetter("start", "end", "span_id")
+_by_end = attrgetter("end")
 
 
 class _Place(Struct, gc=False):
@@ -26,6 +31,7 @@ class _Place(Struct, gc=False):
     run: Record | None = None
     call: Record | None = None  # a call between here and the holder
     model: Record | None = None
+    in_request: bool = False  # below the call's request, where the other side's own dependencies are
     conversation: str = ""
     version: str = ""
     owner: bytes = b""
@@ -73,6 +79,7 @@ class _Walk:
         self.dangling: list[Record] = []
         self._rules = rules
         self._children: defaultdict[bytes, list[Record]] = defaultdict(list)
+        self._requests: dict[bytes, tuple[Record, list[Attempt]]] = {}  # by the call that made them
 
     def through(self, records: list[Record]) -> Tree:
         children = self._children
@@ -83,6 +90,10 @@ class _Walk:
             self._walk(parent)
         while children:  # parents that form a cycle
             self._walk(next(iter(children)))
+        for call, attempts in self._requests.values():
+            if not call.trusted and any(attempt.is_failure for attempt in attempts):
+                call.attempts = tuple(sorted(attempts, key=_by_end)[-_MAX_ATTEMPTS:])
+                judge_record(call, self._rules)
         if len({step.origin.scope for step in self.steps}) > 1:
             self.steps = duplicates.merge_siblings(self.steps, self._rules)
         return Tree(sorted(self.steps, key=position), self.runs, self.signals, self.dangling)
@@ -119,6 +130,9 @@ class _Walk:
             self._visit_step(record, place, owns_place)
 
     def _visit_plain(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if record.attempts and place.call is not None and place.model is None and not place.in_request:
+            self._requests.setdefault(place.call.span_id, (place.call, []))[1].extend(record.attempts)
+            place.in_request = owns_place
         if owns_place and record.agent != UNKNOWN and not (place.holder and place.holder.node):
             place.agent = record.agent
         if not record.parent and (first := self._first_inside(record)) is not None and first.kind == "model":
@@ -193,6 +207,8 @@ class _Walk:
         return next((child.agent for child in children if child.agent != UNKNOWN), None)
 
     def _visit_step(self, record: Record, place: _Place, owns_place: bool) -> None:
+        if owns_place:
+            place.in_request = False
         outer = place.model if record.kind == "model" else place.call
         if outer is not None and duplicates.is_inner_duplicate(outer, record):
             duplicates.merge(outer, record, self._rules)

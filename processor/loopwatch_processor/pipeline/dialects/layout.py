@@ -200,6 +200,15 @@ _ALIASES: dict[str, tuple[str, ...]] = {
     "evaluation": ("gen_ai.evaluation.name",),
     "feedback_to": (ours.FEEDBACK_TO, "feedback_to"),
     "template_name": ("name",),
+    "dependency": (
+        "db.system.name",
+        "db.system",
+        "rpc.system.name",
+        "rpc.system",
+        "http.request.method",
+        "http.method",
+    ),
+    "http_status": ("http.response.status_code", "http.status_code"),
 }
 
 # Emitters that spell a list out as numbered keys.
@@ -269,6 +278,8 @@ class Layout(Struct, frozen=True, gc=False):
     evaluation: int
     feedback_to: int
     template_name: int
+    dependency: int
+    http_status: int
 
     def label(self, attributes: Attributes, key: str) -> str:
         """For keys that are read too seldom to have a field here."""

@@ -16,12 +16,14 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.prompts import Reply, clip_answer
 from loopwatch_core.model.replies import is_ordinary
 from loopwatch_core.outcome import verdicts
+from loopwatch_core.outcome.dependencies import Evidence, judge_evidence
 from loopwatch_core.outcome.summary import OK
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.pipeline.dialects import identity as graphs
 from loopwatch_processor.pipeline.dialects.calls import read_arguments, read_call
 from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts, sound_answer
+from loopwatch_processor.pipeline.dialects.dependencies import read_attempt
 from loopwatch_processor.pipeline.dialects.evaluations import score_of, span_evaluations
 from loopwatch_processor.pipeline.dialects.events import event_messages, raised_by
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
@@ -101,6 +103,8 @@ class SpanReader:
                     self._read_the_rest(record, span_shape, identity.stated, attributes, events)
                     if events or layout.evaluation:
                         record.evaluation_events = span_evaluations(trace_id, record, span_shape, attributes, events)
+                if layout.dependency and parent and record.role == "plain":
+                    read_attempt(record, attributes, layout)
             except Exception:
                 record.role = "plain"
                 self.errors += 1
@@ -234,6 +238,11 @@ def judge_record(record: Record, rules: Rules) -> None:
         if record.verdict.outcome == "failed":
             arguments = record.arguments.excerpt if record.arguments else record.unread.decode(errors="replace")
             record.drop_undeclared_names(arguments, is_declared=record.name in rules.tools)
+        if record.attempts:
+            read_deferred(record)
+            arguments = record.arguments.excerpt if record.arguments is not None else ""
+            evidence = Evidence(record.kind, record.name, record.result, arguments, record.attempts)
+            record.verdict, record.cause = judge_evidence(record.verdict, evidence)
     elif record.raised is not None:
         record.verdict = verdicts.judge_raised(record.raised)
     elif record.result is not None:
