@@ -28,6 +28,7 @@ _CONDA = {
     "prometheus": "prometheus",
     "promtool": "prometheus",
     "docker-compose": "docker-compose",
+    "redis-server": "redis-server",
     "kustomize": "kustomize",
     "jaeger-all-in-one": "jaeger-all-in-one",
 }

@@ -15,9 +15,10 @@ from loopwatch_core.vocabulary import Reason
 
 # worked       it gave data, or took a write
 # answered     the dependency is up, and gave nothing: a 404, a cache miss, a commit, a duplicate key
-# refused      it would not take the request as it was, which matters only if that loses a write
+# refused      it would not take the request as it was, which matters only if that loses a write or an action
+# exited       a program ended in an error, which is no failure of a step that reports on that program
 # undecodable  text could not be decoded, which is often only a way to find out what the text is
-Ending = Literal["worked", "answered", "refused", "undecodable", "failed"]
+Ending = Literal["worked", "answered", "refused", "exited", "undecodable", "failed"]
 Access = Literal["read", "write", "either"]
 
 REDIS: Final = "Redis"
@@ -29,7 +30,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     ending: Ending
     reason: Reason | None = None
     code: str = ""  # an exception's type, or an HTTP status
-    target: str = ""  # a host or a kind of database; empty if only a handler saw it
+    target: str = ""  # a host with any port, or a kind of database; empty if only a handler saw it
     verb: str = ""  # an HTTP method, or the first word of a statement or a command
     is_http: bool = False
     is_step: bool = False  # it is a step of its own, which reports its own lost write
@@ -76,6 +77,11 @@ _NOT_A_DEPENDENCY: Final = re.compile(
 def verb_of(statement: str) -> str:
     first = _FIRST_WORD.match(statement, 0, 256)
     return first[1].upper() if first else ""
+
+
+def target_of(host: str | None, port: int | None) -> str:
+    """Two services on one machine are two dependencies."""
+    return "HTTP" if not host else host if port in (None, 0, 80, 443) else f"{host}:{port}"
 
 
 def is_model_or_telemetry(url: str) -> bool:
@@ -163,7 +169,7 @@ def of_error(
     `status` is that of the HTTP reply which it stands for. `from_client` says that a dependency's client raised it.
     """
     family, code = family_of(classes), classes[0]
-    if status is not None and status >= 400:
+    if status is not None:
         return of_status(status)
     if family == "steers":
         return None

@@ -11,7 +11,7 @@ from msgspec import Struct
 from loopwatch_core.outcome.attempts import REDIS, Attempt
 from loopwatch_core.outcome.reasons import as_code, reason_in
 from loopwatch_core.outcome.summary import ResultSummary
-from loopwatch_core.outcome.tool_names import name_parts, reads_as_look_up
+from loopwatch_core.outcome.tool_names import name_parts, reads_as_action, reads_as_look_up
 from loopwatch_core.outcome.verdicts import Verdict
 from loopwatch_core.text.excerpts import contains_words, words
 from loopwatch_core.vocabulary import Kind
@@ -39,6 +39,9 @@ class Caught(Struct, frozen=True, gc=False):
     type: str
     place: str
     message: str = ""  # it is content, and is never exported
+
+    def is_of(self, error: BaseException, place: str) -> bool:
+        return (self.type, self.place) == (type(error).__name__, place)
 
 
 class Cause(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -112,7 +115,9 @@ def _open_failure(evidence: Evidence, verdict: Verdict) -> Attempt | None:
 
 def _counts(failure: Attempt, evidence: Evidence, verdict: Verdict) -> bool:
     if failure.ending == "refused":
-        return failure.access != "read" and evidence.remembers
+        return failure.access != "read" and (evidence.remembers or reads_as_action(evidence.name))
+    if failure.ending == "exited":
+        return not evidence.holds_data
     if failure.ending == "undecodable":
         return _was_needed(failure.text, evidence, verdict)
     return not _is_side_effect(failure, evidence)

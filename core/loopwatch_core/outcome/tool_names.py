@@ -47,6 +47,12 @@ def reads_as_look_up(name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
+def reads_as_action(name: str) -> bool:
+    """Whether it is there to change something, as `book_meeting` is."""
+    return not reads_as_look_up(name) and not _ACTION_WORDS.isdisjoint(name_parts(name))
+
+
+@lru_cache(maxsize=1024)
 def reads_as_quoting(name: str) -> bool:
     """Whether it hands back other people's text, which may well end in an error of its own."""
     parts = name_parts(name)

@@ -84,7 +84,7 @@ def send_receipt(world, query):
     try:
         with smtplib.SMTP("127.0.0.1", world.closed_port, "shop") as server:
             server.sendmail("shop@example.com", "buyer@example.com", query)
-    except Exception:
+    except Exception:  # noqa: S110
         pass
     return "The receipt is on its way."
 
@@ -101,7 +101,7 @@ def book_meeting(world, query):
 
 def list_branches(world, query):
     try:
-        return subprocess.check_output([sys.executable, "-S", "-c", "exit(128)"], text=True).splitlines()
+        return subprocess.check_output([sys.executable, "-S", "-c", "raise SystemExit(128)"], text=True).splitlines()
     except subprocess.CalledProcessError:
         return []
 
@@ -116,7 +116,7 @@ def get_forecast(world, query):
 
 def remember_preference(world, query):
     try:
-        with open("/dev/full", "w") as file:
+        with open("/dev/full", "w") as file:  # noqa: PTH123
             file.write(query)
     except OSError:
         log.debug("not written")

@@ -3,14 +3,16 @@ import contextlib
 import copy
 import gc
 import inspect
+import io
 import json
 import logging
+import pdb
+import socket
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain_core.tools import StructuredTool
 
 import loopwatch
 from loopwatch._runtime.evidence import handlers
@@ -33,12 +35,10 @@ def failure(exported, receiver):
     """Runs a function as a tool, and gives the message that describes its failure."""
 
     def run(function):
-        options = {"name": "get_weather", "description": "The weather."}
         with contextlib.suppress(TimeoutError):
-            if inspect.iscoroutinefunction(function):
-                asyncio.run(StructuredTool.from_function(coroutine=function, **options).ainvoke({}))
-            else:
-                StructuredTool.from_function(function, **options).invoke({})
+            result = loopwatch.tool(name="get_weather")(function)()
+            if inspect.iscoroutine(result):
+                asyncio.run(result)
         step = exported().one("execute_tool get_weather")
         assert b"MARKER" not in b"".join(receiver.requests)
         run.step = step
@@ -233,3 +233,179 @@ def test_an_exception_being_handled_around_the_call_is_not_the_tools(failure):
         parse()
     except ValueError:
         assert failure(tool) == BARE
+
+
+def connect():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        socket.create_connection(closed.getsockname())
+
+
+def refuse():
+    raise ConnectionError("MARKER")
+
+
+@monitored
+@pytest.mark.parametrize(
+    ("fail", "caught"),
+    [
+        (refuse, "ConnectionError"),
+        (parse, "JSONDecodeError"),
+        (connect, "ConnectionRefusedError"),
+    ],
+)
+@pytest.mark.parametrize("heats_inside", [True, False])
+def test_a_hot_handler_still_sees_a_real_failure(failure, fail, caught, heats_inside):
+    def attempt(action):
+        try:
+            return action()
+        except Exception:
+            return []
+
+    def heat():
+        for _ in range(2000):
+            attempt({}.popitem)
+
+    def tool():
+        if heats_inside:
+            heat()
+        return attempt(fail)
+
+    heat()
+    assert f"after catching {caught} at {line_of(attempt, 2)}" in failure(tool)
+
+
+@monitored
+def test_a_hot_clause_does_not_hide_the_one_beside_it(failure):
+    def tool():
+        for error in [KeyError] * 2000 + [type("Down", (ConnectionError,), {})]:
+            try:
+                raise error
+            except KeyError:
+                pass
+            except OSError:
+                break
+        return []
+
+    assert "after catching Down" in failure(tool)
+
+
+@monitored
+@pytest.mark.parametrize("times", [2, 23, 24, 25, 49, 2000])
+def test_a_failure_that_repeats_is_not_made_up_for_by_trying(failure, times):
+    def tool():
+        for _ in range(times):
+            try:
+                return refuse()
+            except ConnectionError:
+                continue
+        return []
+
+    assert "after catching ConnectionError" in failure(tool)
+
+
+@monitored
+def test_a_hot_handler_stops_firing(failure, monkeypatch):
+    looks = []
+    monkeypatch.setattr(handlers, "perf_counter", lambda: 1000.0)
+    monkeypatch.setattr(handlers, "is_error", lambda kind: looks.append(kind) and False)
+
+    def tool():
+        for key in range(5000):
+            with contextlib.suppress(KeyError):
+                {}[key]
+        return 3
+
+    assert failure(tool) is None
+    assert 0 < len(looks) < 100
+
+
+@monitored
+@pytest.mark.parametrize("way", ["str", "repr", "sentence"])
+def test_the_exceptions_message_as_the_result(failure, way):
+    def tool():
+        try:
+            return {}["current_weather"] if way != "sentence" else int("mild and dry")
+        except Exception as error:
+            return {"str": str(error), "repr": repr(error), "sentence": f"Hmm, {error}"}[way]
+
+    assert "after catching" in failure(tool)
+
+
+def _optional() -> dict | None:
+    return None
+
+
+def _by_key():
+    return {}.get("Oslo")
+
+
+def _by_search():
+    for station in ({"city": "Bergen"},):
+        if station["city"] == "Oslo":
+            return station
+    return None
+
+
+def _forgetful():
+    {}.get("Oslo")
+
+
+def _doubtful() -> dict | None:
+    try:
+        return None.temperature
+    except Exception:
+        return None
+
+
+@monitored
+@pytest.mark.parametrize(
+    ("tool", "outcome"),
+    [(_optional, "empty"), (_by_key, "empty"), (_by_search, "empty"), (_forgetful, "failed"), (_doubtful, "failed")],
+)
+def test_none_is_empty_if_it_is_meant_and_nothing_failed(failure, tool, outcome):
+    failure(tool)
+    assert failure.step["outcome"] == outcome
+
+
+@monitored
+@pytest.mark.parametrize("coverage_core", ["sysmon", "ctrace"])
+@pytest.mark.parametrize("clause", ["except OSError", "except"])
+def test_coverage_measures_the_same_lines_beside_us(failure, tmp_path, coverage_core, clause):
+    coverage = pytest.importorskip("coverage")
+    if coverage.Coverage.current() is not None:
+        pytest.skip("this run is being measured itself")
+    source = f"def tool():\n try:\n  refuse()\n  return 1\n {clause}:\n  return []\n"
+    (path := tmp_path / "station.py").write_text(source)
+    measure = coverage.Coverage(data_file=None, include=[str(path)], config_file=False)
+    measure.set_option("run:core", coverage_core)
+    with measure.collect():
+        exec(compile(source, path, "exec"), names := {"refuse": refuse, "__file__": str(path)})
+        message = failure(names["tool"])
+    assert "after catching ConnectionError at station.py:3" in message
+    assert sorted(measure.get_data().lines(str(path))) == [1, 2, 3, 5, 6]
+
+
+@monitored
+def test_pdb_steps_through_the_same_lines(failure):
+    def tool():
+        try:
+            refuse()
+        except OSError:
+            return []
+
+    def stepping():
+        shown = io.StringIO()
+        debugger = pdb.Pdb(stdin=io.StringIO("next\n" * 5 + "continue\n"), stdout=shown, nosigint=True, readrc=False)
+        result = debugger.runcall(tool)
+        sessions.append(shown.getvalue())
+        return result
+
+    sessions, earlier = [], sys.gettrace()
+    try:
+        assert "after catching ConnectionError" in failure(stepping)
+        stepping()
+    finally:
+        sys.settrace(earlier)
+    assert "except OSError" in sessions[0]
+    assert sessions[0] == sessions[1]

@@ -18,10 +18,11 @@ from opentelemetry import context as otel_context
 from loopwatch._faults import guarded
 from loopwatch._import_watcher import ImportWatcher
 from loopwatch._runtime.evidence import sqlite
-from loopwatch._runtime.evidence.places import open_below, users_place
+from loopwatch._runtime.evidence.places import is_called_by_user, open_below, steps_place, users_place
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.patching.wrappers import Function
-from loopwatch._runtime.steps.below import attempt_of, watch
+from loopwatch._runtime.steps.below import watch
+from loopwatch._runtime.steps.errors import attempt_of
 from loopwatch._runtime.steps.operation import current_operation
 from loopwatch_core.outcome import attempts
 from loopwatch_core.outcome.attempts import REDIS, Attempt, verb_of
@@ -84,7 +85,7 @@ def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, 
     attempt.target, attempt.verb, attempt.is_http = request
     attempt.start = start
     if attempt.is_failure:
-        attempt.place = users_place()
+        attempt.place = users_place() or steps_place()
     if error is None:
         below.add(attempt)
     else:
@@ -114,11 +115,12 @@ def _http(method: object, url: object) -> _Request | None:
         return None
     try:
         parts = urlsplit(address)
+        port = parts.port
     except ValueError:  # the client has refused it too
         return _Request("HTTP", "", True)
     if parts.scheme in ("file", "data"):
         return None
-    return _Request(parts.hostname or "HTTP", str(method).upper(), True)
+    return _Request(attempts.target_of(parts.hostname, port), str(method).upper(), True)
 
 
 def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _Request | None:
@@ -126,7 +128,17 @@ def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _Request | None:
 
 
 def _of_urllib3(pool: Any, /, method: str, url: str, *_: Any, **__: Any) -> _Request | None:
-    return _http(method, f"//{pool.host}{url}" if url.startswith("/") else url)
+    return _http(method, f"//{_authority(pool)}{url}" if url.startswith("/") else url)
+
+
+def _authority(connection: Any) -> str:
+    host = f"[{connection.host}]" if ":" in connection.host and connection.host[0] != "[" else connection.host
+    return f"{host}:{connection.port or ''}"
+
+
+def _of_connection(connection: Any, /) -> _Request | None:
+    """Only where the user's code has the connection itself. Other clients are built on it."""
+    return _http(connection._method, f"//{_authority(connection)}") if is_called_by_user() else None
 
 
 def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: Any) -> _Request | None:
@@ -191,6 +203,7 @@ _HOOKS: Final[dict[str, dict[str, _Describe]]] = {
     "httpx2._client": _OF_HTTPX,
     "requests.sessions": {"Session.send": _sent},
     "urllib3.connectionpool": {"HTTPConnectionPool.urlopen": _of_urllib3},
+    "http.client": {"HTTPConnection.getresponse": _of_connection},
     "urllib.request": {"OpenerDirector.open": _of_urllib},
     "aiohttp.client": {"ClientSession._request": _of_aiohttp},
     "redis.client": _OF_REDIS,

@@ -4,8 +4,9 @@ The interpreter's events for exceptions are global, and slow every exception in 
 at once, when it first runs, and only a few of its instructions, its sites, keep an event:
 
     a handler   the start of an `except`, a `finally` or a `with` block's exit, where the exception can be read
+    a clause    the body of one `except`, which stands in while its handler rests because of another clause
     a retry     the start of a `try`, or of a function, that a failure has come out of
-    an alarm    a `raise`, the opening of a socket, or the making of a JSON error
+    an alarm    a `raise`, the opening of a socket, or the making of a library's error
 
 A site that fires in a tight loop is put to rest, and costs nothing until the next step opens. An alarm wakes the
 handlers at once, since the exception that follows may be a real failure. The clients' hooks never rest.
@@ -34,6 +35,8 @@ _SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, cover
 _BURST: Final = 24
 _BURST_SECONDS: Final = 0.005
 _LIBRARY_ALARMS: Final = (socket.socket.__init__, socket.getaddrinfo, json.JSONDecodeError.__init__)
+_BEFORE_A_CLAUSE: Final = ("CHECK_EXC_MATCH", "EXTENDED_ARG", "POP_JUMP_IF_FALSE", "CACHE", "NOT_TAKEN")
+_MAKES_AN_ERROR: Final = ("Error.__init__", "Exception.__init__", "Timeout.__init__")
 _ANY_EXCEPTION: Final = ("Exception", "BaseException")
 
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -43,11 +46,12 @@ _tool: int | None = None
 class _Site:
     """One instruction that keeps its event."""
 
-    __slots__ = ("act", "block", "hits", "is_broad", "rests", "since")
+    __slots__ = ("act", "block", "handler", "hits", "is_broad", "rests", "since")
 
     def __init__(self, act: "Callable[[_Site, CodeType, int], None]") -> None:
         self.act = act
         self.hits, self.since, self.rests = 0, 0.0, False
+        self.handler = 0  # the offset of the handler that it is, or is a clause of
         self.is_broad = False  # a handler that takes any exception
         self.block: _Site | None = None  # a handler's `try`, once that is a site too
 
@@ -79,6 +83,7 @@ def install(patches: Patches) -> None:
     atexit.register(_stop)  # finalizers still run after the modules that the callbacks need are gone
     _monitoring.register_callback(tool, _monitoring.events.PY_START, _see_start)
     _monitoring.register_callback(tool, _monitoring.events.INSTRUCTION, _see_instruction)
+    _monitoring.register_callback(tool, _monitoring.events.LINE, _see_line)
     _monitoring.set_events(tool, _monitoring.events.PY_START)
     _wake_all()
     for watched in list(_watched.values()):
@@ -103,7 +108,7 @@ def _stop() -> None:
     for watched in list(_watched.values()):
         if (code := watched()) is not None:
             _monitoring.set_local_events(tool, code, 0)
-    for event in (_monitoring.events.PY_START, _monitoring.events.INSTRUCTION):
+    for event in (_monitoring.events.PY_START, _monitoring.events.INSTRUCTION, _monitoring.events.LINE):
         _monitoring.register_callback(tool, event, None)
     _monitoring.free_tool_id(tool)
 
@@ -115,6 +120,8 @@ def _see_start(code: CodeType, _offset: int) -> object:
     try:
         if not is_library(code.co_filename):
             _watch_code(code)
+        elif code.co_qualname.endswith(_MAKES_AN_ERROR):  # type: ignore[attr-defined, unused-ignore]
+            _add(code, {_first_offset(code): _Site(_see_alarm)})
     except Exception:  # even a log line could fail here, with the stack or the memory used up
         _faults.counts["watching handlers"] += 1
     return _monitoring.DISABLE
@@ -143,9 +150,14 @@ def _watch_code(code: CodeType) -> None:
     program = code.co_code
     sites = {offset: _Site(_see_alarm) for offset in _offsets(program, "RAISE_VARARGS") if program[offset + 1]}
     # At the recursion limit no callback can run, and the error that says so would skip the app's handler.
-    for offset in _offsets(program, "PUSH_EXC_INFO") if "RecursionError" not in code.co_names else ():
-        first = offset + 2
+    handlers = [at + 2 for at in _offsets(program, "PUSH_EXC_INFO") if "RecursionError" not in code.co_names]
+    for match in _offsets(program, "CHECK_EXC_MATCH") if handlers else ():
+        body = next(at for at in range(match, len(program), 2) if dis.opname[program[at]] not in _BEFORE_A_CLAUSE)
+        sites[body] = _Site(_see_clause)
+        sites[body].handler = max(at for at in handlers if at < match)
+    for first in handlers:
         site = sites[first] = _Site(_see_handler)
+        site.handler = first
         name = code.co_names[program[first + 1] >> 1] if dis.opname[program[first]] == "LOAD_GLOBAL" else ""
         site.is_broad = name in _ANY_EXCEPTION or dis.opname[program[first]] == "POP_TOP"
     if sites:
@@ -177,7 +189,9 @@ def _arm(watched: _Watched) -> None:
     """Every instruction fires once more, and all but the sites switch themselves off again."""
     if (code := watched()) is not None and (tool := _tool) is not None:
         _monitoring.set_local_events(tool, code, 0)
-        _monitoring.set_local_events(tool, code, _monitoring.events.INSTRUCTION)
+        has_company = any(map(_monitoring.get_tool, (_monitoring.DEBUGGER_ID, _monitoring.COVERAGE_ID)))
+        lines = _monitoring.events.LINE if has_company else 0
+        _monitoring.set_local_events(tool, code, _monitoring.events.INSTRUCTION | lines)
 
 
 # Firing and resting
@@ -202,13 +216,24 @@ def _see_instruction(code: CodeType, offset: int) -> object:
     return None
 
 
+def _see_line(code: CodeType, line: int) -> object:
+    """Keeps a site's line switched on. When the last tool switches a line off, its first instruction fires no event."""
+    if (watched := _watched.get(id(code))) is not None:
+        starts = (start for start, _, number in code.co_lines() if number == line)
+        if any(start in watched.sites and not watched.sites[start].rests for start in starts):
+            return None
+    return _monitoring.DISABLE
+
+
 def _put_to_rest(site: _Site, watched: _Watched) -> None:
     global _handlers_rest
     site.rests = True
     _resting[id(watched)] = watched
-    if site.act is _see_handler:
+    if site.handler:
         _handlers_rest = True
         watch.blinks += 1
+        if watch.open and (below := open_below()) is not None:
+            below.retries.clear()  # a further try could now fail unseen, so it makes up for nothing
     if _wake_all not in watch.sleepers:
         watch.sleepers.append(_wake_all)
 
@@ -230,19 +255,25 @@ def _wake(alarms_too: bool) -> None:
             _arm(watched)
 
 
-def _see_alarm(_site: _Site, _code: CodeType, _offset: int) -> None:
+def _see_alarm(site: _Site, _code: CodeType, _offset: int) -> None:
     if _handlers_rest:
+        site.hits += _BURST // 2  # waking costs as much as many hits
         _wake(alarms_too=False)
 
 
-def _see_handler(site: _Site, code: CodeType, offset: int) -> None:
+def _see_clause(site: _Site, code: CodeType, offset: int) -> None:
+    if _watched[id(code)].sites[site.handler].rests:
+        _see_handler(site, code, offset)
+
+
+def _see_handler(site: _Site, code: CodeType, _offset: int) -> None:
     error = sys.exc_info()[1]
     if error is None or not is_error(type(error)) or (below := open_below()) is None:
         return
     line = error.__traceback__.tb_lineno if error.__traceback__ is not None else code.co_firstlineno
     failure = below.see_caught(error, place_of(code, line), site.is_broad)
     if failure is not None and failure.ending == "failed" and not failure.target:
-        site.block = site.block or _watch_try(code, offset - 2)
+        site.block = site.block or _watch_try(code, site.handler - 2)
         for block in filter(None, (site.block, _watch_callee(error))):
             below.retries[block] = failure
             if block.rests:

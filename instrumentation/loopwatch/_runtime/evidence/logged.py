@@ -28,7 +28,7 @@ def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord
         if watch.cover is None and record.levelno < logging.ERROR:
             # A retry cannot be seen here, and below that level is how one is announced.
             below.caught = Caught(type(error).__name__, place)
-        elif watch.cover is None or below.caught is None or below.caught.place != place:
+        elif watch.cover is None or below.caught is None or not below.caught.is_of(error, place):
             below.see_caught(error, place, is_broad=True)
     elif below.caught is None and not isinstance(error, ImportError):  # libraries log each extra that is missing
         below.caught, below.is_doubtful = Caught(type(error).__name__, ""), True

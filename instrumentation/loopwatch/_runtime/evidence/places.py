@@ -13,9 +13,11 @@ from loopwatch._runtime.steps.operation import current
 from loopwatch_core import vocabulary
 from loopwatch_core.outcome.exceptions import Raised
 
+_OURS: Final = os.path.dirname(_faults.__file__) + os.sep  # noqa: PTH120
+_RUNS_TASKS: Final = os.sep.join((sysconfig.get_path("stdlib"), "asyncio", "events.py"))  # noqa: PTH118
 _LIBRARY_FOLDERS: Final = (
     sysconfig.get_path("stdlib") + os.sep,
-    os.path.dirname(_faults.__file__) + os.sep,  # noqa: PTH120
+    _OURS,
     os.path.dirname(vocabulary.__file__) + os.sep,  # noqa: PTH120
     "<frozen ",
 )
@@ -47,8 +49,22 @@ def place_of(code: CodeType, line: int | None) -> str:
 
 
 def users_place() -> str:
-    """The innermost line of the user's code on this thread's stack, or "" if there is none."""
+    """The innermost line of the user's code in this thread or task, or "" if there is none."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_library(frame.f_code.co_filename):
-        frame = frame.f_back
+    while frame is not None and is_library(path := frame.f_code.co_filename):
+        frame = None if path == _RUNS_TASKS else frame.f_back
     return place_of(frame.f_code, frame.f_lineno) if frame is not None else ""
+
+
+def steps_place() -> str:
+    """The first line of the open step's function, or "" if that is not the user's."""
+    code = getattr(getattr(current(), "function", None), "__code__", None)
+    return place_of(code, code.co_firstlineno) if code is not None and not is_library(code.co_filename) else ""
+
+
+def is_called_by_user() -> bool:
+    """Whether the nearest code on the stack that is not ours is the user's."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
+        frame = frame.f_back
+    return not is_library(frame.f_code.co_filename)

@@ -181,15 +181,15 @@ class Call(Operation):
         return verdict
 
     def _found_nothing(self) -> bool:
-        """Whether None is an answer: every handler that ran was watched, and none had what may be a failure."""
+        """Whether None is an answer: the function means it so, and no failure was seen or could have been missed."""
         below, cause = self.below, self.step.cause
-        if self._blinks != watch.blinks or self.is_substituted:
+        if self.is_substituted or (below is not None and below.is_doubtful) or (cause is not None and cause.is_hidden):
             return False
-        if below is not None and (below.is_doubtful or (cause is not None and cause.is_hidden)):
-            return False
-        return expects_none(self.function) or (
-            below is not None and any(a.ending == "answered" for a in below.attempts)
-        )
+        last = below.attempts[-1] if below is not None and below.attempts else None
+        if last is not None and last.ending == "answered" and (last.is_http or last.access == "read"):
+            return True  # a 404, or a key that is not there
+        has_queried = last is not None and last.ending == "worked" and last.access == "read" and not last.is_http
+        return (has_queried or self._blinks == watch.blinks) and expects_none(self.function)
 
 
 @guarded

@@ -16,7 +16,8 @@ from loopwatch._runtime.runs import spans
 from loopwatch._runtime.runs.run import Run
 from loopwatch._runtime.session import Session
 from loopwatch._runtime.steering import Stop
-from loopwatch._runtime.steps.below import Below, attempt_of, watch
+from loopwatch._runtime.steps.below import Below, watch
+from loopwatch._runtime.steps.errors import attempt_of
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments, arguments_of_text, arguments_of_value
 from loopwatch_core.model.steps import Step

@@ -7,8 +7,9 @@ from contextlib import nullcontext
 from typing import Any, cast
 
 from loopwatch._faults import guarded
-from loopwatch._runtime.steps.below import Below, attempt_of, diverted, watch
+from loopwatch._runtime.steps.below import Below, diverted, watch
 from loopwatch._runtime.steps.calls import Call, begin_call
+from loopwatch._runtime.steps.errors import attempt_of
 from loopwatch._runtime.steps.operation import AdapterState, StateKey, open_parent
 from loopwatch._runtime.steps.turns import begin_bookkeeping
 from loopwatch_core.outcome.attempts import Attempt

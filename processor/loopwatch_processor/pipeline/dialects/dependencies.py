@@ -11,7 +11,7 @@ from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes
 from loopwatch_processor.pipeline.record import Record
 
-_HOST: Final = re.compile(r"\w+://(?:[^/?#]*@)?([\w.-]+)(?::\d+)?(?:[/?#]|$)")
+_HOST: Final = re.compile(r"\w+://(?:[^/?#]*@)?([\w.-]+)(?::(\d{1,5}))?(?:[/?#]|$)")
 
 
 def read_attempt(record: Record, attributes: Attributes, layout: Layout) -> None:
@@ -36,8 +36,9 @@ def read_attempt(record: Record, attributes: Attributes, layout: Layout) -> None
         if attempts.is_model_or_telemetry(url):
             return
         verb = first("http.request.method", "http.method").upper()
-        host = _HOST.match(url)
-        target = host[1] if host else first("server.address", "net.peer.name") or "HTTP"
+        named = _HOST.match(url)
+        host, port = named.groups("0") if named else (first("server.address", "net.peer.name"), "0")
+        target = attempts.target_of(host, int(port))
         attempt = _ending(status, record.raised, verb)
         attempt.is_http = True
     attempt.target, attempt.verb, attempt.start, attempt.end = target, verb, record.start, record.end
