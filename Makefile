@@ -37,7 +37,7 @@ test-newest: .venv-newest/.ready
 
 test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
-	.venv-frameworks/bin/pytest tests/instrumentation/test_handlers.py -p no:cacheprovider  # most of it needs Python 3.12
+	.venv-frameworks/bin/pytest tests/instrumentation/evidence tests/instrumentation/test_lost_state.py -p no:cacheprovider  # handlers need Python 3.12
 	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k crewai -p no:cacheprovider
 
 lint: .venv/.lint
@@ -101,7 +101,7 @@ $(BIN)/pip:
 
 .venv-newest/.ready: pyproject.toml | .venv-uv/.ready
 	$(UV) venv --clear --python $(NEWEST_PYTHON) $(@D)
-	$(UV) pip install --python $(@D) --editable ".[demo]" hypothesis opentelemetry-distro pytest trustme
+	$(UV) pip install --python $(@D) --editable ".[demo,postgres]" aiohttp coverage hypothesis opentelemetry-distro pytest redis tenacity trustme
 	@touch $@
 
 .venv-fuzz/.ready: pyproject.toml | .venv-uv/.ready

@@ -2,7 +2,7 @@
 
     python -m benchmarks.exceptions
 
-Handlers are watched on Python 3.12 and later. A plain process and an instrumented one take turns on one core, and each
+Handlers are watched on Python 3.12 and later. Pairs of a plain and an instrumented process take turns on one core. Each
 figure is the median of the turns' ratios. Inside a tool, it includes all that the call itself costs. It exits with 1 on
 a miss.
 """
@@ -42,7 +42,7 @@ def parsing_cells() -> None:
 
 
 def parsing_json() -> None:
-    for line in ['{"id": 1}', "a remark"] * 6_000:
+    for line in ['{"id": 1}', "a remark"] * 9_000:
         try:
             json.loads(line)
         except ValueError:
@@ -55,7 +55,7 @@ def deep_raises() -> None:
             raise ValueError
         descend(depth - 1)
 
-    for _ in range(12_000):
+    for _ in range(25_000):
         try:
             descend(10)
         except ValueError:
@@ -134,21 +134,30 @@ def cpu_of(work: Callable[[], None], in_a_tool: bool) -> float:
     return time.thread_time() - began
 
 
+def take_turns(turns: int) -> dict[Callable[[], None], list[list[float]]]:
+    """For each workload and turn: its CPU plain, outside any run, and in a tool."""
+    core, context = max(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
+    plain, watched = (ProcessPoolExecutor(1, context, start, (core, way)) for way in (False, True))
+    ways = ((plain, False), (watched, False), (watched, True))
+    with plain, watched:
+        return {
+            work: [[pool.submit(cpu_of, work, inside).result() for pool, inside in ways] for _ in range(turns)]
+            for work in WORKLOADS
+        }
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=21)
-    turns, core, context = parser.parse_args().turns, max(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
-    plain, watched = (ProcessPoolExecutor(1, context, start, (core, way)) for way in (False, True))
+    parser.add_argument("--pairs", type=int, default=7, help="two equal processes can differ by a tenth")
+    pairs = [take_turns(3) for _ in range(parser.parse_args().pairs)]
     print(f"Python {sys.version.split()[0]}\n{'':20}{'plain':>8}{'outside':>9}{'in a tool':>11}")
     misses = 0
-    with plain, watched:
-        for work in WORKLOADS:
-            ways = ((plain, False), (watched, False), (watched, True))
-            took = [[pool.submit(cpu_of, work, inside).result() for pool, inside in ways] for _ in range(turns)]
-            outside, inside = (statistics.median(turn[way] / turn[0] for turn in took) for way in (1, 2))
-            misses += outside > CEILING or (inside > CEILING and work not in WATCHED_IN_A_TOOL)
-            milliseconds = statistics.median(turn[0] for turn in took) * 1e3
-            print(f"{work.__name__:20}{milliseconds:5.0f} ms{outside:9.2f}{inside:11.2f}")
+    for work in WORKLOADS:
+        took = [turn for pair in pairs for turn in pair[work]]
+        outside, inside = (statistics.median(turn[way] / turn[0] for turn in took) for way in (1, 2))
+        misses += outside > CEILING or (inside > CEILING and work not in WATCHED_IN_A_TOOL)
+        milliseconds = statistics.median(turn[0] for turn in took) * 1e3
+        print(f"{work.__name__:20}{milliseconds:5.0f} ms{outside:9.2f}{inside:11.2f}")
     return int(misses > 0)
 
 

@@ -11,6 +11,7 @@ from tests.frameworks.contract import require
 
 require("llama_index.core")
 
+from llama_index.core import MockEmbedding, StorageContext, VectorStoreIndex
 from llama_index.core.agent.workflow import AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
 from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
 from llama_index.core.llms.mock import MockFunctionCallingLLM, MockLLM
@@ -18,6 +19,7 @@ from llama_index.core.memory import BaseMemoryBlock
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import Document, NodeWithScore, TextNode
 from llama_index.core.tools import FunctionTool, RetrieverTool
+from llama_index.core.vector_stores import SimpleVectorStore
 from llama_index.core.workflow import (
     Context,
     Event,
@@ -28,6 +30,8 @@ from llama_index.core.workflow import (
     Workflow,
     step,
 )
+
+import loopwatch
 
 BAD = {"source": "the coastal station by the old lighthouse", "status": "error", "message": "it timed out"}
 ANSWER = "It is sunny and warm in Oslo."
@@ -206,3 +210,24 @@ def test_a_step_that_raises_fails_with_its_workflow(watch):
 def test_a_stream_that_is_returned_is_one_call(watch):
     report = watch(lambda: [each.delta for each in MockLLM(max_tokens=2).stream_chat([ChatMessage("Hi")])])
     assert (report.result, report.verdicts("model")) == (["text ", "text"], [("MockLLM", "ok", None)])
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_a_swallowed_write_to_a_vector_store_is_lost(watch, is_down):
+    class Store(SimpleVectorStore):
+        def add(self, nodes, **options):
+            if is_down:
+                raise ConnectionError
+            return super().add(nodes, **options)
+
+    storage = StorageContext.from_defaults(vector_store=Store())
+    index = VectorStoreIndex([], storage_context=storage, embed_model=MockEmbedding(embed_dim=2))
+
+    def program():
+        with loopwatch.agent("support"), suppress(ConnectionError):
+            index.insert_nodes([TextNode(text="Likes tea")])
+
+    report = watch(program)
+    writes = [(write.name, write.verdict.outcome) for write in report.of_kind("memory_write")]
+    assert writes == [("VectorStoreIndex.insert", "failed" if is_down else "ok")]
+    assert report.codes == ({"FDB-005"} if is_down else set())

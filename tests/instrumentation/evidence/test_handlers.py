@@ -165,6 +165,7 @@ def test_it_takes_a_spare_tool_id_and_gives_it_back():
     try:
         before = owners()
         loopwatch.instrument()
+        loopwatch.tool(name="count")(lambda: 1)()  # with no framework, the first step starts the watch
         assert owners() == [*before[:3], "loopwatch", *before[4:]]
         loopwatch.uninstrument()
         assert owners() == before

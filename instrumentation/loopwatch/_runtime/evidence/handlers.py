@@ -118,6 +118,8 @@ def _stop() -> None:
 
 def _see_start(code: CodeType, _offset: int) -> object:
     try:
+        if code.co_name == "<module>" and not code.co_exceptiontable:  # type: ignore[attr-defined, unused-ignore]
+            return _monitoring.DISABLE  # frameworks evaluate annotations on each call, and each is new code
         if not is_library(code.co_filename):
             _watch_code(code)
         elif code.co_qualname.endswith(_MAKES_AN_ERROR):  # type: ignore[attr-defined, unused-ignore]

@@ -61,7 +61,7 @@ def step_if_lost(function: Callable[..., Any]) -> Callable[..., Any]:
 class _RoutineWrite:
     """Gathers the evidence of one such write. An override may call another, and then the outermost decides."""
 
-    __slots__ = ("_below", "_store", "_token", "_verb")
+    __slots__ = ("_below", "_earlier", "_store", "_token", "_verb")
 
     def __init__(self, store: object, verb: str) -> None:
         self._store, self._verb = store, verb
@@ -69,6 +69,7 @@ class _RoutineWrite:
     def __enter__(self) -> None:
         outer = diverted.get()
         self._below = outer or Below()
+        self._earlier = self._below.attempts[-1:]
         self._token = diverted.set(self._below) if outer is None else None
         watch.opened(self)
 
@@ -90,7 +91,7 @@ class _RoutineWrite:
             attempt.target, attempt.verb = type(self._store).__name__, "PUT"
             if error is not None:
                 below.add_error(error, attempt)
-            elif any(each.target == attempt.target for each in below.attempts):  # a retry, by the override around it
+            elif self._earlier and self._earlier[0] is below.attempts[-1]:  # a retry, inside which nothing failed
                 below.add(attempt)
             return
         verdict, cause = judge_evidence(OK, Evidence("memory_write", name, None, "", below.attempts, below.caught))
