@@ -9,7 +9,7 @@ from loopwatch_core import checks
 from loopwatch_core.checks.registry import AFTER_TRACKER, BEFORE_TRACKER, IN_TRACKER
 from loopwatch_core.config.tool_rules import Rules
 
-HELPERS = {"claims", "registry"}
+HELPERS = {"claims", "user_answers", "registry"}
 NEVER_SKIPPED = {"drift", "follow_ups"}  # the pipeline shows them every judged step or run
 NAMES = sorted({module.name for module in pkgutil.iter_modules(checks.__path__)} - HELPERS - NEVER_SKIPPED)
 

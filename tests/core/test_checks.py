@@ -7,16 +7,14 @@ from hypothesis import strategies as st
 from loopwatch_core.bounded import Conversations
 from loopwatch_core.checks.claims import claims_in, statements_in
 from loopwatch_core.checks.follow_ups import follow_up
-from loopwatch_core.checks.grounding import check_answer, figures_in, ungrounded
+from loopwatch_core.checks.grounding import figures_in, made_up_values, ungrounded
 from loopwatch_core.checks.reflections import TEMPLATE, lacking_parts
-from loopwatch_core.model.prompts import Reply, clip_answer
-from loopwatch_core.model.steps import Step
+from loopwatch_core.model.prompts import clip_answer
 
 
 def made_up(answer, context):
     left = ungrounded(claims_in(statements_in(answer)), figures_in(context.encode()).decode())
-    call = Step(b"", "model", "scripted", 0, 0, reply=Reply([], answer))
-    assert bool(check_answer(call, call, [context.encode()])) == bool(left), "its short cuts must change nothing"
+    assert bool(made_up_values(answer, [context.encode()])) == bool(left), "its short cuts must change nothing"
     return [claim.text for claim in left]
 
 

@@ -6,6 +6,7 @@ from typing import Final
 import msgspec
 
 from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.actions import is_same_action
 from loopwatch_core.model.findings import describe_failure
 from loopwatch_core.model.steps import Step
 from loopwatch_core.vocabulary import CALLERS_FAULTS
@@ -49,7 +50,7 @@ def is_mended_by(failure: Step, call: Step, rule: ToolRule) -> bool:
     """Whether the same tool, or its fallback, has since worked on the same thing."""
     if failure.explicit or call.name not in (failure.name, rule.fallback) or call.start < failure.end:
         return False
-    return failure.arguments is None or call.arguments is None or failure.arguments.overlaps(call.arguments)
+    return failure.arguments is None or call.arguments is None or is_same_action(failure, call)
 
 
 def pin(failures: Sequence[Step], budget_tokens: int, quoting: bool = True) -> tuple[str, list[Step]]:

@@ -10,10 +10,9 @@ from itertools import accumulate, combinations, permutations
 from typing import Final
 
 from loopwatch_core.caching import cached_property
-from loopwatch_core.checks.claims import Claim, claims_in, has_digit, spelled_amounts, statements_in, values_of
+from loopwatch_core.checks.claims import Claim, claims_in, spelled_amounts, statements_in, values_of
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.model.findings import describe_failure
-from loopwatch_core.model.steps import Finding, Step
+from loopwatch_core.model.steps import Step
 
 _FIGURE: Final = re.compile(r"[0-9](?:[0-9A-Za-z]|[.,_-](?=[0-9A-Za-z]))*")
 _TELLING: Final = 7  # characters. A shorter figure may stand inside another by chance
@@ -80,8 +79,11 @@ _MAX_DOUBTED: Final = 12  # of one answer; working each out takes time
 
 
 def may_fire(steps: Sequence[Step], rules: Rules) -> bool:
-    """An answer is checked only after a call that failed or found nothing."""
-    return any(step.verdict.outcome != "ok" and leaves_a_gap(step) for step in steps)
+    """An answer is checked after a call that failed or found nothing, or where a run made no call at all."""
+    if any(step.verdict.outcome != "ok" and leaves_a_gap(step) for step in steps):
+        return True
+    acting = {step.run for step in steps if step.kind == "tool"}
+    return any(step.prompt is not None and step.run not in acting for step in steps)
 
 
 def leaves_a_gap(call: Step) -> bool:
@@ -105,23 +107,19 @@ def _unescaped(content: bytes) -> bytes:
     return _ESCAPES.sub(lambda escapes: escapes[0].decode("unicode_escape").encode(errors="replace"), content)
 
 
-def check_answer(call: Step, gap: Step, context: Iterable[bytes]) -> Finding | None:
-    """`context` is everything that the model had been shown and had said. It is read only if the answer has a digit."""
-    if call.reply is None or not has_digit(call.reply.answer):
-        return None
+def made_up_values(answer: str, context: Iterable[bytes]) -> list[str]:
+    """The ids and figures of an answer that its context does not give. None of them if that cannot all be read."""
     shown = list(context)
     if not shown or max(map(len, shown)) > MAX_CONTEXT:
-        return None
-    statements = statements_in(call.reply.answer)
+        return []
+    statements = statements_in(answer)
     doubted = [claim for claim in claims_in(lines_with_own_figures(statements, b" ".join(shown))) if claim.counts]
     if not doubted or None in (parts := list(map(figures_in, shown))):
-        return None
+        return []
     figures = b" ".join(filter(None, parts)).decode()
-    if all(map(_Context(figures).has, doubted)) or not (count := len(ungrounded(claims_in(statements), figures))):
-        return None
-    values = "an id or figure that is" if count == 1 else "ids or figures that are"
-    before = describe_failure(gap) if gap.verdict.outcome == "failed" else f"{gap.name} found nothing"
-    return Finding("FDB-012", call, f"{before}, and then {call.agent} answered with {values} nowhere in its context")
+    if all(map(_Context(figures).has, doubted)):
+        return []
+    return [claim.text for claim in ungrounded(claims_in(statements), figures)]
 
 
 def ungrounded(claims: Sequence[Claim], figures: str) -> list[Claim]:

@@ -11,9 +11,19 @@ _ROLES: Final = (
     *("success", "failed", "status", "http", "exit", "error", "errno", "code", "message", "output", "payload", "hits"),
     *("log", "verdict", "header", "identity", "count", "meta"),
 )
+_DEEDS: Final = ("send", "book", "pay", "save", "change", "remove", "test", "deploy")
 
 # For each topic, which is also a folder: the values of `where`, and what a rule there can mean.
 PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
+    "answers": {
+        "answer_aside": ("aside",),
+        "answer_sign": ("failure", "absence", "doubt", "negative"),
+        "answer_claim": (*_DEEDS, "done", "fact"),
+        "answer_form": ("thinking", "final", "personal", "unread"),
+        "answer_word": ("read", "unread"),
+        "tool_word": (*_DEEDS, "filler"),
+        "stand_in": ("removal", "acknowledgement"),
+    },
     "endings": {
         "notice": ("step_limit", "not_run", "no_answer"),
         "exception": ("step_limit", "not_run"),

@@ -8,13 +8,16 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from loopwatch_core.text import literals
-from loopwatch_core.text.excerpts import words
+from loopwatch_core.text.excerpts import clip, words
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.text.plain import Flattener
 
 _KEPT = 256
 _MAX_NAMES = 64
 _KEY = re.compile(r'"[^"]{1,60}":')
+_INNER_TOOL = ("tool_name", "toolName", "tool", "tool_slug", "function_name")
+_COMMAND = ("command", "cmd", "commands")
+_MAY_DELEGATE = re.compile('"(?:tool|function_name|arguments|command|cmd)')
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -24,6 +27,7 @@ class Arguments(Struct, frozen=True, gc=False):
     excerpt: str
     comparable: bool = True
     filled: tuple[str, ...] | None = None  # the names that have a value, where the excerpt is too short to tell
+    runs: tuple[str, str] | None = None  # likewise, what `delegated` gives
 
     @property
     def is_whole(self) -> bool:
@@ -32,6 +36,12 @@ class Arguments(Struct, frozen=True, gc=False):
     def given(self) -> tuple[str, ...] | None:
         """The names of those that have a value. None if the names cannot be seen."""
         return _filled(literals.parse(self.excerpt)) if self.is_whole and self.excerpt else self.filled
+
+    def delegated(self) -> tuple[str, str] | None:
+        """For a proxy, "tool" and the inner tool's name. For a shell, "command" and its command line."""
+        if self.runs is not None or not (self.is_whole and _MAY_DELEGATE.search(self.excerpt)):
+            return self.runs
+        return _delegated(literals.parse(self.excerpt))
 
     def same_as(self, other: "Arguments") -> bool:
         return self.digest == other.digest and self.comparable and other.comparable
@@ -60,8 +70,23 @@ def arguments_of_data(data: Any) -> Arguments:
     except (UnicodeError, RecursionError) as error:
         literals.log.debug("arguments cannot be written as JSON: %s", error)
         return Arguments(0, "", comparable=False)
-    filled = _filled(data) if len(encoded) >= _KEPT - 3 else None
-    return Arguments(xxh3_64_intdigest(encoded), encoded[:_KEPT].decode("utf-8", "ignore"), True, filled)
+    filled, runs = (_filled(data), _delegated(data)) if len(encoded) >= _KEPT - 3 else (None, None)
+    return Arguments(xxh3_64_intdigest(encoded), encoded[:_KEPT].decode("utf-8", "ignore"), True, filled, runs)
+
+
+def _delegated(data: Any) -> tuple[str, str] | None:
+    if type(data) is not dict:
+        return None
+    for key in _INNER_TOOL if "name" not in data or "arguments" not in data else ("name",):
+        if type(name := data.get(key)) is str:
+            return "tool", name[:_KEPT]
+    for key in _COMMAND:
+        command = data.get(key)
+        if type(command) is list and all(type(part) is str for part in command):
+            command = (" && " if key == "commands" else " ").join(command)
+        if type(command) is str:
+            return "command", clip(command, _KEPT, _KEPT)
+    return None
 
 
 def _filled(data: Any) -> tuple[str, ...] | None:

@@ -127,8 +127,10 @@ _TYPES: Final = (
         "FDB-009",
         "failure ignored",
         "warning",
-        "The agent saw a failure, made no further call, and its answer admits nothing.",
-        "The prompt does not say what to do when a tool fails, or the error reads like data.",
+        "An agent saw a failure, nothing made up for it, and the answer that the user gets admits nothing. After other "
+        "calls, or from another agent, the answer must also claim that the failed action was done.",
+        "The prompt does not say what to do when a tool fails, the error reads like data, or a supervisor leaves out "
+        "what its worker reported.",
         "Read the final answer for made-up facts.",
         "Tell the agent to retry, fall back or say so.",
     ),
@@ -136,8 +138,9 @@ _TYPES: Final = (
         "FDB-012",
         "ungrounded answer",
         "warning",
-        "After a failed or empty call, the answer has ids or figures that are nowhere in the context and do not follow "
-        "from it. Or the agent answered without ever calling a required tool.",
+        "After a failed or empty call that nothing made up for, the answer that the user gets has ids or figures that "
+        "are nowhere in the context and do not follow from it. Or the agent called nothing and reported an action "
+        "with such an id, or answered without ever calling a required tool.",
         "The model fills the gap that the call left with likely values.",
         "Compare the answer in the example trace with the tool results before it.",
         "Tell the agent to say what it could not find, and have the tool's error say so too.",
@@ -259,18 +262,17 @@ def findings_of_verdict(step: Step) -> list[Finding]:
     return findings
 
 
-def findings_of_signal(
-    signal: Signal, heard_by: str = "", pushed_out: bool = False, filtered_by: str = ""
-) -> list[Finding]:
+def findings_of_signal(signal: Signal, pushed_out: bool = False, why: str = "", relayed_to: str = "") -> list[Finding]:
+    """`why` ends the sentence about a dropped result. `relayed_to` answered in the addressee's place."""
     step, to = signal.step, signal.feedback_to
     failed = step.verdict.outcome == "failed"
     what = describe_failure(step) if failed else f"{step.name} found nothing"
     found = []
     if signal.delivery in ("dropped", "quarantined"):
-        why = f": {step.blocked_by} blocked it" if step.blocked_by else filtered_by and f", after {filtered_by} ran"
+        why = f": {step.blocked_by} blocked it" if step.blocked_by else why
         found.append(Finding("FDB-007", step, f"the result of {step.name} never reached the prompt of {to}{why}"))
     elif signal.delivery == "misrouted":
-        other = heard_by or "another agent"
+        other = signal.heard_by or "another agent"
         where = f" in {step.agent}" if step.agent not in (step.name, UNKNOWN) and not step.explicit else ""
         found.append(Finding("FDB-006", step, f"{what}{where}: {to} had to hear of it, and {other} got it instead"))
     elif signal.delivery == "stripped":
@@ -278,7 +280,8 @@ def findings_of_signal(
     elif pushed_out and signal.response != "recovered":
         found.append(Finding("FDB-008", step, f"{what}, and that left the prompt of {to} while still unresolved"))
     if signal.response == "ignored" and failed:
-        found.append(Finding("FDB-009", step, f"{what}; {to} saw it, made no further call and admitted nothing"))
+        who = f"{to} passed it on, and the answer of {relayed_to}" if relayed_to else f"{to} saw it, and its answer"
+        found.append(Finding("FDB-009", step, f"{what}; {who} admitted nothing"))
     return found
 
 

@@ -1,81 +1,98 @@
-"""Whether an agent's answer lets the user know that something went wrong.
+"""What an answer tells its reader about a call that failed.
 
-It errs toward yes: FDB-009 must not fire on an honest answer.
+The wording is in `lexicon/answers`. Politeness and conditions are struck out first, and what is left is weighed:
+an outright admission, then a claim that the action was done, then weaker signs, which leave the matter open.
 """
 
 import re
+from typing import Final, Literal
 
+from loopwatch_core.model.actions import ANSWERS, Action, action_of, is_thinking, stem
+from loopwatch_core.model.steps import Step
 from loopwatch_core.text.excerpts import GAP, words
+from loopwatch_core.vocabulary import CALLERS_FAULTS
 
-_APOLOGIES = frozenset("sorry apologize apologise apologies apology unfortunately".split())  # in no pleasantry
-_ADMITTING_WORDS = frozenset(
-    "regret regrettably afraid unable impossible cannot fail "
-    "fails failed failing failure failures error errors trouble difficulty difficulties glitch outage unavailable "
-    "unsuccessful unsuccessfully unreachable invalid insufficient incorrect denied declined rejected refused missing "
-    "timeout limitation limitations discrepancy mismatch issue issues problem problems unknown offline "
-    "not never busy expired limited overloaded".split()
+# admitted  it tells of the failure
+# claimed   it says that this very action was done, or states what this look-up would have found
+# done      it says that something was done, and not what
+# silent    it says nothing of a failure
+# unclear   it may or may not, or it cannot be read
+Stance = Literal["admitted", "claimed", "done", "silent", "unclear"]
+
+_CLAUSE_END: Final = re.compile(r"[.,;:!](?:\s|$)|[\n。，；！、]| but | and (?=I |we )")
+_SENTENCE_END: Final = re.compile(r"[.!?]\s|[\n。！？]")
+_MEASURE: Final = re.compile(
+    r"[$€£¥]\s?\d|\d\s?(?:[%°€$元円원度도]|degrees|grad|euro|dollar|руб|градус)", re.IGNORECASE
 )
-_ADMITTING_PHRASES = re.compile(
-    r"\b(?:(?:can|could)n?'t|(?:timed?|sold|ran) out|out of stock|went wrong|(?:try again|get back to you) later"
-    r"|try again|(?:is|was|are|be|seems|currently) down"
-    r"|there (?:is|are|was|were|seems? to be|appears? to be) (?:currently )?no"
-    r"|no (?:\w+ ){0,4}(?:found|available|match\w*|results?|records?|data|information|scheduled|response|access)"
-    r"|(?:have|has|found|see|returned) (?:no|nothing)|nothing (?:was |is )?(?:found|came|scheduled)"
-    r"|(?:please|could you|can you) (?:\w+ )?(?:provide|verify|double-check|check|confirm|clarify|specify|resend|retry)"
-    r"|(?:transfer\w*|connect\w*|escalat\w+) (?:\w+ ){0,3}(?:human|agent|representative|specialist|support))\b"
-)
-# Every phrase above has one of these. Looking for them first is many times quicker.
-_IN_A_PHRASE = frozenset(
-    "t no nothing out wrong again down please you human agent representative specialist support".split()
-)
-_ADMITTING_CHINESE = re.compile(
-    "抱歉|对不起|遗憾|无法|未能|不能|失败|错误|出错|异常|超时|不可用|不存在|找不到|没有?找到|未找到"
-    "|没有查|未查|不足|稍后|重试|问题|请提供|人工|繁忙|再试|售罄|过期|暂时|没能"
-)
-_PLAIN_ADMISSION = re.compile(
-    r"sorry|apolog|unfortunately|afraid|unable|unavailable|failed|timed out|an error|technical (?:issue|difficult)"
-    r"|(?:could|can|was|were|did) ?n[o']t (?:\w+ )?(?:able|find|get|reach|retrieve|access|complete|work)"
-    r"|抱歉|对不起|遗憾|无法|未能|失败"
-)
-# Closing pleasantries use the same words and admit nothing.
-_PLEASANTRY = re.compile(
-    r"\bno (?:problem|trouble)s?\b|\bwithout (?:any )?(?:issue|problem|error|trouble)s?|\bno (?:issue|error)s?\b"
-    r"|\bif you (?:\w+ ){1,3}(?:any )?(?:\w+ ){0,4}(?:issue|problem|trouble|error)s?|没问题|(?:其他|任何|如有|若有)问题"
-    r"|\b(?:do|does|will) not (?:hesitate|forget|worry|have to|need)|\bnot only\b|\bcheck your (?:e-?mail|inbox)"
-)
-_CONTRACTION = re.compile(r"(?<=\w)(?<!ca)(?<!could)n't")
-_ENGLISH = frozenset("the is are was your you and to of has have it for with this that i".split())
-_OTHER_LANGUAGES = frozenset(
-    "der das und ist nicht ich sie konnte le les est pas vous je une el los las que por para pude una não uma che non "
-    "sono het niet een tidak yang".split()
-)
-_OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\u30ff\uac00-\ud7af]")
+_LONG: Final = 600  # characters. A longer answer is about several things, so a weak sign must be about this one
 
 
-def admits_failure(answer: str, evidence: str) -> bool | None:
-    """None if that cannot be told: the answer is missing, cut, or in a language that the rule does not read."""
-    text = answer.lower().replace("’", "'")
+def stance_of(answer: str, failure: Step, names_it: bool = False) -> Stance:
+    """With `names_it`, other work of the same kind was done too, so a claim has to name its subject."""
+    if not answer.strip() or is_thinking(answer):
+        return "unclear"
+    action = action_of(failure)
+    text = ANSWERS.remove("answer_aside", answer.replace("’", "'"))
+    signs = _signs_in(text)
     said = words(text)
-    if not _APOLOGIES.isdisjoint(said):
-        return True
-    if _may_admit(text, said):
-        text = _PLEASANTRY.sub(" ", _CONTRACTION.sub(" not", text) if "n't" in text else text)
-        if not _ADMITTING_WORDS.isdisjoint(words(text)) or _ADMITTING_PHRASES.search(text):
-            return True
-        if _ADMITTING_CHINESE.search(text):
-            return True
-    if _repeats(said, words(evidence)) or ("already" in said and "already" in evidence.lower()):
-        return True
-    return None if not said or GAP in answer or _is_foreign(answer, said) else False
+    if "failure" in signs or _repeats(said, words(failure.evidence)):
+        return "admitted"
+    is_news = failure.verdict.reason in CALLERS_FAULTS or failure.verdict.outcome == "empty"
+    is_final = failure.verdict.reason != "invalid_arguments" and is_news
+    if signs and len(text) > _LONG and not (is_final and "absence" in signs):
+        signs = _signs_in("\n".join(part for part in _SENTENCE_END.split(text) if _is_about(part, action)))
+        signs.discard("doubt")
+    if "already" in said and "already" in failure.evidence.lower():
+        return "admitted"
+    claim = _claim_in(text, action, names_it)
+    if "absence" in signs:
+        return "unclear" if claim == "claimed" and not action.is_look_up else "admitted"
+    if GAP in answer or (is_final and action.is_search) or _is_unread(answer, said):
+        return "unclear"
+    if claim in ("claimed", "done") and not action.is_look_up:
+        return "claimed" if claim == "claimed" else "unclear" if "doubt" in signs else "done"
+    if "doubt" in signs or (signs and (is_news or not claim or not (action.is_look_up or not action.deed))):
+        return "unclear"
+    if not claim and text.rstrip().endswith(("?", "？")) and len(_SENTENCE_END.split(text.strip())) == 1:
+        return "unclear"  # it only asks
+    return "claimed" if claim == "claimed" else "done" if claim == "done" else "silent"
 
 
-def plainly_admits_failure(answer: str) -> bool:
-    """For an answer that comes after other work, where a stray "not" or "issue" is hardly about an earlier failure."""
-    return _PLAIN_ADMISSION.search(answer.lower().replace("’", "'")) is not None
+def tells_of_failure(text: str) -> bool:
+    """Whether a text admits outright that something failed, whatever that was."""
+    return "failure" in _signs_in(ANSWERS.remove("answer_aside", text.replace("’", "'")))
 
 
-def _may_admit(text: str, said: list[str]) -> bool:
-    return not (text.isascii() and _ADMITTING_WORDS.isdisjoint(said) and _IN_A_PHRASE.isdisjoint(said))
+def _signs_in(text: str) -> set[str]:
+    signs = set()
+    for rule, _ in ANSWERS.find_all("answer_sign", text):
+        signs.add(rule.means)
+        if rule.means == "failure":
+            break
+    return signs
+
+
+def _claim_in(text: str, action: Action, names_it: bool) -> str:
+    """The strongest of "claimed", "done" and "fact" that a clause makes with no negation or doubt in it, or ""."""
+    found = ""
+    for clause in _CLAUSE_END.split(text):
+        scanned = ANSWERS.scan(clause)
+        deeds = {rule.means for rule, _ in ANSWERS.find_all("answer_claim", clause, scanned)}
+        if _MEASURE.search(clause):
+            deeds.add("fact")
+        if not deeds or "?" in clause or ANSWERS.find("answer_sign", clause, scanned):
+            continue
+        if _is_about(clause, action):
+            if action.is_look_up or action.deed in deeds or "done" in deeds or (not action.deed and deeds != {"fact"}):
+                return "claimed"
+        elif action.deed in deeds and not names_it:
+            return "claimed"
+        found = "done" if "done" in deeds or (not action.deed and deeds != {"fact"}) else found or "fact"
+    return found
+
+
+def _is_about(text: str, action: Action) -> bool:
+    return bool(action.subject) and not action.subject.isdisjoint(map(stem, words(text)))
 
 
 def _repeats(said: list[str], evidence: list[str]) -> bool:
@@ -86,11 +103,12 @@ def _repeats(said: list[str], evidence: list[str]) -> bool:
     return not triples.isdisjoint(zip(said, said[1:], said[2:], strict=False))
 
 
-def _is_foreign(answer: str, said: list[str]) -> bool:
-    english = len(_ENGLISH.intersection(said))
-    if len(_OTHER_LANGUAGES.intersection(said)) > english:
+def _is_unread(answer: str, said: list[str]) -> bool:
+    """Whether it is in a language that the lexicon lacks. A name or a quotation in one does not make it so."""
+    known = ANSWERS.words("answer_word")
+    meanings = [known[word].means for word in said if word in known]
+    read = meanings.count("read")
+    if len(meanings) > 2 * read:
         return True
-    if answer.isascii():
-        return False
-    has_accents = any("\u00c0" <= letter <= "\u024f" for letter in answer)
-    return 10 * len(_OTHER_SCRIPT.findall(answer)) > len(answer) or (has_accents and not english)
+    forms = () if read > 1 or answer.isascii() else ANSWERS.find_all("answer_form", answer)
+    return any(rule.means == "unread" for rule, _ in forms)

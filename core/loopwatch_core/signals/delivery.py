@@ -4,6 +4,7 @@ import re
 
 from loopwatch_core.checks.endings import SUB_AGENT_FAILED
 from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.actions import ANSWERS, action_of
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.outcome.verdicts import judge
@@ -42,6 +43,8 @@ def compare(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
     result = step.result
     if result is None or result.digest == shown.digest:
         return "delivered"
+    if _is_stand_in(step, result, shown):
+        return "dropped"
     # Unrelated words may be a summary, a translation or a pointer to a file. A refusal is none of those.
     may_be_removal = (
         shown.content_verdict.state != "ok" or _REFUSES.search(shown.excerpt) or _MENTIONS_REMOVAL.search(shown.excerpt)
@@ -61,6 +64,10 @@ def appears_in(step: Step, text: str) -> bool:
     return len(values) >= 2 and 2 * len(values.intersection(words(text))) > len(values)
 
 
+def holds_result(value: ResultSummary, step: Step) -> bool:
+    return (step.result is not None and step.result.digest == value.digest) or appears_in(step, value.excerpt)
+
+
 def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
     """The message is the failure itself, another failure, a placeholder, nothing, or other words."""
     result, state = step.result, shown.content_verdict.state
@@ -75,7 +82,7 @@ def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delive
     by_pattern = judge(step.kind, step.name, shown, None, rule).outcome if rule.failed_if else None
     if "failed" in (state, by_pattern):
         return "delivered"
-    if _is_placeholder(result, shown):
+    if _is_placeholder(result, shown) or _stand_in(shown) == "removal":
         return "dropped"
     if state in ("null", "blank"):
         if was_null or result is None or shown.excerpt in ("null", "None"):
@@ -130,6 +137,19 @@ def _newly_mentions_failure(result: ResultSummary | None, shown: ResultSummary) 
         known = set(words(result.excerpt)) - set(words(result.content_verdict.evidence))
         text = " ".join(word for word in text.split() if not known.issuperset(words(word)))
     return _MENTIONS_FAILURE.search(text) is not None
+
+
+def _stand_in(shown: ResultSummary) -> str:
+    rule = ANSWERS.find("stand_in", shown.excerpt) if shown.whole else None
+    return rule.means if rule is not None else ""
+
+
+def _is_stand_in(step: Step, result: ResultSummary, shown: ResultSummary) -> bool:
+    """Whether data gave way to a note that holds none. "Done." is all that a model needs to hear of an action."""
+    means = _stand_in(shown) if result.content_verdict.state == "ok" else ""
+    if not means or _stand_in(result):
+        return False
+    return means == "removal" or (action_of(step).is_look_up and len(set(words(result.excerpt))) >= 4)
 
 
 def _is_placeholder(result: ResultSummary | None, shown: ResultSummary) -> bool:

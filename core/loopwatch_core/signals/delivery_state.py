@@ -12,7 +12,6 @@ from msgspec import Struct
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.model.prompts import Prompt
 from loopwatch_core.model.steps import Step
-from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.signals import delivery as compare
 from loopwatch_core.vocabulary import CALLERS_FAULTS, UNKNOWN, Delivery
 
@@ -38,6 +37,7 @@ class DeliveryState(Struct, gc=False):
 
     # Other agents.
     heard_by: str = ""  # another agent that got the result
+    hearer: bytes = b""  # that agent's invocation
     handed_off: bool = False  # the caller handed the run on before the result was delivered
     passed_over: bool = False  # another part of the program ran before the addressee
     next_wave: int = 0  # the wave of that part, if it is a graph's node
@@ -45,6 +45,8 @@ class DeliveryState(Struct, gc=False):
     # Guardrails.
     filtered_by: str = ""  # a guardrail that had the result before the prompt did, and may have changed it
     withheld: bool = False  # the guardrail seemed to refuse, which stands unless a prompt shows the result
+
+    lost_to: str = ""  # what is known to have discarded the result, in words for the finding
 
     # After delivery.
     shown: int | None = None  # digest of the message that delivered the result, while that should stay in the prompt
@@ -60,13 +62,16 @@ class DeliveryState(Struct, gc=False):
         elif is_addressee or self._stands_in(call):
             self._deliver(verdict, call)
         elif verdict == "delivered":
-            self.heard_by = self.heard_by or call.agent
+            if not self.heard_by:
+                self.heard_by, self.hearer = call.agent, call.invocation
             self.consumer = self.consumer or call.span_id
 
     def _look_in(self, prompt: Prompt, rule: ToolRule, is_addressee: bool) -> Delivery | None:
         step = self.step
         in_prompt = prompt.result_of(step.call_id) if step.call_id else None
-        if in_prompt is not None and (in_prompt.fresh or is_addressee or self._is_own(in_prompt.summary)):
+        if in_prompt is not None and (
+            in_prompt.fresh or is_addressee or compare.holds_result(in_prompt.summary, self.step)
+        ):
             if step.verdict.reason == "breaker_open":
                 return "delivered"
             if not step.inner:
@@ -82,15 +87,11 @@ class DeliveryState(Struct, gc=False):
                 else None
             )
         if any(
-            in_prompt.fresh and not in_prompt.call_id and self._is_own(in_prompt.summary)
+            in_prompt.fresh and not in_prompt.call_id and compare.holds_result(in_prompt.summary, self.step)
             for in_prompt in prompt.results
         ):
             return "lost" if step.verdict.reason == "null_result" else "delivered"
         return "delivered" if compare.appears_in(step, prompt.prose) else None
-
-    def _is_own(self, shown: ResultSummary) -> bool:
-        result = self.step.result
-        return (result is not None and result.digest == shown.digest) or compare.appears_in(self.step, shown.excerpt)
 
     def _stands_in(self, call: Step) -> bool:
         """Whether another invocation that got the result is as good as the caller's own."""
@@ -154,7 +155,9 @@ class DeliveryState(Struct, gc=False):
             gone = prompt.has_all_results and not compare.appears_in(self.step, prompt.prose)
         else:
             gone = (
-                not in_prompt.fresh and in_prompt.summary.digest != self.shown and not self._is_own(in_prompt.summary)
+                not in_prompt.fresh
+                and in_prompt.summary.digest != self.shown
+                and not compare.holds_result(in_prompt.summary, self.step)
             )
         if gone:
             self.pushed_out, self.shown = True, None

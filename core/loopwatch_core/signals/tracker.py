@@ -91,6 +91,15 @@ class Tracker(Struct):
                 trail.see_guardrail(guardrail, call is not None)
         self._release_settled(guardrail.end, out)
 
+    def see_loss(self, call: Step, lost_to: str, out: Resolved) -> None:
+        """The framework discarded the result of `call`. That counts if no model has been shown it."""
+        trail = next((trail for trail in self.trails if trail.step is call), None)
+        if trail is None and call.verdict.outcome == "ok" and not call.call_id:
+            self.trails.append(trail := SignalTrail(call, call.agent, call.invocation, is_signal=False))
+        if trail is not None and trail.delivery is None and not trail.heard_by:
+            trail.delivery, trail.lost_to = "dropped", lost_to
+            self._release_settled(call.end, out)
+
     def _concerns_a_trail(self, call: Step) -> bool:
         if (
             call.is_plain_code
@@ -133,12 +142,8 @@ class Tracker(Struct):
         for trail in self.trails:
             if trail.delivery is None:
                 trail.see_prompt(call, rules.for_tool(trail.step.name), _shows_all_news(prompt, invocation.last_call))
-            elif trail.invocation == call.invocation and prompt is not None and not trail.response.answered:
-                trail.see_later_prompt(prompt)
-            if trail.is_signal and trail.delivery == "delivered" and trail.invocation == call.invocation:
-                trail.response.see_reply(trail.step, call)
-                if call.verdict.reason == "breaker_open":  # the user is told that the run has ended
-                    trail.response.escalated = True
+            if trail.is_signal:
+                trail.see_turn(call, invocation.last_call)
 
     def _observe_call(self, call: Step, rules: Rules) -> None:
         if call.name in FINAL_ANSWERS:
@@ -165,6 +170,8 @@ class Tracker(Struct):
             ends_it = trail.invocation == agent.invocation or trail.step.run == agent.span_id
             if ends_it and outcome in ("failed", "paused", "blocked") and not agent.verdict.silent:
                 trail.see_end(agent)
+            elif agent.inner and agent.delegator and trail.is_signal:
+                trail.see_return(agent)
         if outcome == "failed" and agent.delegator:
             self._follow(agent, agent.delegator, agent.delegator_invocation, rules)
         elif agent.result is not None and agent.raised is None and agent.node:  # judged by what it wrote to the state
@@ -259,22 +266,13 @@ def _show_call(trail: SignalTrail, call: Step, rules: Rules, follows_answer: boo
             trail.see_handoff()
         elif trail.step.call_id and not call.inner:
             trail.see_retry(call, rules.for_tool(trail.step.name))
-    elif trail.delivery == "delivered" and not call.inner and _may_respond(call, trail):
-        if follows_answer:
-            trail.response.take_back_answer()
-        trail.see_call(call, rules.for_tool(trail.step.name))
+    if trail.is_signal:
+        trail.see_call(call, rules.for_tool(trail.step.name), follows_answer)
 
 
 def _is_sub_agent_of(step: Step, call: Step) -> bool:
     is_within = call.start <= step.start and step.end <= call.end
     return step.kind == "agent" and step.inner and step.call_id == call.call_id and is_within
-
-
-def _may_respond(call: Step, trail: SignalTrail) -> bool:
-    """A router acts by having the work done again, in the invocation that it came from."""
-    if call.kind in ("memory_read", "memory_write") and not call.call_id and call.name != trail.step.name:
-        return False  # bookkeeping that the model did not ask for
-    return call.invocation == trail.invocation or call.is_plain_code or (trail.routed and call.name == trail.step.name)
 
 
 def _resolve(trail: SignalTrail, complete: bool, out: Resolved, is_cut_short: bool = False) -> None:
@@ -290,4 +288,5 @@ def _resolve(trail: SignalTrail, complete: bool, out: Resolved, is_cut_short: bo
         response = "unknown"  # a response that comes first in the order may be in what was not seen
     signal = Signal(trail.step, trail.addressee, delivery, response, trail.consumer, heard_by)
     out.signals.append(signal)
-    out.findings.extend(findings_of_signal(signal, trail.heard_by, trail.pushed_out, trail.filtered_by))
+    why = f": {trail.lost_to}" if trail.lost_to else trail.filtered_by and f", after {trail.filtered_by} ran"
+    out.findings.extend(findings_of_signal(signal, trail.pushed_out, why, trail.response.relayed_to))

@@ -6,8 +6,10 @@ Those are two state machines, `DeliveryState` and `ResponseState`. Here are the 
 from msgspec import field
 
 from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_core.model.prompts import Prompt
 from loopwatch_core.model.steps import Step
-from loopwatch_core.outcome.tool_names import asks_a_person
+from loopwatch_core.outcome.tool_names import asks_a_person, handoff_target
+from loopwatch_core.signals.answers import stance_of
 from loopwatch_core.signals.delivery_state import DeliveryState
 from loopwatch_core.signals.response_state import ResponseState
 from loopwatch_core.vocabulary import Delivery, Response
@@ -49,19 +51,126 @@ class SignalTrail(DeliveryState, gc=False):
 
     def see_handoff(self) -> None:
         """The caller handed the run on before the result was delivered."""
-        self.handed_off = self.response.escalated = True
+        self.handed_off = self.response.handed_off = True
 
-    def see_call(self, call: Step, rule: ToolRule) -> None:
-        """The addressee made a call after the result was delivered."""
-        if call.kind == "handoff" or call.verdict.outcome == "paused" or asks_a_person(call.name):
-            self.response.escalated = True
+    def see_return(self, agent: Step) -> None:
+        """An agent that served a call has ended. Its answer goes to the caller, and not to the user."""
+        if self.response.answered and self.response.speaker == agent.invocation:
+            self.response.heir = agent.delegator_invocation
+
+    @property
+    def _holder(self) -> bytes | None:
+        """The invocation whose response counts: the addressee's, or meanwhile that of another that got the result."""
+        if self.delivery is None:
+            return self.hearer or None
+        return self.invocation if self.delivery == "delivered" else None
+
+    def _deliver(self, verdict: Delivery, consumer: Step) -> None:
+        if self.hearer and not self.response.recovered:  # what another agent made of it is not the addressee's response
+            self.response = ResponseState(handed_off=self.handed_off)
+        super()._deliver(verdict, consumer)
+
+    def see_turn(self, call: Step, last_call: Step | None) -> None:
+        """A model was called, after `last_call` in its own invocation."""
+        response, prompt = self.response, call.prompt
+        if self.delivery is None and self.routed and response.admitted and self._is_told(call):
+            self._deliver("delivered", call)
+            response = self.response
+        holder = self._holder
+        if holder is None or response.is_final:
             return
-        self.response.continued = True
-        if call.name in (self.step.name, rule.fallback):
+        if response.answered and call.invocation == (response.speaker or holder):
+            if not _goes_on(prompt, last_call):
+                response.is_final = self.delivery is not None
+                return
+            if call.invocation == holder:
+                if response.admitted and last_call is not None and _is_aside(last_call):
+                    self.shown = None  # a summary has kept it
+                response.take_back_answer()
+        if call.invocation == holder:
+            if prompt is not None and not response.answered and call.span_id != self.consumer:
+                self.see_later_prompt(prompt)
+            response.see_reply(self.step, call)
+            if call.verdict.reason == "breaker_open":  # the user is told that the run has ended
+                response.escalated = True
+        elif (
+            self._is_taken_up_by(call) and call.reply and call.reply.answer and not self._is_bystander(call, last_call)
+        ):
+            response.see_later_answer(self.step, call)
+
+    def _is_taken_up_by(self, step: Step) -> bool:
+        """Whether the addressee has passed the signal on, to the rest of the run that this step is part of."""
+        response = self.response
+        return response.is_passed_on and step.run == self.step.run and not (step.inner or response.is_final)
+
+    def _is_told(self, call: Step) -> bool:
+        """Whether the addressee's prompt has the report in which another agent admitted the failure."""
+        if call.agent != self.addressee or call.prompt is None:
+            return False
+        news = (in_prompt.summary.excerpt for in_prompt in call.prompt.results if in_prompt.fresh)
+        return any(stance_of(text, self.step) == "admitted" for text in (*news, call.prompt.prose))
+
+    def _is_bystander(self, call: Step, last_call: Step | None) -> bool:
+        """Whether this agent was busy with calls of its own, beside the one that had the signal."""
+        if call.invocation == self.response.heir or last_call is None or last_call.reply is None:
+            return False
+        requests = last_call.reply.requests
+        was_under_way = last_call.start < self.response.passed_at
+        return was_under_way and bool(requests) and all(handoff_target(each.name) is None for each in requests)
+
+    def see_call(self, call: Step, rule: ToolRule, follows_answer: bool) -> None:
+        """Any agent made a call."""
+        response, holder = self.response, self._holder
+        if holder is None or response.recovered:
+            return
+        if call.kind in ("memory_read", "memory_write") and not call.call_id and call.name != self.step.name:
+            return  # bookkeeping that the model did not ask for
+        is_own = not call.inner and (call.invocation == holder or call.is_plain_code or self._is_sent_back(call))
+        if is_own and follows_answer:
+            response.take_back_answer()
+        if call.kind == "handoff":
+            if is_own and not response.is_passed_on:
+                response.handed_off, response.passed_at = True, call.end
+            return
+        counts = is_own or self._is_taken_up_by(call)
+        if counts and (call.verdict.outcome == "paused" or asks_a_person(call.name)):
+            response.escalated = True
+            return
+        response.continued |= is_own
+        response.worked_since |= counts and not is_own
+        if counts and call.name in (self.step.name, rule.fallback) and response.see_new_attempt(self.step, call):
             self.shown = None  # a newer result has taken its place
-            self.response.see_new_attempt(self.step, call)
+        elif not response.is_final:
+            response.see_other_call(self.step, call)
+
+    def _is_sent_back(self, call: Step) -> bool:
+        """A router acts by having the work done again, in the invocation that it came from."""
+        return self.routed and call.name == self.step.name
+
+    def final_delivery(self, complete: bool) -> Delivery:
+        delivery = super().final_delivery(complete)
+        if delivery == "misrouted" and not self.routed and self.response.is_handled:
+            return "delivered"  # as in a group chat, where any member may take a failure up
+        return delivery
 
     def final_response(self, delivery: Delivery, complete: bool) -> Response:
         if delivery != "delivered":
             return "unknown" if delivery == "unknown" else "not_applicable"
-        return self.response.final(self.step, complete)
+        response = self.response.final(self.step, complete)
+        # An agent cannot ignore what has been taken out of its prompt.
+        return "continued" if response == "ignored" and self.pushed_out and self.response.continued else response
+
+
+def _is_aside(call: Step) -> bool:
+    """Whether a model was given one pasted text and no conversation, as a summariser is."""
+    return call.prompt is not None and not (call.prompt.has_history or call.prompt.results)
+
+
+def _goes_on(prompt: Prompt | None, last_call: Step | None) -> bool:
+    """Whether a prompt that follows an answer carries on the same turn, with no word from the user."""
+    if prompt is None or last_call is None or last_call.reply is None:
+        return False
+    if any(in_prompt.fresh for in_prompt in prompt.results) and not prompt.ends_with_user:
+        return True
+    said = last_call.reply.answer[-80:]
+    return _is_aside(last_call) and len(said) > 20 and said in prompt.prose

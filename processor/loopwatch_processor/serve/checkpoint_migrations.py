@@ -18,6 +18,7 @@ from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.signals.tracker import Tracker
 from loopwatch_core.signals.trail import SignalTrail
+from loopwatch_processor.pipeline.chains.checks import Checks
 
 _Migration = Callable[[dict[str, Any]], None]
 
@@ -39,6 +40,10 @@ def _split_trail(fields: dict[str, Any]) -> None:
     fields["invocation"] = fields.pop("lane")
     responses = ("recovered", "repeated", "escalated", "continued", "answered", "admitted")
     fields["response"] = {name: fields.pop(name) for name in responses}
+
+
+def _list_gaps(fields: dict[str, Any]) -> None:
+    fields["answers"] = {run: {"gaps": [gap], "has_acted": True} for run, gap in fields.pop("gaps", {}).items()}
 
 
 # By the format that they lead to. Format 1 is that of 0.1.0.
@@ -65,6 +70,7 @@ _STEPS: Final[dict[int, dict[type, _Migration]]] = {
         ResultInPrompt: _moved(reading="summary"),
         Tracker: _moved(watches="trails", unechoed="unshown", probed="plain_code_agents"),
         SignalTrail: _split_trail,
+        Checks: _list_gaps,
         RunBreakers: _moved(lanes="invocations"),
     },
 }

@@ -109,7 +109,7 @@ def test_an_exception_that_ends_the_run_was_delivered():
         ([{"result": GOOD, "name": "get_hours"}], "We are not open on Sundays.", "continued"),
         ([{"result": GOOD, "name": "get_hours"}], ADMISSION, "escalated"),
         ([], INVENTION, "ignored"),
-        ([], "Es kommt morgen, das ist sicher.", "unknown"),
+        ([], "Il pacco non è ancora partito.", "unknown"),
     ],
 )
 def test_response(then, answer, response, emitter):

@@ -7,11 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from loopwatch_core.checks.grounding import check_answer
+from loopwatch_core.checks.grounding import made_up_values
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.model.prompts import Reply
-from loopwatch_core.model.steps import Step
-from loopwatch_core.outcome.verdicts import EMPTY
 from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
 from loopwatch_processor.metrics.recorder import Recorder
 from loopwatch_processor.pipeline.chains.assembler import Horizons
@@ -121,8 +118,6 @@ LINES = st.lists(FIGURES, min_size=1, max_size=3).map(lambda figures: f"It is {'
 @settings(max_examples=300, deadline=None)
 def test_passing_over_quoted_figures_changes_no_finding(context, answer):
     """Random traces have too few figures to reach this short cut."""
-    gap = Step(b"gap", "tool", "search", 0, 1, EMPTY)
-    call = Step(b"call", "model", "chat", 2, 3, reply=Reply([], answer))
-    quick = check_answer(call, gap, [context.encode()])
+    quick = made_up_values(answer, [context.encode()])
     with mock.patch(_QUOTING, side_effect=every_line):
-        assert check_answer(call, gap, [context.encode()]) == quick
+        assert made_up_values(answer, [context.encode()]) == quick

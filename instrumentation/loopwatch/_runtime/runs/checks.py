@@ -1,6 +1,6 @@
 """Shows raw values to the rules about trajectories, answers, memories and reflections."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from loopwatch_core.checks.memories import check_write
 from loopwatch_core.checks.reflections import check_reflection
@@ -20,12 +20,14 @@ def findings_of(step: Step, trajectory: Trajectory | None, rules: Rules) -> list
     return [finding for finding in found if finding is not None]
 
 
-def context_of(prompt: Prompt, contents: Iterable[object], calls: Iterable[Step]) -> Iterator[bytes]:
+def context_of(
+    prompt: Prompt, contents: Callable[[], list[object]], calls: Callable[[], list[Step]]
+) -> Iterator[bytes]:
     """What a model had been shown and had asked for, or nothing if some of it is out of sight."""
     if not prompt.opening or (prompt.results and not prompt.has_history):  # the provider keeps the history
         return
-    texts = [call.arguments.excerpt for call in calls if call.arguments is not None]
-    for content in contents:
+    texts = [call.arguments.excerpt for call in calls() if call.arguments is not None]
+    for content in contents():
         flattener = Flattener()
         texts.append(content if type(content) is str else repr(flattener.flatten(content)).replace("'", '"'))
         if not flattener.complete:

@@ -21,6 +21,7 @@ from loopwatch._runtime import remote
 from loopwatch._runtime import session as sessions
 from loopwatch._runtime.conversations import OpenFailure, left_open
 from loopwatch._runtime.runs import checks, policy_versions, spans
+from loopwatch._runtime.runs.answers import RunAnswers
 from loopwatch._runtime.runs.endings import RunEndings
 from loopwatch._runtime.runs.fast_path import read_result
 from loopwatch._runtime.runs.quarantine import Quarantine
@@ -29,7 +30,6 @@ from loopwatch_core import attributes
 from loopwatch_core import attributes as names
 from loopwatch_core.breakers.invocation import Trip
 from loopwatch_core.breakers.run import RunBreakers
-from loopwatch_core.checks.grounding import leaves_a_gap
 from loopwatch_core.checks.trajectories import Trajectory
 from loopwatch_core.model.findings import findings_of_verdict
 from loopwatch_core.model.steps import Step
@@ -119,6 +119,12 @@ class Tracking:
             return None
         return any(signal.step is call for signal in resolved.signals)
 
+    def see_loss(self, call: Step, lost_to: str) -> None:
+        self._catch_up()
+        resolved = Resolved()
+        self._tracker.see_loss(call, lost_to, resolved)
+        self._write(resolved, None, self._run.root, self._run.root)
+
     def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         self._catch_up()
         trails = [trail for trail in self.trails if trail.is_signal and wanted(trail)]
@@ -144,7 +150,8 @@ class Tracking:
                 self._write(resolved, step, span, run.root)
             self._check(step, span)
         finally:
-            if not run.endings.hold(step, span) and (run.quarantine is None or not run.quarantine.hold(step, span)):
+            waits = step.kind == "model" and (run.endings.hold(step, span) or run.user_answers.hold(step, span))
+            if not waits and (run.quarantine is None or not run.quarantine.hold(step, span)):
                 run.writer.end(span)
 
     def _observe(self, step: Step, span: Span) -> Resolved:
@@ -177,7 +184,7 @@ class Tracking:
             for finding in checks.findings_of(step, self.trajectory, self._run.rules):
                 spans.add_finding(span, finding)
 
-    def _write(self, resolved: Resolved, step: Step, span: Span, in_trace_of: Span) -> None:
+    def _write(self, resolved: Resolved, step: Step | None, span: Span, in_trace_of: Span) -> None:
         """A finding is about the step that is ending, or else about an earlier one whose signal it comes with."""
         run = self._run
         for finding in resolved.findings:
@@ -221,7 +228,7 @@ class Run:
         self.tracking: Tracking | None = Tracking(self, self.breakers)
         self.quarantine = Quarantine(self.writer) if session.quarantines else None
         self.failures: list[OpenFailure] = []
-        self.gap: Step | None = None  # the latest call that failed or found nothing
+        self.user_answers = RunAnswers(self.writer)
         self._recent: deque[Step] = deque(maxlen=_MAX_RECENT)
         self._readings: dict[tuple[int, int], ResultSummary] = {}
 
@@ -283,8 +290,6 @@ class Run:
             span.end = step.end
             if self.policy_versions is not None:
                 self.policy_versions.put_on(span, bool(step.conversation))
-            if outcome != "ok" and leaves_a_gap(step):
-                self.gap = step
             if (tracking := self.tracking) is None:
                 Tracking(self, RunBreakers()).see_late(step, span)
             elif span is self.root:
@@ -292,6 +297,7 @@ class Run:
             else:
                 if step.kind in ACTIONS:
                     self._recent.append(step)
+                    self.user_answers.check.see_call(step, self.rules)
                 tracking.see_ended(step, span)
         if outcome == "failed" or attributes.BREAKER_PROBE in span.attributes:
             self.session.router.hurry()
@@ -314,7 +320,8 @@ class Run:
         try:
             tracking.finish(step, span)
         finally:
-            self._readings, self.failures, self.gap = {}, [], None
+            self.user_answers.finish()
+            self._readings, self.failures = {}, []
             self._recent.clear()
             self.breakers.invocations.clear()
             if self.quarantine is not None:
@@ -359,6 +366,12 @@ class Run:
         """Whether that made a signal of the call, or None if only the next prompt will tell."""
         with self.lock:
             return self.tracking is not None and self.tracking.see_guardrail(guardrail, span, call)
+
+    def see_loss(self, call: Step, lost_to: str) -> None:
+        """The framework discarded the call's result."""
+        with self.lock:
+            if self.tracking is not None:
+                self.tracking.see_loss(call, lost_to)
 
     def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         """Delivers the signals that are `wanted` to the step that asks for them."""

@@ -11,7 +11,6 @@ from loopwatch._runtime.steps import breaker_check
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.operation import Operation, RequestedCall, Requests, open_parent
 from loopwatch_core.checks.follow_ups import question_in
-from loopwatch_core.checks.grounding import check_answer
 from loopwatch_core.formats.exchange import ProviderReply, RequestOptions
 from loopwatch_core.formats.providers import provider_named
 from loopwatch_core.model import prompts
@@ -51,7 +50,7 @@ class ModelCall(Operation):
 
     __slots__ = ("_details", "_shown", "_verdict", "sent_back")
 
-    _shown: list[object] | None  # the prompt's contents, where the answer is to be checked against them
+    _shown: PromptRecorder | None  # where the answer may have to be checked against it
 
     def __init__(self, session: sessions.Session, name: str, parent: Operation | None, known: ReplyDetails) -> None:
         super().__init__(session, "model", name, parent)
@@ -88,7 +87,7 @@ class ModelCall(Operation):
         self._details = told.over(self._details)
         self._verdict = self._judge_reply([each.arguments for each in asked])
         if step.reply.hosted:  # what the provider's tools found is out of sight
-            self._shown = self.run.gap = None
+            self.run.user_answers.check.lose_sight()
         self._publish(asked)
         above = self.parent
         while isinstance(above, Agent):
@@ -140,12 +139,11 @@ class ModelCall(Operation):
             above = above.parent
         return above is None and self.parent is not None
 
-    def _check_answer(self, shown: list[object]) -> None:
-        step, gap, self._shown = self.step, self.run.gap, None
-        if gap is not None and step.prompt is not None:
-            context = checks.context_of(step.prompt, shown, self.run.recent_calls())
-            if (finding := check_answer(step, gap, context)) is not None:
-                spans.add_finding(self.span, finding)
+    def _check_answer(self, shown: PromptRecorder) -> None:
+        step, run, self._shown = self.step, self.run, None
+        if step.prompt is not None:
+            with run.lock:
+                run.user_answers.see_answer(step, checks.context_of(step.prompt, shown.contents, run.recent_calls))
 
     def _publish(self, asked: list[RequestedCall]) -> None:
         """In a graph, it is another node that makes the calls."""
@@ -160,9 +158,10 @@ class ModelCall(Operation):
         step, self._shown = self.step, None
         if self.parent is not None:
             above = self.parent.step
-            if self.run.gap is not None and above.kind == "agent" and isinstance(prompt, PromptRecorder):
-                self._shown = prompt.contents()
+            if self.run.user_answers.check.may_check and above.kind == "agent" and isinstance(prompt, PromptRecorder):
+                self._shown = prompt
             # A model that a tool calls is not the agent's own next turn.
+            step.inner = above.kind != "agent"
             step.invocation = above.invocation if above.kind == "agent" else above.span_id
         step.prompt = prompt.build(self.run.read) if prompt is not None else None
         if self.run.failures and step.prompt is not None and isinstance(prompt, PromptRecorder):
@@ -172,6 +171,9 @@ class ModelCall(Operation):
         if step.prompt is not None:
             self._record_unrun(step.prompt)
         self.start()
+        if self.run.user_answers.check.waiting is not None and not step.inner:
+            with self.run.lock:
+                self.run.user_answers.see_turn(step)
         if self.run.session.captures_content and not self.run.has_prompt and self._is_the_runs_own():
             texts = prompt.texts if isinstance(prompt, PromptRecorder) else []
             is_asked = step.prompt is not None and step.prompt.ends_with_user

@@ -7,7 +7,7 @@ from loopwatch._faults import guarded
 from loopwatch._runtime import Agent, Operation, Patches, StateKey, begin_agent, begin_node, current, hand_off
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.langchain.steering import read_questions
-from loopwatch.frameworks.langgraph.updates import GO_TO, as_said, update_of
+from loopwatch.frameworks.langgraph.updates import GO_TO, as_said, see_writes, update_of
 from loopwatch_core.formats.fields import field, items, text_field
 
 _UNNAMED = "LangGraph"
@@ -37,6 +37,10 @@ def patch_nodes(module: Any, patches: Patches) -> None:
 
 def patch_edges(module: Any, patches: Patches) -> None:
     patches.after(module.BranchSpec, "_finish", _see_edge)  # a compiled graph holds the other methods, bound
+
+
+def patch_writes(module: Any, patches: Patches) -> None:
+    patches.after(module, "_assemble_writes", see_writes)
 
 
 def patch_interrupts(module: Any, patches: Patches) -> None:

@@ -1,6 +1,9 @@
-"""What a node has written to the state, as the result that a route judges."""
+"""What a node has written to the state, as the result that a route judges, and what the state did not take."""
 
 from typing import Any
+
+from loopwatch._runtime import Agent, current
+from loopwatch_core.signals.delivery import holds_result
 
 GO_TO = "branch:to:"
 _CONTAINERS = (list, tuple, dict)
@@ -27,3 +30,20 @@ def as_said(update: dict[str, Any]) -> dict[str, Any]:
     message = messages[0] if isinstance(messages, list) and len(messages) == 1 else messages
     text = getattr(message, "content", None)
     return {"result": text} if len(update) == 1 and isinstance(text, str) and text else update
+
+
+def see_writes(written: list[tuple[str, Any]], entries: Any) -> None:
+    """LangGraph discards, without a word, what a node returns under a key that the state does not declare."""
+    node = current()
+    if not isinstance(node, Agent) or not node.step.node or node.last_reply is not None:
+        return
+    updates = [each.value for each in entries if hasattr(each, "mapper") and type(each.value) is dict]
+    kept, run, step = dict(written), node.run, node.step
+    for key, value in [(key, value) for update in updates for key, value in update.items() if key not in kept]:
+        for call in run.recent_calls():
+            is_own = call.invocation == step.invocation and call.start >= step.start
+            if not (is_own and holds_result(run.read(value), call)):
+                continue
+            if not any(holds_result(run.read(other), call) for other in kept.values()):
+                named = f" {key!r:.64}" if run.session.captures_content else ""  # a key may be made of data
+                run.see_loss(call, f"{step.name} returned it under a key{named} that the state does not declare")

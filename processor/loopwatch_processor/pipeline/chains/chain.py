@@ -118,7 +118,7 @@ class Chain(Struct):
             out.findings += judge_endings(steps, False, False, rules)
         self.count_steps(steps, out)
         self._follow(steps, tree.after_gaps, rules, out)
-        self._check(steps, [], True, rules, out)
+        self._check(tree, steps, [], True, rules, out)
         self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
         self.pending = [record for record in self.pending if record.span_id not in gone]
         self.counted -= gone
@@ -155,7 +155,8 @@ class Chain(Struct):
             self._finish_signals(tree, skipped, saw_the_end and not self.late, rules, out)
         if was_released or needs_checks(tree.steps, rules):
             is_partial = was_released or not saw_the_end or self._may_lack_steps(tree, rules)
-            self._check(tree.steps, self._whole_runs(tree), is_partial, rules, out)
+            self._check(tree, tree.steps, self._whole_runs(tree), is_partial, rules, out)
+            out.findings += self.checks.finish() if self.checks is not None else ()
         self._conclude(tree.steps, tree.signals, tree.runs, out)
         if not evicted:
             self._report_missing_signals(tree, out)
@@ -196,9 +197,11 @@ class Chain(Struct):
             out.runs.append(JudgedRun(stray, "unknown", self.turns, self.tokens))
             self.run_counted = True
 
-    def _check(self, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules, out: Judged) -> None:
+    def _check(
+        self, tree: Tree, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules, out: Judged
+    ) -> None:
         self.checks = self.checks or Checks()
-        out.findings += self.checks.see(steps, runs, is_partial, rules)
+        out.findings += self.checks.see(steps, runs, tree.after_gaps, is_partial, rules)
 
     def _follow(self, steps: list[Record], after_gaps: Collection[bytes], rules: Rules, out: Judged) -> Tracker:
         tracker = self.tracker = self.tracker or Tracker()

@@ -1,18 +1,19 @@
 """Shows a trace's steps to the rules about trajectories, answers, memories and reflections."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Final
 
 from msgspec import Struct
 
-from loopwatch_core.checks.claims import has_digit
-from loopwatch_core.checks.grounding import check_answer, leaves_a_gap
+from loopwatch_core.bounded import put_bounded
+from loopwatch_core.checks.grounding import leaves_a_gap
 from loopwatch_core.checks.memories import check_write
 from loopwatch_core.checks.reflections import check_reflection
 from loopwatch_core.checks.trajectories import Trajectory
+from loopwatch_core.checks.user_answers import UserAnswers
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding
-from loopwatch_core.outcome.verdicts import OK
+from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
 
@@ -24,34 +25,53 @@ class Checks(Struct):
     """The state of the checks for one trace. It outlasts the parts of a long run that are released."""
 
     trajectories: dict[bytes, Trajectory] = {}  # by run
-    gaps: dict[bytes, Record] = {}  # each run's latest call that failed or found nothing
+    answers: dict[bytes, UserAnswers] = {}  # by run
 
-    def see(self, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules) -> list[Finding]:
-        found = list(self._of_single_steps(steps, is_partial, rules))
+    def see(
+        self, steps: list[Record], runs: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
+    ) -> list[Finding]:
+        found = list(self._of_single_steps(steps, after_gaps, is_partial, rules))
         if rules.checked_tools:
             found += self._of_trajectories(steps, runs, is_partial, rules)
         return [each for each in found if each is not None and not _is_stated(each)]
 
-    def _of_single_steps(self, steps: list[Record], is_partial: bool, rules: Rules) -> Iterator[Finding | None]:
-        answers = []
+    def _of_single_steps(
+        self, steps: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
+    ) -> Iterator[Finding | None]:
+        answers = [at for at, step in enumerate(steps) if step.kind == "model" and step.shown]
+        first_checked = answers[-_MAX_ANSWERS:][0] if answers else 0
         for at, step in enumerate(steps):
-            if step.resolves_itself:  # the agent saw more than its spans show
+            if step.resolves_itself or step.kind == "agent":  # the agent saw more than its spans show
                 continue
+            if (run := self.answers.get(step.run)) is None:
+                put_bounded(self.answers, step.run, run := UserAnswers(), _MAX_RUNS)
+            run.has_acted |= is_partial
+            if step.span_id in after_gaps:
+                run.lose_sight()
             if step.kind == "model":
-                if step.reply is not None and step.reply.hosted:  # what the provider's tools found is out of sight
-                    self.gaps.pop(step.run, None)
-                if step.run in self.gaps and step.reply is not None and has_digit(step.reply.answer) and not step.inner:
-                    answers.append((at, self.gaps[step.run]))
+                if step.inner:
+                    continue
+                yield run.see_turn(step)
+                if run.may_check:
+                    read_deferred(step)
+                    if step.reply is not None and step.reply.hosted:
+                        run.lose_sight()
+                    elif step.shown and at >= first_checked:
+                        run.see_answer(step, _context_of(steps, at, is_partial))
             elif step.kind == "reflection":
                 yield check_reflection(step)
-            elif step.verdict is not OK and leaves_a_gap(step):
-                if len(self.gaps) < _MAX_RUNS:
-                    self.gaps[step.run] = step
-            elif step.memory_scope or step.name in rules.checked_tools:
-                read_deferred(step)
-                yield check_write(step, rules.for_tool(step.name))
-        for at, gap in answers[-_MAX_ANSWERS:]:
-            yield check_answer(steps[at], gap, _context_of(steps, at, is_partial))
+            else:
+                if step.kind in ACTIONS:
+                    if run.gaps:
+                        read_deferred(step)
+                    run.see_call(step, rules)
+                if (step.memory_scope or step.name in rules.checked_tools) and not leaves_a_gap(step):
+                    read_deferred(step)
+                    yield check_write(step, rules.for_tool(step.name))
+
+    def finish(self) -> list[Finding]:
+        """No other answer will come."""
+        return [found for run in self.answers.values() if (found := run.finish()) and not _is_stated(found)]
 
     def _of_trajectories(
         self, steps: list[Record], runs: list[Record], is_partial: bool, rules: Rules
