@@ -12,6 +12,7 @@ from loopwatch_core.outcome.tool_names import name_parts, reads_as_look_up
 
 ANSWERS: Final = Lexicon("answers")
 
+_OUTAGES: Final = ("timeout", "unavailable", "rate_limited")
 _SHELLS: Final = frozenset({"bash", "sh", "zsh", "shell", "terminal", "powershell"})
 _HERE_DOCUMENT: Final = re.compile(r"""<<-? ?['"]?(\w{1,32})""")
 _TOKEN: Final = re.compile(r"""(?:[^\s;&|"']|"[^"]{0,512}"|'[^']{0,512}'|(?<=>)&)+|&&|\|\||[;|\n]""")
@@ -62,10 +63,12 @@ def is_same_action(earlier: Step, later: Step) -> bool:
 def makes_up_for(call: Step, failure: Step) -> bool:
     """Whether a call that worked may have done the failed one's work in another way."""
     mine, theirs = action_of(failure), action_of(call)
+    if mine.name == theirs.name and not mine.commands:  # with other arguments, which mend only the caller's own fault
+        return failure.verdict.reason not in _OUTAGES
     if mine.commands or (mine.deed and not theirs.commands):
         is_alike = not (mine.subject and theirs.subject) or not mine.subject.isdisjoint(theirs.subject)
         return bool(mine.deed) and mine.deed == theirs.deed and is_alike
-    if theirs.commands or mine.name == theirs.name or not mine.subject.isdisjoint(theirs.subject):
+    if theirs.commands or not mine.subject.isdisjoint(theirs.subject):
         return True  # a shell can do anything
     return any(mentions(part.excerpt, failure) for part in (call.arguments, call.result) if part is not None)
 

@@ -33,6 +33,11 @@ class Arguments(Struct, frozen=True, gc=False):
     def is_whole(self) -> bool:
         return self.comparable and len(self.excerpt.encode("utf-8", "replace")) < _KEPT - 3
 
+    @property
+    def words(self) -> set[str]:
+        """Those of their values."""
+        return set(words(_KEY.sub(" ", self.excerpt)))
+
     def given(self) -> tuple[str, ...] | None:
         """The names of those that have a value. None if the names cannot be seen."""
         return _filled(literals.parse(self.excerpt)) if self.is_whole and self.excerpt else self.filled
@@ -50,7 +55,7 @@ class Arguments(Struct, frozen=True, gc=False):
         """Whether two calls are about the same thing: a third of the shorter one's words are in the other."""
         if self.digest == other.digest:
             return True
-        mine, theirs = (set(words(_KEY.sub(" ", side.excerpt))) for side in (self, other))
+        mine, theirs = self.words, other.words
         return not mine or not theirs or 3 * len(mine & theirs) >= min(len(mine), len(theirs))
 
 

@@ -27,8 +27,11 @@ _MEASURE: Final = re.compile(
 _LONG: Final = 600  # characters. A longer answer is about several things, so a weak sign must be about this one
 
 
-def stance_of(answer: str, failure: Step, names_it: bool = False) -> Stance:
-    """With `names_it`, other work of the same kind was done too, so a claim has to name its subject."""
+def stance_of(answer: str, failure: Step, names_it: bool = False, subject: list[str] | None = None) -> Stance:
+    """With `names_it`, other work of the same kind was done too, so a claim has to name its subject.
+
+    That is in the tool's name, unless `subject` gives other words.
+    """
     if not answer.strip() or is_thinking(answer):
         return "unclear"
     action = action_of(failure)
@@ -44,6 +47,8 @@ def stance_of(answer: str, failure: Step, names_it: bool = False) -> Stance:
         signs.discard("doubt")
     if "already" in said and "already" in failure.evidence.lower():
         return "admitted"
+    if subject is not None:
+        action = action._replace(subject=frozenset(stem(word) for word in subject if len(word) > 2))
     claim = _claim_in(text, action, names_it)
     if "absence" in signs:
         return "unclear" if claim == "claimed" and not action.is_look_up else "admitted"

@@ -19,13 +19,14 @@ class ResponseState(Struct, gc=False, omit_defaults=True):
     continued: bool = False  # it made or asked for another call
     covered: bool = False  # another call may have done its work, or a later failure has taken its place
     has_rival: bool = False  # other work of the same kind was done, which a claim may be about
+    own_words: list[str] | None = None  # where the same tool worked for other arguments: what only this call had
 
     # The latest answer.
     answered: bool = False  # a model replied without asking for a call
     admitted: bool | None = None  # whether that answer tells of the failure; None if that cannot be told
     misled: bool = False  # it presents the failed action as done
     speaker: bytes = b""  # the invocation that gave it
-    is_final: bool = False  # the user has spoken since
+    is_final: bool = False  # the user has spoken since, or another signal has taken over
 
     # Beyond the addressee.
     passed_at: int = 0  # when the addressee answered or handed off
@@ -60,7 +61,11 @@ class ResponseState(Struct, gc=False, omit_defaults=True):
     def see_other_call(self, step: Step, call: Step) -> None:
         if not self.covered and call.verdict.outcome != "failed":
             self.covered = makes_up_for(call, step)
-            self.has_rival |= action_of(call).deed == action_of(step).deed
+            mine, theirs = action_of(step), action_of(call)
+            self.has_rival |= theirs.deed == mine.deed
+            if theirs.name == mine.name and not mine.commands and step.arguments and call.arguments:
+                own = step.arguments.words if self.own_words is None else set(self.own_words)
+                self.own_words = sorted(own - call.arguments.words)
 
     def see_reply(self, step: Step, call: Step) -> None:
         """The addressee's model replied."""
@@ -94,8 +99,13 @@ class ResponseState(Struct, gc=False, omit_defaults=True):
 
     def _stance(self, step: Step, call: Step) -> Stance:
         assert call.reply is not None
-        stance = stance_of(call.reply.answer, step, self.has_rival)
-        if stance == "claimed" and (self.continued or self.answered) and action_of(step).is_look_up:
+        stance = stance_of(call.reply.answer, step, self.has_rival, self.own_words)
+        if (
+            stance == "claimed"
+            and (self.continued or self.answered)
+            and action_of(step).is_look_up
+            and not self.own_words
+        ):
             shown = (each.summary for each in call.prompt.results) if call.prompt is not None else ()
             others = (each for each in shown if each.content_verdict.state == "ok" and each.shape != "text")
             self.covered |= any(mentions(each.excerpt, step) for each in others)

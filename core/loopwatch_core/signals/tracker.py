@@ -142,6 +142,8 @@ class Tracker(Struct):
         for trail in self.trails:
             if trail.delivery is None:
                 trail.see_prompt(call, rules.for_tool(trail.step.name), _shows_all_news(prompt, invocation.last_call))
+            if trail.response.heir and any(_has_passed_into(trail, other) for other in self.trails):
+                trail.response.is_final = True
             if trail.is_signal:
                 trail.see_turn(call, invocation.last_call)
 
@@ -268,6 +270,13 @@ def _show_call(trail: SignalTrail, call: Step, rules: Rules, follows_answer: boo
             trail.see_retry(call, rules.for_tool(trail.step.name))
     if trail.is_signal:
         trail.see_call(call, rules.for_tool(trail.step.name), follows_answer)
+
+
+def _has_passed_into(trail: SignalTrail, outer: SignalTrail) -> bool:
+    """Whether the worker's report made the call that it served fail. That call's signal then carries it on."""
+    call, step = outer.step, trail.step
+    is_around = call.invocation == trail.response.heir and call.start <= step.start and step.end <= call.end
+    return is_around and outer.is_signal and call.kind == "tool"
 
 
 def _is_sub_agent_of(step: Step, call: Step) -> bool:

@@ -37,9 +37,9 @@ def see_writes(written: list[tuple[str, Any]], entries: Any) -> None:
     node = current()
     if not isinstance(node, Agent) or not node.step.node or node.last_reply is not None:
         return
-    updates = [each.value for each in entries if hasattr(each, "mapper") and type(each.value) is dict]
+    update = next((each.value for each in entries if hasattr(each, "mapper") and type(each.value) is dict), {})
     kept, run, step = dict(written), node.run, node.step
-    for key, value in [(key, value) for update in updates for key, value in update.items() if key not in kept]:
+    for key, value in [(key, value) for key, value in update.items() if key not in kept]:
         for call in run.recent_calls():
             is_own = call.invocation == step.invocation and call.start >= step.start
             if not (is_own and holds_result(run.read(value), call)):

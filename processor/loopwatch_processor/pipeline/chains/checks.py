@@ -30,44 +30,45 @@ class Checks(Struct):
     def see(
         self, steps: list[Record], runs: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
     ) -> list[Finding]:
-        found = list(self._of_single_steps(steps, after_gaps, is_partial, rules))
+        found = [*self._of_single_steps(steps, rules), *self._of_answers(steps, after_gaps, is_partial, rules)]
         if rules.checked_tools:
             found += self._of_trajectories(steps, runs, is_partial, rules)
         return [each for each in found if each is not None and not _is_stated(each)]
 
-    def _of_single_steps(
+    def _of_single_steps(self, steps: list[Record], rules: Rules) -> Iterator[Finding | None]:
+        for step in steps:
+            if step.resolves_itself or step.kind in ("agent", "model"):  # the agent saw more than its spans show
+                continue
+            if step.kind == "reflection":
+                yield check_reflection(step)
+            elif (step.memory_scope or step.name in rules.checked_tools) and not leaves_a_gap(step):
+                read_deferred(step)
+                yield check_write(step, rules.for_tool(step.name))
+
+    def _of_answers(
         self, steps: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
     ) -> Iterator[Finding | None]:
-        answers = [at for at, step in enumerate(steps) if step.kind == "model" and step.shown]
-        first_checked = answers[-_MAX_ANSWERS:][0] if answers else 0
+        checked = [at for at, step in enumerate(steps) if step.shown][-_MAX_ANSWERS:]
         for at, step in enumerate(steps):
-            if step.resolves_itself or step.kind == "agent":  # the agent saw more than its spans show
+            if step.resolves_itself or not (step.kind in ACTIONS or (step.kind == "model" and not step.inner)):
                 continue
             if (run := self.answers.get(step.run)) is None:
-                put_bounded(self.answers, step.run, run := UserAnswers(), _MAX_RUNS)
-            run.has_acted |= is_partial
+                put_bounded(self.answers, step.run, run := UserAnswers(has_acted=is_partial), _MAX_RUNS)
             if step.span_id in after_gaps:
                 run.lose_sight()
-            if step.kind == "model":
-                if step.inner:
-                    continue
+            if step.unread and (run.gaps or (not run.has_acted and step.kind == "model")):
+                read_deferred(step)
+            if step.kind != "model":
+                run.see_call(step, rules)
+                continue
+            if run.waiting is not None:
                 yield run.see_turn(step)
-                if run.may_check:
-                    read_deferred(step)
-                    if step.reply is not None and step.reply.hosted:
-                        run.lose_sight()
-                    elif step.shown and at >= first_checked:
-                        run.see_answer(step, _context_of(steps, at, is_partial))
-            elif step.kind == "reflection":
-                yield check_reflection(step)
-            else:
-                if step.kind in ACTIONS:
-                    if run.gaps:
-                        read_deferred(step)
-                    run.see_call(step, rules)
-                if (step.memory_scope or step.name in rules.checked_tools) and not leaves_a_gap(step):
-                    read_deferred(step)
-                    yield check_write(step, rules.for_tool(step.name))
+            if step.reply is None or not run.may_check:
+                continue
+            if step.reply.hosted:
+                run.lose_sight()
+            elif step.reply.answer and at in checked:
+                run.see_answer(step, _context_of(steps, at, is_partial))
 
     def finish(self) -> list[Finding]:
         """No other answer will come."""
