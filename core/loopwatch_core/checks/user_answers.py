@@ -32,7 +32,7 @@ class UserAnswers(Struct, gc=False, omit_defaults=True):
         return bool(self.gaps) or not self.has_acted
 
     def see_call(self, call: Step, rules: Rules) -> None:
-        self.has_acted |= call.kind != "memory_read"
+        self.has_acted |= call.kind == "tool" or bool(call.call_id)
         if self.gaps and not call.inner and call.verdict.outcome == "ok":
             self.gaps = [gap for gap in self.gaps if not _is_filled(gap, call, rules)]
         elif leaves_a_gap(call):
