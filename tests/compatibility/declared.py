@@ -151,7 +151,7 @@ def _routes():
         if route.path.startswith("/api/") or (route.method == "GET" and route.role):
             words = re.search(r"<any\((.*)\):\w+>", route.path)
             paths = [route.path.replace(words[0], word) for word in words[1].split(", ")] if words else [route.path]
-            yield from (f"{route.method} {re.sub('<[^>]*>', 'ID', path)}, for the {route.role}" for path in paths)
+            yield from (f"{route.method} {re.sub('<[^>]*>', 'ID', path)}, for the {route.needs}" for path in paths)
 
 
 def _rules():

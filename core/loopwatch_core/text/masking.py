@@ -29,14 +29,22 @@ _LONGEST_WORD: Final = 106  # that the next pattern matches
 _LAST_WORD: Final = re.compile(r"(?:\d[\d ()-]{0,24})?[!-~]{1,80} ?$", re.ASCII)
 
 
+_ALIKE: Final = str.maketrans("123456789 ", "000000000-")
+
+
+def _outline(text: str) -> str:
+    """In lower case, with 0 for every digit and a hyphen for a space."""
+    return text.lower().translate(_ALIKE)
+
+
 class _Format:
     """One way in which something private is written. The pattern's first group stays, and the rest of the match goes.
 
-    It is searched for only in text that holds one of `hints`, in lower case, and compiled when that first happens.
+    It is searched for only in text whose `_outline` holds one of `hints`, and compiled when that first happens.
     """
 
     def __init__(self, hints: str, pattern: str, mask: str = MASK, is_valid: Callable[[str], object] = bool) -> None:
-        self.hints = hints.split()
+        self.hints = list(map(_outline, hints.split()))
         self._source, self._mask, self._is_valid = pattern, mask, is_valid
 
     @cached_property
@@ -147,7 +155,6 @@ def _is_chinese_id(written: str) -> bool:
     return sum(digit << place for place, digit in enumerate(digits)) % 11 == 1
 
 
-_DIGIT: Final = "0 1 2 3 4 5 6 7 8 9"
 _NUMBER_START: Final = rf"(){_START}(?<!\d[.-])"
 _NUMBER_END: Final = r"(?![A-Za-z\d]|[.-]\d)"
 _NUMBER_IS: Final = r"""(?:[ _-]?(?:number|num|no|nr|is|was)|号码?|[是为\uff1a]|[\s"'\\:=#.]){0,8}"""
@@ -160,15 +167,15 @@ _PERSONAL_DATA: Final = (
         "[email]",
     ),
     _Format(
-        _DIGIT,
+        "00000000 0000-000",
         rf"(){_START}[A-Z]{{2}}\d\d(?:[A-Z\d]{{11,30}}|(?: [A-Z\d]{{4}}){{2,7}}(?: [A-Z]?\d[A-Z\d]{{0,2}})?)\b",
         "[iban]",
         _is_iban,
     ),
-    _Format(_DIGIT, rf"{_NUMBER_START}[1-8]\d{{5}}(?:19|20)\d{{9}}[\dXx]{_NUMBER_END}", "[id]", _is_chinese_id),
+    _Format("0" * 17, rf"{_NUMBER_START}[1-8]\d{{5}}(?:19|20)\d{{9}}[\dXx]{_NUMBER_END}", "[id]", _is_chinese_id),
     # The networks' prefixes and lengths: 16 digits, or 15 for American Express and 14 for Diners Club.
     _Format(
-        _DIGIT,
+        "0000-0000 00000000000000",
         rf"{_NUMBER_START}(?:(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d(?:[ -]?\d{{4}}){{3}}"
         rf"|3[47]\d\d[ -]?\d{{6}}[ -]?\d{{5}}|3[068]\d\d[ -]?\d{{6}}[ -]?\d{{4}}|62\d{{17}}){_NUMBER_END}",
         "[card]",
@@ -176,7 +183,7 @@ _PERSONAL_DATA: Final = (
     ),
     # Social security numbers of the US, Brazil's CPF, India's PAN, and national insurance numbers of the UK.
     _Format(
-        _DIGIT,
+        "000-00-0000 000.000.000 pan- 00-00-00- " + " ".join(f"0000{end} 0000-{end} -00-00{end}" for end in "abcd"),
         rf"{_NUMBER_START}(?:(?<!-)(?!000|666)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}"
         r"|\d{3}\.\d{3}\.\d{3}-\d\d|(?<=PAN )[A-Z]{5}\d{4}[A-Z]"
         rf"|[A-CEGHJ-PR-TW-Z]{{2}}(?: ?\d\d){{3}} ?[A-D]){_NUMBER_END}",
@@ -184,7 +191,7 @@ _PERSONAL_DATA: Final = (
     ),
     # A bare row of digits may be an order's id, so it needs a country code, a national form, or a word before.
     _Format(
-        _DIGIT,
+        "+0 000-000 000.0000 00-00-00-00-00",
         rf"{_NUMBER_START}(?:\+(?!\d+\.\d+(?![.\d]))[1-9](?:[ .()-]{{0,2}}\d){{8,14}}"
         r"|(?<!\d )0[1-9](?:\d{1,3} \d{3,4} ?\d{3,4}|(?: \d\d){4})(?! \d)"
         rf"|(?<!-)(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{{3}}[.-]\d{{4}}){_NUMBER_END}",
@@ -205,6 +212,10 @@ _PERSONAL_DATA: Final = (
 )
 
 
+_SECRET_HINTS: Final = [(hint, each) for each in _SECRETS for hint in each.hints]
+_PRIVATE_HINTS: Final = _SECRET_HINTS + [(hint, each) for each in _PERSONAL_DATA for hint in each.hints]
+
+
 def mask_private(text: str, also: Sequence[str] = ()) -> str:
     """The text without secrets, personal data, or what matches the user's regular expressions in `also`."""
     try:
@@ -213,12 +224,12 @@ def mask_private(text: str, also: Sequence[str] = ()) -> str:
     except TimeoutError:
         log.debug("a pattern to mask took too long, so the whole text is masked")
         return MASK
-    return _masked(text, _SECRETS + _PERSONAL_DATA)
+    return _masked(text, _PRIVATE_HINTS)
 
 
 def render(value: object, head: int = HEAD, tail: int = TAIL) -> str:
     """Any value as text of bounded length, without secrets."""
-    return _bounded(_masked(_text_of(value, head, tail), _SECRETS), head, tail)
+    return _bounded(_masked(_text_of(value, head, tail), _SECRET_HINTS), head, tail)
 
 
 def render_private(value: object, head: int = HEAD, tail: int = TAIL, also: Sequence[str] = ()) -> str:
@@ -238,11 +249,10 @@ def longest_unmasked(text: str) -> str:
     return max(_MASKS.split(text), key=len)
 
 
-def _masked(text: str, formats: Sequence[_Format]) -> str:
-    holds = text.lower().__contains__
-    for each in formats:
-        if any(map(holds, each.hints)):
-            text = each.mask(text)
+def _masked(text: str, hints: Sequence[tuple[str, _Format]]) -> str:
+    outline = _outline(text)
+    for each in {each: None for hint, each in hints if hint in outline}:
+        text = each.mask(text)
     return text
 
 

@@ -77,7 +77,7 @@ class App:
         return route.view(visit, **variables)
 
     def _let_in(self, visit: Visit, route: Route | None) -> None:
-        if needed := "reader" if route is None else route.role if route.method == "GET" else "admin":
+        if needed := route.needs if route else "reader":
             self._guard.check_token(visit.request, needed)
         visit.tabs = self._tabs
 

@@ -46,6 +46,10 @@ class Route(NamedTuple):
     role: Role | None = "reader"  # for a GET, as any change takes the admin. None lets anyone in
     tab: Tab | None = None
 
+    @property
+    def needs(self) -> Role | None:
+        return self.role if self.method == "GET" else "admin"
+
 
 @dataclass
 class Visit:

@@ -89,7 +89,9 @@ def test_an_uneventful_run_has_no_chain(cli):
 
 def test_text_from_traces_stays_text(cli):
     name = "x\x1b[2J\ny"
-    (trace_id,) = fill(run({"result": ERROR + name, "name": name}), service=name, rules=SURPRISES)
+    (trace_id,) = fill(
+        run({"result": ERROR + name, "name": name.replace("\n", "")}, name=name), service=name, rules=SURPRISES
+    )
     (item,) = cli("quarantine", "--format", "json")
     for command in (["findings"], ["chain", trace_id], ["quarantine"], ["quarantine", "show", item["id"]]):
         assert r"x\x1b[2J\ny" in cli(*command)
