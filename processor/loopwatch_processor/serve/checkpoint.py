@@ -10,6 +10,7 @@ a new field needs a default, and a field whose name, type or default changes nee
 
 import logging
 import os
+import re
 import struct
 import time
 from functools import lru_cache
@@ -37,10 +38,11 @@ log = logging.getLogger(__name__)
 FILE_NAME: Final = "chains.checkpoint"
 _DAMAGED_KEPT_FOR: Final = 86400  # seconds. It holds content, and nothing else would remove it
 _HEAD: Final = struct.Struct(">II")  # of a frame: its length and its checksum
-# Ids join a run's parts. The others are names or closed sets of words, which a user's pattern must not change.
+# These join a run's parts, or were made free of content when they were read.
 _IDS: Final = frozenset(
-    "conversation call_id inferred_calls origin name agent kind role state verdict reason doubt breaker".split()
+    "conversation call_id inferred_calls origin tenant name agent feedback_to verdict breaker profile".split()
 )
+_WORD: Final = re.compile(r"[a-z_]{0,24}")  # it may be one of a closed set, which a user's pattern must not change
 _ENCODED_CONTENT: Final = ("unread", "shown", "said")
 
 _masked_text = lru_cache(maxsize=256)(mask_private)
@@ -167,7 +169,7 @@ def _masked(data: object, also: tuple[str, ...], field: object = "") -> object:
         return [_masked(item, also, field) for item in data]
     if isinstance(data, bytes) and field in _ENCODED_CONTENT:
         return _masked_text(data.decode(errors="surrogateescape"), also).encode(errors="surrogateescape")
-    return _masked_text(data, also) if isinstance(data, str) else data
+    return _masked_text(data, also) if isinstance(data, str) and not _WORD.fullmatch(data) else data
 
 
 def _write_frame(file: BinaryIO, content: object) -> None:

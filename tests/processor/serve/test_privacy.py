@@ -83,7 +83,7 @@ def test_a_run_that_is_masked_at_a_stop_is_judged_as_if_there_were_none(tmp_path
     before = list(agent.trace.spans)
     agent.show(agent.last_call_id, "Note: mailbox zq7@example.com is over quota")
     spans = agent.say(ADMISSION).end()
-    with ChildProcessor(tmp_path) as first:
+    with ChildProcessor(tmp_path, environment={"LOOPWATCH_MASK": "^[a-z]+$"}) as first:
         send(first, before)
     assert files_with(SECRET, tmp_path) == []
     with ChildProcessor(tmp_path) as second:
