@@ -40,7 +40,7 @@ def answering(events: list[dict[str, object]], are_named: bool) -> dict[str, obj
 
 
 def openai_options(words: list[str]) -> dict[str, object]:
-    choices = [{"delta": {"role": "assistant", "content": word}} for word in words]
+    choices = [{"delta": {"role": "assistant", "content": ""}}, *({"delta": {"content": word}} for word in words)]
     choices.append({"delta": {}, "finish_reason": "stop"})
     chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
     return answering([chunk | {"choices": [{"index": 0, **choice}]} for choice in choices], are_named=False)

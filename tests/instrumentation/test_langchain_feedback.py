@@ -9,6 +9,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 
 import loopwatch
+from loopwatch._runtime.patching import wrappers
 from tests.support.langgraph_agents import (
     ADMISSION,
     INVENTION,
@@ -250,3 +251,18 @@ def test_results_and_model_requests_are_the_same_with_and_without_us(exported):
     loopwatch.uninstrument()
     assert watched == run()
     assert len(exported().roots) == 1
+
+
+def test_a_long_stream_is_read_whole_without_its_chunks_being_kept(exported, monkeypatch):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
+    answer = " ".join(f"word{number}" for number in range(200))
+    with loopwatch.agent("support"):
+        stream = scripted(answer).stream("Hello")
+        for _ in range(100):
+            next(stream)
+        (chunks,) = next(reversed(list(wrappers._started))).state.values()
+        assert (len(chunks.kept), len(chunks.texts)) == (1, 100)
+        list(stream)
+    spans = exported()
+    assert answer in spans.roots[0].attributes["gen_ai.output.messages"]
+    assert spans.one("chat scripted").attributes["gen_ai.usage.output_tokens"] == 7

@@ -117,6 +117,13 @@ class _Stepper(Generator[Any, Any, Any]):
         self._each = hooks.each
         _end_at_exit(operation)
 
+    def __next__(self) -> Any:
+        """`send(None)` in fewer calls, as a long stream comes through here for each chunk."""
+        with self._activation:
+            item = next(self._inner)
+        self._each(self._operation, item)
+        return item
+
     def send(self, value: Any) -> Any:
         return self._step(self._inner.send, value)
 

@@ -76,9 +76,13 @@ class Reader:
         exchange.touch()
         if data.startswith("[DONE]"):
             self._see_end()
-        elif type(event := _decoded(data)) is not dict:
-            return
-        elif (error := event.get("error")) or event.get("type") == "error":
+        elif type(event := _decoded(data)) is dict:
+            sent.json = lambda: event  # or the client would parse it again
+            self._see_data(event)
+
+    def _see_data(self, event: dict[str, Any]) -> None:
+        exchange = self.exchange
+        if (error := event.get("error")) or event.get("type") == "error":
             exchange.end(error_of(error or event))
         elif (reply := self._assembly.add(event)) is not None:
             exchange.replied(reply)

@@ -8,7 +8,19 @@ from loopwatch.frameworks.langchain import steering
 from loopwatch_core.formats.fields import count, field, finish_in, items, text_field
 from loopwatch_core.model.replies import ReplyDetails
 
-_CHUNKS = StateKey[list[Any]]()
+
+class _Chunks:
+    """A streamed reply. Adding chunks up costs LangChain a third as much as making them, so most are only read."""
+
+    __slots__ = ("kept", "metadata", "texts")
+
+    def __init__(self) -> None:
+        self.kept: list[Any] = []  # those that hold more than further text
+        self.metadata: object = None  # of the last of those. None has the next chunk kept
+        self.texts: list[str] = []
+
+
+_CHUNKS = StateKey[_Chunks]()
 _STREAM = StateKey[Any]()
 
 
@@ -57,12 +69,16 @@ def _finish_model(call: ModelCall, result: Any) -> None:
         _reply(call, result.generations[0].message, result.generations[0].generation_info)
 
 
-def _reply(call: ModelCall, message: Any, about: object = None) -> None:
+def _reply(call: ModelCall, message: Any, about: object = None, text: str = "") -> None:
     asked = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
     usage = getattr(message, "usage_metadata", None) or {}
     requests = [(each.get("id"), each.get("name") or "", each.get("args")) for each in asked]
     call.replied(
-        _text_of(message), requests, usage.get("input_tokens"), usage.get("output_tokens"), _details_of(message, about)
+        text or _text_of(message),
+        requests,
+        usage.get("input_tokens"),
+        usage.get("output_tokens"),
+        _details_of(message, about),
     )
 
 
@@ -91,17 +107,27 @@ def _begin_stream(model: Any, /, input: Any, *_: Any, **options: Any) -> ModelCa
         messages = []
     call = _begin_model(model, messages, **options)
     if call is not None:
-        call.state[_CHUNKS] = []
+        call.state[_CHUNKS] = _Chunks()
     return call
 
 
 def _keep_chunk(call: ModelCall, chunk: Any) -> None:
-    call.state[_CHUNKS].append(chunk)
+    chunks, fields = call.state[_CHUNKS], chunk.__dict__
+    if type(content := fields["content"]) is str:
+        chunks.texts.append(content)
+    else:
+        chunks.texts.append(_text_of(chunk))
+        if any(text_field(block, "type") != "text" for block in content):
+            chunks.metadata = None
+    has_more = fields["additional_kwargs"] or fields.get("usage_metadata") or fields.get("tool_call_chunks")
+    if has_more or fields["response_metadata"] != chunks.metadata:
+        chunks.kept.append(chunk)
+        chunks.metadata = fields["response_metadata"]
 
 
 def _finish_stream(call: ModelCall, _: None) -> None:
-    if chunks := _CHUNKS.of(call):
-        _reply(call, chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0])
+    if (chunks := _CHUNKS.of(call)) is not None and (kept := chunks.kept):
+        _reply(call, kept[0] + kept[1:] if len(kept) > 1 else kept[0], text="".join(chunks.texts))
 
 
 def _begin_events(model: Any, /, messages: Any, *, stream: Any, **options: Any) -> ModelCall | None:
