@@ -13,7 +13,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_p
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-lowest test-newest test-frameworks lint docs proto check-proto fuzz soak overload bench clean
+.PHONY: demo test test-quick test-lowest test-newest test-frameworks test-stack lint docs proto check-proto fuzz soak overload bench clean
 
 demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
@@ -39,6 +39,11 @@ test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
 	.venv-frameworks/bin/pytest tests/instrumentation/evidence tests/instrumentation/test_lost_state.py -p no:cacheprovider  # handlers need Python 3.12
 	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k crewai -p no:cacheprovider
+
+# The tests of the rules find the newer Prometheus and Alertmanager first on the PATH.
+test-stack: .venv/.test
+	programs=$$($(BIN)/python -m tests.stack.build) && PATH="$$programs:$$PATH" \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile tests/stack tests/deploy/test_rules.py tests/deploy/test_alerting.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

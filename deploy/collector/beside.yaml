@@ -4,7 +4,7 @@
 #
 # It takes a copy from your `otlp` receiver, so it sees every span before your sampler does.
 exporters:
-  otlp/loopwatch:
+  otlp/loopwatch:  # named `otlp_grpc` since 0.144; older Collectors know only this name, and newer ones still take it
     endpoint: ${env:LOOPWATCH_ENDPOINT}
     headers:
       authorization: Bearer ${env:LOOPWATCH_TOKEN}

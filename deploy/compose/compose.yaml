@@ -34,7 +34,7 @@ services:
 
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.16.0
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -48,7 +48,7 @@ services:
 
   alertmanager:
     <<: *service
-    image: prom/alertmanager:v0.28.1
+    image: prom/alertmanager:v0.35.0
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
@@ -82,7 +82,7 @@ services:
 
   jaeger:  # keeps its traces in memory
     <<: *service
-    image: jaegertracing/jaeger:2.15.0
+    image: jaegertracing/jaeger:2.12.0
     ports: ["127.0.0.1:16686:16686"]
 
   demo:

@@ -16,6 +16,7 @@ from loopwatch_processor.serve.child import ChildProcessor, clean_environment
 from tests.deploy import image
 from tests.deploy.dashboards import VARIABLES
 from tests.deploy.image import DEPLOY, ROOT
+from tests.stack import build
 from tests.support.guarded import Certificates
 from tests.support.programs import run_program
 from tests.support.serving import eventually, free_port
@@ -65,6 +66,12 @@ def test_ports_are_published_on_loopback_only(services):
 def test_images_are_pinned(services):
     images = [service["image"] for service in services.values() if "build" not in service]
     assert [each for each in (*images, image.instructions("FROM")[0].split()[0]) if not image.is_pinned(each)] == []
+
+
+def test_the_pinned_versions_are_those_that_the_stack_test_runs(services):
+    values = yaml.safe_load((DEPLOY / "helm/loopwatch/values.yaml").read_text())
+    pinned = {services[name]["image"] for name in ("prometheus", "alertmanager", "jaeger")}
+    assert pinned | {values["scaleOut"]["collector"]["image"]} == build.IMAGES
 
 
 def test_mounted_files_exist(services):

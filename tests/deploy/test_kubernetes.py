@@ -1,5 +1,6 @@
-"""The Kubernetes manifests and the Collector's files, held against the product."""
+"""The Helm chart and the manifests that are generated from it, held against the product."""
 
+import json
 import re
 from functools import cache
 from importlib.metadata import version
@@ -8,22 +9,33 @@ import pytest
 import urllib3
 import yaml
 
+from deploy.kubernetes.__main__ import CHART, manifests
 from loopwatch_core.config import seconds
 from loopwatch_processor.serve.child import ChildProcessor
 from loopwatch_processor.serve.shutdown import LAST_SCRAPE_WITHIN
 from loopwatch_processor.transport.listen import protect
 from tests.deploy import image
 from tests.deploy.image import DEPLOY, ROOT
-from tests.support.programs import PATIENCE, run_program
+from tests.support.programs import PATIENCE, program, run_program
 
-each_variant = pytest.mark.parametrize("variant", ["base", "scale-out"])
+COMMANDS = {
+    "base": ("helm", "template", "loopwatch", CHART),
+    "scale-out": ("helm", "template", "loopwatch", CHART, "--set=scaleOut.enabled=true"),
+    "kustomize base": ("kustomize", "build", DEPLOY / "kubernetes/base"),
+    "kustomize scale-out": ("kustomize", "build", DEPLOY / "kubernetes/scale-out"),
+}
+each_variant = pytest.mark.parametrize("variant", COMMANDS)
+
+
+def objects(*command):
+    done = run_program(*command)
+    assert done.returncode == 0, done.stderr
+    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.load_all(done.stdout, yaml.CSafeLoader)}
 
 
 @cache
 def built(variant):
-    done = run_program("kustomize", "build", DEPLOY / "kubernetes" / variant)
-    assert (done.returncode, done.stderr) == (0, "")
-    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(done.stdout)}
+    return objects(*COMMANDS[variant])
 
 
 def of_kind(variant, *kinds):
@@ -146,10 +158,11 @@ def test_the_docs_create_every_key_of_the_secret():
     assert keys == set(re.findall(r"--from-literal=([\w-]+)=", (ROOT / "docs" / "deployment.md").read_text()))
 
 
-def test_replicas_share_the_database():
-    database = environment_of(container("scale-out", "loopwatch-postgres"))
+@pytest.mark.parametrize("variant", ["scale-out", "kustomize scale-out"])
+def test_replicas_share_the_database(variant):
+    database = environment_of(container(variant, "loopwatch-postgres"))
     user, password = database["POSTGRES_USER"], database["POSTGRES_PASSWORD"]
-    assert settings_of("scale-out").database_url == f"postgresql://{user}:{password}@loopwatch-postgres:5432/{user}"
+    assert settings_of(variant).database_url == f"postgresql://{user}:{password}@loopwatch-postgres:5432/{user}"
     assert ("Service", "loopwatch-postgres") in built("scale-out")
     assert built("base")["StatefulSet", "loopwatch"]["spec"]["replicas"] == 1
 
@@ -157,9 +170,9 @@ def test_replicas_share_the_database():
 def test_only_a_replica_of_many_drains_and_it_has_the_time():
     settings = settings_of("scale-out")
     assert (settings.drain, settings_of("base").drain) == (True, False)
-    program, pause = container("scale-out", "loopwatch")["lifecycle"]["preStop"]["exec"]["command"]
+    command, pause = container("scale-out", "loopwatch")["lifecycle"]["preStop"]["exec"]["command"]
     base, scaled = (pods(each)["loopwatch"]["spec"]["terminationGracePeriodSeconds"] for each in ("base", "scale-out"))
-    assert program == "sleep"
+    assert command == "sleep"
     assert scaled >= int(pause) + LAST_SCRAPE_WITHIN * settings.warmup + base
 
 
@@ -169,9 +182,9 @@ def test_the_collector_routes_spans_and_logs_by_trace_id_to_ready_replicas():
     config = yaml.safe_load(re.sub(r"\$\{env:(\w+)\}", lambda found: environment_of(collector)[found[1]], text))
     for signal in ("traces", "logs"):
         pipeline = config["service"]["pipelines"][signal]
-        assert pipeline["exporters"] == ["loadbalancing"]
+        assert pipeline["exporters"] == ["load_balancing"]
         assert all(set(names) <= config[part].keys() for part, names in pipeline.items())
-    exporter = config["exporters"]["loadbalancing"]
+    exporter = config["exporters"]["load_balancing"]
     assert exporter["routing_key"] == "traceID"
     assert (
         protect(settings_of("scale-out")).access.role_of(exporter["protocol"]["otlp"]["headers"]["authorization"])
@@ -192,3 +205,46 @@ def test_the_file_for_an_existing_collector_only_adds_and_samples_nothing():
     pipeline = {"receivers": ["otlp"], "exporters": list(config["exporters"])}
     assert config["service"] == {"pipelines": {"traces/loopwatch": pipeline, "logs/loopwatch": pipeline}}
     assert config.keys() == {"exporters", "service"}
+
+
+def test_the_generated_manifests_are_current():
+    stale = [path.name for path, text in manifests(program("helm")).items() if path.read_text() != text]
+    assert not stale, "run: python -m deploy.kubernetes"
+
+
+def test_the_chart_carries_the_rules_and_the_dashboards_unchanged():
+    rules = yaml.load((DEPLOY / "prometheus/rules.yml").read_bytes(), yaml.CSafeLoader)
+    assert built("base")["PrometheusRule", "loopwatch"]["spec"] == rules
+    maps = [each for each in of_kind("base", "ConfigMap").values() if "grafana_dashboard" in each["metadata"]["labels"]]
+    shipped = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
+    assert shipped == {f"loopwatch-{path.name}": json.loads(path.read_bytes()) for path in ROOT.glob("grafana/json/*")}
+
+
+def test_a_second_release_shares_no_name_and_no_pod_with_the_first(tmp_path):
+    rules, values = tmp_path / "rules.yml", tmp_path / "values.yaml"
+    rules.write_text("groups: []\n")
+    values.write_text("""
+        secret: shared
+        settings: {retention: 7d, open_memory: 1000000000}
+        scaleOut: {enabled: true, postgres: {enabled: false}}
+        monitoring: {labels: {release: prometheus}}
+    """)
+    second = objects(
+        "helm", "template", "blue", CHART, f"--values={values}", f"--set-file=monitoring.rulesFile={rules}"
+    )
+    assert not second.keys() & built("scale-out").keys()
+    selectors = [each["spec"]["selector"] for (kind, _), each in second.items() if kind == "Service"]
+    assert [selected("scale-out", selector) for selector in selectors] == [[]] * 4
+    (processor,) = second["StatefulSet", "blue"]["spec"]["template"]["spec"]["containers"]
+    files = {"/etc/loopwatch/loopwatch.yaml": second["ConfigMap", "blue"]["data"]["loopwatch.yaml"]}
+    settings = image.settings_of(processor["args"], environment_of(processor), files)
+    assert (settings.database_url, settings.retention, settings.open_memory) == ("database-url", 7 * 86400, 10**9)
+    assert ("StatefulSet", "blue-postgres") not in second
+    rule = second["PrometheusRule", "blue"]
+    assert (rule["spec"], rule["metadata"]["labels"]["release"]) == ({"groups": []}, "prometheus")
+
+
+def test_a_mistyped_value_is_refused_by_name():
+    done = run_program("helm", "template", "loopwatch", CHART, "--set=scaleOut.enable=true")
+    assert done.returncode
+    assert "enable" in done.stderr.rpartition("Error")[2]

@@ -29,8 +29,8 @@ from tests.support.serving import eventually
 # Commands that are not run, and why. test_names.py still checks what they name.
 NOT_RUN = {
     r"docker|docker-compose": "needs a container engine; tests/deploy checks the files",
-    r"kubectl|\(?cd deploy/kubernetes": "needs a cluster; tests/deploy builds the overlays",
-    r"otelcol": "the Collector has no build that the tests can fetch",
+    r"helm|kubectl|\(?cd deploy/kubernetes": "needs a cluster; tests/deploy builds the chart and the overlays",
+    r"otelcol": "needs Go; tests/stack builds the Collector and runs the file",
     r"pip install|python3? -m venv|(source|\.) \S+/activate": "tests/test_install.py installs the package",
     r"make|pytest": "CI runs these itself; the output of `make demo` is compared",
     r"python -m benchmarks": "takes minutes, and needs a quiet machine",

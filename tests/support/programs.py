@@ -30,7 +30,7 @@ _CONDA = {
     "docker-compose": "docker-compose",
     "redis-server": "redis-server",
     "kustomize": "kustomize",
-    "jaeger-all-in-one": "jaeger-all-in-one",
+    "helm": "kubernetes-helm",
 }
 
 
@@ -141,13 +141,16 @@ class _Server:
 
 
 class Prometheus(_Server):
-    """Scrapes the `targets`, which are URLs or host:port, as the job `loopwatch`, and keeps their exemplars."""
+    """Scrapes the `targets`, which are URLs or host:port, as the job `loopwatch`, and keeps their exemplars.
 
-    def __init__(self, directory, *targets, rule_files=(), alertmanager=None, interval="500ms"):
+    A `config` replaces all that.
+    """
+
+    def __init__(self, directory, *targets, rule_files=(), alertmanager=None, interval="500ms", config=None):
         def static(*addresses):
             return {"static_configs": [{"targets": [address.removeprefix("http://") for address in addresses]}]}
 
-        config = {
+        config = config or {
             "global": {"scrape_interval": interval, "scrape_timeout": interval, "evaluation_interval": interval},
             "scrape_configs": [{"job_name": "loopwatch", "honor_labels": True, **static(*targets)}],
             "rule_files": [str(Path(file).resolve()) for file in rule_files],

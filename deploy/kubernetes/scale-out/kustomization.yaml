@@ -8,6 +8,3 @@ resources:
   - postgres.yaml
 patches:
   - path: processor.yaml
-configMapGenerator:
-  - name: loopwatch-collector
-    files: [config.yaml=collector-config.yaml]

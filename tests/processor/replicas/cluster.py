@@ -22,26 +22,16 @@ EXPORT_LOGS = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
 BACKLOGS = [f"loopwatch_processor_{name}" for name in ("journal_lag_bytes", "open_chains", "store_waiting_rows")]
 
 
-class Replica:
-    """It keeps its folder and its port over a restart. What is sent to it is tried until it is acknowledged."""
+class Sender:
+    """An OTLP client that tries each request until it is acknowledged."""
 
-    def __init__(self, folder, environment):
-        folder.mkdir(parents=True)
-        self.address = f"127.0.0.1:{free_port()}"
+    def __init__(self, address, token=None):
+        self.address = address
         self.acknowledged = 0
-        self.process = None
-        self._folder, self._environment = folder, environment
+        self._metadata = [("authorization", f"Bearer {token}")] if token else None
         self._queue, self._sent, self._closed = ThreadPoolExecutor(1), [], threading.Event()
         options = [("grpc.max_reconnect_backoff_ms", 200), ("grpc.use_local_subchannel_pool", 1)]
         self._channel = grpc.insecure_channel(self.address, options)
-
-    @property
-    def name(self):
-        """In the store."""
-        return (self._folder / "loopwatch-data" / "processor.id").read_text().strip()
-
-    def start(self):
-        self.process = ChildProcessor(self._folder, "--grpc", self.address, environment=self._environment)
 
     def send(self, request):
         method = EXPORT_LOGS if isinstance(request, ExportLogsServiceRequest) else EXPORT
@@ -51,21 +41,15 @@ class Replica:
         while self._sent:
             self._sent.pop().result(PATIENCE)
 
-    def stop(self):
-        assert self.process.stop() == 0, self.process.log
-        assert "Traceback" not in self.process.log, self.process.log
-
     def close(self):
         self._closed.set()
-        if self.process:
-            self.process.kill()
         self._queue.shutdown(cancel_futures=True)
         self._channel.close()
 
     def _deliver(self, method, payload):
         while not self._closed.is_set():
             try:
-                self._channel.unary_unary(method)(payload, timeout=30)
+                self._channel.unary_unary(method)(payload, timeout=30, metadata=self._metadata)
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.INVALID_ARGUMENT:
                     raise
@@ -73,6 +57,33 @@ class Replica:
             else:
                 self.acknowledged += 1
                 return
+
+
+class Replica(Sender):
+    """A processor that keeps its folder and its port over a restart, and the sender to it."""
+
+    def __init__(self, folder, environment):
+        super().__init__(f"127.0.0.1:{free_port()}")
+        folder.mkdir(parents=True)
+        self.process = None
+        self._folder, self._environment = folder, environment
+
+    @property
+    def name(self):
+        """In the store."""
+        return (self._folder / "loopwatch-data" / "processor.id").read_text().strip()
+
+    def start(self):
+        self.process = ChildProcessor(self._folder, "--grpc", self.address, environment=self._environment)
+
+    def stop(self):
+        assert self.process.stop() == 0, self.process.log
+        assert "Traceback" not in self.process.log, self.process.log
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+        super().close()
 
 
 class Cluster:

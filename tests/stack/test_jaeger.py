@@ -4,24 +4,20 @@ import pytest
 
 from loopwatch_processor.serve.child import ChildProcessor
 from tests.deploy.dashboard_traffic import DEMO, run_demo_agent
-from tests.deploy.jaeger import Jaeger
-from tests.support.backends import FakeGrpcBackend
+from tests.stack.servers import Jaeger
 from tests.support.serving import runs_counted, send
 from tests.support.spans import ERROR, GOOD, run
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def jaeger(tmp_path_factory):
     directory = tmp_path_factory.mktemp("jaeger")
-    with Jaeger(directory) as server, FakeGrpcBackend() as backend:
-        with ChildProcessor(directory, "--forward", backend.url, "--mark-silent-errors") as processor:
+    with Jaeger(directory) as server:
+        with ChildProcessor(directory, "--forward", f"grpc://{server.grpc}", "--mark-silent-errors") as processor:
             run_demo_agent(processor, directory, tickets=40)
             send(processor, run(ERROR), service="ignoring")
             send(processor, run(ERROR, GOOD), service="recovering")
             processor.wait_for(runs_counted(42))
-        server.take(request.payload for request in backend.requests)
         yield server
 
 

@@ -1,3 +1,4 @@
+# Routes spans and logs to the processors by trace id. It needs POD_IP, LOOPWATCH_RING and LOOPWATCH_TOKEN.
 extensions:
   health_check:
     endpoint: ${env:POD_IP}:13133
@@ -23,19 +24,25 @@ processors:
     spike_limit_percentage: 20
 
 exporters:
-  loadbalancing:
+  load_balancing:
     routing_key: traceID  # the default for spans, but newer Collectors route logs by service
     resolver:
       dns:
-        hostname: loopwatch-ring
+        hostname: ${env:LOOPWATCH_RING}
         port: "4317"
     # Queue and retry here, not for each replica, so that a retry finds the replica that has the trace now.
     timeout: 30s
     sending_queue:
       enabled: true
+      sizer: requests
       queue_size: 2000
-    retry_on_failure:
+      num_consumers: 10
+    retry_on_failure:  # this exporter has no default back-off, and would retry without a pause
       enabled: true
+      initial_interval: 1s
+      max_interval: 10s
+      multiplier: 1.5
+      randomization_factor: 0.5
       max_elapsed_time: 600s
     protocol:
       otlp:
@@ -55,8 +62,8 @@ service:
     traces:
       receivers: [otlp]
       processors: [memory_limiter]
-      exporters: [loadbalancing]
+      exporters: [load_balancing]
     logs:
       receivers: [otlp]
       processors: [memory_limiter]
-      exporters: [loadbalancing]
+      exporters: [load_balancing]

@@ -1,0 +1,1 @@
+"""Kubernetes manifests for kustomize, generated from the Helm chart."""
