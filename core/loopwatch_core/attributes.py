@@ -42,6 +42,8 @@ DECISION_REASON: Final = "loopwatch.decision.reason"
 
 # On a signal's span, a child of its step's. It also repeats the step's kind and outcome.
 SIGNAL_SPAN: Final = "loopwatch.signal"
+# It takes the last nanoseconds of its step, since Jaeger warns of a span that is empty or outlasts its parent.
+INSTANT: Final = 1000
 STEP: Final = "loopwatch.step"
 DELIVERY: Final = "loopwatch.delivery"
 RESPONSE: Final = "loopwatch.response"

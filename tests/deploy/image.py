@@ -16,6 +16,11 @@ def instructions(name):
     return re.findall(rf"^{name} (.*)", DOCKERFILE, re.MULTILINE)
 
 
+def listed(name):
+    """The arguments of an instruction that is written as a JSON list."""
+    return json.loads(instructions(name)[0])
+
+
 ENVIRONMENT = dict(pair.split("=") for line in instructions("ENV") for pair in line.split())
 HEALTH_CHECK = json.loads(instructions("HEALTHCHECK")[0].partition(" CMD ")[2])
 HEALTH_SCRIPT = next(line.split()[1] for line in instructions("COPY") if line.startswith("deploy/health.py"))

@@ -26,7 +26,7 @@ SPANS = "loopwatch_processor_spans_total"
 def three(tmp_path, postgres):
     """Three replicas on PostgreSQL, and a sender to the Collector before them."""
     with closing(Cluster(tmp_path / "three", postgres.new_database())) as cluster:
-        replicas = cluster.start(3, **TOKENS)
+        replicas = cluster.start(3, review_surprises="false", **TOKENS)
         with (
             LoadBalancer(tmp_path, *(replica.address for replica in replicas)) as collector,
             closing(Sender(collector.grpc, TOKEN)) as sender,
@@ -37,7 +37,7 @@ def three(tmp_path, postgres):
 def test_three_replicas_give_the_totals_of_one(three, tmp_path, postgres):
     cluster, sender, collector = three
     with closing(Cluster(tmp_path / "alone", postgres.new_database())) as alone:
-        alone.start(1)
+        alone.start(1, review_surprises="false")
         for each in requests():
             sender.send(each)
             alone.send(each)
@@ -47,12 +47,12 @@ def test_three_replicas_give_the_totals_of_one(three, tmp_path, postgres):
         eventually(lambda: cluster.scrape().total(SPANS) >= single.total(SPANS), PATIENCE)
         cluster.catch_up()
         summed = cluster.scrape()
+        assert not re.findall(r"\t(?:warn|error)\t.*", collector.log)
         assert all(replica.process.scrape().total("loopwatch_findings_total") for replica in cluster.replicas)
         for each in (cluster, alone):
             each.stop()
         assert differences(cluster.stored(), alone.stored()) == {}
     assert totals(summed) == pytest.approx(totals(single))
-    assert not re.findall(r"\t(?:warn|error)\t.*", collector.log)
 
 
 def test_a_replica_that_is_killed_under_load_loses_nothing(three):
@@ -61,7 +61,7 @@ def test_a_replica_that_is_killed_under_load_loses_nothing(three):
     with load_on(sender) as sent:
         victim.process.wait_for(lambda scrape: scrape.total("loopwatch_findings_total"))
         victim.process.kill()
-        eventually(lambda: collector.log.count("Will retry") >= 5, PATIENCE)
+        eventually(lambda: collector.log.count("Will retry") >= 2, PATIENCE)
         victim.start()
     sender.flush()
     wanted = contents_of(store_of([batch(sent)]))

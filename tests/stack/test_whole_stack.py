@@ -57,11 +57,11 @@ def test_a_fault_reaches_jaeger_and_alertmanager(tmp_path, postgres):
             prometheus.wait_until(f"sum(loopwatch_runs_total) == {total}")
         assert len(prometheus.query("sum by (instance) (loopwatch_runs_total) > 0")) == 3
 
-        trace, *_ = eventually(lambda: jaeger.search(SERVICE, {"loopwatch.delivery": "delivered"}), PATIENCE)
+        trace, *_ = eventually(lambda: jaeger.search(SERVICE, {"loopwatch.delivery": "misrouted"}), PATIENCE)
         spans = {span["spanID"]: span for span in trace["spans"]}
-        signal = next(span for span in spans.values() if fields(span["tags"]).get("loopwatch.delivery") == "delivered")
+        signal = next(span for span in spans.values() if fields(span["tags"]).get("loopwatch.delivery") == "misrouted")
         targets = {each["refType"]: spans[each["spanID"]]["operationName"] for each in signal["references"]}
-        assert targets["CHILD_OF"].startswith("execute_tool ")
+        assert targets["CHILD_OF"] == "retrieval HelpCentre"
         assert targets["FOLLOWS_FROM"].startswith("chat")
 
         alerts = alertmanager.wait_for(alertmanager.alerts, "an alert")

@@ -41,9 +41,14 @@ data:
         timeout: 30s
         sending_queue:
           enabled: true
-          sizer: requests
-          queue_size: 2000
-          num_consumers: 10
+          sizer: bytes
+          queue_size: 300_000_000
+          # One at a time keeps the order. With more, retries let a run's end overtake its steps, and it is judged in parts.
+          num_consumers: 1
+          batch:  # each request is divided among the replicas, and small ones cost more for each span
+            flush_timeout: 200ms
+            min_size: 4_000_000
+            max_size: 60_000_000
         retry_on_failure:  # this exporter has no default back-off, and would retry without a pause
           enabled: true
           initial_interval: 1s
@@ -108,7 +113,7 @@ spec:
         app.kubernetes.io/name: loopwatch
         app.kubernetes.io/component: collector
       annotations:
-        checksum/config: f517c576316255ecfb0862346d6200f93053d4e997c1b26466a7c0a2b325a4e2
+        checksum/config: ca5417c871791ab3f4204580964c89b676ce9b4d9e2e95eee61f1b3338009bd0
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -171,8 +171,15 @@ def of_signal(signal: Signal) -> Span:
         attributes[names.HEARD_BY] = signal.heard_by
     if signal.consumer:
         attributes[names.CONSUMER] = signal.consumer.hex()
+    start = at - names.INSTANT
     span = Span(
-        names.SIGNAL_SPAN, attributes, at, at, span_id=step.signal_id, parent_id=step.span_id, link_id=signal.consumer
+        names.SIGNAL_SPAN,
+        attributes,
+        start,
+        at,
+        span_id=step.signal_id,
+        parent_id=step.span_id,
+        link_id=signal.consumer,
     )
     add_addressee(span, step, signal.feedback_to)
     return span

@@ -104,7 +104,7 @@ def _child_span(trace_id: bytes, span_id: bytes, name: str, step: Step, findings
         parent_span_id=step.span_id,
         name=name,
         kind=Span.SPAN_KIND_INTERNAL,
-        start_time_unix_nano=step.end,
+        start_time_unix_nano=max(step.start, step.end - ours.INSTANT),
         end_time_unix_nano=step.end,
         events=finding_events(findings),
     )
