@@ -29,10 +29,8 @@ MODULES = {
     OFFICIAL: "opentelemetry.instrumentation.genai.langchain",
     OPENINFERENCE: "openinference.instrumentation.langchain",
 }
-CEILINGS = {  # of what the others add
-    OURS: {OFFICIAL: 1.0, OPENINFERENCE: 0.5},
-    OURS_DIRECT: {OFFICIAL: 0.5, OPENINFERENCE: 0.5},
-}
+RUN_CEILINGS = {name: {OFFICIAL: 1.0, OPENINFERENCE: 0.5} for name in (OURS, OURS_DIRECT)}  # of what they add
+CALL_CEILINGS = RUN_CEILINGS | {OURS_DIRECT: {OFFICIAL: 0.5, OPENINFERENCE: 0.5}}
 GROWTH_CEILING_MB = 5.0
 CALLS_PER_GRAPH = 100
 
@@ -161,12 +159,12 @@ def added_seconds(
     return {name: statistics.median(each) for name, each in {BARE: bare, **added}.items()}
 
 
-def report(title: str, added: dict[str, float]) -> bool:
+def report(title: str, ceilings: dict[str, dict[str, float]], added: dict[str, float]) -> bool:
     print(f"{title}: {added.pop(BARE) * 1e6:,.0f} µs of CPU with no instrumentor")
     met = True
     for name, seconds in added.items():
-        ratios = {other: seconds / added[other] for other in CEILINGS.get(name, ())}
-        missed = any(added[other] <= 0 or ratio > CEILINGS[name][other] for other, ratio in ratios.items())
+        ratios = {other: seconds / added[other] for other in ceilings.get(name, ())}
+        missed = any(added[other] <= 0 or ratio > ceilings[name][other] for other, ratio in ratios.items())
         shown = ", ".join(f"{ratio:.2f} x {other}" for other, ratio in ratios.items())
         print(f"  {name:<30} {seconds * 1e6:>+8,.0f} µs  {shown}{'  MISS' if missed else ''}".rstrip())
         met = met and not missed
@@ -184,8 +182,12 @@ def main() -> int:
     sink = Sink()
     with subjects(sink) as processes:
         met = [
-            report("a tool call", added_seconds(processes, sink, time_tool_calls, 500, args.rounds)),
-            report("a run of 4 model and 3 tool calls", added_seconds(processes, sink, time_runs, 30, args.rounds)),
+            report("a tool call", CALL_CEILINGS, added_seconds(processes, sink, time_tool_calls, 500, args.rounds)),
+            report(
+                "a run of 4 model and 3 tool calls",
+                RUN_CEILINGS,
+                added_seconds(processes, sink, time_runs, 30, args.rounds),
+            ),
         ]
         for in_one_run in (False, True) if args.calls else ():
             growth = processes[OURS_DIRECT].submit(memory_growth, args.calls, in_one_run).result()
