@@ -66,7 +66,7 @@ def test_a_history_that_the_service_keeps_is_followed(watch, agent_of):
 def test_a_call_that_cannot_be_made_is_the_callers_fault(watch, agent_of, asked, reason):
     report = watch(asking(agent_of(Turn(calls=[asked]), ADMISSION)))
 
-    assert report.verdicts("tool") == [(asked.name, "failed", reason)]
+    assert report.verdicts("tool") == [(asked.name.replace("get_wether", "(unknown tool)"), "failed", reason)]
     assert report.fates == [("forecaster", "delivered", "escalated")]
 
 

@@ -106,7 +106,8 @@ def test_an_exception_is_seen_before_a_callback_hides_it(watch):
 def test_an_unknown_tool_fails(watch):
     report = watch(asking(agent_of(call("get_wether"), ADMISSION)))
 
-    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("get_wether", "failed")]
+    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("(unknown tool)", "failed")]
+    assert b"get_wether" not in report.exported
     assert report.fates == [("forecaster", "delivered", "escalated")]
 
 

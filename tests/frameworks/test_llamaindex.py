@@ -109,7 +109,7 @@ def test_a_code_agents_result_is_followed_by_its_words(watch):
 
 def test_an_unknown_tool_is_a_failed_call(watch):
     report = watch(lambda: run(agent_with([ask("get_wether"), ANSWER], weather({}))))
-    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("get_wether", "failed")]
+    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("(unknown tool)", "failed")]
 
 
 def test_a_handoff_to_nobody_is_a_failed_call(watch):

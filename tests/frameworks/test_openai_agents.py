@@ -103,7 +103,7 @@ def test_a_timeout_is_a_failure_and_no_cancellation(watch):
 def test_an_unknown_tool_is_a_failed_call(watch):
     config = agents.RunConfig(tool_not_found_behavior="return_error_to_model")
     report = watch(lambda: run(agent_with([ask("get_wether"), ANSWER], weather({})), run_config=config))
-    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("get_wether", "failed")]
+    assert [verdict[:2] for verdict in report.verdicts("tool")] == [("(unknown tool)", "failed")]
 
 
 def test_a_custom_tool_shows_its_exception(watch):

@@ -127,8 +127,8 @@ def test_bad_arguments_are_the_callers_fault(exported, handled):
 def test_a_call_of_a_tool_that_does_not_exist_is_a_failed_step(exported):
     prebuilt_agent(scripted(call("get_wether"), ADMISSION), [tool_of(lambda: "fine")]).invoke(QUESTION)
     spans = exported()
-    assert spans.one("execute_tool get_wether").verdict == ("failed", "invalid_arguments", False)
-    assert spans.signals == [("get_wether", "assistant", "delivered", "escalated")]
+    assert spans.one("execute_tool (unknown tool)").verdict == ("failed", "invalid_arguments", False)
+    assert spans.signals == [("(unknown tool)", "assistant", "delivered", "escalated")]
 
 
 @pytest.mark.parametrize(("status", "silent"), [("success", True), ("error", False)])

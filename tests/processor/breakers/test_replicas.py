@@ -120,7 +120,7 @@ def test_states_and_windows_survive_a_restart_and_the_journal_is_not_counted_aga
 
 
 def test_odd_names_are_stored_exactly(database):
-    replica, name = Replica(database), "a\0b'; --\n" + "€" * 190
+    replica, name = Replica(database), "a\0b'; --\t" + "€" * 190
     assert replica.trip(name=name).state(PARCEL._replace(tool=name)) == "open"
     assert len(replica.operations.history(PARCEL._replace(tool=name))) == 1
 

@@ -14,7 +14,7 @@ from loopwatch_core.model.replies import ReplyDetails
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
-from loopwatch_core.text.names import masked_name
+from loopwatch_core.text.names import UNKNOWN_TOOL, masked_name
 
 _MAX_NAME: Final = 128
 _AGENT: Final = "gen_ai.agent.name"
@@ -52,7 +52,10 @@ def of_step(step: Step) -> Span:
     if step.kind not in ("agent", "model", "tool"):
         attributes[names.STEP] = step.name
     if step.call_id and not step.inner:
-        attributes["gen_ai.tool.call.id"] = step.call_id
+        # Some ids hold the name that the model wrote, as in `functions.send_email:0`.
+        attributes["gen_ai.tool.call.id"] = (
+            f"{digest(step.call_id):016x}" if step.name == UNKNOWN_TOOL else step.call_id
+        )
     if step.conversation:
         attributes["gen_ai.conversation.id"] = step.conversation
     return Span(f"{operation} {step.name}", attributes, step.start, is_client=step.kind == "model")

@@ -8,7 +8,6 @@ from loopwatch._runtime.patching.patches import observing, see_attempt
 from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
 from loopwatch.frameworks.google_adk.models import provider_id
 from loopwatch.frameworks.google_adk.steering import ASKED, NODES
-from loopwatch_core.text.names import UNKNOWN_TOOL
 
 
 @dataclass(slots=True)
@@ -48,8 +47,7 @@ def patch_plugins(module: Any, patches: Patches) -> None:
 
 def _begin_asked(invocation_context: Any, prepared_call: Any, *_: Any, **__: Any) -> Call | None:
     call_id = provider_id(prepared_call.function_call.id)
-    name = "" if prepared_call.tool_lookup_error is None else UNKNOWN_TOOL
-    call = _begin(prepared_call.tool, prepared_call.function_args, prepared_call.tool_context, call_id, name)
+    call = _begin(prepared_call.tool, prepared_call.function_args, prepared_call.tool_context, call_id)
     if call is not None and prepared_call.tool_lookup_error is not None:
         call.raised(prepared_call.tool_lookup_error)
     return call
@@ -59,8 +57,8 @@ def _begin_node(node: Any, /, *, ctx: Any, args: Any) -> Call | None:
     return _begin(node.tool, args, ctx, None)
 
 
-def _begin(tool: Any, arguments: Any, context: Any, call_id: str | None, name: str = "") -> Call | None:
-    call = begin_call("tool", name or tool.name, arguments, call_id=call_id, function=getattr(tool, "func", None))
+def _begin(tool: Any, arguments: Any, context: Any, call_id: str | None) -> Call | None:
+    call = begin_call("tool", tool.name, arguments, call_id=call_id, function=getattr(tool, "func", None))
     if call is not None:
         call.state[_STATE] = _ToolState(tool, context)
     return call
