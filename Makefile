@@ -75,6 +75,7 @@ bench: .venv/.test .venv-frameworks/.ready .venv-phoenix/.ready
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.breakers
 	$(BIN)/python -m benchmarks.forecast
+	$(BIN)/python -m benchmarks.incidents
 	.venv-frameworks/bin/python -m benchmarks.agent_overhead
 	.venv-frameworks/bin/python -m benchmarks.stream_overhead
 	$(BIN)/python -m benchmarks.serve

@@ -2,7 +2,7 @@
 
     python -m benchmarks.incidents [--seed N] [--days N] [faults | healthy]
 
-The detector's constants were chosen on seeds below 100.
+The detector's constants were chosen on seeds below 200.
 """
 
 import argparse
@@ -166,7 +166,7 @@ def healthy(seeds, days):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=("faults", "healthy"))
-    parser.add_argument("--seed", type=int, default=100, help="the first")
+    parser.add_argument("--seed", type=int, default=200, help="the first")
     parser.add_argument("--seeds", type=int, default=4, help="how many")
     parser.add_argument("--days", type=int, default=92, help="of each healthy service and seed")
     args = parser.parse_args()

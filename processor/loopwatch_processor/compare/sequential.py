@@ -26,6 +26,8 @@ _HIGHEST_LIMIT: Final = 0.9
 _NEARLY_ALL: Final = 0.95
 # The worse rates that are tested for: so many times the limit's odds, and at least this.
 _ALTERNATIVES: Final = (2, 0.02), (6, 0.15), (40, _NEARLY_ALL)
+_RARELY_HIT: Final = 0.01  # of the runs. Then one hit among a run's many calls is evidence enough
+_HALF_THE_RUNS: Final = 0.5
 _LEAST_CALM: Final = 5  # runs
 
 
@@ -58,6 +60,8 @@ class Excursion(Struct, gc=False):
     worse: float  # the rate that it tests for
     began: int
     first_trace_id: bytes
+    runs_before: float = 0.0  # that had a hit
+    run_limit: float = 0.0  # if set, it tests the share of runs that have any hit, against this
     score: float = 0.0
     hits: float = 0.0
     total: float = 0.0
@@ -71,7 +75,12 @@ class Excursion(Struct, gc=False):
 
     @property
     def is_significant(self) -> bool:
-        return self.score >= self.bar and log_bayes_factor(self.before, self.after) >= self.bar
+        before, after = self.before, self.after
+        if self.score < self.bar or after.rate <= self.limit:
+            return False
+        if self.run_limit:
+            before, after = Share(self.runs_before, before.total), Share(self.runs, after.total)
+        return log_bayes_factor(before, after) >= self.bar
 
 
 class Usual(Struct, gc=False):
@@ -79,6 +88,7 @@ class Usual(Struct, gc=False):
 
     hits: float = 0.0
     total: float = 0.0
+    runs: float = 0.0  # that had a hit
     hours: list[Point] = []
     peaks: list[tuple[int, float]] = []
 
@@ -92,7 +102,7 @@ class Usual(Struct, gc=False):
         peak = max((peak for seen, peak in self.peaks if at - seen >= _PEAK_IS_USUAL_AFTER), default=0.0)
         return max(tolerance.floor, _scaled(rate, tolerance.odds), _scaled(peak, _ABOVE_THE_PEAK))
 
-    def learn(self, at: int, hits: float, total: float) -> None:
+    def learn(self, at: int, hits: float, total: float, runs: float) -> None:
         if not self.hours or at - self.hours[-1].start >= HOUR:
             self._begin_hour(at // HOUR * HOUR)
         hour = self.hours[-1]
@@ -100,10 +110,11 @@ class Usual(Struct, gc=False):
         hour.total += total
         self.hits += hits
         self.total += total
+        self.runs += runs
 
     def unlearn(self, excursion: Excursion) -> None:
         """Goes back to what it was when the excursion began."""
-        self.hits, self.total = excursion.before
+        self.hits, self.total, self.runs = *excursion.before, excursion.runs_before
         since = [hour for hour in self.hours if hour.start + HOUR > excursion.began]
         self.hours = self.hours[: len(self.hours) - len(since)]
         self.peaks = [peak for peak in self.peaks if peak[0] + HOUR <= excursion.began]
@@ -115,7 +126,7 @@ class Usual(Struct, gc=False):
         if self.hours:
             last = self.hours[-1]
             kept = fading(self.total, start - last.start)
-            self.hits, self.total = self.hits * kept, self.total * kept
+            self.hits, self.total, self.runs = self.hits * kept, self.total * kept, self.runs * kept
             if last.hits > 9:
                 self._note_peak(
                     last.start, (last.hits - 3 * sqrt(last.hits)) / last.total
@@ -153,17 +164,25 @@ class Recovery(Struct, gc=False):
         return self.is_under_way and evidence >= excursion.bar
 
 
-def excursions_from(usual: Usual, tolerance: Tolerance, at: int, trace_id: bytes) -> list[Excursion]:
+def excursions_from(usual: Usual, tolerance: Tolerance, at: int, trace_id: bytes, by_runs: bool) -> list[Excursion]:
     """One for each worse rate, with nothing added yet. A rate that is usually near 1 cannot get worse."""
     if (limit := usual.limit(tolerance, at)) > _HIGHEST_LIMIT:
         return []
     tested = usual.share, limit, tolerance.bar(usual.total)
-    return [Excursion(*tested, max(least, _scaled(limit, odds)), at, trace_id) for odds, least in _ALTERNATIVES]
+    found = [
+        Excursion(*tested, max(least, _scaled(limit, odds)), at, trace_id, usual.runs) for odds, least in _ALTERNATIVES
+    ]
+    run_limit = Usual(usual.runs, usual.total).limit(tolerance, at)
+    if by_runs and usual.runs <= _RARELY_HIT * usual.total and 2 * run_limit < _HALF_THE_RUNS:
+        found.append(Excursion(*tested, _HALF_THE_RUNS, at, trace_id, usual.runs, run_limit))
+    return found
 
 
-def advance(excursion: Excursion, hits: float, total: float) -> bool:
+def advance(excursion: Excursion, hits: float, total: float, runs: float) -> bool:
     """Adds runs to it. False if its score has come back to zero, which ends it."""
-    excursion.score += _log_ratio(hits, total, excursion.worse, excursion.limit)
+    excursion.score += _log_ratio(
+        runs if excursion.run_limit else hits, total, excursion.worse, excursion.run_limit or excursion.limit
+    )
     excursion.hits += hits
     excursion.total += total
     return excursion.score > 0

@@ -38,10 +38,12 @@ class Sensitivity(NamedTuple):
     runs: int = 3
     calls: int = 5
     lasting: int = 0
+    by_runs: bool = False  # a few hits in most runs count too, where a run seldom had any
     usually_under: float = 1.0  # a mix of formats or sizes follows the traffic, so only what was rare is news
 
 
-_OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.0002, 500))  # a step has one of these, and dozens of others
+# A step has one measure of failures and dozens of others, so this one can do with less evidence.
+_OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.0002, 500), by_runs=True)
 _OF_RUNS: Final = Sensitivity(Tolerance(2, 0.0002, 200), calls=3)
 _OF_THE_LOOP: Final = Sensitivity(Tolerance(3, 0.02), runs=5)
 _OF_RESULTS: Final = Sensitivity(Tolerance(5, 0.1), runs=10, usually_under=0.05)
@@ -141,11 +143,13 @@ class Watch(Struct, omit_defaults=True):
             _count(self.alarm.excursion, sample, hit)
             return
         if hit is not None and self.usual.share.rate <= sensitivity.usually_under:
-            started = excursions_from(self.usual, sensitivity.tolerance, hit.first_at, hit.first_trace_id)
+            started = excursions_from(
+                self.usual, sensitivity.tolerance, hit.first_at, hit.first_trace_id, sensitivity.by_runs
+            )
             self.excursions = dict(enumerate(started)) | self.excursions
         was_new, self.is_new = self.is_new, self.is_new and self.usual.total + sample.total < NEW_UNTIL
         if learns or was_new:
-            self.usual.learn(at, sample.hits, sample.total)
+            self.usual.learn(at, sample.hits, sample.total, sample.runs_hit)
         if self.excursions:
             self._test(at, sample, hit, sensitivity)
         if was_new and self.alarm is None:
@@ -164,7 +168,7 @@ class Watch(Struct, omit_defaults=True):
     def clear(self, as_normal: bool = False) -> None:
         """Ends the alarm. Its runs are forgotten, unless they are taken as the new normal."""
         if as_normal and self.alarm is not None:
-            self.usual, self.is_new = Usual(*self.alarm.excursion.after), False
+            self.usual, self.is_new = Usual(*self.alarm.excursion.after, self.alarm.excursion.runs), False
         self.alarm, self.conversations, self.first, self.live_runs = None, {}, (0, b""), 0.0
 
     def _note(self, at: int, hit: Hit) -> None:
@@ -177,7 +181,9 @@ class Watch(Struct, omit_defaults=True):
             self.conversations = dict(sorted(self.conversations.items())[:CONVERSATIONS_KEPT])
 
     def _test(self, at: int, sample: Sample, hit: Hit | None, sensitivity: Sensitivity) -> None:
-        self.excursions = {n: each for n, each in self.excursions.items() if advance(each, sample.hits, sample.total)}
+        self.excursions = {
+            n: each for n, each in self.excursions.items() if advance(each, sample.hits, sample.total, sample.runs_hit)
+        }
         if hit is None or not self.excursions:
             return None
         for excursion in self.excursions.values():
@@ -191,11 +197,13 @@ class Watch(Struct, omit_defaults=True):
         return None
 
     def _test_new_step(self, at: int) -> None:
-        hits, total = whole = self.usual.share
-        if total >= _FEWEST_OF_A_NEW_STEP and whole.rate >= _NEARLY_EVERY_CALL:
-            tested = Share(0, 0), _LIMIT_OF_A_NEW_STEP, _OF_FAILURES.tolerance.bar(0), _NEARLY_EVERY_CALL
-            counted = {"hits": hits, "total": total, "runs": hits, "calls": hits, "live_runs": self.live_runs}
-            self._raise(at, Excursion(*tested, *self.first, **counted))
+        whole = self.usual.share
+        if whole.total >= _FEWEST_OF_A_NEW_STEP and whole.rate >= _NEARLY_EVERY_CALL:
+            bar = _OF_FAILURES.tolerance.bar(0)
+            excursion = Excursion(Share(0, 0), _LIMIT_OF_A_NEW_STEP, bar, _NEARLY_EVERY_CALL, *self.first)
+            excursion.hits, excursion.total = whole
+            excursion.runs, excursion.live_runs = self.usual.runs, self.live_runs
+            self._raise(at, excursion)
             self.is_new = True
 
     def _raise(self, at: int, excursion: Excursion) -> None:

@@ -7,6 +7,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import partial
 from typing import Final
 
 from loopwatch_core.config.tool_rules import Rules
@@ -66,7 +67,8 @@ class Detector:
             if incident is None or incident.resolved is not None:  # a person has ended it
                 _clear(by_incident.pop(incident_id), as_normal=incident is not None and incident.accepted)
             else:
-                by_incident[incident_id].sort(key=lambda each: (not _is_head(each, incident), causes_first(each)))
+                by_incident[incident_id].sort(key=causes_first)
+                by_incident[incident_id].sort(key=partial(_is_symptom, incident))
         opened = self._place(sorted(unplaced, key=causes_first), by_incident, now)
         for incident in self.incidents.values():
             if incident.muted_until and incident.muted_until <= now:
@@ -244,8 +246,8 @@ def _is_same(measure: Measure, told: Incident | Symptom) -> bool:
     return (*measure.place[2:], *measure[1:3]) == (told.agent, told.kind, told.step, told.measure, told.value)
 
 
-def _is_head(ringing: Ringing, incident: Incident) -> bool:
-    return ringing.tenant == incident.tenant and _is_same(ringing.measure, incident)
+def _is_symptom(incident: Incident, ringing: Ringing) -> bool:
+    return ringing.tenant != incident.tenant or not _is_same(ringing.measure, incident)
 
 
 def _is_of_its_service(ringing: Ringing, incident: Incident) -> bool:

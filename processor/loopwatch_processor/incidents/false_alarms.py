@@ -64,7 +64,7 @@ def _codes_of_failure(kind: str, is_silent: bool) -> list[str]:
 
 
 class FalseAlarmFilter:
-    """The first sink of the pipeline. It takes marked findings out, and makes the verdicts behind them unknown."""
+    """The sink before those that count. It takes marked findings out, and makes the verdicts behind them unknown."""
 
     def __init__(self) -> None:
         self._keys: frozenset[tuple[str, str, str]] = frozenset()

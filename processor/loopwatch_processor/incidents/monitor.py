@@ -156,7 +156,9 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             Point(each.start, past.hits and each.total * share * past.rate, each.total * share) for each in self.hours
         ]
         is_new = watched.measure.name in ("failed", "run_state") and past.total < NEW_UNTIL
-        watch = self.watches[watched.key] = Watch(watched.measure, Usual(past.hits, past.total, hours), is_new=is_new)
+        watch = self.watches[watched.key] = Watch(
+            watched.measure, Usual(past.hits, past.total, past.runs_hit, hours), is_new=is_new
+        )
         return watch
 
     def _see_skips(self, whole: Slice, runs: Part, at: int, is_live: bool, learns: bool) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from msgspec.structs import asdict
 
+from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.codes import title
 from loopwatch_processor.common.terminal import plain, table
@@ -62,7 +63,8 @@ def _share(share: Share) -> dict[str, Any]:
 def headline(about: Incident | Symptom) -> str:
     """What got worse, and by how much."""
     usually = f"usually {percent(about.before.rate)}" if about.before.total else "with no past"
-    return f"{plain(about.step or about.agent, _NAME)}: {plain(about.summary)}, {percent(about.after.rate)} ({usually})"
+    name = f"the {about.kind} of {about.agent}" if about.step == UNKNOWN else about.step or about.agent
+    return f"{plain(name, _NAME)}: {plain(about.summary)}, {percent(about.after.rate)} ({usually})"
 
 
 def whereabouts(incident: Incident) -> str:

@@ -35,7 +35,7 @@ class Harm(NamedTuple):
     lasted: int
 
 
-_TO_RUNS: Final = Harm(0.5, 2.5, _LASTED), Harm(0.1, 20, 10 * MINUTE)
+_TO_RUNS: Final = Harm(0.9, 0.5, _LASTED), Harm(0.5, 2.5, _LASTED), Harm(0.1, 20, 10 * MINUTE)
 _TO_A_STEP: Final = Harm(0.5, 5, _LASTED), Harm(0.1, 50, 15 * MINUTE)
 
 

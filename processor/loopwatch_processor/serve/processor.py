@@ -211,8 +211,8 @@ class Processor:
 
     def _judge_once_the_store_is_open(self) -> None:
         if self._storage.await_open(self._stopping):
-            counters = self._incidents.false_alarm_filter(), self._recorder, *self._outputs.durable_sinks
-            self._pipeline.sinks = [FleetSavings(self._fleet), *counters]
+            false_alarms, durable = self._incidents.false_alarm_filter(), self._outputs.durable_sinks
+            self._pipeline.sinks = [FleetSavings(self._fleet), false_alarms, self._recorder, *durable]
             self._fleet.start()
             self._storage.start_jobs()
             self._storage.scheduler.start(self._eraser.job, *self._incidents.jobs(), *self._learning.jobs())

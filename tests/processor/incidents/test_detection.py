@@ -56,6 +56,12 @@ def test_a_stuck_run_counts_once_and_one_stuck_user_opens_nothing(shop):
     assert shop.incidents == []
 
 
+def test_one_failure_among_many_calls_counts_where_no_run_used_to_have_any(shop):
+    shop.play(6, calls=12, before={"result": ERROR, "name": "refund"})
+    assert (shop.incident.measure, shop.incident.runs) == ("failed", 6)
+    assert (shop.incident.after.rate, shop.incident.severity) == (pytest.approx(1 / 13), "ticket")
+
+
 def test_a_step_that_often_fails_is_held_to_its_own_rate(new_shop):
     shop, results = new_shop(), itertools.cycle([ERROR, GOOD, GOOD, ERROR, ERROR, GOOD, GOOD, GOOD, GOOD])
     shop.play(200, lambda: next(results))
@@ -125,6 +131,11 @@ def test_runs_that_all_crash_page_once_that_has_lasted_but_never_in_development(
     assert (shop.incident.severity, shop.incident.measure) == ("ticket", "failed")
     shop.play(8, None, resource=resource, **CRASH)
     assert shop.incident.severity == severity
+
+
+def test_a_quiet_service_whose_every_run_crashes_pages_too(shop):
+    shop.play(4, None, every=HOUR, **CRASH)
+    assert shop.incident.severity == "page"
 
 
 @pytest.mark.parametrize(("critical", "severity"), [(False, "ticket"), (True, "page")])
