@@ -24,6 +24,8 @@ _NEVER_PAGED: Final = frozenset(
     | {"test", "tests", "testing", "ci", "qa", "uat", "stage", "staging"}
 )
 _HURTING: Final = frozenset({"failed", "run_state", "empty", "blocked", "withheld", "delivery"})
+_SEVERAL_USERS: Final = 3
+_MORE_THAN_RETRIES: Final = 12  # runs
 _LASTED: Final = 2 * MINUTE
 
 
@@ -123,6 +125,9 @@ def _hurts(ringing: Ringing, rules: Rules, now: int) -> bool:
         return False
     if rules.for_tool(measure.place.step).critical and not ringing.is_of_the_whole:
         return lasted >= _LASTED
+    is_one_users = 0 < ringing.watch.conversations_hit() < _SEVERAL_USERS
+    if is_one_users and not ringing.is_of_the_whole and ringing.alarm.excursion.runs < _MORE_THAN_RETRIES:
+        return False
     is_error = measure.name == "finding" and finding_type(measure.value).severity == "error"
     lately = ringing.watch.runs_lately(now)
     return (is_error or measure.name in _HURTING) and any(

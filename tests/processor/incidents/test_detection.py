@@ -54,6 +54,8 @@ def test_a_stuck_run_counts_once_and_one_stuck_user_opens_nothing(shop):
     shop.play(30)
     shop.play(5, ERROR, fields={"gen_ai.conversation.id": "the same"})
     assert shop.incidents == []
+    shop.play(5, ERROR, fields={"gen_ai.conversation.id": "the same"})
+    assert shop.incident.severity == "ticket"
 
 
 def test_one_failure_among_many_calls_counts_where_no_run_used_to_have_any(shop):
