@@ -62,7 +62,7 @@ def test_a_fault_reaches_jaeger_and_alertmanager(tmp_path, postgres):
         signal = next(span for span in spans.values() if fields(span["tags"]).get("loopwatch.delivery") == "misrouted")
         targets = {each["refType"]: spans[each["spanID"]]["operationName"] for each in signal["references"]}
         assert targets["CHILD_OF"] == "retrieval HelpCentre"
-        assert targets["FOLLOWS_FROM"].startswith("chat")
+        assert targets["FOLLOWS_FROM"] == "invoke_agent support"  # who heard it instead
 
         alerts = alertmanager.wait_for(alertmanager.alerts, "an alert")
         assert {(each["labels"]["service_name"], each["receivers"][0]["name"]) for each in alerts} == {
