@@ -104,7 +104,7 @@ def _exists(word: str) -> bool:
 
 def _read(paths: list[str], args: argparse.Namespace) -> Traces:
     rules = load_settings(args).rules
-    traces = Traces(rules)
+    traces = Traces()
     analyze(paths, rules, [traces])
     return traces
 

@@ -29,20 +29,20 @@ class MeasureType(NamedTuple):
 
 # Causes first: of those that changed in one step, the earliest here is taken to explain the others.
 TYPES: Final = {
-    "presence": MeasureType("behaviour", "ran", "the service's runs", "changed", "changed"),
+    "presence": MeasureType("behaviour", "ran", "runs", "changed", "changed"),
     "blocked": MeasureType("outcomes", "blocked", "calls"),
     "failed": MeasureType("outcomes", "failed", "calls"),
     "reason": MeasureType("outcomes", "failed with {}", "calls"),
     "withheld": MeasureType("loop", "result {}", "calls"),
     "empty": MeasureType("outcomes", "found nothing", "calls"),
     "shape": MeasureType("results", "returned {}", "good results", fall=None),
+    "same_result": MeasureType("results", "gave the same result for other arguments", "good results"),
     "fields_lost": MeasureType("results", "result lacks {}", "good results", fall=None),
     "fields_null": MeasureType("results", "result has null or blank {}", "good results"),
     "lists_empty": MeasureType("results", "result has no items in {}", "good results"),
     "fields_zero": MeasureType("results", "result has 0 for {}", "good results", fall="changed"),
     "fields_retyped": MeasureType("results", "result has another type for {}", "good results", fall=None),
     "fields_added": MeasureType("results", "result has {}", "good results", "changed", None),
-    "same_result": MeasureType("results", "gave the same result for other arguments", "good results"),
     "shorter": MeasureType("results", "result has under {}", "good results", fall=None),
     "smaller": MeasureType("results", "result is under {} characters", "good results", fall=None),
     "larger": MeasureType("results", "result is {} characters or more", "good results", fall=None),
@@ -72,13 +72,14 @@ _AMOUNTS: Final = {
     "repeats": ("fewer_calls", "more_calls", 2),
     "turns": ("fewer_turns", "more_turns", 2),
     "tokens": ("fewer_tokens", "more_tokens", 2),
-    "time": ("faster", "slower", 250),
+    "time": ("faster", "slower", 256),
 }
 OF_AMOUNTS: Final = frozenset(name for below, above, _ in _AMOUNTS.values() for name in (below, above))
 OF_FIELDS: Final = frozenset(
     {"fields_lost", "fields_null", "lists_empty", "fields_zero", "fields_retyped", "fields_added"}
 )
 _COUNTED: Final = frozenset(TYPES) - OF_AMOUNTS - OF_FIELDS - {"presence", "skipped", "shape"}
+_OF_THE_AGENTS_RUNS: Final = ("presence", "skipped")
 _WHOLES: Final = AMONG | {"run_state": "ended", "missing_signals": "runs", "same_result": "varied", "trimmed": "shown"}
 _TYPE_OF_STATE: Final = {"unread": "object", "none": "list", "zero": "number", "null": "", LISTED: ""}
 _TYPE_WORDS: Final = {"object": "an object", "list": "a list", "array": "a list", "markup": "HTML or XML"}
@@ -124,7 +125,8 @@ class Measure(NamedTuple):
         elif self.name == "shape":
             value = _TYPE_WORDS.get(value, f"a {value}" if value in ("number", "boolean") else value)
         elif self.name in OF_FIELDS and HIDDEN in value:
-            value = f"{value.count(',') + 1} field(s), unnamed as content capture is off"
+            named, _, more = value.removesuffix(" more").partition(" and ")
+            value = f"{named.count(',') + 1 + int(more or 0)} field(s), unnamed as content capture is off"
         return self.type.words.format(value)
 
     def direction(self, rose: bool) -> Direction | None:
@@ -133,8 +135,8 @@ class Measure(NamedTuple):
         return self.type.rise if rose else self.type.fall
 
     def sample(self, counts: Amounts, of_runs: Amounts | None = None) -> Sample:
-        """`of_runs` has the counts of the agent's runs, which only `skipped` needs."""
-        wholes = (of_runs or {}) if self.name == "skipped" else counts
+        """`of_runs` has the counts of the agent's runs, which only `skipped` and `presence` need."""
+        wholes = (of_runs or {}) if self.name in _OF_THE_AGENTS_RUNS else counts
         among = [wholes[fact] for fact in self.among if fact in wholes]
         found = [counts[fact] for fact in self.hits if fact in counts]
         total, out_of = sum(each.weight for each in among), sum(each.count for each in among)
@@ -147,7 +149,9 @@ class Measure(NamedTuple):
             is_of_whole_runs = isclose(total, sum(each.runs for each in among))
             squares = total - 2 * hits + squares if is_of_whole_runs else total - hits
             hits, runs = round(total - hits, 6), 0.0
-            count = round(hits) if self.name == "skipped" else max(0, out_of - count)
+            count = max(0, out_of - count)
+        if self.name in _OF_THE_AGENTS_RUNS:
+            count = round(hits)
         squares = min(max(squares, hits * hits / total), hits) if hits else 0.0
         runs = max(runs, hits * hits / squares if hits else 0.0)
         return Sample(hits, total, squares, min(runs, total), min(count, out_of), out_of)
@@ -162,13 +166,14 @@ class Measure(NamedTuple):
             return None
         return max(0.0, 1 - hits / whole) if self.inverted else min(1.0, hits / whole)
 
-    def first_hit(self, counts: Amounts) -> tuple[int, bytes] | None:
+    def first_hit(self, counts: Amounts, of_runs: Amounts | None = None) -> tuple[int, bytes] | None:
         """The time and the trace of a run that it held for, and as far as the counts can tell, of the first."""
         firsts = [(counts[fact].first_at, counts[fact].first_trace_id) for fact in self.hits if fact in counts]
         if not self.inverted:
             return min(firsts, default=None)
-        wholes = ((counts[fact].first_at, counts[fact].first_trace_id) for fact in self.among if fact in counts)
-        return min(set(wholes) - set(firsts), default=None)
+        wholes = (of_runs or {}) if self.name in _OF_THE_AGENTS_RUNS else counts
+        among = ((wholes[fact].first_at, wholes[fact].first_trace_id) for fact in self.among if fact in wholes)
+        return min((first for first in among if all(first[1] != hit[1] for hit in firsts)), default=None)
 
 
 def measures_of(place: Place, usual: Counts, *others: Counts) -> Iterator[Measure]:

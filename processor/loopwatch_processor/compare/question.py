@@ -11,12 +11,13 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.periods import Period
-from loopwatch_processor.compare.comparison import Comparison, compare
-from loopwatch_processor.compare.sources import HOUR, MINUTE, CountSource, Side, Stored
+from loopwatch_processor.compare.comparison import Comparison, compare, traced
+from loopwatch_processor.compare.sources import HOUR, MINUTE, Side, Source, Stored
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
 
-_LOOK_BACK: Final = 7 * 24 * HOUR
+_DAY: Final = 24 * HOUR
+_LOOK_BACK: Final = 7 * _DAY
 _RECENT: Final = (15 * MINUTE, HOUR, 6 * HOUR, 24 * HOUR)
 _RELEASES: Final = ("version", "policy")
 _NAMES_SHOWN: Final = 8
@@ -56,10 +57,10 @@ def answer(store: Store, question: Question, now: int) -> Comparison:
 
     Raises UsageError for a bad question, and for a side that holds nothing.
     """
-    return answer_within(Stored(store), question, now)
+    return answer_within(Stored(store, question.scope), question, now)
 
 
-def answer_within(source: CountSource, question: Question, now: int) -> Comparison:
+def answer_within(source: Source, question: Question, now: int) -> Comparison:
     """The comparison that a question asks of one source of counts."""
     if (extent := source.extent()) is None:
         raise UsageError("There is nothing to compare: no run has been seen yet.")
@@ -71,35 +72,36 @@ def answer_within(source: CountSource, question: Question, now: int) -> Comparis
         raise UsageError("The baseline and the candidate are the same.")
     if all(getattr(filters[0], name) == getattr(filters[1], name) for name in _RELEASES) and _overlap(old, new):
         raise UsageError("The two periods overlap. Write each as FROM..TO, as in 2h..1h and 1h..now.")
-    return _compare(question, *(_side(source, wanted, question) for wanted in filters))
+    return _compare(question, (source, source), _sides(source, filters, question))
 
 
-def answer_between(sources: tuple[CountSource, CountSource], labels: tuple[str, str], question: Question) -> Comparison:
+def answer_between(sources: tuple[Source, Source], labels: tuple[str, str], question: Question) -> Comparison:
     """The comparison of two sets of trace files."""
     if question.at is not None:
         raise UsageError("--at cuts one set of traces in two, and here are two sets.")
-    baseline, candidate = (
-        Side(label, source, _filter(question, side, Period()))
-        for side, source, label in zip(("baseline", "candidate"), sources, labels, strict=True)
-    )
-    return _compare(question, baseline, candidate)
+    (baseline,) = sources[0].sides(_filter(question, "baseline", Period()))
+    (candidate,) = sources[1].sides(_filter(question, "candidate", Period()))
+    baseline.label, candidate.label = labels
+    return _compare(question, sources, (baseline, candidate))
 
 
-def _compare(question: Question, baseline: Side, candidate: Side) -> Comparison:
-    for name, side in (("baseline", baseline), ("candidate", candidate)):
-        if not side.totals:
+def _compare(question: Question, sources: tuple[Source, Source], pair: Pair) -> Comparison:
+    for name, source, side in zip(("baseline", "candidate"), sources, pair, strict=True):
+        if not side.snapshot:
             raise UsageError(
-                f"The {name} ({side.label}) has no runs. {_what_there_is(side.source, side.wanted, question)}".strip()
+                f"The {name} ({side.label}) has no runs. {_what_there_is(source, side.wanted, question)}".strip()
             )
-    (pair,) = _with_the_step([(baseline, candidate)], question)
-    return compare(*pair, 1, question.agent, question.tool)
+    _with_the_step([pair], question)
+    return traced(compare(*pair, 1, question.agent, question.tool))
 
 
 def _with_the_step(pairs: list[Pair], question: Question) -> list[Pair]:
     """A mistyped name must not read as "nothing changed"."""
 
     def has_it(side: Side) -> bool:
-        return any(question.agent in (None, each.agent) and question.tool in (None, each.step) for each in side.totals)
+        return any(
+            question.agent in (None, each.agent) and question.tool in (None, each.step) for each in side.snapshot
+        )
 
     if found := [pair for pair in pairs if any(map(has_it, pair))]:
         return found
@@ -145,15 +147,21 @@ def _filter(question: Question, side: str, period: Period) -> Filter:
     return replace(question.scope, since=period.since, until=period.until, **release)
 
 
-def _side(source: CountSource, wanted: Filter, question: Question) -> Side:
+def _sides(source: Source, filters: tuple[Filter, Filter], question: Question) -> Pair:
+    baseline, candidate = source.sides(*filters)
+    baseline.label, candidate.label = (_label(wanted, question) for wanted in filters)
+    return baseline, candidate
+
+
+def _label(wanted: Filter, question: Question) -> str:
     parts = [f"{name} {getattr(wanted, name) or '(none)'}" for name in _RELEASES if getattr(wanted, name) is not None]
     ends = (("from", wanted.since), ("until", wanted.until))
     times = " ".join(f"{word} {periods.local(time, False, question.zone)}" for word, time in ends if time)
-    return Side(", ".join(filter(None, (*parts, times))), source, wanted)
+    return ", ".join(filter(None, (*parts, times)))
 
 
-def _what_there_is(source: CountSource, wanted: Filter, question: Question) -> str:
-    counts, extent = source.totals(Filter()), source.extent()
+def _what_there_is(source: Source, wanted: Filter, question: Question) -> str:
+    counts, extent = source.releases(Filter()), source.extent()
     for name in ("service", "environment", *_RELEASES):
         known = {getattr(count.labels, name) for count in counts}
         if getattr(wanted, name) not in (None, *known):
@@ -165,17 +173,18 @@ def _what_there_is(source: CountSource, wanted: Filter, question: Question) -> s
     return "There are runs from {} until {}.".format(*times) if times else ""
 
 
-def _search(source: CountSource, question: Question, extent: tuple[int, int]) -> Comparison:
+def _search(source: Source, question: Question, extent: tuple[int, int]) -> Comparison:
     """Tries a few ways to cut the last week in two, and gives the one with the clearest change."""
     scope = question.scope
     cuts = *_latest_releases(source, scope, extent), *_recent_cuts(scope, extent)
-    pairs = [(_side(source, old, question), _side(source, new, question)) for old, new in cuts]
+    pairs = [_sides(source, filters, question) for filters in cuts]
     pairs = [(baseline, candidate) for baseline, candidate in pairs if baseline.scopes & candidate.scopes]
     if not pairs:
         raise UsageError(f"There is too little to compare yet. {_what_there_is(source, scope, question)}")
     pairs = _with_the_step(pairs, question)
     found = [compare(*pair, len(pairs), question.agent, question.tool) for pair in pairs]
-    best = min(found, key=_clarity)
+    found.sort(key=_clarity)
+    best = next((each for each in map(traced, found) if each.changes), found[0])
     if len(pairs) > 1:
         verdict = "This one shows the clearest change" if best.changes else "None shows a change"
         best.notes.append(f"No sides were given, so {len(pairs)} ways to cut the latest data were tried. {verdict}.")
@@ -185,12 +194,12 @@ def _search(source: CountSource, question: Question, extent: tuple[int, int]) ->
 def _clarity(found: Comparison) -> tuple[bool, float, float]:
     """The cut that is nearest to a change dilutes it least."""
     changes = [change for change in found.changes if change.direction == "worse"] or found.changes
-    return not found.is_worse, -len(changes), -sum(abs(change.effect) for change in changes)
+    return not found.is_worse, -len(changes), -sum(abs(each.after.rate - each.before.rate) for each in changes)
 
 
-def _latest_releases(source: CountSource, scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
+def _latest_releases(source: Source, scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
     """The newest version and the newest policy, each against the one that its service had before."""
-    counts = [count for count in source.totals(scope) if count.labels.environment != DRILL]
+    counts = [count for count in source.releases(scope) if count.labels.environment != DRILL]
     for name in _RELEASES:
         born: dict[str, dict[str, int]] = {}
         for count in sorted(counts, key=lambda count: count.first_at):
@@ -204,9 +213,8 @@ def _latest_releases(source: CountSource, scope: Filter, extent: tuple[int, int]
 
 def _recent_cuts(scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
     first, last = extent
-    since = max(first, last - _LOOK_BACK)
+    since = max(first, (last - _LOOK_BACK) // _DAY * _DAY)
     half = (last - since) // 2
     for length in (half, *(length for length in reversed(_RECENT) if 2 * length <= half)):
-        old = replace(scope, since=since, until=last - length)
-        new = replace(scope, since=last - length)
-        yield old, new
+        cut = last - length if length <= 3 * HOUR else (last - length) // HOUR * HOUR  # whole hours are quick to read
+        yield replace(scope, since=since, until=cut), replace(scope, since=cut)

@@ -1,4 +1,4 @@
-"""The arithmetic of comparing two rates, for `diff`, admission and the forecast. It knows nothing of agents.
+"""The arithmetic of comparing two rates, whoever asks. It knows nothing of agents.
 
 It is not left to SciPy, whose `fisher_exact` takes no fractional counts: calls that come in runs are weighted down.
 """
@@ -38,24 +38,26 @@ def pooled(shares: Iterable[Share]) -> Share:
 
 
 def p_value(before: Share, after: Share, clustering: float = 1.0) -> float:
-    """Fisher's exact test, two-sided. `clustering` calls count as one independent observation."""
+    """Fisher's exact test with the mid-p rule, one-sided in the direction seen.
+
+    `clustering` units count as one independent observation.
+    """
     low, high = sorted((before, after), key=lambda share: share.rate)
     cells = low.hits, low.total - low.hits, high.hits, high.total - high.hits
     a, b, c, d = (cell / clustering for cell in cells)
     term = exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(a + b + c + d, a + c))
-    tail = term
+    tail = term / 2
     while a > 0 and d > 0 and term > tail * 1e-12:
         term *= a * d / ((b + 1) * (c + 1))
         tail += term
         a, b, c, d = a - 1, b + 1, c + 1, d - 1
-    return max(_SMALLEST_P, min(1.0, 2 * tail))
+    return max(_SMALLEST_P, min(1.0, tail))
 
 
-def least_p_value(before: Share, after: Share) -> float:
-    """What the most lopsided split of the same hits would give. If that is no evidence, there is nothing to test."""
-    hits = before.hits + after.hits
-    splits = min(hits, before.total), hits - min(hits, after.total)
-    return min(p_value(Share(split, before.total), Share(hits - split, after.total)) for split in splits)
+def differ(one: float, other: float, points: float = 0.001, odds_ratio: float = 1.5) -> bool:
+    """Whether two rates are far enough apart to matter, both as a difference and as odds."""
+    low, high = sorted((one, other))
+    return high - low >= points and high * (1 - low) >= odds_ratio * low * (1 - high)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -72,12 +74,6 @@ def design_effect(runs: Sequence[Share]) -> float:
     independent = whole.hits * (1 - whole.rate)
     observed = sum((run.hits - whole.rate * run.total) ** 2 for run in runs)
     return max(1.0, observed / independent) if independent > 0 else 1.0
-
-
-def usual_size(sizes: Iterable[float]) -> float:
-    """The size that four in five do not exceed."""
-    ordered = sorted(sizes)
-    return ordered[len(ordered) * 4 // 5] if ordered else 1
 
 
 def burst_size(hits_by_run: Iterable[float]) -> float:

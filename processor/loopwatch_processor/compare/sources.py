@@ -1,197 +1,213 @@
-"""Where counts come from: a store, which has them by the minute, or trace files, which have them by the run."""
+"""Where the sides come from: a store, which has observations by the minute, or trace files, which have each run's."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import Final, NamedTuple, Protocol
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Final, Protocol
 
-from msgspec.structs import replace
-
-from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.steps import Origin
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.compare.by_labels import Measure, Scope
-from loopwatch_processor.compare.rates import Share
+from loopwatch_processor.compare import estimates
+from loopwatch_processor.compare.estimates import place_of
 from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.counts import Counts, Observation, Place, Snapshot
+from loopwatch_processor.pipeline.observations import Observer, is_detail
 from loopwatch_processor.pipeline.record import Evaluation
+from loopwatch_processor.store import observations, queries
+from loopwatch_processor.store.observations import Period
 from loopwatch_processor.store.rows import LATEST, SECOND, Count, Filter, Labels
-from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 
 MINUTE: Final = 60 * SECOND
 HOUR: Final = 60 * MINUTE
 _BY_THE_MINUTE: Final = 6 * HOUR
-_SAMPLE: Final = 2_000
-_NAMES: Final = ("service", "environment", "version", "policy", "agent", "step")
+_MOSTLY: Final = 0.8
+_FINDINGS_SAMPLED: Final = 2_000
+_MOST_STRETCHES: Final = 2_000
+_NAMES: Final = ("service", "environment", "version", "policy")
+
+Scope = tuple[str, str]  # a service and its environment
+Timeline = list[tuple[int, Snapshot]]  # by the start of each stretch, oldest first
 
 
-class CountSource(Protocol):
+@dataclass
+class Side:
+    """The runs of a baseline or of a candidate."""
+
+    wanted: Filter
+    snapshot: Snapshot
+    timeline: Callable[[Filter, Collection[Place]], Timeline]  # as fine as is quick to read
+    is_by_period: bool
+    label: str = ""
+
+    @property
+    def scopes(self) -> set[Scope]:
+        return {place[:2] for place in self.snapshot}
+
+    @property
+    def runs(self) -> int:
+        return _total(self.snapshot, "roots")
+
+    @property
+    def steps(self) -> int:
+        return _total(self.snapshot, "calls")
+
+
+def _total(snapshot: Snapshot, fact: str) -> int:
+    return sum(counts[fact].count for counts in snapshot.values() if fact in counts)
+
+
+class Source(Protocol):
     def extent(self) -> tuple[int, int] | None:
-        """The range of time that holds all counts."""
+        """The range of time that holds all runs."""
 
-    def totals(self, wanted: Filter) -> list[Count]:
-        """A set of labels may stand in several."""
+    def releases(self, wanted: Filter) -> list[Count]:
+        """Enough to tell which services, versions and policies there are, and when each was first seen."""
 
-    def timeline(self, wanted: Filter) -> list[Count]:
-        """Those with one `start` belong to one stretch of time. It is as fine as is quick to read."""
-
-    def hits_by_run(self, wanted: Filter, hits: frozenset[Labels]) -> Counter[str] | None:
-        """By trace, from a sample. None if the totals are by run already."""
+    def sides(self, *wanted: Filter) -> list[Side]:
+        """Counted alike, so that they can be compared."""
 
 
-class Stored:
-    """For one question, since it remembers what it has read."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._hours: dict[Filter, dict[int, list[Count]]] = {}  # by a filter without its times, and the hour
-
-    def extent(self) -> tuple[int, int] | None:
-        return self._store.extent()
-
-    def totals(self, wanted: Filter) -> list[Count]:
-        return self._store.totals(wanted)
-
-    def timeline(self, wanted: Filter) -> list[Count]:
-        first, last = self.extent() or (0, 0)
-        since, until = max(first, wanted.since or 0), min(last, wanted.until or last)
-        if until - since <= _BY_THE_MINUTE:
-            return self._store.timeline(wanted, 60) or self._store.timeline(wanted, 3600)
-        first_hour, last_hour = -(-since // HOUR) * HOUR, until // HOUR * HOUR
-        return [
-            *self._store.timeline(replace(wanted, since=since, until=first_hour), 60),
-            *self._by_the_hour(replace(wanted, since=None, until=None), range(first_hour, last_hour, HOUR)),
-            *self._store.timeline(replace(wanted, since=last_hour, until=until), 60),
-        ]
-
-    def hits_by_run(self, wanted: Filter, hits: frozenset[Labels]) -> Counter[str]:
-        """A step that failed, found nothing or was dropped has a finding, and that names its trace."""
-        verdicts = {(hit.outcome, hit.reason) for hit in hits if hit.what != "step" or hit.outcome != "ok"}
-        codes = tuple({hit.code for hit in hits if hit.code})
-        found = self._store.finding_sample(replace(wanted, codes=codes), _SAMPLE) if verdicts else []
-        steps = {(trace, step) for trace, step, labels in found if (labels.outcome, labels.reason) in verdicts}
-        return Counter(trace.hex() for trace, _ in steps)
-
-    def _by_the_hour(self, scope: Filter, hours: range) -> list[Count]:
-        """Each way to cut a week in two asks for the same hours."""
-        known = self._hours.setdefault(scope, {})
-        if unread := [hour for hour in hours if hour not in known]:
-            known.update((hour, []) for hour in range(unread[0], unread[-1] + HOUR, HOUR))
-            for count in self._store.timeline(replace(scope, since=unread[0], until=unread[-1] + HOUR), 3600):
-                known[count.start].append(count)
-        return [count for hour in hours for count in known[hour]]
+def _is_wanted(wanted: Filter, labels: Labels | Origin) -> bool:
+    """A drill's faults are made on purpose, so they count only where they are asked for."""
+    given = ((name, getattr(wanted, name)) for name in _NAMES)
+    is_drill = labels.environment == DRILL and not wanted.environment
+    return not is_drill and all(value in (None, getattr(labels, name)) for name, value in given)
 
 
 class Traces:
-    """A sink of the pipeline that counts as the store does, and keeps each trace's counts apart."""
+    """A sink of the pipeline that keeps each trace's observations."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._sink = StoreSink(rules)
-        self._counts: list[Count] = []
-        self._starts: dict[str, int] = {}
+    def __init__(self) -> None:
+        self._observer = Observer()
+        self.observations: dict[bytes, list[Observation]] = defaultdict(list)  # by trace
 
     def on_judged(self, judged: Judged) -> None:
-        self._sink.on_judged(judged)
-        batch, trace_id = self._sink.take(), judged.trace_id.hex()
-        found = [(series_id, total, at) for (_, series_id), (total, at, _) in batch.totals.items()]
-        found += ((series_id, 1, at) for _, _, series_id, at, *_ in batch.signals + batch.findings)
-        for series_id, total, at in found:
-            start = self._starts.setdefault(trace_id, at)  # one for the trace, so that no period cuts it in two
-            self._counts.append(Count(batch.series[series_id], total, at, trace_id, start))
+        if found := self._observer.observe(judged):
+            self.observations[judged.trace_id] += found
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """Those are not compared."""
 
     def extent(self) -> tuple[int, int] | None:
-        starts = [count.start for count in self._counts]
+        starts = [trace[0].at for trace in self.observations.values()]
         return (min(starts), max(starts) + 1) if starts else None
 
-    def totals(self, wanted: Filter) -> list[Count]:
-        given = [(name, getattr(wanted, name)) for name in _NAMES if getattr(wanted, name) is not None]
+    def releases(self, wanted: Filter) -> list[Count]:
+        firsts = {each.origin: trace[0].at for trace in reversed(self._traces(wanted)) for each in trace}
+        about = ((origin.service, origin.environment, origin.version, origin.policy, "") for origin in firsts)
+        return [Count(Labels("run", *names), 1, at, "") for names, at in zip(about, firsts.values(), strict=True)]
+
+    def sides(self, *wanted: Filter) -> list[Side]:
+        return [Side(each, _added_up(self._traces(each)), self._timeline, False) for each in wanted]
+
+    def _traces(self, wanted: Filter) -> list[list[Observation]]:
+        """A trace has one time, so that no period cuts it in two."""
         since, until = wanted.since or 0, LATEST if wanted.until is None else wanted.until
+        traces = sorted((t for t in self.observations.values() if since <= t[0].at < until), key=lambda t: t[0].at)
+        origins = {each.origin for trace in traces for each in trace}
+        origins = {origin for origin in origins if _is_wanted(wanted, origin)}
+        return [kept for trace in traces if (kept := [each for each in trace if each.origin in origins])]
+
+    def _timeline(self, wanted: Filter, places: Collection[Place]) -> Timeline:
+        traces = self._traces(wanted)
+        size = -(-len(traces) // _MOST_STRETCHES) or 1
+        stretches = (traces[at : at + size] for at in range(0, len(traces), size))
+        return [(some[0][0].at, _added_up(some, places)) for some in stretches]
+
+
+def _added_up(traces: Iterable[list[Observation]], places: Collection[Place] | None = None) -> Snapshot:
+    snapshot = Snapshot()
+    for trace in traces:
+        for each in trace:
+            if places is None or each.place in places:
+                snapshot.add(each)
+    return snapshot
+
+
+class Stored:
+    """For one question, since it remembers what it has read. `scope` narrows that to a service."""
+
+    def __init__(self, store: Store, scope: Filter | None = None) -> None:
+        self._store = store
+        with store.database.read() as connection:
+            self._series = observations.places(connection, scope or Filter())
+        self._sums: dict[Period, dict[int, Counts]] = {}
+
+    def extent(self) -> tuple[int, int] | None:
+        return self._store.extent()
+
+    def releases(self, wanted: Filter) -> list[Count]:
+        return self._store.totals(wanted, ("run", "step"))
+
+    def sides(self, *wanted: Filter) -> list[Side]:
+        """A store's older part may have counts and no observations. Where a side has much of that, counts serve."""
+        snapshots = [self.observed(each) for each in wanted]
+        totals = [[c for c in self._store.totals(w) if c.labels.environment != DRILL or w.environment] for w in wanted]
+        calls = (
+            sum(c.total for c in each if c.labels.what == "step" and c.labels.outcome != "paused") for each in totals
+        )
+        if all(_total(each, "calls") >= _MOSTLY * counted for each, counted in zip(snapshots, calls, strict=True)):
+            return [Side(*each, self._timeline, True) for each in zip(wanted, snapshots, strict=True)]
+        sides = []
+        for each, observed, counted in zip(wanted, snapshots, totals, strict=True):
+            sizes = estimates.cluster_sizes(counted, self._store.finding_sample(each, _FINDINGS_SAMPLED))
+            snapshot = _with_details(estimates.snapshot_of(counted, sizes), observed)
+            sides.append(Side(each, snapshot, partial(self._estimated_timeline, sizes), True))
+        return sides
+
+    def observed(self, wanted: Filter, is_kept: Callable[[Labels], bool] = lambda _: True) -> Snapshot:
+        places = {
+            key: place_of(each) for key, each in self._series.items() if _is_wanted(wanted, each) and is_kept(each)
+        }
+        snapshot = Snapshot()
+        with self._store.database.read() as connection:
+            for period in queries.periods_of(connection, wanted) if places else ():
+                if period not in self._sums:
+                    sums = self._sums[period] = defaultdict(Counts)
+                    for _, series_id, counts in observations.read(connection, [period], self._series):
+                        sums[series_id].merge(counts)
+                for series_id in places.keys() & self._sums[period].keys():
+                    snapshot.at(places[series_id]).merge(self._sums[period][series_id])
+        return snapshot
+
+    def _periods(self, wanted: Filter) -> list[Period]:
+        """Minutes for a short range, and else hours, with minutes at the ends."""
+        first, last = self.extent() or (0, 0)
+        since, until = max(first, wanted.since or 0) // MINUTE * 60, min(last, wanted.until or last) // MINUTE * 60
+        with self._store.database.read() as connection:
+            hours = range(since // 3600 * 3600, until, 3600)
+            if (until - since) * SECOND <= _BY_THE_MINUTE and any(queries.has_minutes(connection, at) for at in hours):
+                return [(60, since, until)]
+        first_hour, last_hour = min(until, -(-since // 3600) * 3600), max(since, until // 3600 * 3600)
+        return [(60, since, first_hour), (3600, first_hour, last_hour), (60, last_hour, until)]
+
+    def _timeline(self, wanted: Filter, places: Collection[Place]) -> Timeline:
+        series = {key: place_of(each) for key, each in self._series.items() if _is_wanted(wanted, each)}
+        series = {key: place for key, place in series.items() if place in places}
+        stretches: dict[int, Snapshot] = defaultdict(Snapshot)
+        periods = self._periods(wanted)
+        with self._store.database.read() as connection:
+            for start, series_id, counts in observations.read(connection, periods, series):
+                stretches[start * SECOND].at(series[series_id]).merge(counts)
+        return sorted(stretches.items())
+
+    def _estimated_timeline(self, sizes: dict[Place, float], wanted: Filter, places: Collection[Place]) -> Timeline:
+        by_start: dict[int, list[Count]] = defaultdict(list)
+        periods = self._periods(wanted)
+        with self._store.database.read() as connection:
+            for count in queries.timeline_at(connection, wanted, periods, lambda each: place_of(each) in places):
+                by_start[count.start].append(count)
+        observed = dict(self._timeline(wanted, places))
         return [
-            count
-            for count in self._counts
-            if since <= count.start < until and all(getattr(count.labels, name) == value for name, value in given)
+            (start, _with_details(estimates.snapshot_of(counts, sizes), observed.get(start, Snapshot())))
+            for start, counts in sorted(by_start.items())
         ]
 
-    timeline = totals
 
-    def hits_by_run(self, wanted: Filter, hits: frozenset[Labels]) -> None:
-        return None
-
-
-class Stretch(NamedTuple):
-    """A minute, an hour or a trace."""
-
-    start: int
-    share: Share
-    first_hit: tuple[int, str] | None  # its time and its trace
-
-
-class Side:
-    def __init__(self, label: str, source: CountSource, wanted: Filter) -> None:
-        self.label, self.source, self.wanted = label, source, wanted
-        # A drill's faults are made on purpose.
-        counts = source.totals(wanted)
-        self._totals = _by_labels(each for each in counts if each.labels.environment != DRILL or wanted.environment)
-        self.totals = {labels: sum(each.total for each in counts) for labels, counts in self._totals.items()}
-
-    @property
-    def scopes(self) -> set[Scope]:
-        return {(labels.service, labels.environment) for labels in self.totals}
-
-    def total(self, what: str) -> int:
-        return sum(total for labels, total in self.totals.items() if labels.what == what)
-
-    def share(self, measure: Measure) -> Share:
-        hits, total = (sum(self.totals.get(labels, 0) for labels in part) for part in (measure.hits, measure.among))
-        return Share(min(hits, total), total)
-
-    def first_hit(self, measure: Measure) -> tuple[int, str] | None:
-        return min(((each.first_at, each.first_trace_id) for each in _of(self._totals, measure.hits)), default=None)
-
-    def runs(self, measure: Measure) -> list[Share]:
-        """Only for a source whose totals are by run."""
-        return [stretch.share for stretch in _stretches(self._totals, measure, by_trace=True)]
-
-    def timeline(self, measure: Measure) -> list[Stretch]:
-        return _stretches(self._timeline, measure)
-
-    def close_up(self, measure: Measure, since: int, until: int) -> list[Stretch]:
-        since, until = max(since, self.wanted.since or 0), min(until, self.wanted.until or until)
-        counts = self.source.timeline(replace(self.wanted, since=since, until=until)) if since < until else []
-        return _stretches(_by_labels(counts), measure)
-
-    @cached_property
-    def _timeline(self) -> dict[Labels, list[Count]]:
-        return _by_labels(self.source.timeline(self.wanted))
-
-
-def _by_labels(counts: Iterable[Count]) -> dict[Labels, list[Count]]:
-    grouped = defaultdict(list)
-    for count in counts:
-        grouped[count.labels].append(count)
-    return dict(grouped)
-
-
-def _of(counts: dict[Labels, list[Count]], wanted: frozenset[Labels]) -> Iterator[Count]:
-    return (count for labels in wanted for count in counts.get(labels, ()))
-
-
-def _stretches(counts: dict[Labels, list[Count]], measure: Measure, by_trace: bool = False) -> list[Stretch]:
-    def key(count: Count) -> tuple[int, str]:
-        return count.start, count.first_trace_id if by_trace else ""
-
-    totals: dict[tuple[int, str], int] = defaultdict(int)
-    hits: dict[tuple[int, str], list[Count]] = defaultdict(list)
-    for count in _of(counts, measure.among):
-        totals[key(count)] += count.total
-    for count in _of(counts, measure.hits):
-        hits[key(count)].append(count)
-    stretches = []
-    for place in sorted(totals.keys() | hits.keys()):
-        found = sum(count.total for count in hits[place])
-        first = min(((count.first_at, count.first_trace_id) for count in hits[place]), default=None)
-        # A signal may be counted in the minute before the step that it is a share of.
-        stretches.append(Stretch(place[0], Share(found, max(found, totals[place])), first))
-    return stretches
+def _with_details(snapshot: Snapshot, observed: Snapshot) -> Snapshot:
+    """Details are shares of one another, so those that there are can be compared."""
+    for place in snapshot.keys() & observed.keys():
+        snapshot[place].merge({fact: each for fact, each in observed[place].items() if is_detail(fact)})
+    return snapshot

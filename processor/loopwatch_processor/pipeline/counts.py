@@ -12,6 +12,7 @@ from loopwatch_core.model.steps import Origin
 
 MAX_FACTS: Final = 600  # of one place
 OVERFLOWED: Final = "overflowed"  # the fact that some fields were left out
+ESTIMATED: Final = "estimated"  # the fact that runs were not counted, and are estimated from calls
 
 
 class Place(NamedTuple):

@@ -104,7 +104,7 @@ class _Uneventful:
                 yield key[:4], {"calls": (calls, calls)}, times
                 continue
             if ends := ended[key]:
-                yield (*key, "", ""), {"runs": (ends, ends), "ended": (ends, ends)}, ends
+                yield (*key, "", ""), {"runs": (ends, ends), "roots": (ends, ends), "ended": (ends, ends)}, ends
             if others := times - ends:
                 yield (*key, "", ""), {"runs": (others, others)}, others
         self.calls, self.runs = Counter(), {}
@@ -324,6 +324,8 @@ def _add_shares(tally: dict[str, int], facts: Facts) -> None:
 
 
 def _add_end(run: JudgedRun, facts: Facts, with_details: bool) -> None:
+    roots = facts.get("roots", (0, 0))[0] + 1  # the runs in which it was the outermost agent, however they ended
+    facts["roots"] = roots, roots
     if with_details and run.turns and "ended" not in facts and run.state not in ("paused", "unknown"):
         facts[f"turns:{bucket_of(run.turns)}"] = _ONCE
         if run.tokens:

@@ -15,8 +15,9 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, func, or_, selec
 
 from loopwatch_processor.pipeline.counts import Amount, Counts
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import in_batches
+from loopwatch_processor.store.rows import Filter, Labels, in_batches
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE, observations
+from loopwatch_processor.store.series import labels_where
 
 LOOSE: Final = 0  # as a width
 Period = tuple[int, int, int]  # a width, a start and an end, in seconds
@@ -77,6 +78,11 @@ def _fold(database: Database, connection: Connection, now: int) -> None:
         connection.execute(upsert, [_row(width, start, key, counts, now) for key, counts in places.items()])
 
 
+def places(connection: Connection, wanted: Filter) -> dict[int, Labels]:
+    """The series that observations are kept under."""
+    return labels_where(connection, wanted, "place")
+
+
 def read(
     connection: Connection, periods: Iterable[Period], ids: Collection[int]
 ) -> Iterator[tuple[int, int, dict[str, Amount]]]:
@@ -90,8 +96,9 @@ def read(
     query = select(_column.width, _column.start, _column.series_id, _column.counts).where(or_(loose, *rolled))
     for width, start, series_id, packed in connection.execute(query):
         if width == LOOSE:
-            places = _decode_loose(zlib.decompress(packed))
-            yield from ((start, key, counts) for key, counts in places.items() if key in ids)
+            step = next(period[0] for period in periods if period[1] <= start < period[2])
+            by_series = _decode_loose(zlib.decompress(packed))
+            yield from ((start // step * step, key, counts) for key, counts in by_series.items() if key in ids)
         elif series_id in ids:
             yield start, series_id, _decode_counts(zlib.decompress(packed))
 

@@ -6,7 +6,7 @@ from its stored parts. Counts are kept by the minute, the hour and the day.
 
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, literal_column, select, tuple_
@@ -32,7 +32,7 @@ from loopwatch_processor.store.rows import (
     read_cursor,
 )
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE, counts, findings, series
-from loopwatch_processor.store.series import labels_by_id, matching, without_false_alarms
+from loopwatch_processor.store.series import labels_by_id, labels_where, matching, without_false_alarms
 
 _FEW_SERIES: Final = 30
 _GLANCE: Final = 1_000
@@ -229,7 +229,7 @@ def totals(connection: Connection, wanted: Filter, what: Sequence[What]) -> list
     query = select(counts.c.series_id, func.sum(counts.c.total), func.min(counts.c.earliest))
     query = query.group_by(counts.c.series_id).having(*_of_series(connection, wanted, what))
     sums: dict[int, tuple[int, str]] = {}
-    for period in _cover(connection, *_seconds(wanted, MINUTE)):
+    for period in periods_of(connection, wanted):
         for series_id, total, earliest in connection.execute(query.where(*_within(*period))).all():
             before, first = sums.get(series_id, (0, earliest))
             sums[series_id] = before + int(total), min(first, earliest)
@@ -240,6 +240,17 @@ def timeline(connection: Connection, wanted: Filter, what: Sequence[What], width
     query = select(counts.c.series_id, counts.c.total, counts.c.earliest, counts.c.start).order_by(counts.c.start)
     query = query.where(*_within(width, *_seconds(wanted, width)), *_of_series(connection, wanted, what))
     return _labelled(connection, connection.execute(query).all())
+
+
+def timeline_at(
+    connection: Connection, wanted: Filter, periods: Sequence[tuple[int, int, int]], is_kept: Callable[[Labels], bool]
+) -> list[Count]:
+    """That of a few series, over periods of several widths."""
+    known = labels_where(connection, wanted, "step", "signal", "finding", "run", "missing")
+    query = select(counts.c.series_id, counts.c.total, counts.c.earliest, counts.c.start)
+    batches = list(in_batches(series_id for series_id, labels in known.items() if is_kept(labels)))
+    narrowed = (query.where(*_within(*period), counts.c.series_id.in_(ids)) for period in periods for ids in batches)
+    return _labelled(connection, [row for each in narrowed for row in connection.execute(each).all()])
 
 
 def extent(connection: Connection) -> tuple[int, int] | None:
@@ -280,10 +291,11 @@ def _within(width: int, start: int, end: int) -> tuple[ColumnElement[bool], ...]
     return counts.c.width == width, counts.c.start >= start, counts.c.start < end
 
 
-def _cover(connection: Connection, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+def periods_of(connection: Connection, wanted: Filter) -> Iterator[tuple[int, int, int]]:
     """The fewest periods that make up the range. Its ends are minutes where those are still kept, and else hours."""
     start, end = (
-        time if _has_minutes(connection, time // HOUR * HOUR) else time // HOUR * HOUR for time in (start, end)
+        time if has_minutes(connection, time // HOUR * HOUR) else time // HOUR * HOUR
+        for time in _seconds(wanted, MINUTE)
     )
     for width, wider in ((MINUTE, HOUR), (HOUR, DAY)):
         first, last = -(-start // wider) * wider, end // wider * wider
@@ -295,5 +307,5 @@ def _cover(connection: Connection, start: int, end: int) -> Iterator[tuple[int, 
     yield DAY, start, end
 
 
-def _has_minutes(connection: Connection, hour: int) -> bool:
+def has_minutes(connection: Connection, hour: int) -> bool:
     return connection.scalar(select(counts.c.start).where(*_within(MINUTE, hour, hour + HOUR)).limit(1)) is not None

@@ -69,6 +69,11 @@ def without_false_alarms(connection: Connection) -> list[ColumnElement[bool]]:
     return [~exists().where(mark.code == series.c.code, *there).correlate(series)]
 
 
+def labels_where(connection: Connection, wanted: Filter, *what: str) -> dict[int, Labels]:
+    query = select(series.c.id, *_LABEL_COLUMNS).where(series.c.what.in_(what), *matching(wanted))
+    return {row[0]: Labels(*row[1:]) for row in connection.execute(query)}
+
+
 def labels_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Labels]:
     found: dict[int, Labels] = {}
     for some in in_batches(set(ids)):

@@ -15,8 +15,8 @@ from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.health import Figure
 from loopwatch_processor.compare import rates
-from loopwatch_processor.compare.by_labels import Scope
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share
+from loopwatch_processor.compare.sources import Scope
 from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,

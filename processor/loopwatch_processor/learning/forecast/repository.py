@@ -27,8 +27,8 @@ from sqlalchemy import (
 
 from loopwatch_core.vocabulary import ACTIONS, DRILL
 from loopwatch_processor.common.codes import is_tag
-from loopwatch_processor.compare.by_labels import Scope
 from loopwatch_processor.compare.rates import Share
+from loopwatch_processor.compare.sources import Scope
 from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,
