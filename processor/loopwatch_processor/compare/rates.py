@@ -14,6 +14,9 @@ SIGNIFICANCE: Final = 0.05
 _MEDIAN_OF_CHI_SQUARED: Final = 0.455
 _FEWEST_STRETCHES: Final = 6
 _MOST_STRETCHES: Final = 24
+_RISK_RATIOS: Final = (1.2, 1.5, 2.0, 3.0, 5.0, 20.0)  # how much worse an arm might be, each given equal weight
+_FAITH_IN_THE_SHARE: Final = 20  # in units
+_LARGEST_EXPONENT: Final = 100.0
 _SMALLEST_P: Final = 1e-300
 
 
@@ -60,12 +63,21 @@ def differ(one: float, other: float, points: float = 0.001, odds_ratio: float = 
     return high - low >= points and high * (1 - low) >= odds_ratio * low * (1 - high)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Each corrected for all the others, however they depend on one another."""
-    corrected, floor = list(p_values), 0.0
-    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[index] = floor = max(floor, min(1.0, p_values[index] * (len(p_values) - place)))
-    return corrected
+def evidence_of_more(suspect: Share, other: Share, share: float) -> float:
+    """How strongly one arm of a trial has more than its `share` of the hits, valid however often it is looked at.
+
+    Where units are dealt out by lot and the arms are alike, each hit is the suspect's with a chance of exactly its
+    share, whatever the traffic does. The likelihood ratio of "more often" to that is a martingale, and by Ville's
+    inequality it ever reaches 100 with a chance of at most 1%. Both guards only lower it: they keep an arm that is
+    merely measured more often from looking worse.
+    """
+    misses, other_misses = suspect.total - suspect.hits, other.total - other.hits
+    if misses and suspect.hits * other_misses <= other.hits * misses:
+        return 0.0
+    share = max(share, (misses + share * _FAITH_IN_THE_SHARE) / (misses + other_misses + _FAITH_IN_THE_SHARE))
+    hits = suspect.hits + other.hits
+    logs = (suspect.hits * log(ratio) - hits * log(1 - share + share * ratio) for ratio in _RISK_RATIOS)
+    return sum(exp(min(each, _LARGEST_EXPONENT)) for each in logs) / len(_RISK_RATIOS)
 
 
 def design_effect(runs: Sequence[Share]) -> float:

@@ -92,7 +92,7 @@ def _compare(place: Place, outcomes: str, latest: Share, before: Share) -> Need:
         have = f"{latest.total:,.0f} recent ones and {before.total:,.0f} before them"
         reason = f"too few {outcomes} to tell: {have}, where {LATEST} and {_FEWEST_BEFORE} are needed"
         return Need(*place, False, outcomes, reason)
-    p = p_value(before, latest) / 2 if latest.rate > before.rate else None
+    p = p_value(before, latest) if latest.rate > before.rate else None
     is_worse = p is not None and p < SIGNIFICANCE
     rates = (
         f"{latest.rate:.0%} of the last {latest.total:,.0f} {outcomes} were bad, "

@@ -4,23 +4,28 @@ import logging
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from math import isnan
 from typing import Final, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.health import Figure
-from loopwatch_processor.compare import rates
+from loopwatch_processor.compare.comparison import compare, traced
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share
-from loopwatch_processor.compare.sources import Scope
+from loopwatch_processor.compare.render import sentence
+from loopwatch_processor.compare.sources import Scope, Stored
+from loopwatch_processor.compare.weeks import shift_of
 from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,
     HORIZON,
+    HOUR,
     LOW_PERIODS_TO_ALERT,
     WEEK,
     Backtest,
@@ -32,6 +37,7 @@ from loopwatch_processor.learning.forecast.model import (
     Outlook,
     Verdict,
     Week,
+    WeekChange,
     WeekComparison,
     figures_of,
     trend_effects,
@@ -44,6 +50,7 @@ from loopwatch_processor.store.store import Store
 log = logging.getLogger(__name__)
 
 _FEWEST: Final = 30  # independent observations in each week, to say that nothing clearly changed
+_CHANGES_SHOWN: Final = 5
 _CALLS_THAT_GO_TOGETHER: Final = 3  # at least: a run that meets a failure tends to meet it again
 
 
@@ -54,15 +61,32 @@ def compare_weeks(history: History) -> list[WeekComparison]:
     sides = {name: (each[:WEEK], each[WEEK:]) for name, each in timelines.items() if any(hour.total for hour in each)}
     weeks = {name: (_week(last), _week(this)) for name, (last, this) in sides.items()}
     tested = [name for name, both in weeks.items() if all(week.rate is not None for week in both)]
-    effects = {name: _design_effect(*sides[name], name) for name in tested}
-    raw = [rates.p_value(_share(sides[name][0]), _share(sides[name][1]), effects[name]) for name in tested]
-    p_values = dict(zip(tested, rates.holm(raw), strict=True))
-    return [
-        WeekComparison(
-            name, last, this, _verdict(last, this, p_values.get(name), effects.get(name, 1)), p_values.get(name)
-        )
-        for name, (last, this) in weeks.items()
-    ]
+    found = []
+    for name, (last, this) in weeks.items():
+        clustering = 1 if name == "pass_rate" else _CALLS_THAT_GO_TOGETHER
+        old, new = ([Share(hour.good, hour.counted) for hour in week] for week in sides[name])
+        shift = shift_of(old, new, clustering, len(tested)) if name in tested else None
+        if shift is not None and shift.is_clear:
+            verdict: Verdict = "better" if shift.rose else "worse"
+            found.append(WeekComparison(name, last, this, verdict, shift.p_value, shift.hours, shift.share.rate))
+        else:
+            is_enough = shift is not None and min(last.counted, this.counted) >= _FEWEST * clustering
+            verdict = "no_clear_change" if is_enough else "too_few_to_tell"
+            found.append(WeekComparison(name, last, this, verdict, shift.p_value if shift else None))
+    return found
+
+
+def _changes_of_the_week(store: Store, wanted: Filter, now: int) -> dict[Scope, list[WeekChange]]:
+    """What `diff` finds between the two weeks, in each service."""
+    cut = (now // HOUR + 1 - WEEK) * HOUR
+    last, this = Stored(store, wanted).sides(
+        replace(wanted, since=max(0, cut - WEEK * HOUR), until=cut), replace(wanted, since=cut)
+    )
+    found: dict[Scope, list[WeekChange]] = defaultdict(list)
+    for change in traced(compare(last, this)).changes if last.scopes & this.scopes else ():
+        if len(of_service := found[change.measure.place[:2]]) < _CHANGES_SHOWN:
+            of_service.append(WeekChange(change.direction, sentence(change)))
+    return found
 
 
 def _figures(history: History, hour: int) -> dict[str, Figure]:
@@ -70,32 +94,10 @@ def _figures(history: History, hour: int) -> dict[str, Figure]:
     return {"pass_rate": Figure(passed, total, total, total, 0), **figures_of(history.tallies[hour])}
 
 
-def _share(hours: Sequence[Figure]) -> Share:
-    return Share(sum(hour.good for hour in hours), sum(hour.counted for hour in hours))
-
-
 def _week(hours: Sequence[Figure]) -> Week:
-    good, counted = map(int, _share(hours))
+    good, counted = sum(hour.good for hour in hours), sum(hour.counted for hour in hours)
     whole = Figure(good, counted, sum(hour.judged for hour in hours), sum(hour.total for hour in hours), 0)
     return Week(whole.rate, whole.coverage, counted)
-
-
-def _design_effect(last: Sequence[Figure], this: Sequence[Figure], name: str) -> float:
-    """A rate that swings from hour to hour, or from day to day, has to move further to mean anything."""
-    swings = (
-        rates.design_effect([_share(week[at : at + hours]) for at in range(0, WEEK, hours)])
-        for week in (last, this)
-        for hours in (1, DAY)
-    )
-    return max(1 if name == "pass_rate" else _CALLS_THAT_GO_TOGETHER, *swings)
-
-
-def _verdict(last: Week, this: Week, p_value: float | None, design_effect: float) -> Verdict:
-    if p_value is None or last.rate is None or this.rate is None:
-        return "too_few_to_tell"
-    if p_value <= SIGNIFICANCE:
-        return "better" if this.rate > last.rate else "worse"
-    return "no_clear_change" if min(last.counted, this.counted) >= _FEWEST * design_effect else "too_few_to_tell"
 
 
 FEWEST_EXAMPLES: Final = 10 * DAY
@@ -169,7 +171,8 @@ def make_report(store: Store, settings: Settings, wanted: Filter, now: int) -> F
     """The outlook of each service that the filter lets through, as of `now`."""
     with store.database.read() as connection:
         found, left_out = histories(connection, wanted, settings.pass_rate_evaluation, now)
-    outlooks = [_outlook(scope, each, settings) for scope, each in found.items()]
+    changes = _changes_of_the_week(store, wanted, now)
+    outlooks = [replace(_outlook(scope, each, settings), changes=changes[scope]) for scope, each in found.items()]
     outlooks.sort(key=lambda each: (not (each.forecast and each.forecast.alert), each.service, each.environment))
     return ForecastReport(now, settings.pass_rate_evaluation, outlooks, left_out)
 

@@ -141,6 +141,13 @@ class WeekComparison(Struct, frozen=True):
     this_week: Week
     verdict: Verdict
     p_value: float | None
+    hours: int | None = None  # of a change: the end of this week in which it is clearest, and the rate there
+    rate: float | None = None
+
+
+class WeekChange(Struct, frozen=True):
+    direction: str
+    summary: str
 
 
 class Outlook(Struct, frozen=True):
@@ -149,6 +156,7 @@ class Outlook(Struct, frozen=True):
     forecast: Forecast | None
     reason: str  # for the method, or for there being no forecast
     weeks: list[WeekComparison]
+    changes: list[WeekChange] = []  # of single steps, from last week to this
 
 
 class ForecastReport(Struct, frozen=True):

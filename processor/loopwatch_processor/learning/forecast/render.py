@@ -7,7 +7,9 @@ from loopwatch_processor.common.periods import rfc3339
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import p_text, percent, service_name
 from loopwatch_processor.learning.forecast.model import (
+    DAY,
     HORIZON,
+    WEEK,
     Backtest,
     Effect,
     Forecast,
@@ -54,6 +56,14 @@ def backtest_sentence(result: Backtest) -> str:
     return f"Error in points, back-tested on {result.days} days: {errors} ({p_text(result.p_value)})."
 
 
+def lately(each: WeekComparison) -> str:
+    """For a change that began within the week, which the week's own rate understates."""
+    if each.hours is None or each.hours >= WEEK:
+        return ""
+    period = f"{each.hours} hours" if each.hours <= DAY else f"{each.hours // DAY} days"
+    return f"({percent(each.rate)} in the last {period})"
+
+
 def _of_a_service(outlook: Outlook) -> Iterator[str]:
     yield plain(service_name(outlook.service, outlook.environment), 200)
     reason = plain(outlook.reason)
@@ -61,6 +71,8 @@ def _of_a_service(outlook: Outlook) -> Iterator[str]:
     if outlook.weeks:
         heading = ("Better than last week?", "last week", "of", "coverage", "this week", "of", "coverage", "", "")
         lines += ["", *table([heading, *map(_week_row, outlook.weeks)], "<>>>>>><<")]
+    if outlook.changes:
+        lines += ["", *table([(f"{each.direction}:", plain(each.summary)) for each in outlook.changes], "<<")]
     yield from (f"  {line}".rstrip() for line in lines)
 
 
@@ -84,7 +96,7 @@ def _week_row(each: WeekComparison) -> tuple[str, ...]:
     def cells(week: Week) -> tuple[str, str, str]:
         return percent(week.rate), f"{week.counted:,}", "" if week.coverage is None else percent(week.coverage)
 
-    verdict = _words(each.verdict), p_text(each.p_value)
+    verdict = f"{_words(each.verdict)} {lately(each)}".strip(), p_text(each.p_value)
     return _words(each.figure), *cells(each.last_week), *cells(each.this_week), *verdict
 
 

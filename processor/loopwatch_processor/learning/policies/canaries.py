@@ -7,23 +7,33 @@ from typing import Final, NamedTuple
 from sqlalchemy import Connection, case, func, select
 
 from loopwatch_core.shared.policies import label
+from loopwatch_processor.compare.changes import Change, ranked
+from loopwatch_processor.compare.comparison import replaced_models
+from loopwatch_processor.compare.measures import OF_AMOUNTS
+from loopwatch_processor.compare.rates import Share, burst_size
+from loopwatch_processor.compare.significance import find_changes
+from loopwatch_processor.compare.sources import Stored
 from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 from loopwatch_processor.learning.policies.model import Canary, PolicyState, PolicyTarget, PolicyVersion
 from loopwatch_processor.learning.policies.repository import PolicyRecords
-from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial, Result
+from loopwatch_processor.learning.policies.trial import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial, Result
+from loopwatch_processor.pipeline.counts import Snapshot
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.schema import evaluations, runs
+from loopwatch_processor.store.store import Store
 
 _Unit = str | bytes  # a conversation, or the trace of a run that has none
 _Outcomes = dict[_Unit, bool]  # whether anything in it was bad
 
+_CHANGES_SHOWN: Final = 5
 _BY_A_MODEL: Final = " (model-labelled)"
 _NAMED_EVALUATIONS: Final = MOST_MEASURES - 3  # two measures are the runs' own, and one pools the other names
 
 
 def trial_of(database: Database, state: PolicyState, canary: Canary) -> CanaryTrial:
     with database.read() as connection:
-        in_canary, failed, ignored = _conversations(connection, state, canary)
+        in_canary, failed, ignored, sizes = _conversations(connection, state, canary)
         evaluated = _evaluated(connection, in_canary, canary.began)
     measures = [
         *(_measure(name, outcomes, in_canary, is_evaluation=True) for name, outcomes in _pooled(evaluated)),
@@ -31,12 +41,50 @@ def trial_of(database: Database, state: PolicyState, canary: Canary) -> CanaryTr
         _measure("ignored failures", ignored, in_canary),
     ]
     taken = sum(in_canary.values())
-    return CanaryTrial(canary.share, taken, len(in_canary) - taken, measures)
+    trial = CanaryTrial(canary.share, taken, len(in_canary) - taken, measures)
+    if 0 < taken < len(in_canary):
+        measures += _of_the_loop(Store(database), state, canary, trial, burst_size(sizes.values()))
+    return trial
+
+
+def _of_the_loop(
+    store: Store, state: PolicyState, canary: Canary, trial: CanaryTrial, runs_together: float
+) -> Iterator[CanaryMeasure]:
+    """What the comparison finds between the two versions' runs. The runs of one conversation may all be alike."""
+    service, environment, name = state.target
+    wanted = Filter(service=service, environment=environment, since=canary.began)
+    stored = Stored(store, wanted)
+
+    def runs_of(number: int) -> Snapshot:
+        return stored.observed(wanted, lambda labels: label(name, number) in labels.policy.split(","))
+
+    def test(old: Share, new: Share, clustering: float) -> float:
+        return trial.p_value(old, new, max(1.0, clustering) * runs_together)
+
+    current, tried = runs_of(state.current), runs_of(canary.number)
+    for was, now in replaced_models(current, tried):
+        current[now] = current.pop(was)
+    changes = ranked(filter(_is_for_a_canary, find_changes(current, tried, test=test).changes), tried)
+    for change in changes[:_CHANGES_SHOWN]:
+        place, evidence = change.measure.place, 1 / change.p_value
+        arms = (
+            Arm(round(each.runs_hit), round(each.total) - round(each.runs_hit))
+            for each in (change.after, change.before)
+        )
+        weights = (evidence, 0.0) if change.direction == "worse" else (0.0, evidence)
+        yield CanaryMeasure(f"{place.step or place.agent}: {change.summary}", next(arms), next(arms), evidence=weights)
+
+
+def _is_for_a_canary(change: Change) -> bool:
+    """A policy may well mean to change which steps are called, how often, and how much they are asked for."""
+    measure = change.measure
+    may_be_meant = measure.name in OF_AMOUNTS or (measure.type.family == "behaviour" and measure.value != "failing")
+    return change.direction != "changed" and not may_be_meant
 
 
 def _conversations(
     connection: Connection, state: PolicyState, canary: Canary
-) -> tuple[_Outcomes, _Outcomes, _Outcomes]:
+) -> tuple[_Outcomes, _Outcomes, _Outcomes, Counter[_Unit]]:
     """One that has met both versions, as while the news was on its way, counts for neither."""
     column, (service, environment, name) = runs.c, state.target
     arms = {label(name, canary.number): True, label(name, state.current): False}
@@ -52,15 +100,17 @@ def _conversations(
     failed: _Outcomes = {}
     ignored: _Outcomes = {}
     mixed = set()
+    sizes: Counter[_Unit] = Counter()  # in runs
     for stamp, conversation, trace_id, has_failed, ignored_signals in _streamed(connection).execute(query):
         if (arm := next((arms[part] for part in stamp.split(",") if part in arms), None)) is None:
             continue
         unit = conversation or trace_id
+        sizes[unit] += 1
         if in_canary.setdefault(unit, arm) != arm:
             mixed.add(unit)
         failed[unit] = failed.get(unit) or bool(has_failed)
         ignored[unit] = ignored.get(unit) or ignored_signals > 0
-    return {unit: arm for unit, arm in in_canary.items() if unit not in mixed}, failed, ignored
+    return {unit: arm for unit, arm in in_canary.items() if unit not in mixed}, failed, ignored, sizes
 
 
 def _evaluated(connection: Connection, units: Mapping[_Unit, bool], began: int) -> dict[str, _Outcomes]:

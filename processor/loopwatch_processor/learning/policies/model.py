@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.policies import DEFAULT, label
 from loopwatch_processor.common import periods
-from loopwatch_processor.learning.policies.sequential import CanaryTrial, Result
+from loopwatch_processor.learning.policies.trial import CanaryTrial, Result
 
 Action = Literal["added", "canary_started", "canary_ended", "promoted", "overridden", "rolled_back", "flagged"]
 # What a canary had shown when it stopped. `no_difference` also covers too little evidence of one.
@@ -143,7 +143,8 @@ def expire(state: PolicyState, seen: PolicyState, has_helped: bool, now: int) ->
 def summary(trial: CanaryTrial) -> str:
     result, measure = trial.verdict()
     if measure is not None:
-        counts = f"{measure.canary.bad} of {measure.canary.total} conversations were bad"
+        unit = "conversations" if measure.evidence is None else "runs"
+        counts = f"{measure.canary.bad} of {measure.canary.total} {unit} were bad"
         others = f"{measure.current.bad} of {measure.current.total}"
         return f"significantly {result} on {measure.name}: {counts}, against {others}"
     if not trial.canary_conversations:

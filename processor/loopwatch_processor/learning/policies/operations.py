@@ -25,7 +25,7 @@ from loopwatch_processor.learning.policies.model import (
     PolicyVersion,
 )
 from loopwatch_processor.learning.policies.repository import PolicyRecords
-from loopwatch_processor.learning.policies.sequential import Result
+from loopwatch_processor.learning.policies.trial import Result
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.rows import SECOND

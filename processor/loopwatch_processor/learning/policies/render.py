@@ -8,7 +8,7 @@ from loopwatch_processor.common import periods
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.learning.policies.canaries import Standing
 from loopwatch_processor.learning.policies.model import PolicyChange, PolicyState, PolicyVersion, summary
-from loopwatch_processor.learning.policies.sequential import ENOUGH, Arm, CanaryTrial
+from loopwatch_processor.learning.policies.trial import ENOUGH, Arm, CanaryTrial
 
 _LONGEST_CELL: Final = 64
 _LONGEST_REASON: Final = 160

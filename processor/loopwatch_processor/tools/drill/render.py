@@ -65,7 +65,9 @@ def last_line(results: Sequence[DrillResult], requirement: str, passed: bool) ->
     counts = (sum(bool(getattr(each, stage)) for each in injected) for stage in ("noticed", "delivered", "acted"))
     tally = "{} injected, {} noticed, {} delivered, {} acted on.".format(len(injected), *counts)
     if passed and not all(result.meets("acted") for result in injected):
-        return f"Passed, as only `{requirement}` is required: {tally} To fail on the rest, add --require acted."
+        return (
+            f"Not acted on: {tally} Only `{requirement}` is required, so it exits with 0. To fail, add --require acted."
+        )
     return f"{'Passed' if passed else 'Failed'}: {tally}"
 
 

@@ -9,7 +9,7 @@ from loopwatch_processor.learning.policies.canaries import standings
 from loopwatch_processor.learning.policies.model import summary
 from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference
 from loopwatch_processor.learning.policies.repository import PolicyRecords
-from loopwatch_processor.learning.policies.sequential import ENOUGH
+from loopwatch_processor.learning.policies.trial import ENOUGH
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
 _NAMES: Final = "name", "service", "environment"

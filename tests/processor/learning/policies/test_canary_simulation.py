@@ -6,7 +6,7 @@ import random
 from loopwatch_core.shared.policies import gets_canary
 from loopwatch_processor.learning.policies import model
 from loopwatch_processor.learning.policies.model import Canary, PolicyState, PolicyTarget
-from loopwatch_processor.learning.policies.sequential import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial
+from loopwatch_processor.learning.policies.trial import MOST_MEASURES, Arm, CanaryMeasure, CanaryTrial
 
 
 def rolled_back_after(seed, conversations, bad, canary_bad=None, measures=MOST_MEASURES, evaluated=(1, 1)):

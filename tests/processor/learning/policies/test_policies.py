@@ -13,8 +13,8 @@ from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 from loopwatch_processor.learning.policies import operations, repository
 from loopwatch_processor.learning.policies.canaries import standing_of
 from loopwatch_processor.learning.policies.operations import PolicyOperations, Reference, Value
-from loopwatch_processor.learning.policies.sequential import Arm
 from loopwatch_processor.learning.policies.service import PolicyService
+from loopwatch_processor.learning.policies.trial import Arm
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store

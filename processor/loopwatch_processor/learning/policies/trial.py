@@ -1,22 +1,17 @@
-"""Whether a canary is worse, by a test that stays valid however often it is looked at.
+"""A canary's trial: its measures, and the verdict that they give.
 
-A hash deals the conversations out. So if the canary changes nothing, each conversation that turns bad is the canary's
-with a chance of exactly its share, whatever the traffic does over the day. The likelihood ratio of "the canary's turn
-bad more often" to that is a martingale, and by Ville's inequality it ever reaches 100 with a chance of at most 1%.
-With five measures at most, a healthy canary is rolled back at most 5% of the time.
+Each of five measures of conversations errs with a chance of at most 1%, and so do the loop's measures together.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Final, Literal, NamedTuple
+
+from loopwatch_processor.compare.rates import Share, evidence_of_more
 
 Result = Literal["", "better", "worse", "no_difference", "not_evaluated"]
 
 ENOUGH: Final = 100.0
 MOST_MEASURES: Final = 5
-_RISK_RATIOS: Final = (1.2, 1.5, 2.0, 3.0, 5.0, 20.0)  # how much worse it might be, each given equal weight
-_FAITH_IN_THE_SHARE: Final = 20  # in conversations
-_LARGEST_EXPONENT: Final = 100.0
 
 
 class Arm(NamedTuple):
@@ -27,12 +22,17 @@ class Arm(NamedTuple):
     def total(self) -> int:
         return self.bad + self.good
 
+    @property
+    def share(self) -> Share:
+        return Share(self.bad, self.total)
+
 
 class CanaryMeasure(NamedTuple):
     name: str
     canary: Arm
     current: Arm
     is_evaluation: bool = False
+    evidence: tuple[float, float] | None = None  # against and in favour, where the comparison has weighed its runs
 
 
 class CanaryTrial(NamedTuple):
@@ -44,12 +44,27 @@ class CanaryTrial(NamedTuple):
     measures: Sequence[CanaryMeasure]
 
     def against(self, measure: CanaryMeasure) -> float:
-        return _evidence(measure.canary, measure.current, self.share)
+        if measure.evidence is not None:
+            return measure.evidence[0]
+        return evidence_of_more(measure.canary.share, measure.current.share, self.share)
 
     def in_favour(self, measure: CanaryMeasure) -> float:
         """A canary that some agents never take up has few failures, and deserves no credit for that."""
+        if measure.evidence is not None:
+            return measure.evidence[1]
+        return evidence_of_more(measure.current.share, measure.canary.share, 1 - self._taken)
+
+    def p_value(self, current: Share, canary: Share, clustering: float) -> float:
+        """The test with which the two arms are compared, since they are looked at every few seconds."""
+        current, canary = (Share(arm.hits / clustering, arm.total / clustering) for arm in (current, canary))
+        if canary.rate > current.rate:
+            return 1 / max(1.0, evidence_of_more(canary, current, self.share))
+        return 1 / max(1.0, evidence_of_more(current, canary, 1 - self._taken))
+
+    @property
+    def _taken(self) -> float:
         taken = self.canary_conversations / max(self.canary_conversations + self.current_conversations, 1)
-        return _evidence(measure.current, measure.canary, 1 - min(self.share, taken))
+        return min(self.share, taken)
 
     def verdict(self) -> tuple[Result, CanaryMeasure | None]:
         """With the measure that decides it."""
@@ -59,13 +74,3 @@ class CanaryTrial(NamedTuple):
             return "better", best
         is_evaluated = any(each.is_evaluation and each.canary.total for each in self.measures)
         return "no_difference" if is_evaluated else "not_evaluated", None
-
-
-def _evidence(suspect: Arm, other: Arm, share: float) -> float:
-    """Both guards only ever lower it. They keep an arm that is merely evaluated more often from looking worse."""
-    if suspect.good and suspect.bad * other.good <= other.bad * suspect.good:
-        return 0.0
-    share = max(share, (suspect.good + share * _FAITH_IN_THE_SHARE) / (suspect.good + other.good + _FAITH_IN_THE_SHARE))
-    bad = suspect.bad + other.bad
-    logs = (suspect.bad * math.log(ratio) - bad * math.log(1 - share + share * ratio) for ratio in _RISK_RATIOS)
-    return sum(math.exp(min(log, _LARGEST_EXPONENT)) for log in logs) / len(_RISK_RATIOS)
