@@ -1,13 +1,19 @@
-"""Seeded traffic as counts, for trying `diff` hundreds of times. A run is a list of labels, one for each event."""
+"""Seeded traffic, for trying `diff` hundreds of times. A run is a list of labels, one for each event."""
 
 import math
 from collections import Counter
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.model.steps import Finding, Origin, Signal
+from loopwatch_core.outcome.verdicts import OK, Verdict
 from loopwatch_processor.compare.sources import Stored, Traces
+from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
+from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND, Count, Labels
+from loopwatch_processor.store.observations import roll_up
+from loopwatch_processor.store.rows import SECOND, Labels
 from loopwatch_processor.store.series import Catalogue
+from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import RowBatch, RowWriter
 
@@ -47,14 +53,47 @@ def timed(runs, start=START, every=10):
     return [(at * SECOND, f"{at:032x}", run) for at, run in zip(range(start, 2**40, every), runs, strict=False)]
 
 
+def judged(at, trace_id, run):
+    """The run as the pipeline hands it over."""
+    out, last = Judged(trace_id=bytes.fromhex(trace_id)), None
+    for number, labels in enumerate(run):
+        origin = Origin(labels.service, labels.environment, labels.version, "", labels.policy)
+        if labels.what in ("run", "step"):
+            outcome = "ok" if labels.outcome == "completed" else labels.outcome
+            verdict = OK if outcome == "ok" else Verdict(outcome, labels.reason or None)
+            span_id = (at + number).to_bytes(8, "big")
+            last = Record(span_id, labels.kind or "agent", labels.step or labels.agent, at, at, verdict, labels.agent)
+            last.origin, last.shape, last.run = origin, labels.shape, at.to_bytes(8, "big")
+        if labels.what == "run":
+            out.runs.append(JudgedRun(last, labels.outcome, 0, 0))
+        elif labels.what == "step":
+            out.steps.append(last)
+        elif labels.what == "signal":
+            out.signals.append(Signal(last, labels.feedback_to, labels.delivery, labels.response))
+        else:
+            out.findings.append(Finding(labels.code, last, ""))
+    out.context = out.steps
+    return out
+
+
 def as_traces(timed_runs):
-    traces = Traces(Rules())
-    for at, trace_id, run in timed_runs:
-        traces._counts += [Count(labels, total, at, trace_id, at) for labels, total in Counter(run).items()]
+    traces = Traces()
+    for each in timed_runs:
+        traces.on_judged(judged(*each))
     return traces
 
 
 def as_stored(timed_runs):
+    sink, database = StoreSink(Rules()), Database.in_memory()
+    for each in timed_runs:
+        sink.on_judged(judged(*each))
+    RowWriter(database, "tests").write(sink.take())
+    roll_up(database, 0)
+    return Stored(Store(database))
+
+
+def as_counted(timed_runs):
+    """A store with counts and no observations, as an older release leaves it."""
     row_batch, catalogue, ids = RowBatch(), Catalogue(), {}
     for at, trace_id, run in timed_runs:
         for labels, total in Counter(run).items():

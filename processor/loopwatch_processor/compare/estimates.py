@@ -8,7 +8,8 @@ from typing import Final
 from loopwatch_processor.common.codes import is_tag
 from loopwatch_processor.compare.rates import burst_size
 from loopwatch_processor.pipeline.counts import ESTIMATED, Amount, Place, Snapshot
-from loopwatch_processor.pipeline.observations import facts_of_shape, facts_of_signal, facts_of_verdict
+from loopwatch_processor.pipeline.details import facts_of_shape
+from loopwatch_processor.pipeline.observations import facts_of_signal, facts_of_verdict
 from loopwatch_processor.store.rows import Count, Labels
 
 _ASSUMED_CLUSTER: Final = 3.0  # a run that meets a failure tends to meet it again

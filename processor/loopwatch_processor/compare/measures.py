@@ -12,7 +12,8 @@ from loopwatch_core.outcome.profiles import HIDDEN, hide_path
 from loopwatch_core.vocabulary import CALLERS_FAULTS
 from loopwatch_processor.common.codes import title
 from loopwatch_processor.pipeline.counts import OVERFLOWED, Amount, Counts, Facts, Place
-from loopwatch_processor.pipeline.observations import AMONG, LISTED, bucket_of, least_in
+from loopwatch_processor.pipeline.details import LISTED, bucket_of, least_in
+from loopwatch_processor.pipeline.observations import AMONG
 
 Direction = Literal["worse", "changed", "better"]
 Family = Literal["outcomes", "loop", "results", "behaviour"]

@@ -12,7 +12,8 @@ from loopwatch_processor.compare import estimates
 from loopwatch_processor.compare.estimates import place_of
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.counts import Counts, Observation, Place, Snapshot
-from loopwatch_processor.pipeline.observations import Observer, is_detail
+from loopwatch_processor.pipeline.details import is_detail
+from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store import observations, queries
 from loopwatch_processor.store.observations import Period
@@ -100,7 +101,7 @@ class Traces:
         return [Count(Labels("run", *names), 1, at, "") for names, at in zip(about, firsts.values(), strict=True)]
 
     def sides(self, *wanted: Filter) -> list[Side]:
-        return [Side(each, _added_up(self._traces(each)), self._timeline, False) for each in wanted]
+        return [Side(each, added_up(self._traces(each)), self._timeline, False) for each in wanted]
 
     def _traces(self, wanted: Filter) -> list[list[Observation]]:
         """A trace has one time, so that no period cuts it in two."""
@@ -114,10 +115,10 @@ class Traces:
         traces = self._traces(wanted)
         size = -(-len(traces) // _MOST_STRETCHES) or 1
         stretches = (traces[at : at + size] for at in range(0, len(traces), size))
-        return [(some[0][0].at, _added_up(some, places)) for some in stretches]
+        return [(some[0][0].at, added_up(some, places)) for some in stretches]
 
 
-def _added_up(traces: Iterable[list[Observation]], places: Collection[Place] | None = None) -> Snapshot:
+def added_up(traces: Iterable[list[Observation]], places: Collection[Place] | None = None) -> Snapshot:
     snapshot = Snapshot()
     for trace in traces:
         for each in trace:

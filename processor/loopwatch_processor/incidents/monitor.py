@@ -13,7 +13,7 @@ from loopwatch_processor.compare.sequential import DAY, HOUR, HOURS_KEPT, Point,
 from loopwatch_processor.incidents.alarms import NEW_UNTIL, Hit, Sensitivity, Watch, sensitivity_of
 from loopwatch_processor.incidents.model import Coincidence
 from loopwatch_processor.pipeline.counts import Amount, Counts, Place
-from loopwatch_processor.pipeline.observations import is_detail
+from loopwatch_processor.pipeline.details import is_detail
 from loopwatch_processor.pipeline.slices import MINUTE, Part, Slice
 
 STALE_AFTER: Final = 15 * MINUTE  # runs that are older than this when they come are a backlog

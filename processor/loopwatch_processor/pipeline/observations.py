@@ -5,51 +5,36 @@ are taken from a few calls in a run, and under load from a sample of the runs.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from math import log2
 from operator import attrgetter
 from typing import Any, Final
 
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.findings import findings_of_verdict
 from loopwatch_core.model.steps import Origin, Step
-from loopwatch_core.outcome import result_profile
-from loopwatch_core.outcome.profiles import RunSampler, read_profile
+from loopwatch_core.outcome.profiles import RunSampler
 from loopwatch_core.outcome.verdicts import OK, Verdict
-from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.common.codes import is_tag
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.counts import Facts, Observation, Place
-from loopwatch_processor.pipeline.dialects.spans import read_deferred
+from loopwatch_processor.pipeline.details import Details, bucket_of, is_detail
 from loopwatch_processor.pipeline.record import Record
 
-MILLISECOND: Final = 10**6
-LISTED: Final = "listed"  # stands for `field` where only a result's shape is known, as from an older agent
 # What each fact is a share of, by its word. For any other it is the calls.
 AMONG: Final = {"silent": "failures", "delivery": "signals", "response": "delivered"}
 _ONCE: Final = 1, 1
 _MAX_OPEN_RUNS: Final = 10_000
 _MAX_REMEMBERED: Final = 20_000
 _MAX_FACTS_OF_A_RUN: Final = 2_000
-_MINUTE: Final = 60_000 * MILLISECOND
+_MINUTE: Final = 60 * 10**9
 _MINUTES_KEPT: Final = 4
-_CALLS_IN_DETAIL: Final = 6  # of one step in one run
-_PERCENTS_SHOWN: Final = 50, 90
-_PROMPTS_SEARCHED: Final = 3
+
 
 _Key = tuple[Any, ...]  # an origin, an agent, a kind and a step
+_agent_of: Final = attrgetter("origin", "agent")
 _key_and_verdict: Final = attrgetter("origin", "agent", "kind", "name", "verdict")
-
-
-def bucket_of(number: float) -> int:
-    """The step of a scale on which two steps up is twice as much. Below 1 it is 0."""
-    return int(2 * log2(number)) + 1 if number >= 1 else 0
-
-
-def least_in(bucket: int) -> float:
-    return 2 ** ((bucket - 1) / 2) if bucket else 0.0
 
 
 def facts_of_verdict(kind: str, outcome: str, reason: str, silent: bool) -> Iterator[str]:
@@ -74,40 +59,53 @@ def facts_of_signal(outcome: str, delivery: str, response: str) -> Iterator[str]
         yield from ("delivered", f"response:{response}")
 
 
-def facts_of_shape(shape: str) -> Iterator[str]:
-    """A shape names only the fields at the top, and does not say what they hold."""
-    kind, _, fields = shape.partition(":")
-    yield f"{LISTED}:{kind}:"
-    yield from (f"{LISTED}:{LISTED}:{field}" for field in fields.split(",") if field)
-
-
 class _Uneventful:
     """The runs of one minute in which all went well, and whose details are not wanted. They are only added up."""
 
     def __init__(self, at: int, trace_id: bytes) -> None:
         self.first = at, trace_id
         self.sampled: set[_Key] = set()  # steps that have given all their details for the minute, with the verdict OK
-        self.calls: Counter[_Key] = Counter()
-        self.runs: dict[
-            tuple[frozenset[_Key], Origin, str], int
-        ] = {}  # by their steps, and their root's origin and agent
+        # How many runs, and their calls, by their steps and their root's origin and agent.
+        self.runs: dict[tuple[frozenset[_Key], Origin, str], tuple[list[int], Counter[_Key]]] = {}
 
     def take(self) -> Iterator[tuple[_Key, Facts, int]]:
         runs: Counter[_Key] = Counter()
+        calls: Counter[_Key] = Counter()
         ended: Counter[_Key] = Counter()
-        for (steps, *root), times in self.runs.items():
-            ended[tuple(root)] += times
-            for key in steps | {step[:2] for step in steps} | {tuple(root)}:
+        for (steps, root, agent), ([times], made) in self.runs.items():
+            origins = _origins([key[:2] for key in steps], [(root, agent)])
+            for key, amount in made.items():
+                calls[(origins[key[:2]], *key[1:4])] += amount
+            agents = {(origin, key[1], "", "") for key, origin in origins.items()}
+            for key in agents.union((origins[key[:2]], *key[1:4]) for key in steps):
                 runs[key] += times
+            ended[origins[root, agent], agent, "", ""] += times
         for key, times in runs.items():
-            if calls := self.calls[key]:
-                yield key[:4], {"calls": (calls, calls)}, times
+            if amount := calls[key]:
+                yield key, {"calls": (amount, amount)}, times
                 continue
             if ends := ended[key]:
-                yield (*key, "", ""), {"runs": (ends, ends), "roots": (ends, ends), "ended": (ends, ends)}, ends
+                yield key, dict.fromkeys(("runs", "roots", "ended"), (ends, ends)), ends
             if others := times - ends:
-                yield (*key, "", ""), {"runs": (others, others)}, others
-        self.calls, self.runs = Counter(), {}
+                yield key, {"runs": (others, others)}, others
+        self.runs = {}
+
+
+def _origins(agents: Iterable[_Key], roots: Iterable[_Key]) -> dict[_Key, Origin]:
+    """One origin for each agent of a run, or it would count as several runs.
+
+    Its spans may come from several libraries, and only those that end after a policy was read bear its version.
+    """
+    every = {*agents, *roots}
+    chosen: dict[tuple[str, str, str], Origin] = {}
+    for origin, agent in every if len(every) == 1 else sorted(every, key=_by_fullness):
+        chosen[origin.service, origin.environment, agent] = origin
+    return {(origin, agent): chosen[origin.service, origin.environment, agent] for origin, agent in every}
+
+
+def _by_fullness(key: _Key) -> tuple[object, ...]:
+    origin = key[0]
+    return len(origin.policy), origin.policy, origin.version != UNKNOWN, origin.version, origin.scope
 
 
 class Observer:
@@ -116,17 +114,20 @@ class Observer:
     def __init__(self, samples: bool = False) -> None:
         self._sampler = RunSampler() if samples else None
         self._uneventful: dict[int, _Uneventful] = {}  # by the minute
+        self._details = Details()
         self._places: dict[_Key, Place] = {}
         self._told: dict[bytes, set[tuple[Place, str]]] = {}  # by the earlier parts of the runs that are still going
-        self._last_results: dict[tuple[Place, str], tuple[object, object]] = {}  # with their arguments, as digests
 
     def observe(self, judged: Judged) -> list[Observation]:
         """None for a run that is left to `take_uneventful`, or whose steps come again with the rest of it."""
         if judged.is_early or (self._uneventful and self._add_up(judged)):
             return []
         by_key: dict[_Key, list[Record]] = {}
+        sources = [each.step for each in (*judged.findings, *judged.signals, *judged.stated_signals)]
+        roots = [*(run.record for run in judged.runs), *(root for root, _ in judged.missing_signals)]
+        origins = _origins(map(_agent_of, chain(judged.context, sources)), map(_agent_of, roots))
         for step in judged.context:
-            key = step.origin, step.agent, step.kind, step.name
+            key = origins[step.origin, step.agent], step.agent, step.kind, step.name
             if (same := by_key.get(key)) is None:
                 by_key[key] = [step]
             else:
@@ -136,8 +137,8 @@ class Observer:
             for position, (key, calls) in enumerate(by_key.items())
         }
         if judged.findings or judged.signals or judged.stated_signals or len(judged.steps) < len(judged.context):
-            self._add_the_loop(judged, found)
-        self._add_runs(judged, found)
+            self._add_the_loop(judged, found, origins)
+        self._add_runs(judged, found, origins)
         observations = [each for each in found.values() if each.facts]
         if not judged.runs or judged.trace_id in self._told:
             self._count_once(judged, observations)
@@ -170,9 +171,10 @@ class Observer:
         steps = frozenset(calls := list(map(_key_and_verdict, judged.context)))
         if not steps <= minute.sampled or self._draws(root.span_id) or judged.trace_id in self._told:
             return False
-        minute.calls.update(calls)
-        alike = steps, root.origin, root.agent
-        minute.runs[alike] = minute.runs.get(alike, 0) + 1
+        if (alike := minute.runs.get(key := (steps, root.origin, root.agent))) is None:
+            alike = minute.runs[key] = [0], Counter()
+        alike[0][0] += 1
+        alike[1].update(calls)
         return True
 
     def _place_of(self, key: _Key) -> Place:
@@ -193,7 +195,7 @@ class Observer:
             return True
         if (minute := self._uneventful.get(step.end // _MINUTE)) is None:
             minute = self._uneventful[step.end // _MINUTE] = _Uneventful(step.end, trace_id)
-        minute.sampled.add((*key, OK))
+        minute.sampled.add((step.origin, *key[1:], OK))
         return self._draws(step.run or step.span_id)
 
     def _of_calls(self, key: _Key, calls: list[Record], judged: Judged, position: tuple[int, int]) -> Observation:
@@ -204,38 +206,10 @@ class Observer:
                 break
         if calls and self._takes(key, calls[0], judged.trace_id):
             facts["position"] = position
-            self._add_details(observation, calls, judged.context)
+            self._details.add(observation, calls, judged.context)
         return observation
 
-    def _add_details(self, observation: Observation, calls: list[Record], steps: list[Record]) -> None:
-        facts, first = observation.facts, calls[0]
-        facts[f"repeats:{bucket_of(len(calls))}"] = _ONCE
-        if first.outer and (outer := next((step for step in steps if step.span_id == first.outer), None)) is not None:
-            facts[f"within:{outer.name}"] = _ONCE
-        some = _some_of(calls)
-        _add_each(facts, [[f"time:{bucket_of((c.end - c.start) / MILLISECOND)}"] for c in some if not c.inferred])
-        if first.kind not in ACTIONS:
-            _add_each(facts, [[f"tokens:{bucket_of(call.tokens)}"] for call in some if call.tokens])
-            return
-        good = [call for call in calls if call.verdict.outcome == "ok"]
-        good = _some_of([call for call in good if call.reported.profile] or good)  # an agent profiles only a sample
-        profiles = [(call, *_facts_of_profile(profile)) for call in good if (profile := _profile_of(call))]
-        _add_each(facts, [found for _, _, found in profiles] or [facts_of_shape(c.shape) for c in good if c.shape])
-        _add_each(facts, [found for call, size, _ in profiles if (found := _facts_of_prompt(call, size, steps))])
-        _add_each(facts, [found for call in good if (found := self._sameness(observation.place, call))])
-
-    def _sameness(self, place: Place, call: Record) -> tuple[str, ...]:
-        """Whether its result is that of the step's last call, if that had other arguments."""
-        if (digests := _digests_of(call)) is None:
-            return ()
-        key, arguments, result = digests
-        last = self._last_results.get((place, key))
-        put_bounded(self._last_results, (place, key), (arguments, result), _MAX_REMEMBERED)
-        if last is None or last[0] == arguments:
-            return ()
-        return ("varied", "same_result") if last[1] == result else ("varied",)
-
-    def _add_the_loop(self, judged: Judged, found: dict[_Key, Observation]) -> None:
+    def _add_the_loop(self, judged: Judged, found: dict[_Key, Observation], origins: dict[_Key, Origin]) -> None:
         events: list[tuple[Step, str]] = [
             (signal.step, fact)
             for signal in judged.signals + judged.stated_signals
@@ -249,7 +223,7 @@ class Observer:
         events += ((step, f"finding:{code}") for (_, code), step in codes.items() if not is_tag(code))
         tallies: dict[_Key, dict[str, int]] = {}
         for source, fact in events:
-            key = source.origin, source.agent, source.kind, source.name
+            key = origins[source.origin, source.agent], source.agent, source.kind, source.name
             if key not in found:
                 found[key] = self._begin(key, source, judged.trace_id, {})
             tally = tallies.setdefault(key, {})
@@ -257,7 +231,7 @@ class Observer:
         for key, tally in tallies.items():
             _add_shares(tally, found[key].facts)
 
-    def _add_runs(self, judged: Judged, found: dict[_Key, Observation]) -> None:
+    def _add_runs(self, judged: Judged, found: dict[_Key, Observation], origins: dict[_Key, Origin]) -> None:
         """Every agent that took part has had a run, though only the outermost one's end is known."""
         for origin, agent in {key[:2] for key in found}:
             first = next(each for key, each in found.items() if key[1] == agent and key[0] == origin)
@@ -265,11 +239,11 @@ class Observer:
             found[origin, agent, "", ""] = Observation(first.place.runs, origin, *about, {"runs": _ONCE})
         for run in judged.runs:
             root = run.record
-            key = root.origin, root.agent, "", ""
+            key = origins[root.origin, root.agent], root.agent, "", ""
             observation = found[key] = found.get(key) or self._begin(key, root, judged.trace_id, {"runs": _ONCE})
             _add_end(run, observation.facts, self._takes(key, root, judged.trace_id))
         for root, _ in judged.missing_signals:
-            if (owed := found.get((root.origin, root.agent, "", ""))) is not None:
+            if (owed := found.get((origins[root.origin, root.agent], root.agent, "", ""))) is not None:
                 owed.facts["missing_signals"] = _ONCE
 
     def _count_once(self, judged: Judged, observations: list[Observation]) -> None:
@@ -287,17 +261,6 @@ class Observer:
                     told.add((place, fact))
         if not judged.runs:
             put_bounded(self._told, judged.trace_id, told, _MAX_OPEN_RUNS)
-
-
-_DETAILS: Final = (
-    *("field:", "length:", "size:", "shown", "trimmed:", "time:", "tokens:", "turns:", "repeats:"),
-    *("varied", "same_result", "position", "within:", LISTED),
-)
-
-
-def is_detail(fact: str) -> bool:
-    """Whether the fact is taken from a sample of the runs."""
-    return fact.startswith(_DETAILS)
 
 
 def _add_outcomes(calls: list[Record], facts: Facts) -> list[Record]:
@@ -334,73 +297,3 @@ def _add_end(run: JudgedRun, facts: Facts, with_details: bool) -> None:
         facts["ended"] = _ONCE
     if run.state in ("failed", "timeout"):
         facts[f"run_state:{run.state}"] = _ONCE
-
-
-def _some_of(calls: list[Record]) -> list[Record]:
-    """A few, spread evenly over the run."""
-    return calls[:: -(-len(calls) // _CALLS_IN_DETAIL) or 1]
-
-
-def _add_each(facts: Facts, by_call: Sequence[Iterable[str]]) -> None:
-    """Adds the facts of some calls, each as a share of those calls."""
-    if len(by_call) == 1:
-        facts.update(dict.fromkeys(by_call[0], _ONCE))
-    elif by_call:
-        facts.update({fact: (hits, len(by_call)) for fact, hits in Counter(chain(*by_call)).items()})
-
-
-def _profile_of(call: Record) -> str:
-    if call.trusted and call.resolves_itself:  # the content on its span, if it has any, is masked and cut
-        return call.reported.profile
-    return result_profile(call.result) if call.result is not None and call.result.content_verdict.state == "ok" else ""
-
-
-def _facts_of_profile(profile: str) -> tuple[int, tuple[str, ...]]:
-    """The result's size, and its facts."""
-    size, _, fields = profile.partition(" ")
-    number = read_profile(size)[0]
-    return number, (f"size:{bucket_of(number)}", *_facts_of_fields(fields))
-
-
-@lru_cache(maxsize=1024)
-def _facts_of_fields(fields: str) -> list[str]:
-    facts = []
-    for path, state in read_profile(f"0 {fields}")[1].items():
-        if state.isdecimal() and int(state):
-            facts += f"length:{bucket_of(int(state))}:{path}", f"field:list:{path}"
-        else:
-            facts.append(f"field:{'none' if state.isdecimal() else 'null' if state == 'blank' else state}:{path}")
-    return facts
-
-
-def _facts_of_prompt(call: Record, size: int, steps: list[Record]) -> tuple[str, ...]:
-    if not size or call.revealed or call.inferred or (shown := _size_in_prompt(call, steps)) is None:
-        return ()
-    return ("shown", *(f"trimmed:{percent}%" for percent in _PERCENTS_SHOWN if 100 * shown < percent * size))
-
-
-def _size_in_prompt(call: Record, steps: list[Record]) -> int | None:
-    """Of the message that stands for the call's result in one of the next prompts. None if none has one."""
-    searched = 0
-    for step in steps if call.call_id and not call.inner else ():
-        if step.kind == "model" and step.start >= call.end and step.invocation == call.invocation:
-            if step.resolves_itself:
-                shown = dict(step.reported.shown).get(call.call_id)
-            else:
-                in_prompt = step.prompt and step.prompt.result_of(call.call_id)
-                shown = in_prompt.summary.size if in_prompt else None
-            if shown is not None or (searched := searched + 1) == _PROMPTS_SEARCHED:
-                return shown
-    return None
-
-
-def _digests_of(call: Record) -> tuple[str, object, object] | None:
-    """The key that they were made with, and the digests of its arguments and its result."""
-    if call.resolves_itself:
-        given, returned = call.reported.fingerprints
-        return (given.partition(":")[0], given, returned) if given and returned else None
-    read_deferred(call)
-    arguments, result = call.arguments, call.result
-    if arguments is None or result is None or not (arguments.comparable and result.comparable):
-        return None
-    return "", arguments.digest, result.digest

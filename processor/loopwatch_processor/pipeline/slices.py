@@ -15,7 +15,7 @@ from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common import limits
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.counts import Amount, Counts, Observation
-from loopwatch_processor.pipeline.observations import is_detail
+from loopwatch_processor.pipeline.details import is_detail
 
 MINUTE: Final = 60 * 10**9
 MAX_TENANTS: Final = 1_000  # in an hour

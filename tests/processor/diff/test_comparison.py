@@ -7,12 +7,12 @@ from loopwatch_core.errors import UsageError
 from loopwatch_processor.compare.question import Question, answer_within
 from loopwatch_processor.compare.render import text_diff
 from loopwatch_processor.store.rows import SECOND
-from tests.support.traffic import RUN, START, as_stored, as_traces, call, timed, traffic
+from tests.support.traffic import RUN, START, as_counted, as_stored, as_traces, call, timed, traffic
 
 GOOD, BAD = call("order"), call("order", "failed", "timeout")
 
 
-@pytest.fixture(params=[as_traces, as_stored])
+@pytest.fixture(params=[as_traces, as_stored, as_counted])
 def source_of(request):
     return request.param
 

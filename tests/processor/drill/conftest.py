@@ -41,7 +41,9 @@ def faults(drill):
         status, output, errors = drill("--format", "json", *arguments)
         assert output, errors
         report = json.loads(output)
-        assert report["passed"] == (status == 0)
+        assert report["requirement_met"] == (status == 0)
+        acted = all(fault["acted"] for fault in report["faults"] if fault["injected"])
+        assert report["passed"] == (status == 0 and acted)
         return status, report["faults"]
 
     return run

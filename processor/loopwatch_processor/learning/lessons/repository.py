@@ -159,6 +159,8 @@ class LessonRepository:
 
     def accept(self, proposal: Proposal, by: str, text: str = "", note: str = "") -> StoredLesson:
         """The lesson goes where the evidence came from, and no further."""
+        if not (text or proposal.lesson):
+            raise UsageError(f"No model call was seen in {proposal.agent}, so nothing would read the lesson.")
         agent = "" if proposal.agent == UNKNOWN else proposal.agent
         return self.add(
             text or proposal.lesson,

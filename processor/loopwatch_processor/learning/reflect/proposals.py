@@ -54,7 +54,7 @@ class Proposal(msgspec.Struct, frozen=True, kw_only=True):
     layer: str
     change: str
     change_kind: str
-    lesson: str  # what the agent is told, if a person accepts it
+    lesson: str  # what the agent is told, if a person accepts it. Empty for an agent with no model
     expected_effect: str
     score: float
     checks: list[AdmissionCheck]
@@ -65,6 +65,7 @@ class Proposal(msgspec.Struct, frozen=True, kw_only=True):
     current: bool = True  # the latest reflection proposed it
     model_written: str = ""  # a rewording
     model: str = ""
+    incident: str = ""  # the id of the open one that it answers
 
 
 class Proposals:
@@ -109,7 +110,9 @@ class Proposals:
 
 
 def ranked(listed: list[Proposal]) -> list[Proposal]:
-    return sorted(listed, key=lambda each: (not each.current, not each.need.called_for, -each.score, each.id))
+    return sorted(
+        listed, key=lambda each: (not each.current, not each.incident, not each.need.called_for, -each.score, each.id)
+    )
 
 
 def _decode(document: bytes) -> Proposal:

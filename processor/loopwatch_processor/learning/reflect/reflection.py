@@ -22,8 +22,9 @@ from loopwatch_processor.learning.admission.feedback import MOST_READ, Feedback,
 from loopwatch_processor.learning.admission.golden import GoldenSet, load_golden_set
 from loopwatch_processor.learning.llm import Llm, LlmError
 from loopwatch_processor.learning.reflect import embeddings
+from loopwatch_processor.learning.reflect.incidents import needs_of, open_incidents, with_incidents
 from loopwatch_processor.learning.reflect.proposals import Proposal, ProposalEvidence, Proposals, ranked
-from loopwatch_processor.learning.reflect.remedies import remedy_for
+from loopwatch_processor.learning.reflect.remedies import Agent, remedy_for
 from loopwatch_processor.store.rows import SECOND, Filter
 from loopwatch_processor.store.store import Store
 
@@ -115,7 +116,7 @@ def reflect(
     use_meaning: bool = False,
     llm: Llm | None = None,
 ) -> Reflection:
-    """Turns the stored feedback into ranked proposals, and stores them."""
+    """Turns the open incidents and the stored feedback into ranked proposals, and stores them."""
     golden = load_golden_set(settings.golden_set) if settings.golden_set else None
     gathered, notes = gather(store, wanted), []
     max_age = int(settings.admit_max_age * SECOND)
@@ -130,14 +131,28 @@ def reflect(
         notes.append(f"Only the first {MOST_PROPOSED} of {len(admitted):,} admitted signatures became proposals.")
     clusters = _clusters(admitted[:MOST_PROPOSED], settings, use_meaning, notes)
     traffic = _traffic(store, wanted, gathered, max(now - max_age, gathered.complete_since, 0), now)
+    incidents, without_model = open_incidents(store, wanted), _without_model(store, wanted)
+    needs = {place: each.need for place, each in traffic.items()} | needs_of(incidents)
+    traffic = {place: each._replace(need=needs[place]) for place, each in traffic.items()}
     stored = Proposals(store.database)
     earlier = {proposal.id: proposal for proposal in stored.all()}
-    made = [_propose(cluster, traffic[cluster[0].signature.place], earlier, max_age, now) for cluster in clusters]
+    made = [
+        _propose(cluster, traffic[cluster[0].signature.place], earlier, without_model, max_age, now)
+        for cluster in clusters
+    ]
     quotes = {each.id: _typical(cluster[0].feedback).quote for each, cluster in zip(made, clusters, strict=True)}
+    made = with_incidents(made, incidents, without_model, now)
     made = reworded(ranked(made), llm, notes) if llm else ranked(made)
     stored.keep(made, partial(_is_within, wanted), now)
     held_back = [candidate for candidate in candidates if not candidate.is_admitted]
-    return Reflection([each.need for each in traffic.values()], made, quotes, held_back, golden, notes)
+    return Reflection(list(needs.values()), made, quotes, held_back, golden, notes)
+
+
+def _without_model(store: Store, wanted: Filter) -> set[Agent]:
+    """The agents in which no model call has been seen."""
+    steps = [count.labels for count in store.totals(Filter(service=wanted.service), ["step"])]
+    agents: set[Agent] = {(each.service, each.environment, each.agent) for each in steps}
+    return agents - {(each.service, each.environment, each.agent) for each in steps if each.kind == "model"}
 
 
 def _is_within(wanted: Filter, proposal: Proposal) -> bool:
@@ -178,9 +193,15 @@ def _traffic(store: Store, wanted: Filter, gathered: Gathered, since: int, now: 
 
 
 def _propose(
-    cluster: list[Candidate], traffic: _Traffic, earlier: dict[str, Proposal], max_age: int, now: int
+    cluster: list[Candidate],
+    traffic: _Traffic,
+    earlier: dict[str, Proposal],
+    without_model: set[Agent],
+    max_age: int,
+    now: int,
 ) -> Proposal:
-    head, remedy = cluster[0].signature, remedy_for(cluster[0].signature)
+    head = cluster[0].signature
+    remedy = remedy_for(head, has_model=head[:3] not in without_model)
     feedback = sorted((each for candidate in cluster for each in candidate.feedback), key=lambda each: -each.at)
     # Whichever member leads tonight, a cluster keeps the id under which it was proposed before.
     ids = [_id_of(candidate.signature) for candidate in cluster]

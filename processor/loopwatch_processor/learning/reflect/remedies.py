@@ -154,13 +154,71 @@ _OUTAGES: Final = ("timeout", "unavailable", "rate_limited", "auth")
 _BY_REASON: Final = ("FDB-001", "FDB-011")  # these say that a call failed, and not why
 
 
-def remedy_for(signature: Signature) -> Remedy:
+_BAD_DATA: Final = Remedy(
+    "tool",
+    "workflow",
+    "Check the source of {step}, and any cache before it. Have {step} fail when its data is incomplete or stale.",
+    "Results of {step} may be incomplete or out of date. Check that they are about what you asked for.",
+)
+_MORE_WORK: Final = Remedy(
+    "planning",
+    "instruction",
+    "See what changed in the prompt or the model of {agent}, and tell it when it has enough to answer.",
+    "Plan the fewest calls that answer the question, and stop when you have the answer.",
+)
+# For the incidents that no finding tells of.
+_OF_MEASURE: Final = {
+    **dict.fromkeys(("same_result", "fields_null", "lists_empty", "fields_zero", "shorter", "smaller"), _BAD_DATA),
+    **dict.fromkeys(("more_calls", "more_turns", "more_tokens"), _MORE_WORK),
+    "larger": Remedy(
+        "context", "workflow", "Have {step} return less, or a page at a time.", "Ask {step} only for what you need."
+    ),
+    "trimmed": Remedy(
+        "context",
+        "workflow",
+        "Find what shortens the results of {step} before {agent} sees them, and have it keep what is needed.",
+        "A result of {step} may be cut short. When it is, say so and do not guess.",
+    ),
+    "skipped": Remedy(
+        "tool choice",
+        "instruction",
+        "Check that {agent} is still offered {step}, and tell it when to call it.",
+        "Call {step} when the task needs it. Do not answer from memory in its place.",
+    ),
+    "slower": Remedy(
+        "tool", "workflow", "Find what {step} waits for, and give it a timeout.", "{step} is slow. Call it only once."
+    ),
+}
+_UNKNOWN_CAUSE: Final = Remedy(
+    "planning", "workflow", "Open the first trace, and see what became of {step} there.", "Take care with {step}."
+)
+_IN_CODE: Final = (
+    "No model call was seen in {agent}, so no prompt can help. Change the code that calls {step}: have it check what "
+    "it passes and what it gets, and retry, fall back or report a failure."
+)
+
+Agent = tuple[str, ...]  # its service, its environment and its name
+
+
+def remedy_for_measure(signature: Signature, measure: str, has_model: bool) -> Remedy:
+    return _filled_in(_OF_MEASURE.get(measure, _UNKNOWN_CAUSE), signature, has_model)
+
+
+def remedy_for(signature: Signature, has_model: bool = True) -> Remedy:
     code = signature.code
     remedy = _OF_REASON.get(signature.reason, _DEPENDENCY) if code in _BY_REASON else _OF_CODE.get(code)
     if code == "FDB-003" and signature.reason in (*_OF_REASON, *_OUTAGES):  # the result says why, if only in words
         remedy = _OF_REASON.get(signature.reason, _DEPENDENCY)
     if remedy is None:
         fix = CATALOGUE[code].fix if code in CATALOGUE else "Read the example traces: this loopwatch lacks the code."
-        return Remedy("planning", "workflow", fix, f"Take care with {as_name(signature.step)}.")
+        return Remedy("planning", "workflow", fix, f"Take care with {as_name(signature.step)}." if has_model else "")
+    return _filled_in(remedy, signature, has_model)
+
+
+def _filled_in(remedy: Remedy, signature: Signature, has_model: bool) -> Remedy:
+    """Without a model nobody reads an instruction, a description or a lesson."""
+    if not has_model:
+        is_for_a_model = remedy.kind == "instruction" or (remedy.kind == "knowledge" and remedy.layer != "context")
+        remedy = Remedy("planning", "workflow", _IN_CODE, "") if is_for_a_model else remedy._replace(lesson="")
     names = {name: as_name(getattr(signature, name)) for name in ("agent", "step", "reason")}
     return remedy._replace(change=remedy.change.format(**names), lesson=remedy.lesson.format(**names))

@@ -37,7 +37,7 @@ def as_json(found: Reflection) -> dict[str, Any]:
     return {
         "schema": 1,
         "needs": found.needs,
-        "proposals": [json_proposal(each) | {"quote": found.quotes[each.id] or None} for each in found.proposals],
+        "proposals": [json_proposal(each) | {"quote": found.quotes.get(each.id) or None} for each in found.proposals],
         "held_back": [
             {name: value or None for name, value in each.signature._asdict().items()}
             | {"problem": each.feedback[0].message, "runs": runs_in(each.feedback), "checks": each.checks}
@@ -51,7 +51,7 @@ def as_json(found: Reflection) -> dict[str, Any]:
 def json_proposal(proposal: Proposal) -> dict[str, Any]:
     times = {name: rfc3339(getattr(proposal, name)) for name in ("first_signal_at", "last_signal_at", "proposed_at")}
     rewording = {"model_written": proposal.model_written or None, "model": proposal.model or None}
-    return msgspec.structs.asdict(proposal) | times | rewording
+    return msgspec.structs.asdict(proposal) | times | rewording | {"incident": proposal.incident or None}
 
 
 def _opening(found: Reflection) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _verdict(need: Need) -> str:
 
 def _sections(found: Reflection) -> Iterator[_Section]:
     for rank, proposal in enumerate(found.proposals, 1):
-        yield f"{rank}. {proposal.problem}", list(_rows(proposal, found.quotes[proposal.id]))
+        yield f"{rank}. {proposal.problem}", list(_rows(proposal, found.quotes.get(proposal.id, "")))
     yield from map(_held_back, found.held_back[:_HELD_BACK_SHOWN])
 
 
@@ -78,6 +78,8 @@ def _rows(proposal: Proposal, quote: str) -> Iterator[tuple[str, str]]:
     evidence = proposal.evidence
     sources = ", ".join(f"{source} {runs:,}" for source, runs in evidence.sources.items())
     yield "proposal", f"{proposal.id}, for {proposal.agent} in {service_name(proposal.service, proposal.environment)}"
+    if proposal.incident:
+        yield "incident", proposal.incident
     since = local(proposal.first_signal_at, with_seconds=False)
     yield "evidence", f"{', '.join(evidence.codes)} in {evidence.runs:,} runs ({sources}); first seen {since}"
     if quote:
@@ -103,5 +105,5 @@ def _check(check: AdmissionCheck) -> tuple[str, str]:
 def _ending(found: Reflection) -> Iterator[str]:
     if (more := len(found.held_back) - _HELD_BACK_SHOWN) > 0:
         yield f"{more:,} more were held back. --format json lists them all."
-    if found.proposals:
+    if any(each.lesson for each in found.proposals):
         yield _CLOSING

@@ -26,8 +26,13 @@ _UNANSWERED: Final = {
 }
 
 
-def as_json(results: Sequence[DrillResult], requirement: str, passed: bool) -> dict[str, Any]:
-    return {"schema": 1, "passed": passed, "require": requirement, "faults": list(map(as_object, results))}
+def as_json(results: Sequence[DrillResult], requirement: str, is_met: bool) -> dict[str, Any]:
+    verdict = {"passed": is_met and _were_acted_on(results), "require": requirement, "requirement_met": is_met}
+    return {"schema": 1, **verdict, "faults": list(map(as_object, results))}
+
+
+def _were_acted_on(results: Sequence[DrillResult]) -> bool:
+    return all(result.meets("acted") for result in results if result.calls)
 
 
 def as_object(result: DrillResult) -> dict[str, Any]:
@@ -58,17 +63,17 @@ def as_text(results: Sequence[DrillResult]) -> str:
     return "\n".join([*lines, *([""] if notes else []), *notes]) + "\n"
 
 
-def last_line(results: Sequence[DrillResult], requirement: str, passed: bool) -> str:
+def last_line(results: Sequence[DrillResult], requirement: str, is_met: bool) -> str:
     injected = [result for result in results if result.calls]
     if not injected:
         return "Failed: no fault was injected."
     counts = (sum(bool(getattr(each, stage)) for each in injected) for stage in ("noticed", "delivered", "acted"))
     tally = "{} injected, {} noticed, {} delivered, {} acted on.".format(len(injected), *counts)
-    if passed and not all(result.meets("acted") for result in injected):
+    if is_met and not _were_acted_on(results):
         return (
             f"Not acted on: {tally} Only `{requirement}` is required, so it exits with 0. To fail, add --require acted."
         )
-    return f"{'Passed' if passed else 'Failed'}: {tally}"
+    return f"{'Passed' if is_met else 'Failed'}: {tally}"
 
 
 def _row(result: DrillResult) -> tuple[str, ...]:
