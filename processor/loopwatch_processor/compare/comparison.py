@@ -14,9 +14,11 @@ from loopwatch_processor.compare.rates import SIGNIFICANCE
 from loopwatch_processor.compare.significance import find_changes, p_value_of
 from loopwatch_processor.compare.sources import Scope, Side
 from loopwatch_processor.compare.timelines import Timelines
-from loopwatch_processor.pipeline.counts import Place, Snapshot
+from loopwatch_processor.pipeline.counts import ESTIMATED, Place, Snapshot
 
 _FEW_RUNS: Final = 30
+_FEW_STRETCHES: Final = 3
+_MANY_STRETCHES: Final = 10
 _STEPS_TRACED: Final = 20  # so that the cost does not grow with the number of steps that changed
 
 
@@ -66,15 +68,15 @@ def traced(found: Comparison) -> Comparison:
     timelines = Timelines(found.baseline, found.candidate, places, found.counterparts)
     for change in changes:
         change.related = []
-        _trace(change, timelines, places, found.candidate.snapshot)
+        _trace(change, timelines, places, found.baseline.snapshot, found.candidate.snapshot)
     found.changes = ranked((each for each in changes if each.p_value <= SIGNIFICANCE), found.candidate.snapshot)
     return found
 
 
-def _trace(change: Change, timelines: Timelines, places: Collection[Place], candidate: Snapshot) -> None:
+def _trace(change: Change, timelines: Timelines, places: Collection[Place], *sides: Snapshot) -> None:
     measure, before, after = change.measure, change.before, change.after
     if measure.place not in places:
-        first = measure.first_hit(candidate.get(measure.place, {})) if change.rose else None
+        first = measure.first_hit(sides[1].get(measure.place, {})) if change.rose else None
         change.first_trace_id = first[1].hex() if first else None
         return
     old, new = timelines.of(measure)
@@ -82,6 +84,10 @@ def _trace(change: Change, timelines: Timelines, places: Collection[Place], cand
         swing = max(rates.unsteadiness([stretch.share for stretch in side]) for side in (old, new))
     else:
         swing = 1.0
+    hits = [stretch.share.hits for stretch in (*old, *new) if stretch.share.hits]
+    is_estimated = any(ESTIMATED in side.get(measure.place, ()) for side in sides)
+    if is_estimated and len(hits) < _FEW_STRETCHES and len(old) + len(new) >= _MANY_STRETCHES:
+        swing = max(swing, (before.hits + after.hits) / max(1, len(hits)))  # they may all be of one stuck run
     if swing > 1 and timelines.are_periods:
         change.p_value *= max(1.0, p_value_of(before, after, swing) / p_value_of(before, after))
     change.began, change.first_trace_id = timelines.onset(measure, change.rose, old, new, swing)

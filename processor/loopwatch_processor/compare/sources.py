@@ -9,7 +9,7 @@ from typing import Final, Protocol
 from loopwatch_core.model.steps import Origin
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.compare import estimates
-from loopwatch_processor.compare.estimates import place_of
+from loopwatch_processor.compare.estimates import Worth, place_of
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.counts import Counts, Observation, Place, Snapshot
 from loopwatch_processor.pipeline.details import is_detail
@@ -152,10 +152,11 @@ class Stored:
         if all(_total(each, "calls") >= _MOSTLY * counted for each, counted in zip(snapshots, calls, strict=True)):
             return [Side(*each, self._timeline, True) for each in zip(wanted, snapshots, strict=True)]
         sides = []
-        for each, observed, counted in zip(wanted, snapshots, totals, strict=True):
-            sizes = estimates.cluster_sizes(counted, self._store.finding_sample(each, _FINDINGS_SAMPLED))
-            snapshot = _with_details(estimates.snapshot_of(counted, sizes), observed)
-            sides.append(Side(each, snapshot, partial(self._estimated_timeline, sizes), True))
+        troubles = [estimates.troubles_by_run(self._store.finding_sample(each, _FINDINGS_SAMPLED)) for each in wanted]
+        for each, observed, counted, own in zip(wanted, snapshots, totals, troubles, strict=True):
+            worths = estimates.worths_of(counted, own, troubles)
+            snapshot = _with_details(estimates.snapshot_of(counted, worths), observed)
+            sides.append(Side(each, snapshot, partial(self._estimated_timeline, worths), True))
         return sides
 
     def observed(self, wanted: Filter, is_kept: Callable[[Labels], bool] = lambda _: True) -> Snapshot:
@@ -194,7 +195,7 @@ class Stored:
                 stretches[start * SECOND].at(series[series_id]).merge(counts)
         return sorted(stretches.items())
 
-    def _estimated_timeline(self, sizes: dict[Place, float], wanted: Filter, places: Collection[Place]) -> Timeline:
+    def _estimated_timeline(self, worths: dict[Place, Worth], wanted: Filter, places: Collection[Place]) -> Timeline:
         by_start: dict[int, list[Count]] = defaultdict(list)
         periods = self._periods(wanted)
         with self._store.database.read() as connection:
@@ -202,7 +203,7 @@ class Stored:
                 by_start[count.start].append(count)
         observed = dict(self._timeline(wanted, places))
         return [
-            (start, _with_details(estimates.snapshot_of(counts, sizes), observed.get(start, Snapshot())))
+            (start, _with_details(estimates.snapshot_of(counts, worths), observed.get(start, Snapshot())))
             for start, counts in sorted(by_start.items())
         ]
 
