@@ -211,7 +211,7 @@ def _judge_raised(agent: Step, raised: Raised, last: Step | None) -> str:
         return "cannot go on, as its history holds a call that never got a result"
     if last is None or last.verdict.outcome != "failed":
         return ""
-    if last.raised is not None and last.reply is not None and (last.reply.answer or last.reply.requests):
+    if not is_unusable(last) and last.reply is not None and (last.reply.answer or last.reply.requests):
         return ""  # some emitters put a tool's error on the model call too
     return f"ended with no answer, as its call of {last.name} failed ({last.verdict.reason})"
 

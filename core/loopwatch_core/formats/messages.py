@@ -9,7 +9,7 @@ import msgspec
 from loopwatch_core.formats import openai_responses
 from loopwatch_core.formats.exchange import ProviderReply, WrittenCall
 from loopwatch_core.formats.fields import finish_in
-from loopwatch_core.formats.providers import read_any_reply
+from loopwatch_core.formats.providers import details_in, read_any_reply
 from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
 from loopwatch_core.model.prompts import Prompt, PromptBuilder, Reply, ToolRequest, clip_answer
 from loopwatch_core.outcome import ResultSummary
@@ -93,6 +93,8 @@ def read_written(data: Any) -> ProviderReply | None:
                 texts.append(part)
             elif type(part) is dict:
                 _add_reply_part(part, written, texts)
+    if not details.finish_reason and type(data) is dict:  # it may stand beside the message
+        details.finish_reason = details_in(data).finish_reason
     written.text = "\n".join(texts)
     return written if messages else None
 

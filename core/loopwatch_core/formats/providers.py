@@ -33,7 +33,9 @@ def provider_named(client_class: str) -> str:
 def read_any_reply(raw: object) -> ProviderReply | None:
     """None unless it is a whole reply, in a format that has a reader."""
     kind = field(raw, "object") or field(raw, "type")
-    if kind == "chat.completion" or ((choices := items(field(raw, "choices"))) and field(choices[0], "message")):
+    if kind == "chat.completion" or (
+        (choices := items(field(raw, "choices"))) and field(choices[0], "message") is not None
+    ):
         return openai_chat.read_reply(raw)
     if kind == "response":
         return openai_responses.read_reply(raw)

@@ -132,6 +132,8 @@ def judge_reply(step: Step, details: ReplyDetails, arguments: Sequence[object] =
     fault = FAULTY_FINISHES.get(finish)
     if step.raised is not None:
         verdict = judge_raised(step.raised)
+        if fault is None and reply is not None and _judge_content(reply, finish, details, ()) is EMPTY_REPLY:
+            fault = "empty_reply"
         if verdict.outcome != "failed" or fault not in MODELS_FAULTS:
             return verdict
         return Verdict("failed", fault, False, as_code(finish), "flag.finish_reason")  # the framework raised for it

@@ -73,9 +73,8 @@ def _compare_failure(step: Step, shown: ResultSummary, rule: ToolRule) -> Delive
     result, state = step.result, shown.content_verdict.state
     was_null = step.verdict.reason == "null_result"
     is_hidden = step.cause is not None and step.cause.is_hidden and state != "failed"
-    if (is_hidden or step.verdict.rule == SUB_AGENT_FAILED) and (
-        result is None or _is_same(result, shown)
-    ):  # the model got a result that looks fine
+    is_hidden |= step.verdict.rule == SUB_AGENT_FAILED
+    if is_hidden and (result is None or _is_same(result, shown)):  # the model got a result that looks fine
         return "delivered" if state == "ok" and _MENTIONS_FAILURE.search(shown.excerpt, 0, _BRIEF) else "lost"
     if result is not None and _is_same(result, shown) and not was_null and (result.size or state == "failed"):
         return "lost" if state in ("null", "blank") else "delivered"

@@ -23,7 +23,8 @@ class OpenAIChat(Declaring):
         A tool that is traced, as with `@loopwatch.tool`, joins the run whose model asked for it by that name.
         So does a declared guardrail that runs between two requests.
 
-        Not seen: results that are pasted into prose, tools that the provider runs, and choices after the first.
+        A tool that the provider runs, such as web search, is no step, and counts as a further call. Shell, patch and
+        computer calls are steps. Not seen: results that are pasted into prose, and choices after the first.
 
         Breakers: budgets and pinning need no change. To block a tool, rewrite its result, fall back or ask, loopwatch
         has to see it run: declare it with `@loopwatch.tool` or `LOOPWATCH_WATCH`. `ask` needs the callback.

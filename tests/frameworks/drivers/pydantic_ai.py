@@ -19,7 +19,7 @@ class PydanticAI(Driver):
         and an approval or a deferred call is `paused`. A call of an output tool is the answer, and no step.
 
         A capability whose `after_tool_execute` withholds a result is named in FDB-007, by its id or its class. A
-        `ConversationStore`'s `load` and `save` are memory steps. Not seen: tools that the provider runs, the results of
+        `ConversationStore`'s `load` and `save` are memory steps. Not seen: the results of
         deferred calls, and realtime sessions.
 
         Breakers: the failed result is a `ToolFailed`, which uses up no retry. `ask` is an approval with the question as

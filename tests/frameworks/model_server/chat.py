@@ -2,7 +2,7 @@
 
 from tests.frameworks.model_server.script import halves
 
-_USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
+_FINISHES = {"length": "length", "filter": "content_filter"}
 
 
 def whole(request, number, turn):
@@ -10,7 +10,7 @@ def whole(request, number, turn):
     if turn.calls:
         message["tool_calls"] = [_call(call, call.json) for call in turn.calls]
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(turn)}
-    return _head(request, number, "chat.completion") | {"choices": [choice], "usage": _USAGE}
+    return _head(request, number, "chat.completion") | {"choices": [choice], "usage": _usage(turn)}
 
 
 def stream(request, number, turn):
@@ -20,11 +20,13 @@ def stream(request, number, turn):
         yield head | {"choices": [{"index": 0, "delta": role | delta, "finish_reason": None}]}
     yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": _finish_reason(turn)}]}
     if (request.get("stream_options") or {}).get("include_usage"):
-        yield head | {"choices": [], "usage": _USAGE}
+        yield head | {"choices": [], "usage": _usage(turn)}
     yield "[DONE]"
 
 
 def _deltas(turn):
+    if not (turn.text or turn.calls):
+        yield {"content": ""}
     if turn.text:
         yield from ({"content": half} for half in halves(turn.text))
     for index, call in enumerate(turn.calls):
@@ -41,4 +43,9 @@ def _call(call, arguments):
 
 
 def _finish_reason(turn):
-    return "tool_calls" if turn.calls else "stop"
+    return _FINISHES.get(turn.finish, "tool_calls" if turn.calls else "stop")
+
+
+def _usage(turn):
+    usage = {"prompt_tokens": 11 + turn.cached, "completion_tokens": 7, "total_tokens": 18 + turn.cached}
+    return usage | ({"prompt_tokens_details": {"cached_tokens": turn.cached}} if turn.cached else {})

@@ -2,6 +2,7 @@
 
 from tests.frameworks.model_server.script import halves
 
+_FINISHES = {"length": "max_output_tokens", "filter": "content_filter"}
 _USAGE = {
     "input_tokens": 11,
     "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -12,18 +13,21 @@ _USAGE = {
 
 
 def whole(request, number, turn):
-    output = [_message(number, turn.text)] if turn.text else []
+    output = turn.items + ([_message(number, turn.text)] if turn.text else [])
+    reason = _FINISHES.get(turn.finish)
+    cached = {"cached_tokens": turn.cached, "cache_write_tokens": 0}
     return {
         "id": f"resp_{number}",
         "object": "response",
         "created_at": 1_700_000_000,
         "model": request.get("model", ""),
-        "status": "completed",
+        "status": "incomplete" if reason else "completed",
+        "incomplete_details": {"reason": reason} if reason else None,
         "output": output + [_call(call) for call in turn.calls],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "usage": _USAGE,
+        "usage": _USAGE | {"input_tokens": 11 + turn.cached, "input_tokens_details": cached},
     }
 
 
@@ -38,9 +42,10 @@ def _events(response):
         is_text = item["type"] == "message"
         begun = item | {"status": "in_progress"} | ({"content": []} if is_text else {"arguments": ""})
         yield "output_item.added", {"output_index": index, "item": begun}
-        yield from (_text_events if is_text else _call_events)(item, {"output_index": index, "item_id": item["id"]})
+        if is_text or "arguments" in item:
+            yield from (_text_events if is_text else _call_events)(item, {"output_index": index, "item_id": item["id"]})
         yield "output_item.done", {"output_index": index, "item": item}
-    yield "completed", {"response": response}
+    yield response["status"], {"response": response}
 
 
 def _text_events(item, place):

@@ -50,7 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         number, turn = self.server.next_turn(request)
-        if turn.status != 200:
+        if turn.status != 200 or turn.finish == "error":
             self._send(turn.status, "application/json", json.dumps({"error": {"message": turn.text}}))
         elif request.get("stream"):
             self._send(200, "text/event-stream", "".join(map(_as_event, api.stream(request, number, turn))))

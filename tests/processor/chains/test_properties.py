@@ -101,7 +101,8 @@ def test_the_short_cuts_give_what_the_long_way_gives(spans):
         mock.patch("loopwatch_processor.pipeline.chains.chain.uneventful_start", return_value=0),
         mock.patch(_QUOTING, side_effect=every_line),
         mock.patch("loopwatch_processor.pipeline.chains.chain.needs_pairing", return_value=True),
-        mock.patch("loopwatch_processor.pipeline.dialects.conventional.read_reply", return_value=None),
+        mock.patch("loopwatch_processor.pipeline.dialects.spans.sound_answer", return_value=None),
+        mock.patch("loopwatch_processor.pipeline.chains.chain.needs_endings", return_value=True),
         mock.patch(
             "loopwatch_processor.pipeline.dialects.conventional.ConventionalPrompts.read", side_effect=ValueError
         ),

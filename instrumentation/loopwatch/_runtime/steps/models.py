@@ -103,6 +103,8 @@ class ModelCall(Operation):
         if (sent_back := self.sent_back) is not None:
             details, arguments = sent_back.details.over(details), [call.arguments for call in sent_back.calls]
             details.has_other |= bool(sent_back.calls or sent_back.text.strip())
+            if step.reply is None and step.raised is not None and not details.has_other:
+                step.reply = Reply([])  # which the framework could not take
         if details.input_tokens is not None:
             cached = (details.cache_read_tokens or 0) + (details.cache_write_tokens or 0)
             details.input_tokens = whole_input(details.input_tokens, cached)
