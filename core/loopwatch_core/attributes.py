@@ -57,6 +57,7 @@ FINDING_MESSAGE: Final = "loopwatch.finding.message"
 
 # On a run's root span.
 SIGNAL_COUNT: Final = "loopwatch.signal.count"
+REPORTS: Final = "loopwatch.reports"  # `span=response,…`: calls in whose result another service admitted a failure
 FOLLOW_UP: Final = "loopwatch.follow_up"  # `repeat` or `person`: what its question says of the answer before
 
 # On an evaluation's event, beside those of the conventions. `CASE` also marks the trace of a case.

@@ -43,6 +43,16 @@ class ImportWatcher:
         return spec
 
 
+def watch_imports(names: frozenset[str], imported: Listener) -> Callable[[], None]:
+    """Calls back for those that have been imported too. Gives the function that stops it."""
+    watcher = ImportWatcher(names, imported)
+    sys.meta_path.insert(0, watcher)
+    for name in names:
+        if (module := sys.modules.get(name)) is not None:
+            imported(module)
+    return lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None
+
+
 class _ReportingLoader:
     def __init__(self, loader: Any, imported: Listener, starting: Listener | None) -> None:
         self._starting = starting

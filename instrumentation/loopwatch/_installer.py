@@ -8,7 +8,7 @@ from types import ModuleType
 
 from loopwatch import _faults, _versions
 from loopwatch._export import exits
-from loopwatch._runtime import config, evidence, session
+from loopwatch._runtime import config, evidence, inbound, session
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.propagation import propagate_to_processes, propagate_to_threads
 from loopwatch._watch import named
@@ -28,6 +28,7 @@ def start(on_settings: Callable[[Settings], None]) -> Patches:
         propagate_to_threads(_patches)
         propagate_to_processes(_patches)
         evidence.install(_patches)
+        inbound.install(_patches)
         config.subscribe_to_fleet_early()
     return _patches
 

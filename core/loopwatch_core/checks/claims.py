@@ -78,6 +78,7 @@ _SPACE_IN_AN_ID: Final = re.compile(r"(?<=\(\d{3})\) ?(?=\d{3}[ -]\d)|(?<=[A-Z\d
 _GAP_IN_A_FIGURE: Final = re.compile(
     r"(?<=\d)(?:['’\xa0\u202f](?=\d{3}(?!\d))| (?=\d{3}(?: \d{3}){0,5}(?:,\d\d)?\s?€))"
 )
+_ESCAPE_IN_A_LINK: Final = re.compile(r"%[0-9A-F]{2}")
 _has_a_spaced_figure: Final = re.compile(r"\d(?:[ '’\xa0\u202f]|\) ?)\d{3}").search
 has_digit: Final = re.compile("[0-9]").search
 _TOKEN: Final = re.compile(r"[A-Za-z0-9]+(?:(?:[_-]|(?<=[0-9])[.,](?=[0-9]))[A-Za-z0-9]+)*")
@@ -87,7 +88,8 @@ _NUMBER: Final = re.compile(
 _ENGLISH: Final = re.compile(r"(?:\d+|\d{1,3}(?:,\d{2,3})*,\d{3})(?:\.\d+)?")
 _CONTINENTAL: Final = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d+")
 _MIXED: Final = re.compile(r"[0-9][A-Z]")
-_RANGE: Final = re.compile(r"\d{1,3}(?:\.\d+)?-\d{1,3}(?:\.\d+)?(?:-?[A-Za-z]+)?")
+_RANGE: Final = re.compile(r"\d{1,3}(?:,\d{3})*(?:\.\d+)?-\d{1,3}(?:,\d{3})*(?:\.\d+)?(?:-?[A-Za-z]+)?")
+_HOURS_AND_MINUTES: Final = re.compile(r"(?:\d{1,3}(?:d|hrs?|h|min|m|s)){2,3}|\d\d?h\d\d")
 _MONEY: Final = re.compile(r"(?:[$€£¥₹￥]|USD|EUR|GBP|CNY|RMB) ?$")
 _UNIT: Final = re.compile(
     r" ?(?:[%°℃℉€元度]|美元|公里|(?:degrees?|percent|dollars?|euros?|pounds?|usd|eur|gbp|[cf]|km|kg|mph|miles)\b)",
@@ -126,6 +128,7 @@ class Claim(NamedTuple):
 def statements_in(answer: str) -> str:
     """The answer without its code, and with each figure or id in one piece."""
     text = _without_code(answer)
+    text = _ESCAPE_IN_A_LINK.sub(" ", text) if "://" in text else text
     return _SPACE_IN_AN_ID.sub("-", _GAP_IN_A_FIGURE.sub("", text)) if _has_a_spaced_figure(text) else text
 
 
@@ -185,6 +188,6 @@ def _is_code(number: re.Match[str]) -> bool:
 def _is_id(word: str) -> bool:
     """Names such as GPT-4, MP3 and COVID-19 have too few digits."""
     digits = sum(map(str.isdigit, word))
-    if _RANGE.fullmatch(word):
+    if _RANGE.fullmatch(word) or _HOURS_AND_MINUTES.fullmatch(word):
         return False
     return digits >= 3 or (len(word) >= 6 and word.isupper() and _MIXED.search(word) is not None)

@@ -48,6 +48,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     fingerprint_key: str | None = None
     watch: dict[str, str] = {}  # `module:qualname`, and its kind
     quarantine_content: bool = False
+    propagate_to: tuple[str, ...] = ("internal",)  # hosts that are told a request's trace; `none` for no host
 
     # Access.
     token: str | None = None

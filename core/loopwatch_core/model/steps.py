@@ -56,6 +56,7 @@ class Step(Struct, gc=False, omit_defaults=True):
     orphan: bool = False  # its place in the trace is unknown
     is_plain_code: bool = False  # not an agent that a model drives, as with a hand-made span
     explicit: bool = False  # not a call: the program raised a signal itself
+    is_remote: bool = False  # it sent a request to another service, which may have joined the trace
     wave: int = 0  # the same for the nodes that a graph runs side by side, and for their calls
 
     # Memory writes, where they are declared.

@@ -17,6 +17,7 @@ from loopwatch_core.model.prompts import Prompt
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
 from loopwatch_core.outcome.verdicts import OK
+from loopwatch_core.signals.answers import tells_of_failure
 from loopwatch_core.signals.routes import is_signal, route_of
 from loopwatch_core.signals.trail import SignalTrail
 from loopwatch_core.vocabulary import ACTIONS
@@ -35,6 +36,7 @@ class Resolved(Struct):
 
     signals: list[Signal] = []
     findings: list[Finding] = []
+    reports: list[Signal] = []  # not signals: the other service counts those, and the processor joins the two
 
 
 class Tracker(Struct):
@@ -43,11 +45,14 @@ class Tracker(Struct):
     trails: list[SignalTrail] = []
     unshown: dict[str, Step] = {}  # good results by call id. Nearly all are in the next prompt, and need no trail
     plain_code_agents: set[str] = set()
+    agents: set[str] = set()  # that have been seen at work, where there are routes
     breakers: RunBreakers = field(default_factory=RunBreakers)
 
     def observe(self, step: Step, rules: Rules, out: Resolved) -> Trip | None:
         """Gives the trip, if the step tripped a run's breaker."""
         kind = step.kind
+        if rules.routes and len(self.agents) < MAX_INVOCATIONS:
+            self.agents.add(step.agent)
         if len(self.trails) > MAX_TRAILS and kind == "tool" and not self._concerns_a_trail(step):
             return self._observe_in_a_crowd(step, rules, out)
         if kind == "model":
@@ -69,6 +74,7 @@ class Tracker(Struct):
         for trail in self.trails:
             # A node that writes no hand-made span may well have run.
             trail.blind |= trail.step.is_plain_code and trail.addressee not in self.plain_code_agents
+            trail.blind |= trail.has_left_with_the_answer and trail.addressee not in self.agents
             _resolve(trail, complete, out, is_cut_short=not complete)
         self.trails = []
 
@@ -159,7 +165,9 @@ class Tracker(Struct):
             self.plain_code_agents.add(call.agent)
         if call.kind == "handoff":
             return
-        if call.verdict.outcome == "ok" or not self._follow(call, call.agent, call.invocation, rules):
+        if call.is_remote and _is_a_report(call):
+            self.trails.append(SignalTrail(call, call.agent, call.invocation, is_report=True))
+        elif call.verdict.outcome == "ok" or not self._follow(call, call.agent, call.invocation, rules):
             is_awaited = call.call_id and call.result is not None and call.verdict.outcome != "paused"
             if is_awaited and not call.inner and len(self.unshown) < MAX_TRAILS:
                 self.unshown[call.call_id] = call
@@ -272,6 +280,13 @@ def _show_call(trail: SignalTrail, call: Step, rules: Rules, follows_answer: boo
         trail.see_call(call, rules.for_tool(trail.step.name), follows_answer)
 
 
+def _is_a_report(call: Step) -> bool:
+    """Whether a call that worked brought back another service's admission of a failure."""
+    if call.verdict.outcome != "ok" or call.result is None or not call.call_id or call.inner:
+        return False
+    return tells_of_failure(call.result.excerpt)
+
+
 def _has_passed_into(trail: SignalTrail, outer: SignalTrail) -> bool:
     """Whether the worker's report made the call that it served fail. That call's signal then carries it on."""
     call, step = outer.step, trail.step
@@ -296,6 +311,9 @@ def _resolve(trail: SignalTrail, complete: bool, out: Resolved, is_cut_short: bo
     if is_cut_short and delivery == "delivered" and response != "recovered":
         response = "unknown"  # a response that comes first in the order may be in what was not seen
     signal = Signal(trail.step, trail.addressee, delivery, response, trail.consumer, heard_by)
+    if trail.is_report and delivery != "dropped":
+        out.reports.append(signal)
+        return
     out.signals.append(signal)
     why = f": {trail.lost_to}" if trail.lost_to else trail.filtered_by and f", after {trail.filtered_by} ran"
     out.findings.extend(findings_of_signal(signal, trail.pushed_out, why, trail.response.relayed_to))

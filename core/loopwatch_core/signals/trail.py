@@ -19,6 +19,14 @@ class SignalTrail(DeliveryState, gc=False):
     """One result that is being followed: the state of its delivery, and that of the response to it."""
 
     response: ResponseState = field(default_factory=ResponseState)
+    is_report: bool = False  # the call worked, and its result tells of a failure in another service
+
+    @property
+    def has_left_with_the_answer(self) -> bool:
+        """Whether only its own caller heard it, and did not hide it. The addressee may be whoever asked that agent."""
+        response = self.response
+        is_told = response.answered and response.admitted is not False and not response.relayed_to
+        return self.routed and is_told and self.heard_by == self.step.agent and not self.passed_over
 
     @property
     def is_settled(self) -> bool:

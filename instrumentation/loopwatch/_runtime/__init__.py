@@ -9,6 +9,7 @@ Where a framework offers only callbacks, pass `parent=`, keep the operation, and
 Each part imports only those below it:
 
     propagation, evidence/   patch threads and processes; watch handlers, and HTTP and database clients
+    inbound, outbound        carry the trace between services, in a header
     patching/                wraps functions, so that a call begins and ends a step
     raw_clients              finds runs and calls in the requests of a provider's client
     breakers/                stops or changes a call, if the settings ask for that

@@ -15,11 +15,12 @@ from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from loopwatch._export.span import Span, SpanWriter, new_id
-from loopwatch._faults import guarded
+from loopwatch._faults import guarded, log
 
 _AGENT: Final = "loopwatch.agent"
 _ROUTES: Final = "loopwatch.routes"
 _CONVERSATION: Final = "loopwatch.conversation"
+HEADER: Final = "loopwatch-parent"  # written as `traceparent` is
 PROCESS_HEADERS: Final = "_loopwatch_headers"  # on a Process, which is pickled or forked with it
 _MAX_NAME: Final = 128
 _MAX_ROUTES: Final = 64
@@ -36,14 +37,44 @@ class Remote(NamedTuple):
 
 
 variable: ContextVar[Remote | None] = ContextVar("loopwatch.remote", default=None)
+_serving: ContextVar["Serving | None"] = ContextVar("loopwatch.serving", default=None)
+
+
+class Serving:
+    """The handling of one request, with its `HEADER`, or a function that reads it."""
+
+    __slots__ = ("_header", "_token")
+
+    def __init__(self, header: object) -> None:
+        self._header = header
+
+    def __enter__(self) -> None:
+        self._token = _serving.set(self)
+
+    def __exit__(self, *_error: object) -> None:
+        self._header = None  # a task that the request has started may go on to serve others
+        try:
+            _serving.reset(self._token)
+        except ValueError:
+            log.debug("loopwatch: an abandoned request was closed outside its own context")
+
+    def origin(self) -> Remote | None:
+        """It may come from anyone, so it names a trace and nothing else. A trace of the app's own is left whole."""
+        header = self._header() if callable(self._header) else self._header
+        if not isinstance(header, str) or trace.get_current_span().get_span_context().is_valid:
+            return None
+        parent = of_headers({"traceparent": header}).parent
+        return Remote(parent) if parent is not None and parent.trace_flags.sampled else None
 
 
 def current() -> Remote | None:
-    """From `continued` or a parent process, else from baggage that the app's own instrumentation has extracted."""
+    """From `continued`, baggage that the app's own instrumentation has extracted, a request or a parent process."""
     if (remote := variable.get()) is not None:
         return remote
     if (apps := otel_context.get_current()) and _AGENT in (entries := baggage.get_all(apps)):
         return _of_baggage(entries, None)
+    if (serving := _serving.get()) is not None and (remote := serving.origin()) is not None:
+        return remote
     if headers := vars(current_process()).get(PROCESS_HEADERS):
         return of_headers(headers)
     return _of_environment()
@@ -87,6 +118,13 @@ def to_headers(span: Span, agent: str, conversation: str, routes: Mapping[str, s
     TraceContextTextMapPropagator().inject(headers, context)
     W3CBaggagePropagator().inject(headers, context)
     return headers
+
+
+def to_parent(span: Span) -> str | None:
+    """The value of `HEADER`. None for a span that goes nowhere."""
+    context = span_context(span)
+    is_sent = context.is_valid and context.trace_flags.sampled
+    return f"00-{context.trace_id:032x}-{context.span_id:016x}-01" if is_sent else None
 
 
 def of_headers(headers: Mapping[str, str]) -> Remote:

@@ -33,6 +33,7 @@ class Reported(Struct, frozen=True, gc=False, omit_defaults=True):
     told_by: bytes = b""  # the id of the signal that tells what became of the step, if that signal comes
     withheld: str = ""  # what a guardrail blocked, for the quarantine
     follow_up: str = ""  # on a run's root
+    reports: tuple[tuple[bytes, Response], ...] = ()  # likewise: a call that told of a failure, and the response
     profile: str = ""  # of a call's result, on a sample of the calls
     fingerprints: tuple[str, str] = ("", "")  # of its arguments and its result, beside a profile
     shown: tuple[tuple[str, int], ...] = ()  # on a model call, the size of each new result in its prompt, by call id

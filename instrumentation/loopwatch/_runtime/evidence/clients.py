@@ -1,6 +1,7 @@
 """Notes how each request to an HTTP or a database client ends, while a step is open, on every Python version.
 
 A client is patched when the program imports it. Outside a step, a hook only passes the call on.
+The same hooks let `outbound` add its header.
 """
 
 import functools
@@ -16,7 +17,8 @@ from urllib.parse import urlsplit
 from opentelemetry import context as otel_context
 
 from loopwatch._faults import guarded
-from loopwatch._import_watcher import ImportWatcher
+from loopwatch._import_watcher import watch_imports
+from loopwatch._runtime import outbound
 from loopwatch._runtime.evidence import sqlite
 from loopwatch._runtime.evidence.places import is_called_by_user, open_below, steps_place, users_place
 from loopwatch._runtime.patching.patches import Patches
@@ -38,9 +40,11 @@ class _Request(NamedTuple):
 _Describe = Callable[..., _Request | None]
 
 
-def _watching(describe: _Describe) -> Callable[[Function], Function]:
+def _watching(describe: _Describe, carry: outbound.Carry | None) -> Callable[[Function], Function]:
     def wrap(function: Function) -> Function:
         def plain(*args: Any, **kwargs: Any) -> Any:
+            if carry is not None:
+                args, kwargs = carry(args, kwargs) or (args, kwargs)
             if not watch.open:
                 return function(*args, **kwargs)
             start = time_ns()
@@ -53,6 +57,8 @@ def _watching(describe: _Describe) -> Callable[[Function], Function]:
             return result
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            if carry is not None:
+                args, kwargs = carry(args, kwargs) or (args, kwargs)
             if not watch.open:
                 return await function(*args, **kwargs)
             start = time_ns()
@@ -223,16 +229,17 @@ _HOOKS: Final[dict[str, dict[str, _Describe]]] = {
     },
 }
 _MODULES: Final = frozenset(_HOOKS)
+_CARRIERS: Final[dict[str, outbound.Carry]] = {
+    "httpx._client": guarded(outbound.in_httpx),
+    "httpx2._client": guarded(outbound.in_httpx),
+    "urllib3.connectionpool": guarded(outbound.in_urllib3),
+    "urllib.request": guarded(outbound.in_urllib),
+    "aiohttp.client": guarded(outbound.in_aiohttp),
+}
 
 
 def install(patches: Patches) -> None:
-    patch = functools.partial(_patch, patches)
-    watcher = ImportWatcher(_MODULES, patch)
-    sys.meta_path.insert(0, watcher)
-    patches.on_undo(lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None)
-    for name in _MODULES:
-        if (module := sys.modules.get(name)) is not None:
-            patch(module)
+    patches.on_undo(watch_imports(_MODULES, functools.partial(_patch, patches)))
 
 
 @guarded
@@ -244,5 +251,5 @@ def _patch(patches: Patches, module: ModuleType) -> None:
         owner_name, _, name = path.rpartition(".")
         owner = getattr(module, owner_name, None) if owner_name else module
         if hasattr(owner, name):  # else it is the program's own module, under a client's name
-            patches.replace(owner, name, _watching(describe))
+            patches.replace(owner, name, _watching(describe, _CARRIERS.get(module.__name__)))
     patches.count = counted

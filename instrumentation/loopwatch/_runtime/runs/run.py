@@ -127,7 +127,7 @@ class Tracking:
 
     def hand_over(self, reader: Step, wanted: Callable[[SignalTrail], bool]) -> list[Step]:
         self._catch_up()
-        trails = [trail for trail in self.trails if trail.is_signal and wanted(trail)]
+        trails = [trail for trail in self.trails if trail.is_signal and not trail.is_report and wanted(trail)]
         for trail in trails:
             trail.take(reader)
         return [trail.step for trail in trails]
@@ -146,7 +146,7 @@ class Tracking:
         run = self._run
         try:
             resolved = self._observe(step, span)
-            if resolved.findings or resolved.signals:
+            if resolved.findings or resolved.signals or resolved.reports:
                 self._write(resolved, step, span, run.root)
             self._check(step, span)
         finally:
@@ -190,6 +190,8 @@ class Tracking:
         for finding in resolved.findings:
             if finding.step is step:
                 spans.add_finding(span, finding)
+        for report in resolved.reports:
+            spans.add_report(in_trace_of, report)
         for signal in resolved.signals:
             signal_span = spans.of_signal(signal) if run.quarantine is None else run.quarantine.span_of(signal)
             if run.policy_versions is not None:

@@ -17,6 +17,7 @@ from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.text.names import UNKNOWN_TOOL, masked_name
 
 _MAX_NAME: Final = 128
+_MAX_REPORTS: Final = 32
 _AGENT: Final = "gen_ai.agent.name"
 _RESULT: Final = "gen_ai.tool.call.result"
 _KINDS_WITH_OWN_OPERATION: Final = frozenset({"agent", "model", "tool", "retrieval"})
@@ -153,6 +154,14 @@ def add_addressee(span: Span, step: Step, addressee: str) -> None:
 def add_finding(span: Span, finding: Finding) -> None:
     attributes: Attributes = {names.FINDING_CODE: finding.code, names.FINDING_MESSAGE: finding.message}
     span.events += (Event(names.FINDING_EVENT, span.end or finding.step.end or time_ns(), attributes),)
+
+
+def add_report(root: Span, report: Signal) -> None:
+    if report.delivery == "delivered":
+        earlier = str(root.attributes.get(names.REPORTS, "")).split(",")[-_MAX_REPORTS:]
+        root.attributes[names.REPORTS] = ",".join([*earlier, f"{report.step.span_id.hex()}={report.response}"]).lstrip(
+            ","
+        )
 
 
 def of_signal(signal: Signal) -> Span:

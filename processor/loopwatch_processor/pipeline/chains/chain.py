@@ -29,6 +29,7 @@ from loopwatch_processor.pipeline.chains.judged import (
     was_blocked,
 )
 from loopwatch_processor.pipeline.chains.pairing import Pairing
+from loopwatch_processor.pipeline.chains.remote_signals import join_remote_signals
 from loopwatch_processor.pipeline.chains.tree import Tree, build_tree, position
 from loopwatch_processor.pipeline.dialects.spans import read_deferred
 from loopwatch_processor.pipeline.record import Record
@@ -222,6 +223,7 @@ class Chain(Struct):
     def _conclude(self, steps: list[Record], signals: list[Record], runs: list[Record], out: Judged) -> None:
         if signals:
             take_stated_signals(signals, steps, out)
+            join_remote_signals(steps, out)
             # The console exporter prints no scope.
             self.signals_owed -= sum(record.resolves_itself or not record.origin.scope for record in signals)
         if waiting := [step for step in steps if step.reported.told_by and _is_block(step)]:

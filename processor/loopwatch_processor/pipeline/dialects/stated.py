@@ -13,7 +13,7 @@ from loopwatch_core.breakers.invocation import Cause
 from loopwatch_core.outcome.reasons import as_code
 from loopwatch_core.outcome.verdicts import OK, Verdict
 from loopwatch_core.text.excerpts import clip
-from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES, UNKNOWN
+from loopwatch_core.vocabulary import DELIVERIES, OUTCOMES, REASONS, RESPONSES, UNKNOWN, Response
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes
@@ -69,7 +69,9 @@ def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signa
         signal = delivery, response, _span_id(field(ours.CONSUMER)), field(ours.HEARD_BY)
     if ours.QUARANTINE_CONTENT in layout.places:
         withheld = clip(values.text(attributes[layout.places[ours.QUARANTINE_CONTENT]]), _WITHHELD, _WITHHELD)
-    record.reported = Reported(signal, _span_id(field(ours.SIGNAL_ID)), withheld, field(ours.FOLLOW_UP))
+    record.reported = Reported(
+        signal, _span_id(field(ours.SIGNAL_ID)), withheld, field(ours.FOLLOW_UP), _reports(attributes, layout)
+    )
     if ours.RESULT_PROFILE in layout.places:
         profile = values.text(attributes[layout.places[ours.RESULT_PROFILE]])[:_LONGEST_PROFILE]
         keys = ours.ARGUMENTS_FINGERPRINT, ours.RESULT_FINGERPRINT
@@ -78,6 +80,13 @@ def read_stated(record: Record, attributes: Attributes, layout: Layout, is_signa
     elif ours.PROMPT_SIZES in layout.places:
         sizes = _SIZE.findall(values.text(attributes[layout.places[ours.PROMPT_SIZES]])[:_LONGEST_PROFILE])
         record.reported = replace(record.reported, shown=tuple((call_id, int(size)) for call_id, size in sizes))
+
+
+def _reports(attributes: Attributes, layout: Layout) -> tuple[tuple[bytes, Response], ...]:
+    if ours.REPORTS not in layout.places:
+        return ()
+    pairs = (pair.partition("=") for pair in values.text(attributes[layout.places[ours.REPORTS]])[:2048].split(","))
+    return tuple((_span_id(call), RESPONSES.get(response, "unknown")) for call, _, response in pairs)
 
 
 def _read_breaker(record: Record, field: Callable[[str], str]) -> None:
