@@ -41,7 +41,9 @@ def sections():
         "commands": _command(build_parser()),
         "settings": [*_settings(Settings), *_settings(ToolRule, "tools.NAME.")],
         "metrics": _metrics(),
-        "span attributes and names": (value for name, value in vars(attributes).items() if name.isupper()),
+        "span attributes and names": (
+            value for name, value in vars(attributes).items() if name.isupper() and isinstance(value, str)
+        ),
         "vocabulary": _vocabulary(),
         "findings": (f"{each.code} {each.name} ({each.severity})" for each in CATALOGUE.values()),
         "routes": _routes(),

@@ -95,7 +95,7 @@ class Cluster:
 
     def start(self, count, **settings):
         """All at the same moment."""
-        given = {"database_url": self.settings.database_url, "review_surprises": "true", **settings}
+        given = {"database_url": self.settings.database_url, **settings}
         environment = {f"LOOPWATCH_{name.upper()}": value for name, value in given.items()}
         self.replicas = [Replica(self._folder / str(number), environment) for number in range(count)]
         self.ring = self.replicas[:]

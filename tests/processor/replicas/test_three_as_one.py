@@ -52,8 +52,8 @@ def totals(scrape):
 
 def test_the_same_metrics_and_the_same_store(cluster, tmp_path, postgres):
     with closing(Cluster(tmp_path / "alone", postgres.new_database())) as alone:
-        replicas = cluster.start(3)
-        alone.start(1)
+        replicas = cluster.start(3, review_surprises="true")
+        alone.start(1, review_surprises="true")
         for each in requests():
             cluster.send(each)
             alone.send(each)
