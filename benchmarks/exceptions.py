@@ -15,6 +15,7 @@ import os
 import sqlite3
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -116,6 +117,8 @@ def as_tool(work: Callable[[], None]) -> Callable[[], None]:
 
 def start(core: int, is_instrumented: bool) -> None:
     os.sched_setaffinity(0, {core})
+    # As in any app that exports spans. Once a process has a second thread, the C library's locks cost more.
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
     if is_instrumented:
         from opentelemetry import trace
         from opentelemetry.sdk.trace import TracerProvider

@@ -139,7 +139,7 @@ def _was_needed(text: str, evidence: Evidence, verdict: Verdict) -> bool:
 
 
 def _is_side_effect(failure: Attempt, evidence: Evidence) -> bool:
-    """Whether a step had its answer, and failed only to use a cache, to count or to log."""
+    """Whether a step had its answer, and failed only to use a cache, to count, to log or to read one source more."""
     if not failure.verb or evidence.remembers:
         return False
     if failure.is_step:  # a write, which reports its own loss
@@ -151,7 +151,11 @@ def _is_side_effect(failure: Attempt, evidence: Evidence) -> bool:
         if failure.access == "read":  # to have something to put in its place, it has got the value elsewhere
             return only_reads and "write" in accesses and evidence.holds_data
         return only_reads or bool(others)
-    if failure.access == "read" or not (only_reads and evidence.holds_data):
+    if failure.access == "read":  # one of several sites that it reads, whichever came last
+        return (
+            failure.is_http and evidence.holds_data and len({each.target for each in others if each.verb == "GET"}) > 1
+        )
+    if not (only_reads and evidence.holds_data):
         return False
     return any(other.access == "read" for other in others) or (failure.access == "write" and not failure.is_http)
 

@@ -136,6 +136,13 @@ def test_enforce_never_replaces_a_result_that_holds_data(settings, run_tool, res
     assert (run_tool.result != result) == is_replaced
 
 
+@pytest.mark.parametrize(("rule", "result"), [({"ok_if": "cached"}, "cached"), ({"none_is": "ok"}, None)])
+def test_what_the_user_declared_ranks_higher(settings, run_tool, rule, result):
+    settings(tools={"search_orders": rule})
+    run_tool(swallowing(lambda world, _: requests.get(f"{world.url}/503"), result=result))
+    assert run_tool.step["outcome"] == "ok"
+
+
 def test_sqlite_objects_are_as_without_us(run_tool):
     class Mine(sqlite3.Connection):
         pass

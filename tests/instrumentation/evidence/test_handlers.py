@@ -292,7 +292,7 @@ def test_a_hot_clause_does_not_hide_the_one_beside_it(failure):
 
 
 @monitored
-@pytest.mark.parametrize("times", [2, 23, 24, 25, 49, 2000])
+@pytest.mark.parametrize("times", [2, 15, 16, 17, 32, 33, 2000])
 def test_a_failure_that_repeats_is_not_made_up_for_by_trying(failure, times):
     def tool():
         for _ in range(times):
@@ -309,7 +309,7 @@ def test_a_failure_that_repeats_is_not_made_up_for_by_trying(failure, times):
 def test_a_hot_handler_stops_firing(failure, monkeypatch):
     looks = []
     monkeypatch.setattr(handlers, "perf_counter", lambda: 1000.0)
-    monkeypatch.setattr(handlers, "is_error", lambda kind: looks.append(kind) and False)
+    monkeypatch.setattr(handlers, "is_error", lambda _: looks.append(1))
 
     def tool():
         for key in range(5000):

@@ -76,6 +76,7 @@ def test_a_failed_request_fails_the_call(request_, reason, cause, result):
         [http(503), http(200)],
         [http(raises="ConnectError: refused"), sql("SELECT 1")],
         [http(404, raises="HTTPError: 404")],
+        [http(200, url="https://one.test"), http(200, url="https://two.test"), http(403, url="https://three.test")],
         [grpc(5)],
         [grpc(14), grpc(0)],
         [sql("INSERT INTO seen VALUES (1)", "UniqueViolation: duplicate key")],

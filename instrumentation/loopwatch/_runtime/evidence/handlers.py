@@ -26,14 +26,15 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, Final
 
 from loopwatch import _faults
-from loopwatch._runtime.evidence.places import is_error, is_library, open_below, place_of
+from loopwatch._runtime.evidence.places import is_library, open_below, place_of
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps.below import watch
+from loopwatch._runtime.steps.errors import is_error
 
 _SPARE_TOOL_IDS: Final = (4, 3)  # the others are set aside for debuggers, coverage, profilers and optimizers
 # A site rests once it has fired so often within so many seconds. Below that rate it costs a few percent at most.
-_BURST: Final = 24
-_BURST_SECONDS: Final = 0.005
+_BURST: Final = 16
+_BURST_SECONDS: Final = 0.004
 _LIBRARY_ALARMS: Final = (socket.socket.__init__, socket.getaddrinfo, json.JSONDecodeError.__init__)
 _BEFORE_A_CLAUSE: Final = ("CHECK_EXC_MATCH", "EXTENDED_ARG", "POP_JUMP_IF_FALSE", "CACHE", "NOT_TAKEN")
 _MAKES_AN_ERROR: Final = ("Error.__init__", "Exception.__init__", "Timeout.__init__")
@@ -270,7 +271,7 @@ def _see_clause(site: _Site, code: CodeType, offset: int) -> None:
 
 def _see_handler(site: _Site, code: CodeType, _offset: int) -> None:
     error = sys.exc_info()[1]
-    if error is None or not is_error(type(error)) or (below := open_below()) is None:
+    if error is None or not is_error(error) or (below := open_below()) is None:
         return
     line = error.__traceback__.tb_lineno if error.__traceback__ is not None else code.co_firstlineno
     failure = below.see_caught(error, place_of(code, line), site.is_broad)

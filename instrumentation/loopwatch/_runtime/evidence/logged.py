@@ -4,9 +4,10 @@ import logging
 import sys
 
 from loopwatch import _faults
-from loopwatch._runtime.evidence.places import is_error, is_library, open_below, place_of
+from loopwatch._runtime.evidence.places import is_library, open_below, place_of
 from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.steps.below import watch
+from loopwatch._runtime.steps.errors import is_error
 from loopwatch._runtime.steps.operation import current
 from loopwatch_core.outcome.dependencies import Caught
 
@@ -19,7 +20,7 @@ def _see_record(_result: None, logger: logging.Logger, record: logging.LogRecord
     if not watch.open or logger is _faults.log or logger.disabled:
         return
     error = _logged_error(record)
-    if error is None or not is_error(type(error)) or (below := open_below()) is None:
+    if error is None or not is_error(error) or (below := open_below()) is None:
         return
     catcher = error.__traceback__
     body = getattr(getattr(current(), "function", None), "__code__", None)

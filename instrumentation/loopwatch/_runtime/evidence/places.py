@@ -11,7 +11,6 @@ from loopwatch import _faults
 from loopwatch._runtime.steps.below import Below, diverted
 from loopwatch._runtime.steps.operation import current
 from loopwatch_core import vocabulary
-from loopwatch_core.outcome.exceptions import Raised
 
 _OURS: Final = os.path.dirname(_faults.__file__) + os.sep  # noqa: PTH120
 _RUNS_TASKS: Final = os.sep.join((sysconfig.get_path("stdlib"), "asyncio", "events.py"))  # noqa: PTH118
@@ -34,14 +33,6 @@ def open_below() -> Below | None:
 @lru_cache(maxsize=4096)
 def is_library(path: str) -> bool:
     return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path
-
-
-@lru_cache(maxsize=512)
-def is_error(kind: type) -> bool:
-    """Whether exceptions of that type can mean a failure, and not a pause or the end of a loop."""
-    if not issubclass(kind, Exception) or issubclass(kind, (StopIteration, StopAsyncIteration)):
-        return False
-    return not any(Raised(base.__name__).is_pause for base in kind.__mro__)
 
 
 def place_of(code: CodeType, line: int | None) -> str:

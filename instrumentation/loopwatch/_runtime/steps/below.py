@@ -77,14 +77,16 @@ class Below:
 
         `is_broad` says that the handler takes any exception, so that its author may not have expected this one.
         """
-        classes = classes_of(type(error))
+        classes = classes_of(error)
         self.caught = Caught(classes[0], place, message_of(error))
-        attempt = self._attempt_behind(error)
+        steers = attempts.family_of(classes) == "steers"
+        stands_alone = steers and error.__cause__ is None and error.__context__ is None and not self._known
+        attempt = None if stands_alone else self._attempt_behind(error)  # the common case, in a loop
         # A handler that names this exception expects it, and may go on to make the folder.
         if attempt is None and is_broad and isinstance(error, FileNotFoundError) and was_writing(error):
             self.add(attempt := Attempt("failed", "exception", classes[0]))
         if attempt is None:
-            self.is_doubtful |= is_broad or attempts.family_of(classes) != "steers"
+            self.is_doubtful |= is_broad or not steers
         elif attempt.is_failure:
             attempt.place, attempt.is_caught = place, True
             return attempt

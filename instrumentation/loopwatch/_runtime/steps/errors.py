@@ -11,6 +11,7 @@ from typing import Any, Final
 from loopwatch._faults import log
 from loopwatch_core.outcome import attempts
 from loopwatch_core.outcome.attempts import Attempt
+from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
 
 _MAX_CHAIN: Final = 8
@@ -20,7 +21,7 @@ _WRITING_MODES: Final = ("w", "wb", "wt", "w+", "a", "ab", "at", "a+", "x", "xb"
 
 def attempt_of(error: BaseException, from_client: bool = False) -> Attempt | None:
     """The attempt that an exception ends, or None if it is no dependency's."""
-    classes = classes_of(type(error))
+    classes = classes_of(error)
     family = attempts.family_of(classes)
     if not isinstance(error, Exception) or family == "steers" or (family == "timeout" and _only_waited(error)):
         return None
@@ -37,9 +38,26 @@ def attempt_of(error: BaseException, from_client: bool = False) -> Attempt | Non
     return attempt
 
 
+def classes_of(error: BaseException) -> tuple[str, ...]:
+    """The names of its classes, its own first."""
+    kind: type = type(error)
+    return _names_of(kind)
+
+
 @lru_cache(maxsize=512)
-def classes_of(kind: type) -> tuple[str, ...]:
+def _names_of(kind: type) -> tuple[str, ...]:
     return tuple(base.__name__[:80] for base in kind.__mro__)
+
+
+def is_error(error: BaseException) -> bool:
+    """Whether it can mean a failure, and not a pause or the end of a loop."""
+    is_ending = isinstance(error, (StopIteration, StopAsyncIteration))
+    return isinstance(error, Exception) and not is_ending and not _is_pause(classes_of(error))
+
+
+@lru_cache(maxsize=512)
+def _is_pause(classes: tuple[str, ...]) -> bool:
+    return any(Raised(name).is_pause for name in classes)
 
 
 def message_of(error: BaseException) -> str:
