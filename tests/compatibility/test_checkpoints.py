@@ -16,6 +16,7 @@ RESPONSES = ("recovered", "repeated", "escalated", "continued", "answered", "adm
 # Where a field is now, if its struct no longer has it.
 MOVED = {
     "lane": "invocation",
+    "caught": "cause.text",
     "lanes": "invocations",
     "delegator_lane": "delegator_invocation",
     "probe": "is_plain_code",
@@ -49,7 +50,7 @@ def assert_kept(old, new, where):
                 now = new[key]
             else:
                 now = reduce(getattr, (key if hasattr(new, key) else MOVED[key]).split("."), new)
-            assert_kept(value, now, f"{where}.{key}")
+            assert_kept(f"catching {value}" if key == "caught" else value, now, f"{where}.{key}")
     elif isinstance(old, list):
         items = msgspec.structs.astuple(new) if isinstance(new, msgspec.Struct) else new
         for was, now in zip(old, items, strict=True):

@@ -34,6 +34,27 @@ def _moved(**places: str) -> _Migration:
     return move
 
 
+def _regroup_step(fields: dict[str, Any]) -> None:
+    if caught := fields.pop("caught", ""):
+        fields["cause"] = {"text": f"catching {caught}"}
+    _moved(
+        lane="invocation",
+        delegator_lane="delegator_invocation",
+        probe="is_plain_code",
+        stated_signal="reported.signal",
+        told_by="reported.told_by",
+        withheld="reported.withheld",
+        follow_up="reported.follow_up",
+        breaker_probe="breaker.lease",
+        breaker_trip="breaker.trip",
+        breaker_level="breaker.level",
+        breaker_mode="breaker.mode",
+        twins="merged.span_ids",
+        has_sibling_twin="merged.has_sibling",
+        raised_inside="merged.gave_exception",
+    )(fields)
+
+
 def _split_trail(fields: dict[str, Any]) -> None:
     # Before delivery, which is the only time that `handed_off` is read, only a handoff had set `escalated`.
     fields["handed_off"] = fields["escalated"] and fields["delivery"] is None
@@ -49,22 +70,7 @@ def _list_gaps(fields: dict[str, Any]) -> None:
 # By the format that they lead to. Format 1 is that of 0.1.0.
 _STEPS: Final[dict[int, dict[type, _Migration]]] = {
     2: {
-        Step: _moved(
-            lane="invocation",
-            delegator_lane="delegator_invocation",
-            probe="is_plain_code",
-            stated_signal="reported.signal",
-            told_by="reported.told_by",
-            withheld="reported.withheld",
-            follow_up="reported.follow_up",
-            breaker_probe="breaker.lease",
-            breaker_trip="breaker.trip",
-            breaker_level="breaker.level",
-            breaker_mode="breaker.mode",
-            twins="merged.span_ids",
-            has_sibling_twin="merged.has_sibling",
-            raised_inside="merged.gave_exception",
-        ),
+        Step: _regroup_step,
         ResultSummary: _moved(sign="content_verdict"),
         Prompt: _moved(echoes="results", all_echoes="has_all_results"),
         ResultInPrompt: _moved(reading="summary"),
