@@ -84,6 +84,23 @@ def test_an_error_with_status_200_is_a_failed_call(api, openai, anthropic, model
     assert (report.verdicts("model"), report.codes) == ([("m", "failed", "timeout")], {"FDB-019", "FDB-020"})
 
 
+def test_a_stream_with_no_events_is_an_empty_reply(openai, model_server, watch):
+    model_server.play([Turn("The upstream request timed out", finish="error")])
+    report = watch(lambda: list(openai.chat.completions.create(model="m", messages=QUESTION, stream=True)))
+    assert report.verdicts("model") == [("m", "failed", "empty_reply")]
+
+
+@pytest.mark.parametrize(("fallback", "codes"), [("", {"FDB-019", "FDB-020"}), ("Please ask again.", {"FDB-019"})])
+def test_an_app_may_answer_in_its_models_place(fallback, codes, openai, model_server, watch):
+    model_server.play([Turn()])
+
+    @loopwatch.agent
+    def support():
+        return openai.chat.completions.create(model="m", messages=QUESTION).choices[0].message.content or fallback
+
+    assert watch(support).codes == codes
+
+
 def test_a_classifier_with_a_limit_of_one_token_is_healthy(openai, model_server, watch):
     model_server.play([Turn("yes", finish="length")])
 

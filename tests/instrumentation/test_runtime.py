@@ -16,6 +16,7 @@ from opentelemetry import trace
 import loopwatch
 from loopwatch import _faults
 from loopwatch._runtime import Patches, begin_agent, begin_call, current
+from loopwatch._runtime.runs import spans
 from loopwatch_core.model.steps import Step
 
 
@@ -257,3 +258,9 @@ def test_the_standard_switches(set_app_provider, monkeypatch, variable, value, s
     loopwatch.instrument()
     InMemoryStore().get(("users",), "ada")
     assert len(backend.get_finished_spans()) == spans
+
+
+@pytest.mark.parametrize(("name", "operation"), [("notes.add", "upsert_memory"), ("notes.adelete", "delete_memory")])
+def test_a_memory_span_names_its_store_and_its_operation(name, operation):
+    attributes = spans.of_step(Step(b"", "memory_write", name, 0, 0)).attributes
+    assert (attributes["gen_ai.memory.store.id"], attributes["gen_ai.operation.name"]) == ("notes", operation)

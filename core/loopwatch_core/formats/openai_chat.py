@@ -105,7 +105,7 @@ class ChatStream(Assembly):
         return self._reply()
 
     def so_far(self) -> ProviderReply | None:
-        return self._reply() if not self._details.finish_reason and (self._calls or any(self._text)) else None
+        return None if self._details.finish_reason else self._reply()
 
     def _reply(self) -> ProviderReply:
         calls = [WrittenCall(call_id, name, "".join(parts)) for call_id, name, parts in self._calls]

@@ -89,7 +89,7 @@ class ReplyDetails(Struct, gc=False):
     def over(self, other: "ReplyDetails") -> "ReplyDetails":
         """These, with the other's wherever these do not know."""
         pairs = zip(astuple(self), astuple(other), strict=True)
-        return ReplyDetails(*[mine if mine or theirs is None else theirs for mine, theirs in pairs])  # type: ignore[arg-type]
+        return ReplyDetails(*[mine if mine or theirs is None else theirs for mine, theirs in pairs])
 
 
 def whole_input(input_tokens: int, cached_tokens: int) -> int:

@@ -52,6 +52,11 @@ def of_step(step: Step) -> Span:
     attributes: Attributes = {"gen_ai.operation.name": operation, _AGENT: step.agent, name_attribute: step.name}
     if step.kind not in ("agent", "model", "tool"):
         attributes[names.STEP] = step.name
+    if step.kind in ("memory_read", "memory_write"):
+        store, _, method = step.name.rpartition(".")
+        attributes[name_attribute] = store or step.name
+        if step.kind == "memory_write" and method.removeprefix("a").startswith(("delete", "remove")):
+            operation = attributes["gen_ai.operation.name"] = "delete_memory"
     if step.call_id and not step.inner:
         # Some ids hold the name that the model wrote, as in `functions.send_email:0`.
         attributes["gen_ai.tool.call.id"] = (

@@ -53,6 +53,11 @@ class Agent(Operation):
                 return None
         return next((part for part in parts if part.content_verdict.state == "ok"), parts[0])
 
+    def returned(self, value: object) -> None:
+        """The app may answer in the place of a model that did not."""
+        if isinstance(value, str):
+            self.answer = value
+
     def hit_step_limit(self) -> None:
         """The framework stopped the loop at its limit, and raised nothing."""
         self._judged = STEP_LIMIT

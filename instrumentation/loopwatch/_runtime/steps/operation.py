@@ -238,7 +238,8 @@ class Operation:
             self.step.verdict = self.fixed_verdict or self._judge()
             if self.step.verdict.outcome == "failed":
                 self._drop_undeclared_names()
-            self.run.judge_end(self.step, self.span, self.owner, self.answer)
+            answer, self.answer = self.answer, ""  # a context that outlives the step must not keep it
+            self.run.judge_end(self.step, self.span, self.owner, answer)
         finally:
             spans.add_verdict(self.span, self.step, self.run.session)
             self.run.end(self.step, self.span)

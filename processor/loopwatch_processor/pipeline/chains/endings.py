@@ -41,7 +41,7 @@ def judge_endings(steps: list[Record], is_whole: bool, is_over: bool, rules: Rul
 def _by_end(steps: list[Record]) -> list[Record]:
     """An owner comes after its steps, even where the clocks of two services disagree."""
     ends: dict[bytes, int] = {}
-    keyed = []
+    keyed: list[tuple[int, int, bool, int, Record]] = []
     for step in sorted(steps, key=attrgetter("start"), reverse=True):
         end = step.end if step.inferred else max(step.end, ends.get(step.span_id, 0))
         ends[step.owner] = max(end, ends.get(step.owner, 0))
