@@ -12,9 +12,9 @@ from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import read_value
 from loopwatch_core.outcome.verdicts import BREAKER_OPEN, OK, judge
 
-DOWN = "Error: the request timed out"
-UNCLEAR = "Error: something odd"
-REFUSED = "Error: invalid date"
+DOWN = {"error": "the request timed out"}
+UNCLEAR = {"error": "something odd"}
+REFUSED = {"error": "invalid date"}
 ROOT = b"root"
 HITS = "The handbook covers holidays, sick leave, travel expenses, remote work and the office dog policy."
 
@@ -157,8 +157,14 @@ def test_thresholds():
 @pytest.mark.parametrize(("switched_on", "through"), [(False, 6), (True, 3)])
 def test_any_failures(switched_on, through):
     run = Run(trip_on_any_failures=switched_on)
-    assert sum(run.call("get_rate", f"Error: fault {letter}") for letter in "abcdef") == through
+    assert sum(run.call("get_rate", {"error": f"fault {letter}"}) for letter in "abcdef") == through
     assert run.causes == ["failures"] * switched_on
+
+
+def test_wording_alone_stops_no_call_but_one_that_repeats_itself():
+    run = Run()
+    assert all(run.call("get_rate", "Error: the request timed out", day=day) for day in range(10))
+    assert sum(run.call("get_rate", "Error: the request timed out") for _ in range(10)) == 3
 
 
 def test_a_new_user_turn_starts_afresh():

@@ -66,3 +66,24 @@ def test_a_call_that_needs_input_is_paused(watch):
             await client.session.call_tool("get_weather", allow_input_required=True)
 
     assert watch(lambda: asyncio.run(call())).verdicts("tool") == [("get_weather", "paused", None)]
+
+
+@pytest.mark.parametrize("reply", [{"is_error": True}, {"structured_content": {"status": "error"}}], ids=str)
+def test_a_failure_is_seen_under_a_tool_that_passes_on_only_the_text(reply, watch):
+    from mcp import Client
+    from mcp.server import MCPServer
+    from mcp.types import CallToolResult, TextContent
+
+    server = MCPServer("rooms")
+    text = [TextContent(type="text", text="That day is fully booked.")]
+
+    @server.tool(name="book_room")
+    def served() -> CallToolResult:
+        return CallToolResult(content=text, **reply)
+
+    @loopwatch.tool
+    async def book_room():
+        async with Client(server) as client:
+            return (await client.call_tool("book_room")).content[0].text
+
+    assert watch(lambda: asyncio.run(book_room())).verdicts("tool") == [("book_room", "failed", "error_result")]

@@ -83,7 +83,8 @@ def update_breakers(invocation: InvocationBreakers, call: Step, rules: Rules) ->
     """Opens and closes the invocation's breakers after a call that ran."""
     if call.verdict.outcome == "paused":
         return None
-    failed, breakers = call.verdict.outcome == "failed", invocation.open or {}
+    # Wording may mislead, so such a call is stopped only as any other is, once it repeats itself.
+    failed, breakers = call.verdict.outcome == "failed" and not call.verdict.rests_on_wording, invocation.open or {}
     if not (failed or invocation.repeats.stuck):
         if invocation.blocked:
             invocation.blocked.pop(call.name, None)

@@ -23,6 +23,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     routes: dict[str, Annotated[str, Meta(min_length=1)]] = {}
     require_confirmation: bool = False
     expected_guardrails: tuple[str, ...] = ()
+    lexicons: tuple[str, ...] = ()  # files
 
     # Run breakers and budgets, on both sides.
     trip_after_failures: Annotated[int, Meta(ge=2, le=100)] = 3

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Final
 
+from msgspec.structs import replace
+
+from loopwatch_core import lexicon
 from loopwatch_core.config.schema import Settings
 from loopwatch_core.config.values import convert, unknown
 from loopwatch_core.errors import UsageError
@@ -36,6 +39,31 @@ def resolve(
         except ValueError as error:
             complain(f"{origin}: {error}")
     return Settings(**values)
+
+
+def use_lexicons(settings: Settings, read: Callable[[str], bytes], complain: Callable[[str], None]) -> None:
+    """Puts the rules of the user's lexicon files in force. A file with a fault goes to `complain`, and is left out."""
+    rules = []
+    for path in settings.lexicons:
+        try:
+            rules += _rules_in_file(read(path))
+        except OSError as error:
+            complain(f"lexicons: cannot read {error.filename or path}: {error.strerror}")
+        except ValueError as error:
+            complain(f"{path}: {error}")
+    lexicon.use(replace(rule, id=f"declared.{rule.id.removeprefix('declared.')}") for rule in rules)
+
+
+def _rules_in_file(content: bytes) -> list[lexicon.LexiconRule]:
+    import yaml
+
+    from loopwatch_core.config.safe_yaml import BoundedLoader
+    from loopwatch_core.lexicon.files import rules_in
+
+    try:
+        return rules_in(yaml.load(content, BoundedLoader))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"it is not valid YAML{_fault_in(error)}") from error
 
 
 def refuse(message: str) -> None:

@@ -7,11 +7,10 @@ from typing import Any, Final
 import msgspec
 
 from loopwatch_core.errors import did_you_mean
-from loopwatch_core.lexicon.rules import PLACES, LexiconRule
+from loopwatch_core.lexicon.rules import PLACES, RULE_ID, LexiconRule
 from loopwatch_core.text.patterns import searcher
 from loopwatch_core.vocabulary import REASONS
 
-_ID: Final = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,63}")
 _TERM: Final = re.compile(r"<<(\w+)>>")
 _LISTS: Final = ("where", "words", "patterns", "matches", "rejects")
 _MEANINGS: Final = {where: means for places in PLACES.values() for where, means in places.items()}
@@ -67,7 +66,7 @@ def _expanded(pattern: str, terms: dict[str, str]) -> str:
 
 
 def _checked(rule: LexiconRule) -> LexiconRule:
-    if not _ID.fullmatch(rule.id):
+    if not RULE_ID.fullmatch(rule.id):
         raise ValueError("an id is up to 64 ASCII letters, digits, dots, hyphens and underscores")
     _check_names("place", rule.where or [""], tuple(_MEANINGS))
     for where in rule.where:

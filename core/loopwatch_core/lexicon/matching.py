@@ -20,6 +20,8 @@ _MAX_LINES: Final = 512
 _MAX_WORD: Final = 32
 
 letter_runs: Final = re.compile(r"[^\W\d_]+").findall
+# For ASCII, this finds the same runs in lower case, three times as fast.
+_LETTERS: Final = bytes(code | 32 if bytes([code]).isalpha() else 32 for code in range(256))
 
 _own_rules: dict[str, list[LexiconRule]] = {}  # the user's, by place
 _caches: Final[list[Callable[[], None]]] = []
@@ -78,9 +80,13 @@ class _Tables:
         self.compiled: dict[int, re.Pattern[str]] = {}
         self.triggers = _Triggers(index.triggers)
         self.places: dict[str, int] = {}
+        self.groups: dict[tuple[str, ...], int] = {}
         for number, (rule, _) in enumerate(self.patterns):
             for where in rule.where:
                 self.places[where] = self.places.get(where, 0) | 1 << number
+
+    def group(self, places: tuple[str, ...]) -> int:
+        return self.groups.setdefault(places, reduce(or_, (self.places.get(where, 0) for where in places)))
 
     def compile(self, number: int) -> re.Pattern[str]:
         return self.compiled.setdefault(number, re.compile(self.patterns[number][1], FLAGS))
@@ -113,7 +119,8 @@ class Lexicon:
     def scan(self, text: str) -> int:
         """The patterns that may match a text or any part of it, so that several searches read it once."""
         triggers = self._tables.triggers
-        return reduce(or_, map(triggers.__getitem__, letter_runs(text.lower())), triggers.always)
+        words = text.encode().translate(_LETTERS).decode().split() if text.isascii() else letter_runs(text.lower())
+        return reduce(or_, filter(None, map(triggers.__getitem__, words)), triggers.always)
 
     def find(self, where: str, text: str, scanned: int | None = None) -> LexiconRule | None:
         """The first rule with a pattern that is found in the text."""
@@ -123,17 +130,14 @@ class Lexicon:
             return None
         return next(self.find_all(where, text, scanned), (None,))[0]
 
-    def first(self, places: tuple[str, ...], text: str) -> LexiconRule | None:
-        """As `find`, for several places at once. Every healthy text comes here, so it makes few calls."""
-        for where in places if _own_rules else ():
-            for rule in _own_rules.get(where, ()):
+    def first(self, places: tuple[str, ...], text: str, reach: int | None = None) -> LexiconRule | None:
+        """As `find`, for several places at once. A built-in pattern's trigger must be within `reach` of the start."""
+        if _own_rules:
+            for rule in (rule for where in places for rule in _own_rules.get(where, ())):
                 if next(_own_matches(rule, text), None) is not None:
                     return rule
         tables = self._tables
-        bits = 0
-        for where in places:
-            bits |= tables.places.get(where, 0)
-        bits &= self.scan(text)
+        bits = self.scan(text[:reach]) & (tables.groups.get(places) or tables.group(places))
         while bits:
             number = (bits & -bits).bit_length() - 1
             bits &= bits - 1

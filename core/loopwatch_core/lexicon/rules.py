@@ -1,10 +1,13 @@
 """A lexicon's rule, and the places in which one can apply."""
 
+import re
 from typing import Final
 
 from msgspec import Struct
 
 from loopwatch_core.vocabulary import Reason
+
+RULE_ID: Final = re.compile(r"(?:declared\.)?[A-Za-z][A-Za-z0-9_.-]{0,63}")
 
 _VERDICTS: Final = ("ok", "empty", "failed", "reported")  # `reported` is the failure of what a tool may be asked about
 _ROLES: Final = (
@@ -37,7 +40,7 @@ PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
         "closing": _VERDICTS,  # the last line of a longer text
         "message": _VERDICTS,  # the message of an object that holds nothing else
         "title": _VERDICTS,  # a web page's title or first heading
-        "markup": _VERDICTS,  # the start of an XML document
+        "markup": _VERDICTS,  # the start of an XML document, or of a browser's snapshot
         "script": ("unread",),  # a brief text that is not all ASCII
         "trailer": ("ok",),  # a line that a terminal adds after the output
         "test_report": ("ok",),  # the end of a program's output

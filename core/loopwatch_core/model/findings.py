@@ -170,7 +170,8 @@ _TYPES: Final = (
         "A call failed, and no exception, error flag or span status said so.",
         "The tool catches its own error and returns None or an error as an ordinary result.",
         "Look for an `except` in the tool that returns.",
-        "Raise, or return a result with an explicit status.",
+        "Raise, or return a result with an explicit status. If the result was good, list the rule that the message "
+        "names in the tool's `ignore_rules`.",
     ),
     FindingType(
         "FDB-018",
@@ -254,7 +255,8 @@ def findings_of_verdict(step: Step) -> list[Finding]:
     failed = describe_failure(step)
     findings = [Finding("FDB-001", step, failed)]
     if verdict.silent:
-        findings.append(Finding("FDB-003", step, f"{failed}, and nothing told the framework"))
+        by_rule = f" (rule {verdict.rule})" if verdict.rule else ""
+        findings.append(Finding("FDB-003", step, f"{failed}, and nothing told the framework{by_rule}"))
     if step.kind == "memory_write" or (step.cause is not None and step.cause.loses_write):
         lost = "the memory was not stored" if step.kind == "memory_write" else "its write was lost"
         loss = _LOSSES.get(verdict.reason or "", lost)

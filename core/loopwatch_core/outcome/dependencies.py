@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.outcome.attempts import REDIS, Attempt
 from loopwatch_core.outcome.reasons import as_code, reason_in
@@ -95,6 +96,8 @@ def judge_evidence(verdict: Verdict, evidence: Evidence) -> tuple[Verdict, Cause
         return Verdict("failed", failure.reason, True, code, rule="dependency.failed"), cause
     if caught is None or not (has_failed or is_quoted):
         return verdict, None
+    if is_quoted and verdict.rests_on_wording:
+        verdict = replace(verdict, rule="dependency.exception_as_result")
     if not has_failed:
         reason = reason_in(caught.type) or reason_in(caught.message) or "exception"
         verdict = Verdict("failed", reason, True, as_code(caught.type), rule="dependency.exception_as_result")

@@ -27,7 +27,7 @@ def read_emptiness(data: dict[str, Any], depth: int = 0) -> ContentVerdict | Non
     echoes = 0
     for key in islice((*profile.contents, *profile.own), _MAX_FIELDS):
         value = data[key]
-        if type(value) is list and not value:
+        if value in ([], [[]]):  # the second is no hit for the one query of a batch
             has_empty_list |= not _is_better_empty(key)
             has_empty_payload |= key in profile.contents
         elif isinstance(value, (list, dict)) and value:
@@ -58,16 +58,23 @@ def _holds_data_elsewhere(data: dict[str, Any], profile: KeyProfile) -> bool:
     return any(type(value) in (list, dict) and value for value in values)
 
 
+def is_all_null(data: Any, depth: int = 0) -> bool:
+    """Whether nothing but nulls lies under an object's keys, as GraphQL says that it found nothing."""
+    if type(data) is not dict or depth > _MAX_DEPTH:
+        return data is None
+    return all(is_all_null(value, depth + 1) for value in data.values())
+
+
 def _is_hollow(data: dict[str, Any], depth: int) -> bool:
-    is_null = depth == 0 and all(value is None for value in data.values())  # as GraphQL says it
-    return is_null or read_emptiness(data, depth + 1) is EMPTY
+    return (depth == 0 and is_all_null(data)) or read_emptiness(data, depth + 1) is EMPTY
 
 
 def _is_bookkeeping(key: str, value: list[Any] | dict[str, Any]) -> bool:
-    """A histogram whose bars are all at zero, or a block about the request."""
+    """A histogram whose bars are all at zero, or a block about the request or its count."""
     if isinstance(value, list):
         return all(isinstance(bar, dict) and bar.get("count") == 0 for bar in value[:_MAX_FIELDS])
-    return _is_counter(key) or "request_id" in value or "requestId" in value
+    counts_zero = any(count in (0, "0") and _is_counter(name) for name, count in islice(value.items(), _MAX_FIELDS))
+    return counts_zero or _is_counter(key) or "request_id" in value or "requestId" in value
 
 
 @lru_cache(maxsize=1024)

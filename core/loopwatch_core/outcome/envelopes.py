@@ -15,6 +15,7 @@ _MARKERS = frozenset({"lc", "type", "content", "output", "raw_output", "tool_out
 class Unwrapped(NamedTuple):
     content: Any
     error_flag: bool | None = None  # None if this kind of envelope has no flag
+    structured: Any = None  # what MCP gives beside the content
 
 
 def may_be_envelope(keys: Collection[str]) -> bool:
@@ -43,7 +44,7 @@ def _open_message(data: dict[str, Any]) -> Unwrapped | None:
         if not bare_mcp:
             return None
     structured = data.get("structuredContent") or data.get("structured_content")
-    return Unwrapped(content or structured or content, True in flags or data.get("status") == "error")
+    return Unwrapped(content or structured or content, True in flags or data.get("status") == "error", structured)
 
 
 def _open_serialised(data: dict[str, Any]) -> Unwrapped | None:
@@ -88,6 +89,8 @@ def _open_block(block: Any) -> Unwrapped | None:
     if isinstance(block.get("text"), str) and not any(block[key] for key in block.keys() - _BLOCK_KEYS):
         is_block = len(block) == 1 or (isinstance(kind, str) and kind in _TEXT_BLOCKS)
         return Unwrapped(block["text"]) if is_block else None
+    if kind == "resource" and isinstance(block.get("resource"), dict) and "text" in block["resource"]:
+        return Unwrapped(block["resource"]["text"])
     if len(block) == 1 and "json" in block:
         return Unwrapped(block["json"])
     if len(block) == 2 and "value" in block and kind in ("text", "json", "error-text", "error-json"):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from html import unescape
+from http import HTTPStatus
 from typing import Final
 
-from loopwatch_core.outcome.reasons import RESULTS
+from loopwatch_core.outcome.reasons import RESULTS, failure, reason_for_http_status
 from loopwatch_core.outcome.summary import OK, ContentVerdict
 from loopwatch_core.outcome.wording import has_context, verdict_of
 
@@ -18,6 +19,7 @@ _TITLE: Final = re.compile(r"<title[^>]{0,80}>([^<]{1,200})", re.IGNORECASE)
 _HEADING: Final = re.compile(r"<h1[^>]{0,200}>([^<]{1,200})", re.IGNORECASE)
 _CODE: Final = re.compile(r"<(script|style)\b.{0,2000}?</\1>", re.IGNORECASE | re.DOTALL)
 _TAG: Final = re.compile(r"<[^<>]{0,400}>")
+_STATUS_TITLE: Final = re.compile(r"([45]\d\d) ([A-Za-z ]{4,40})")
 _SEPARATOR: Final = re.compile(r" [-|·–—:»] |: ")
 _SNAPSHOT_TITLE: Final = re.compile(
     r"^\W{0,3}(?:(?:Page )?[Tt]itle: |RootWebArea ['\"])([^'\"\n]{1,200})", re.MULTILINE
@@ -44,16 +46,28 @@ def read_markup(text: str, read_prose: Callable[[str], ContentVerdict]) -> Conte
 def read_snapshot(text: str) -> ContentVerdict | None:
     """Browser tools and page readers give the title on one of their first lines."""
     head = text[:400]
-    title = _SNAPSHOT_TITLE.search(head) if "RootWebArea" in head or ("itle: " in head and "URL" in head) else None
+    if "URL" not in head and "RootWebArea" not in head:
+        return None
+    if rule := RESULTS.first(("markup",), head):
+        return verdict_of(rule, " ".join(text[:_WINDOW].partition("\n")[2].replace("=", "").split()))
+    title = _SNAPSHOT_TITLE.search(head)
     return _read_title(title[1]) if title else None
 
 
 def _read_title(title: str) -> ContentVerdict | None:
     """A site's name may stand before or after what the page is."""
     title = " ".join(unescape(title).split())
+    if (status := _STATUS_TITLE.fullmatch(title)) and _is_phrase_of(status[1], status[2]):
+        return failure(title, reason_for_http_status(int(status[1])), status[1], rule="structure.http_status")
     parts = _SEPARATOR.split(title)
     rule = RESULTS.first(("title",), parts[0]) or (RESULTS.first(("title",), parts[-1]) if parts[1:] else None)
     return None if rule is None or has_context("explanation", title) else verdict_of(rule, title)
+
+
+def _is_phrase_of(status: str, phrase: str) -> bool:
+    """Servers word some of them in their own way, so one shared word is enough."""
+    standard = next((each.phrase for each in HTTPStatus if each == int(status)), "")
+    return not {*standard.lower().split()}.isdisjoint(phrase.lower().split())
 
 
 def _visible(markup: str) -> str:

@@ -8,12 +8,13 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from loopwatch_core.lexicon import own_languages
+from loopwatch_core.lexicon import LexiconRule, own_languages
 from loopwatch_core.outcome.pages import read_markup, read_snapshot
 from loopwatch_core.outcome.reasons import RESULTS, as_code, failure, reason_for_http_status, reason_in
 from loopwatch_core.outcome.summary import BLANK, OK, OPAQUE, ContentVerdict
 from loopwatch_core.outcome.terminals import (
     TRACEBACK,
+    TRAILER_ENDS,
     is_test_report,
     last_exception,
     read_exit_code,
@@ -25,13 +26,14 @@ from loopwatch_core.outcome.wording import has_context, verdict_of
 _LINE: Final = 400
 _WINDOW: Final = 1200
 _SHORT: Final = 300
+_FIRST_WORDS: Final = 56  # characters
 
 _EXCEPTION_TYPE: Final = re.compile(r"(?:\w{1,40}\.){0,6}([A-Z]\w{0,70})(?:[:(]|$)")
 _HTTP_STATUS: Final = re.compile(
     r"(?:http(?:/[\d.]{1,3})?(?: status)?:? ([45]\d\d)\b|status[ _]?code\W{1,3}([45]\d\d)\b|([45]\d\d)\W{1,3}(?:bad "
     r"(?:request|gateway)|unauthori|payment req|forbidden|not found|method not|not acceptable|request timeout|conflict"
     r"|gone|unprocessable|too many|internal server|service (?:temporarily )?unavailable|gateway time|client error"
-    r"|server error))",
+    r"|server error|<!doctype|<html|\{))",
     re.IGNORECASE,
 )
 _OBJECT_ADDRESS: Final = re.compile(r"\[?<[\w. <>]{1,200} at 0x[0-9a-fA-F]{4,16}>")
@@ -46,7 +48,7 @@ def read_prose(text: str) -> ContentVerdict:
     """`text` is stripped and not empty."""
     if len(text) <= _SHORT and text[0] in "[<_P" and (said := _read_stand_in(text)):
         return said
-    if text[-1] in "$#>])`":
+    if text[-1] in TRAILER_ENDS:
         text = without_trailer(text)
         if not text:
             return BLANK
@@ -82,7 +84,7 @@ def _read_opening(text: str, opening: str) -> ContentVerdict | None:
         status = stated[1] or stated[2] or stated[3]
         said = failure(opening, reason_for_http_status(int(status)), status, rule="structure.http_status")
     else:
-        rule = RESULTS.first(("opening", "brief") if is_brief else ("opening",), opening)
+        rule = RESULTS.first(("opening", "brief"), opening) if is_brief else _rule_of_line(("opening",), opening)
         if rule is None or (rule.means == "unread" and rule.id.partition(".")[2] in own_languages()):
             return None
         if rule.means == "ok" and not is_brief and not rule.id.startswith("declared."):
@@ -106,7 +108,7 @@ def _read_closing(text: str, closing: str) -> ContentVerdict | None:
     if exception := last_exception(text):
         said = _exception_verdict(exception, "format.traceback")
     else:
-        rule = RESULTS.first(("closing",), closing)
+        rule = _rule_of_line(("closing",), closing)
         if rule is None:
             return None
         is_exception = rule.id == "format.exception"
@@ -117,6 +119,11 @@ def _read_closing(text: str, closing: str) -> ContentVerdict | None:
         return None
     is_one_field_of_many = said.rule == "format.failed_field" and text[-_WINDOW:].count(": ") > 2
     return replace(said, doubt="record") if is_one_field_of_many else said
+
+
+def _rule_of_line(places: tuple[str], line: str) -> LexiconRule | None:
+    """In a longer text, an error shows in a line's first words, unless a program's name or a path goes before it."""
+    return RESULTS.first(places, line, None if ": " in line else _FIRST_WORDS)
 
 
 def _read_script(text: str) -> ContentVerdict:
@@ -133,4 +140,4 @@ def _is_log(window: str, error_line: str) -> bool:
     patterns = (pattern for rule, pattern in RESULTS.candidates("context", window) if rule.means == "log")
     log_lines = sum(len(pattern.findall(window)) for pattern in patterns)
     repeats = not error_line[:1].isspace() and window.count("\n" + error_line[:6]) >= 3 and error_line[:3] != "npm"
-    return log_lines >= 1 + (not error_line.startswith("[")) or repeats
+    return log_lines >= 1 + (not error_line.startswith("[") and window.count("\n") > 1) or repeats

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from loopwatch_core.outcome.envelopes import open_envelope
+from loopwatch_core.outcome.envelopes import Unwrapped, open_envelope
 from loopwatch_core.outcome.key_profile import profile_of
 from loopwatch_core.outcome.notices import LONGEST_NOTICE, notice_in
 from loopwatch_core.outcome.profiles import describe
 from loopwatch_core.outcome.prose import NOT_AWAITED, read_prose
 from loopwatch_core.outcome.reasons import failure
+from loopwatch_core.outcome.status import read_status_fields
 from loopwatch_core.outcome.structure import read_list, read_object, top_score
 from loopwatch_core.outcome.summary import BLANK, EVIDENCE_LENGTH, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
 from loopwatch_core.text import literals
@@ -26,6 +27,11 @@ _MAX_ENVELOPES = 10
 _MAX_NESTING = 3
 _MAX_STRIPPED = 1024 * 1024
 _NULLS = frozenset({"null", "None", "undefined", "nil"})
+_OPENS_AS_PROSE = re.compile(r"[^\W\d]\w{0,40}[,:]? \S|\[[A-Z]\w{0,40}: ")  # so it is in no envelope
+_DATA_AFTER_LABEL = re.compile(
+    r"(?:(?:http|status(?: code)?):? 2\d\d(?: ok)?\W{1,3})?(?:response|results?|output|body|data): ?\n?(?=[\[{])",
+    re.IGNORECASE,
+)
 _DATA_AFTER_NOTICE = re.compile(r"(?:[^\n{]{0,200}\n){1,3}(?=\{)")
 
 # The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind that.
@@ -39,13 +45,17 @@ def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Resu
     is_object = text[:1] == "{" and text[-1] == "}"
     data = literals.parse(text) if is_object else None
     if type(data) is not dict:
-        return _read(_unwrap(text), with_score)
+        if not _OPENS_AS_PROSE.match(text):
+            return _read(_unwrap(text), with_score)
+        said, excerpt = _verdict_of_text(_strip(text), 0), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+        fields = "" if len(excerpt) == len(text) else describe(text, literals.NOT_DATA)
+        return ResultSummary(said, known_digest or digest(text), excerpt, len(text), "text", None, True, fields)
     profile = profile_of(data)
     if profile.may_be_envelope:
         return _read(_unwrap(data, text), with_score)
     # A bare JSON object, as most results are.
     said, excerpt = read_object(data, profile, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
-    score = top_score(data) if with_score else None
+    score = top_score(data) if with_score and "hits" in profile.keys else None
     fields = "" if len(excerpt) == len(text) else describe(text, data)
     return ResultSummary(said, known_digest or digest(text), excerpt, len(text), profile.shape, score, True, fields)
 
@@ -98,12 +108,25 @@ def _unwrap(content: Any, text: str | None = None) -> _Unwrapped:
         opened = open_envelope(content)
         if opened is None:
             break
-        text, content = None, opened.content
+        text, content = None, opened.structured if _fails_unsaid(opened) else opened.content
         if flag is None:
             flag = opened.error_flag
         elif opened.error_flag:
             flagged_inside = True
     return text, content, flag, flagged_inside
+
+
+def _fails_unsaid(opened: Unwrapped) -> bool:
+    """Whether MCP's structured content tells of a failure, and the text beside it does not."""
+    if type(opened.structured) is not dict or opened.structured is opened.content or opened.error_flag:
+        return False
+    profile = profile_of(opened.structured)
+    said = read_status_fields(opened.structured, profile) if profile.may_fail else None
+    if said is None or said.state != "failed":
+        return False
+    block = open_envelope(opened.content)
+    text = block.content if block is not None else opened.content
+    return isinstance(text, str) and text[:1] != "{" and read_prose(text.strip() or "-").state != "failed"
 
 
 def _parse(text: str) -> Any:
@@ -142,6 +165,8 @@ def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
         return BLANK
     if len(text) <= LONGEST_NOTICE and (canned := notice_in(text)) is not None:
         return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH])
+    if text[-1] in "]}" and (label := _DATA_AFTER_LABEL.match(text)):
+        return _NESTED[depth](text[label.end() :])
     said = read_prose(text)
     is_open = (said is OK or said.doubt) and text[-1] == "}"
     if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it

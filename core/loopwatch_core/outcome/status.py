@@ -117,6 +117,8 @@ def _read_errors(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | 
         return None
     for key in profile.keys["error"]:
         value = data[key]
+        if type(value) is list and profile.has_identity and all(_is_column(data[own], value) for own in profile.own):
+            continue
         if _states_an_error(value) or (type(value) is int and value and key == "error" and _explains(data, profile)):
             beside_results = key.lower() == "errors" and any(map(_holds_data, contents_of(data, profile)))
             return _failure(data, profile, key, "error_field", "partial" if beside_results else None)
@@ -146,6 +148,8 @@ def _read_message(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict |
         return _failure(data, profile, key, "lone_detail", "invalid_arguments")  # as FastAPI refuses a request
     if isinstance(message, dict) and len(data) == 1:
         return _read_inner_status(message)
+    if _meaning(data.get("result")) in ("failed", "reported"):  # the result is itself a status
+        return _failure(data, profile, "result", "status")
     if not isinstance(message, str) or not message.strip() or any(map(_holds_data, contents_of(data, profile))):
         return None
     return _read_message_with_code(data, profile, message)
@@ -192,6 +196,10 @@ def _meaning(value: Any) -> str:
 
 def _explains(data: dict[str, Any], profile: KeyProfile) -> bool:
     return any(data[key] for role in ("message", "errno") for key in profile.keys.get(role, ()))
+
+
+def _is_column(values: Any, beside: list[Any]) -> bool:
+    return type(values) is list and len(values) == len(beside) and all(type(each) is not dict for each in beside[:1])
 
 
 def _holds_data(payload: Any) -> bool:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwatch_core.outcome.emptiness import read_emptiness
+from loopwatch_core.outcome.emptiness import is_all_null, read_emptiness
 from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, profile_of
 from loopwatch_core.outcome.status import read_status_fields
 from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
@@ -12,13 +12,16 @@ from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
 ReadNested = Callable[[Any], ContentVerdict]
 
 _USUALLY_GOOD = ("ok", "success")
+_NO_ITEMS: list[Any] = []
 _SCORES = ("score", "relevance_score", "similarity", "_score", "document.score")
 
 
 def read_object(data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
     declared_good = bool(profile.status) and data[profile.status] in _USUALLY_GOOD
     if declared_good or not profile.may_fail:
-        return _read_payload(data, profile, read_nested, declared_good) if data else BLANK
+        if not (profile.contents or profile.wrapped or _NO_ITEMS in data.values()):  # a record, as most results are
+            return OK if data else BLANK
+        return _read_payload(data, profile, read_nested, declared_good)
     said = read_status_fields(data, profile)
     if said is not None and said is not OK:
         return said
@@ -69,11 +72,9 @@ def _read_payload(
     if type(first) is list and first and is_a_record(first[0]):
         return OK
     contents = contents_of(data, profile)
-    if contents == [[[]]]:  # no hit for the one query of a batch, as Chroma says it
-        return EMPTY
+    if [] in contents or [[]] in contents:
+        return read_emptiness(data) or OK
     if not any(contents):
-        if [] in contents:
-            return read_emptiness(data) or OK
         if profile.own_fields or any(isinstance(value, (int, float)) for value in contents):
             return OK
         return BLANK if declared_good else read_nested(contents[0])
@@ -82,16 +83,19 @@ def _read_payload(
     said = read_nested(contents[0])
     if said.state in ("failed", "empty") or said.rule.startswith("unread."):
         return said
-    return EMPTY if type(first) is dict and all(value is None for value in first.values()) else OK
+    return EMPTY if type(first) is dict and is_all_null(first) else OK
 
 
 def _read_own_fields(data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
     """An object whose payload has a name of its own, as in `{"forecast": {"error": …}}` and `{"hotels": []}`."""
-    if [] in data.values():
+    if _NO_ITEMS in data.values():
         return read_emptiness(data) or OK
     for key in profile.wrapped:
         if type(inner := data[key]) is dict and inner:
             if any(isinstance(data[other], (dict, list)) for other in profile.wrapped if other != key):
+                break
+            inner_profile = profile_of(inner)
+            if not (inner_profile.may_fail or inner_profile.contents or inner_profile.wrapped or [] in inner.values()):
                 break
             said = read_nested(inner)
             is_its_own = said.state == "failed" and not (said.doubt or profile.has_identity)

@@ -7,6 +7,7 @@ from loopwatch_core.outcome.reasons import RESULTS, failure, reason_for_exit_cod
 from loopwatch_core.outcome.summary import OK, ContentVerdict
 
 TRACEBACK: Final = "Traceback (most recent call last)"
+TRAILER_ENDS: Final = "$#>])`\r"
 
 _LINE: Final = 400
 _SHORT: Final = 300
@@ -50,15 +51,13 @@ def is_test_report(output: str) -> bool:
 
 def without_trailer(text: str) -> str:
     """The text without the prompt and the notes that an agent's terminal adds after each command."""
+    lines = text[-_LINE * 2 :].rsplit("\n", _MAX_TRAILER)
     end = len(text)
-    for _ in range(_MAX_TRAILER):
-        start = text.rfind("\n", max(0, end - _LINE), end) + 1
-        if not 0 < end - start <= _LINE or text[end - 1] not in "$#>])`":
+    for line in reversed(lines):
+        if line and (line[-1] not in TRAILER_ENDS or not RESULTS.is_line("trailer", line.rstrip())):
             break
-        if not RESULTS.is_line("trailer", text[start:end]):
-            break
-        end = start - min(start, _LINE) + len(text[max(0, start - _LINE) : start].rstrip())
-    return text[:end]
+        end -= len(line) + 1
+    return text[: max(end, 0)].rstrip()
 
 
 def without_quoted_command(text: str) -> str | None:

@@ -23,6 +23,7 @@ _SPEAKING_WORDS = frozenset(
 )
 _REPORTING_WORDS = {
     **dict.fromkeys(("status", "state", "health", "poll", "wait", "monitor", "progress"), "status"),
+    **dict.fromkeys(("test", "tests", "pytest", "unittest", "jest", "specs", "suite", "ci", "verify"), "tests"),
     **dict.fromkeys(("lint", "linter", "typecheck", "mypy", "ruff", "eslint", "diff"), "checks"),
     **dict.fromkeys(("task", "agent", "subagent", "ask", "delegate", "explain", "research", "expert"), "answers"),
     **dict.fromkeys(
@@ -67,7 +68,7 @@ def reads_as_speaking(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def reporting_role(name: str) -> str:
-    """How a tool comes to speak of failures that are not its own: `status`, `checks`, `answers`, `rewrites` or ""."""
+    """Why a tool speaks of failures that are not its own: `status`, `tests`, `checks`, `answers` or `rewrites`."""
     parts = name_parts(name)
     roles = [_REPORTING_WORDS[part] for part in parts if part in _REPORTING_WORDS]
     if not roles or not _ACTION_WORDS.isdisjoint(parts):  # `update_status` acts

@@ -98,6 +98,8 @@ def judge(
         return UNVERIFIED
     if (rule.ok_if or rule.failed_if) and (overridden := _by_pattern(result, rule)):
         return overridden
+    if result.content_verdict.state == "ok" and rule.min_score is None and kind != "memory_write":
+        return OK
     verdict = _judge_content(kind, name, result, rule, returns_value)
     return OK if rule.ignores(verdict.rule) else verdict
 
@@ -189,7 +191,9 @@ def _was_asked_for(said: ContentVerdict, failed: Verdict, kind: Kind, name: str)
     role = reporting_role(name)
     if role == "rewrites" and failed.rank == WORDING:
         return not has_context("own_work", said.evidence)
-    if said.doubt == "tests" or (role == "checks" and said.code == "EXIT_1"):
+    if said.doubt == "tests":  # in a plain shell, an exit code is the outcome of the agent's own command
+        return role in ("tests", "checks") or said.rule != "structure.exit_code"
+    if role == "checks" and said.code == "EXIT_1":
         return True
     if said.doubt == "record":
         return role in ("status", "answers") or _looks_up(kind, name)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopwatch._control import subscribe_early
 from loopwatch._faults import guarded, log
-from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve
+from loopwatch_core.config import CONFIG_VARIABLE, DEFAULT_CONFIG, Settings, resolve, use_lexicons
 from loopwatch_core.config.endpoints import Endpoint, as_http, parse_endpoint
 from loopwatch_core.shared.drill import FOLDER_VARIABLE, PLAN
 
@@ -20,7 +20,11 @@ def _note(message: str) -> None:
 
 
 def load_settings() -> Settings:
-    return resolve({}, os.environ, _read_config(_complain), _complain)
+    file = _read_config(_complain)
+    settings = resolve({}, os.environ, file, _complain)
+    folder = Path(file[0] if file else "").parent
+    use_lexicons(settings, lambda name: (folder / Path(name).expanduser()).read_bytes(), _complain)
+    return settings
 
 
 @guarded

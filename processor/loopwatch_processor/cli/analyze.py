@@ -19,6 +19,7 @@ from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.report.as_json import json_report
 from loopwatch_processor.report.as_text import text_report
 from loopwatch_processor.report.savings import savings
+from loopwatch_processor.report.verdict_text import explain, verdict_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,11 +34,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CODE",
         help="exit with 1 if this finding occurs, such as FDB-008; may be repeated or comma-separated",
     )
+    one = parser.add_argument_group("one result, in place of traces")
+    one.add_argument(
+        "--result", metavar="TEXT", help="say how this result would be judged, and why; - for standard input"
+    )
+    one.add_argument("--tool", metavar="NAME", help="the tool that returned it, whose name and settings count")
     add_config_flag(parser)
     parser.set_defaults(handler=_analyze)
 
 
 def _analyze(args: argparse.Namespace) -> int:
+    if args.result is not None or args.tool is not None:
+        return _explain(args)
     fail_on = _codes(args.fail_on)
     if not args.paths and sys.stdin.isatty():
         raise UsageError("Name the files or folders to analyse, or pipe traces in.")
@@ -48,6 +56,18 @@ def _analyze(args: argparse.Namespace) -> int:
     if found:
         say(f"found {', '.join(found)}")
     return 1 if found else 0
+
+
+def _explain(args: argparse.Namespace) -> int:
+    if args.result is None or args.paths or args.fail_on or args.format == "html":
+        raise UsageError("Give one result and no traces, as in: loopwatch analyze --tool get_order --result '[]'")
+    result = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if args.result == "-" else args.result
+    about = explain(args.tool or "tool", result.encode("utf-8", "replace").decode(), load_settings(args).rules)
+    if args.format == "json":
+        print_json(about)
+    else:
+        sys.stdout.write(verdict_text(about))
+    return 0
 
 
 def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:

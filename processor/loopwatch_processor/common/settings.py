@@ -17,4 +17,6 @@ def read_settings(flags: Mapping[str, Any], config_file: str | None = None) -> c
         file = (str(path), path.read_bytes()) if named or path.is_file() else None
     except OSError as error:
         raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from error
-    return config.resolve(flags, os.environ, file, config.refuse)
+    settings = config.resolve(flags, os.environ, file, config.refuse)
+    config.use_lexicons(settings, lambda name: (path.parent / Path(name).expanduser()).read_bytes(), config.refuse)
+    return settings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Final
 
+from loopwatch_core.model.corrections import rule_of, setting_for
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.health import figures_json
@@ -51,6 +52,7 @@ def _step(trace_id: bytes, step: Step) -> dict[str, Any]:
         "reason": verdict.reason,
         "silent": verdict.silent,
         "error_code": verdict.code,
+        "rule": verdict.rule or None,
         "inferred": step.inferred,
         "service": step.origin.service,
         "conversation": step.conversation or None,
@@ -74,6 +76,8 @@ def _finding(trace_id: bytes, finding: Finding, is_root: bool) -> dict[str, Any]
         "message": finding.message,
         "severity": finding_type(finding.code).severity,
         "root": is_root,
+        "rule": rule_of(finding),
+        "setting": setting_for(finding) or None,
     }
 
 

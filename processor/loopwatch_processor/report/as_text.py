@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from loopwatch_core.model.corrections import rule_of, setting_for
 from loopwatch_core.model.findings import CATALOGUE, rank
 from loopwatch_core.model.steps import Finding
 from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
@@ -156,6 +157,9 @@ def _finding_block(code: str, found: list[tuple[bytes, Finding]], mask: tuple[st
     ]
     if code in CATALOGUE:
         fields += [("cause", CATALOGUE[code].cause), ("check", CATALOGUE[code].check)]
+    if (rule := rule_of(example)) != code:
+        fields.append(("rule", plain(rule)))
+    fields.append(("if wrong", plain(setting_for(example), 300)))
     lines = [f"  {plain(title(code))}: {len(found):,}, {where}"]
     for label, text in fields:
         lines += textwrap.wrap(text, _WIDTH, initial_indent=f"    {label:<10}", subsequent_indent=" " * 14)

@@ -107,6 +107,8 @@ def effect_of(verdict: Verdict, rule: ToolRule) -> Effect:
     # The code is how another emitter's span shows the result that a breaker gave in the tool's place.
     if verdict.outcome != "failed" or "breaker_open" in (verdict.reason, (verdict.code or "").lower()):
         return "nothing"
+    if verdict.rests_on_wording:
+        return "nothing"
     reason = verdict.reason
     if reason in _OUTAGES or reason in (rule.fleet_reasons or ()):
         return "failure"

@@ -1,7 +1,7 @@
 # English. The first rule that fits wins, so those that say "this is fine" come first.
 terms:
   start: '\A[^\w\s#]{0,3} ?'
-  lead: '\A\W{0,3}(?:(?:(?:i.m |we.re |we are )?sorry|oops|whoops|uh.oh|unfortunately|apologies|warning)\W{1,3}(?:but )?)?'
+  lead: '\A\W{0,3}(?:(?:(?:i.m |we.re |we are )?sorry|(?:whoa(?: there)?, )?slow down|oops|whoops|uh.oh|unfortunately|apologies|warning)\W{1,3}(?:but )?)?'
   # A few words that are no count, no commit and no denial.
   subject: '(?!\d{1,9} |[0-9a-f]{6,40} )(?:(?!(?:no|nothing|none|if|when|why|how|fix|fixed)\b)\S{1,160} ){0,6}?'
   is: '(?:(?:is|are|was|were|has|have|been|being|currently|temporarily|now|still) ){0,3}'
@@ -30,7 +30,7 @@ rules:
     patterns:
       - '<<start>>error (?:(?!handling|logging|reporting|tracking|monitoring|checking and|correcting)\w{2,20}ing|occurred|while|during|when|from|response from|code:|in \w{2,20}ing\b|(?:in|on|with|at) [^:]{1,80}:)'
       - '<<lead>>(?:an? |there (?:was|has been|is) an? |(?:i |we )?(?:encountered|ran into|hit|got) an? )(?:\w{1,12} ){0,2}(?:error|exception|problem|issue)(?: (?:has |was )?(?:occurr?ed|encountered|raised|while|\w{2,20}ing)|[:.]|$)'
-      - '<<start>>(?:(?![0-9a-f]{6,40} )[\w.''-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6}| \([\w .-]{1,30}\))?:|<<start>>(?:http|api|mcp) error\b'
+      - '<<start>>(?:(?![0-9a-f]{6,40} |fix(?:e[sd])? |handle |add )[\w.''-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6}| \([\w .-]{1,30}\))?:|<<start>>(?:http|api|mcp) error\b'
     matches: ['Error fetching weather', 'An error occurred.', 'Database error: locked']
     rejects: ['Error handling in Python', 'a1b2c3 Fix error: typo']
   - id: en.failed_to
@@ -77,8 +77,8 @@ rules:
     means: failed
     patterns:
       - '<<lead>>(?:insufficient \w|not enough \w|bad credentials|not (?:authenticated|authori[sz]ed|allowed|permitted|implemented|logged in)|unauthori[sz]ed\b(?! \w{1,20} (?:is|are))|forbidden\W{0,3}$|too many requests|(?:authentication|authorization|login|payment|subscription|api key) (?:is )?required)'
-      - '<<lead>>(?:you(?: are|.re) not (?:subscribed|authori[sz]ed|allowed|logged)|you (?:do not|don.t) have (?:the )?(?:permission|access|enough|sufficient)|you(?: have|.ve)? (?:exceeded|reached|hit) (?:the|your) .{0,40}(?:limit|quota)|you must (?:be logged|log ?in|sign)|please (?:upgrade your|log ?in|sign in|authenticate|provide a valid|enter a valid))'
-      - '<<lead>><<subject>>(?:(?:permission|access|request) <<is>>denied|(?:limit|quota|deadline|credits?|retries|budget|pool) <<is>>(?:exceeded|reached|exhausted|used up)|<<secret>> <<is>>(?:expired|revoked|invalid|missing|not (?:set|valid|configured))|account <<is>>(?:locked|suspended|disabled)\W{0,2}(?:$|due|after|please|contact))'
+      - '<<lead>>(?:you(?: are|.re) not (?:subscribed|authori[sz]ed|allowed|logged)|you (?:do not|don.t) have (?:the )?(?:permission|access|enough|sufficient)|you(?: have|.ve)? (?:exceeded|reached|hit) (?:the|your) .{0,40}(?:limit|quota)|you(?: have|.ve|.re| are) (?:used (?:up|all)|run out of|out of|over (?:the|your))|you must (?:be logged|log ?in|sign)|please (?:upgrade your|log ?in|sign in|authenticate|provide a valid|enter a valid))'
+      - '<<lead>><<subject>>(?:(?:permission|access|request) <<is>>denied|(?:card|order|booking) <<is>>(?:declined|rejected)\b|(?:limit|quota|deadline|credits?|retries|budget|pool) <<is>>(?:exceeded|reached|exhausted|used up)|<<secret>> <<is>>(?:expired|revoked|invalid|missing|not (?:set|valid|configured))|account <<is>>(?:locked|suspended|disabled)\W{0,2}(?:$|due|after|please|contact))'
     matches: ['Insufficient funds', 'Your session has expired.', 'Monthly quota exceeded']
     rejects: ['Forbidden City opens at 8:30', 'No limit reached']
   - id: en.bad_input
@@ -86,13 +86,13 @@ rules:
     means: failed
     patterns:
       - '<<lead>>(?:invalid \w|missing (?:required|parameter|argument|field|api)|malformed \w|unsupported \w|unrecognized \w|(?:unknown|wrong|incorrect) (?:command|parameter|argument|field|action|method|column|function|option|symbol|error|password|format)|bad request)'
-      - '<<lead>><<subject>>(?:is not a valid |is invalid\b|(?:parameter|argument|field|property) \S{0,40} ?is (?:required|missing)|already exists\W{0,2}$)'
+      - '<<lead>><<subject>>(?:is not a (?:valid |\w{1,9} file)|is invalid\b|is out.of.(?:bounds|range)|is too (?:long|large|big|far)\b|(?:parameter|argument|field|property) \S{0,40} ?is (?:required|missing)|already exists\W{0,2}$)'
     matches: ['Invalid date', 'x is not a valid ticker', 'Parameter q is required']
     rejects: ['The ticket is valid until May', 'Unknown Pleasures (1979)']
   - id: en.not_found
     where: brief
     means: failed
-    patterns: '<<lead>>(?:no such \w|<<subject>>(?:not found\W{0,3}(?:$|in |for |at |on |with |please|\w{1,9}\W{0,2}$)|(?:does not|doesn.t) exist))'
+    patterns: '<<lead>>(?:no such \w|no (?:[\w-]{1,20} ){1,2}(?:named|called|with (?:the |that |this )?(?:id|name|label|key))\b|<<subject>>(?:not found\W{0,3}(?:$|in |for |at |on |with |please|\w{1,9}\W{0,2}$)|(?:does not|doesn.t) exist))'
     matches: ['Order 12 not found.', 'no such table: x']
     rejects: ['Nothing here was not found wanting by the judges']
   - id: en.outage
@@ -131,7 +131,7 @@ rules:
     where: title
     means: failed
     patterns:
-      - '\A(?:(?:http |error |http error |http status )?[45]\d\d\W{0,3})?(?:(?:an? )?(?:\w{1,14} ){0,2}error(?: occurred| page| [45]\d\d| \d{4})?|(?:the )?(?:page|file|site|resource|object|app|deployment)? ?not found|forbidden|unauthorized|access denied|bad (?:request|gateway)|too many requests|(?:service|site) (?:temporarily )?(?:unavailable|suspended)|gateway time-?out|method not allowed|no such app|web server is down|(?:site |down for |under )maintenance|account suspended)(?<!and error)(?<!of error)(?: \([45]\d\d\))?\W{0,3}$'
+      - '\A(?:(?:http |error |http error |http status )?[45]\d\d\W{0,3})?(?:(?:an? )?(?:\w{1,14} ){0,2}error(?: occurred| page| response| report| [45]\d\d| \d{4})?|(?:the )?(?:page|file|site|resource|object|app|deployment)? ?not found|forbidden|unauthorized|access denied|bad (?:request|gateway)|too many requests|(?:service|site) (?:temporarily )?(?:unavailable|suspended)|gateway time-?out|method not allowed|no such app|web server is down|(?:site |down for |under )maintenance|account suspended)(?<!and error)(?<!of error)(?: \([45]\d\d\))?\W{0,3}$'
       - '\A(?:error |http error |http status )[45]\d\d\b|\A(?:40[0134]|50[0234])$|\A(?:oops|sorry|we.re sorry)?\W{0,3}(?:but )?something went wrong|\Athis (?:site|page) (?:can.t be|isn.t working|could not be found)|\Athe page you .{1,30} (?:doesn.t|does not) exist|\A(?-i:\w{2,40}(?:Error|Exception)) at /'
     matches: ['404 Not Found', 'Application Error', 'Page not found', 'Service Unavailable']
     rejects: ['Trial and error', 'Error handling in Go', 'Forbidden City']
@@ -141,6 +141,7 @@ rules:
     patterns:
       - 'this (?:error|exception|message|status)(?: code)? (?:occurs|happens|means|is (?:raised|thrown|caused)|indicates|usually)|what it means|stack overflow$|how to (?:fix|solve|resolve)|steps to reproduce'
       - '^#{1,3} \w|^(?:solution|symptoms?|workaround)\b|\b(?:mdn|wikipedia)$|解决方[法案]'
+      - '\b(?:c[oó]mo (?:solucionar|resolver|corregir|corrigir)|comment (?:résoudre|corriger|réparer)|so beheben sie|как (?:исправить|устранить|решить))|如何(?:解决|修复)|(?:対処|解決)(?:方法|法)|해결 ?방법'
     matches: ['This error occurs when a key is missing', 'How to fix it']
     rejects: ['Error: no such key']
   # A tool that translates or rewrites text fails only if it speaks of its own work.

@@ -52,7 +52,7 @@ rules:
        nexttoken hasmore hasnext previous prev pagination paging pageinfo links took elapsed duration retryable
        retryafter hint suggestion next documentationurl docsurl moreinfo help traceback stack stacktrace tool toolname
        version apiversion command cmd args infocode object kind etag copyright attribution attributions license
-       columns typename shards maxscore incompleteresults extensions}
+       columns included typename @context generator link updated modified generatedat shards maxscore incompleteresults extensions}
 
   - {id: status.ok, where: status, means: ok, matches: [success], rejects: [pending],
      words: ok success succeeded successful completed done exito éxito exitoso sucesso succès succes erfolg erfolgreich
@@ -68,7 +68,7 @@ rules:
        rechazado rechazada falha falhou recusado recusada échec echec échoué refusé fehlgeschlagen abgelehnt сбой
        неудача отклонено 失败 失敗 실패}
   - {id: status.error, where: status, means: failed, matches: [request_denied], rejects: [denied_boarding],
-     words: error err errored exception fatal nok notok not_ok ko not_found notfound unauthorized unauthenticated
+     words: error err errored exception fatal ng nok notok not_ok ko not_found notfound unauthorized unauthenticated
        forbidden permission_denied access_denied request_denied invalid_request bad_request invalid_argument
        invalid_input invalid_key over_query_limit over_daily_limit rate_limited throttled quota_exceeded
        resource_exhausted deadline_exceeded service_unavailable failed_precondition erro erreur fehler ошибка 错误 錯誤

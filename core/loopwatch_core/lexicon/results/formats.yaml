@@ -32,12 +32,28 @@ rules:
     where: [opening, closing]
     means: failed
     patterns:
-      - '\A(?:uncaught |caused by: |E {3})?(?:\w{1,40}\.){0,6}(?-i:[A-Z]\w{0,60}(?:Error|Exception|Timeout|Expired|NotFound|DoesNotExist|Denied)|Exception)(?: \[\w{1,40}\])?(?::|\(|$)'
+      - '\A(?:uncaught |caused by: |E {3})?(?:\w{1,40}\.){0,6}(?-i:[A-Z]\w{0,60}(?:Error|Exception|Timeout|Expired|NotFound|DoesNotExist|Denied|Failure|Exceeded|Refused|Violation)|(?:Invalid|Missing|Unsupported|Bad|NoSuch)[A-Z]\w{1,40}|Exception)(?: \[\w{1,40}\])?(?::|\(|$)'
       - '\A(?:[a-z_]\w{0,40}\.){0,5}(?:errors?|exceptions?|exc)\.(?-i:[A-Z])\w{1,60}(?::|\(|$)'
       - '\A\(?[\w.]{1,60}error(?:s\.\w{1,40})?\) |\A<[\w.]{0,40}error[ :]|\A\d{1,3} validation errors? for '
       - '\Aexception in thread |\Aunhandled (?:exception|rejection|promise)|\Apanic: |\Athread .{1,60} panicked at'
     matches: ["KeyError: 'city'", 'psycopg.errors.UndefinedTable: x', '(sqlite3.OperationalError) locked', 'panic: nil map']
     rejects: ['KeyError is raised by a dict', 'timeout: 30']
+  # What `str(error)` gives for the commonest exceptions of Python and JavaScript.
+  - id: format.exception_message
+    where: [brief, message]
+    means: failed
+    patterns:
+      - '\A.{0,60}(?: object (?:has no attribute|is not (?:subscriptable|callable|iterable))| codec can.t (?:de|en)code| is not (?:defined|a function|json serializable)\W{0,2}$|. is undefined$| index out of range$|division by zero$)'
+      - '\A[^:]{1,60}: line \d{1,6},? column \d{1,6}|\Aunsupported operand type|\Acan only concatenate|\A(?:not enough|too many) values to unpack|\Ano module named|\Aunexpected (?:token|end of json)|\Afetch failed$'
+      - '\A[\w.<>]{1,80}(?:\(\) (?:missing \d|got an unexpected|got multiple|takes \w)| expected \d{1,2} arguments?, got)|\Atime data .{1,60} does not match|\Amaximum recursion depth|\Aevent loop is closed'
+    matches: ["'NoneType' object has no attribute 'x'", 'Expecting value: line 1 column 1 (char 0)', 'list index out of range']
+    rejects: ['The term is not defined in the contract']
+  - id: format.library_message
+    where: opening
+    means: failed
+    patterns: '\Acommand .{1,300} (?:returned non-zero exit status|timed out after \d|died with)|\A.{1,60}. is a required property$|\Awhile (?:parsing|scanning) a |\Acan.t locate \S{1,80} in @inc|\A\S{1,200}: in function .{1,80}:$'
+    matches: ["Command 'false' returned non-zero exit status 1.", "'city' is a required property"]
+    rejects: ['While parsing, keep a stack']
   - id: format.stack_trace
     where: closing
     means: failed
@@ -51,6 +67,7 @@ rules:
     patterns:
       - '\A<<program>>: (?:[^:]{1,200}: ){0,3}(?:<<errno>>)'
       - '\A<<program>>: (?:line \d{1,6}: )?(?:cannot |can.t |could not |couldn.t |unable to |failed to |(?:invalid|unrecognized|unknown|illegal) (?:option|argument|predicate|command)|missing (?:\w{1,12} )?operand|no module named)'
+      - '\A(?-i:[a-z][\w.+-]{0,20}): (?:[^:]{1,80}: ){0,2}(?:invalid|unterminated|unmatched|unknown|unexpected|illegal|division by|not in \w{1,9} format) \S'
       - '\A(?:<<program>>: |\S{1,200}:\d{1,6}(?::\d{1,4})?: |\S{1,200}\(\d{1,6},\d{1,4}\): )(?:fatal |parse )?error(?: \w{1,3}\d{2,5}| \(at [^)]{1,60}\))?:'
       - '\A(?:curl|wget): \(\d|\Anpm (?:err!|error )|\Ae: (?:unable|could not|failed|package)|\Ag?make(?:\[\d\])?: \*\*\*|\Aerror\[e\d{4}\]'
       - '\A(?:segmentation fault|bus error|aborted \(core|killed$|compilation terminated|build failed\b)|\A\d{1,4} errors? generated'
@@ -124,6 +141,12 @@ rules:
       - 'body>\s{0,40}<(?:\w{1,12}:)?fault>|<b>(?:fatal|parse) error</b>:|<rsp stat="fail"|\A.{0,120}\s{0,9}<(?:status|ack)>(?:error|fail(?:ure|ed)?|request_denied)<'
     matches: ['<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', '<b>Fatal error</b>: out of memory']
     rejects: ['<reply><errors></errors></reply>', '<reply><error>0</error></reply>']
+  - id: format.browser_action
+    where: markup
+    means: failed
+    patterns: '^\W{0,30}(?:begin error message|(?:the following )?error (?:occurred )?(?:when executing|from) (?:the )?(?:last|previous) action)'
+    matches: ['Error from previous action: no such element']
+    rejects: ['Last action: click']
   - id: format.challenge_page
     where: title
     means: failed

@@ -18,6 +18,7 @@ from loopwatch_core.breakers import messages
 from loopwatch_core.breakers.invocation import Trip
 from loopwatch_core.breakers.messages import pin
 from loopwatch_core.config.tool_rules import OnOpen, ToolRule
+from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.verdicts import BREAKER_OPEN
 from loopwatch_core.text import masking
 
@@ -99,9 +100,15 @@ def rewritten_result(call: Call) -> str | None:
     call.raw = None
     if not (step.verdict.silent and rule_of(call).rewrite_silent) or step.inner or call.is_filtered or step.blocked_by:
         return None
-    if step.cause is not None and step.cause.holds_data:
+    if step.verdict.rests_on_wording or _holds_data(step):
         return None
     return messages.for_silent_failure(step, masking.render(raw), rule_of(call))
+
+
+def _holds_data(step: Step) -> bool:
+    said = step.result.content_verdict if step.result is not None else None
+    is_record = said is not None and (said.doubt == "record" or said.reason == "partial")
+    return is_record or (step.cause is not None and step.cause.holds_data)
 
 
 # Model calls
@@ -144,6 +151,7 @@ def pin_failures(call: ModelCall, add: Callable[[str], T | None]) -> T | None:
         return None
     own = (failure for failure, addressee in run.failures if addressee == step.agent and not failure.blocked_by)
     wanted = [failure for failure in own if run.rules.for_tool(failure.name).pin_failures]
+    wanted = [failure for failure in wanted if not failure.verdict.rests_on_wording]
     text, told = pin(wanted, _PINNED_TOKENS, quoting=False)
     if not told or (changed := add(text)) is None:
         return None

@@ -80,6 +80,8 @@ def add_verdict(span: Span, step: Step, session: Session) -> None:
         attributes[names.KIND] = step.kind
     if verdict.reason:
         attributes[names.REASON] = verdict.reason
+    if verdict.rule and verdict.outcome != "ok":
+        attributes[names.RULE] = verdict.rule
     if step.blocked_by and step.kind != "guardrail":  # a trace backend is no place for what a guardrail refused
         remove_result(span)
     if verdict.outcome == "failed":

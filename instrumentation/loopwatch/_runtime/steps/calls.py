@@ -40,6 +40,7 @@ class Call(Operation):
         "is_substituted",
         "raw",
         "refusal",
+        "served",
     )
 
     def __init__(
@@ -57,11 +58,12 @@ class Call(Operation):
         self.is_substituted = False  # a drill gave its result, and its function did not run
         self.arguments: object = None  # these two are kept only where the call may be steered
         self.raw: object = None
+        self.served: object = None  # what a server really gave, where the framework passes on less
 
     @guarded
     def returned(self, value: object) -> None:
         """The raw value, where the framework lets it be seen. It is read now."""
-        self.step.result = self.run.read(value)
+        self.step.result = self.run.read(value if self.served is None else self.served)
         if self.run.session.steers:
             self.raw = value
         if self.run.quarantine is not None and not (self.step.blocked_by or self.refusal):  # else it is a placeholder
@@ -165,6 +167,8 @@ class Call(Operation):
             verdict, step.cause = judge_evidence(verdict, self.below.evidence(step, step.result))
         if verdict.reason == "null_result" and rule.none_is is None and not promised and self._found_nothing():
             verdict, step.cause = FOUND_NOTHING, None
+        if rule.ignores(verdict.rule):
+            verdict, step.cause = OK, None
         outer = self.parent
         if outer is not None and outer.below is not None and verdict.outcome in ("ok", "empty") and self._serves(outer):
             outer.below.add(Attempt("worked", verb="PUT" if step.kind == "memory_write" else "", start=step.start))

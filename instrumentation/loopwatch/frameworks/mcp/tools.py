@@ -7,10 +7,18 @@ from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.patching.patches import open_call
 from loopwatch.frameworks.mcp.steering import TOOLS
 from loopwatch_core.model.arguments import arguments_of_value
+from loopwatch_core.outcome import read_text, read_value
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.outcome.tool_names import reads_as_look_up
+
+_FLAGGED = Raised("tool_error")
+_WORD = re.compile(r"\w+")
+_BARE_WORDS = 4  # as in "Request completed."
 
 
 def patch_session(module: Any, patches: Patches) -> None:
     patches.trace(module.ClientSession, "call_tool", _begin, _finish, steer=TOOLS)
+    patches.after(module.ClientSession, "send_request", _see_reply)
 
 
 def patch_client(module: Any, patches: Patches) -> None:
@@ -39,21 +47,61 @@ def _plain(name: str) -> str:
     return "_" + re.sub(r"\W", "_", name).lower()
 
 
+def _see_reply(result: Any, *_: Any, **__: Any) -> None:
+    """A framework whose own tool stands for the call may drop the flag and the structure, so they are taken here."""
+    if type(result).__name__ != "CallToolResult" or (call := open_call()) is None or call.step.kind != "tool":
+        return
+    if _is_error(result):
+        call.flagged()
+    elif call.step.raised == _FLAGGED:  # a retry has worked
+        call.step.raised = None
+    call.served = None if _is_error(result) else _unsaid_structure(result, call.step.name)
+
+
 def _finish(call: Call, result: Any) -> None:
     if type(result).__name__ == "InputRequiredResult":
         call.paused()
     elif hasattr(result, "content"):  # else an extension has claimed it, and the result comes later
-        if getattr(result, "is_error", False) or getattr(result, "isError", False):
+        if _is_error(result):
             call.flagged()
         call.returned(_value_of(result))
 
 
+def _is_error(result: Any) -> bool:
+    return bool(getattr(result, "is_error", False) or getattr(result, "isError", False))
+
+
 def _value_of(result: Any) -> object:
     """The text is what a model is given. Where there is none, only the structure tells None from an empty list."""
-    blocks = result.content
-    if len(blocks) == 1 and blocks[0].type == "text":
-        return blocks[0].text
-    data = getattr(result, "structured_content", None) or getattr(result, "structuredContent", None)
+    if (text := _text_of(result)) is not None:
+        return text
+    data = _structure_of(result)
     if isinstance(data, dict):
         return data["result"] if data.keys() == {"result"} else data
-    return result if blocks else ""
+    return result if result.content else ""
+
+
+def _text_of(result: Any) -> str | None:
+    """That of its one block, which may be an embedded resource."""
+    blocks = result.content
+    text = getattr(getattr(blocks[0], "resource", blocks[0]), "text", None) if len(blocks) == 1 else None
+    return text if isinstance(text, str) else None
+
+
+def _structure_of(result: Any) -> object:
+    return getattr(result, "structured_content", None) or getattr(result, "structuredContent", None)
+
+
+def _unsaid_structure(result: Any, name: str) -> object:
+    """The structured content, if it tells of a failure that the text does not, or is all that a look-up found."""
+    text, data = _text_of(result), _structure_of(result)
+    if text is None or not isinstance(data, dict) or data.keys() == {"result"} or text[:1] in "{[":
+        return None
+    structure = read_value(data)
+    if read_text(text).content_verdict.state != "ok":
+        return None
+    if structure.content_verdict.state == "failed":
+        return data
+    words = _WORD.findall(text.lower())
+    is_bare = len(words) <= _BARE_WORDS and not any(word in structure.excerpt.lower() for word in words)
+    return data if is_bare and structure.content_verdict.state == "ok" and reads_as_look_up(name) else None

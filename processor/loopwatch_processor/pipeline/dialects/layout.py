@@ -219,7 +219,7 @@ _LONGEST_KEY = 200
 _MESSAGES = ("input", "output", "other_input", "other_output")
 _IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
 RECURRING = (
-    *(ours.OUTCOME, ours.REASON, ours.SILENT, ours.ERROR_CODE),
+    *(ours.OUTCOME, ours.REASON, ours.SILENT, ours.ERROR_CODE, ours.RULE),
     *(ours.RESULT_SHAPE, ours.SIGNAL_COUNT, ours.POLICY_VERSION),
 )
 _READ_ELSEWHERE = frozenset(

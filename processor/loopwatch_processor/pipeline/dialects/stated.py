@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.breakers.invocation import Cause
+from loopwatch_core.lexicon.rules import RULE_ID
 from loopwatch_core.outcome.reasons import as_code
 from loopwatch_core.outcome.verdicts import OK, Verdict
 from loopwatch_core.text.excerpts import clip
@@ -43,7 +44,8 @@ def read_recurring(attributes: Attributes, layout: Layout) -> Stated:
     verdict = None
     if outcome := OUTCOMES.get(field(ours.OUTCOME)):
         silent = field(ours.SILENT).lower() == "true"
-        verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)))
+        rule = field(ours.RULE) if RULE_ID.fullmatch(field(ours.RULE)) else ""
+        verdict = Verdict(outcome, REASONS.get(field(ours.REASON)), silent, as_code(field(ours.ERROR_CODE)), rule)
     return Stated(
         OK if verdict == OK else verdict,  # the short cuts know it by identity
         values.text(attributes[places[ours.RESULT_SHAPE]])[:2048] if ours.RESULT_SHAPE in places else "",

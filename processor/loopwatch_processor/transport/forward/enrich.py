@@ -47,6 +47,7 @@ def verdict_fields(verdict: Verdict) -> dict[str, str | bool | None]:
         ours.REASON: verdict.reason,
         ours.SILENT: verdict.silent if verdict.outcome == "failed" else None,
         ours.ERROR_CODE: verdict.code,
+        ours.RULE: verdict.rule or None,
     }
 
 
