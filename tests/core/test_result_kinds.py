@@ -28,7 +28,7 @@ RED = "FAILED test_a - AssertionError\n1 failed, 9 passed"
         ('go\nTraceback (most recent call last):\n  File "a.py", line 1\nKeyError: 1' + PROMPT, "format.traceback"),
         ("<html><head><title>Just a moment...</title></head></html>", "format.challenge_page"),
         ("- Page URL: http://shop.test/a\n- Page Title: Page not found | Shop\n- Snapshot", "en.error_page"),
-        ("Tool call get_order with id c1 was cancelled - another message came in", "format.framework_notice"),
+        ("Unknown tool: get_ordr", "format.framework_notice"),
     ],
     ids=short,
 )

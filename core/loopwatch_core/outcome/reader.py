@@ -164,7 +164,7 @@ def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
     if len(text) <= LONGEST_NOTICE and (canned := notice_in(text)) is not None:
-        return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH])
+        return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH], rule=canned.id)
     if text[-1] in "]}" and (label := _DATA_AFTER_LABEL.match(text)):
         return _NESTED[depth](text[label.end() :])
     said = read_prose(text)

@@ -10,7 +10,8 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[一-鿿]{2}")
 _LOOK_UP_WORDS = frozenset(
     "browse calculate cat check compute count describe download extract fetch find forecast get grep inspect list load "
     "locate look lookup ls parse query read recall retrieve retriever scrape search select show summarize translate "
-    "view weather 查询 搜索 获取 读取 检索 查找".split()
+    "view weather autocomplete suggest buscar obtener obter consultar listar chercher rechercher suchen suche "
+    "查询 搜索 获取 读取 检索 查找".split()
 )
 _ACTION_WORDS = frozenset(
     "add append book cancel clear close create delete insert invite log mark notify post publish put record remove "

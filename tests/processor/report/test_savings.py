@@ -58,6 +58,6 @@ def test_an_outage_across_runs_would_have_opened_a_fleet_breaker():
     for number in range(20):
         trace = Trace()
         trace.now += number * SECOND
-        lines.append(json_line(trace.agent().call(ERROR).say(ADMISSION).end()))
+        lines.append(json_line(trace.agent().call(json.dumps({"error": ERROR})).say(ADMISSION).end()))
     _, output, _ = loopwatch("analyze", "--format", "json", input="".join(lines).encode())
     assert figures(json.loads(output)) == [("fleet", 1, 15, 0)]

@@ -30,7 +30,7 @@ rules:
     patterns:
       - '<<start>>error (?:(?!handling|logging|reporting|tracking|monitoring|checking and|correcting)\w{2,20}ing|occurred|while|during|when|from|response from|code:|in \w{2,20}ing\b|(?:in|on|with|at) [^:]{1,80}:)'
       - '<<lead>>(?:an? |there (?:was|has been|is) an? |(?:i |we )?(?:encountered|ran into|hit|got) an? )(?:\w{1,12} ){0,2}(?:error|exception|problem|issue)(?: (?:has |was )?(?:occurr?ed|encountered|raised|while|\w{2,20}ing)|[:.]|$)'
-      - '<<start>>(?:(?![0-9a-f]{6,40} |fix(?:e[sd])? |handle |add )[\w.''-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6}| \([\w .-]{1,30}\))?:|<<start>>(?:http|api|mcp) error\b'
+      - '<<start>>(?:(?![0-9a-f]{6,40} |fix(?:e[sd])? |handle |add |el |un |the |this )[\w.''-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6}| \([\w .-]{1,30}\))?:|<<start>>(?:http|api|mcp) error\b'
     matches: ['Error fetching weather', 'An error occurred.', 'Database error: locked']
     rejects: ['Error handling in Python', 'a1b2c3 Fix error: typo']
   - id: en.failed_to

@@ -119,10 +119,8 @@ rules:
     means: failed
     patterns:
       - '<<start>>(?:\w{1,12}[-_]){0,2}error>|\A\S{1,80} is not a valid tool|\A(?:unknown tool|no such (?:tool|function))\b'
-      - '\A(?:the )?tool (?:call|execution|use)\b.{0,140} (?:was |has been )(?:cancell?ed|interrupted|aborted|not executed|skipped)'
-      - '\Aagent stopped due to|\Asorry, need more steps|\A(?:reached )?max(?:imum)? (?:number of )?(?:turns|steps|iterations)\b.{0,12}(?:exceeded|reached|\.$)'
-    matches: ['<tool_use_error>no', 'Tool call f with id 1 was cancelled - sorry', 'Agent stopped due to iteration limit']
-    rejects: ['The meeting was cancelled.']
+    matches: ['<tool_use_error>no', 'foo is not a valid tool']
+    rejects: ['A hammer is a valid tool.']
   - id: format.edit_refused
     where: opening
     means: failed
