@@ -10,7 +10,7 @@ import numpy as np
 
 from loopwatch_core.model.steps import Origin
 from loopwatch_processor.pipeline.counts import Observation, Place
-from loopwatch_processor.pipeline.observations import bucket_of, least_in
+from loopwatch_processor.pipeline.details import bucket_of, least_in
 from loopwatch_processor.pipeline.slices import ObservedTrace
 
 SECOND = 10**9
