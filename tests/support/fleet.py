@@ -14,10 +14,10 @@ from loopwatch_processor.fleet.control.service import ControlService
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from tests.support.serving import eventually
-from tests.support.spans import ABSENT, ERROR, Trace, batch
+from tests.support.spans import ABSENT, Trace, batch
 
 PARCEL = BreakerId("shop", "unknown", "find_parcel")
-DOWN = ERROR
+DOWN = '{"error": "the carrier timed out"}'
 MISUSED = '{"status": "error", "code": 422, "message": "invalid arguments: order is required"}'
 PATIENCE = 60
 until = eventually
