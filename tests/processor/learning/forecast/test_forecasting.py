@@ -117,6 +117,21 @@ def test_weeks_differ_only_by_more_than_chance_and_one_bad_evening(last, this, v
     assert [(each.figure, each.verdict) for each in compare_weeks(history_of(last + this))] == [("pass_rate", verdict)]
 
 
+@pytest.mark.parametrize("hours", [18, *range(24, WEEK + 1, 24)])
+@pytest.mark.parametrize(("old", "new", "verdict"), [(93, 0, "worse"), (93, 80, "worse"), (40, 93, "better")])
+@pytest.mark.parametrize("traffic", [1, 100])
+def test_a_lasting_change_shows_on_whichever_day_it_began(hours, old, new, verdict, traffic):
+    passes = [(old * traffic, 100 * traffic)] * (2 * WEEK - hours) + [(new * traffic, 100 * traffic)] * hours
+    (found,) = compare_weeks(history_of(passes))
+    assert found.verdict == verdict
+    assert found.rate == pytest.approx(new / 100, abs=0.25 * abs(old - new) / 100 + 1e-9)
+
+
+def test_weekends_and_nights_make_no_week_worse():
+    week = [(600 if hour >= 120 or hour % 24 >= 12 else 900, 1000) for hour in range(WEEK)]
+    assert compare_weeks(history_of(week * 2))[0].verdict == "no_clear_change"
+
+
 def test_a_week_that_could_not_be_judged_is_not_a_perfect_one():
     tallies = [{"tool": Counter(ok=8, failed=2)}] * WEEK + [{"tool": Counter(unverified=10)}] * WEEK
     (tools,) = compare_weeks(history_of([(0, 0)] * 2 * WEEK, tallies))

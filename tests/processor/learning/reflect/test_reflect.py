@@ -16,6 +16,7 @@ from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.rows import Filter
 from tests.processor.web.samples import client_of, text_of
 from tests.support.feedback import DAY, NOW, START, batches
+from tests.support.incidents import stored_incident
 from tests.support.scripted_llm import scripted_llm
 from tests.support.spans import ADMISSION, GOOD, SECOND
 from tests.support.stores import store_of
@@ -51,6 +52,23 @@ def test_running_it_again_makes_no_duplicates_and_keeps_the_first_signal(databas
     assert reflect(store, Settings(), START + 41 * DAY).proposals[0].first_signal_at > START + 40 * DAY
     reflect(store, Settings(), START + 400 * DAY)
     assert stored.all() == []
+
+
+def test_an_open_incident_calls_for_a_change_and_has_a_proposal_though_no_finding_tells_of_it(database):
+    store = store_of(batches(6), database)
+    stored_incident(database, environment="prod", measure="same_result", summary="gave the same result")
+    first, second = reflect(store, Settings(), NOW).proposals
+    assert (first.incident, first.evidence.steps, second.incident) == ("abcdef012345", ["refund"], "")
+    assert "cache" in first.change
+    assert first.need.called_for
+    assert second.need.called_for
+
+
+@pytest.mark.parametrize("code", CATALOGUE)
+@pytest.mark.parametrize("reason", ["timeout", "invalid_arguments"])
+def test_without_a_model_no_prompt_is_changed(code, reason):
+    remedy = remedy_for(Signature("shop", "prod", "cron", "save", code, reason), has_model=False)
+    assert (remedy.kind != "instruction", remedy.layer != "prompt", remedy.lesson) == (True, True, "")
 
 
 def test_services_and_environments_do_not_add_up():
