@@ -21,6 +21,7 @@ _BUDGET: Final = {"outcomes": 0.25, "staples": 0.25, "type": 0.15, "loop": 0.15,
 _STAPLE: Final = 2 / 3  # the share of the runs that call a step which is hardly ever left out
 _OF_THE_WORSE: Final = 0.85  # of each budget. The rest is for changes that are not for the worse
 _OF_RUNS_HIT: Final = 0.8  # where there are two tests of one measure
+_ONE_MORE_TEST: Final = 2
 _RARE: Final = 0.05
 _SELDOM: Final = 0.1
 _SEVERAL: Final = 5
@@ -123,18 +124,40 @@ def _runs_by_service(side: Snapshot) -> dict[tuple[str, str], Counts]:
 
 def _significant(trials: list[_Trial], factor: float, test: Test) -> Iterator[tuple[_Trial, float]]:
     """Tarone's correction: a p-value is multiplied by the number of tests that had the data to give one as small."""
-    suspects = []
+    suspects, together = [], _across_agents(trials, test)
     for trial in trials:
         measures, before, after = trial
         if telling := [each for each in measures if _is_worth_telling(each, before, after)]:
             is_worse = any(each.direction(after.rate > before.rate) == "worse" for each in telling)
-            p_value = p_value_of(before, after, test=test) / (_OF_THE_WORSE if is_worse else 1 - _OF_THE_WORSE)
+            p_value = min(p_value_of(before, after, test=test), *(together.get(_of_any_agent(m), 1.0) for m in telling))
+            p_value /= _OF_THE_WORSE if is_worse else 1 - _OF_THE_WORSE
             if p_value * factor <= SIGNIFICANCE:
                 suspects.append((trial._replace(measures=telling), p_value))
     least = sorted(_least_p_value(each, test) for each in trials) if suspects else []
     for trial, p_value in suspects:
         if (corrected := p_value * factor * max(1, bisect_right(least, p_value))) <= SIGNIFICANCE:
             yield trial, corrected
+
+
+def _across_agents(trials: list[_Trial], test: Test) -> dict[object, float]:
+    """The p-values of what moved alike for all the agents that share a step, each of which may have too few runs."""
+    shared: dict[object, list[tuple[Measure, Sample, Sample]]] = defaultdict(list)
+    for measures, before, after in trials:
+        for measure in measures if measures[0].place.kind not in ("", "agent") else ():
+            shared[_of_any_agent(measure)].append((measure, before, after))
+    p_values = {}
+    for key, parts in shared.items():
+        is_alike = len(parts) > 1 and len({after.rate > before.rate for _, before, after in parts}) == 1
+        if is_alike and all(_is_worth_telling(*part) for part in parts):
+            _, *sides = zip(*parts, strict=True)
+            before, after = (Sample._make(map(sum, zip(*side, strict=True))) for side in sides)
+            if (after.rate > before.rate) == (parts[0][2].rate > parts[0][1].rate):
+                p_values[key] = _ONE_MORE_TEST * p_value_of(before, after, test=test)
+    return p_values
+
+
+def _of_any_agent(measure: Measure) -> object:
+    return measure.place[:2], measure.place[3:], measure.name, measure.value
 
 
 def _least_p_value(trial: _Trial, test: Test) -> float:

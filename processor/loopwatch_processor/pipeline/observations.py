@@ -7,7 +7,7 @@ are taken from a few calls in a run, and under load from a sample of the runs.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, countOf
 from typing import Any, Final
 
 from loopwatch_core.bounded import put_bounded
@@ -34,7 +34,8 @@ _MINUTES_KEPT: Final = 4
 
 _Key = tuple[Any, ...]  # an origin, an agent, a kind and a step
 _agent_of: Final = attrgetter("origin", "agent")
-_key_and_verdict: Final = attrgetter("origin", "agent", "kind", "name", "verdict")
+_key_of: Final = attrgetter("origin", "agent", "kind", "name")
+_verdict_of: Final = attrgetter("verdict")
 
 
 def facts_of_verdict(kind: str, outcome: str, reason: str, silent: bool) -> Iterator[str]:
@@ -64,7 +65,7 @@ class _Uneventful:
 
     def __init__(self, at: int, trace_id: bytes) -> None:
         self.first = at, trace_id
-        self.sampled: set[_Key] = set()  # steps that have given all their details for the minute, with the verdict OK
+        self.sampled: set[_Key] = set()  # steps that have given all their details for the minute
         # How many runs, and their calls, by their steps and their root's origin and agent.
         self.runs: dict[tuple[frozenset[_Key], Origin, str], tuple[list[int], Counter[_Key]]] = {}
 
@@ -168,7 +169,9 @@ class Observer:
         root = judged.runs[0].record
         if (minute := self._uneventful.get(root.end // _MINUTE)) is None or judged.runs[0].state != "completed":
             return False
-        steps = frozenset(calls := list(map(_key_and_verdict, judged.context)))
+        if countOf(map(_verdict_of, judged.context), OK) < len(judged.context):
+            return False
+        steps = frozenset(calls := list(map(_key_of, judged.context)))
         if not steps <= minute.sampled or self._draws(root.span_id) or judged.trace_id in self._told:
             return False
         if (alike := minute.runs.get(key := (steps, root.origin, root.agent))) is None:
@@ -195,7 +198,7 @@ class Observer:
             return True
         if (minute := self._uneventful.get(step.end // _MINUTE)) is None:
             minute = self._uneventful[step.end // _MINUTE] = _Uneventful(step.end, trace_id)
-        minute.sampled.add((step.origin, *key[1:], OK))
+        minute.sampled.add((step.origin, *key[1:]))
         return self._draws(step.run or step.span_id)
 
     def _of_calls(self, key: _Key, calls: list[Record], judged: Judged, position: tuple[int, int]) -> Observation:

@@ -85,6 +85,16 @@ def test_failed_runs_and_other_agents_are_echoes_of_the_tool(diff):
     assert told(diff(runs(GOOD), runs(GOOD, run=failed))) == [("worse", "", "run ended as failed")]
 
 
+def test_the_evidence_of_agents_that_share_a_tool_adds_up():
+    def period(failing):
+        kinds = [("failed", "timeout")] * failing + [()] * (20 - failing)
+        return [[RUN._replace(agent=agent), *call("order", *kind, agent=agent)] for kind in kinds for agent in "abc"]
+
+    source, at = as_traces(timed(period(0) + period(4))), str(START + 600)
+    assert told(answer_within(source, Question(at=at), 0)) == [("worse", "order", "failed")]
+    assert told(answer_within(source, Question(at=at, agent="a"), 0)) == []
+
+
 def test_a_shift_of_traffic_to_a_flaky_tool_is_no_change(diff):
     flaky = call("shell") + call("shell", "failed", "timeout")
     assert told(diff(runs(*[GOOD] * 9, flaky), runs(GOOD, *[flaky] * 9))) == []
