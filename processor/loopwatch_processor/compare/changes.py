@@ -7,7 +7,7 @@ from typing import Final, get_args
 
 from loopwatch_core.model.findings import rank
 from loopwatch_processor.compare.measures import TYPES, Direction, Measure, Sample, explains
-from loopwatch_processor.pipeline.counts import Snapshot
+from loopwatch_processor.pipeline.counts import Counts, Snapshot
 
 _DIRECTIONS: Final = get_args(Direction)
 _CAUSES_FIRST: Final = {name: number for number, name in enumerate(TYPES)}
@@ -89,7 +89,7 @@ def _cause(change: Change) -> Hashable:
 def _explains(cause: Change, symptom: Change, candidate: Snapshot) -> bool:
     if symptom.direction not in (cause.direction, "changed") or cause.runs < _ENOUGH_TO_EXPLAIN * symptom.runs:
         return False
-    counts = (candidate.get(each.measure.place, {}) for each in (cause, symptom))
+    counts = (candidate.get(each.measure.place) or Counts() for each in (cause, symptom))
     return explains(cause.measure, symptom.measure, *counts)
 
 

@@ -48,9 +48,9 @@ TYPES: Final = {
     "smaller": MeasureType("results", "result is under {} characters", "good results", fall=None),
     "larger": MeasureType("results", "result is {} characters or more", "good results", fall=None),
     "longer": MeasureType("results", "result has at least {}", "good results", "changed", None),
-    "trimmed": MeasureType("loop", "under {} of the result reached the prompt", "good results"),
     "unverified": MeasureType("outcomes", "result cannot be seen", "calls", "changed", "changed"),
     "delivery": MeasureType("loop", "signal {}", "signals"),
+    "trimmed": MeasureType("loop", "under {} of the result reached the prompt", "good results"),
     "silent": MeasureType("outcomes", "failed silently", "failures"),
     "response": MeasureType("loop", "response was {}", "delivered signals"),
     "skipped": MeasureType("behaviour", "was not called", "the agent's runs", fall="changed"),
@@ -95,7 +95,8 @@ class Sample(NamedTuple):
     total: float = 0.0  # distinct runs
     squares: float = 0.0  # of the runs' shares
     runs_hit: float = 0.0
-    count: int = 0  # this and the next are in the measure's own unit, such as calls
+    # In the measure's own unit, such as calls.
+    count: int = 0  # type: ignore[assignment]
     out_of: int = 0
 
     @property

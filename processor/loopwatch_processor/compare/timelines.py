@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopwatch_processor.compare.measures import Measure
 from loopwatch_processor.compare.rates import Share, fits_of_cuts, pooled
 from loopwatch_processor.compare.sources import HOUR, MINUTE, Side, Timeline
-from loopwatch_processor.pipeline.counts import Place
+from loopwatch_processor.pipeline.counts import Counts, Place
 
 # The log-likelihood by which a cut must beat the border between the sides, as the best of many cuts always gains some.
 _CLEARLY_BETTER: Final = 5.0
@@ -88,8 +88,8 @@ def _read(side: Side, places: Collection[Place], within: tuple[int, int] | None)
 def _stretches(measure: Measure, timeline: Timeline, place: Place, of_runs: Place) -> list[Stretch]:
     stretches, is_of_runs = [], measure.among == ("runs",)
     for start, snapshot in timeline:
-        if (counts := snapshot.get(place, {})) or is_of_runs:
-            runs = snapshot.get(of_runs, {})
+        if (counts := snapshot.get(place) or Counts()) or is_of_runs:
+            runs = snapshot.get(of_runs)
             if (sample := measure.sample(counts, runs)).total:
                 first = measure.first_hit(counts, runs) if sample.hits else None
                 stretches.append(Stretch(start, Share(sample.hits, sample.total), first))

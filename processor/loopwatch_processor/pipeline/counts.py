@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch_core.model.steps import Origin
 
@@ -76,7 +77,7 @@ class Counts(dict[str, Amount]):
     def merge(self, other: Mapping[str, Amount]) -> None:
         for fact, more in other.items():
             if (amount := self.get(fact)) is None:
-                self._admit(fact, more.__copy__())
+                self._admit(fact, replace(more))
                 continue
             amount.count += more.count
             amount.runs += more.runs

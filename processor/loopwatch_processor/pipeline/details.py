@@ -112,7 +112,7 @@ def _facts_of_profile(profile: str) -> tuple[int, tuple[str, ...]]:
 
 @lru_cache(maxsize=1024)
 def _facts_of_fields(fields: str) -> list[str]:
-    facts = []
+    facts: list[str] = []
     for path, state in read_profile(f"0 {fields}")[1].items():
         if state.isdecimal() and int(state):
             facts += f"length:{bucket_of(int(state))}:{path}", f"field:list:{path}"

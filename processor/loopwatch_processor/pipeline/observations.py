@@ -124,7 +124,9 @@ class Observer:
         if judged.is_early or (self._uneventful and self._add_up(judged)):
             return []
         by_key: dict[_Key, list[Record]] = {}
-        sources = [each.step for each in (*judged.findings, *judged.signals, *judged.stated_signals)]
+        sources = [each.step for each in judged.findings] + [
+            each.step for each in judged.signals + judged.stated_signals
+        ]
         roots = [*(run.record for run in judged.runs), *(root for root, _ in judged.missing_signals)]
         origins = _origins(map(_agent_of, chain(judged.context, sources)), map(_agent_of, roots))
         for step in judged.context:
