@@ -13,7 +13,7 @@ _ENDS_OF_CALLS: Final = tuple(">}])`")
 _NAMED: Final = re.compile(r"""["'](?:name|tool|tool_name|function)["']: ?["'](?:functions\.)?([\w.-]{1,128})["']""")
 _WITH_ARGUMENTS: Final = re.compile(r"""["'](?:arguments|parameters|args|input|tool_input)["']:""")
 _CALLED: Final = re.compile(r"\[?(?:functions\.)?([\w.-]{1,128})\((?:\w+ ?=|\{|\))")
-_FENCE: Final = re.compile(r"\A```\w*\s*|\s*```\Z")
+_FENCE: Final = re.compile(r"\A```\w{0,20}|```\Z")
 
 
 def notice_in(text: str) -> LexiconRule | None:
@@ -45,7 +45,7 @@ def is_written_call(answer: str, tools: Collection[str] | None) -> bool:
             return True  # else it is quoted, as in an answer about the format
     if tools is None:
         return False
-    bare = _FENCE.sub("", answer)
+    bare = _FENCE.sub("", answer).strip()
     named = _CALLED.match(bare) or (
         bare.startswith(("{", "[")) and _WITH_ARGUMENTS.search(bare) and _NAMED.search(bare)
     )

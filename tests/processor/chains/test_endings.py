@@ -145,3 +145,13 @@ def test_cached_tokens_count_once(counted):
     usage = {"input_tokens": counted, "output_tokens": 8, "cache_read.input_tokens": 9000}
     agent.trace.span("chat m", CHAT | {f"gen_ai.usage.{key}": value for key, value in usage.items()}, agent.root)
     assert [step.tokens for step in Report([request(agent.end()).SerializeToString()]).of_kind("model")] == [120, 9020]
+
+
+def test_a_tool_that_ran_with_arguments_that_were_cut_and_repaired():
+    agent, call = Trace().agent(), "llm.output_messages.0.message.tool_calls.0.tool_call."
+    asked = {f"{call}id": "c1", f"{call}function.name": "save", f"{call}function.arguments": '{"text": "Sales ro"}'}
+    generations = [[{"generation_info": {"finish_reason": "length"}}]]
+    agent.trace.span("chat m", CHAT | asked | raw({"generations": generations}), agent.root)
+    agent.execute("c1", "save", {"text": "Sales ro"}, "saved")
+    agent.show("c1", "saved")
+    assert [(each["code"], each["step"]) for each in judge(agent.say("Saved.").end()).findings] == [("FDB-019", "save")]

@@ -24,6 +24,7 @@ LONGEST_KEPT = 16 * 1024
 
 _FEW_TOKENS = 16  # that a blank reply may be billed for
 _LIMIT = re.compile(rb'"max_?(?:completion_|output_?|new_)?tokens": ?"?(\d{1,9})', re.IGNORECASE)
+_FINISH = re.compile(rb'"(?:finish|stop)_reason": ?"(\w{1,64})"')
 _TOOL_LISTS = ("gen_ai.tool.definitions", "llm.tools.", "ai.prompt.tools")
 _TOOL_NAME = re.compile(rb'"name\\?": ?\\?"([\w.-]{1,128})')
 
@@ -75,7 +76,11 @@ def judge_model(record: Record, received: object, attributes: Attributes, layout
     details = written.details if written is not None else ReplyDetails()
     if not details.finish_reason or not is_ordinary(record.finish_reason):
         details.finish_reason = record.finish_reason or details.finish_reason
+    if not details.finish_reason and layout.flat_output and layout.other_output:  # the raw reply may have it
+        found = _FINISH.search(attributes[layout.other_output])
+        details.finish_reason = found[1].decode() if found else ""
     record.finish_reason = details.finish_reason
+    details.ends_in_call = True  # a framework may have repaired the arguments before the emitter saw them
     if layout.output_tokens:
         details.output_tokens = values.COUNTS[attributes[layout.output_tokens]]
     if not is_ordinary(details.finish_reason):
