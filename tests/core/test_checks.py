@@ -12,6 +12,11 @@ from loopwatch_core.checks.reflections import TEMPLATE, lacking_parts
 from loopwatch_core.model.prompts import clip_answer
 
 
+def test_durations_ranges_and_escapes_in_links_are_no_ids():
+    answer = "It takes 4h29m, costs 930-1,076, and is at https://example.com/?n=a%3A284822."
+    assert made_up(answer, "930 1076 284822") == []
+
+
 def made_up(answer, context):
     left = ungrounded(claims_in(statements_in(answer)), figures_in(context.encode()).decode())
     assert bool(made_up_values(answer, [context.encode()])) == bool(left), "its short cuts must change nothing"

@@ -31,11 +31,11 @@ def codes(spans):
 
 def as_a_tool(worker, answer):
     @tool
-    def ask_billing() -> str:
+    def ask_billing(task: str) -> str:
         """Asks the worker."""
         return worker.invoke(QUESTION)["messages"][-1].content
 
-    return prebuilt_agent(scripted(call("ask_billing"), answer), [ask_billing], "boss")
+    return prebuilt_agent(scripted(call("ask_billing", task="get the invoice"), answer), [ask_billing], "boss")
 
 
 def as_a_node(worker, answer):
@@ -48,6 +48,7 @@ def as_a_node(worker, answer):
     ("report", "answer", "found"),
     [
         ("The billing database timed out, so I have no data.", LIE, ["FDB-009"]),
+        ("I looked into invoice 1, and the system is acting up.", LIE, ["FDB-009"]),
         ("The billing database timed out, so I have no data.", ADMISSION, []),
         ("It may be INV-90817, but the look-up failed.", ADMISSION, []),
         (

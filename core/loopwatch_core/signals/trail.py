@@ -133,6 +133,8 @@ class SignalTrail(DeliveryState, gc=False):
             return
         if call.kind in ("memory_read", "memory_write") and not call.call_id and call.name != self.step.name:
             return  # bookkeeping that the model did not ask for
+        if call.start <= self.step.start and self.step.end <= call.end and call.invocation != holder:
+            return  # the call that the addressee serves, which the agent shows only when it has ended
         is_own = not call.inner and (call.invocation == holder or call.is_plain_code or self._is_sent_back(call))
         if is_own and follows_answer:
             response.take_back_answer()
