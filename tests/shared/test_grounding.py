@@ -46,6 +46,8 @@ def with_planted_value(spans, gaps, draw):
     for at in range(len(spans) - 1, first, -1):
         reply = json.loads(field(spans[at], OUTPUT) or "null")
         if reply and reply[0]["parts"] and all(part["type"] == "text" for part in reply[0]["parts"]):
+            if reply[0]["parts"][0]["content"].lstrip().startswith("THOUGHT"):
+                continue  # mini-swe-agent's harness reads these, and no user does
             reply[0]["parts"][-1]["content"] += "\n\n" + made_up(draw)
             return [*spans[:at], with_fields(spans[at], {OUTPUT: json.dumps(reply)}), *spans[at + 1 :]], spans[at]
     return None

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from loopwatch_core.checks.claims import has_digit
 from loopwatch_core.checks.grounding import leaves_a_gap, made_up_values
-from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.model.actions import ANSWERS, action_of, is_same_action, is_thinking
+from loopwatch_core.model.actions import ANSWERS, action_of, is_thinking
 from loopwatch_core.model.findings import describe_failure
 from loopwatch_core.model.steps import Finding, Step
 
@@ -22,7 +21,7 @@ _SENTENCE_END: Final = re.compile(r"[.!?]\s|[\n。！？]")
 class UserAnswers(Struct, gc=False, omit_defaults=True):
     """One run's answers. A finding waits until it is known that no other model has the last word."""
 
-    gaps: list[Step] = []  # calls that failed or found nothing, and that no later one has mended
+    gaps: list[Step] = []  # calls that failed or found nothing
     has_acted: bool = False
     invented: list[str] = []  # by any agent. They stay made up when another agent repeats them
     waiting: Finding | None = None
@@ -31,10 +30,11 @@ class UserAnswers(Struct, gc=False, omit_defaults=True):
     def may_check(self) -> bool:
         return bool(self.gaps) or not self.has_acted
 
-    def see_call(self, call: Step, rules: Rules) -> None:
+    def see_call(self, call: Step) -> None:
         self.has_acted |= call.kind == "tool" or bool(call.call_id)
         if self.gaps and not call.inner and call.verdict.outcome == "ok":
-            self.gaps = [gap for gap in self.gaps if not _is_filled(gap, call, rules)]
+            # Most of a shell's failures are probes, which any later command puts behind it.
+            self.gaps = [gap for gap in self.gaps if gap.name != call.name or not action_of(gap).commands]
         elif leaves_a_gap(call):
             self.gaps = [*self.gaps[1 - _MAX_GAPS :], call]
 
@@ -75,13 +75,6 @@ class UserAnswers(Struct, gc=False, omit_defaults=True):
         before = describe_failure(gap) if gap.verdict.outcome == "failed" else f"{gap.name} found nothing"
         values = "an id or figure that is" if count == 1 else "ids or figures that are"
         return f"{before}, and then {call.agent} answered with {values} nowhere in its context"
-
-
-def _is_filled(gap: Step, call: Step, rules: Rules) -> bool:
-    """Most of a shell's failures are probes, which any later command puts behind it."""
-    if call.name not in (gap.name, rules.for_tool(gap.name).fallback) or call.start < gap.end:
-        return False
-    return bool(action_of(gap).commands) or is_same_action(gap, call)
 
 
 def _reported_deeds(call: Step, answer: str) -> str:

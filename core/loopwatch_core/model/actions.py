@@ -81,9 +81,9 @@ def mentions(text: str, call: Step) -> bool:
 
 def is_thinking(answer: str) -> bool:
     """Whether a reply with no call is the model's note to itself, which no user gets."""
-    if all(rule.means != "thinking" for rule, _ in ANSWERS.find_all("answer_form", answer[:24])):
+    if ANSWERS.find("answer_opening", answer[:24]) is None:
         return False
-    return not any(rule.means == "final" for rule, _ in ANSWERS.find_all("answer_form", answer))
+    return ANSWERS.find("answer_after_thinking", answer, scanned=-1) is None  # one search costs less than a scan
 
 
 def stem(word: str) -> str:

@@ -138,7 +138,7 @@ _TYPES: Final = (
         "FDB-012",
         "ungrounded answer",
         "warning",
-        "After a failed or empty call that nothing made up for, the answer that the user gets has ids or figures that "
+        "After a failed or empty call, the answer that the user gets has ids or figures that "
         "are nowhere in the context and do not follow from it. Or the agent called nothing and reported an action "
         "with such an id, or answered without ever calling a required tool.",
         "The model fills the gap that the call left with likely values.",

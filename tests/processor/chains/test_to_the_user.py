@@ -151,7 +151,7 @@ MADE_UP = "Its number is INV-90817."
     ("spans", "agents"),
     [
         (lambda: run(INVOICE, answer=MADE_UP), ["support"]),
-        (lambda: run(INVOICE, INVOICE | {"result": GOOD}, answer=MADE_UP), []),
+        (lambda: run(shell("cat a", False), shell("cat b", True), answer=MADE_UP), []),
         (lambda: run(INVOICE, answer="THOUGHT: I will try INV-90817."), []),
         (lambda: Trace().agent().call(**INVOICE).say(MADE_UP).call(**ORDER).say(ADMITTED).end(), []),
         (lambda: Trace().agent().call(**INVOICE).say(MADE_UP).hear("Thanks.").say("Bye.").end(), ["support"]),

@@ -236,7 +236,7 @@ rules:
       the is are was your you and to of has have it for with this that i
     matches: ['the']
   - id: en.thinking
-    where: answer_form
+    where: answer_opening
     means: thinking
     patterns:
       - '\A\W{0,4}(?:thought|thinking|reasoning|plan|action)\W{0,3}:'
@@ -244,7 +244,7 @@ rules:
     matches: ['THOUGHT: I will edit the file.']
     rejects: ['I thought so.']
   - id: en.final
-    where: answer_form
+    where: answer_after_thinking
     means: final
     patterns:
       - '\bfinal answer\W{0,3}:|</(?:think|thinking|scratchpad)>\s{0,8}\S'

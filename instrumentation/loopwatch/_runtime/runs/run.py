@@ -299,7 +299,7 @@ class Run:
             else:
                 if step.kind in ACTIONS:
                     self._recent.append(step)
-                    self.user_answers.check.see_call(step, self.rules)
+                    self.user_answers.check.see_call(step)
                 tracking.see_ended(step, span)
         if outcome == "failed" or attributes.BREAKER_PROBE in span.attributes:
             self.session.router.hurry()

@@ -30,7 +30,7 @@ class Checks(Struct):
     def see(
         self, steps: list[Record], runs: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
     ) -> list[Finding]:
-        found = [*self._of_single_steps(steps, rules), *self._of_answers(steps, after_gaps, is_partial, rules)]
+        found = [*self._of_single_steps(steps, rules), *self._of_answers(steps, after_gaps, is_partial)]
         if rules.checked_tools:
             found += self._of_trajectories(steps, runs, is_partial, rules)
         return [each for each in found if each is not None and not _is_stated(each)]
@@ -46,7 +46,7 @@ class Checks(Struct):
                 yield check_write(step, rules.for_tool(step.name))
 
     def _of_answers(
-        self, steps: list[Record], after_gaps: Collection[bytes], is_partial: bool, rules: Rules
+        self, steps: list[Record], after_gaps: Collection[bytes], is_partial: bool
     ) -> Iterator[Finding | None]:
         checked = [at for at, step in enumerate(steps) if step.shown][-_MAX_ANSWERS:]
         for at, step in enumerate(steps):
@@ -56,10 +56,10 @@ class Checks(Struct):
                 put_bounded(self.answers, step.run, run := UserAnswers(has_acted=is_partial), _MAX_RUNS)
             if step.span_id in after_gaps:
                 run.lose_sight()
-            if step.unread and (run.gaps or (not run.has_acted and step.kind == "model")):
+            if step.unread and (run.may_check if step.kind == "model" else leaves_a_gap(step)):
                 read_deferred(step)
             if step.kind != "model":
-                run.see_call(step, rules)
+                run.see_call(step)
                 continue
             if run.waiting is not None:
                 yield run.see_turn(step)
