@@ -3,7 +3,7 @@
 import json
 from typing import Final
 
-from loopwatch_core.model.findings import Finding
+from loopwatch_core.model.steps import Finding
 from loopwatch_core.outcome.verdicts import Verdict
 
 # These repeat a step's verdict, or follow from it, so they are wrong when the verdict is.

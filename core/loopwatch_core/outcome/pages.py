@@ -30,7 +30,7 @@ def read_markup(text: str, read_prose: Callable[[str], ContentVerdict]) -> Conte
     """None if the text is no page, and says nothing as XML."""
     if not _PAGE.match(text):
         rule = RESULTS.first(("markup",), text[:_WINDOW])
-        return rule and verdict_of(rule, _visible(text[:_WINDOW]))
+        return verdict_of(rule, _visible(text[:_WINDOW])) if rule else None
     heading = _TITLE.search(text, 0, _HEAD)
     if heading and (said := _read_title(heading[1])):
         return said

@@ -14,7 +14,7 @@ from loopwatch_core.outcome.profiles import describe
 from loopwatch_core.outcome.prose import NOT_AWAITED, read_prose
 from loopwatch_core.outcome.reasons import failure
 from loopwatch_core.outcome.status import read_status_fields
-from loopwatch_core.outcome.structure import read_list, read_object, top_score
+from loopwatch_core.outcome.structure import ReadNested, read_list, read_object, top_score
 from loopwatch_core.outcome.summary import BLANK, EVIDENCE_LENGTH, NULL, OK, OPAQUE, ContentVerdict, ResultSummary
 from loopwatch_core.text import literals
 from loopwatch_core.text.excerpts import clip
@@ -175,7 +175,7 @@ def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     return said
 
 
-def _nested_reader(depth: int) -> Any:
+def _nested_reader(depth: int) -> ReadNested:
     def read(content: Any) -> ContentVerdict:
         if depth > _MAX_NESTING:
             return OK

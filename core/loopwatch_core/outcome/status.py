@@ -182,7 +182,7 @@ def _read_wording(message: str) -> ContentVerdict | None:
     if said is not OK:
         return said if said.state in ("failed", "empty") or said.rule.startswith("unread.") else None
     rule = RESULTS.first(("message",), message)
-    return rule and verdict_of(rule, message)
+    return verdict_of(rule, message) if rule else None
 
 
 def _meaning(value: Any) -> str:
