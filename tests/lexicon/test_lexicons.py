@@ -54,6 +54,11 @@ def test_a_users_file_adds_a_language(explain):
     assert (bad["rule"], bad["enforceable"], good["outcome"]) == ("declared.it.errore", True, "ok")
 
 
+def test_a_pattern_fits_however_its_accents_and_spaces_were_saved(explain):
+    words = "- {id: it.no, where: brief, means: failed, patterns: '^non\xa0e\u0300'}"
+    assert explain("Non è salvato", "lexicons: words.yaml", words)["outcome"] == "failed"
+
+
 @pytest.mark.parametrize(
     ("words", "says"),
     [

@@ -1,6 +1,7 @@
 """Reads a lexicon file, built in or the user's, or says what is wrong with it."""
 
 import re
+import unicodedata
 from collections import Counter
 from typing import Any, Final
 
@@ -53,8 +54,15 @@ def _rule_of(fields: Any, terms: dict[str, str]) -> LexiconRule:
     except msgspec.ValidationError as error:
         hint = "; put it in single quotes" if "Expected `str`" in str(error) else ""
         raise ValueError(str(error).replace("`$.", "`") + hint) from error
-    patterns = tuple(_expanded(pattern, terms) for pattern in rule.patterns)
-    return msgspec.structs.replace(rule, patterns=patterns, words=tuple(word.lower() for word in rule.words))
+    # Editors save accents decomposed, and paste no-break spaces, and results have neither.
+    patterns = tuple(_composed(_expanded(pattern, terms)).replace("\xa0", r"\s") for pattern in rule.patterns)
+    words = tuple(_composed(word).lower() for word in rule.words)
+    matches, rejects = tuple(map(_composed, rule.matches)), tuple(map(_composed, rule.rejects))
+    return msgspec.structs.replace(rule, patterns=patterns, words=words, matches=matches, rejects=rejects)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _expanded(pattern: str, terms: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ rules:
     reason: unavailable
     patterns:
       - '\b(?:no such|unknown|undefined|non ?existent) (?:table|index|collection|bucket|database|keyspace|queue|topic|host)\b|\binvalid object name'
-      - '(?<!of )(?<!in )(?<!for )\b(?:table(?! \d)|relation|index(?! -?\d)|collection|bucket|database|keyspace|queue|model|api deployment)(?: or view)?(?: (?!row|record|item|entry|key|id)\S{1,80}){0,5}? (?:is |was )?(?:not found|does not exist|doesn.t exist)'
+      - '(?<!of )(?<!in )(?<!for )\b(?:table(?! \d)|relation|index(?! -?\d)|collection|bucket|database|keyspace|queue|model|api deployment)(?: or view)?(?: (?!row|record|item|entry|key|id)\S{1,80}){0,5}? (?:is |was )?(?:not found|does not exist|doesn.{1,2}t exist)'
       - '\b(?:model|api|endpoint|version)\b.{0,80}\b(?:deprecated|decommissioned|retired|sunset|discontinued|shut down|no longer (?:available|supported))|\bdeployment not found'
       - '\berrno 2\W.{0,160}(?:\bcreds?\b|credentials|secrets?\b|\.pem\b|\.env\b|\.crt\b)'
     matches: ['no such table: orders', 'relation "orders" does not exist', 'the model ada has been retired']

@@ -51,11 +51,12 @@ def _see_reply(result: Any, *_: Any, **__: Any) -> None:
     """A framework whose own tool stands for the call may drop the flag and the structure, so they are taken here."""
     if type(result).__name__ != "CallToolResult" or (call := open_call()) is None or call.step.kind != "tool":
         return
+    call.served = None if _is_error(result) else _unsaid_structure(result, call.step.name)
     if _is_error(result):
         call.flagged()
+        call.returned(_value_of(result))  # an adapter may not read the result of a call that has failed
     elif call.step.raised == _FLAGGED:  # a retry has worked
         call.step.raised = None
-    call.served = None if _is_error(result) else _unsaid_structure(result, call.step.name)
 
 
 def _finish(call: Call, result: Any) -> None:
