@@ -29,7 +29,9 @@ from loopwatch_core.shared.lessons import (
     weight,
 )
 from loopwatch_core.vocabulary import DRILL, UNKNOWN
+from loopwatch_processor.learning.admission.feedback import Signature
 from loopwatch_processor.learning.reflect.proposals import Proposal
+from loopwatch_processor.learning.reflect.remedies import remedy_for
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import metadata, required, reviews
@@ -159,11 +161,9 @@ class LessonRepository:
 
     def accept(self, proposal: Proposal, by: str, text: str = "", note: str = "") -> StoredLesson:
         """The lesson goes where the evidence came from, and no further."""
-        if not (text or proposal.lesson):
-            raise UsageError(f"No model call was seen in {proposal.agent}, so nothing would read the lesson.")
         agent = "" if proposal.agent == UNKNOWN else proposal.agent
         return self.add(
-            text or proposal.lesson,
+            text or proposal.lesson or _lesson_for_an_unseen_model(proposal),
             by,
             source=f"proposal {proposal.id}",
             failure=True,
@@ -260,3 +260,9 @@ def _typed(what: str, text: str, longest: int = _LONGEST_NAME) -> str:
     if not 0 < len(line) <= longest:
         raise UsageError(f"A lesson's {what} must have 1 to {longest} characters, not {len(line):,}.")
     return line
+
+
+def _lesson_for_an_unseen_model(proposal: Proposal) -> str:
+    """Whoever accepts a proposal that has no lesson knows of a model that the traces do not show."""
+    about = proposal.agent, proposal.evidence.steps[0], proposal.evidence.codes[0], ""
+    return remedy_for(Signature(proposal.service, proposal.environment, *about)).lesson
