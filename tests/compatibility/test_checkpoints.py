@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from loopwatch_core.model.steps import Step
 from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.checkpoint_migrations import migrate
@@ -43,11 +44,18 @@ def frames_of(path):
         return [msgspec.msgpack.decode(checkpoint._read_frame(file)) for _ in range(2)]
 
 
+def is_of_a_step(key):
+    return MOVED.get(key, key).partition(".")[0] in Step.__struct_fields__
+
+
 def assert_kept(old, new, where):
     if isinstance(old, dict):
         for key, value in old.items():
             if isinstance(new, dict):
                 now = new[key]
+            elif key == "gaps":  # now held as steps, without the place in the trace that no rule read of them
+                now = {run: answers.gaps[0] for run, answers in new.answers.items()}
+                value = {run: {k: v for k, v in gap.items() if is_of_a_step(k)} for run, gap in value.items()}
             else:
                 now = reduce(getattr, (key if hasattr(new, key) else MOVED[key]).split("."), new)
             assert_kept(f"catching {value}" if key == "caught" else value, now, f"{where}.{key}")

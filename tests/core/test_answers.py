@@ -110,6 +110,7 @@ def test_a_search_that_found_nothing_may_be_the_answer():
     ("first", "then", "is_same"),
     [
         ("pytest", "ls", False),
+        ("./run' 'all", "ls", False),
         ("cd /app && pytest tests/test_a.py", "cd /app && ls tests/test_a.py", False),
         ("pytest tests/test_a.py", "pytest tests/test_b.py", False),
         ("python repro.py", "python other.py", False),

@@ -148,8 +148,8 @@ def _command(tokens: list[str]) -> Command | None:
         del said[0]
     if not said:
         return None
-    if " " in said[0]:  # as after `bash -c`
-        return next(reversed(_commands_in(said[0])), None)
+    if " " in said[0]:  # as after `bash -c`. With no quote left, this cannot recur
+        return next(reversed(_commands_in(said[0].replace('"', "").replace("'", ""))), None)
     program, *operands = (token.partition("::")[0].rstrip("/").rpartition("/")[2] for token in said)
     if python := _PYTHON.fullmatch(program):
         program = python[1]
