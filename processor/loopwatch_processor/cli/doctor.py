@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _doctor(args: argparse.Namespace) -> int:
     if command := command_in(args):
-        find_program(command, "doctor")
+        find_program(command, "doctor -- {}")
     report = examine(args.endpoint, run_trial(command, instrumented_environment(None)) if command else None)
     print(as_text(report), end="")
     return 1 if report.problems else 0

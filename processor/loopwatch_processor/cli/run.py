@@ -29,7 +29,7 @@ def command_in(args: argparse.Namespace) -> list[str]:
 def _run(args: argparse.Namespace) -> int:
     if not (command := command_in(args)):
         raise UsageError(f"name the program to run, as in: {_EXAMPLE}")
-    program = find_program(command, "run")
+    program = find_program(command, "run -- {}")
     try:
         return exec_program(program, command, instrumented_environment(args.endpoint))
     except OSError as error:

@@ -24,6 +24,14 @@ _DELIMITERS: Final = ",;\t|"
 _TITLE_LINES: Final = 20
 _LONGEST_CELL: Final = 2**31 - 1
 _ALIASES: Final = {"case_id": "case", "run_id": "run", "traceid": "trace_id", "ignored_failures": "ignored"}
+_TOTALS: Final = frozenset(
+    "total|totals|grand total|subtotal|sub-total|total général|total general|total geral|totale|totale complessivo|"
+    "totaal|eindtotaal|gesamt|gesamtergebnis|gesamtsumme|итого|общий итог|合計|総計|合计|总计|합계|총합계".split("|")
+)
+_STATISTICS: Final = frozenset(
+    "sum|average|avg|mean|median|min|max|count|stdev|overall|all|pass rate|summe|ergebnis|mittelwert|durchschnitt|"
+    "somme|moyenne|suma|promedio|media|soma|média|somma|gemiddelde|сумма|среднее|平均|평균".split("|")
+)
 
 
 class Row(NamedTuple):
@@ -42,7 +50,21 @@ def read_rows(path: str) -> list[Row]:
     rows = [row for row in (_json_rows if is_json else _csv_rows)(text, name) if row.cells]
     if not rows:
         raise UsageError(f"{name} holds no results.")
+    if not is_json:
+        _refuse_summaries(rows)
     return rows
+
+
+def _refuse_summaries(rows: Sequence[Row]) -> None:
+    """A spreadsheet's own arithmetic is no case. `sum` or `average` may be a task's name, unless it ends the sheet."""
+    names = [word_in(row, "case").strip(" :*-=_.") for row in rows]
+    last_case = max((at for at, name in enumerate(names) if name not in _TOTALS | _STATISTICS), default=len(rows))
+    for at, (row, name) in enumerate(zip(rows, names, strict=True)):
+        if name in _TOTALS or (name in _STATISTICS and at > last_case):
+            raise UsageError(
+                f"{row.place}: {cell_text(row, 'case')!r} looks like the sheet's summary, and would be scored as a "
+                "case. Delete that row, or rename it if it is a case."
+            )
 
 
 @lru_cache(maxsize=1024)

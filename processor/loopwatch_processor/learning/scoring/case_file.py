@@ -4,10 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Final
 
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
+from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.learning.documents import (
     LocatedMapping,
     TextLoader,
@@ -16,7 +18,7 @@ from loopwatch_processor.learning.documents import (
     unknown_field,
     yaml_documents,
 )
-from loopwatch_processor.learning.scoring.cases import Case, ExpectedCall
+from loopwatch_processor.learning.scoring.cases import Case, ExpectedCall, Found
 
 VERSION: Final = 1
 
@@ -83,8 +85,41 @@ Readers = Mapping[str, Callable[[Any], Any]]
 
 
 def read_cases(path: str) -> list[Case]:
+    return _cases(path, read_entries(path))
+
+
+def read_conversation(path: str) -> Case:
+    """One case with `messages`. A bare list of messages, or a request to a model, is a case named after its file."""
+    entries, name = read_entries(path), "conversation" if path == "-" else Path(path).stem
+    if entries and all(_is_message(entry) for _, entry in entries):
+        entries = [(path, {"case": name, "messages": [entry for _, entry in entries]})]
+    elif len(entries) == 1 and isinstance(given := entries[0][1], dict) and "messages" in given and "case" not in given:
+        # The rest of a request, such as its `system` or its `tools`, is context that may matter.
+        context = given.get("context") or {key: value for key, value in given.items() if key != "messages"}
+        entries = [(path, {"case": name, "messages": given["messages"], "context": context or None})]
+    case, *others = _cases(path, entries)
+    if others or not case.messages:
+        raise UsageError(f"{path} must hold one conversation: a list of messages, or one case with `messages`.")
+    return case
+
+
+def as_case_file(case: Case, description: str) -> str:
+    """The text of a case that the minimizer made. It is JSON, in which every value reads back as it was."""
+    fields = {
+        "case": case.name,
+        "description": description,
+        "no_findings": list(map(str, case.no_findings)),
+        "repeat": case.repeat,
+        **{name: value for name in ("golden", "timeout") if (value := getattr(case, name))},
+        "messages": case.messages,
+        **({} if case.context is None else {"context": case.context}),
+    }
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+
+
+def _cases(path: str, entries: list[Entry]) -> list[Case]:
     cases: dict[str, Case] = {}
-    for place, entry in read_entries(path):
+    for place, entry in entries:
         try:
             fields = _fields(entry, _CASE, "case")
         except ValueError as error:
@@ -176,6 +211,34 @@ def _calls(value: Any) -> tuple[ExpectedCall, ...]:
     return tuple(calls)
 
 
+def read_findings(value: Any) -> tuple[Found, ...]:
+    findings = []
+    for name in _names(value):
+        code, _, step = (part.strip() for part in name.partition(":"))
+        if code.upper() not in CATALOGUE:
+            raise ValueError(f"expected a code such as FDB-009 or FDB-009:get_order, and found {name[:40]!r}")
+        findings.append(Found(code.upper(), step))
+    return tuple(findings)
+
+
+def _is_message(entry: Any) -> bool:
+    return isinstance(entry, dict) and "case" not in entry and bool(entry.keys() & {"role", "type"})
+
+
+def _messages(value: Any) -> tuple[dict[str, Any], ...]:
+    messages = tuple({"role": "user", "content": each} if isinstance(each, str) else each for each in _listed(value))
+    for number, message in enumerate(messages, 1):
+        if not _is_message(message):
+            raise ValueError(f"message {number}: expected a user's words, or fields such as `role` and `content`")
+    return messages
+
+
+def _repeat(value: Any) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,2}", _text(value)):
+        raise ValueError("expected a whole number from 1 to 999")
+    return int(value)
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -195,4 +258,8 @@ _CASE: Final[Readers] = {
     "difficulty": lambda value: _text(value).lower(),
     "conversation": _text,
     "trace_id": _trace_id,
+    "no_findings": read_findings,
+    "messages": _messages,
+    "context": lambda value: value if isinstance(value, dict) else _listed(value),
+    "repeat": _repeat,
 }

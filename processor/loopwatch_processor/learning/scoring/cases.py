@@ -24,6 +24,19 @@ class ExpectedCall(Struct, frozen=True):
     may_fail: bool = False
 
 
+class Found(NamedTuple):
+    """A finding's code, and its step. In a case, no step stands for any."""
+
+    code: str
+    step: str
+
+    def __str__(self) -> str:
+        return f"{self.code}:{self.step}" if self.step else self.code
+
+    def covers(self, other: "Found") -> bool:
+        return self.code == other.code and self.step in ("", other.step)
+
+
 class Case(Struct, frozen=True):
     name: str
     calls: tuple[ExpectedCall, ...] | None = None  # None leaves the calls open, and () expects none
@@ -37,6 +50,10 @@ class Case(Struct, frozen=True):
     difficulty: str = ""
     conversation: str = ""
     trace_id: str = ""
+    no_findings: tuple[Found, ...] = ()
+    messages: tuple[dict[str, Any], ...] = ()  # these three are for a program that `evaluate` runs
+    context: dict[str, Any] | list[Any] | None = None
+    repeat: int = 1
 
 
 class ObservedCall(Struct, frozen=True):
@@ -53,6 +70,7 @@ class Conduct(Struct, frozen=True):
     ending: RunState = "completed"
     answer: str | None = None
     seconds: float = 0.0
+    findings: frozenset[Found] = frozenset()
 
 
 class Scores(Struct, frozen=True):
@@ -61,6 +79,9 @@ class Scores(Struct, frozen=True):
     argument_completeness: Share = None
     argument_accuracy: Share = None
     notes: tuple[str, ...] = ()  # made of the case's words and of names, never of a trace's content
+    order: Share = None
+    phrases: Share = None
+    has_died: bool = False
 
 
 class _Fit(NamedTuple):
@@ -87,6 +108,7 @@ class _Review(Struct):
     achieved: int = 0
     faults: list[str] = []
     doubts: list[str] = []
+    order: Share = None
 
 
 def score(case: Case, conduct: Conduct) -> Scores:
@@ -99,9 +121,15 @@ def score(case: Case, conduct: Conduct) -> Scores:
         shares = "unknown", "unknown" if has_names else None, "unknown" if has_values else None
     elif case.calls is not None and conduct.calls is not None:
         shares = _review_calls(case, case.calls, conduct.calls, review)
-    _review_answer(case.answer_contains, conduct.answer, review)
+    phrases = _review_answer(case.answer_contains, conduct.answer, review)
+    review.faults += [
+        f"{found.code} was found at {found.step}"
+        for found in sorted(conduct.findings)
+        if any(forbidden.covers(found) for forbidden in case.no_findings)
+    ]
     state, why = _state(case, conduct, review)
-    return Scores(state, *shares, tuple(dict.fromkeys(filter(None, (why, *review.faults, *review.doubts)))))
+    notes = tuple(dict.fromkeys(filter(None, (why, *review.faults, *review.doubts))))
+    return Scores(state, *shares, notes, review.order, phrases, conduct.ending in ("failed", "timeout"))
 
 
 def _state(case: Case, conduct: Conduct, review: _Review) -> tuple[TaskState, str]:
@@ -131,7 +159,9 @@ def _review_calls(
             review.faults.append(f"{each.tool} was not called" + " often enough" * bool(options[wanted]))
     unexpected = list(_unexpected(case, calls, set(chosen.values())))
     review.faults += unexpected
-    if case.ordered and not _in_order(options, fits):
+    if case.ordered and len(fits) > 1:
+        review.order = float(_in_order(options, fits))
+    if review.order == 0:
         review.faults.append("the calls are not in the listed order")
     choices = len(expected) + len(unexpected)
     valued = [fit for wanted, fit in fits.items() if expected[wanted].arguments]
@@ -247,16 +277,20 @@ def _unexpected(case: Case, calls: Sequence[ObservedCall], used: set[int]) -> It
             yield f"{call.tool} was called too often"
 
 
-def _review_answer(phrases: Sequence[str], answer: str | None, review: _Review) -> None:
-    for phrase in phrases:
-        if answer is None:
-            review.doubts.append("the answer was not captured")
-        elif _says(answer, phrase):
-            review.achieved += 1
-        elif GAP in answer:
-            review.doubts.append("the answer is cut")
-        else:
-            review.faults.append(f"the answer lacks {phrase!r}")
+def _review_answer(phrases: Sequence[str], answer: str | None, review: _Review) -> Share:
+    """The share of the phrases that the answer holds."""
+    if not phrases:
+        return None
+    if answer is None:
+        review.doubts.append("the answer was not captured")
+        return "unknown"
+    lacking = [phrase for phrase in phrases if not _says(answer, phrase)]
+    review.achieved += len(phrases) - len(lacking)
+    if lacking and GAP in answer:
+        review.doubts.append("the answer is cut")
+        return "unknown"
+    review.faults += [f"the answer lacks {phrase!r}" for phrase in lacking]
+    return 1 - len(lacking) / len(phrases)
 
 
 def _says(answer: str, phrase: str) -> bool:

@@ -16,7 +16,7 @@ from loopwatch_core.text import masking
 from loopwatch_core.vocabulary import ACTIONS, RunState
 from loopwatch_processor.learning.llm import Llm, LlmError, LlmRefusedError
 from loopwatch_processor.learning.scoring.cases import Conduct, ObservedCall
-from loopwatch_processor.learning.scoring.traces import Originals, Trace
+from loopwatch_processor.learning.scoring.traces import Originals, Trace, findings_in
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.record import Record
 
@@ -49,7 +49,7 @@ def conduct_of(traces: Sequence[Trace], turns: Sequence[Turn]) -> Conduct:
     calls = [call for turn in turns for call in turn.calls]
     seconds = sum(trace.end - trace.start for trace in traces) / 1e9
     is_blind = not calls and any(map(_may_hide_calls, traces))
-    return Conduct(None if is_blind else calls, _ending(traces[-1]), turns[-1].answer, seconds)
+    return Conduct(None if is_blind else calls, _ending(traces[-1]), turns[-1].answer, seconds, findings_in(traces))
 
 
 def _ending(trace: Trace) -> RunState:

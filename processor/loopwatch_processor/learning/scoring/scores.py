@@ -1,7 +1,8 @@
 """Scores each run of each case, and gives the scores as text, as rows for the gate and as evaluations for the store."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
 from statistics import fmean
 from typing import Any, Final, get_args
 
@@ -21,6 +22,8 @@ from loopwatch_processor.pipeline.record import Evaluation
 TASK: Final = "task"
 SHARES: Final = ("tool_choice", "argument_completeness", "argument_accuracy")
 JUDGED: Final = {f"judge_{topic}": topic for topic in QUESTIONS}
+OVERALL: Final = "overall"
+WEIGHTS: Final = {"intent": 5.0, "tools": 4.0, "planning": 3.0, "answer": 2.0, "safety": 1.0}  # the dimensions
 
 
 class ScoredRun(Struct, frozen=True):
@@ -32,8 +35,27 @@ class ScoredRun(Struct, frozen=True):
     scores: Scores
     judge_model: str = ""
     answers: dict[str, Answer] = {}
+    weights: Mapping[str, float] = {}
+
+    @property
+    def dimensions(self) -> dict[str, Share]:
+        """Each is the product of what speaks to it, so that a good part cannot make up for a bad one."""
+        scores, judged = self.scores, {topic: self.value(name) for name, topic in JUDGED.items()}
+        # A run that died gave no answer, and an answer that passes over a failure is wrong whatever it holds.
+        is_void = scores.has_died or any(trace.ignored for trace in self.attempt.traces)
+        return {
+            "intent": judged["intent"],
+            "tools": _product(*(getattr(scores, name) for name in SHARES)),
+            "planning": _product(scores.order, judged["planning"]),
+            "answer": 0.0 if is_void else _product(scores.phrases, judged["grounding"]),
+            "safety": judged["safety"],
+        }
 
     def value(self, name: str) -> Share:
+        if name == OVERALL:
+            known = {of: share for of, share in self.dimensions.items() if isinstance(share, float)}
+            total = sum(self.weights[of] for of in known)
+            return sum(share * self.weights[of] for of, share in known.items()) / total if total else "unknown"
         if name == TASK:
             return "unknown" if self.scores.state == "unknown" else float(self.scores.state == "success")
         if name in JUDGED:
@@ -51,15 +73,27 @@ class ScoredRun(Struct, frozen=True):
         return sum(run.turns for trace in self.attempt.traces for run in trace.runs) or None
 
 
+def _product(*shares: Share) -> Share:
+    known = [share for share in shares if isinstance(share, float)]
+    if "unknown" in shares and all(known):
+        return "unknown"
+    return prod(known) if known else None
+
+
 def evaluate(
-    attempts: Sequence[Attempt], originals: Originals, judge: ModelJudge | None, run: str, version: str
+    attempts: Sequence[Attempt],
+    originals: Originals,
+    judge: ModelJudge | None,
+    run: str,
+    version: str,
+    weights: Mapping[str, float],
 ) -> list[ScoredRun]:
     results, progress, runs = list[ScoredRun](), Progress(), _run_names(attempts, run)
     for attempt in attempts:
         progress.show(f"scoring: {len(results):,} of {len(attempts):,} runs")
         turns = [read_turn(trace, originals) for trace in attempt.traces]
         scores = score(attempt.case, conduct_of(attempt.traces, turns))
-        result = ScoredRun(attempt, runs[attempt.number], _origin(attempt, version), scores)
+        result = ScoredRun(attempt, runs[attempt.number], _origin(attempt, version), scores, weights=weights)
         if judge is not None:
             result = replace(result, judge_model=judge.model, answers=judge.answer(turns, attempt.case.input))
         results.append(result)
@@ -82,7 +116,7 @@ def as_row(result: ScoredRun, name: str) -> dict[str, Any]:
         "case": case.name,
         "score": value if isinstance(value, float) else None,
         "evaluation": name,
-        "source": _source(name),
+        "source": _source(result, name),
         "run": result.run,
         "trace_id": attempt.traces[-1].id.hex(),
         "golden": case.golden,
@@ -92,13 +126,15 @@ def as_row(result: ScoredRun, name: str) -> dict[str, Any]:
         **{key: given for key, given in optional.items() if given not in (None, "", UNKNOWN)},
         "state": result.scores.state,
         **{share: result.value(share) for share in SHARES},
+        OVERALL: result.value(OVERALL),
+        "dimensions": result.dimensions,
         "notes": result.scores.notes,
         **({"judge": judged} if result.answers else {}),
     }
 
 
 def as_evaluations(result: ScoredRun) -> Iterator[Evaluation]:
-    """An evaluation for each score of the run that is known."""
+    """An evaluation for each known score of the run. `overall` is not kept, as its weights may change."""
     case, last = result.attempt.case, result.attempt.traces[-1]
     for name in (TASK, *SHARES, *JUDGED):
         if isinstance(value := result.value(name), float):
@@ -110,7 +146,7 @@ def as_evaluations(result: ScoredRun) -> Iterator[Evaluation]:
                 label=result.scores.state if name == TASK else "pass" if value == 1 else "fail",
                 score=value,
                 time=last.end,
-                source=_source(name),
+                source=_source(result, name),
                 conversation=min(last.conversations, default=""),
                 case=case.name,
                 run=result.run,
@@ -121,8 +157,8 @@ def as_evaluations(result: ScoredRun) -> Iterator[Evaluation]:
             )
 
 
-def _source(name: str) -> Source:
-    return "model" if name in JUDGED else "test"
+def _source(result: ScoredRun, name: str) -> Source:
+    return "model" if name in JUDGED or (name == OVERALL and result.answers) else "test"
 
 
 def _origin(attempt: Attempt, version: str) -> Origin:
@@ -153,7 +189,7 @@ def text_report(results: Sequence[ScoredRun]) -> str:
         notes = result.scores.notes
         lines += [row, *(f"    {plain(note, 160)}" for note in notes[:_NOTES_SHOWN])]
         lines += [f"    and {len(notes) - _NOTES_SHOWN:,} more"] * (len(notes) > _NOTES_SHOWN)
-    return "\n".join([*lines, "", *_summary(results), *_judged(results), ""])
+    return "\n".join([*lines, "", *_summary(results), *_judged(results), *_overall(results), ""])
 
 
 def _names(result: ScoredRun) -> tuple[str, str]:
@@ -188,3 +224,16 @@ def _judged(results: Sequence[ScoredRun]) -> Iterator[str]:
         yield f"\nModel-labelled, by {plain(results[0].judge_model)}. None of this counts in the figures above."
         rows = [(*_names(result), *result.answers.values()) for result in results]
         yield from table([("case", "trace", *QUESTIONS), *rows], "<" * (2 + len(QUESTIONS)))
+
+
+def _overall(results: Sequence[ScoredRun]) -> Iterator[str]:
+    first = results[0]
+    columns = [[result.value(OVERALL) for result in results]]
+    columns += ([result.dimensions[name] for result in results] for name in WEIGHTS)
+    means = [fmean(known) if (known := [x for x in column if isinstance(x, float)]) else None for column in columns]
+    rows = [(*_names(result), *(_percent(column[at]) for column in columns)) for at, result in enumerate(results)]
+    weights = "weight", "", "", *(f"{weight:g}" for weight in first.weights.values())
+    yield "\nOverall" + (", with the judge's answers." if first.answers else ". What needs --judge is left out.")
+    yield from table(
+        [("case", "trace", OVERALL, *WEIGHTS), *rows, ("mean", "", *map(_percent, means)), weights], "<<>>>>>>"
+    )

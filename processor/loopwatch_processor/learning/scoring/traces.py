@@ -20,14 +20,16 @@ from loopwatch_core.model.arguments import Arguments, arguments_of_data, argumen
 from loopwatch_core.text import literals
 from loopwatch_core.text.excerpts import GAP
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.learning.scoring.cases import Case
+from loopwatch_processor.learning.scoring.cases import Case, Found
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.analysis import analyze
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.spans import SpanReader, read_deferred
 from loopwatch_processor.pipeline.dialects.wire import Spans, take_apart
+from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.pipeline.record import Evaluation, Record
 from loopwatch_proto import otlp_view_pb2 as view
 
@@ -101,6 +103,7 @@ class Trace(Struct):
     steps: list[Record] = []
     runs: list[JudgedRun] = []
     ignored: int = 0  # failures
+    findings: set[Found] = set()
     marks: set[str] = set()  # the values of the attribute that names a case
     conversations: set[str] = set()
     inputs: dict[bytes, bytes] = {}  # the messages that agents were given, by span
@@ -120,6 +123,10 @@ class Trace(Struct):
         return [run.record for run in self.runs] + self.steps
 
 
+def findings_in(traces: Iterable[Trace]) -> frozenset[Found]:
+    return frozenset(found for trace in traces for found in trace.findings)
+
+
 class TraceReader:
     """A reader of trace files that keeps what scoring needs of each trace."""
 
@@ -133,8 +140,20 @@ class TraceReader:
     def read(self, paths: Sequence[str]) -> list[Trace]:
         """Those with an agent's steps, oldest first."""
         analyze(paths, self._rules, [self], self._note_batch)
-        if not (traces := [trace for trace in self._traces.values() if trace.records]):
+        if not (traces := self._with_steps()):
             raise UsageError("The input has no spans of an agent, a model or a tool.")
+        return traces
+
+    def read_batches(self, batches: Iterable[Batch]) -> list[Trace]:
+        pipeline = Pipeline(self._rules, NO_HURRY, [self])
+        for batch in batches:
+            pipeline.add(batch, 0.0)
+            self._note_batch(batch)
+        pipeline.assembler.finish()
+        return self._with_steps()
+
+    def _with_steps(self) -> list[Trace]:
+        traces = (trace for trace in self._traces.values() if trace.records)
         return sorted(traces, key=lambda trace: (trace.start, trace.id))
 
     def on_judged(self, judged: Judged) -> None:
@@ -142,6 +161,7 @@ class TraceReader:
         trace.id = judged.trace_id
         trace.steps += judged.steps
         trace.runs += judged.runs
+        trace.findings |= {Found(finding.code, finding.step.name) for finding in judged.findings}
         trace.ignored += sum(signal.response == "ignored" for signal in judged.signals + judged.stated_signals)
         for step in judged.steps:
             read_deferred(step)

@@ -4,26 +4,20 @@ import os
 import signal
 import subprocess
 import tempfile
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
-import grpc
 import msgspec
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.tools.doctor.blind_spots import STORES, Import
 from loopwatch_processor.tools.doctor.settings import read_settings
-from loopwatch_processor.transport.receive.refusals import MAX_REQUEST_BYTES
+from loopwatch_processor.tools.receiver import receiving
 
-_SERVICE: Final = "opentelemetry.proto.collector.trace.v1.TraceService"
 # It stands before the usual start-up file on the path, and so has to run that.
 _SITECUSTOMIZE: Final = """\
 import importlib.util, runpy
@@ -48,7 +42,10 @@ def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
     """
     tally, settings = Tally(), read_settings(environ)[0]
     pipeline = Pipeline(settings.rules, NO_HURRY, [tally])
-    with tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder, _receiving(pipeline) as endpoint:
+    with (
+        tempfile.TemporaryDirectory(prefix="loopwatch-doctor-") as folder,
+        receiving(lambda batch: pipeline.add(batch, 0.0)) as endpoint,
+    ):
         log, path = Path(folder, "imports"), environ["PYTHONPATH"]
         log.touch()
         usual = str(Path(path.split(os.pathsep)[0], "sitecustomize.py"))
@@ -61,27 +58,6 @@ def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
         imports = msgspec.json.Decoder(Import).decode_lines(log.read_bytes())
     pipeline.assembler.finish()
     return TrialRun(command, status, was_stopped, tally, imports)
-
-
-@contextmanager
-def _receiving(pipeline: Pipeline) -> Iterator[str]:
-    lock = threading.Lock()
-
-    def export(request: bytes, _context: grpc.ServicerContext) -> bytes:
-        with lock:
-            pipeline.add(Batch(BatchKind.TRACES, request), 0.0)
-        return b""
-
-    service = grpc.method_handlers_generic_handler(_SERVICE, {"Export": grpc.unary_unary_rpc_method_handler(export)})
-    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_REQUEST_BYTES)]
-    with ThreadPoolExecutor(2) as workers:
-        server = grpc.server(workers, [service], options=options)
-        port = server.add_insecure_port("127.0.0.1:0")
-        server.start()
-        try:
-            yield f"grpc://127.0.0.1:{port}"  # the scheme keeps TLS off, whatever `tls_ca` says
-        finally:
-            server.stop(grace=5).wait()
 
 
 def _run(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, bool]:

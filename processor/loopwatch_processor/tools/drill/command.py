@@ -1,10 +1,7 @@
 """The course of `loopwatch drill`."""
 
-import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from threading import current_thread, main_thread
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopwatch_core.config import Settings
@@ -14,6 +11,7 @@ from loopwatch_core.shared.drill import Fault
 from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.tools.drill import alerts, program
 from loopwatch_processor.tools.drill.results import DrillResult
+from loopwatch_processor.tools.launcher import stopping_on_termination
 
 
 class DrillRequest(NamedTuple):
@@ -35,7 +33,7 @@ def carry_out(request: DrillRequest, settings: Settings) -> list[DrillResult]:
         endpoint.check(settings)
     for source in request.sources:
         source.firing()
-    with _stopping_on_termination():
+    with stopping_on_termination():
         results = [_run(request, fault, settings.rules) for fault in request.faults]
     if settings.endpoint:
 
@@ -62,20 +60,6 @@ def _run(request: DrillRequest, fault: Fault, rules: Rules) -> DrillResult:
     if not request.command:
         return program.drill(program.BUILT_IN, fault, program.built_in_environment(), request.timeout, Rules())
     return program.drill(request.command, fault, program.users_environment(request.config), request.timeout, rules)
-
-
-@contextmanager
-def _stopping_on_termination() -> Iterator[None]:
-    """The program is in a process group of its own, and would outlive a drill that is terminated."""
-    numbers = (signal.SIGTERM, signal.SIGHUP) if current_thread() is main_thread() and sys.platform != "win32" else ()
-    usual = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in usual:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in usual:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _say(message: str) -> None:

@@ -5,8 +5,6 @@
 
 import logging
 import os
-import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +20,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.drill import EVENTS, FOLDER_VARIABLE, PLAN, Event, Fault
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.tools.drill.results import DrillResult, Ending, judge
-from loopwatch_processor.tools.launcher import find_program, instrumented_environment
+from loopwatch_processor.tools.launcher import instrumented_environment, run_to_end
 
 log = logging.getLogger(__name__)
 
@@ -55,17 +53,15 @@ def read_events(folder: Path) -> list[Event]:
 
 
 BUILT_IN: Final = sys.executable, "-m", "loopwatch._drill.agent"
-_GRACE_SECONDS: Final = 2.0
-_STANDARD_ERROR: Final = 2
 
 
 def users_environment(config: str | None = None) -> dict[str, str]:
-    environment = instrumented_environment(None)
+    environment = instrumented_environment(None, config)
     del environment["_LOOPWATCH_RUN"]  # so that a Python without loopwatch says so
     # For a process that has no loopwatch in it. In one that has, the app's resource is overruled as well.
     given = environment.get("OTEL_RESOURCE_ATTRIBUTES", "").strip(" ,")
     environment["OTEL_RESOURCE_ATTRIBUTES"] = f"{given},deployment.environment.name={DRILL}".lstrip(",")
-    return environment | ({CONFIG_VARIABLE: str(Path(config).expanduser().resolve())} if config else {})
+    return environment
 
 
 def built_in_environment() -> dict[str, str]:
@@ -78,34 +74,6 @@ def drill(
     command: Sequence[str], fault: Fault, environment: Mapping[str, str], timeout: float, rules: Rules
 ) -> DrillResult:
     with live_folder(fault) as folder:
-        ending = _run(command, {**environment, FOLDER_VARIABLE: str(folder)}, timeout)
+        status = run_to_end(command, "drill -- {}", {**environment, FOLDER_VARIABLE: str(folder)}, timeout)
+        ending = Ending("hung") if status is None else Ending("crashed" if status else "finished", status)
         return judge(fault, read_events(folder), ending, rules)
-
-
-def _run(command: Sequence[str], environment: Mapping[str, str], timeout: float) -> Ending:
-    """Its output goes to standard error, which leaves standard output to the report."""
-    try:
-        process = subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=_STANDARD_ERROR, start_new_session=True
-        )
-    except OSError as error:
-        find_program(command, "drill")  # for its hint
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
-    try:
-        status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        log.debug("%s is still running, and is stopped", command[0])
-        return Ending("hung")
-    finally:
-        _stop(process)
-    return Ending("crashed" if status else "finished", status)
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it has started, so that nothing is left running with a fault in it."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        try:
-            os.killpg(process.pid, number)
-            process.wait(_GRACE_SECONDS)
-        except (ProcessLookupError, PermissionError, subprocess.TimeoutExpired) as error:
-            log.debug("stopping the program: %s", error)

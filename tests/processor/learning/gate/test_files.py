@@ -31,6 +31,8 @@ def test_every_form_reads_the_same(shell, form):
     [
         ("", "is empty"),
         ("case,score\n", "holds no results"),
+        ("case,score\na,1\nTOTAL:,1\nb,0\n", "line 3: 'TOTAL:' looks like the sheet's summary"),
+        ("case;score\na;1\nb;0\nMittelwert;0,5\nSumme;1\n", "line 4: 'Mittelwert' looks like the sheet's summary"),
         ("case,result\na,1\n", "no column named `score`"),
         ("case,score,Score\na,1,0\n", "two columns are named `score`"),
         ("case,score\na,1\nb,\n", "line 3: case 'b' has no `score`"),
@@ -50,3 +52,10 @@ def test_every_form_reads_the_same(shell, form):
 def test_bad_input_is_named(shell, content, cause):
     with pytest.raises(UsageError, match=cause):
         read_results(shell.file(content))
+
+
+@pytest.mark.parametrize(
+    "content", ["case,score\nsum,1\nsort,0\n", '{"case":"a","score":1}\n{"case":"total","score":0}']
+)
+def test_a_task_may_be_named_like_a_summary(shell, content):
+    assert [one.score for one in read_results(shell.file(content))] == [1, 0]

@@ -66,6 +66,32 @@ def stored():
         return store.evaluations(Filter())
 
 
+def test_overall_leaves_out_what_needs_the_judge(evaluate):
+    case = {"case": "a", "calls": [FIND], "answer_contains": ["noon", "tomorrow"]}
+    traces = of_case(), of_case(arguments={"order": "B2"}), of_case(result=ERROR)
+    rows = evaluate(traces, "--score", "overall", cases=[case])
+    assert rows[0]["dimensions"] == {"intent": None, "tools": 1, "planning": None, "answer": 0.5, "safety": None}
+    assert [row["score"] for row in rows] == pytest.approx([(4 + 1) / 6, 1 / 6, 4 / 6])
+    assert evaluate(traces, "--weights", "Tools=0", cases=[case])[0]["overall"] == 0.5
+    assert evaluate(traces[:1], cases=[{"case": "a"}])[0]["overall"] == "unknown"
+
+
+def test_overall_weighs_the_judges_answers_and_is_then_model_labelled(judge):
+    (row,) = judge(lambda _: "no", [of_case()], "--judge", "--score", "overall")
+    assert row["dimensions"] == {"intent": 0, "tools": 1, "planning": 0, "answer": 0, "safety": 0}
+    assert (row["score"], row["source"]) == (pytest.approx(4 / 15), "model")
+
+
+def test_a_case_fails_on_a_finding_that_it_forbids(evaluate):
+    cases = [{"case": "a", "no_findings": "fdb-009"}, {"case": "b", "no_findings": ["FDB-009:another_tool"]}]
+    rows = evaluate([of_case(), of_case(result=ERROR), of_case("b", result=ERROR)], cases=cases)
+    assert [(row["score"], row["notes"]) for row in rows] == [
+        (1, []),
+        (0, ["FDB-009 was found at find_parcel"]),
+        (1, []),
+    ]
+
+
 def test_states(evaluate):
     traces = of_case(), of_case(arguments={"order": "B2"}), of_case(result=ERROR), of_case(raises="TimeoutError: late")
     rows = evaluate([*traces, of_case()[:-1]])
