@@ -243,6 +243,8 @@ def judge_record(record: Record, rules: Rules) -> None:
             arguments = record.arguments.excerpt if record.arguments is not None else ""
             evidence = Evidence(record.kind, record.name, record.result, arguments, record.attempts)
             record.verdict, record.cause = judge_evidence(record.verdict, evidence)
+            if rule.ignores(record.verdict.rule):
+                record.verdict, record.cause = verdicts.OK, None
     elif record.raised is not None:
         record.verdict = verdicts.judge_raised(record.raised)
     elif record.result is not None:
