@@ -31,6 +31,7 @@ class Shop:
     def __init__(self, folder, database_url=None):
         self.folder, self.data = folder, folder / "data"
         self.environment = {"LOOPWATCH_DATA": str(self.data), "LOOPWATCH_REVIEW_SURPRISES": "true", **NOTHING_EXPIRES}
+        self.environment["LOOPWATCH_TOOLS"] = '{"find_parcel": {"failed_if": "^Error"}}'  # so that breakers count it
         self.environment |= {"LOOPWATCH_DATABASE_URL": database_url} if database_url else {}
         self.processor = None
         self.printed = []  # each command, with its JSON
