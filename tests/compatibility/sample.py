@@ -78,6 +78,7 @@ class Shop:
             self.send([span for spans in runs for span in spans], version, scope=scope)
         eventually(lambda: self.runs_stored() == len(good) + len(failing) + 1)
         eventually(lambda: len(self.ask("quarantine?kind=blocked")["items"]) == len(blocked))
+        eventually(lambda: self.ask("incidents")["items"])
         for name, runs in (("good", good), ("failing", failing)):
             spans = [span for spans in runs for span in spans]
             (self.folder / f"{name}.pb").write_bytes(request(spans, **SHOP).SerializeToString())
