@@ -6,7 +6,8 @@ from typing import Any, Final
 
 import msgspec
 
-from loopwatch_core.formats import openai_responses
+from loopwatch_core.formats import bedrock, gemini, openai_responses
+from loopwatch_core.formats.call_ids import MADE_UP
 from loopwatch_core.formats.exchange import ProviderReply, WrittenCall
 from loopwatch_core.formats.fields import finish_in
 from loopwatch_core.formats.providers import details_in, read_any_reply
@@ -42,8 +43,7 @@ _RESULT_PARTS: Final = frozenset(
 _REQUEST_PARTS: Final = frozenset(
     {"tool_call", "tool_use", "tool-call", "function_call", "function", *openai_responses.CALLS}
 )
-_RESULT_HOLDERS: Final = ("function_response", "functionResponse", "toolResult")
-_REQUEST_HOLDERS: Final = ("function", "function_call", "functionCall", "toolUse")
+_REQUEST_HOLDERS: Final = ("function", "function_call")
 _DEFINITION_KEYS: Final = frozenset({"function", "input_schema", "parameters", "function_declarations"})
 _LISTS: Final = ("messages", "contents", "input", "choices", "generations", "output", "candidates")
 _OBSERVATION: Final = re.compile(r"(?:^|\n)(?:Call id: \S{1,80}\n)?(?:Observation: ?\n?|(?=Error:\n))")
@@ -107,7 +107,7 @@ def as_reply(written: ProviderReply) -> Reply:
             said = given if type(given) is str else msgspec.json.encode(given).decode()
             text = f"{text}\n{said}" if text else said
         else:
-            call_id = "" if call_id.startswith(ITEM_ID) else call_id[:MAX_ID]
+            call_id = "" if call_id.startswith((ITEM_ID, MADE_UP)) else call_id[:MAX_ID]
             requests.append(ToolRequest(call_id, name[:MAX_ID], arguments_of(given)))
     return Reply(requests, has_remarks=bool(text.strip())) if requests else Reply([], clip_answer(text))
 
@@ -176,7 +176,8 @@ def _add_message(builder: PromptBuilder, message: Message) -> str:
     if role == "tool" and not has_results and not _defines_a_tool(message):
         content = "\n".join(texts) if texts else message.get("content", parts or "")
         is_error = message.get("status") == "error" or message.get("is_error") is True
-        builder.result(_first_text(message, "tool_call_id", "call_id"), _first_text(message, "name"), content, is_error)
+        name = _first_text(message, "name", "tool_name")
+        builder.result(_first_text(message, "tool_call_id", "call_id"), name, content, is_error)
     elif role != "tool" and (texts or not has_results):
         text = "\n".join(texts)
         builder.prose(text, role == "user")
@@ -196,16 +197,19 @@ def _add_result(builder: PromptBuilder, part: Message) -> bool:
         builder.result(part["id"][:MAX_ID], "", part["response"])
         return True
     if kind is None:
-        holder = next((part[key] for key in _RESULT_HOLDERS if type(part.get(key)) is dict), None)
-        if holder is None:
+        if of_gemini := gemini.result_in(part):
+            builder.result(of_gemini[0][:MAX_ID], of_gemini[1][:MAX_ID], of_gemini[2])
+        elif of_bedrock := bedrock.result_in(part):
+            builder.result(of_bedrock[0][:MAX_ID], "", *of_bedrock[1:])
+        else:
             return False
-        part = holder
-    elif type(kind) is not str or kind not in _RESULT_PARTS:
+        return True
+    if type(kind) is not str or kind not in _RESULT_PARTS:
         return False
     content = next((part[key] for key in ("response", "result", "output", "content") if key in part), None)
     if kind == "shell_call_output":
         content = openai_responses.output_of(part)
-    call_id = _first_text(part, "call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
+    call_id = _first_text(part, "call_id", "tool_use_id", "toolCallId", "tool_call_id", "id")
     is_error = part.get("is_error") is True or part.get("status") in ("error", "failed")
     builder.result(call_id, _first_text(part, "name", "toolName", "tool_name"), content, is_error)
     return True
@@ -233,6 +237,9 @@ def _add_reply_part(part: Message, written: ProviderReply, texts: list[str]) -> 
     if kind in openai_responses.CALLS and "call_id" in part:
         written.calls.append(openai_responses.call_of(part))
         return
+    if kind is None and (untyped := _untyped_call(part)) and untyped.name:
+        written.calls.append(untyped)
+        return
     details = written.details
     details.refused |= kind == "refusal"
     is_hosted = (type(kind) is str and details.note_part(kind)) or part.get("providerExecuted") is True
@@ -240,14 +247,17 @@ def _add_reply_part(part: Message, written: ProviderReply, texts: list[str]) -> 
     call = part if kind == "tool_call" and "function" not in part else _call_in(part)
     name = _first_text(call, "name", "toolName", "tool_name", "tool.name")
     if name and not is_hosted:
-        call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(
-            call, "id", "toolUseId"
-        )
+        call_id = _first_text(part, "call_id", "id", "toolCallId", "tool_call_id") or _first_text(call, "id")
         written.calls.append(
             WrittenCall(call_id, name, call["arguments"] if "arguments" in call else _other_arguments(call))
         )
     elif kind is None:
         details.has_other = True
+
+
+def _untyped_call(part: Message) -> WrittenCall | None:
+    """OpenAI's older `function_call` has the name of Gemini's, and other keys."""
+    return None if "arguments" in _call_in(part) else gemini.call_in(part) or bedrock.call_in(part)
 
 
 def _call_in(part: Message) -> Message:

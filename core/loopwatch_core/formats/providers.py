@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Final
 
-from loopwatch_core.formats import anthropic, openai_chat, openai_responses
+from loopwatch_core.formats import anthropic, bedrock, gemini, ollama, openai_chat, openai_responses
 from loopwatch_core.formats.exchange import ProviderReply
 from loopwatch_core.formats.fields import count, field, finish_in, items, text_field
 from loopwatch_core.model.replies import ReplyDetails
@@ -39,6 +39,12 @@ def read_any_reply(raw: object) -> ProviderReply | None:
         return openai_chat.read_reply(raw)
     if kind == "response":
         return openai_responses.read_reply(raw)
+    if items(field(raw, "candidates")) or gemini.get(raw, "promptFeedback", "blockReason"):
+        return gemini.read_reply(raw)
+    if field(raw, "stopReason") and field(raw, "output", "message"):
+        return bedrock.read_reply(raw)
+    if field(raw, "done") is True and field(raw, "message"):
+        return ollama.read_reply(raw)
     return anthropic.read_reply(raw) if kind == "message" and field(raw, "stop_reason") else None
 
 
@@ -46,6 +52,6 @@ def details_in(raw: object) -> ReplyDetails:
     """Of the provider's own reply, or its last chunk, which some frameworks keep."""
     if (reply := read_any_reply(raw)) is not None:
         return reply.details
-    first = next(iter(items(field(raw, "choices")) or items(field(raw, "candidates"))), raw)
+    first = next(iter(items(field(raw, "choices"))), raw)
     cached = count(raw, "usage_metadata", "cached_content_token_count")
     return ReplyDetails(finish_in(first), model=text_field(raw, "model"), cache_read_tokens=cached)
