@@ -36,7 +36,7 @@ class Workload:
 
     def batches(self, runs: int, size: int = BATCH) -> list[bytes]:
         spans = (span for _ in range(runs) for span in self._run())
-        return [_request(chunk) for chunk in iter(lambda: list(islice(spans, size)), [])]
+        return [request_of(chunk) for chunk in iter(lambda: list(islice(spans, size)), [])]
 
     def _run(self) -> Iterator[Span]:
         trace_id, root = self._random.randbytes(16), self._random.randbytes(8)
@@ -93,7 +93,7 @@ class Workload:
             name=name,
             start_time_unix_nano=EPOCH + second * SECOND,
             end_time_unix_nano=EPOCH + second * SECOND + SECOND // 2,
-            attributes=_attributes(fields),
+            attributes=attributes_of(fields),
         )
 
 
@@ -116,14 +116,14 @@ def _message(role: str, part: Any) -> Any:
     return {"role": role, "parts": [part]}
 
 
-def _attributes(fields: Fields) -> list[KeyValue]:
+def attributes_of(fields: Fields) -> list[KeyValue]:
     kinds = {str: "string_value", int: "int_value", float: "double_value"}
     return [KeyValue(key=key, value=AnyValue(**{kinds[type(value)]: value})) for key, value in fields.items()]
 
 
-def _request(spans: Iterable[Span]) -> bytes:
+def request_of(spans: Iterable[Span]) -> bytes:
     request = ExportTraceServiceRequest()
     resource_spans = request.resource_spans.add()
-    resource_spans.resource.attributes.extend(_attributes({"service.name": "support-bot", "service.version": "1.4"}))
+    resource_spans.resource.attributes.extend(attributes_of({"service.name": "support-bot", "service.version": "1.4"}))
     resource_spans.scope_spans.add(spans=spans).scope.name = "benchmark"
     return request.SerializeToString()

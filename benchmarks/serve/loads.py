@@ -10,6 +10,7 @@ from typing import NamedTuple
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from benchmarks import coding_runs
 from benchmarks.workload import BATCH, Prompts, Workload
 from loopwatch_processor.otlp.files import read_inputs
 
@@ -34,6 +35,10 @@ class _Placed(NamedTuple):
 @lru_cache(maxsize=1)  # neighbouring rows share one
 def seeded(runs: int, tool_calls: int = 4, prompts: Prompts = "new", size: int = BATCH) -> Load:
     return Load(Workload(1, tool_calls, prompts).batches(runs, size), runs * (2 * tool_calls + 2))
+
+
+def coding(runs: int) -> Load:
+    return Load(list(coding_runs.interleaved(runs)), runs * coding_runs.SPANS_PER_RUN)
 
 
 def real(at_least: int) -> Load:
