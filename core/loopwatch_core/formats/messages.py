@@ -52,11 +52,16 @@ _EXECUTION_LOGS: Final = re.compile(r"Execution logs:\n(.*?)\n?Last output from 
 Message = dict[str, Any]
 
 
-def read_prompt(data: Any, read: Callable[[Any], ResultSummary], name_calls: bool) -> Prompt | None:
-    """`name_calls` is for a call that has no other span beside it to say which tools its results come from."""
-    builder = PromptBuilder()
+def read_prompt(
+    data: Any, read: Callable[[Any], ResultSummary], name_calls: bool, start: Prompt | None = None
+) -> Prompt | None:
+    """`name_calls` is for a call that has no other span beside it to say which tools its results come from.
+
+    `start` is the prompt that the messages follow on from. See `continues`.
+    """
+    builder = PromptBuilder(start)
     last_user_text = ""
-    messages = _messages(data)
+    messages = messages_in(data)
     for message in messages:
         last_user_text = _add_message(builder, message)
     prompt = builder.build(read)
@@ -66,6 +71,11 @@ def read_prompt(data: Any, read: Callable[[Any], ResultSummary], name_calls: boo
     if prompt is not None and ("Observation:" in last_user_text or "Error:\n" in last_user_text):
         _add_observation(prompt, last_user_text, read)
     return prompt
+
+
+def continues(messages: list[Message]) -> bool:
+    """Whether these can be read as the rest of an earlier prompt, which takes a message of the model's first."""
+    return bool(messages) and _role_of(messages[0]) == "assistant"
 
 
 def read_reply(data: Any) -> Reply | None:
@@ -78,7 +88,7 @@ def read_written(data: Any) -> ProviderReply | None:
     """A provider's own reply goes to that provider's reader. None where there is no message."""
     if type(data) is dict and (written := read_any_reply(data)) is not None:
         return written
-    messages = [{"content": data}] if isinstance(data, str) else _messages(data)
+    messages = [{"content": data}] if isinstance(data, str) else messages_in(data)
     written = ProviderReply()
     texts: list[str] = []
     details = written.details
@@ -112,7 +122,7 @@ def as_reply(written: ProviderReply) -> Reply:
     return Reply(requests, has_remarks=bool(text.strip())) if requests else Reply([], clip_answer(text))
 
 
-def _messages(data: Any) -> list[Message]:
+def messages_in(data: Any) -> list[Message]:
     for _ in range(4):
         if type(data) is dict:
             key = None if "role" in data else next((key for key in _LISTS if type(data.get(key)) is list), None)

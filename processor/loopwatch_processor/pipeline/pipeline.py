@@ -147,6 +147,8 @@ class Pipeline:
                 sink.on_evaluation(evaluation)
 
     def _emit(self, judged: Judged) -> None:
+        if judged.trace_id not in self.assembler.chains:
+            self._reader.histories.forget(judged.trace_id)
         for step in judged.steps:
             if step.kind in ACTIONS and step.verdict.outcome == "ok":
                 result = step.result

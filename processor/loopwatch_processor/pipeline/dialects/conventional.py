@@ -16,11 +16,10 @@ from loopwatch_core.model.prompts import Prompt, PromptBuilder, ResultInPrompt
 from loopwatch_core.model.replies import is_broken, is_ordinary
 from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
+from loopwatch_processor.pipeline.dialects.histories import Histories
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 log = logging.getLogger(__name__)
-
-_MAX_TRACES = 4096
 
 
 class _Part(Struct, gc=False):
@@ -76,17 +75,17 @@ def sound_answer(content: bytes) -> str | None:
 
 
 class ConventionalPrompts:
-    """Most emitters send the whole history with each call. Only what follows a trace's last prompt is decoded."""
+    """Only what follows a trace's last prompt is decoded. That is known by its size and digest without the "]"."""
 
-    def __init__(self, result_cache: ResultCache) -> None:
+    def __init__(self, result_cache: ResultCache, histories: Histories) -> None:
         self._read = result_cache.of_data
-        self._last: dict[bytes, tuple[int, int, Prompt]] = {}  # by trace: its size and digest without the "]"
+        self._histories = histories
 
     def read(self, trace_id: bytes, content: bytes) -> Prompt | None:
         """Raises ValueError if the general reader is needed."""
-        prompt, last = None, self._last.get(trace_id)
+        prompt, last = None, self._histories.last.get(trace_id)
         if last is not None:
-            size, digest, start = last
+            size, digest, start, _ = last
             if content[size : size + 1] == b"," and xxh3_64_intdigest(content[:size]) == digest:
                 prompt = self._continue(start, _decode(b"[" + content[size + 1 :]))
         if prompt is None:
@@ -94,10 +93,8 @@ class ConventionalPrompts:
             if len(messages) == 1 and (in_prompt := self._lone_result(messages[0])) is not None:
                 return Prompt([in_prompt])  # as where the emitter sends only what is new
             prompt = _add(PromptBuilder(), messages).build(self._read)
-        if prompt is not None and (prompt.has_history or last is None):
-            if len(self._last) >= _MAX_TRACES:
-                self._last = {}
-            self._last[trace_id] = len(content) - 1, xxh3_64_intdigest(content[:-1]), prompt
+        if prompt is not None:
+            self._histories.remember(trace_id, len(content) - 1, xxh3_64_intdigest(content[:-1]), prompt)
         return prompt
 
     def _continue(self, start: Prompt, messages: list[_Message]) -> Prompt | None:

@@ -1,27 +1,67 @@
 """Rebuilds the lists that OpenInference and older OpenLLMetry spell out as numbered keys."""
 
 import re
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from loopwatch_core.formats.messages import Message
 from loopwatch_processor.pipeline.dialects import values
-from loopwatch_processor.pipeline.dialects.layout import Numbered
 from loopwatch_processor.pipeline.dialects.values import Attributes
 
 _NUMBER = re.compile(r"\.(\d{1,6})(?:\.|$)")
 _WRAPPERS = ("message.", "tool_call.", "function.", "message_content.", "document.")
+_LONGEST_KEY = 200
+
+_item = itemgetter(0)
+
+
+class _Path(NamedTuple):
+    """`llm.input_messages.2.message.tool_calls.0.tool_call.id` is (2, "tool_calls", 0, "id")."""
+
+    item: int
+    list_name: str
+    position: int
+    field: str
+
+
+class Numbered(Struct, frozen=True, gc=False):
+    """The keys that spell out one list, in the order of its items."""
+
+    paths: tuple[_Path, ...]
+    values_in: Callable[[Attributes], tuple[bytes, ...]]  # one for each path, and a spare one
+    forms: tuple[int, ...]  # digests of the first none, one, two... of the paths
+
+
+def numbered(places: Mapping[str, int], prefixes: tuple[str, ...]) -> Numbered | None:
+    """The list under the first of these prefixes that a span has."""
+    for prefix in prefixes:
+        keys = [key for key in places if key.startswith(prefix) and len(key) <= _LONGEST_KEY]
+        if found := [(path.item, path, places[key]) for key in keys if (path := _path(key, len(prefix)))]:
+            _, paths, where = zip(*sorted(found, key=_item), strict=True)
+            # With the spare place, `itemgetter` gives a tuple even for one key.
+            return Numbered(paths, itemgetter(*where, -1), tuple(accumulate(map(hash, paths), _mixed, initial=0)))
+    return None
+
+
+def _mixed(so_far: int, more: int) -> int:
+    return hash((so_far, more))
 
 
 @lru_cache(maxsize=16384)
-def _path(key: str) -> tuple[int, str, int, str]:
-    """`llm.input_messages.2.message.tool_calls.0.tool_call.id` is (2, "tool_calls", 0, "id")."""
+def _path(key: str, number_at: int) -> _Path | None:
+    if not key[number_at : number_at + 1].isdigit():
+        return None
     _, *rest = _NUMBER.split(key, maxsplit=2)
     if len(rest) < 2:
-        return 0, "", 0, ""
+        return _Path(0, "", 0, "")
     if len(rest) == 2:
-        return int(rest[0]), "", 0, _bare(rest[1])
-    return int(rest[0]), _bare(rest[1]), int(rest[2]), _bare(rest[3])
+        return _Path(int(rest[0]), "", 0, _bare(rest[1]))
+    return _Path(int(rest[0]), _bare(rest[1]), int(rest[2]), _bare(rest[3]))
 
 
 def _bare(field: str) -> str:
@@ -30,18 +70,37 @@ def _bare(field: str) -> str:
     return field
 
 
-def flat_messages(attributes: Attributes, keys: Numbered) -> list[Message]:
-    """In the format of OpenAI's chat messages."""
-    fields: dict[int, Message] = {}
-    lists: dict[tuple[int, str], dict[int, Message]] = {}
-    for key, place in keys:
-        index, list_name, position, field = _path(key)
-        message = fields.setdefault(index, {})
-        target = lists.setdefault((index, list_name), {}).setdefault(position, {}) if list_name else message
-        target[field] = values.text(attributes[place])
-    for (index, list_name), items in lists.items():
-        fields[index][list_name] = [items[position] for position in sorted(items)]
-    return [message for index in sorted(fields) for message in _regular(fields[index])]
+class FlatHistory:
+    """Messages as numbered keys. Each value is a piece."""
+
+    __slots__ = ("_forms", "_paths", "_values")
+
+    def __init__(self, attributes: Attributes, keys: Numbered) -> None:
+        self._paths, self._forms, self._values = keys.paths, keys.forms, keys.values_in(attributes)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def encoded(self, start: int, end: int) -> bytes:
+        return b"|".join((*self._values[start:end], b""))  # an unset value has no bytes of its own
+
+    def form(self, end: int) -> int:
+        return self._forms[end]
+
+    def messages(self, start: int = 0) -> list[Message]:
+        """In the format of OpenAI's chat messages."""
+        paths = self._paths
+        if start and paths[start - 1].item == paths[start].item:
+            return []
+        fields: dict[int, Message] = {}
+        lists: dict[tuple[int, str], dict[int, Message]] = {}
+        for (item, list_name, position, field), raw in zip(paths[start:], self._values[start:], strict=False):
+            message = fields.setdefault(item, {})
+            target = lists.setdefault((item, list_name), {}).setdefault(position, {}) if list_name else message
+            target[field] = values.content(raw).decode("utf-8", "replace")
+        for (item, list_name), entries in lists.items():
+            fields[item][list_name] = [entries[position] for position in sorted(entries)]
+        return [message for each in fields.values() for message in _regular(each)]
 
 
 def _regular(message: Message) -> list[Message]:
@@ -57,8 +116,7 @@ def _regular(message: Message) -> list[Message]:
 
 def flat_documents(attributes: Attributes, keys: Numbered) -> list[dict[str, Any]]:
     documents: dict[int, dict[str, Any]] = {}
-    for key, place in keys:
-        index, _, _, field = _path(key)
+    for (item, _, _, field), raw in zip(keys.paths, keys.values_in(attributes), strict=False):
         if field in ("content", "score"):
-            documents.setdefault(index, {})[field] = values.value(attributes[place])
-    return [documents[index] for index in sorted(documents)] or [{"id": ""}]
+            documents.setdefault(item, {})[field] = values.value(raw)
+    return list(documents.values()) or [{"id": ""}]

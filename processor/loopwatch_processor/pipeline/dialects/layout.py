@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.vocabulary import KINDS, Kind
+from loopwatch_processor.pipeline.dialects.flattened import Numbered, numbered
 from loopwatch_processor.pipeline.dialects.values import Attributes, label_under
 
 # A `chain` is a part of a framework's own machinery; it may turn out to be a graph's node or the whole run.
@@ -215,7 +216,6 @@ _ALIASES: dict[str, tuple[str, ...]] = {
 _FLAT_INPUT = ("llm.input_messages.", "gen_ai.prompt.")
 _FLAT_OUTPUT = ("llm.output_messages.", "gen_ai.completion.")
 _FLAT_DOCUMENTS = ("retrieval.documents.",)
-_LONGEST_KEY = 200
 _MESSAGES = ("input", "output", "other_input", "other_output")
 _IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
 RECURRING = (
@@ -226,17 +226,15 @@ _READ_ELSEWHERE = frozenset(
     {*RECURRING, ours.KIND, ours.STEP, ours.FEEDBACK_TO, ours.ARGUMENTS_FINGERPRINT, ours.RESULT_FINGERPRINT}
 )
 
-Numbered = tuple[tuple[str, int], ...]  # keys, each with its place
-
 
 class Layout(Struct, frozen=True, gc=False):
     """For each fact, the place of the value that holds it, or 0. Places count from the end, so none is 0."""
 
     places: dict[str, int]  # by key
     kind_places: tuple[tuple[int, dict[str, Meaning]], ...]
-    flat_input: Numbered
-    flat_output: Numbered
-    flat_documents: Numbered
+    flat_input: Numbered | None
+    flat_output: Numbered | None
+    flat_documents: Numbered | None
     result_key: str
     has_messages: bool
     is_conventional: bool  # its messages are where the GenAI conventions put them
@@ -292,13 +290,13 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
     facts = {fact: places[key] if key else 0 for fact, key in found.items()}
     kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
     our_keys = {key for key in places if key.startswith("loopwatch.")}
-    flat_input, flat_output = _numbered(places, _FLAT_INPUT), _numbered(places, _FLAT_OUTPUT)
+    flat_input, flat_output = numbered(places, _FLAT_INPUT), numbered(places, _FLAT_OUTPUT)
     return Layout(
         places=places,
         kind_places=kind_places,
         flat_input=flat_input,
         flat_output=flat_output,
-        flat_documents=_numbered(places, _FLAT_DOCUMENTS),
+        flat_documents=numbered(places, _FLAT_DOCUMENTS),
         result_key=found["result"],
         has_messages=bool(flat_input or flat_output or any(facts[fact] for fact in _MESSAGES)),
         is_conventional=bool(facts["input"] and facts["output"]),
@@ -318,14 +316,3 @@ def _identifying(
     identifying = [*(place for place, _ in kind_places), *(facts[fact] for fact in _IDENTIFYING if facts[fact])]
     identifying += (places[key] for key in RECURRING if key in places)
     return itemgetter(*identifying) if identifying else len
-
-
-def _numbered(places: dict[str, int], prefixes: tuple[str, ...]) -> Numbered:
-    for prefix in prefixes:
-        at = len(prefix)
-        keys = [
-            key for key in places if key.startswith(prefix) and key[at : at + 1].isdigit() and len(key) <= _LONGEST_KEY
-        ]
-        if keys:
-            return tuple((key, places[key]) for key in keys)
-    return ()

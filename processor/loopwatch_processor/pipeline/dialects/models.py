@@ -13,9 +13,9 @@ from loopwatch_core.outcome import verdicts
 from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.events import event_messages
-from loopwatch_processor.pipeline.dialects.flattened import flat_messages
-from loopwatch_processor.pipeline.dialects.layout import Layout, Numbered
-from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
+from loopwatch_processor.pipeline.dialects.flattened import FlatHistory, Numbered
+from loopwatch_processor.pipeline.dialects.histories import Histories, ListedHistory
+from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes, content
 from loopwatch_processor.pipeline.record import Record
 from loopwatch_proto import otlp_view_pb2 as view
@@ -32,18 +32,24 @@ _encode = msgspec.json.Encoder().encode
 
 
 def read_messages(
-    record: Record, events: Sequence[view.Event], attributes: Attributes, layout: Layout, result_cache: ResultCache
+    record: Record,
+    trace_id: bytes,
+    events: Sequence[view.Event],
+    attributes: Attributes,
+    layout: Layout,
+    histories: Histories,
 ) -> None:
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
-    received = _messages(attributes, layout.output, layout.flat_output, layout.other_output)
+    received = _spelled_out(_messages(attributes, layout.output, layout.flat_output, layout.other_output))
     if sent is None and events:
         sent, also_received = event_messages(events)
         received = received or also_received
-    record.prompt = messages.read_prompt(sent, result_cache.of_data, name_calls=not record.parent)
+    history = sent if isinstance(sent, FlatHistory) else ListedHistory(messages.messages_in(sent))
+    record.prompt = histories.read(trace_id, history) if record.parent else histories.read_alone(history)
     judge_model(record, received, attributes, layout)
     prompt = record.prompt
     if prompt is not None and not (prompt.has_history and prompt.opening and record.reply and record.reply.requests):
-        record.shown, record.said = _encode(sent), _encode(received)
+        record.shown, record.said = _encode(_spelled_out(sent)), _encode(received)
 
 
 def uncounted_cache(attributes: Attributes, layout: Layout) -> int:
@@ -119,11 +125,15 @@ def _tools_on_offer(attributes: Attributes, layout: Layout) -> set[str] | None:
     return {name.decode() for raw in listed for name in _TOOL_NAME.findall(content(raw))} or None
 
 
-def _messages(attributes: Attributes, place: int, flat_keys: Numbered, other_place: int) -> object:
+def _spelled_out(found: object) -> object:
+    return found.messages() if isinstance(found, FlatHistory) else found
+
+
+def _messages(attributes: Attributes, place: int, flat_keys: Numbered | None, other_place: int) -> object:
     if place and (data := values.json_data(content(attributes[place]))) is not None:
         return data
     if flat_keys:
-        return flat_messages(attributes, flat_keys)
+        return FlatHistory(attributes, flat_keys)
     if not other_place:
         return None
     other = content(attributes[other_place])

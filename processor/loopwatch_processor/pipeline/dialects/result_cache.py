@@ -9,7 +9,8 @@ from loopwatch_core.outcome import ResultSummary, read_text
 from loopwatch_core.text.fingerprints import HASHED_WHOLE
 from loopwatch_processor.pipeline.dialects.values import MAX_DEPTH, is_too_deep
 
-_GENERATION = 2048
+_BYTES_OF_A_GENERATION = 5 * 1024**2
+_BYTES_OF_AN_ENTRY = 400
 _MAY_BE_DEEP = 4 * MAX_DEPTH
 
 _encode = msgspec.json.Encoder().encode
@@ -21,6 +22,7 @@ class ResultCache:
     def __init__(self, with_scores: bool) -> None:
         self.too_deep = 0
         self._with_scores = with_scores
+        self._recent_bytes = 0
         self._recent: dict[int, ResultSummary] = {}
         self._older: dict[int, ResultSummary] = {}
 
@@ -42,7 +44,8 @@ class ResultCache:
             text = content.decode("utf-8", "replace")
             is_its_digest = len(content) <= HASHED_WHOLE and text.isascii()
             summary = read_text(text, self._with_scores, key if is_its_digest else 0)
-        if len(self._recent) >= _GENERATION:
-            self._older, self._recent = self._recent, {}
+        if self._recent_bytes >= _BYTES_OF_A_GENERATION:
+            self._older, self._recent, self._recent_bytes = self._recent, {}, 0
+        self._recent_bytes += _BYTES_OF_AN_ENTRY + summary.excerpt.__sizeof__()
         self._recent[key] = summary
         return summary

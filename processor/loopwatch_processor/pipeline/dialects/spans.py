@@ -27,6 +27,7 @@ from loopwatch_processor.pipeline.dialects.dependencies import read_attempt
 from loopwatch_processor.pipeline.dialects.evaluations import score_of, span_evaluations
 from loopwatch_processor.pipeline.dialects.events import event_messages, raised_by
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
+from loopwatch_processor.pipeline.dialects.histories import Histories
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
 from loopwatch_processor.pipeline.dialects.models import (
     LONGEST_KEPT,
@@ -65,7 +66,8 @@ class SpanReader:
         self.shapes = ShapeCache()
         self._rules = rules
         self._result_cache = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
-        self._prompts = ConventionalPrompts(self._result_cache)
+        self.histories = Histories(self._result_cache)
+        self._prompts = ConventionalPrompts(self._result_cache, self.histories)
 
     @property
     def too_deep(self) -> int:
@@ -153,7 +155,7 @@ class SpanReader:
         if layout.has_messages or events:
             is_read = layout.is_conventional and self._read_conventional(record, trace_id, attributes, layout)
             if not is_read:
-                read_messages(record, events, attributes, layout, self._result_cache)
+                read_messages(record, trace_id, events, attributes, layout, self.histories)
             if layout.instructions and record.prompt is not None:
                 record.prompt.instructions = digest(attributes[layout.instructions])
                 record.shown = record.shown and record.shown + content(attributes[layout.instructions])
