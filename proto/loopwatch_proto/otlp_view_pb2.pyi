@@ -130,20 +130,22 @@ class Outlines(_message.Message):
         spans: _containers.RepeatedCompositeFieldContainer[Outlines.Span]
         def __init__(self, spans: _Optional[_Iterable[_Union[Outlines.Span, _Mapping]]] = ...) -> None: ...
     class Span(_message.Message):
-        __slots__ = ("parent_span_id", "name", "attributes", "events", "status", "flags")
+        __slots__ = ("parent_span_id", "name", "attributes", "dropped_attributes_count", "events", "status", "flags")
         PARENT_SPAN_ID_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+        DROPPED_ATTRIBUTES_COUNT_FIELD_NUMBER: _ClassVar[int]
         EVENTS_FIELD_NUMBER: _ClassVar[int]
         STATUS_FIELD_NUMBER: _ClassVar[int]
         FLAGS_FIELD_NUMBER: _ClassVar[int]
         parent_span_id: bytes
         name: bytes
         attributes: Outlines.Keys
+        dropped_attributes_count: int
         events: _containers.RepeatedCompositeFieldContainer[Outlines.Nothing]
         status: Status
         flags: int
-        def __init__(self, parent_span_id: _Optional[bytes] = ..., name: _Optional[bytes] = ..., attributes: _Optional[_Union[Outlines.Keys, _Mapping]] = ..., events: _Optional[_Iterable[_Union[Outlines.Nothing, _Mapping]]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., flags: _Optional[int] = ...) -> None: ...
+        def __init__(self, parent_span_id: _Optional[bytes] = ..., name: _Optional[bytes] = ..., attributes: _Optional[_Union[Outlines.Keys, _Mapping]] = ..., dropped_attributes_count: _Optional[int] = ..., events: _Optional[_Iterable[_Union[Outlines.Nothing, _Mapping]]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., flags: _Optional[int] = ...) -> None: ...
     class Keys(_message.Message):
         __slots__ = ("key",)
         KEY_FIELD_NUMBER: _ClassVar[int]

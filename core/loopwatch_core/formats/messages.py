@@ -167,7 +167,7 @@ def _role_of(message: Message) -> str:
         return "user"
     if role in _REQUEST_PARTS and role != "function":
         return "assistant"
-    return _ROLES.get(role) or _ROLES.get(role.rpartition(".")[2].lower(), "user")
+    return _ROLES.get(role) or _ROLES.get(role.rpartition(".")[2].lower(), "other" if "role" in message else "user")
 
 
 def _add_message(builder: PromptBuilder, message: Message) -> str:
@@ -176,6 +176,9 @@ def _add_message(builder: PromptBuilder, message: Message) -> str:
     if role == "assistant":
         builder.assistant(_text_of(parts[-1]) if parts else "")
         return ""
+    if role == "other":  # Langfuse gives a tool's name as the role, and a group chat its member's
+        role = "tool" if builder.awaits_results else "user"
+        message = {"name": message["role"], **message}
     texts = []
     has_results = False
     for part in parts:

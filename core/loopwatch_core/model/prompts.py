@@ -118,6 +118,11 @@ class PromptBuilder:
         self._last_role = self._last_text = ""
         self._opening, self._prose_size = (start.opening, start.prose_size) if start else (0, 0)
 
+    @property
+    def awaits_results(self) -> bool:
+        """Whether the last message was a result, or one of the model's that did not end in words."""
+        return self._last_role in ("assistant", "tool") and not self._last_text
+
     def prose(self, text: str, from_user: bool) -> None:
         if not self._last_role:
             self._opening, self._opens_with_system = digest(text[:256]), not from_user

@@ -37,6 +37,10 @@ _TRIPWIRE = re.compile(r"tripwire|guardrail ?(?:triggered|violation)|PIIDetectio
 _TYPE_ENDINGS = ("Error", "Exception", "Timeout", "Retry", "Triggered")
 _LEADING_TYPE = re.compile(r"\(?([A-Za-z_][\w.]{0,100})[(:]")
 
+# JavaScript: the type heads the stack, below the message. LangGraph's message is the list of interrupts.
+_STACK_HEAD = re.compile(r"^(\w{1,100}): ", re.MULTILINE)
+_INTERRUPTS = re.compile(r'\[\n  \{\n    (?:"id": "\w{1,64}",\n    )?"value": ')
+
 
 class Raised(Struct, frozen=True, gc=False):
     """An error that the framework knew of: an exception, or a span's ERROR status."""
@@ -50,6 +54,9 @@ class Raised(Struct, frozen=True, gc=False):
         if type_name in ("", "Exception", "_OTHER") and (leading := _LEADING_TYPE.match(message)):
             named = leading[1].rpartition(".")[2]
             type_name = named if named in _CONTROL_FLOW or named.endswith(_TYPE_ENDINGS) else type_name
+        if type_name in ("", "Error") and "\n" in message:
+            heads = ["GraphInterrupt"] if _INTERRUPTS.match(message) else _STACK_HEAD.findall(message, 0, 4096)[:1]
+            type_name = (_steering_name(heads) if "Traceback (most" not in message else None) or type_name
         return cls(type_name.rpartition(".")[2][:80], message[:EVIDENCE_LENGTH].partition("Traceback (most")[0].strip())
 
     @classmethod

@@ -39,7 +39,11 @@ _HTTP_STATUS: Final = re.compile(
 _OBJECT_ADDRESS: Final = re.compile(r"\[?<[\w. <>]{1,200} at 0x[0-9a-fA-F]{4,16}>")
 _NOT_AWAITED: Final = re.compile(r"\[?<coroutine object |\[object Promise\]$|Promise \{ <pending> \}$")
 _NOT_SERIALISED: Final = re.compile(r"\[object Object\](?:,\[object Object\]){0,20}$")
-_REDACTED_BY_EMITTER: Final = frozenset({"__REDACTED__", "<not serializable>", "<not specified>"})
+# What emitters write for content that they leave out: OpenInference, ADK, Langfuse, Mastra and Logfire.
+HIDDEN_BY_EMITTER: Final = re.compile(
+    r"__REDACTED__|<not (?:serializable|specified)>|<fully masked due to [\w ]{1,40}>|<truncated due to [\w ]{1,40}>"
+    r"|\[tool[-_]result(?:: [^\]\n]{1,200})?\]|\[Scrubbed due to [^\]\n]{1,200}\]"
+)
 
 NOT_AWAITED: Final = ContentVerdict("failed", "null_result", None, "a coroutine", rule="structure.not_awaited")
 
@@ -71,7 +75,7 @@ def _read_stand_in(text: str) -> ContentVerdict | None:
         return NOT_AWAITED
     if _NOT_SERIALISED.match(text):
         return failure(text, "parse_error", rule="structure.not_serialised")
-    return OPAQUE if text in _REDACTED_BY_EMITTER or _OBJECT_ADDRESS.match(text) else None
+    return OPAQUE if HIDDEN_BY_EMITTER.fullmatch(text) or _OBJECT_ADDRESS.match(text) else None
 
 
 def _read_opening(text: str, opening: str) -> ContentVerdict | None:

@@ -7,6 +7,7 @@ from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.model.actions import ANSWERS, action_of
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary
+from loopwatch_core.outcome.prose import HIDDEN_BY_EMITTER
 from loopwatch_core.outcome.verdicts import judge
 from loopwatch_core.text.excerpts import GAP, contains_words, words
 from loopwatch_core.text.masking import longest_unmasked
@@ -38,6 +39,8 @@ _MENTIONS_REMOVAL = re.compile(
 
 def compare(step: Step, shown: ResultSummary, rule: ToolRule) -> Delivery:
     """What became of a step's result, given the message that stands for it in a prompt."""
+    if shown.content_verdict.state == "opaque" and HIDDEN_BY_EMITTER.fullmatch(shown.excerpt):
+        return "unknown"
     if step.verdict.outcome == "failed":
         return _compare_failure(step, shown, rule)
     result = step.result

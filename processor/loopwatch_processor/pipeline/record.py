@@ -11,10 +11,16 @@ from loopwatch_processor.common.evaluations import Source
 
 # step      describes a step
 # workflow  groups steps: it is the agent if it has none inside, and otherwise only the run
-# remark    adds an error to the call before it
+# remark    adds an error to the call before it, or messages to a model call
 # signal    holds a signal that was resolved before it came here
 # plain     matters only as the parent of others
 Role = Literal["step", "workflow", "remark", "signal", "plain"]
+
+# What its emitter did to a span.
+# attribute_limit  its SDK dropped attributes
+# clock            its times were corrected, since they put an effect before its cause
+# own_trace        it came in a trace of its own, and the rest of its run was not found
+Flaw = Literal["", "attribute_limit", "clock", "own_trace"]
 
 
 class BreakerMarks(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -62,6 +68,7 @@ class Record(Step, gc=False):
     parent: bytes = b""
     remote_parent: bool = False
     arrived: float = 0.0
+    flaw: Flaw = ""  # `chains` may find one too
     tenant: str = ""  # the value of `tenant_attribute`, on the span or its resource
     tool_name: str = ""  # of a handoff, which is named after its target unless it fails
     evaluation: tuple[str, str, float | None] | None = None  # name, label and score

@@ -68,7 +68,10 @@ class CallFeed:
         for record in records:
             if record.kind in CALL_KINDS:
                 ended = record.end * 1e-9
-                if received_at - ended > self._window or received_at < self._started:  # or read again after a restart
+                if received_at < self._started:  # read again after a restart
+                    continue
+                if received_at - ended > self._window:
+                    self._warn_of_clock(record, received_at)
                     continue
                 tally = self._tallies.get((record.origin, record.name))
                 if (
@@ -160,8 +163,10 @@ class CallFeed:
 
     def _warn_of_clock(self, record: Record, now: float) -> None:
         if self._warnings.allows(now=now):
+            ahead = record.end * 1e-9 - now
             log.warning(
-                "spans of %s end %.0f s in the future, so fleet breakers ignore them; check both clocks",
+                "spans of %s end %.0f s in the %s, so fleet breakers ignore them; check both clocks",
                 plain(record.origin.service),
-                record.end * 1e-9 - now,
+                abs(ahead),
+                "future" if ahead > 0 else "past",
             )

@@ -17,6 +17,7 @@ from loopwatch_core.outcome.verdicts import OK
 from loopwatch_core.signals.tracker import Tracker
 from loopwatch_processor.pipeline.chains import gaps, memory
 from loopwatch_processor.pipeline.chains.checks import Checks
+from loopwatch_processor.pipeline.chains.clocks import put_in_causal_order
 from loopwatch_processor.pipeline.chains.endings import judge_endings
 from loopwatch_processor.pipeline.chains.fast_path import needs_checks, needs_endings, needs_pairing, uneventful_start
 from loopwatch_processor.pipeline.chains.foreign_duplicates import yield_to_own_spans
@@ -86,13 +87,15 @@ class Chain(Struct):
 
     def prepare(self, tree: Tree, skipped: int, rules: Rules) -> None:
         """Reads and pairs what the tracker will need. It will not be shown the first `skipped` steps."""
-        if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
-            tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
         if skipped < len(tree.steps):
             for step in tree.steps[skipped:]:
                 read_deferred(step)
-            if needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
-                self._pair(tree, skipped, rules)
+            if put_in_causal_order(tree.steps[skipped:]):
+                tree.steps[skipped:] = sorted(tree.steps[skipped:], key=position)
+        if (skipped < len(tree.steps) or rules.checked_tools) and (jumps := gaps.jumps_in(tree.steps)):
+            tree.has_jumps, tree.after_gaps = True, gaps.steps_after_gaps(tree.steps, jumps)
+        if skipped < len(tree.steps) and needs_pairing(tree.steps[skipped:], bool(skipped or self.tracker)):
+            self._pair(tree, skipped, rules)
         settle_agents(tree)
 
     def _pair(self, tree: Tree, skipped: int, rules: Rules) -> None:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.replies import is_unusable
-from loopwatch_processor.pipeline.chains.same_call import ids_differ, mostly_overlap
+from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.pipeline.chains.same_call import ids_differ, is_same_request, mostly_overlap
 from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
 
@@ -94,9 +95,13 @@ def merge_siblings(steps: list[Record], rules: Rules) -> list[Record]:
 
 
 def _are_side_by_side(first: Record, second: Record) -> bool:
-    if first.kind != second.kind or first.kind == "agent" or first.origin.scope == second.origin.scope:
+    if first.kind != second.kind or first.kind == "agent" or first.merged.has_sibling:
         return False
-    if first.merged.has_sibling or not mostly_overlap(first, second):
+    if not mostly_overlap(first, second):
+        return False
+    if first.kind == "model" and first.agent != UNKNOWN == second.agent:  # the framework's span, and its client's
+        return is_same_request(first, second)
+    if first.origin.scope == second.origin.scope:
         return False
     if first.kind == "model":
         return first.agent == second.agent and first.inner == second.inner

@@ -3,22 +3,25 @@
 Emitters leave out call ids, results or whole tool spans. What one of the three lacks, another may have.
 """
 
+import re
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.formats.messages import OBSERVED
-from loopwatch_core.model.prompts import ResultInPrompt, ToolRequest
+from loopwatch_core.model.prompts import Prompt, ResultInPrompt, ToolRequest
 from loopwatch_core.outcome import ResultSummary, verdicts
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.text.names import UNKNOWN_TOOL, tool_name
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
+from loopwatch_processor.pipeline.dialects.calls import TOOL_CLASSES
 from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
 
 _MAX_OPEN = 512
 _LONGEST_NAME = 200
+_REFUSED = re.compile(r"AI_(?:InvalidTool|NoSuchTool)")  # the Vercel AI SDK's errors
 
 
 class _Slot:
@@ -82,6 +85,8 @@ class Pairing:
             step.invocation = slot.invocation
             step.call_id = slot.call_id
             step.arguments = step.arguments or slot.request.arguments
+            if step.name in TOOL_CLASSES:
+                step.name = tool_name(slot.request.name[:_LONGEST_NAME]) or step.name
             if step.kind == "handoff" and not step.name.isidentifier():
                 step.name = handoff_target(tool_name(slot.request.name[:_LONGEST_NAME])) or step.name
         slot.step = step
@@ -105,6 +110,8 @@ class Pairing:
 
     def _see_model(self, call: Record) -> None:
         if call.prompt is not None and call.prompt.results:
+            if not call.prompt.has_history:
+                call.prompt = _with_old_results_marked(call.prompt, self._last_call.get(call.invocation))
             self._see_results(call, call.prompt.results)
         if call.prompt is not None and call.prompt.has_history and self._slots:
             self._slots = [slot for slot in self._slots if slot.invocation != call.invocation or slot.id_is_real]
@@ -222,7 +229,9 @@ class Pairing:
         if (target := handoff_target(name)) is not None:
             step.kind, step.name, step.tool_name, step.verdict = "handoff", target or name, name, verdicts.OK
         judge_record(step, self._rules)
-        if step.verdict.silent and (self._has_tool_spans or call.orphan):  # its span may tell of it, somewhere else
+        # Its span may tell of it, somewhere else. A call that the framework refused to make has none, and is no secret.
+        was_refused = asker.verdict.reason == "malformed_call" or _REFUSED.match(shown.excerpt)
+        if step.verdict.silent and (self._has_tool_spans or call.orphan or was_refused):
             step.verdict = replace(step.verdict, silent=False)
         for inside in self._unasked.get(step.invocation, ()) if step.kind == "tool" else ():
             _put_inside(inside, step)
@@ -236,6 +245,17 @@ class Pairing:
             for step in steps:
                 if outer := by_span.get(step.outer):
                     _put_inside(step, outer)
+
+
+def _with_old_results_marked(prompt: Prompt, last_call: Record | None) -> Prompt:
+    """An emitter that leaves the model's own messages out of the history makes every result in it look fresh."""
+    if last_call is None or last_call.prompt is None or not prompt.opening == last_call.prompt.opening != 0:
+        return prompt
+    old, asked = last_call.prompt.results, len(last_call.reply.requests) if last_call.reply is not None else 0
+    repeats = [each.summary.digest for each in old] == [each.summary.digest for each in prompt.results[: len(old)]]
+    if not old or not repeats or len(prompt.results) < len(old) + asked:
+        return prompt
+    return replace(prompt, results=[*(replace(each, fresh=False) for each in old), *prompt.results[len(old) :]])
 
 
 def _put_inside(step: Record, outer: Record) -> None:
@@ -262,7 +282,7 @@ def _asks_for(slot: _Slot, step: Record) -> bool:
         return False
     if step.kind == "handoff":
         return handoff_target(request.name) is not None
-    return step.name in (request.name, UNKNOWN_TOOL) or request.name.endswith("_" + step.name)
+    return step.name in (request.name, UNKNOWN_TOOL, *TOOL_CLASSES) or request.name.endswith("_" + step.name)
 
 
 def _same_arguments(slot: _Slot, step: Record) -> bool:

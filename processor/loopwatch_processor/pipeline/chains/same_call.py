@@ -2,7 +2,10 @@
 
 from typing import Final, Protocol
 
+from loopwatch_core.model.steps import Step
+
 SLACK: Final = 100_000_000  # nanoseconds between two instrumentors' start or end of one call or run
+ROUNDING: Final = 1_000_000  # JavaScript's SDK starts a span on a whole millisecond
 
 
 class TimedCall(Protocol):
@@ -20,6 +23,18 @@ def mostly_overlap(one: TimedCall, other: TimedCall) -> bool:
     """Whether more than half of the shorter span lies within the other."""
     overlap = min(one.end, other.end) - max(one.start, other.start)
     return 2 * overlap > min(one.end - one.start, other.end - other.start)
+
+
+def is_same_request(outer: Step, inner: Step) -> bool:
+    """Whether two spans of model calls lie one within the other, and agree in what both tell."""
+    if not outer.start - ROUNDING <= inner.start <= inner.end <= outer.end + ROUNDING:
+        return False
+    if outer.tokens and inner.tokens and outer.tokens != inner.tokens:
+        return False
+    if outer.prompt is None or inner.prompt is None:
+        return outer.origin.scope != inner.origin.scope and outer.tokens == inner.tokens
+    one, other = ((p.prose[-80:], sum(each.fresh for each in p.results)) for p in (outer.prompt, inner.prompt))
+    return one == other
 
 
 def are_close(time: int, other: int) -> bool:

@@ -78,6 +78,7 @@ class _Walk:
         self.signals: list[Record] = []
         self.dangling: list[Record] = []
         self._rules = rules
+        self._has_plain_root = False
         self._children: defaultdict[bytes, list[Record]] = defaultdict(list)
         self._requests: dict[bytes, tuple[Record, list[Attempt]]] = {}  # by the call that made them
 
@@ -94,7 +95,9 @@ class _Walk:
             if not call.trusted and any(attempt.is_failure for attempt in attempts):
                 call.attempts = tuple(sorted(attempts, key=_by_end)[-_MAX_ATTEMPTS:])
                 judge_record(call, self._rules)
-        if len({step.origin.scope for step in self.steps}) > 1:
+        # A client's instrumentor that does not see the framework's spans puts its own under the request's.
+        has_two_owners = self._has_plain_root and any(step.kind == "agent" for step in self.steps)
+        if has_two_owners or len({step.origin.scope for step in self.steps}) > 1:
             self.steps = duplicates.merge_siblings(self.steps, self._rules)
         return Tree(sorted(self.steps, key=position), self.runs, self.signals, self.dangling)
 
@@ -139,6 +142,7 @@ class _Walk:
             # A hand-written loop has no agent span. Its root is the run.
             record.kind, record.agent, record.run = "agent", place.agent, record.span_id
             place.run, place.invocation = record, record.span_id
+            self._has_plain_root = True
             self.runs.append(record)
 
     def _visit_agent(self, record: Record, place: _Place) -> None:

@@ -4,13 +4,15 @@ import re
 from typing import Any
 
 from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
-from loopwatch_core.text.names import safe_name
+from loopwatch_core.text.names import masked_name, safe_name, tool_name
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.flattened import flat_documents
 from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 from loopwatch_processor.pipeline.dialects.values import Attributes, content
 from loopwatch_processor.pipeline.record import Record
+
+TOOL_CLASSES = frozenset({"DynamicStructuredTool", "DynamicTool", "StructuredTool"})
 
 _LONGEST_UNREAD = 512
 _TARGET = re.compile(r'"(?:agent_name|to_agent)":"([^"]+)"')
@@ -23,6 +25,8 @@ _INJECTED = ("tool_call_id", "tool_context", "run_manager", "callbacks", "runtim
 def read_call(record: Record, attributes: Attributes, layout: Layout, result_cache: ResultCache) -> None:
     if layout.call_id:
         record.call_id = content(attributes[layout.call_id])[:200].decode("utf-8", "replace").strip('"')
+    elif record.name in TOOL_CLASSES and layout.result:
+        _read_tool_message(record, content(attributes[layout.result]))
     if layout.arguments:
         record.unread = attributes[layout.arguments]
         if len(record.unread) > _LONGEST_UNREAD or record.kind == "handoff":
@@ -33,6 +37,15 @@ def read_call(record: Record, attributes: Attributes, layout: Layout, result_cac
         returned = content(attributes[layout.result])
         if len(returned) > 4 or (layout.result_key, returned) not in _STAND_INS:
             record.result = result_cache.of_bytes(returned)
+
+
+def _read_tool_message(record: Record, returned: bytes) -> None:
+    """The span is named after the tool's class. LangChain's message has the tool's name, and the call's id."""
+    message = values.json_data(returned)
+    fields = message.get("kwargs") if type(message) is dict else None
+    if type(fields) is dict and type(name := fields.get("name")) is str and "tool_call_id" in fields:
+        record.name = masked_name(tool_name(name[:200])) or record.name
+        record.call_id = str(fields["tool_call_id"])[:200]
 
 
 def read_arguments(record: Record) -> None:

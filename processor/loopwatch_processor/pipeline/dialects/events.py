@@ -24,6 +24,8 @@ def raised_by(
     error_type = values.label(attributes[layout.error_type]) if layout.error_type else ""
     exception = next((event.attributes for event in reversed(events) if event.name == b"exception"), None)
     if exception is None:
+        if not error_type and layout.finish and layout.other_output and _has_finished(attributes, layout):
+            return None
         return None if status is None and not error_type else Raised.described(error_type, status or "")
     if status is None and not error_type and has_result:
         return None  # recorded and handled
@@ -31,6 +33,12 @@ def raised_by(
         values.text(exception[key]) if key in exception else "" for key in ("exception.type", "exception.message")
     )
     return Raised.described(type_name or error_type, message or status or "")
+
+
+def _has_finished(attributes: Attributes, layout: Layout) -> bool:
+    """OpenInference copies a tool's error to the AI SDK's later model calls and to their agent, though all went on."""
+    finish = values.FIRST_WORDS[attributes[layout.finish]]
+    return "ai.operationId" in layout.places and finish in ("stop", "tool-calls")
 
 
 def _langfuse_error(attributes: Attributes, layout: Layout) -> str | None:

@@ -48,6 +48,23 @@ def numbered(places: Mapping[str, int], prefixes: tuple[str, ...]) -> Numbered |
     return None
 
 
+def intact(places: dict[str, int], prefixes: tuple[str, ...], keeps_last_turn: bool) -> dict[str, int]:
+    """The keys that can be trusted of a list of messages, on a span that had more attributes than its SDK keeps.
+
+    Some SDKs drop the newest attributes, and others the oldest. So a list is whole only if it touches neither end.
+    """
+    keys = [key for key in places if key.startswith(prefixes)]
+    if not keys or places[keys[-1]] == -1:
+        return {}
+    if keys[0] != next(iter(places)):
+        return places
+    items = {key: path for key in keys for each in prefixes if key.startswith(each) and (path := _path(key, len(each)))}
+    last_turn = max((path.item for path in items.values() if path.list_name == "tool_calls"), default=-1)
+    if not keeps_last_turn or last_turn <= min((path.item for path in items.values()), default=0):
+        return {}
+    return {key: places[key] for key, path in items.items() if path.item >= last_turn}
+
+
 def _mixed(so_far: int, more: int) -> int:
     return hash((so_far, more))
 

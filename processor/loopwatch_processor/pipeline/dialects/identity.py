@@ -16,14 +16,16 @@ from loopwatch_processor.pipeline.dialects.values import Attributes
 from loopwatch_processor.pipeline.record import Record
 
 _PREBUILT_NODES = frozenset(
-    {"agent", "model", "tools", "pre_model_hook", "post_model_hook", "generate_structured_response", "__start__"}
+    "agent model model_request tools pre_model_hook post_model_hook generate_structured_response __start__".split()
 )
+_READS = re.compile(r"read|load|search|get|recall|retriev|query|list|fetch", re.IGNORECASE)
 _NODE = re.compile(rb'"langgraph_node": ?"([^"]{1,200})"')
 _AGENT = re.compile(rb'"lc_agent_name": ?"([^"]{1,200})"')
 _LLAMAINDEX_AGENT = re.compile(rb"""current_agent_name"?(?:=|: ?)["']([^"']{1,200})["']""")
 NAMING_PREFIXES = ("invoke_agent ", "Agent run: ", "agent_run ")
 _AROUND_THE_NAME = re.compile(
-    r"^(?:invoke_agent|invoke_workflow|execute_task|agent_run|Agent run:) +\[?|(?:\]|\.(?:agent|workflow|task|run))$"
+    r"^(?:invoke_agent|invoke_workflow|workflow|execute_task|agent_run|Agent run:) +\[?"
+    r"|(?:\]|\.(?:agent|workflow|task|run))$"
 )
 _SCANNED = 16 * 1024
 
@@ -34,7 +36,12 @@ def read_agent(record: Record, attributes: Attributes, layout: Layout) -> None:
         record.agent = masked_name(values.label(attributes[layout.agent_title])) or UNKNOWN
     if record.agent == UNKNOWN and record.name.startswith(NAMING_PREFIXES):
         record.agent = _bare(record.name)
-    if record.agent == UNKNOWN or layout.node:
+    if record.agent == UNKNOWN and "mlflow.spanType" in layout.places and "." not in record.name:
+        record.agent = record.name  # MLflow names a wrapper after its method
+    if record.origin.scope == "openlit.instrumentation.langgraph":  # to which each node is an agent
+        record.name, record.agent = record.agent, UNKNOWN
+        _read_node(record, record.name)
+    elif record.agent == UNKNOWN or layout.node:
         read_chain(record, attributes, layout)
     else:
         record.name = record.agent
@@ -47,7 +54,7 @@ def read_workflow(record: Record, attributes: Attributes, layout: Layout) -> Non
 
 
 def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
-    record.name = name = _bare(record.name)
+    record.name = _bare(record.name)
     node = values.label(attributes[layout.node]) if layout.node else ""
     if layout.metadata:
         metadata = attributes[layout.metadata]
@@ -56,6 +63,12 @@ def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
             record.agent = _find(_AGENT, metadata) or UNKNOWN
     elif record.agent == UNKNOWN and layout.other_output and "llama" in record.origin.scope:
         record.agent = _find(_LLAMAINDEX_AGENT, attributes[layout.other_output]) or UNKNOWN
+    _read_node(record, node)
+
+
+def _read_node(record: Record, node: str) -> None:
+    """`node` is the graph's node that the span is, or lies in."""
+    name = record.name
     if name == record.agent:
         record.role = "step"
     elif name == node and record.agent == UNKNOWN and name not in _PREBUILT_NODES and "." not in name:
@@ -83,6 +96,7 @@ class Identity(Struct, frozen=True, gc=False):
     meaning: Meaning
     blank: Record  # to be copied and filled in
     version: str
+    is_release: bool  # the version yields to the service's
     stated: Stated | None
 
 
@@ -106,8 +120,9 @@ def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identi
             blank.verdict = OK
         if meaning == "model":
             blank.kind, blank.name = "model", field(layout.model) or name
+            blank.flaw = "attribute_limit" if layout.has_dropped else ""
     else:
-        blank.kind = meaning
+        blank.kind = meaning if meaning != "memory" else "memory_read" if _READS.search(name) else "memory_write"
         blank.name = field(layout.tool) or _AROUND_A_TOOLS_NAME.sub("", field(layout.entity) or name) or UNKNOWN
         if meaning == "tool":
             blank.name = tool_name(blank.name)
@@ -115,9 +130,8 @@ def identify(span_name: bytes, attributes: Attributes, layout: Layout) -> Identi
     if meaning != "plain":
         blank.agent = masked_name(blank.agent)
         blank.name = masked_name(blank.name)
-    return Identity(
-        meaning, blank, field(layout.version), read_recurring(attributes, layout) if layout.has_ours else None
-    )
+    stated = read_recurring(attributes, layout) if layout.has_ours else None
+    return Identity(meaning, blank, field(layout.version or layout.release), not layout.version, stated)
 
 
 def _meaning(name: str, attributes: Attributes, layout: Layout) -> Meaning:
@@ -140,6 +154,8 @@ def _meaning_of_unmarked(name: str, layout: Layout) -> Meaning:
         return "tool"
     if layout.model and (layout.input or layout.flat_input or layout.other_input):
         return "model"
+    if name.startswith("invoke_workflow "):
+        return "workflow"
     return "agent" if name.startswith((*NAMING_PREFIXES, "agent run")) else "plain"
 
 

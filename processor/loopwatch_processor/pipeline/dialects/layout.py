@@ -12,11 +12,12 @@ from msgspec import Struct
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.vocabulary import KINDS, Kind
-from loopwatch_processor.pipeline.dialects.flattened import Numbered, numbered
+from loopwatch_processor.pipeline.dialects.flattened import Numbered, intact, numbered
 from loopwatch_processor.pipeline.dialects.values import Attributes, label_under
 
 # A `chain` is a part of a framework's own machinery; it may turn out to be a graph's node or the whole run.
-Meaning = Kind | Literal["workflow", "chain", "plain"]
+# A `memory` is a read or a write, as its name tells.
+Meaning = Kind | Literal["workflow", "chain", "memory", "plain"]
 
 
 def _all(meaning: Meaning, names: str) -> dict[str, Meaning]:
@@ -58,13 +59,14 @@ KIND_TABLES: Final[dict[str, dict[str, Meaning]]] = {
     "traceloop.span.kind": _ANY_CASE,
     "langfuse.observation.type": _ANY_CASE,
     "langsmith.span.kind": _ANY_CASE,
-    "mlflow.spanType": _ANY_CASE,
+    "mlflow.spanType": _ANY_CASE | _all("memory", "MEMORY"),
     "mcp.method.name": _all("tool", "tools/call"),
     "llm.request.type": _all("model", "chat completion"),
     "ai.operationId": {
         **_all("tool", "ai.toolCall"),
-        **_all("model", "ai.generateText.doGenerate ai.streamText.doStream ai.generateObject.doGenerate"),
-        **_all("agent", "ai.generateText ai.streamText ai.generateObject"),
+        **_all("model", "ai.generateText.doGenerate ai.generateObject.doGenerate"),
+        **_all("model", "ai.streamText.doStream ai.streamObject.doStream"),
+        **_all("agent", "ai.generateText ai.streamText ai.generateObject ai.streamObject"),
     },
 }
 
@@ -91,6 +93,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         _TRACELOOP + "lc_agent_name",
         _LANGFUSE + "metadata.lc_agent_name",
         "langsmith.metadata.lc_agent_name",
+        "ai.telemetry.functionId",
     ),
     "agent_title": ("graph.node.name", "graph.node.id"),
     "workflow": ("gen_ai.workflow.name",),
@@ -112,6 +115,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         "gcp.vertex.agent.session_id",
     ),
     "version": ("gen_ai.agent.version",),
+    "release": ("langfuse.version", "langfuse.release"),
     "tool": (ours.STEP, "gen_ai.tool.name", "tool.name", "ai.toolCall.name", "mcp.tool.name"),
     "entity": ("gen_ai.data_source.id", "gen_ai.memory.store.id", "traceloop.entity.name"),
     "call_id": (
@@ -145,7 +149,13 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         *_GENERIC_OUTPUT,
         "output",
     ),
-    "model": ("gen_ai.request.model", "llm.model_name", _LANGFUSE + "model.name", "gen_ai.response.model"),
+    "model": (
+        "gen_ai.request.model",
+        "llm.model_name",
+        _LANGFUSE + "model.name",
+        "mlflow.llm.model",
+        "gen_ai.response.model",
+    ),
     "input": ("gen_ai.input.messages",),
     "output": ("gen_ai.output.messages",),
     "instructions": ("gen_ai.system_instructions",),
@@ -155,6 +165,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         *_GENERIC_OUTPUT,
         "ai.response.toolCalls",
         "ai.response.text",
+        "ai.response.object",
         "response_data",
         "response",
         "output",
@@ -172,6 +183,7 @@ _ALIASES: dict[str, tuple[str, ...]] = {
         "gen_ai.usage.completion_tokens",
         "loopwatch.usage.output_tokens",
     ),
+    "usage": (_LANGFUSE + "usage_details", "mlflow.chat.tokenUsage"),
     "cache_read": (
         "gen_ai.usage.cache_read.input_tokens",
         "gen_ai.usage.cache_read_input_tokens",
@@ -217,7 +229,7 @@ _FLAT_INPUT = ("llm.input_messages.", "gen_ai.prompt.")
 _FLAT_OUTPUT = ("llm.output_messages.", "gen_ai.completion.")
 _FLAT_DOCUMENTS = ("retrieval.documents.",)
 _MESSAGES = ("input", "output", "other_input", "other_output")
-_IDENTIFYING = ("agent", "tool", "entity", "model", "version", "feedback_to", "template_name")
+_IDENTIFYING = ("agent", "tool", "entity", "model", "version", "release", "feedback_to", "template_name")
 RECURRING = (
     *(ours.OUTCOME, ours.REASON, ours.SILENT, ours.ERROR_CODE, ours.RULE),
     *(ours.RESULT_SHAPE, ours.SIGNAL_COUNT, ours.POLICY_VERSION),
@@ -239,6 +251,7 @@ class Layout(Struct, frozen=True, gc=False):
     has_messages: bool
     is_conventional: bool  # its messages are where the GenAI conventions put them
     is_handmade: bool
+    has_dropped: bool
     has_ours: bool
     has_rare_ours: bool
     says_more: bool  # it may have an error or an evaluation, even where its status has none
@@ -251,6 +264,7 @@ class Layout(Struct, frozen=True, gc=False):
     metadata: int
     conversation: int
     version: int
+    release: int  # a version that counts only where the service states none
     tool: int
     entity: int
     call_id: int
@@ -264,6 +278,7 @@ class Layout(Struct, frozen=True, gc=False):
     other_output: int
     input_tokens: int
     output_tokens: int
+    usage: int  # all counts of tokens, as one JSON object
     cache_read: int
     cache_write: int
     finish: int
@@ -284,13 +299,18 @@ class Layout(Struct, frozen=True, gc=False):
         return label_under(key, attributes[self.places[key]]) if key in self.places else ""
 
 
-def layout_of(keys: Sequence[bytes]) -> Layout:
+def layout_of(keys: Sequence[bytes], has_dropped: bool = False) -> Layout:
+    """`has_dropped` says that the span had more attributes than its SDK keeps."""
     places = {key.decode("utf-8", "replace"): place for place, key in enumerate(keys, -len(keys))}
     found = {fact: next(filter(places.__contains__, aliases), "") for fact, aliases in _ALIASES.items()}
     facts = {fact: places[key] if key else 0 for fact, key in found.items()}
     kind_places = tuple((places[key], table) for key, table in KIND_TABLES.items() if key in places)
     our_keys = {key for key in places if key.startswith("loopwatch.")}
-    flat_input, flat_output = numbered(places, _FLAT_INPUT), numbered(places, _FLAT_OUTPUT)
+    sent = received = places
+    if has_dropped:
+        sent = intact(places, _FLAT_INPUT, keeps_last_turn=not facts["other_input"])
+        received = intact(places, _FLAT_OUTPUT, keeps_last_turn=False)
+    flat_input, flat_output = numbered(sent, _FLAT_INPUT), numbered(received, _FLAT_OUTPUT)
     return Layout(
         places=places,
         kind_places=kind_places,
@@ -301,6 +321,7 @@ def layout_of(keys: Sequence[bytes]) -> Layout:
         has_messages=bool(flat_input or flat_output or any(facts[fact] for fact in _MESSAGES)),
         is_conventional=bool(facts["input"] and facts["output"]),
         is_handmade="status" in places and ("node" in places or "feedback_to" in places),
+        has_dropped=has_dropped,
         has_ours=bool(our_keys),
         has_rare_ours=not our_keys <= _READ_ELSEWHERE,
         says_more=any(facts[fact] for fact in ("error_type", "level", "deferral", "evaluation")),

@@ -22,6 +22,7 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 LONGEST_KEPT = 16 * 1024
 
+_MOST_TOKENS = 10**15
 _FEW_TOKENS = 16  # that a blank reply may be billed for
 _LIMIT = re.compile(rb'"max_?(?:completion_|output_?|new_)?tokens": ?"?(\d{1,9})', re.IGNORECASE)
 _FINISH = re.compile(rb'"(?:finish|stop)_reason": ?"(\w{1,64})"')
@@ -57,6 +58,13 @@ def uncounted_cache(attributes: Attributes, layout: Layout) -> int:
     cached = sum(values.COUNTS[attributes[place]] for place in (layout.cache_read, layout.cache_write) if place)
     counted = values.COUNTS[attributes[layout.input_tokens]]
     return whole_input(counted, cached) - counted
+
+
+def tokens_in(usage: bytes) -> int:
+    """Without a total, the counts are taken as Langfuse defines them: none includes another."""
+    data = values.json_data(content(usage))
+    counts = {key: count for key, count in data.items() if type(count) is int} if type(data) is dict else {}
+    return min(max(counts.get("total") or counts.get("total_tokens") or sum(counts.values()), 0), _MOST_TOKENS)
 
 
 def shrink_context(record: Record) -> None:

@@ -44,7 +44,7 @@ def _origin(resource: bytes) -> Origin:
         return next((values.label(attributes[key]) for key in keys if key in attributes), "") or UNKNOWN
 
     environment = first("deployment.environment.name", "deployment.environment", "langfuse.environment")
-    return Origin(first("service.name"), environment, first("service.version"))
+    return Origin(first("service.name"), environment, first("service.version", "langfuse.release"))
 
 
 def _scoped(origin: Origin, scope: bytes) -> Origin:

@@ -31,7 +31,7 @@ class ShapeCache(dict[bytes, SpanShape]):
     """Decodes on a miss."""
 
     def __init__(self) -> None:
-        self._layouts: dict[tuple[bytes, ...], Layout] = {}
+        self._layouts: dict[tuple[tuple[bytes, ...], bool], Layout] = {}
         self._cached_bytes = 0
         self.with_too_many_keys = 0
 
@@ -41,7 +41,8 @@ class ShapeCache(dict[bytes, SpanShape]):
         size = len(span.attributes.key)
         keys = tuple(span.attributes.key) if size <= MAX_KEYS else ()
         self.with_too_many_keys += size > MAX_KEYS
-        layout = self._layouts[keys] = self._layouts.get(keys) or layout_of(keys)
+        given = keys, span.dropped_attributes_count > 0
+        layout = self._layouts[given] = self._layouts.get(given) or layout_of(*given)
         status = span.status
         error = status.message[:1024].decode("utf-8", "replace") if status.code == _STATUS_ERROR else None
         span_shape = self[encoded] = SpanShape(

@@ -19,7 +19,7 @@ from loopwatch_core.outcome import verdicts
 from loopwatch_core.outcome.dependencies import Evidence, judge_evidence
 from loopwatch_core.outcome.summary import OK
 from loopwatch_core.text.fingerprints import digest
-from loopwatch_core.vocabulary import ACTIONS
+from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.pipeline.dialects import identity as graphs
 from loopwatch_processor.pipeline.dialects.calls import read_arguments, read_call
 from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts, sound_answer
@@ -35,6 +35,7 @@ from loopwatch_processor.pipeline.dialects.models import (
     read_messages,
     read_reply,
     shrink_context,
+    tokens_in,
     uncounted_cache,
 )
 from loopwatch_processor.pipeline.dialects.origins import resource_label, with_policy, with_version
@@ -93,7 +94,7 @@ class SpanReader:
             blank = identity.blank
             record = replace(blank, span_id=span_id, start=start, end=end, origin=origin, parent=parent, arrived=now)
             try:
-                if identity.version:
+                if identity.version and (origin.version == UNKNOWN or not identity.is_release):
                     record.origin = with_version(origin, identity.version)
                 if tenant_key:
                     record.tenant = layout.label(attributes, tenant_key) or tenant
@@ -150,6 +151,8 @@ class SpanReader:
             record.tokens = COUNTS[attributes[layout.input_tokens]] + COUNTS[attributes[layout.output_tokens]]
             if layout.cache_read or layout.cache_write:
                 record.tokens += uncounted_cache(attributes, layout)
+        elif layout.usage:
+            record.tokens = tokens_in(attributes[layout.usage])
         if layout.finish:
             record.finish_reason = FIRST_WORDS[attributes[layout.finish]]
         if layout.has_messages or events:
