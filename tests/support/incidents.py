@@ -16,7 +16,10 @@ def run_at(end, result=GOOD, raises=None, calls=1, fields=None, agent="support",
         running.call(**before)
     for _ in range(calls if result is not None else 0):
         running.call(result, tool, fields=fields)
-    spans = running.say(ADMISSION).end(raises)
+    return ending_at(end, trace, running.say(ADMISSION).end(raises))
+
+
+def ending_at(end, trace, spans):
     for span in spans:  # a second between two spans becomes a millisecond
         span.start_time_unix_nano = end - (trace.now - span.start_time_unix_nano) // 1000
         span.end_time_unix_nano = end - (trace.now - span.end_time_unix_nano) // 1000

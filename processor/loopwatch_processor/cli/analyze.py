@@ -95,11 +95,12 @@ def _as_html(paths: list[str], settings: Settings) -> Tally:
     from loopwatch_processor.store.sink import Scratch
 
     scratch = Scratch(settings.rules)
-    tally = _judge(paths, settings, scratch.sink)
+    tally = _judge(paths, settings, scratch.sink, replay := IncidentReplay(settings.rules))
     # Without their folders, which are of no use to whoever is sent the file.
     problems = [f"{Path(problem.path).name}: {problem.message}" for problem in tally.problems]
     with scratch.store() as store:
-        sys.stdout.buffer.write(html_report(store, settings.trace_url, savings(tally), problems).encode())
+        report = html_report(store, settings.trace_url, savings(tally), problems, incidents=replay.incidents())
+    sys.stdout.buffer.write(report.encode())
     return tally
 
 

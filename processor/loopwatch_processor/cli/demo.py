@@ -10,7 +10,9 @@ from loopwatch_processor.tools.demo import story
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description = f"{parser.description} It needs no key and no network, and uses only free loopback ports."
-    parser.add_argument("--report", metavar="FILE", type=Path, help="also write the findings and chains as HTML")
+    parser.add_argument(
+        "--report", metavar="FILE", type=Path, help="also write the incidents, findings and chains as HTML"
+    )
     parser.add_argument("--keep", action="store_true", help="leave the page up afterwards")
     parser.add_argument(
         "--endpoint", metavar="HOST:PORT", help="send to this running processor instead, over some minutes"

@@ -9,15 +9,18 @@ from typing import Final
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.report.savings import Saving
 from loopwatch_processor.store.rows import Filter, Review, StoredChain, StoredFinding
 from loopwatch_processor.store.store import Store
+from loopwatch_processor.web.briefing import brief
 from loopwatch_processor.web.chain.story import tell
 from loopwatch_processor.web.links import FileLinks
 from loopwatch_processor.web.rendering import render, style_sheet
 from loopwatch_processor.web.summary import FindingPlace, summarise, without_drills
 from loopwatch_processor.web.views.findings import by_step
 from loopwatch_processor.web.views.review import STATES
+from loopwatch_processor.web.watched import ENOUGH_RUNS
 
 MOST_CHAINS: Final = 100
 _CHAINS_SIZE: Final = 4_000_000  # characters
@@ -33,6 +36,7 @@ def html_report(
     savings: Sequence[Saving] = (),
     problems: Sequence[str] = (),
     version: str | None = None,
+    incidents: Sequence[Incident] = (),
 ) -> str:
     """The report on a store, as one HTML file.
 
@@ -45,8 +49,13 @@ def html_report(
     queue = (item for item in _review_items(store) if version in (None, item.version))
     items = list(islice(queue, _MOST_ITEMS))
     linked = [*(saving.trace_id for saving in savings[:_MOST_PLACES]), *(item.trace_id for item in items)]
-    views, findings = _chain_views(_examples(store, wanted, places, linked), places, links)
+    briefings = [brief(store, incident) for incident in incidents[:_MOST_PLACES]]
+    firsts = [briefing.chain_id for briefing in briefings]
+    codes = {place.first_trace_id: place.code for place in reversed(places)}
+    codes |= {each.finding.trace_id: each.finding.labels.code for each in reversed(briefings) if each.finding}
+    views, findings = _chain_views(_examples(store, wanted, firsts, places, linked), codes, links)
     rows = by_step(sorted(findings, key=lambda finding: -finding.at))[:_MOST_FINDINGS]
+    explained = {(each.service, told.step) for each in incidents for told in (each, *each.symptoms)}
     style = style_sheet()
     return render(
         "one_file.html",
@@ -54,6 +63,10 @@ def html_report(
         style=Markup(style),
         style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         summary=summary if counts else None,
+        briefings=briefings,
+        more_incidents=len(incidents) - len(briefings),
+        enough_runs=ENOUGH_RUNS,
+        unexplained=[place for place in places if (place.service, place.step) not in explained],
         asked={},
         most=_MOST_PLACES,
         version=version,
@@ -80,15 +93,14 @@ def _review_items(store: Store) -> Iterator[Review]:
 
 
 def _chain_views(
-    examples: Iterator[StoredChain], places: list[FindingPlace], links: FileLinks
+    examples: Iterator[StoredChain], codes: dict[str, str], links: FileLinks
 ) -> tuple[list[Markup], list[StoredFinding]]:
-    """As many as fit, and their findings. `links` learns which."""
+    """As many as fit, and their findings. `codes` has the finding to focus on in each. `links` learns which fit."""
     views: list[Markup] = []
     findings: list[StoredFinding] = []
     room = _CHAINS_SIZE
-    codes = {place.first_trace_id: place.code for place in reversed(places)}
     for stored in examples:
-        story = tell(stored, code=codes.get(stored.trace_id))  # with the finding that links to it in focus
+        story = tell(stored, code=codes.get(stored.trace_id))
         view = render("parts/chain_in_file.html", story=story, links=links, unfold="")
         if len(view) <= room:
             room -= len(view)
@@ -100,13 +112,16 @@ def _chain_views(
     return views, findings
 
 
-def _examples(store: Store, wanted: Filter, places: list[FindingPlace], linked: list[str]) -> Iterator[StoredChain]:
-    """Each top finding gets one chain before any gets a second."""
+def _examples(
+    store: Store, wanted: Filter, firsts: list[str], places: list[FindingPlace], linked: list[str]
+) -> Iterator[StoredChain]:
+    """Each incident and each top finding gets one chain before any gets a second."""
     of_places = [
         _latest(store, replace(wanted, codes=(place.code,), service=place.service, agent=place.agent, step=place.step))
         for place in places
     ]
     trace_ids = chain(
+        firsts,
         (place.first_trace_id for place in places),
         linked,
         chain.from_iterable(zip_longest(*of_places)),

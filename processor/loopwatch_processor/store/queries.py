@@ -36,23 +36,39 @@ from loopwatch_processor.store.series import labels_by_id, labels_where, matchin
 
 _FEW_SERIES: Final = 30
 _GLANCE: Final = 1_000
+_MOST_OF_ONE_MOMENT: Final = 200
 
 Place = tuple[int, int]  # `at` and `id`
 _Query = Any  # a Select, whose type differs between versions of SQLAlchemy
 
 _column: Final = findings.c
+_of_signals: Final = series.alias("of_signals")
 
 
-def findings_page(connection: Connection, wanted: Filter, limit: int, after: str | None) -> Page[StoredFinding]:
+def findings_page(
+    connection: Connection, wanted: Filter, limit: int, after: str | None, whole_steps: bool = False
+) -> Page[StoredFinding]:
     before = _end_of(wanted)
     if after is not None:
         at, row_id = read_cursor(after)
         before = min(before, (at, clamped(int(row_id, 16))))
     places = _places(connection, wanted, before, limit + 1)
+    if whole_steps and len(places) > limit and places[limit][0] == (at := places[limit - 1][0]):
+        # A step's findings all have its time, so the page goes on until the time changes.
+        places += _places(connection, wanted, places[limit], _MOST_OF_ONE_MOMENT)
+        limit = min(sum(place[0] >= at for place in places), limit + _MOST_OF_ONE_MOMENT)
     rows = _rows_at(connection, select(findings), places[:limit])
     rows.sort(key=lambda row: (row.at, row.id), reverse=True)
     following = "{:x}-{:x}".format(*places[limit - 1]) if len(places) > limit else None
     return Page(complete(connection, rows), following)
+
+
+def first_finding(connection: Connection, wanted: Filter) -> StoredFinding | None:
+    within = _column.series_id == series.c.id, _column.at >= clamped(wanted.since or 0)
+    oldest = select(_column.id).where(*within).order_by(_column.at, _column.id).limit(1)
+    of_each = select(oldest.scalar_subquery()).where(series.c.what == "finding", *matching(wanted))
+    query = select(findings).where(_column.id.in_(of_each)).order_by(_column.at, _column.id).limit(1)
+    return next(iter(complete(connection, connection.execute(query).all())), None)
 
 
 def finding_sample(connection: Connection, wanted: Filter, limit: int) -> list[tuple[bytes, bytes, Labels]]:
@@ -91,7 +107,7 @@ def _rows_at(connection: Connection, query: _Query, places: list[Place]) -> list
 
 def _places(connection: Connection, wanted: Filter, before: Place, limit: int) -> list[Place]:
     newest = _newest(wanted, before)
-    if not (conditions := matching(wanted) + without_false_alarms(connection)):
+    if not (conditions := matching(wanted) + without_false_alarms(connection) + _of_steps_with_the_fate(wanted)):
         return [(at, row_id) for at, row_id, _ in connection.execute(newest.limit(limit))]
     ids = set(connection.scalars(select(series.c.id).where(series.c.what == "finding", *conditions)))
     if ids and wanted.conversation is not None:
@@ -108,8 +124,24 @@ def _newest(wanted: Filter, before: Place) -> _Query:
     if wanted.conversation is not None:
         is_indexed = _column.conversation != literal_column("''")
         conditions += _column.conversation == storable(wanted.conversation), is_indexed
+    if fate := _fate(wanted):
+        signal = schema.signals.c
+        of_its_step = signal.trace_id == _column.trace_id, signal.step_id == _column.step_id
+        conditions.append(exists().where(*of_its_step, _of_signals.c.id == signal.series_id, *fate).correlate(findings))
     query = select(_column.at, _column.id, _column.series_id).where(*conditions)
     return query.order_by(_column.at.desc(), _column.id.desc())
+
+
+def _fate(wanted: Filter) -> list[ColumnElement[bool]]:
+    given = {"delivery": wanted.delivery, "response": wanted.response}
+    return [_of_signals.c[name] == value for name, value in given.items() if value is not None]
+
+
+def _of_steps_with_the_fate(wanted: Filter) -> list[ColumnElement[bool]]:
+    """So that a rare fate is not looked for among the findings of every step."""
+    if not (fate := _fate(wanted)):
+        return []
+    return [series.c.step.in_(select(_of_signals.c.step).where(_of_signals.c.what == "signal", *fate))]
 
 
 def _glance(connection: Connection, newest: _Query, ids: set[int]) -> tuple[list[Place], Place | None]:
@@ -251,6 +283,18 @@ def timeline_at(
     batches = list(in_batches(series_id for series_id, labels in known.items() if is_kept(labels)))
     narrowed = (query.where(*_within(*period), counts.c.series_id.in_(ids)) for period in periods for ids in batches)
     return _labelled(connection, [row for each in narrowed for row in connection.execute(each).all()])
+
+
+def history(connection: Connection, wanted: Filter, what: Sequence[What], width: int, starts: range) -> list[Count]:
+    """That of one step. Each row is asked for by its key, since a range of time holds the rows of all other steps."""
+    query = select(counts.c.series_id, counts.c.total, counts.c.earliest, counts.c.start).where(counts.c.width == width)
+    ids = labels_where(connection, wanted, *what)
+    keyed = (
+        query.where(counts.c.start.in_(times), counts.c.series_id.in_(some))
+        for some in in_batches(ids)
+        for times in in_batches(starts)
+    )
+    return _labelled(connection, [row for each in keyed for row in connection.execute(each).all()])
 
 
 def extent(connection: Connection) -> tuple[int, int] | None:

@@ -36,7 +36,7 @@ class Labels(NamedTuple):
     feedback_to: str = ""
     delivery: str = ""
     response: str = ""
-    rule: str = ""  # the guardrail that blocked a signal
+    rule: str = ""  # the guardrail that blocked a result. Of any other finding, the rule of its step's verdict
     code: str = ""  # of a finding
     silent: bool = False
     expected: bool = False  # a dropped signal whose rule is meant to block
@@ -53,6 +53,9 @@ class Filter(Struct, frozen=True, kw_only=True):
     step: str | None = None
     codes: tuple[str, ...] = ()
     conversation: str | None = None  # counts know of none
+    delivery: str | None = None  # of the signal at a finding's step, as is the next. Only lists of findings heed them
+    response: str | None = None
+    without_drills: bool = False
     since: int | None = None
     until: int | None = None  # exclusive
 

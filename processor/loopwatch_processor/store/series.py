@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 from xxhash import xxh3_64_intdigest
 
+from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.common import limits
 from loopwatch_processor.metrics.series import OVERFLOW
 from loopwatch_processor.store.database import storable
@@ -57,6 +58,8 @@ def _digest(labels: Labels) -> int:
 def matching(wanted: Filter) -> list[ColumnElement[bool]]:
     given = ((name, getattr(wanted, name)) for name in _FILTERS)
     conditions = [series.c[name] == storable(value) for name, value in given if value is not None]
+    if wanted.without_drills:
+        conditions.append(series.c.environment != DRILL)
     return [*conditions, series.c.code.in_(map(storable, wanted.codes))] if wanted.codes else conditions
 
 

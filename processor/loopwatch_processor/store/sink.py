@@ -12,6 +12,7 @@ from loopwatch_core.model.steps import Finding, Origin, Signal, Step
 from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
 from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
+from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.health import is_expected
 from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
 from loopwatch_processor.pipeline.counts import Observation
@@ -53,8 +54,8 @@ class StoreSink:
         self._begin_batch()
 
     def on_judged(self, judged: Judged) -> None:
-        self._count(judged)
-        if judged.findings or judged.signals or judged.stated_signals or judged.blocks:
+        has_a_failure = self._count(judged)
+        if has_a_failure or judged.findings or judged.signals or judged.stated_signals or judged.blocks:
             self._keep(judged)
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
@@ -94,7 +95,9 @@ class StoreSink:
     def _time_of(self, step: Step) -> int:
         return step.end if 0 < step.end < self._horizon else self._now * SECOND
 
-    def _count(self, judged: Judged) -> None:
+    def _count(self, judged: Judged) -> bool:
+        """Whether a step or the run failed. A crash or a model's error may have no finding, yet be an incident."""
+        has_a_failure = False
         trace_id, steps, runs, missing = judged.trace_id, judged.steps, judged.runs, judged.missing_signals
         if self._counted and (done := self._counted.get(trace_id)):
             old = {done[at : at + 8] for at in range(0, len(done), 8)}
@@ -104,6 +107,7 @@ class StoreSink:
         if steps or runs or not (self._counted and trace_id in self._counted):  # else it was observed before a restart
             self._observe(observations := self._observer.observe(judged))
             if observations:
+                has_a_failure = any("failed" in each.facts for each in observations)
                 trace = ObservedTrace.of(judged, observations)
                 self._slicer.add(trace if 0 < trace.end < self._horizon else trace._replace(end=self._now * SECOND))
         span_ids = b"".join([step.signal_id if step.inferred else step.span_id for step in steps])
@@ -118,6 +122,7 @@ class StoreSink:
             self._count_run("missing", root, "", amount, trace_id)
         if span_ids:
             self._batch.marks.append((trace_id, span_ids))
+        return has_a_failure
 
     def _observe(self, observations: list[Observation]) -> None:
         for each in observations:
@@ -154,10 +159,13 @@ class StoreSink:
             row = referral.row(trace_id, self._time_of(referral.step), now, self._rules)
             batch.reviews.append(row)
             batch.bulk += len(row["content"] or "")
-        steps = chain(judged.blocks, map(_step, signals), map(_step, judged.findings))
+        failed = (step for step in judged.context if step.verdict.outcome == "failed" and step.kind not in ACTIONS)
+        steps = chain(judged.blocks, map(_step, signals), map(_step, judged.findings), failed)
         eventful = {step_id_of(step): step for step in steps}
         state = judged.runs[-1].state if judged.runs else ""
-        summary = chain_summary.encode(judged.context, cast("list[Record]", list(eventful.values())), state)
+        summary = chain_summary.encode(
+            judged.context, cast("list[Record]", list(eventful.values())) or judged.context[:1], state
+        )
         batch.chains.append((trace_id, digest(summary) >> 1, now, summary))
         batch.bulk += len(summary)
 
@@ -197,8 +205,10 @@ class StoreSink:
         return self._learn(key, labels)
 
     def _finding_series(self, finding: Finding) -> int:
-        key = _identity(finding.step), finding.code
-        return self._known.get(key) or self._learn(key, _labels_of("finding", finding.step)._replace(code=finding.code))
+        step, code = finding.step, finding.code
+        rule = step.blocked_by if code == "FDB-007" else step.verdict.rule
+        key = _identity(step), code, rule
+        return self._known.get(key) or self._learn(key, _labels_of("finding", step)._replace(code=code, rule=rule))
 
     def _learn(self, key: tuple[Any, ...], labels: Labels) -> int:
         if len(self._known) >= _MAX_KNOWN:

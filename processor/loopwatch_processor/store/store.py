@@ -40,10 +40,17 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def findings(self, wanted: Filter, limit: int = 50, after: str | None = None) -> Page[StoredFinding]:
-        """Newest first."""
+    def findings(
+        self, wanted: Filter, limit: int = 50, after: str | None = None, whole_steps: bool = False
+    ) -> Page[StoredFinding]:
+        """Newest first. With `whole_steps`, a page runs over its limit to keep one step's findings together."""
         with self.database.read() as connection:
-            return queries.findings_page(connection, wanted, limit, after)
+            return queries.findings_page(connection, wanted, limit, after, whole_steps)
+
+    def first_finding(self, wanted: Filter) -> StoredFinding | None:
+        """The oldest that is stored with those labels, and not before `since`."""
+        with self.database.read() as connection:
+            return queries.first_finding(connection, wanted)
 
     def finding_sample(self, wanted: Filter, limit: int) -> list[tuple[bytes, bytes, Labels]]:
         """The trace, step and labels of the newest findings, which is several times as quick as `findings`."""
@@ -64,6 +71,11 @@ class Store:
         """One for each set of labels and each minute or hour, oldest first. Minutes are kept for a week."""
         with self.database.read() as connection:
             return queries.timeline(connection, wanted, what, width)
+
+    def history(self, wanted: Filter, what: Sequence[What], width: int, starts: range) -> list[Count]:
+        """The timeline of one step, in the periods of that width which begin at those seconds."""
+        with self.database.read() as connection:
+            return queries.history(connection, wanted, what, width, starts)
 
     def evaluations(self, wanted: Filter, name: str | None = None, limit: int = 100_000) -> list[StoredEvaluation]:
         """Newest first."""

@@ -48,7 +48,9 @@ class App:
         self._routes = {f"{route.method} {route.path}": route for route in all_routes()}
         rules = [Rule(route.path, methods=[route.method], endpoint=key) for key, route in self._routes.items()]
         self._map = Map(rules, merge_slashes=False)
-        self._tabs = sorted((route for route in self._routes.values() if route.tab), key=lambda route: route.tab or ())
+        shown = (route for route in self._routes.values() if breakers or route.path != "/breakers")
+        places = {route: route.tab.place for route in shown if route.tab}
+        self._tabs = sorted(places, key=places.__getitem__)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         visit = Visit(_Request(environ), *self._parts, tabs=())
@@ -79,7 +81,8 @@ class App:
     def _let_in(self, visit: Visit, route: Route | None) -> None:
         if needed := route.needs if route else "reader":
             self._guard.check_token(visit.request, needed)
-        visit.tabs = self._tabs
+        visit.tabs, visit.here = self._tabs, route.under or route.path if route else ""
+        visit.may_change = self._guard.allows(visit.request, "admin")
 
 
 def all_routes() -> list[Route]:

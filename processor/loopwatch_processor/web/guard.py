@@ -64,9 +64,12 @@ class Guard:
         if not is_ours:
             raise Forbidden("This request came from another site. Behind a proxy, have it pass on the Host header.")
 
+    def allows(self, request: Request, needed: Role) -> bool:
+        return self._access.allows(needed, request.headers.get("Authorization"))
+
     def check_token(self, request: Request, needed: Role) -> None:
         authorization = request.headers.get("Authorization")
-        if self._access.allows(needed, authorization):
+        if self.allows(request, needed):
             return
         token = _TOKEN_OF[needed]
         # A browser asks for the password again only after a 401.

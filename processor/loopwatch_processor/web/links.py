@@ -3,6 +3,8 @@
 import re
 from urllib.parse import urlencode
 
+from loopwatch_processor.web.summary import FindingPlace
+
 
 def url(path: str, **query: object) -> str:
     given = {name: value for name, value in query.items() if value}
@@ -34,6 +36,18 @@ class Links:
     def findings(self, **wanted: object) -> str:
         return url("/findings", **wanted)
 
+    def first_chain(self, place: FindingPlace, **wanted: str) -> str:
+        """The place's own trace is only the first of the period that was counted."""
+        where = {"service": place.service, "agent": place.agent, "tool": place.step, "code": place.code}
+        return url("/findings/first", environment=wanted.get("environment"), version=wanted.get("version"), **where)
+
+    def incident(self, incident_id: str) -> str:
+        return f"/incidents/{incident_id}"
+
+    def step(self, service: str, environment: str, agent: str, step: str, since: str = "") -> str:
+        """With no step, the history of the agent's runs."""
+        return url("/steps/history", service=service, environment=environment, agent=agent, tool=step, since=since)
+
 
 class FileLinks(Links):
     """The links of a report in one file, which lead only to what it includes."""
@@ -53,4 +67,13 @@ class FileLinks(Links):
         return "#" + self.anchor(trace_id, f"step-{step_id}" if step_id else "chain")
 
     def findings(self, **wanted: object) -> str:
+        return ""
+
+    def first_chain(self, place: FindingPlace, **wanted: str) -> str:
+        return self.chain(place.first_trace_id)
+
+    def incident(self, incident_id: str) -> str:
+        return f"#incident-{incident_id}"
+
+    def step(self, service: str, environment: str, agent: str, step: str, since: str = "") -> str:
         return ""

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.wording import counted, percent
 from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.web.advice import correction, message_of
 from loopwatch_processor.web.links import url
 
 _PACKAGE: Final = "loopwatch_processor.web"
@@ -74,7 +75,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(url=url, finding_type=finding_type)
+    environment.globals.update(url=url, finding_type=finding_type, correction=correction)
     environment.filters.update(
         percent=percent,
         duration=duration,
@@ -83,6 +84,8 @@ def _environment() -> Environment:
         prose=_prose,
         number="{:,}".format,
         clock=lambda nanoseconds: f"{moment(nanoseconds):%Y-%m-%d %H:%M:%S}",
+        message=message_of,
+        sentence=lambda text: text[:1].upper() + text[1:],
         from_now=lambda nanoseconds: duration(max(abs(time.time_ns() - nanoseconds) // SECOND, 1) * SECOND),
         nanoseconds=lambda seconds: int(seconds * SECOND),
         words=lambda word: word.replace("_", " "),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Final, NamedTuple, TypeVar
+from typing import Final, Literal, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -19,6 +19,8 @@ from loopwatch_processor.web.rendering import render
 
 Word = TypeVar("Word", bound=str)
 
+LONGEST_REASON: Final = 2_000
+
 _WHO_COOKIE: Final = "loopwatch_who"
 _LONGEST_NAME: Final = 200
 
@@ -33,8 +35,13 @@ class Signed(msgspec.Struct, forbid_unknown_fields=True):
 Body = TypeVar("Body", bound=Signed)
 
 
+# What people come for, in the order of the menu.
+Section = Literal["Incidents", "Findings", "Health", "Fixes"]
+
+
 class Tab(NamedTuple):
-    place: int
+    section: Section
+    place: int  # among all tabs
     title: str
     key: str  # `g` and then this key opens it
 
@@ -45,6 +52,7 @@ class Route(NamedTuple):
     method: str = "GET"
     role: Role | None = "reader"  # for a GET, as any change takes the admin. None lets anyone in
     tab: Tab | None = None
+    under: str = ""  # the path of the tab that a page without one belongs to
 
     @property
     def needs(self) -> Role | None:
@@ -58,6 +66,8 @@ class Visit:
     settings: Settings
     breakers: BreakerOperations | None
     tabs: Sequence[Route]  # empty until the visitor is let in
+    here: str = ""  # the path of the current tab
+    may_change: bool = False
 
     def given(self, name: str) -> str | None:
         """A parameter of the query. An empty one, as forms and alert templates leave, counts as absent."""
@@ -95,6 +105,10 @@ class Visit:
     def page(self, template: str, status: int = 200, **context: object) -> Response:
         html = render(f"pages/{template}.html", visit=self, links=Links(self.settings.trace_url), **context)
         return Response(html, status, mimetype="text/html")
+
+    def too_late(self, what_stands: str, their_reason: str, own_reason: str, back: str) -> Response:
+        """The answer to a form that somebody else has sent first. It gives back the reason that was not recorded."""
+        return self.page("too_late", 409, what_stands=what_stands, theirs=their_reason, own=own_reason, back=back)
 
     def done(self, location: str, who: str) -> Response:
         """Ends a form's POST, and remembers the name for the next form."""

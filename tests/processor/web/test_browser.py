@@ -97,7 +97,15 @@ def test_markup_stays_text_even_without_the_csp(browser, serve):
     served.breakers.force_open(BreakerId(*[MARKUP] * 4), MARKUP, MARKUP, 600)
     chains = f"/chains/{trace_id}", f"/chains/{item.trace_id}"
     with tab(browser, served.url, bypass_csp=True) as page:
-        for path in (f"/?{THEN}", "/findings", *chains, "/review", "/review?state=released", "/breakers"):
+        for path in (
+            f"/health?{THEN}",
+            "/findings",
+            "/findings?all=1",
+            *chains,
+            "/review",
+            "/review?state=released",
+            "/breakers",
+        ):
             page.goto(path)
             assert_markup_is_text(page)
         page.goto("/findings")
@@ -114,7 +122,7 @@ def test_from_an_alerts_link_the_broken_span_is_one_click_away(browser, serve):
     broken = next(span.span_id.hex() for span in spans if span.name.endswith("tool_170"))
     with tab(browser, served.url) as page:
         page.goto(f"/findings?service=shop&environment=&tool=tool_170&{THEN}")
-        page.get_by_role("link", name="tool_170 failed").click()
+        page.get_by_role("link", name="tool_170 failed").first.click()
         expect(page.locator(".card.focus")).to_contain_text("tool_170")
         expect(page.locator(".card.focus")).to_be_in_viewport(ratio=0.9)
         assert page.get_by_role("link", name="Open the trace").get_attribute("href").endswith(f"span={broken}")
@@ -156,7 +164,15 @@ def test_a_dark_phone_gets_dark_pages_that_fit(browser, serve):
     served = serve(batch(spans), blocked())
     served.breakers.force_open(BreakerId("shop", "prod", "a_long_name_" * 15), "on call", "rebuild", 600)
     with tab(browser, served.url, color_scheme="dark", viewport={"width": 360, "height": 700}) as page:
-        for path in (f"/?{THEN}", "/findings", f"/chains/{trace_of(spans)}", "/review", "/breakers", "/runbooks"):
+        for path in (
+            "/",
+            f"/health?{THEN}",
+            "/findings",
+            f"/chains/{trace_of(spans)}",
+            "/review",
+            "/breakers",
+            "/runbooks",
+        ):
             page.goto(path)
             assert page.evaluate("document.documentElement.scrollWidth") == 360, path
         expect(page.locator("body")).to_have_css("background-color", "rgb(14, 18, 25)")
@@ -168,7 +184,8 @@ def test_the_report_shows_one_view_at_a_time_from_one_file(browser, tmp_path):
     with tab(browser, report.as_uri()) as page:
         page.goto(report.as_uri())
         assert_markup_is_text(page)
+        expect(page.locator("h1:visible")).to_have_text("Incidents")
         page.get_by_role("link", name="Signal misrouted").click()
-        expect(page.locator("h1:visible")).to_contain_text(f"t{MARKUP} failed")
+        expect(page.locator("h1:visible")).to_contain_text(f"r{MARKUP} had to hear of it")
         page.get_by_role("link", name="Review").click()
         expect(page.locator("h1:visible")).to_have_text("Review")

@@ -81,7 +81,7 @@ def test_only_feedback_and_lessons_are_open_to_agents_and_only_assets_to_anyone(
     assert reached_with("agents") == ["/static/style.css", "/api/v1/lessons"]
     assert len(reached_with("admins")) == len(all_routes())
     assert len(reached_with("readers")) == sum(
-        route.method == "GET" and route.role != "agent" for route in all_routes()
+        route.method == "GET" and route.role in ("reader", None) for route in all_routes()
     )
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from html import unescape
 from importlib.resources import files
 
@@ -11,6 +12,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.fleet.breakers.fleet import Fleet
 from tests.processor.web.samples import THEN, blocked, client_of, misrouted, text_of, trace_of
+from tests.support.incidents import runs_until
 from tests.support.spans import ADMISSION, ERROR, GOOD, batch, run
 from tests.support.stores import store_of
 
@@ -36,29 +38,29 @@ def test_an_empty_period_offers_the_one_that_has_data():
 
 def test_top_findings_put_errors_first_and_leave_out_tags():
     client = client_of(store_of([batch(run(ERROR)), batch(run(ERROR)), batch(misrouted())]))
-    codes = re.findall(r"FDB-\d+", text_of(client.get(f"/?{THEN}")))
+    codes = re.findall(r"FDB-\d+", text_of(client.get(f"/health?{THEN}")))
     assert list(dict.fromkeys(codes)) == ["FDB-006", "FDB-009", "FDB-003"]
 
 
 def test_the_overview_narrows_to_a_service_and_leaves_out_drills():
     drill = {"deployment.environment.name": "drill"}
     client = client_of(store_of([batch(run(GOOD)), batch(run(GOOD), service="desk"), batch(run(ERROR), **drill)]))
-    assert "2 runs" in text_of(client.get(f"/?{THEN}"))
-    assert "1 run," in text_of(client.get(f"/?{THEN}&service=desk"))
-    assert "Failure ignored" in text_of(client.get(f"/?{THEN}&environment=drill"))
-    assert "Nothing matches" in text_of(client.get(f"/?{THEN}&service=gone"))
+    assert "2 runs" in text_of(client.get(f"/health?{THEN}"))
+    assert "1 run," in text_of(client.get(f"/health?{THEN}&service=desk"))
+    assert "Failure ignored" in text_of(client.get(f"/health?{THEN}&environment=drill"))
+    assert "Nothing matches" in text_of(client.get(f"/health?{THEN}&service=gone"))
 
 
 def test_an_alerts_link_may_leave_filters_empty_and_offers_more_time():
     client = client_of(store_of([batch(run(ERROR))]))
     nothing = client.get("/findings?service=shop&environment=&tool=find_parcel&agent=&code=&since=1h")
     assert "No finding matches" in text_of(nothing)
-    assert "with FDB-003, FDB-001" in text_of(client.get(link_named(nothing, "Look at any time")))
+    assert "Failure ignored FDB-009" in text_of(client.get(link_named(nothing, "Look at any time")))
 
 
 def test_paging_keeps_the_filter():
-    client = client_of(store_of([batch(run(ERROR)) for _ in range(60)]))
-    first = client.get("/findings?code=FDB-009")
+    client = client_of(store_of(map(batch, runs_until(time.time_ns(), *[ERROR] * 60))))
+    first = client.get("/findings?code=FDB-003&all=1")
     second = client.get(link_named(first, "Older"))
     assert [page.text.count("data-row") for page in (first, second)] == [50, 10]
 
@@ -117,6 +119,7 @@ def test_a_breaker_is_opened_disabled_and_reset_with_who_and_why(database):
     operations = Fleet(Settings(), database).operations
     client = client_of(store_of([], database), breakers=operations)
     form = {"tool": "search", "service": "shop", "environment": "prod", "who": "on call", "why": "index rebuild"}
+    form["anyway"] = "on"
     for lasting, complaint in (("", "needs an expiry"), ("soon", "is not a duration")):
         refused = client.post("/breakers/open", data=form | {"lasting": lasting})
         assert (refused.status_code, complaint in refused.text, "index rebuild" in refused.text) == (400, True, True)

@@ -1,7 +1,7 @@
 """An ordinary LangGraph support agent with a scripted model.
 
-Its arguments are `healthy` or `faulty`, N, and optionally the seconds to take. It prints
-how many of N tickets it answered correctly.
+Its arguments are `healthy` or `faulty`, N, and optionally the seconds to take, and `wait` to begin only once it has
+read a line. It prints how many of N tickets it answered correctly.
 """
 
 import json
@@ -151,8 +151,10 @@ def _help_desk(shop: Shop) -> Any:
     return graph.compile(name="help_desk")
 
 
-def main(world: str, count: str, seconds: str = "0") -> None:
+def main(world: str, count: str, seconds: str = "0", wait: str = "") -> None:
     desk, right = _help_desk(Shop(faulty=world == "faulty")), 0
+    if wait and not sys.stdin.readline():  # the demo has been stopped
+        return
     for ticket in tickets(int(count)):
         right += ticket.fact in desk.invoke({"question": ticket.question})["answer"]
         time.sleep(float(seconds) / int(count))

@@ -7,9 +7,11 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE
 from typing import Final, Literal, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -22,11 +24,15 @@ from loopwatch_processor.common import health
 from loopwatch_processor.common.codes import is_tag, title
 from loopwatch_processor.common.health import health_figures
 from loopwatch_processor.common.terminal import table
-from loopwatch_processor.common.wording import percent
+from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.incidents.render import headline
+from loopwatch_processor.incidents.repository import Incidents
 from loopwatch_processor.otlp.batch import BatchKind
 from loopwatch_processor.report.as_html import html_report
 from loopwatch_processor.serve.child import ChildProcessor, Scrape, clean_environment
 from loopwatch_processor.store.rows import Filter
+from loopwatch_processor.store.schema import incident_slices
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.transport.journal import Journal
 
@@ -54,25 +60,39 @@ def check_frameworks() -> None:
         raise UsageError("The demo needs LangGraph. In a clone, run `make demo`, or `pip install '.[demo]'` first.")
 
 
-def run_period(period: Period, settings: Mapping[str, str], directory: str, seconds: float = 0) -> int:
-    """Spreads the tickets over that many seconds, and says how many were answered correctly."""
+@contextmanager
+def _agents(
+    settings: Mapping[str, str], directory: str, seconds: float = 0
+) -> Iterator[dict[Period, "subprocess.Popen[str]"]]:
+    """One for each period, which spreads its tickets over that many seconds. They load side by side, and then wait."""
+    with ExitStack() as stack:
+        agents = {}
+        for period in INTRODUCTIONS:
+            own = {
+                "LOOPWATCH_MODE": "enforce" if period == "enforced" else "observe",
+                "LOOPWATCH_ROUTES": "retriever=router",
+                "OTEL_SERVICE_NAME": "support-demo",
+                "OTEL_RESOURCE_ATTRIBUTES": f"service.version={period},deployment.environment.name=demo",
+            }
+            world = "healthy" if period == "healthy" else "faulty"
+            agent = "-m", "loopwatch_processor.tools.demo.agent", world, str(TICKETS), str(seconds), "wait"
+            command = sys.executable, "-m", "loopwatch_processor", "run", "--", sys.executable, *agent
+            environment = clean_environment() | own | dict(settings)
+            agents[period] = stack.enter_context(
+                subprocess.Popen(
+                    command, cwd=directory, env=environment, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True
+                )
+            )
+        yield agents
+
+
+def _run_period(period: Period, agent: "subprocess.Popen[str]") -> tuple[int, str]:
+    """How many tickets were answered correctly, and what the agent logged."""
     print(INTRODUCTIONS[period], flush=True)
-    own = {
-        "LOOPWATCH_MODE": "enforce" if period == "enforced" else "observe",
-        "LOOPWATCH_ROUTES": "retriever=router",
-        "OTEL_SERVICE_NAME": "support-demo",
-        "OTEL_RESOURCE_ATTRIBUTES": f"service.version={period},deployment.environment.name=demo",
-    }
-    world = "healthy" if period == "healthy" else "faulty"
-    agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", world, str(TICKETS), str(seconds)
-    command = sys.executable, "-m", "loopwatch_processor", "run", "--", *agent
-    environment = clean_environment() | own | dict(settings)
-    done = subprocess.run(command, cwd=directory, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"The demo's agent failed:\n{done.stderr}")
-    for line in done.stderr.splitlines() if seconds else ():  # such as that the endpoint does not answer
-        print(line, file=sys.stderr)
-    return int(done.stdout)
+    right_answers, logged = agent.communicate("\n")
+    if agent.returncode:
+        raise RuntimeError(f"The demo's agent failed:\n{logged}")
+    return int(right_answers), logged
 
 
 _HEADINGS = "before", "after", "enforced"
@@ -176,12 +196,16 @@ def tell(report: Path | None, keep: bool) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="loopwatch-demo-") as directory,
         ChildProcessor(Path(directory), "--data", directory) as processor,
+        _agents({"LOOPWATCH_ENDPOINT": processor.grpc}, directory) as agents,
     ):
-        measured = {period: _measure(period, processor, directory) for period in INTRODUCTIONS}
-        print("", *comparison(measured, error_spans(Path(directory))), sep="\n")
-        if report is not None:
-            _write_report(directory, report)
-            print(f"\nFollow a chain to its break in {report.resolve().as_uri()}")
+        measured = {period: _measure(period, agent, processor) for period, agent in agents.items()}
+        print("", *comparison(measured, error_spans(Path(directory))), sep="\n", flush=True)
+        with Store.open(Settings(data=directory)) as store:
+            incidents = _incidents(store)
+            print("", *_incident_lines(incidents), *_without_incident(measured, incidents), sep="\n")
+            if report is not None:
+                _write(report, html_report(store, version="faulty", incidents=incidents))
+                print(f"\nFollow each one to its break in {report.resolve().as_uri()}")
         print(f"\n{_NEXT}", flush=True)
         if keep:
             _stay(processor, directory)
@@ -194,24 +218,55 @@ def send(settings: Settings) -> None:
     given["LOOPWATCH_TLS_CA"] = settings.tls_ca and str(Path(settings.tls_ca).expanduser().resolve())
     reach = {name: value for name, value in given.items() if value}
     print(f"{_OPENING} Each time takes {_SECONDS_FOR_GRAPHS / 60:g} minutes.")
-    with tempfile.TemporaryDirectory(prefix="loopwatch-demo-") as directory:
-        for period in INTRODUCTIONS:
-            print(f"  {run_period(period, reach, directory, _SECONDS_FOR_GRAPHS)} right answers", flush=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="loopwatch-demo-") as directory,
+        _agents(reach, directory, _SECONDS_FOR_GRAPHS) as agents,
+    ):
+        for period, agent in agents.items():
+            right_answers, logged = _run_period(period, agent)
+            sys.stderr.write(logged)  # such as that the endpoint does not answer
+            print(f"  {right_answers} right answers", flush=True)
 
 
-def _measure(period: Period, processor: ChildProcessor, directory: str) -> Measured:
+def _measure(period: Period, agent: "subprocess.Popen[str]", processor: ChildProcessor) -> Measured:
     before = processor.scrape()
-    right_answers = run_period(period, {"LOOPWATCH_ENDPOINT": processor.grpc}, directory)
+    right_answers, _ = _run_period(period, agent)
     after = processor.wait_for(lambda scrape: scrape.total("loopwatch_runs_total", version=period) >= TICKETS)
     return Measured(right_answers, before, after)
 
 
-def _write_report(directory: str, path: Path) -> None:
+def _incidents(store: Store) -> list[Incident]:
+    """Those that the processor has opened, once it has stored and tested every run. The oldest comes first."""
     deadline = time.monotonic() + _PATIENCE
-    with Store.open(Settings(data=directory)) as store:
-        while _stored_runs(store) < TICKETS * len(INTRODUCTIONS) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        page = html_report(store, version="faulty")
+    while time.monotonic() < deadline and (_stored_runs(store) < TICKETS * len(INTRODUCTIONS) or _has_untested(store)):
+        time.sleep(0.05)
+    return sorted(Incidents(store.database).find(), key=lambda incident: incident.began)
+
+
+def _has_untested(store: Store) -> bool:
+    with store.database.read() as connection:
+        return connection.execute(incident_slices.select().limit(1)).first() is not None
+
+
+def _incident_lines(incidents: Sequence[Incident]) -> list[str]:
+    lines = [f"With no threshold set, the processor opened {counted(len(incidents), 'incident')}:"]
+    for incident in incidents:
+        since = "".join(f", since {each.what} {each.after}" for each in incident.changed[:1])
+        lines += filter(None, (f"  {headline(incident)}{since}", incident.caught and f"    after {incident.caught}"))
+    return lines
+
+
+def _without_incident(measured: Mapping[Period, Measured], incidents: Sequence[Incident]) -> list[str]:
+    """The steps with a new finding that no incident tells of."""
+    before, after = (
+        measured[period].counts("loopwatch_findings_total", ("code", "step")) for period in ("healthy", "faulty")
+    )
+    told = {each.step for incident in incidents for each in (incident, *incident.symptoms)}
+    steps = sorted({step for code, step in +after if not (before[code, step] or is_tag(code))} - told)
+    return [f"{step} has findings, and too few runs so far to rule out chance." for step in steps]
+
+
+def _write(path: Path, page: str) -> None:
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -224,6 +279,7 @@ def _stored_runs(store: Store) -> int:
 
 def _stay(processor: ChildProcessor, directory: str) -> None:
     print(f"\nThe page is at {processor.web}/ until you press Ctrl-C. In another terminal, try:")
+    print(f"  loopwatch incidents --data {directory}")
     print(f"  loopwatch findings --data {directory}")
     print(f"  loopwatch diff --data {directory} --baseline-version healthy --candidate-version faulty", flush=True)
     stopping: list[int] = []

@@ -83,7 +83,11 @@ def draw(rows: list[Row]) -> Drawing:
 
 
 def _height(card: Card) -> int:
-    return _START if card.shape == "start" else _PADDING + _LINE * (1 + bool(card.detail) + bool(card.about))
+    return (
+        _START
+        if card.shape == "start"
+        else _PADDING + _LINE * sum(map(bool, (True, card.detail, card.below, card.about)))
+    )
 
 
 def _fits_beside(card: Card, before: Card, lanes: dict[str, int]) -> bool:

@@ -9,6 +9,7 @@ from loopwatch_core.model.findings import rank
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.store.rows import StoredChain, StoredSignal, StoredStep
+from loopwatch_processor.web.advice import failure_below
 from loopwatch_processor.web.chain import wording
 from loopwatch_processor.web.rendering import duration
 from loopwatch_processor.web.summary import Tone
@@ -30,6 +31,7 @@ class Card:
     step_id: str = ""  # if links to the step lead here
     codes: list[str] = field(default_factory=list)
     about: str = ""  # a step's kind, and how long it took
+    below: str = ""  # what failed inside a step that hid it
     source: "Card | None" = None  # of a fate or a detour
     number: int = 0  # of the signal
     alongside: bool = False  # it ran in parallel with the call above
@@ -53,9 +55,11 @@ def _step_cards(chain: StoredChain, codes: Codes) -> list[Card]:
     working = {step.invocation for step in chain.steps if step.kind != "agent"}
     delegating = {step.delegator_invocation for step in chain.steps if step.kind == "agent"}
     addressees = {signal.labels.feedback_to for signal in chain.signals}
+    below = {finding.step_id: cause for finding in chain.findings if (cause := failure_below(finding))}
     cards = []
     for step in chain.steps:
         card = _card(step, codes.get(step.step_id, []))
+        card.below = below.get(step.step_id, "")
         if (
             step.kind != "agent"
             or not step.invocation

@@ -8,7 +8,7 @@ from loopwatch_processor.common.codes import is_tag
 from loopwatch_processor.store.rows import Review, StoredChain, StoredFinding, StoredSignal
 from loopwatch_processor.web.chain import wording
 from loopwatch_processor.web.chain.drawing import Drawing, draw
-from loopwatch_processor.web.chain.rows import Codes, rows_of
+from loopwatch_processor.web.chain.rows import Card, Codes, rows_of
 
 _MOST_OF_A_CODE: Final = 20
 
@@ -19,7 +19,7 @@ class Journey(NamedTuple):
     release: Review | None  # which made it feedback again
 
 
-class FindingGroup(NamedTuple):
+class CodeGroup(NamedTuple):
     code: str
     findings: list[StoredFinding]
     more: int
@@ -30,8 +30,10 @@ class Story(NamedTuple):
     focus: StoredFinding | None
     drawing: Drawing
     journeys: list[Journey]
-    groups: list[FindingGroup]
+    groups: list[CodeGroup]
     evidence: dict[str, str]  # by step
+    broken: Card | None  # the step in focus, or the first that failed
+    fate: Card | None  # of its signal
 
 
 def tell(chain: StoredChain, step_id: str | None = None, code: str | None = None, unfolded: bool = False) -> Story:
@@ -52,30 +54,38 @@ def tell(chain: StoredChain, step_id: str | None = None, code: str | None = None
         ),
     )
     focus = findings[0] if findings and step_id in (None, findings[0].step_id) else None
+    rows = rows_of(chain, signals, codes, unfolded)
+    cards = [row for row in rows if isinstance(row, Card)]
+    wanted = focus.step_id if focus else step_id
+    broken = next((card for card in cards if card.step_id == wanted), None) if wanted else _first_failure(cards)
     return Story(
         chain,
         focus,
-        draw(rows_of(chain, signals, codes, unfolded)),
+        draw(rows),
         [
             Journey(signal, wording.fate(signal, codes.get(signal.step_id, ())), released.get(signal.step_id))
             for signal in signals
         ],
         _groups(findings),
         {signal.step_id: signal.evidence for signal in signals},
+        broken,
+        next((card for card in cards if card.shape == "fate" and card.source is broken), None),
     )
+
+
+def _first_failure(cards: list[Card]) -> Card | None:
+    return next((card for card in cards if card.step and card.tone == "bad"), None)
 
 
 def _is_feedback_again(review: Review) -> bool:
     return review.kind == "blocked" and review.state == "released"
 
 
-def _groups(findings: list[StoredFinding]) -> list[FindingGroup]:
+def _groups(findings: list[StoredFinding]) -> list[CodeGroup]:
     """A tag (`info`) is left out where a real finding explains its step."""
     explained = {finding.step_id for finding in findings if finding.root}
     by_code = defaultdict(list)
     for finding in findings:
         if finding is findings[0] or not (is_tag(finding.labels.code) and finding.step_id in explained):
             by_code[finding.labels.code].append(finding)
-    return [
-        FindingGroup(code, found[:_MOST_OF_A_CODE], len(found[_MOST_OF_A_CODE:])) for code, found in by_code.items()
-    ]
+    return [CodeGroup(code, found[:_MOST_OF_A_CODE], len(found[_MOST_OF_A_CODE:])) for code, found in by_code.items()]

@@ -8,6 +8,14 @@ from loopwatch_processor.web.summary import Tone
 
 _TONES: Final[dict[str, Tone]] = {"failed": "bad", "blocked": "warn", "empty": "warn"}
 _OUTCOMES: Final = {"ok": "", "empty": "found nothing", "unverified": "result not seen"}
+# The provider answers HTTP 200 to all of these.
+_OF_REPLIES: Final = {
+    "truncated": "reply cut by the token limit",
+    "filtered": "reply filtered or refused",
+    "empty_reply": "empty reply",
+    "malformed_call": "its call could not be read",
+    "unfinished": "ended unfinished",
+}
 
 
 class Fate(NamedTuple):
@@ -44,8 +52,11 @@ def kind(step: StoredStep) -> str:
 def verdict(step: StoredStep) -> str:
     if step.outcome == "unverified" and step.kind in ("agent", "model"):
         return ""
+    if step.kind in ("agent", "model") and step.reason in _OF_REPLIES:
+        return _OF_REPLIES[step.reason]
     outcome = _OUTCOMES.get(step.outcome, step.outcome) + (" silently" if step.silent else "")
-    return f"{outcome}: {step.reason.replace('_', ' ')}" if step.reason not in ("", step.kind) else outcome
+    why = [step.reason.replace("_", " ") * (step.reason != step.kind), step.error_code]
+    return f"{outcome}: {', '.join(filter(None, why))}" if any(why) else outcome
 
 
 def fate(signal: StoredSignal, codes: Collection[str]) -> Fate:

@@ -68,5 +68,5 @@ def stored_report(visit: Visit) -> ForecastReport | None:
 
 
 ROUTES: Final = [
-    Route("/forecast", forecast, tab=Tab(70, "Forecast", "w")),
+    Route("/forecast", forecast, tab=Tab("Health", 70, "Forecast", "w")),
 ]

@@ -56,8 +56,8 @@ def _repository(visit: Visit) -> LessonRepository:
 
 
 ROUTES: Final = [
-    Route("/proposals", proposals, tab=Tab(50, "Proposals", "s")),
+    Route("/proposals", proposals, tab=Tab("Fixes", 90, "Proposals", "s")),
     Route("/proposals/<proposal_id>/accept", accept, "POST"),
-    Route("/lessons", lessons, tab=Tab(55, "Lessons", "l")),
+    Route("/lessons", lessons, tab=Tab("Fixes", 100, "Lessons", "l")),
     Route("/lessons/<lesson_id>/<any(confirm, overturn, approve):action>", change, "POST"),
 ]

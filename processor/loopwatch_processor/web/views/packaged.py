@@ -1,4 +1,4 @@
-"""What ships with the package and needs no store: `/runbooks`, the style sheet, the script and the icon."""
+"""What needs no store: `/runbooks`, `/login`, the style sheet, the script and the icon."""
 
 from importlib.resources import files
 from pathlib import PurePosixPath
@@ -6,6 +6,7 @@ from typing import Final
 
 import msgspec
 from werkzeug import Response
+from werkzeug.utils import redirect
 
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.web.rendering import asset, style_sheet
@@ -19,12 +20,18 @@ def runbooks(visit: Visit) -> Response:
     return visit.page("runbooks", alerts=alerts, types=CATALOGUE.values())
 
 
+def log_in(visit: Visit) -> Response:
+    """A browser that has the read token asks for another only when a page is refused."""
+    return redirect("/", 303)
+
+
 def static(visit: Visit, name: str) -> Response:
     """These files need no token, since the page that asks for one uses them."""
     return Response(style_sheet() if name == "style.css" else asset(name), mimetype=_TYPES[PurePosixPath(name).suffix])
 
 
 ROUTES: Final = [
-    Route("/runbooks", runbooks, tab=Tab(90, "Runbooks", "h")),
-    Route("/static/<any('style.css', 'keys.js', 'icon.svg'):name>", static, role=None),
+    Route("/runbooks", runbooks, tab=Tab("Findings", 40, "Runbooks", "h")),
+    Route("/login", log_in, role="admin"),
+    Route("/static/<any('style.css', 'page.js', 'icon.svg'):name>", static, role=None),
 ]

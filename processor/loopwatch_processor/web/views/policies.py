@@ -40,6 +40,6 @@ def rollback(visit: Visit) -> Response:
 
 
 ROUTES: Final = [
-    Route("/policies", policies, tab=Tab(60, "Policies", "p")),
+    Route("/policies", policies, tab=Tab("Fixes", 110, "Policies", "p")),
     Route("/policies/rollback", rollback, "POST"),
 ]

@@ -1,14 +1,19 @@
 """`/review` is the queue of what guardrails blocked, and of runs that completed despite a surprise."""
 
+import logging
 from typing import Final, get_args
 
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
+from loopwatch_processor.store.database import storable
+from loopwatch_processor.store.reviews import AlreadyDecided
 from loopwatch_processor.store.rows import Decision, Page, Review, ReviewKind, ReviewState
 from loopwatch_processor.web.filters import limit_of
 from loopwatch_processor.web.links import url
-from loopwatch_processor.web.visit import Route, Tab, Visit
+from loopwatch_processor.web.visit import LONGEST_REASON, Route, Tab, Visit
+
+log = logging.getLogger(__name__)
 
 REVIEW_FILTERS: Final = ("state", "kind", "rule", "service", "conversation")
 STATES: Final[tuple[ReviewState, ...]] = get_args(ReviewState)
@@ -31,7 +36,19 @@ def review(visit: Visit) -> Response:
 def decide(visit: Visit, item_id: str, verb: str) -> Response:
     form = visit.request.form
     who = visit.signature(form.get("who"))
-    item = existing(visit.store.reviews.decide(item_id, DECISIONS[verb], who, form.get("why", "").strip()))
+    why = form.get("why", "").strip()
+    try:
+        item = existing(visit.store.reviews.decide(item_id, DECISIONS[verb], who, why))
+    except AlreadyDecided as error:
+        log.debug("a decision came too late: %s", error)
+        item = existing(visit.store.reviews.get(item_id))
+    if (item.state, item.decided_by, item.note or "") != (
+        DECISIONS[verb],
+        storable(who),
+        storable(why[:LONGEST_REASON]),
+    ):
+        back = url("/review", **_asked(visit))
+        return visit.too_late(f"It was already {item.state} by {item.decided_by}", item.note or "", why, back)
     if visit.given("from") == "chain":
         return visit.done(f"/chains/{item.trace_id}#review-{item.id}", who)
     return visit.done(url("/review", **_asked(visit), decided=item.id) + "#queue", who)
@@ -62,6 +79,6 @@ def existing(item: Review | None) -> Review:
 
 
 ROUTES: Final = [
-    Route("/review", review, tab=Tab(30, "Review", "r")),
-    Route("/review/<item_id>/<any(release, confirm):verb>", decide, "POST"),
+    Route("/review", review, tab=Tab("Findings", 30, "Review", "r")),
+    Route("/review/<item_id>/<any(release, confirm):verb>", decide, "POST", under="/review"),
 ]

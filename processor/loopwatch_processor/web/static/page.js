@@ -1,4 +1,4 @@
-// Short cuts only: the page works without them.
+// Conveniences only: the page works without them.
 "use strict";
 
 let afterG = false;
@@ -19,6 +19,17 @@ document.addEventListener("keydown", (event) => {
   else if (event.key === "/") document.getElementById("look-up")?.focus();
   else return;
   event.preventDefault();
+});
+
+// A drawing that is wider or taller than its frame starts at its break.
+addEventListener("load", () => {
+  const frame = document.querySelector(".drawing");
+  const card = frame?.querySelector(".card.its-fate.bad") ?? frame?.querySelector(".card.focus");
+  if (!card) return;
+  const outer = frame.getBoundingClientRect();
+  const inner = card.getBoundingClientRect();
+  frame.scrollLeft += inner.left + inner.width / 2 - outer.left - outer.width / 2;
+  if (!frame.scrollTop) frame.scrollTop = inner.top - outer.top - outer.height / 2;
 });
 
 document.getElementById("keys").hidden = !document.querySelector("[data-key]");
