@@ -9,6 +9,8 @@ from loopwatch_processor.serve.child import clean_environment
 
 pytestmark = pytest.mark.slow
 
+WITH_AN_INCIDENT = {"get_order", "track_parcel", "HelpCentre", "Notes.put"}
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -55,5 +57,14 @@ def test_enforcing_wins_answers_back(demo):
 
 
 def test_the_report_and_the_page_show_the_faults(demo):
+    assert {"FDB-005", "FDB-006", "FDB-007", "FDB-008"} <= set(re.findall(r"FDB-\d+", demo[1]))
     for html in demo[1:]:
-        assert {"FDB-005", "FDB-006", "FDB-007", "FDB-008"} <= set(re.findall(r"FDB-\d+", html))
+        first_view = html.partition("<main")[2].partition('id="incident-')[0]
+        assert set(re.findall(r"data-row><bdi>(.*?)</bdi>", first_view)) >= WITH_AN_INCIDENT
+        assert first_view.count("First bad chain") >= len(WITH_AN_INCIDENT)
+
+
+def test_it_ends_on_its_incidents_and_leaves_no_fault_untold(demo):
+    ending = demo[0].partition("the processor opened")[2]
+    assert set(re.findall(r"  (\S+): .*usually 0%\), since version faulty", ending)) >= WITH_AN_INCIDENT
+    assert "search_policies" in ending

@@ -41,10 +41,10 @@ class Briefing(NamedTuple):
 
 
 def brief(store: Store, incident: Incident) -> Briefing:
-    chain = (store.chain(incident.first_trace_id) if incident.first_trace_id else None) or _of_a_symptom(
-        store, incident
-    )
+    chain = store.chain(incident.first_trace_id) if incident.first_trace_id else None
     finding, step = _in_the_chain(incident, chain) if chain else (None, None)
+    if step is None and (other := _of_a_symptom(store, incident)):
+        chain, (finding, step) = other, _in_the_chain(incident, other)
     said = (each.evidence for each in (chain.signals if chain else ()) if step and each.step_id == step.step_id)
     reason = incident.value if incident.measure == "reason" else step.reason if step else ""
     return Briefing(
@@ -63,6 +63,7 @@ def brief(store: Store, incident: Incident) -> Briefing:
 def _of_a_symptom(store: Store, incident: Incident) -> StoredChain | None:
     """A run in which only a result changed leaves no chain. The first in which that did harm has one."""
     codes = tuple(each.value for each in incident.symptoms if each.measure == "finding" and each.step == incident.step)
+    codes += ("FDB-008",) * (incident.measure == "trimmed")
     where = Filter(service=incident.service, environment=incident.environment, agent=incident.agent, step=incident.step)
     found = store.first_finding(replace(where, codes=codes, since=incident.began)) if codes else None
     return store.chain(found.trace_id) if found else None

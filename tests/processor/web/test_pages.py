@@ -73,7 +73,7 @@ def test_a_chain_tells_of_the_finding_that_was_asked_for():
         return re.search(r"<h1[^>]*>(.*)</h1>", client.get(f"/chains/{trace_of(spans)}{query}").text)[1]
 
     assert headline("").endswith("router had to hear of it, and writer got it instead")
-    assert headline("?code=FDB-003").endswith("nothing told the framework (rule en.error_label)")
+    assert headline("?code=FDB-003").endswith("nothing told the framework")
     shown = text_of(client.get(f"/chains?id={trace_of(spans)}", follow_redirects=True))
     assert all(words in shown for words in (CATALOGUE["FDB-006"].fix[:40], CATALOGUE["FDB-006"].cause, ERROR))
 

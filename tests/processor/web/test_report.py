@@ -4,7 +4,8 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.cli import main
 from loopwatch_processor.report import as_html
 from tests.processor.web.samples import blocked, long_run, misrouted, trace_of
-from tests.support.spans import ERROR, batch, json_line, run
+from tests.support.incidents import runs_until
+from tests.support.spans import ERROR, GOOD, batch, json_line, run
 from tests.support.stores import store_of
 
 
@@ -18,6 +19,20 @@ def test_analyze_writes_one_file_whose_links_all_lead_into_it(tmp_path, capfd):
     assert set(re.findall(r'(?:href|src|action)="([^"]*)"', html)) <= {f"#{each}" for each in ids}
     assert all(words in html for words in ("Went here instead", "could be read. traces.jsonl", 'id="savings"'))
     assert "To stay small" not in html
+
+
+def test_analyze_opens_on_the_incidents_and_on_nothing_green_without_a_past(tmp_path, capfd):
+    def first_view(*results):
+        traces = tmp_path / "traces.jsonl"
+        traces.write_text("".join(map(json_line, runs_until(1_700_000_000 * 10**9, *results))))
+        assert main(["analyze", str(traces), "--format", "html"]) == 0
+        html = capfd.readouterr().out
+        assert set(re.findall(r'href="#([^"]*)"', html)) <= set(re.findall(r' id="([^"]+)"', html))
+        return html.split('<section class="view"')[1]
+
+    assert all(words in first_view(*[GOOD] * 50, *[ERROR] * 8) for words in ("refund", "usually 0%", "First bad chain"))
+    assert "Nothing got worse in these 50 runs" in first_view(*[GOOD] * 50)
+    assert "3 runs cannot show what is usual" in first_view(*[GOOD] * 3)
 
 
 def test_a_large_report_keeps_the_rare_finding_and_says_what_it_left_out():
