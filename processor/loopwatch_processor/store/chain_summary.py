@@ -52,7 +52,7 @@ decode: Final = msgspec.msgpack.Decoder(ChainSummary).decode
 
 
 def encode(steps: list[Record], eventful: list[Record], state: str) -> bytes:
-    """`eventful` are the steps with a signal or a finding, which may have been judged before the others."""
+    """`eventful` are the steps with a failure, a signal or a finding, which may have been judged before the others."""
     kept = steps if len(steps) <= MAX_STEPS else _around(steps, eventful)
     left_out = len(steps) - len(kept)
     listed = set(map(id, kept))

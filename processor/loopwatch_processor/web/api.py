@@ -62,7 +62,7 @@ def findings(visit: Visit) -> Response:
 def chain(visit: Visit, trace_id: str) -> Response:
     refuse_others(visit)
     if (stored := visit.store.chain(trace_id)) is None:
-        raise NotFound("No chain is stored for that trace. A run without a signal or a finding leaves only counts.")
+        raise NotFound("No chain is stored for that trace. An uneventful run leaves only counts.")
     return as_json(row_json.chain(stored))
 
 

@@ -103,7 +103,7 @@ def test_every_measure_has_a_cause_and_a_fix():
     for number, measure in enumerate([*TYPES, "of_a_newer_release"]):
         value = "FDB-010" if measure == "finding" else ""
         incident = stored_incident(store.database, id=f"{number:012x}", measure=measure, value=value)
-        assert re.search(r"Cause \w.* Check \w.* Fix \w", text_of(client.get(f"/incidents/{incident.id}")))
+        assert re.search(r"Likely cause \w.* Check \w.* Fix \w", text_of(client.get(f"/incidents/{incident.id}")))
     assert client.get("/").text.count("data-row") == len(TYPES) + 1
 
 
