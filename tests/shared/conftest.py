@@ -21,3 +21,8 @@ def captures():
 @pytest.fixture(scope="session")
 def traces():
     return _folder("traces")
+
+
+@pytest.fixture(scope="session")
+def more_captures():
+    return _folder("cases/captures")

@@ -76,7 +76,10 @@ class Pipeline:
         hits.update(self.assembler.limit_hits.copy())  # a scrape reads it from another thread
         return hits
 
-    def add(self, batch: Batch, now: float, journal_position: int = 0, received_at: float = 0.0) -> None:
+    def add(
+        self, batch: Batch, now: float, journal_position: int = 0, received_at: float = 0.0, is_replayed: bool = False
+    ) -> None:
+        """A replayed batch was added before a restart. Its evaluations have been counted, but its chains may be new."""
         self._received_at = received_at
         try:
             if batch.kind is BatchKind.TRACES:
@@ -84,7 +87,10 @@ class Pipeline:
                     is_huge = len(batch.payload) > ALWAYS_READ
                     self._add_spans(self._within_limits(spans) if is_huge else spans, now, journal_position)
             elif batch.kind is BatchKind.LOGS:
-                self._add_evaluations(read_evaluations(view.Logs.FromString(batch.payload)))
+                logs = view.Logs.FromString(batch.payload)
+                if not is_replayed:
+                    self._add_evaluations(read_evaluations(logs))
+                self._add_messages(logs, now, journal_position)
         except DecodeError as error:
             self.unreadable_batches += 1
             log.warning("a batch is not valid OTLP protobuf, and is not judged: %s", error)
@@ -132,6 +138,13 @@ class Pipeline:
             self.assembler.add(chain, new, now)
             if self.on_arrival is not None:
                 self.on_arrival(chain.trace_id, new, self._received_at)
+
+    def _add_messages(self, logs: view.Logs, now: float, journal_position: int) -> None:
+        for trace_id, remarks in self._reader.read_logs(logs, now):
+            chain = self.assembler.chain_for(trace_id, now, journal_position)
+            if new := {remark.span_id: remark for remark in remarks if remark.span_id not in chain.seen}:
+                chain.seen.update(dict.fromkeys(new))
+                self.assembler.add(chain, list(new.values()), now)
 
     def _add_evaluations(self, evaluations: Iterable[Evaluation]) -> None:
         for place, evaluation in enumerate(evaluations):

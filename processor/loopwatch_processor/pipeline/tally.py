@@ -11,6 +11,7 @@ from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common import health
 from loopwatch_processor.common.health import health_figures
 from loopwatch_processor.otlp.files import Problem
+from loopwatch_processor.pipeline.blind_spots import BlindSpots
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.record import Evaluation, Record
 
@@ -34,10 +35,12 @@ class Tally:
     fleet: list[ReplayOutcome] = field(default_factory=list)  # what fleet breakers would have done
     evaluations: list[Evaluation] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    blind_spots: BlindSpots = field(default_factory=BlindSpots)
 
     def on_judged(self, judged: Judged) -> None:
         trace_id = judged.trace_id
         self.traces.add(trace_id)
+        self.blind_spots.see(judged)
         self.runs.update(run.state for run in judged.runs)
         self.steps += ((trace_id, step) for step in judged.steps)
         self.signals += ((trace_id, signal) for signal in (*judged.signals, *judged.stated_signals))

@@ -27,6 +27,7 @@ def json_report(tally: Tally, incidents: Sequence[Incident] = ()) -> dict[str, A
             "rejected": tally.rejected,
             "runs": tally.runs.total(),
             "missing_signals": tally.missing_signals,
+            "too_poor_to_judge": tally.blind_spots.are_wide,
         },
         "health": figures_json(tally.health()),
         "incidents": list(map(json_incident, incidents)),
@@ -35,6 +36,7 @@ def json_report(tally: Tally, incidents: Sequence[Incident] = ()) -> dict[str, A
         "findings": [_finding(trace_id, finding, id(finding) in roots) for trace_id, finding in tally.findings],
         "evaluations": [_evaluation(evaluation) for evaluation in tally.evaluations],
         "breakers": list(map(asdict, savings(tally))),
+        "blind_spots": [spot._asdict() for spot in tally.blind_spots.found()],
         "problems": [{"file": p.path, "line": p.line, "message": p.message} for p in tally.problems],
     }
 

@@ -30,7 +30,8 @@ _BROKEN = ("stripped", "misrouted", "dropped", "lost")
 def text_report(tally: Tally, mask: tuple[str, ...] = (), incidents: Sequence[Incident] = ()) -> str:
     sections = [[_heading(tally)], _incidents(incidents)]
     if tally.steps or tally.signals:
-        sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally, mask), _breakers(tally)]
+        sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally, mask)]
+        sections += [_blind_spots(tally), _breakers(tally)]
     else:
         sections.append(textwrap.wrap(f"There are {NO_AGENT_SPANS}.", _WIDTH))
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
@@ -83,9 +84,18 @@ def _funnel(tally: Tally) -> list[str]:
         rows.append(("Signals", _shares([s.delivery for s in signals] + ["missing"] * tally.missing_signals)))
     if responses := _shares(signal.response for signal in signals if signal.delivery == "delivered"):
         rows.append(("Responses", responses))
-    lines = table(rows, "<<")
-    if 2 * sum(call.verdict.outcome == "unverified" for call in calls) > len(calls):
-        lines.append("Most results cannot be seen. Turn on the emitter's content capture, or use `loopwatch run`.")
+    return table(rows, "<<")
+
+
+def _blind_spots(tally: Tally) -> list[str]:
+    spots = tally.blind_spots.found()
+    lines = ["What the spans do not show"] if spots else []
+    for spot in spots[:_PLACES_SHOWN]:
+        source = " / ".join(plain(name, 60) for name in (spot.service, spot.emitter) if name)
+        lines += textwrap.wrap(spot.message, _WIDTH, initial_indent="  ", subsequent_indent="  ")
+        lines += _fields([("from", source), ("fix", spot.fix)])
+    if (more := len(spots) - _PLACES_SHOWN) > 0:
+        lines.append(f"  and {more:,} more; `--format json` lists them all")
     return lines
 
 
@@ -123,7 +133,8 @@ def _top_findings(tally: Tally, mask: tuple[str, ...]) -> list[str]:
     for trace_id, finding in tally.roots:
         by_code[finding.code].append((trace_id, finding))
     if not by_code:
-        return ["No findings."]
+        is_blind = tally.blind_spots.are_wide
+        return ["These spans are too poor to judge: a fault may not show in them." if is_blind else "No findings."]
     codes = sorted(by_code, key=lambda code: (finding_type(code).severity != "error", -len(by_code[code]), rank(code)))
     lines = ["Top findings"]
     for code in codes[:_FINDINGS_SHOWN]:
@@ -160,7 +171,11 @@ def _finding_block(code: str, found: list[tuple[bytes, Finding]], mask: tuple[st
     if (rule := rule_of(example)) != code:
         fields.append(("rule", plain(rule)))
     fields.append(("if wrong", plain(setting_for(example), 300)))
-    lines = [f"  {plain(title(code))}: {len(found):,}, {where}"]
+    return [f"  {plain(title(code))}: {len(found):,}, {where}", *_fields(fields)]
+
+
+def _fields(fields: Iterable[tuple[str, str]]) -> list[str]:
+    lines = []
     for label, text in fields:
         lines += textwrap.wrap(text, _WIDTH, initial_indent=f"    {label:<10}", subsequent_indent=" " * 14)
     return lines

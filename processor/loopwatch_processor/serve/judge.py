@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Final, NamedTuple, Protocol
 
 from loopwatch_core.breakers.fleet.windows import FRESH
-from loopwatch_processor.otlp.batch import BatchKind
 from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.serve import checkpoint
@@ -211,8 +210,6 @@ class Judge:
 
     def _judge(self, entry: JournalEntry) -> None:
         now = self._clock.advance(entry.received_at)
-        if entry.batch.kind is BatchKind.LOGS and entry.position < self._judged_before:
-            return
         if len(entry.batch.payload) < WATCHED_SIZE:
             self._add(entry, now)
         elif self._poison_requests.is_fatal(entry.position):
@@ -224,7 +221,8 @@ class Judge:
 
     def _add(self, entry: JournalEntry, now: float) -> None:
         try:
-            self._pipeline.add(entry.batch, now, entry.position, entry.received_at)
+            is_replayed = entry.position < self._judged_before
+            self._pipeline.add(entry.batch, now, entry.position, entry.received_at, is_replayed)
         except Exception:
             self.errors += 1
             log.exception("a batch could not be judged in full; please report this")

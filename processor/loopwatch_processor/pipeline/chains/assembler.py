@@ -16,6 +16,7 @@ from loopwatch_processor.pipeline.chains.chain import MAX_REMEMBERED_SPANS, Chai
 from loopwatch_processor.pipeline.chains.early_counts import count_early
 from loopwatch_processor.pipeline.chains.foreign_duplicates import OwnRuns, service_of
 from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.chains.strays import Echoes, ScatteredRuns
 from loopwatch_processor.pipeline.chains.tombstones import Tombstone, Tombstones
 from loopwatch_processor.pipeline.chains.tree import Tree
 from loopwatch_processor.pipeline.record import Record
@@ -50,6 +51,7 @@ def least_missed(chains: Collection[Chain], now: float, patience: float) -> Iter
 CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
 MAX_SPANS_PER_TRACE = 150_000
 _FILLED_AFTER_EVICTION = 0.95
+_GATHER_EVERY: Final = 1.0
 
 _parent = attrgetter("parent")
 
@@ -85,6 +87,8 @@ class Assembler:
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
         self._own_runs = OwnRuns()
+        self._echoes, self._scattered = Echoes(), ScatteredRuns()
+        self._gathered_at = -math.inf
         self._scale = weights.MemoryEstimator()
         self._now = 0.0
         self._rules = rules
@@ -131,15 +135,47 @@ class Assembler:
         self.open_spans += len(records)
         if chain.root_arrived is None and not all(map(_parent, records)):
             chain.root_arrived = now
+            if records[-1].kind == "model" or len(chain.pending) == 1:
+                self._note_stray(chain, records[-1])
         weight = self._scale.weigh(records)
         chain.weight += weight
         self.open_bytes += weight
         if len(chain.pending) > self._horizons.spans_per_trace:
             self._now = now
             self._close_early(chain, "spans_per_trace")
+        if self._echoes.services or self._scattered.lone:
+            self._follow_strays(chain, records)
+
+    def _note_stray(self, chain: Chain, root: Record) -> None:
+        if len(chain.pending) == 1 and not chain.resumed:
+            self._scattered.note(chain.trace_id, root)
+        if root.kind == "model" and not root.parent and self._echoes.watch(root.origin.service):
+            for other in list(self.chains.values()):
+                if other is not chain:
+                    self._follow_strays(other, other.pending)
+
+    def _follow_strays(self, chain: Chain, records: list[Record]) -> None:
+        if len(chain.pending) > 1:
+            self._scattered.lone.pop(chain.trace_id, None)
+        for trace_id in self._echoes.see(chain.trace_id, records):
+            if (echo := self.chains.get(trace_id)) is not None:
+                self._guarded(echo, lambda echo: self._close(echo, "shadow"))
+
+    def _gather_scattered_runs(self) -> None:
+        self._gathered_at = self._now
+        for outer_id, inner_ids in self._scattered.take_runs():
+            run = self.chains[outer_id]
+            for inner in [self.chains[trace_id] for trace_id in inner_ids]:
+                (record,) = inner.pending
+                record.parent, run.seen[record.span_id] = run.pending[0].span_id, None
+                run.journal_position = min(run.journal_position, inner.journal_position)
+                self._guarded(inner, lambda inner: self._close(inner, "shadow"))
+                self.add(run, [record], run.touched)
 
     def tick(self, now: float) -> None:
         self._now = now
+        if self._scattered.has_news and self._settle < math.inf and now >= self._gathered_at + _GATHER_EVERY:
+            self._gather_scattered_runs()
         first, later = self._first_reviews, self._reviews
         while (is_first := bool(first) and first[0][0] <= now) or (later and later[0][0] <= now):
             _, trace_id, opened = first.popleft() if is_first else heapq.heappop(later)
@@ -151,6 +187,7 @@ class Assembler:
 
     def finish(self, only_ended: bool = False) -> None:
         """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
+        self._gather_scattered_runs()
         chains = [chain for chain in self.chains.values() if chain.root_arrived is not None or not only_ended]
         chains.sort(key=lambda chain: (min((record.start for record in chain.pending), default=0), chain.trace_id))
         for chain in chains:
@@ -172,6 +209,8 @@ class Assembler:
 
     def _forget(self, chain: Chain) -> None:
         del self.chains[chain.trace_id]
+        if self._scattered.lone:
+            self._scattered.forget(chain.trace_id)
         self.open_spans -= len(chain.pending)
         self.open_bytes -= chain.weight
 
@@ -183,6 +222,8 @@ class Assembler:
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived
             due = min(chain.touched + self._settle, ended + self._patience)
+            if self._scattered.lone and self._scattered.is_scattered(chain.trace_id):  # its run may not have ended
+                due = ended + self._patience
             return self._close(chain, "ended") if due <= now else self._schedule(chain, due)
         if now - chain.touched >= horizons.run_timeout:
             return self._close(chain, "timeout")
@@ -244,7 +285,9 @@ class Assembler:
         self._forget(chain)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
             return
-        if self._own_runs.services and not chain.has_own_spans and self._own_runs.has_duplicate_in(chain.pending):
+        if cause == "shadow" or (
+            self._own_runs.services and not chain.has_own_spans and self._own_runs.has_duplicate_in(chain.pending)
+        ):
             chain.pending, cause = [], "shadow"
         judged = chain.close(self._rules, evicted=cause == "evicted")
         self.closed[cause] += 1

@@ -103,7 +103,7 @@ class Chain(Struct):
             tree.after_gaps = gaps.steps_after_unseen_turns(tree.steps).union(tree.after_gaps)
         steps = tree.steps[skipped:]
         foreign = [step for step in steps if not step.resolves_itself]
-        is_cut_off = bool(tree.dangling) and not tree.dangling[0].remote_parent
+        is_cut_off = (bool(tree.dangling) and not tree.dangling[0].remote_parent) or steps[0].flaw == "own_trace"
         stands_alone = len(tree.steps) == 1 and not (self.resumed or self.tracker or is_cut_off)
         pairing = Pairing(rules, not self.late and len(foreign) == len(steps), stands_alone)
         pairing.run(foreign, tree.after_gaps)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.replies import is_unusable
 from loopwatch_core.vocabulary import UNKNOWN
-from loopwatch_processor.pipeline.chains.same_call import ids_differ, is_same_request, mostly_overlap
+from loopwatch_processor.pipeline.chains.same_call import ids_differ, is_same_request, mostly_overlap, request_of
 from loopwatch_processor.pipeline.dialects.spans import judge_record, read_deferred
 from loopwatch_processor.pipeline.record import Record
 
@@ -100,7 +100,7 @@ def _are_side_by_side(first: Record, second: Record) -> bool:
     if not mostly_overlap(first, second):
         return False
     if first.kind == "model" and first.agent != UNKNOWN == second.agent:  # the framework's span, and its client's
-        return is_same_request(first, second)
+        return is_same_request(request_of(first), request_of(second))
     if first.origin.scope == second.origin.scope:
         return False
     if first.kind == "model":

@@ -1,6 +1,6 @@
 """The tests for two spans of one call. The chains and the fleet's breakers share them, so that they count alike."""
 
-from typing import Final, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from loopwatch_core.model.steps import Step
 
@@ -25,16 +25,29 @@ def mostly_overlap(one: TimedCall, other: TimedCall) -> bool:
     return 2 * overlap > min(one.end - one.start, other.end - other.start)
 
 
-def is_same_request(outer: Step, inner: Step) -> bool:
-    """Whether two spans of model calls lie one within the other, and agree in what both tell."""
+class Request(NamedTuple):
+    """What two instrumentors see alike of a model call."""
+
+    start: int
+    end: int
+    tokens: int
+    scope: str
+    news: int | None  # a digest of the end of the prompt, if that can be seen
+
+
+def request_of(call: Step) -> Request:
+    prompt = call.prompt
+    news = None if prompt is None else hash((prompt.prose[-80:], sum(each.fresh for each in prompt.results)))
+    return Request(call.start, call.end, call.tokens, call.origin.scope, news)
+
+
+def is_same_request(outer: Request, inner: Request) -> bool:
+    """Whether one lies within the other, and they agree in what both tell."""
     if not outer.start - ROUNDING <= inner.start <= inner.end <= outer.end + ROUNDING:
         return False
-    if outer.tokens and inner.tokens and outer.tokens != inner.tokens:
-        return False
-    if outer.prompt is None or inner.prompt is None:
-        return outer.origin.scope != inner.origin.scope and outer.tokens == inner.tokens
-    one, other = ((p.prose[-80:], sum(each.fresh for each in p.results)) for p in (outer.prompt, inner.prompt))
-    return one == other
+    if outer.news is None or inner.news is None:
+        return outer.scope != inner.scope and outer.tokens == inner.tokens
+    return outer.news == inner.news and (outer.tokens == inner.tokens or not (outer.tokens and inner.tokens))
 
 
 def are_close(time: int, other: int) -> bool:

@@ -11,6 +11,7 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.outcome.attempts import Attempt
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.pipeline.chains import duplicates
+from loopwatch_processor.pipeline.chains.logged_messages import attach_messages
 from loopwatch_processor.pipeline.dialects.origins import with_version
 from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
@@ -79,6 +80,7 @@ class _Walk:
         self.dangling: list[Record] = []
         self._rules = rules
         self._has_plain_root = False
+        self._logged: list[Record] = []
         self._children: defaultdict[bytes, list[Record]] = defaultdict(list)
         self._requests: dict[bytes, tuple[Record, list[Attempt]]] = {}  # by the call that made them
 
@@ -99,6 +101,8 @@ class _Walk:
         has_two_owners = self._has_plain_root and any(step.kind == "agent" for step in self.steps)
         if has_two_owners or len({step.origin.scope for step in self.steps}) > 1:
             self.steps = duplicates.merge_siblings(self.steps, self._rules)
+        if self._logged:
+            attach_messages(self.steps, self._logged)
         return Tree(sorted(self.steps, key=position), self.runs, self.signals, self.dangling)
 
     def _walk(self, parent: bytes) -> None:
@@ -108,7 +112,7 @@ class _Walk:
             parent, place = stack.pop()
             siblings = self._children.pop(parent, [])
             for record in siblings:
-                if record.role == "remark" and duplicates.fold_remark(record, self.steps, self._rules):
+                if record.role == "remark" and self._take_remark(record):
                     continue
                 has_children = record.span_id in self._children
                 inside = replace(place) if has_children or record.kind == "agent" or not parent else place
@@ -117,6 +121,12 @@ class _Walk:
                 self._visit(record, inside, inside is not place)
                 if has_children:
                     stack.append((record.span_id, inside))
+
+    def _take_remark(self, remark: Record) -> bool:
+        if remark.kind != "model":
+            return duplicates.fold_remark(remark, self.steps, self._rules)
+        self._logged.append(remark)
+        return True
 
     def _visit(self, record: Record, place: _Place, owns_place: bool) -> None:
         if not record.conversation:

@@ -9,9 +9,10 @@ from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes
 from loopwatch_proto import otlp_view_pb2 as view
 
-_ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
+ROLE_BY_EVENT = {f"gen_ai.{role}.message".encode(): role for role in ("system", "user", "assistant", "tool")}
 _FIELDS = ("content", "id", "message", "gen_ai.input.messages", "gen_ai.output.messages")
-_DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
+CHOICE_EVENT = b"gen_ai.choice"
+DETAILS_EVENT = b"gen_ai.client.inference.operation.details"
 
 
 def raised_by(
@@ -53,12 +54,12 @@ def event_messages(events: Sequence[view.Event]) -> tuple[list[Message], list[Me
     received: list[Message] = []
     for event in events:
         fields = {key: values.text(event.attributes[key]) for key in _FIELDS if key in event.attributes}
-        if event.name in _ROLE_BY_EVENT:
+        if event.name in ROLE_BY_EVENT:
             content = _content(fields.get("content", ""))
-            sent.append({"role": _ROLE_BY_EVENT[event.name], "content": content, "tool_call_id": fields.get("id")})
-        elif event.name == b"gen_ai.choice":
+            sent.append({"role": ROLE_BY_EVENT[event.name], "content": content, "tool_call_id": fields.get("id")})
+        elif event.name == CHOICE_EVENT:
             received.append({"role": "assistant", "content": _content(fields.get("message", ""))})
-        elif event.name == _DETAILS_EVENT:
+        elif event.name == DETAILS_EVENT:
             sent += _listed(fields.get("gen_ai.input.messages"))
             received += _listed(fields.get("gen_ai.output.messages"))
     return sent, received

@@ -22,6 +22,8 @@ _READS = re.compile(r"read|load|search|get|recall|retriev|query|list|fetch", re.
 _NODE = re.compile(rb'"langgraph_node": ?"([^"]{1,200})"')
 _AGENT = re.compile(rb'"lc_agent_name": ?"([^"]{1,200})"')
 _LLAMAINDEX_AGENT = re.compile(rb"""current_agent_name"?(?:=|: ?)["']([^"']{1,200})["']""")
+# OpenLLMetry for Node names a graph after its class. An agent signs its messages.
+_AUTHOR = re.compile(rb'"AIMessage"\],"kwargs":\{(?:"id":"[^"]{0,200}",)?"name":"([^"]{1,200})"')
 NAMING_PREFIXES = ("invoke_agent ", "Agent run: ", "agent_run ")
 _AROUND_THE_NAME = re.compile(
     r"^(?:invoke_agent|invoke_workflow|workflow|execute_task|agent_run|Agent run:) +\[?"
@@ -63,6 +65,9 @@ def read_chain(record: Record, attributes: Attributes, layout: Layout) -> None:
             record.agent = _find(_AGENT, metadata) or UNKNOWN
     elif record.agent == UNKNOWN and layout.other_output and "llama" in record.origin.scope:
         record.agent = _find(_LLAMAINDEX_AGENT, attributes[layout.other_output]) or UNKNOWN
+    elif record.agent == UNKNOWN and record.name == "CompiledStateGraph" and layout.other_output:
+        authors = set(_AUTHOR.findall(attributes[layout.other_output][-_SCANNED:]))
+        record.name = masked_name(authors.pop().decode("utf-8", "replace")) if len(authors) == 1 else record.name
     _read_node(record, node)
 
 

@@ -29,6 +29,7 @@ from loopwatch_processor.pipeline.dialects.events import event_messages, raised_
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
 from loopwatch_processor.pipeline.dialects.histories import Histories
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
+from loopwatch_processor.pipeline.dialects.logs import read_logged_messages
 from loopwatch_processor.pipeline.dialects.models import (
     LONGEST_KEPT,
     judge_model,
@@ -73,6 +74,10 @@ class SpanReader:
     @property
     def too_deep(self) -> int:
         return self._result_cache.too_deep
+
+    def read_logs(self, logs: view.Logs, now: float) -> Iterator[tuple[bytes, list[Record]]]:
+        """The messages in them, by trace."""
+        return read_logged_messages(logs, self._result_cache, now)
 
     def read(self, spans: Spans, now: float = 0.0) -> Iterator[tuple[Record, SpanShape]]:
         """One for each span, in order. A span that cannot be read is `plain`, since its children still need it."""

@@ -1,0 +1,55 @@
+"""Where spans are too poor to judge, the report says so, why, and what to switch on."""
+
+import pytest
+
+from loopwatch_processor.report.as_text import text_report
+from tests.support.spans import ERROR, GOOD, Trace, batch, judge, judge_batches, run
+
+
+def without(spans, *keys):
+    for span in spans:
+        kept = [pair for pair in span.attributes if not pair.key.endswith(keys)]
+        del span.attributes[:]
+        span.attributes.extend(kept)
+    return spans
+
+
+def over_the_limit(spans):
+    for span in spans:
+        span.dropped_attributes_count = 5
+    return without(spans, "input.messages")
+
+
+@pytest.mark.parametrize(
+    ("spans", "causes"),
+    [
+        (without(run(ERROR), "messages", "result"), {"no_prompts", "no_results"}),
+        (without(run(), "output.messages"), {"no_replies"}),
+        (run({"result": GOOD, "shown": "__REDACTED__"}), {"placeholders"}),
+        (over_the_limit(run(GOOD)), {"attribute_limit"}),
+        (Trace().agent().end(), {"no_calls"}),
+    ],
+)
+def test_poor_spans_get_no_clean_bill(spans, causes):
+    report = judge(spans)
+    text = " ".join(text_report(report.tally).split())
+    assert {spot["cause"] for spot in report.json["blind_spots"]} == causes
+    assert report.json["summary"]["too_poor_to_judge"]
+    assert "too poor to judge" in text
+    assert "No findings" not in text
+    assert all(spot["message"] in text and spot["fix"] in text for spot in report.json["blind_spots"])
+
+
+def test_the_fix_names_the_emitters_own_switch():
+    spans = without(run(GOOD), "messages")
+    (spot,) = judge_batches([batch(spans, scope="opentelemetry.instrumentation.openai_v2")]).json["blind_spots"]
+    assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in spot["fix"]
+
+
+def test_whole_spans_have_no_blind_spot_and_a_few_poor_ones_are_only_listed():
+    assert judge(run(GOOD, ERROR)).json["blind_spots"] == []
+    report = judge(run(GOOD, GOOD) + without(run(), "messages"))
+    text = text_report(report.tally)
+    assert not report.json["summary"]["too_poor_to_judge"]
+    assert "No findings." in text
+    assert "1 of 4 model calls show no prompt" in text
