@@ -5,6 +5,7 @@ It does not use the `openai` package: this is one POST, and a pin of ours would 
 
 from http import HTTPStatus
 from typing import Any, Final
+from urllib.parse import unquote
 
 import msgspec
 import urllib3
@@ -13,6 +14,7 @@ from urllib3.exceptions import HTTPError, LocationParseError, MaxRetryError, Rea
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_core.text import masking
+from loopwatch_processor.common.proxies import proxy_for
 
 _PATH: Final = "/chat/completions"
 _CONNECT_TIMEOUT: Final = 10.0
@@ -53,6 +55,17 @@ class _Retry(urllib3.Retry):
         return min(super().parse_retry_after(retry_after), _LONGEST_PAUSE)
 
 
+def _pool_for(url: urllib3.util.Url, **options: Any) -> urllib3.PoolManager:
+    if (proxy := proxy_for(url.scheme or "", url.host or "")) is None:
+        return urllib3.PoolManager(**options)
+    try:
+        credentials = unquote(urllib3.util.parse_url(proxy).auth or "")
+        headers = urllib3.make_headers(proxy_basic_auth=credentials) if credentials else None
+        return urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
+    except HTTPError:
+        raise LlmError(f"{url.scheme}_proxy must look like http://HOST:PORT.") from None  # it may hold a password
+
+
 class Llm:
     """A thread-safe client of one model. Nothing is sent before `ask`. `timeout` is for each attempt."""
 
@@ -70,7 +83,8 @@ class Llm:
         if not (self._key.isascii() and self._key.isprintable()):
             raise LlmError("llm_key has a character that cannot be sent in a header.")
         self._timeout = timeout
-        self._pool = urllib3.PoolManager(
+        self._pool = _pool_for(
+            url,
             maxsize=16,
             headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),

@@ -328,7 +328,8 @@ FORWARDED: Final = Metric(
     "loopwatch_processor_forwarded_total",
     "counter",
     ("signal", "result"),
-    "Spans and log records sent to the backend: delivered, refused for good, or dropped because too many waited.",
+    "Spans and log records sent to the backend: delivered, refused for good, dropped because too many waited, or "
+    "skipped because it takes no logs.",
 )
 FORWARD_RETRIES: Final = Metric(
     "loopwatch_processor_forward_retries_total", "counter", (), "Attempts to forward that will be made again."

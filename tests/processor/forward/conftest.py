@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.transport.forward import window
 from loopwatch_processor.transport.forward.backends import open_backend
 from loopwatch_processor.transport.forward.enrich import Enricher
 from loopwatch_processor.transport.forward.forwarder import Forwarder
@@ -11,8 +12,9 @@ from loopwatch_processor.transport.journal import Journal
 
 
 @pytest.fixture
-def forwarding(tmp_path):
+def forwarding(tmp_path, monkeypatch):
     """Starts a forwarder in this process, and gives its journal and itself."""
+    monkeypatch.setattr(window, "QUICK_SEND", 60)  # one at a time, on a busy machine too
     with ExitStack() as running:
 
         def start(backend, limit=None, waiting=(), **journal_limits):

@@ -11,9 +11,11 @@ from loopwatch_core.errors import UsageError
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.forward.backends import open_backend
 from loopwatch_processor.transport.forward.target import SendStatus, Sent
+from loopwatch_processor.transport.receive.refusals import TooLarge
 from tests.support.backends import FakeGrpcBackend, FakeHttpBackend, ServerTls
+from tests.support.serving import free_port
 
-DELIVERED, RETRY, TOO_LARGE, REFUSED = SendStatus
+DELIVERED, RETRY, TOO_LARGE, REFUSED, UNWANTED = SendStatus
 BATCH = Batch(BatchKind.TRACES, b"\xff any bytes at all")
 SECRET = "s3cret-token"
 
@@ -185,8 +187,7 @@ def test_grpc_codes(connect, grpc_fake):
         codes.setdefault(backend.send(BATCH).status, []).append(code.name)
     assert {status: " ".join(sorted(names)) for status, names in codes.items()} == {
         RETRY: "ABORTED CANCELLED DATA_LOSS DEADLINE_EXCEEDED OUT_OF_RANGE "
-        "PERMISSION_DENIED UNAUTHENTICATED UNAVAILABLE",
-        TOO_LARGE: "RESOURCE_EXHAUSTED",
+        "PERMISSION_DENIED RESOURCE_EXHAUSTED UNAUTHENTICATED UNAVAILABLE",
         REFUSED: "ALREADY_EXISTS FAILED_PRECONDITION INTERNAL INVALID_ARGUMENT NOT_FOUND UNIMPLEMENTED UNKNOWN",
     }
 
@@ -195,6 +196,29 @@ def test_grpc_codes(connect, grpc_fake):
 def test_grpc_retry_info_gives_the_delay(connect, grpc_fake, code):
     grpc_fake.fail(code, "busy", retry_after=2.5)
     assert connect(grpc_fake.url).send(BATCH) == Sent(RETRY, 2.5, 0, f"{code.name}: busy")
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ("grpc: received message after decompression larger than max (5000000 vs. 4194304)", TOO_LARGE),
+        ("gRPC message exceeds maximum size 4194304: 5000000", TOO_LARGE),
+        ("Received message exceeds the maximum configured message size.", TOO_LARGE),
+        (str(TooLarge()), TOO_LARGE),
+        ("RATE_LIMITED: ingestion rate limit (15000000 bytes) exceeded while adding 4096 bytes", RETRY),
+        ("data refused due to high memory usage", RETRY),
+    ],
+)
+def test_resource_exhausted_is_about_size_only_if_it_says_so(connect, grpc_fake, message, status):
+    grpc_fake.fail(StatusCode.RESOURCE_EXHAUSTED, message)
+    assert connect(grpc_fake.url).send(BATCH).status is status
+
+
+def test_grpc_reaches_loopback_past_a_proxy(connect, grpc_fake, monkeypatch):
+    for name in ("no_proxy", "no_grpc_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_port()}")
+    assert connect(grpc_fake.url).send(BATCH).status is DELIVERED
 
 
 def test_out_of_range_for_size_is_too_large(connect, grpc_fake):

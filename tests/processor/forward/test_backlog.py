@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.transport.forward import enrich, sender
+from loopwatch_processor.transport.forward import enrich, sender, window
 from loopwatch_processor.transport.forward import forwarder as forwarder_module
 from loopwatch_processor.transport.forward.backlog import BacklogLimit, ForwardBacklog
 from loopwatch_processor.transport.journal import Journal, JournalFull
@@ -80,7 +80,7 @@ def test_within_the_limit_nothing_is_dropped(forwarding, backend):
 
 
 def test_a_burst_loses_nothing_while_the_backend_is_well(forwarding, backend, monkeypatch):
-    monkeypatch.setattr(sender, "_SLOW_SEND", 60)  # on a busy machine, too
+    monkeypatch.setattr(window, "SLOW_SEND", 60)  # on a busy machine, too
     receive = backend._receive
     backend._receive = lambda request: time.sleep(0.005) or receive(request)
     journal, _ = forwarding(backend, BacklogLimit(500), max_bytes=JOURNAL_BYTES)

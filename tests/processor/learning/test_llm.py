@@ -75,3 +75,12 @@ def test_an_endpoint_must_be_named_properly(url):
     with pytest.raises(LlmError, match="llm_url") as raised:
         Llm(Settings(llm_url=url, llm_model="m"))
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_hosted_model_is_reached_through_the_proxy_and_a_local_one_directly(monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with scripted_llm(lambda _: "proxied") as (proxy, requests), scripted_llm(lambda _: "direct") as (url, _):
+        monkeypatch.setenv("http_proxy", proxy.removesuffix("/v1"))
+        assert (ask("http://model.invalid/v1"), ask(url)) == ("proxied", "direct")
+    assert [request["path"] for request in requests] == ["http://model.invalid/v1/chat/completions"]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from pathlib import Path
 
 import grpc
@@ -9,6 +10,7 @@ from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
+from loopwatch_processor.common.proxies import is_local
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.forward.target import ForwardTarget, SendStatus, Sent, TlsFiles, delivered
 
@@ -24,10 +26,13 @@ _RETRYABLE = _NO_ANSWER | {
     _Code.DATA_LOSS,
     _Code.OUT_OF_RANGE,
     _Code.PERMISSION_DENIED,
+    _Code.RESOURCE_EXHAUSTED,
     _Code.UNAUTHENTICATED,
 }
 # gRPC reports some broken connections as UNKNOWN or INTERNAL.
 _BROKEN_CONNECTION = re.compile(r"Stream removed|RST_STREAM")
+# The same codes also stand for a rate limit. These are the words of gRPC's libraries for size, and our own.
+_ABOUT_SIZE = re.compile(r"larger than max|too (large|big)|exceeds (the )?maximum [a-z ]*size|smaller batches", re.I)
 _NOT_GRPC = "http2 header with status"
 _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -46,6 +51,7 @@ class GrpcBackend:
             (name, value.encode() if name.endswith("-bin") else value) for name, value in target.headers.items()
         )
         self._channel: grpc.Channel | None = None
+        self._connecting = threading.Lock()
         self.has_answered = False  # the peer has shown that it speaks gRPC
 
     def __str__(self) -> str:
@@ -58,6 +64,8 @@ class GrpcBackend:
         except grpc.RpcError as error:
             sent = _failure(error)
             self.has_answered |= _is_answer(error)
+            if batch.kind is BatchKind.LOGS and error.code() is _Code.UNIMPLEMENTED:
+                sent = sent._replace(status=SendStatus.UNWANTED)
             if error.code() is _Code.DEADLINE_EXCEEDED:
                 self.close()  # TCP takes many minutes to give up on a peer that vanished
         except ValueError as error:  # another thread closed the channel
@@ -65,21 +73,24 @@ class GrpcBackend:
         return self._target.safe_to_log(sent)
 
     def close(self) -> None:
-        channel, self._channel = self._channel, None
+        with self._connecting:
+            channel, self._channel = self._channel, None
         if channel:
             channel.close()
 
     def _export(self, batch: Batch) -> bytes:
-        channel = self._channel = self._channel or self._connect()
+        with self._connecting:
+            channel = self._channel = self._channel or self._connect()
         method = _LOGS_METHOD if batch.kind is BatchKind.LOGS else _TRACES_METHOD
         export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method, None, None)
         return export(batch.payload, timeout=self._timeout, metadata=self._metadata)
 
     def _connect(self) -> grpc.Channel:
         address = f"dns:///{self._target.authority}"  # or a host named "unix" would be read as a scheme
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not is_local(self._target.host))))
         if self._credentials:
-            return grpc.secure_channel(address, self._credentials, _OPTIONS)
-        return grpc.insecure_channel(address, _OPTIONS)
+            return grpc.secure_channel(address, self._credentials, options)
+        return grpc.insecure_channel(address, options)
 
 
 def _credentials(files: TlsFiles) -> grpc.ChannelCredentials:
@@ -90,9 +101,7 @@ def _credentials(files: TlsFiles) -> grpc.ChannelCredentials:
 def _failure(error: grpc.RpcError) -> Sent:
     code, details, delay = error.code(), error.details() or "", _retry_delay(error)
     message = f"{code.name}: {details}"
-    if code is _Code.RESOURCE_EXHAUSTED:
-        return Sent(SendStatus.TOO_LARGE if delay is None else SendStatus.RETRY, delay, message=message)
-    if code is _Code.OUT_OF_RANGE and "too large" in details:  # as Rust's tonic says it; a retry would never end
+    if code in (_Code.RESOURCE_EXHAUSTED, _Code.OUT_OF_RANGE) and delay is None and _ABOUT_SIZE.search(details):
         return Sent(SendStatus.TOO_LARGE, message=message)
     if code in _RETRYABLE or _BROKEN_CONNECTION.search(details):
         return Sent(SendStatus.RETRY, delay, message=message)

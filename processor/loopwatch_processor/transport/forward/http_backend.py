@@ -4,6 +4,7 @@ import logging
 import time
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
+from typing import Any
 
 import urllib3
 from google.protobuf.message import DecodeError
@@ -12,6 +13,7 @@ from urllib3.exceptions import HTTPError, ProtocolError, SSLError
 
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.forward.target import ForwardTarget, SendStatus, Sent, delivered
+from loopwatch_processor.transport.forward.window import MOST_AT_ONCE
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 _RETRYABLE = {401, 403, 429, 502, 503, 504}
 # How gRPC servers and their load balancers turn down plain HTTP, when they answer it at all.
 _WRONG_PROTOCOL = {415, 426, 464, 505}
+_NO_SUCH_PATH = {404, 405, 501}
 _MAX_REPLY_BYTES = 64 << 10
 
 
@@ -26,11 +29,11 @@ class HttpBackend:
     def __init__(self, target: ForwardTarget, timeout: float) -> None:
         self._target = target
         self._headers = {**target.headers, "content-type": "application/x-protobuf"}
-        limit = urllib3.Timeout(connect=timeout, read=timeout)
+        options: dict[str, Any] = {"timeout": urllib3.Timeout(connect=timeout, read=timeout), "maxsize": MOST_AT_ONCE}
         self._pool = (
-            urllib3.HTTPSConnectionPool(target.host, target.port, timeout=limit, ssl_context=target.tls.ssl_context())
+            urllib3.HTTPSConnectionPool(target.host, target.port, ssl_context=target.tls.ssl_context(), **options)
             if target.tls
-            else urllib3.HTTPConnectionPool(target.host, target.port, timeout=limit)
+            else urllib3.HTTPConnectionPool(target.host, target.port, **options)
         )
         self.looks_like_grpc = False  # the last attempt failed as it would against a gRPC server
 
@@ -44,7 +47,10 @@ class HttpBackend:
             self.looks_like_grpc = isinstance(error, ProtocolError | SSLError)
             return self._target.safe_to_log(Sent(SendStatus.RETRY, message=str(error)))
         self.looks_like_grpc = response.status in _WRONG_PROTOCOL or _has_type(response, "application/grpc")
-        return self._target.safe_to_log(_interpret(response, body))
+        sent = _interpret(response, body)
+        if batch.kind is BatchKind.LOGS and response.status in _NO_SUCH_PATH:
+            sent = sent._replace(status=SendStatus.UNWANTED)
+        return self._target.safe_to_log(sent)
 
     def close(self) -> None:
         self._pool.close()

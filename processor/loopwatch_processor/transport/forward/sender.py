@@ -14,6 +14,7 @@ from loopwatch_core.bounded import WarningLimiter, backoff
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.forward.splitting import count_items, halves, well_formed_parts
 from loopwatch_processor.transport.forward.target import Backend, SendStatus, Sent
+from loopwatch_processor.transport.forward.window import SendWindow
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class ForwardCounters:
 
     def __init__(self, backend: object, backlog_limit: int) -> None:
         self.items: Counter[tuple[str, str]] = Counter(dict.fromkeys(product(("traces", "logs"), _RESULTS), 0))
+        self.items["logs", "skipped"] = 0
         self.retries = 0
         self.unreadable_batches = 0
         self._backend = backend
@@ -50,6 +52,9 @@ class ForwardCounters:
             f"over {self._backlog_limit} bytes wait for {self._backend}, so the oldest spans are dropped ({total} so "
             "far); they are still judged. To keep them, raise forward_backlog or set forward_when_full: push_back",
         )
+
+    def skipped(self, count: int) -> None:
+        self._add(BatchKind.LOGS, "skipped", count)
 
     def unreadable(self, error: Exception) -> None:
         with self._lock:
@@ -78,77 +83,86 @@ def _signal_of(kind: BatchKind) -> str:
     return "logs" if kind is BatchKind.LOGS else "traces"
 
 
-_SLOW_SEND: Final = 1.0
 _FIRST_DELAY: Final = 0.1
 _LONGEST_DELAY: Final = 5.0
 _LONGEST_ASKED_DELAY: Final = 60.0
 _LONGEST_DELAY_WHILE_DRAINING: Final = 1.0
+_ASK_ABOUT_LOGS_EVERY: Final = 600.0
 
 
 class RetryingSender:
-    """Sends requests to a backend, with retries.
+    """Sends requests to a backend, with retries. Thread-safe."""
 
-    `is_dropped` says whether what is being sent has lost its place in the journal.
-    """
-
-    def __init__(self, backend: Backend, counters: ForwardCounters, is_dropped: Callable[[], bool]) -> None:
+    def __init__(self, backend: Backend, counters: ForwardCounters) -> None:
+        self.backend = backend
         self.draining = threading.Event()  # it makes only a few quick retries
         self.abandoned = threading.Event()  # it makes none
-        self._backend = backend
+        self.window = SendWindow()
         self._counters = counters
-        self._is_dropped = is_dropped
+        self._retrying = threading.Lock()  # one request finds out for all whether the backend is back
         self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
-        self._sending_since = math.inf
-        self._last_send_was_bad = False
+        self._no_logs_until = -math.inf
 
-    @property
-    def backend_is_at_fault(self) -> bool:
-        return self._last_send_was_bad or time.monotonic() - self._sending_since > _SLOW_SEND
+    def send(self, kind: BatchKind, requests: Sequence[OpaqueTraces], is_dropped: Callable[[], bool]) -> bool:
+        """False if they have to wait for the next start. They go as one: protobuf merges messages that are joined.
 
-    def send(self, kind: BatchKind, requests: Sequence[OpaqueTraces]) -> bool:
-        """False if they have to wait for the next start. They go as one: protobuf merges messages that are joined."""
-        sent = self._send_until_answered(Batch(kind, b"".join([each.SerializeToString() for each in requests])))
+        `is_dropped` says whether they have lost their place in the journal.
+        """
         count = sum(map(count_items, requests))
+        if kind is BatchKind.LOGS and time.monotonic() < self._no_logs_until:
+            self._counters.skipped(count)
+            return True
+        batch = Batch(kind, b"".join([each.SerializeToString() for each in requests]))
+        sent = self._send_until_answered(batch, is_dropped)
         if sent is None:
-            if is_dropped := self._is_dropped():
+            if is_lost := is_dropped():
                 self._counters.dropped(kind, count)
-            return is_dropped
+            return is_lost
+        if sent.status is SendStatus.UNWANTED:
+            if self._no_logs_until == -math.inf:
+                log.info("%s takes no logs, so only spans are forwarded: %s", self.backend, sent.message)
+            self._no_logs_until = time.monotonic() + _ASK_ABOUT_LOGS_EVERY
+            self._counters.skipped(count)
+            return True
         if sent.status is SendStatus.DELIVERED:
             refused = min(sent.rejected, count)
             self._counters.delivered(kind, count - refused)
             self._counters.refused(kind, refused, count, sent.message)
             return True
         if len(requests) > 1:  # one must not cost the others
-            return all(self.send(kind, [request]) for request in requests)
-        return self._salvage(kind, requests[0], sent)
+            return all(self.send(kind, [request], is_dropped) for request in requests)
+        return self._salvage(kind, requests[0], sent, is_dropped)
 
-    def _salvage(self, kind: BatchKind, request: OpaqueTraces, sent: Sent) -> bool:
+    def _salvage(self, kind: BatchKind, request: OpaqueTraces, sent: Sent, is_dropped: Callable[[], bool]) -> bool:
         """Sends again what the backend may still take of a request that it has turned down."""
         count = count_items(request)
         if sent.status is SendStatus.TOO_LARGE and count > 1:
-            return all(self.send(kind, [half]) for half in halves(request))
+            return all(self.send(kind, [half], is_dropped) for half in halves(request))
         parts = well_formed_parts(request, kind)
         refused = count - sum(map(count_items, parts)) or count  # all, if no malformed span is to blame
         self._counters.refused(kind, refused, count, sent.message)
-        return refused == count or self.send(kind, parts)
+        return refused == count or self.send(kind, parts, is_dropped)
 
-    def _send_until_answered(self, batch: Batch) -> Sent | None:
+    def _send_until_answered(self, batch: Batch, is_dropped: Callable[[], bool]) -> Sent | None:
         """None if it was given up: at a stop, or because it has been dropped meanwhile."""
-        while (sent := self._attempt(batch)).status is SendStatus.RETRY:
+        if (sent := self.window.attempt(self.backend, batch)).status is SendStatus.RETRY:
             self._counters.retrying(sent.message)
-            delay = next(self._delays)
-            pause = min(sent.retry_after or delay * random.uniform(0.8, 1.2), _LONGEST_ASKED_DELAY)
-            if self.abandoned.wait(pause) or self._is_dropped():
-                return None
-            if self.draining.is_set() and delay >= _LONGEST_DELAY_WHILE_DRAINING:
-                return None
+            is_first_in_line = not self._retrying.locked()
+            with self._retrying:
+                while sent.status is SendStatus.RETRY:
+                    if (is_first_in_line or self.window.is_failing) and not self._pause(sent, is_dropped):
+                        return None
+                    is_first_in_line = True
+                    if (sent := self.window.attempt(self.backend, batch)).status is SendStatus.RETRY:
+                        self._counters.retrying(sent.message)
         self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
         self._counters.answered()
         return sent
 
-    def _attempt(self, batch: Batch) -> Sent:
-        began = self._sending_since = time.monotonic()
-        sent = self._backend.send(batch)
-        self._last_send_was_bad = sent.status is SendStatus.RETRY or time.monotonic() - began > _SLOW_SEND
-        self._sending_since = math.inf
-        return sent
+    def _pause(self, sent: Sent, is_dropped: Callable[[], bool]) -> bool:
+        """Whether to try again after it."""
+        delay = next(self._delays)
+        pause = min(sent.retry_after or delay * random.uniform(0.8, 1.2), _LONGEST_ASKED_DELAY)
+        if self.abandoned.wait(pause) or is_dropped():
+            return False
+        return not (self.draining.is_set() and delay >= _LONGEST_DELAY_WHILE_DRAINING)

@@ -28,6 +28,7 @@ class SendStatus(Enum):
     RETRY = "retry"  # the same batch may succeed later
     TOO_LARGE = "too_large"  # its parts may succeed
     REFUSED = "refused"  # it never will
+    UNWANTED = "unwanted"  # the backend takes no logs at all
 
 
 class Sent(NamedTuple):
@@ -38,7 +39,7 @@ class Sent(NamedTuple):
 
 
 class Backend(Protocol):
-    """For one sending thread. Its `str()` is safe to log."""
+    """Several threads may send at once, after the first answer. Its `str()` is safe to log."""
 
     def send(self, batch: Batch) -> Sent:
         """Makes one attempt, and never raises."""
