@@ -19,6 +19,7 @@ from tests.support.stores import store_of
 
 TOKENS = {"token": TOKEN, "admin_token": "admins-token-0123456789abcdef"}
 GUARDED = {f"LOOPWATCH_{name.upper()}": value for name, value in TOKENS.items()}
+REQUESTS = "loopwatch_processor_requests_total"
 SPANS = "loopwatch_processor_spans_total"
 
 
@@ -100,3 +101,23 @@ def test_our_file_adds_loopwatch_to_a_collector_and_leaves_its_pipelines(tmp_pat
             assert processor.wait_for(runs_counted(1)).total("loopwatch_findings_total", code="FDB-009") == 1
             (trace,) = eventually(lambda: jaeger.search("shop"))
     assert len(trace["spans"]) == len(spans)
+
+
+def test_every_compression_of_the_collector_is_taken_over_http_and_those_that_grpc_lacks_are_named(tmp_path):
+    over_http = ("gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4")
+    with ChildProcessor(tmp_path) as processor:
+        http, grpc_ = {"endpoint": f"http://{processor.http}"}, {"endpoint": processor.grpc, "tls": {"insecure": True}}
+        exporters = {f"otlp_http/{each}": http | {"compression": each} for each in over_http}
+        exporters |= {f"otlp_grpc/{each}": grpc_ | {"compression": each} for each in ("gzip", "zstd", "snappy")}
+        config = {
+            "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": (listener := address())}}}},
+            "exporters": exporters,
+            "service": {"pipelines": {"traces": {"receivers": ["otlp"], "exporters": list(exporters)}}},
+        }
+        with Collector(tmp_path, config), closing(Sender(listener)) as sender:
+            sender.send(request(spans := run(ERROR)))
+            processor.wait_for(lambda scrape: scrape.total(REQUESTS) == len(exporters))
+            scrape = processor.wait_for(lambda scrape: scrape.total(SPANS) == 8 * len(spans))
+        assert "compressed with zstd or snappy" in processor.log
+    assert scrape.total(REQUESTS, transport="http", result="accepted") == len(over_http)
+    assert scrape.total(REQUESTS, transport="grpc", result="accepted") == 1

@@ -176,7 +176,7 @@ class Judge:
         self._saved_state = self._state()
         self._saving_took = 0.0
         self._backpressure = Backpressure(lambda: journal.end - self.position)
-        journal.refuse_when(self._backpressure.objection)
+        journal.refuse_when(self._backpressure.objection, spares_light=True)
 
     def run(self) -> None:
         reader = self._journal.reader(self.position)

@@ -25,6 +25,7 @@ from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.erasing import Eraser
 from loopwatch_processor.serve.judge import Judge
 from loopwatch_processor.serve.outputs import ServedOutputs
+from loopwatch_processor.serve.read_ahead import ReadAhead
 from loopwatch_processor.serve.self_metrics import SelfMetrics
 from loopwatch_processor.serve.shutdown import LastRuns
 from loopwatch_processor.store.database import Database
@@ -39,6 +40,7 @@ from loopwatch_processor.transport.forward.signal_spans import SignalSpans
 from loopwatch_processor.transport.journal import Journal
 from loopwatch_processor.transport.listen import HttpServer, ListenAddress, WsgiApp, protect
 from loopwatch_processor.transport.receive import GrpcReceiver, Intake, otlp_http_app
+from loopwatch_processor.transport.receive.shares import ServiceShares
 from loopwatch_processor.web import site
 
 log = logging.getLogger(__name__)
@@ -142,7 +144,6 @@ class Processor:
 
     def _build_stages(self, settings: Settings, backend: Backend | None) -> None:
         rules, journal = settings.rules, self._journal
-        self._intake = Intake(journal)
         self._recorder = Recorder(settings.max_label_values, expected=rules.expected)
         self._storage = Storage(settings, self.database)
         self._outputs = ServedOutputs(self._recorder, self._storage, SignalSpans(journal) if backend else None)
@@ -158,9 +159,11 @@ class Processor:
         )
         self._pipeline = Pipeline(rules, horizons, sinks=())
         self._pipeline.on_read = enricher.note if backend else None
-        self._pipeline.on_arrival = self._fleet.on_arrival
+        self._read_ahead = ReadAhead(rules, self._fleet.on_arrival, lambda: self._judge.position)
+        self._pipeline.on_arrival = self._read_ahead.on_arrival
         saved = Path(settings.data).expanduser() / checkpoint.FILE_NAME
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
+        self._intake = Intake(ServiceShares(journal, lambda: self._judge.position, self._read_ahead.offer))
         self._eraser = Eraser(self.database, self._judge)
 
     def _web_app(self, settings: Settings) -> WsgiApp:
@@ -176,6 +179,7 @@ class Processor:
     def start(self) -> None:
         self._spawn("store", self._storage.write_queue.run)
         self._spawn("judge", self._judge_once_the_store_is_open)
+        self._spawn("read-ahead", lambda: self._read_ahead.run(self._stopping))
         if self.forwarder:
             self._spawn("forward", self.forwarder.run)
         for server in (self.grpc, self.http):

@@ -65,6 +65,7 @@ def test_every_span_goes_on_whole_with_its_verdict_and_each_signal_gets_a_span(t
         "loopwatch.outcome": "failed",
         "loopwatch.reason": "timeout",
         "loopwatch.silent": True,
+        "loopwatch.rule": "en.error_label",
         "loopwatch.signal.id": signal.span_id.hex(),
     }
     assert (ours(tool), codes(tool), tool.status.code) == (verdict, ["FDB-001", "FDB-003"], Status.STATUS_CODE_UNSET)

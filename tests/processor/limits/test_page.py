@@ -22,7 +22,7 @@ from loopwatch_processor.serve import judge
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store import series as stored
 from loopwatch_processor.transport.listen import http_server, request_reader
-from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES, grpc_receiver, size_limits
+from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES, grpc_reader, size_limits
 
 PAGE = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
 ROWS = [
@@ -43,13 +43,12 @@ VALUES = {
     "judging lag": [judge.LONGEST_LAG, judge.ALWAYS_TAKEN],
     "HTTP headers": [request_reader.MAX_HEAD_BYTES, request_reader.PATIENCE],
     "HTTP body": [request_reader.SLOWEST_BODY, request_reader.PATIENCE],
+    "slow HTTP uploads": [http_server.MAX_SLOW_UPLOADS, request_reader.SLOW_AFTER],
     "gRPC messages being read": [
-        grpc_receiver.LARGE_OR_NEW_AT_ONCE,
-        grpc_receiver.LARGE_BYTES,
-        grpc_receiver.SLOW_AT_ONCE,
-        grpc_receiver.SLOW_SECONDS,
-        grpc_receiver.QUICK_AT_ONCE,
-        request_reader.PATIENCE,
+        *(grpc_reader.PLACES[lane] for lane in ("new", "quick", "large")),
+        grpc_reader.LARGE_BYTES,
+        grpc_reader.PLACES["slow"],
+        grpc_reader.SLOW_SECONDS,
     ],
     "HTTP connections": [http_server.MAX_CONNECTIONS],
     "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [MOST_WATCHERS],

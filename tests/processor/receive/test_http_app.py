@@ -111,7 +111,7 @@ def test_refusals_explain_themselves_and_keep_the_connection(post, connection, j
         (TRACES, {"method": "PUT"}, 405, b"only POST"),
         (TRACES, {"method": "HEAD"}, 405, b""),
         (TRACES, {"content_type": "text/plain"}, 415, PROTOBUF.encode()),
-        (TRACES, {"encoding": "zstd"}, 415, b"Use gzip"),
+        (TRACES, {"encoding": "br"}, 415, b"Use gzip"),
     ]
     connection.connect()
     first_socket = connection.sock

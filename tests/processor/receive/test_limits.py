@@ -2,11 +2,16 @@
 
 import gzip
 import json
+import re
+import select
 import socket
 import threading
+import zlib
+from collections import Counter
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
+import cramjam
 import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -15,7 +20,8 @@ from loopwatch_processor.common import limits
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.otlp.wire_format import delimited
 from loopwatch_processor.transport.listen import ListenAddress, http_server, request_reader
-from loopwatch_processor.transport.receive import GrpcReceiver, grpc_receiver, size_limits
+from loopwatch_processor.transport.receive import GrpcReceiver, grpc_reader, size_limits
+from loopwatch_processor.transport.receive.encodings import inflate
 from loopwatch_processor.transport.receive.refusals import PushedBack, TooLarge
 from tests.processor.limits.extremes import JSON, MIB, attribute, bomb, export, json_request, post, request_of
 from tests.processor.receive.payloads import NOT_PROTOBUF, TRACES, span
@@ -42,6 +48,27 @@ def test_grpc_takes_every_compression(grpc_address, journaled, compression):
     payload = request_of(*[SPAN] * 100)
     assert export(grpc_address, payload, compression) == "OK"
     assert journaled() == [Batch(BatchKind.TRACES, payload)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "compress"),
+    [
+        ("zlib", zlib.compress),
+        ("zstd", cramjam.zstd.compress),
+        ("snappy", cramjam.snappy.compress_raw),
+        ("snappy", cramjam.snappy.compress),
+        ("x-snappy-framed", cramjam.snappy.compress),
+        ("lz4", cramjam.lz4.compress),
+    ],
+)
+def test_http_takes_the_collectors_other_compressions_up_to_the_limit(http_address, journaled, encoding, compress):
+    large, small = request_of(SPAN, beside=delimited(15, bytes(2 * MIB))), bytes(compress(TRACES))
+    assert post(http_address, bytes(compress(large)), encoding=encoding).status == 200
+    assert journaled() == [Batch(BatchKind.TRACES, large)]
+    assert inflate(small, encoding, lambda _: None) == TRACES
+    assert post(http_address, small[:-9], encoding=encoding).status == 400
+    with pytest.raises(TooLarge, match="over 2 MiB"):
+        inflate(bytes(compress(large)), encoding, lambda _: None, 2 * MIB)
 
 
 def test_the_other_services_on_the_port_take_compression_too(intake):
@@ -167,42 +194,76 @@ def test_a_body_that_trickles_is_cut_off_and_frees_its_worker(connect, http_addr
     slow = connect()
     slow.sendall(HEAD + b"Content-Length: 1000000\r\n\r\n")
     eventually(lambda: slow.sendall(b"x") or hits())
-    assert slow.recv(100).startswith(b"HTTP/1.1 408")
+    assert slow.recv(100).startswith(b"HTTP/1.1 503")
     monkeypatch.undo()
     assert post(http_address, TRACES).status == 200
     assert (hits(), counted()) == ({"request_time": 1}, {"http traces abandoned": 1, "http traces accepted": 1})
 
 
-def test_stalled_grpc_senders_give_way(grpc_address, monkeypatch, hits, counted):
-    monkeypatch.setattr(request_reader, "PATIENCE", 0.1)
-    released = threading.Event()
-    with grpc.insecure_channel(str(grpc_address)) as channel:
-        call = channel.stream_unary(EXPORT)
-        stalled = [call.future(iter(released.wait, True), timeout=60) for _ in range(3)]
-        eventually(lambda: any(each.done() for each in stalled))
-        assert export(grpc_address, TRACES) == "OK"
-        eventually(lambda: counted().get("grpc traces abandoned") == hits()["request_time"] > 0)
-        released.set()
-
-
-@pytest.mark.parametrize("others", ["new", "slow"])
-def test_a_quick_grpc_sender_does_not_wait_for_others_that_stall(grpc_address, monkeypatch, others):
+def test_slow_uploads_leave_a_worker_for_others_and_past_their_limit_are_told_to_retry(
+    connect, http_address, monkeypatch, hits
+):
     monkeypatch.setattr(request_reader, "PATIENCE", 600)
-    released = threading.Event()
+    monkeypatch.setattr(http_server, "MAX_SLOW_UPLOADS", 3)
+    uploads = [connect() for _ in range(4)]  # the server has one worker
+    for each in uploads:
+        each.sendall(HEAD + b"Content-Length: %d\r\n\r\n" % len(TRACES) + TRACES[:5])
+    eventually(hits)
+    (refused,) = eventually(lambda: select.select(uploads, [], [], 0)[0])
+    assert re.match(rb"HTTP/1.1 503.*Retry-After: 1", refused.recv(1000), re.DOTALL)
+    assert post(http_address, TRACES).status == 200
+    for each in set(uploads) - {refused}:
+        each.sendall(TRACES[5:])
+        assert each.recv(100).startswith(b"HTTP/1.1 200")
+    assert hits() == {"request_time": 1}
+
+
+@pytest.fixture
+def stall(grpc_address):
+    """Begins that many exports on a new connection, whose messages come only once `stall.over` is set."""
+
+    def late():
+        begin.over.wait()
+        yield TRACES
+
+    def begin(count, first=lambda channel: None):
+        options = [("grpc.use_local_subchannel_pool", 1)]
+        first(channel := stack.enter_context(grpc.insecure_channel(str(grpc_address), options)))
+        return [channel.stream_unary(EXPORT).future(late(), timeout=120) for _ in range(count)]
+
+    begin.over = threading.Event()
     with ExitStack() as stack:
-        stack.callback(released.set)
-        quick, other = (
-            stack.enter_context(grpc.insecure_channel(str(grpc_address), [("grpc.use_local_subchannel_pool", 1)]))
-            for _ in range(2)
-        )
-        for channel, slow_after in {quick: 600, **({other: -1} if others == "slow" else {})}.items():
-            monkeypatch.setattr(grpc_receiver, "SLOW_SECONDS", slow_after)
-            channel.unary_unary(EXPORT)(TRACES, timeout=60)
-        stalled = [other.stream_unary(EXPORT).future(iter(released.wait, True), timeout=60) for _ in range(10)]
-        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):  # once they have taken all of their places
-            eventually(lambda: other.unary_unary(EXPORT)(TRACES, timeout=0.2))
-        quick.unary_unary(EXPORT)(TRACES, timeout=30)
-        assert not any(each.done() for each in stalled)
+        yield begin
+        begin.over.set()
+
+
+def test_a_new_grpc_sender_does_not_wait_for_slow_ones_and_they_finish_too(grpc_address, stall, monkeypatch, hits):
+    monkeypatch.setattr(request_reader, "PATIENCE", 600)
+    monkeypatch.setattr(grpc_reader, "CUT_OFF_AFTER", 600)
+    stalled = stall(grpc_reader.PLACES["slow"])
+    assert [export(grpc_address, TRACES) for _ in range(3)] == ["OK"] * 3
+    stall.over.set()
+    assert ({each.code().name for each in stalled}, hits()) == ({"OK"}, {})
+
+
+def test_with_no_place_left_for_the_slow_they_are_cut_off(grpc_address, stall, monkeypatch, hits, counted):
+    monkeypatch.setattr(request_reader, "PATIENCE", 600)
+    monkeypatch.setitem(grpc_reader.PLACES, "slow", 1)
+    stalled = stall(4)
+    assert eventually(lambda: [each.code().name for each in stalled if each.done()]) == ["CANCELLED"]
+    assert export(grpc_address, TRACES) == "OK"
+    eventually(lambda: counted().get("grpc traces abandoned") == hits()["request_time"] > 0)
+
+
+def test_senders_that_are_known_to_be_slow_cannot_take_every_worker(grpc_address, stall, monkeypatch):
+    monkeypatch.setattr(request_reader, "PATIENCE", 600)
+    monkeypatch.setattr(grpc_reader, "SLOW_SECONDS", -1)
+    stalled = stall(80, first=lambda channel: channel.unary_unary(EXPORT)(TRACES, timeout=60))
+    kept = grpc_reader.PLACES["slow"] + grpc_reader.MOST_WAITING
+    eventually(lambda: sum(each.done() for each in stalled) == 80 - kept)
+    assert export(grpc_address, TRACES) == "OK"
+    stall.over.set()
+    assert Counter(each.code().name for each in stalled) == {"OK": kept, "UNAVAILABLE": 80 - kept}
 
 
 def test_connections_have_a_limit_and_those_within_it_are_served(http_address, connect, monkeypatch, hits):

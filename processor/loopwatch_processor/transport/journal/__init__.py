@@ -7,6 +7,6 @@ measured against it.
 from loopwatch_processor.transport.journal.journal import Journal
 from loopwatch_processor.transport.journal.reader import JournalReader
 from loopwatch_processor.transport.journal.segment import JournalEntry
-from loopwatch_processor.transport.journal.writer import JournalFull
+from loopwatch_processor.transport.journal.writer import JournalFull, Load
 
-__all__ = ["Journal", "JournalEntry", "JournalFull", "JournalReader"]
+__all__ = ["Journal", "JournalEntry", "JournalFull", "JournalReader", "Load"]

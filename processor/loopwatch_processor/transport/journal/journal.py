@@ -13,7 +13,7 @@ from loopwatch_processor.otlp.batch import Batch
 from loopwatch_processor.transport.journal.directory import CURSOR_SUFFIX, CursorFile, lock_directory
 from loopwatch_processor.transport.journal.reader import Index, JournalReader
 from loopwatch_processor.transport.journal.segment import recover_segments
-from loopwatch_processor.transport.journal.writer import JournalWriter
+from loopwatch_processor.transport.journal.writer import JournalWriter, Load
 
 logger = logging.getLogger(__name__)
 
@@ -73,17 +73,17 @@ class Journal:
         """Whether the last request was refused for lack of space. Consumers should then commit soon."""
         return self._writer.needs_room
 
-    def refuse_when(self, objection: Callable[[], str | None]) -> None:
+    def refuse_when(self, objection: Callable[[], str | None], spares_light: bool = False) -> None:
         """Received batches are refused for as long as `objection` gives a reason."""
-        self._writer.objections.append(objection)
+        self._writer.objections.append((objection, spares_light))
 
     def wait_beyond(self, position: int, timeout: float) -> bool:
         """Whether the journal grew past `position` in that time."""
         return self._index.wait_for_extent(position, timeout) is not None
 
-    def append(self, batch: Batch) -> None:
+    def append(self, batch: Batch, load: Load = "usual") -> None:
         """Returns once the batch is on disk, or raises JournalFull."""
-        self._writer.append(batch)
+        self._writer.append(batch, load)
 
     def reader(self, position: int, poll_interval: float = _POLL_INTERVAL) -> JournalReader:
         """Small records may wait for up to `poll_interval` seconds, to be read together."""

@@ -62,6 +62,7 @@ def _checksum(fields: bytes, payload: bytes) -> bytes:
 
 MAGIC = b"LWJOURNL"
 FORMAT_VERSION = 1
+_HIGHEST_CREDIBLE_VERSION = 100  # the header has no checksum
 HEADER = struct.Struct("<8sI")
 NAME_PATTERN = "[0-9]" * 20 + ".segment"
 
@@ -127,7 +128,7 @@ def recover_segments(directory: Path) -> list[Segment]:
 def _load(path: Path) -> Segment:
     with path.open("rb") as file:
         magic, version = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size, b"\0"))
-    if magic != MAGIC:
+    if magic != MAGIC or version > _HIGHEST_CREDIBLE_VERSION:
         logger.warning("The header of %s is damaged. Its intact records will still be read.", path)
     elif version > FORMAT_VERSION:
         raise UsageError(

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_processor.otlp.batch import Batch, BatchKind
@@ -26,6 +27,10 @@ from loopwatch_processor.transport.journal.segment import (
 
 logger = logging.getLogger(__name__)
 
+# While judging is behind, a request is heavy if its service is much of the cause, and light otherwise.
+Load = Literal["usual", "heavy", "light"]
+_KEPT_FROM_THE_HEAVY = 16  # of the journal, one part in this many
+
 
 class JournalFull(Exception):
     """The batch was not stored. Its sender should try again later."""
@@ -35,6 +40,7 @@ class JournalFull(Exception):
 class _Append:
     batch: Batch
     received_at: float
+    load: Load
     taken: bool = False
     durable: bool = False
     refusal: str = "the journal could not be written"
@@ -45,7 +51,7 @@ class JournalWriter:
 
     def __init__(self, directory: Path, index: Index, max_bytes: int, segment_bytes: int, reserve: int) -> None:
         self.needs_room = False
-        self.objections: list[Callable[[], str | None]] = []
+        self.objections: list[tuple[Callable[[], str | None], bool]] = []  # and whether each spares the light
         self._reserve = reserve
         self._warnings = WarningLimiter(60)
         self._directory = directory
@@ -58,8 +64,8 @@ class JournalWriter:
         self._begun_at = 0.0  # when the segment got its first record
         self._disk_refuses = False
 
-    def append(self, batch: Batch) -> None:
-        append = _Append(batch, time.time())
+    def append(self, batch: Batch, load: Load) -> None:
+        append = _Append(batch, time.time(), load)
         self._queue.append(append)
         with self._lock:
             if not append.taken and (group := self._take_group()):
@@ -83,21 +89,23 @@ class JournalWriter:
         while self._queue:
             append = self._queue.popleft()
             append.taken = True
-            if refusal := self._refusal_of(append.batch, size + record_size(append.batch), free, is_first=not group):
+            if refusal := self._refusal_of(append, size + record_size(append.batch), free, is_first=not group):
                 append.refusal = refusal
             else:
                 group.append(append)
                 size += record_size(append.batch)
         return group
 
-    def _refusal_of(self, batch: Batch, growth: int, free: float, is_first: bool) -> str | None:
+    def _refusal_of(self, append: _Append, growth: int, free: float, is_first: bool) -> str | None:
         if self._index.closed:
             return "the journal is closed"
-        if batch.kind is BatchKind.DERIVED_TRACES:
+        if append.batch.kind is BatchKind.DERIVED_TRACES:
             return None
-        lack = self._lack_of_disk(free - growth) or self._lack_of_quota(growth, is_first)
+        kept = self._max_bytes // _KEPT_FROM_THE_HEAVY if append.load == "heavy" else 0
+        lack = self._lack_of_disk(free - growth) or self._lack_of_quota(growth + kept, is_first)
         self.needs_room = lack is not None
-        return lack or next(filter(None, (objection() for objection in self.objections)), None)
+        objections = (ask() for ask, spares_light in self.objections if not (spares_light and append.load == "light"))
+        return lack or next(filter(None, objections), None)
 
     def _lack_of_quota(self, growth: int, is_first: bool) -> str | None:
         # With nothing left to consume, waiting would never make room.

@@ -34,10 +34,11 @@ logger = logging.getLogger(__name__)
 WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
 
 MAX_CONNECTIONS = 2_000
+MAX_SLOW_UPLOADS = 128
 _IDLE_SECONDS = 30
 _DISCARD_PIECE_BYTES = 256 << 10
 _MAX_DISCARDED_PIECES = 1024
-_NO_ENTRY = (b"401", b"403", b"408")
+_NO_ENTRY = (b"401", b"403")
 _LINGER_SECONDS = 1.0
 
 
@@ -53,7 +54,8 @@ class _Request(server.HTTPRequest):
 
     def send_headers(self) -> None:
         # A stranger must not keep a worker by sending slowly.
-        self._body_is_unwanted = self.status.startswith(_NO_ENTRY) and bool(self.chunked_read or self.rfile.remaining)
+        is_turned_away = self.status.startswith(_NO_ENTRY) or self.conn.rfile.has_timed_out
+        self._body_is_unwanted = is_turned_away and bool(self.chunked_read or self.rfile.remaining)
         # Any other client that is still sending would see a reset instead of the reply, and what the app left unread
         # would be taken for the next request.
         if self._body_is_unwanted or not self._discard_body():
@@ -88,6 +90,8 @@ class _Connection(server.HTTPConnection):
         except OSError as error:
             logger.debug("Closing a connection whose headers did not arrive: %s", error)
             return False
+        finally:
+            self.server.slow_uploads.discard(threading.get_ident())
 
     def close(self) -> None:
         self.server.open_connections.discard(self)
@@ -95,7 +99,7 @@ class _Connection(server.HTTPConnection):
 
     def _read_from(self, connection: Any) -> None:
         self.rfile.close()
-        self.rfile = RequestReader(connection)
+        self.rfile = RequestReader(connection, self.server.admit_slow_upload)
 
 
 class _TlsConnection(_Connection):
@@ -160,6 +164,9 @@ class CherootServer(wsgi.Server):
         )
         self.tls = tls
         self.open_connections: WeakSet[_Connection] = WeakSet()
+        self.slow_uploads: set[int] = set()  # their workers' threads
+        self._spare_workers = 0
+        self._admitting = threading.Lock()
         self.ConnectionClass = _TlsConnection if tls else _Connection
         self.gateway = _Gateway
         self.listener = listener
@@ -180,6 +187,18 @@ class CherootServer(wsgi.Server):
         else:
             limits.hit("connections")
             conn.close()
+
+    def admit_slow_upload(self) -> bool:
+        """On its worker's thread. Another worker takes that one's place, so that quick senders do not wait."""
+        with self._admitting:
+            if len(self.slow_uploads) >= MAX_SLOW_UPLOADS:
+                return False
+            self.slow_uploads.add(threading.get_ident())
+            if len(self.slow_uploads) <= self._spare_workers:
+                return True
+            self._spare_workers += 1
+        self.requests.grow(1)
+        return True
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
         # Below ERROR, cheroot reports clients that hang up.

@@ -5,10 +5,12 @@ trailer on the connection, where it is mistaken for the next request.
 """
 
 import io
+import math
 import re
 import socket
 import ssl
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO, Final
 
 from loopwatch_processor.common import limits
@@ -66,15 +68,22 @@ class ChunkedBody(io.RawIOBase):
 MAX_HEAD_BYTES: Final = 64 << 10
 PATIENCE: Final = 10.0  # for the whole of the headers, and for each pause in the body
 SLOWEST_BODY: Final = 16 << 10  # bytes a second
+SLOW_AFTER: Final = 0.2  # seconds of waiting for one body
 
 # More than a TLS record, so that nothing stays behind, decrypted, where the selector would not see it.
 _PIECE_BYTES: Final = 128 << 10
 
 
 class RequestReader:
-    """cheroot's `rfile`. It gathers the headers without waiting, and raises TimeoutError at a body that is too slow."""
+    """cheroot's `rfile`. It gathers the headers without waiting, and raises TimeoutError at a body that is too slow.
 
-    def __init__(self, connection: socket.socket) -> None:
+    Once a body has kept it waiting, it asks `may_be_slow`.
+    """
+
+    def __init__(self, connection: socket.socket, may_be_slow: Callable[[], bool]) -> None:
+        self.has_timed_out = False
+        self._may_be_slow = may_be_slow
+        self._slow_in = SLOW_AFTER
         self.bytes_read = 0
         self.closed = False
         self._connection = connection
@@ -92,7 +101,7 @@ class RequestReader:
         """Takes what has arrived, and says whether that completes the headers. Raises TimeoutError if they are late."""
         self._take_arrived()
         if self.has_data():
-            self._head_due, self._patience = None, PATIENCE
+            self._head_due, self._patience, self._slow_in = None, PATIENCE, SLOW_AFTER
             return True
         self._head_due = self._head_due or time.monotonic() + PATIENCE
         if time.monotonic() > self._head_due:
@@ -130,10 +139,18 @@ class RequestReader:
     def _await_more(self) -> None:
         began = time.monotonic()
         try:
-            received = self._receive(timeout=max(self._patience, 0.001))
+            received = self._receive(timeout=max(min(self._patience, self._slow_in), 0.001))
         except TimeoutError as error:
-            raise self._too_slow() from error
-        self._patience = min(PATIENCE, self._patience - (time.monotonic() - began) + received / SLOWEST_BODY)
+            if self._patience <= self._slow_in:
+                raise self._too_slow() from error
+            received = 0
+        waited = time.monotonic() - began
+        self._patience = min(PATIENCE, self._patience - waited + received / SLOWEST_BODY)
+        self._slow_in -= waited
+        if self._slow_in <= 0:
+            self._slow_in = math.inf
+            if not self._may_be_slow():
+                raise self._too_slow()
 
     def _receive(self, timeout: float) -> int:
         for_writing = self._connection.gettimeout()
@@ -148,4 +165,5 @@ class RequestReader:
 
     def _too_slow(self) -> TimeoutError:
         limits.hit("request_time")
+        self.has_timed_out = True
         return TimeoutError("timed out")  # the words by which cheroot knows to answer 408

@@ -20,8 +20,8 @@ class Tls:
 
     def __init__(self, cert_file: str, key_file: str | None = None) -> None:
         key_file = key_file or cert_file  # one file may hold both
-        self.certificates = _certificates_in(cert_file)
-        self.key = _key_in(key_file)
+        certificates = _certificates_in(cert_file)
+        self.key_and_chain = _key_in(key_file), certificates
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.context.minimum_version = ssl.TLSVersion.TLSv1_2
         try:
@@ -34,6 +34,10 @@ class Tls:
             raise UsageError(
                 f"Cannot use {cert_file} and {key_file} for TLS: {error.reason or 'damaged PEM'}."
             ) from error
+
+    def adopt(self, other: "Tls") -> None:
+        """New connections get its certificate, and open ones go on."""
+        self.key_and_chain, self.context = other.key_and_chain, other.context
 
 
 def load_tls(cert_file: str | None, key_file: str | None) -> Tls | None:

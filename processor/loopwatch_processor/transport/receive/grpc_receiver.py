@@ -1,7 +1,5 @@
 """OTLP over gRPC. Requests stay raw bytes."""
 
-import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,108 +10,29 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.common import limits
 from loopwatch_processor.common.access import Access
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.transport.listen import ListenAddress, Tls, request_reader
+from loopwatch_processor.transport.listen import ListenAddress, Tls
 from loopwatch_processor.transport.listen.sockets import bind_sockets
+from loopwatch_processor.transport.receive.encodings import encoding_of, inflate
+from loopwatch_processor.transport.receive.grpc_reader import ExportReader
 from loopwatch_processor.transport.receive.intake import Intake
 from loopwatch_processor.transport.receive.refusals import (
     MAX_REQUEST_BYTES,
     NO_METRICS,
     RETRY_AFTER_SECONDS,
-    Abandoned,
     PushedBack,
     Refusal,
     TooLarge,
     Unauthenticated,
 )
-from loopwatch_processor.transport.receive.size_limits import SMALL_REQUEST, MemoryReservation, encoding_of, inflate
+from loopwatch_processor.transport.receive.size_limits import SMALL_REQUEST
 
 OPTIONS: Final = (
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     # Older releases of gRPC inflate a whole bomb before they look at its size, so that is done here.
     ("grpc.per_message_decompression", 0),
 )
-# How many messages are read at once, by what their connection sent last.
-LARGE_OR_NEW_AT_ONCE: Final = 2
-QUICK_AT_ONCE: Final = 3
-SLOW_AT_ONCE: Final = 8
-LARGE_BYTES: Final = 8 << 20
-SLOW_SECONDS: Final = 0.2
-_CONNECTIONS_REMEMBERED: Final = 10_000
-_LOOK_EVERY: Final = 0.5
-_ALMOST_DUE: Final = 0.1  # a sender's own clock starts earlier than ours
-
-
-class ExportReader:
-    """gRPC tells a message's size only when all of it is in memory, so only a few can be read at once.
-
-    Each connection waits among those like it, or a few slow links would hold up every sender.
-    """
-
-    def __init__(self) -> None:
-        self._large_or_new, self._quick, self._slow = map(_Places, (LARGE_OR_NEW_AT_ONCE, QUICK_AT_ONCE, SLOW_AT_ONCE))
-        self._places_of: dict[str, _Places] = {}
-
-    def read(self, messages: Iterator[bytes], context: grpc.ServicerContext, reservation: MemoryReservation) -> bytes:
-        peer = context.peer()
-        places = self._places_of.get(peer, self._large_or_new)
-        began = time.monotonic()  # before the wait, during which gRPC gathers the message
-        places.take()
-        try:
-            message = places.first(messages, context)
-            self._remember(peer, len(message), time.monotonic() - began)
-            reservation.grow(len(message))
-            return inflate(message, encoding, reservation.grow) if (encoding := encoding_of(message)) else message
-        finally:
-            places.give_back()
-
-    def _remember(self, peer: str, size: int, seconds: float) -> None:
-        if len(self._places_of) >= _CONNECTIONS_REMEMBERED:  # gRPC does not say when one has closed
-            self._places_of.clear()
-        if size > LARGE_BYTES:
-            self._places_of.pop(peer, None)
-        else:
-            self._places_of[peer] = self._slow if seconds > SLOW_SECONDS else self._quick
-
-
-class _Places:
-    """A slow sender is cut off only when another needs its place."""
-
-    def __init__(self, count: int) -> None:
-        self._free = threading.Semaphore(count)
-        self._reading_since: dict[grpc.ServicerContext, float] = {}
-
-    def take(self) -> None:
-        while not self._free.acquire(timeout=_LOOK_EVERY):
-            self._cut_off_the_slow()
-
-    def give_back(self) -> None:
-        self._free.release()
-
-    def first(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        if not context.is_active():
-            raise Abandoned
-        self._reading_since[context] = time.monotonic()
-        try:
-            return next(messages)
-        except (StopIteration, grpc.RpcError) as error:
-            # gRPC has refused it for its size, and does not say so. A sender that hangs up halfway looks the same.
-            left = context.time_remaining()
-            is_late = context not in self._reading_since or (left is not None and left < _ALMOST_DUE)
-            raise Abandoned if is_late else TooLarge from error
-        finally:
-            self._reading_since.pop(context, None)
-
-    def _cut_off_the_slow(self) -> None:
-        for context, since in self._reading_since.copy().items():
-            if (
-                time.monotonic() - since > request_reader.PATIENCE
-                and self._reading_since.pop(context, None) is not None
-            ):
-                limits.hit("request_time")
-                context.cancel()
 
 
 class Inflating(grpc.ServerInterceptor):
@@ -136,7 +55,7 @@ def _parsed(parse: Callable[[bytes], Any], message: bytes) -> Any:
 
 
 _FLAG = "--grpc"
-_WORKERS = 32  # started on demand; they mostly wait, for a place to read in or for the same fsync
+_WORKERS = 64  # started on demand; they mostly wait, for a place to read in or for the same fsync
 _KINDS = {
     "/opentelemetry.proto.collector.trace.v1.TraceService/Export": BatchKind.TRACES,
     "/opentelemetry.proto.collector.logs.v1.LogsService/Export": BatchKind.LOGS,
@@ -175,7 +94,7 @@ class GrpcReceiver:
         try:
             for each in free:
                 if tls:
-                    self._server.add_secure_port(str(each), grpc.ssl_server_credentials([(tls.key, tls.certificates)]))
+                    self._server.add_secure_port(str(each), _credentials(tls))
                 else:
                     self._server.add_insecure_port(str(each))
         except RuntimeError as error:
@@ -238,6 +157,19 @@ class _AuthHandler(grpc.GenericRpcHandler):
                 raise Unauthenticated
         except Refusal as refusal:
             context.abort(refusal.grpc_code, str(refusal))
+
+
+def _credentials(tls: Tls) -> grpc.ServerCredentials:
+    """gRPC asks before each handshake whether the certificate has changed."""
+    presented = [tls.key_and_chain]
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        if presented[0] is tls.key_and_chain:
+            return None
+        presented[0] = tls.key_and_chain
+        return grpc.ssl_server_certificate_configuration(presented)
+
+    return grpc.dynamic_ssl_server_credentials(grpc.ssl_server_certificate_configuration(presented), renewed)
 
 
 def authorization_in(metadata: Iterable[Any] | None) -> str | None:

@@ -11,6 +11,7 @@ from google.rpc.status_pb2 import Status
 from loopwatch_processor.common.access import Access
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.transport.listen import WsgiApp
+from loopwatch_processor.transport.receive.encodings import ENCODINGS, inflate
 from loopwatch_processor.transport.receive.intake import Intake, Receipt
 from loopwatch_processor.transport.receive.refusals import (
     MAX_REQUEST_BYTES,
@@ -24,7 +25,7 @@ from loopwatch_processor.transport.receive.refusals import (
     Unauthenticated,
     Unsupported,
 )
-from loopwatch_processor.transport.receive.size_limits import MemoryReservation, inflate
+from loopwatch_processor.transport.receive.size_limits import MemoryReservation
 
 _PIECE_BYTES = 256 << 10
 
@@ -33,8 +34,8 @@ def read_body(environ: dict[str, Any], reservation: MemoryReservation) -> bytes:
     encoding = environ.get("HTTP_CONTENT_ENCODING", "").strip().lower()
     if encoding in ("", "identity"):
         return _read_raw(environ, reservation)
-    if encoding not in ("gzip", "x-gzip", "deflate"):
-        raise Unsupported(f"Content-Encoding {encoding[:40]!r} is not supported. Use gzip, deflate or none.")
+    if encoding not in ENCODINGS:
+        raise Unsupported(f"Content-Encoding {encoding[:40]!r} is not supported. Use gzip, zstd, snappy or none.")
     return inflate(_read_raw(environ, reservation), encoding, reservation.grow)
 
 

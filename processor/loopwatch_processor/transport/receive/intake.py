@@ -24,6 +24,7 @@ from loopwatch_processor.transport.receive.refusals import (
     TooLarge,
     Unauthenticated,
 )
+from loopwatch_processor.transport.receive.shares import ServiceShares
 from loopwatch_processor.transport.receive.size_limits import (
     SMALL_REQUEST,
     MemoryReservation,
@@ -144,7 +145,7 @@ class Intake:
     Thread-safe. `accept` and `accept_json` return once the request is on disk, or raise a Refusal.
     """
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal | ServiceShares) -> None:
         self._journal = journal
         self._lock = threading.Lock()
         self._memory = RequestMemory()

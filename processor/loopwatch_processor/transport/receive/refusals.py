@@ -63,7 +63,7 @@ class Abandoned(Refusal):
 
     result = "abandoned"
     grpc_code = grpc.StatusCode.CANCELLED
-    http_status = HTTPStatus.REQUEST_TIMEOUT
+    http_status = HTTPStatus.SERVICE_UNAVAILABLE  # OTLP does not retry after 408
 
     def __init__(self) -> None:
         super().__init__("The request did not arrive in time.")

@@ -1,20 +1,16 @@
-"""The limits on a request's parts and decompressed size, and on the memory of all requests being received.
+"""The limits on a request's parts, and on the memory of all requests being received.
 
 The parts of a large request are counted before it is parsed, since an empty one takes 2 bytes to send and 100 or more
 to hold. The counting allocates nothing for a part, and stops at the limit.
 """
 
-import io
 import threading
-import zlib
-from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from loopwatch_processor.common import limits
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.otlp.compression import GZIP_MAGIC, GZIP_WINDOW, decompress
 from loopwatch_processor.otlp.wire_format import DELIMITED, FIXED_SIZES, VARINT, read_varint
-from loopwatch_processor.transport.receive.refusals import MAX_REQUEST_BYTES, Invalid, PushedBack, TooLarge
+from loopwatch_processor.transport.receive.refusals import PushedBack, TooLarge
 
 MAX_RECORDS: Final = 200_000  # spans or log records, with their scopes and resources
 MAX_FIELDS: Final = 3_000_000
@@ -97,38 +93,6 @@ class _Walk:
         if at + size >= end or self._payload[at + size] != 0x12:
             return False
         return sum(read_varint(self._payload, at + size + 1)) == end
-
-
-_MAX_MEMBERS: Final = 256
-
-
-def encoding_of(message: bytes) -> str | None:
-    """Of a gRPC message, whose flag does not reach Python. No protobuf message of ours can start like either."""
-    if message.startswith(GZIP_MAGIC):
-        return "gzip"
-    return "deflate" if message.startswith(b"\x78") and _has_zlib_header(message) else None
-
-
-def inflate(data: bytes, encoding: str, on_growth: Callable[[int], None], limit: int = MAX_REQUEST_BYTES) -> bytes:
-    # HTTP's "deflate" has a zlib header, but some clients leave it out.
-    window = GZIP_WINDOW if encoding != "deflate" else zlib.MAX_WBITS if _has_zlib_header(data) else -zlib.MAX_WBITS
-    chunks = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
-    inflated = io.BytesIO()
-    try:
-        for piece, _ in decompress(chunks, window, _MAX_MEMBERS):
-            if inflated.tell() + len(piece) > limit:
-                raise TooLarge(f"is over {limit >> 20} MiB uncompressed")
-            on_growth(len(piece))
-            inflated.write(piece)
-    except EOFError:
-        raise Invalid("The compressed body is cut short.") from None
-    except zlib.error as error:
-        raise Invalid(f"The body is not valid {encoding}: {error}") from error
-    return inflated.getvalue()
-
-
-def _has_zlib_header(data: bytes) -> bool:
-    return len(data) >= 2 and data[0] & 0x0F == zlib.DEFLATED and int.from_bytes(data[:2], "big") % 31 == 0
 
 
 SHARED_BYTES: Final = 32 << 20
