@@ -54,7 +54,7 @@ lint: .venv/.lint
 docs: .venv/.test
 	$(BIN)/python -m docs.generate
 	$(BIN)/python -m grafana
-	$(BIN)/python -m deploy.prometheus.generator
+	$(BIN)/loopwatch rules --out deploy/prometheus
 	$(BIN)/python -m tests.frameworks.contract.table
 
 proto: .venv-protoc/.ready

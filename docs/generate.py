@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_processor.alerts.runbooks import entries
 from loopwatch_processor.metrics import catalogue, recorder, series
 
 FOLDER = Path(__file__).parent
@@ -88,6 +89,20 @@ def _findings() -> str:
     return "\n".join(lines) + "\n"
 
 
+def _runbooks() -> str:
+    lines = [
+        f"# Runbooks\n\n{_NOTE}\n",
+        "One entry for each [alert](alerts.md), which the processor also serves at `/runbooks`. Open the alert's",
+        "`incident_url` first: it shows since when, what changed then, and the first bad chain. If it has none,",
+        "open its `findings_url`. Findings have [their own entries](findings.md).",
+    ]
+    for entry in entries().values():
+        parts = {"Likely cause": entry.causes, "Check": entry.check, "Fix": entry.fix}
+        lines += [f"\n## {entry.name}\n\n{entry.symptom}\n", *(f"- {k}: {text}" for k, text in parts.items() if text)]
+        lines += [f"\n```promql\n{entry.query}\n```"] if entry.query else []
+    return "\n".join(lines) + "\n"
+
+
 def pages() -> dict[str, str]:
     metrics = _METRICS.format(
         note=_NOTE,
@@ -97,7 +112,7 @@ def pages() -> dict[str, str]:
         overflow=series.OVERFLOW,
         expiry=recorder.EXPIRE_AFTER / 3600,
     )
-    return {"metrics.md": metrics, "findings.md": _findings()}
+    return {"metrics.md": metrics, "findings.md": _findings(), "runbooks.md": _runbooks()}
 
 
 if __name__ == "__main__":

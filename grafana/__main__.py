@@ -9,10 +9,10 @@ from typing import Final
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from deploy.prometheus.generator.thresholds import SHIPPED, load
 from grafana.dashboards import ALL
 from grafana.layout import build
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.alerts.thresholds import SHIPPED, load
 
 _COMMITTED: Final = Path(__file__).parent / "json"
 

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 from grafana_foundation_sdk.models import dashboard as model
 
-from grafana import links, variables
+from grafana import annotations, links, variables
 from grafana.panels import Panel
 
 _TAG: Final = "loopwatch"
@@ -29,7 +29,8 @@ def build(board: Board, page: str) -> model.Dashboard:
     dashboard.tags([_TAG]).time("now-1h", "now").refresh("1m").tooltip(model.DashboardCursorSync.CROSSHAIR)
     dashboard.variables([variables.data_source(), *board.variables, variables.page(page)])
     dashboard.links([links.to_dashboards(_TAG), links.to_findings(), links.to_page("Review", "/review")])
-    dashboard.annotations([])
+    is_about_services = any(variable.build().name == "service" for variable in board.variables)
+    dashboard.annotations([*annotations.about_services()] if is_about_services else [])
     ids = count(1)
     for heading, lines in board.sections.items():
         dashboard.with_row(Row(heading).id(next(ids)))

@@ -32,7 +32,11 @@ def to_findings(labels: Iterable[str] = (), source: str = IN_TABLE, code: str = 
     known = (label for label in labels if label in _PARAMETERS)
     fields = [f"{_PARAMETERS[label]}=${{{source}.{label}:percentencode}}" for label in known]
     fields += [f"code={code}"] if code else []
-    return to_page("Findings", "/findings?" + "&".join([*fields, "since=${__from:date:iso}"]))
+    return to_page("Findings", "/findings?" + "&".join([*fields, "since=${__from:date:iso}", "until=${__to:date:iso}"]))
+
+
+def to_incident() -> DashboardLink:
+    return to_page("Incident", f"/incidents/${{{IN_TABLE}.incident:percentencode}}")
 
 
 def _link(title: str, kind: DashboardLinkType) -> DashboardLink:

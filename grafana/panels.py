@@ -23,7 +23,7 @@ DATA_SOURCE: Final = options.DataSourceRef(type_val="prometheus", uid="${datasou
 OF_SERVICE: Final = "{{service_name}} ({{environment}})"
 
 _NO_DATA: Final = "no data"
-_HEADINGS: Final = {"service_name": "service", "feedback_to": "had to hear", "heard_by": "heard by"}
+_HEADINGS: Final = {"service_name": "service", "feedback_to": "had to hear", "heard_by": "heard by", "summary": "what"}
 
 
 class Column(NamedTuple):
@@ -99,31 +99,42 @@ def table(
     *columns: Column,
     link: DashboardLink | None = None,
     rising: bool = False,
+    empty: str = _NO_DATA,
 ) -> tables.Panel:
     """A row for each set of the labels, in the order of the first column. Every query must have just those labels."""
     panel = _start(tables.Panel(), title, about, COUNT).height(9).filterable(True)
-    panel.cell_options(options.TableAutoCellOptions())
-    targets = _targets({column.heading: column.query for column in columns})
+    panel.cell_options(options.TableAutoCellOptions()).no_value(empty)
+    queries = {column.heading: column.query for column in columns}
+    # In a rising order Grafana puts the rows with no value first. So they fall, by a column that is then left out.
+    rank = f"Value #{ascii_uppercase[len(columns)]}" if rising and columns[0].scale.unit == SHARE.unit else ""
+    targets = _targets(queries | ({"rank": f"2 - ({columns[0].query})"} if rank else {}))
     panel.targets([each.instant().format(PromQueryFormat.TABLE) for each in targets])
     # Grafana calls the value of a single result "Value", and those of several "Value #A" and so on.
     values = {"Value": columns[0].heading}
     values |= {f"Value #{ascii_uppercase[at]}": column.heading for at, column in enumerate(columns)}
     arrangement = {
-        "excludeByName": {"Time": True},
+        "excludeByName": {"Time": True} | ({rank: True} if rank else {}),
         "indexByName": {name: at for at, name in enumerate([*by, *values])},
         "renameByName": values,
     }
     panel.with_transformation(model.DataTransformerConfig("merge", options={}))
+    if rank:
+        falling = {"sort": [{"field": rank, "desc": True}]}
+        panel.with_transformation(model.DataTransformerConfig("sortBy", options=falling))
+    else:
+        panel.sort_by([common.TableSortByFieldState().display_name(columns[0].heading).desc(not rising)])
     panel.with_transformation(model.DataTransformerConfig("organize", options=arrangement))
     for column in columns:
         cell = [model.DynamicConfigValue("custom.cellOptions", {"type": "color-text"})] if column.scale.steps else []
         absent = model.DynamicConfigValue("noValue", "0" if column.scale == COUNT else _NO_DATA)
         panel.override_by_name(column.heading, [*_properties(column.scale), *cell, absent])
-    for label in by:  # as text, or a version 1.10 would read 1
+    # Or a version 1.10 would read 1, and a label that a row lacks would read as the empty table does.
+    as_text = model.DynamicConfigValue("unit", "string"), model.DynamicConfigValue("noValue", "-")
+    for label in by:
         heading = [model.DynamicConfigValue("displayName", _HEADINGS[label])] if label in _HEADINGS else []
         links = [model.DynamicConfigValue("links", [link.build()])] if link and label == by[-1] else []
-        panel.override_by_name(label, [model.DynamicConfigValue("unit", "string"), *links, *heading])
-    return panel.sort_by([common.TableSortByFieldState().display_name(columns[0].heading).desc(not rising)])
+        panel.override_by_name(label, [*as_text, *links, *heading])
+    return panel
 
 
 def rate_columns(heading: str, figure: Figure, scale: Scale) -> tuple[Column, Column]:

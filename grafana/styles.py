@@ -20,9 +20,10 @@ class Scale(NamedTuple):
         return ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps)
 
 
-COUNT: Final = Scale("short", decimals=0)
+COUNT: Final = Scale("locale", decimals=0)  # `short` would show 1,499 as 1 K
 NUMBER: Final = Scale("short")
 SHARE: Final = Scale("percentunit", decimals=1)
+MOMENT: Final = Scale("dateTimeAsLocalNoDateIfToday")  # in milliseconds
 SECONDS: Final = Scale("s")
 BYTES: Final = Scale("bytes")
 PER_MINUTE: Final = Scale("cpm")
@@ -30,9 +31,8 @@ PER_SECOND: Final = Scale("cps")
 COVERAGE: Final = Scale("percentunit", "orange", ((0.5, NEUTRAL),), decimals=0)
 
 
-def at_least(floor: float, comfortable: float | None = None) -> Scale:
-    steps = ((floor, "green"),) if comfortable is None else ((floor, "orange"), (comfortable, "green"))
-    return SHARE._replace(base="red", steps=steps)
+def at_least(floor: float) -> Scale:
+    return SHARE._replace(base="red", steps=((floor, "green"),))
 
 
 def below(limit: float, scale: Scale) -> Scale:

@@ -16,7 +16,7 @@ from grafana_foundation_sdk.models.dashboard import (
 
 from grafana.panels import DATA_SOURCE
 from grafana.queries import OF_SERVICE
-from loopwatch_core.vocabulary import DRILL
+from loopwatch_core.vocabulary import ACTIONS, DRILL
 from loopwatch_processor.metrics.catalogue import BUILD, STEPS
 
 Variable = Builder[VariableModel]
@@ -45,6 +45,11 @@ def about_replicas() -> list[Variable]:
     # With no catch-all, since `up` and the process metrics belong to every other job as well.
     job = _values("job", "job", BUILD.name).all_value("")
     return [job, _values("instance", "instance", 'up{job=~"$job"}')]
+
+
+def tool() -> Variable:
+    kinds = "|".join(sorted(ACTIONS))
+    return _values("tool", "step", f'{STEPS.name}{{{OF_SERVICE}, agent=~"$agent", kind=~"{kinds}"}}')
 
 
 def version() -> Variable:

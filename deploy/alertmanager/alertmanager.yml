@@ -1,8 +1,9 @@
 # An example that runs as it is, and tells nobody. Add your own integrations to the receivers `page` and `ticket`.
 route:
   receiver: ticket
-  group_by: [service_name, environment]  # one message for a service; the processor's own alerts make one more
-  group_wait: 5m  # time for a cause to arrive and inhibit its symptoms
+  # One message for each incident, one for a service's other alerts, and one for the processor's own.
+  group_by: [service_name, environment, incident]
+  group_wait: 5m  # so a ticket that soon becomes a page is not sent
   group_interval: 30m
   repeat_interval: 24h
   routes:
@@ -23,6 +24,7 @@ receivers:
     #   - routing_key_file: /etc/alertmanager/pagerduty-key
     #     description: '{{ range .Alerts.Firing }}{{ .Annotations.summary }}. {{ end }}'
     #     links:
+    #       - {text: Incident, href: '{{ (index .Alerts 0).Annotations.incident_url }}'}
     #       - {text: Findings, href: '{{ (index .Alerts 0).Annotations.findings_url }}'}
     #       - {text: Runbook, href: '{{ (index .Alerts 0).Annotations.runbook_url }}'}
   - name: ticket
@@ -30,42 +32,34 @@ receivers:
     #   - api_url_file: /etc/alertmanager/slack-url
     #     text: >-
     #       {{ range .Alerts.Firing }}{{ .Annotations.summary }}
+    #       {{ with .Annotations.incident_url }}<{{ . }}|incident>{{ end }}
     #       {{ with .Annotations.findings_url }}<{{ . }}|findings>{{ end }} <{{ .Annotations.runbook_url }}|runbook>
     #       {{ end }}
   - name: drill
 
-# A cause silences its symptoms. A ticket never silences a page.
+# A cause silences its symptoms. Nothing silences an incident, which has its symptoms within it.
 inhibit_rules:
   # With no spans coming in, every service seems to have stopped.
   - source_matchers: [alertname=~"LoopwatchProcessorDown|LoopwatchProcessorPushingBack"]
     target_matchers:
       - alertname=~"LoopwatchServiceQuiet|LoopwatchFeedbackVolumeLow|LoopwatchCoverageFalling"
       - severity="ticket"
+      - incident=""
   - source_matchers: [alertname="LoopwatchProcessorDown"]
     target_matchers: [alertname="LoopwatchReplicaDown", severity="ticket"]
+  - source_matchers: [alertname="LoopwatchStoreDown", severity="page"]
+    target_matchers: [alertname="LoopwatchStoreDown", severity="ticket"]
+    equal: [job]
   - source_matchers: [alertname="LoopwatchLimitReached", limit=~"open_traces|spans_per_trace"]
-    target_matchers: [alertname="LoopwatchCoverageFalling", severity="ticket"]
+    target_matchers: [alertname="LoopwatchCoverageFalling", severity="ticket", incident=""]
   - source_matchers: [alertname="LoopwatchForwardingStalled"]
     target_matchers: [alertname="LoopwatchProcessorLagging", consumer="forward", severity="ticket"]
     equal: [instance]
 
   # One broken tool is one message.
-  - source_matchers: [alertname="LoopwatchBreakerOpen", severity="page"]
-    target_matchers: [alertname="LoopwatchToolFailing"]
+  - source_matchers: [alertname="LoopwatchBreakerOpen"]
+    target_matchers: [alertname=~"Loopwatch(ToolDegraded|StuckLoops)", severity="ticket", incident=""]
     equal: [service_name, environment, step]
-  - source_matchers: [alertname=~"LoopwatchBreakerOpen|LoopwatchToolFailing"]
-    target_matchers:
-      - alertname=~"Loopwatch(ToolDegraded|BreakerWouldOpen|SilentFailuresRising|IgnoredFailuresRising|StuckLoops)"
-      - severity="ticket"
-    equal: [service_name, environment, step]
-
-  # A page covers the ticket on the same figure.
-  - source_matchers: [alertname="LoopwatchFeedbackReturnLow"]
-    target_matchers: [alertname="LoopwatchFeedbackReturnDegraded", severity="ticket"]
-    equal: [service_name, environment]
-  - source_matchers: [alertname="LoopwatchMemoryWritesFailing"]
-    target_matchers: [alertname="LoopwatchMemoryWritesDegraded", severity="ticket"]
-    equal: [service_name, environment]
 
   # What a guardrail blocks piles up for review.
   - source_matchers: [alertname="LoopwatchGuardrailBlocksHigh"]

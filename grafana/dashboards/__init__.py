@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Final
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana.dashboards import breakers, health, learning, processor, routing, tools, versions
 from grafana.layout import Board
+from loopwatch_processor.alerts.thresholds import Thresholds
 
 ALL: Final[tuple[Callable[[Thresholds], Board], ...]] = (
     health.board,

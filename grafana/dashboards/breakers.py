@@ -1,11 +1,11 @@
 """Breakers."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
 from grafana.panels import Column, Panel, graph, legend, number, table, timeline
 from grafana.queries import count, per_minute, seen, select, stored, total
 from grafana.styles import COUNT, PER_MINUTE, below
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import BREAKER_CALLS, BREAKER_STATE, BREAKER_TRIPS, SERVICE
 

@@ -1,13 +1,25 @@
-"""Loop health: the six figures, and the funnel."""
+"""Loop health: incidents, the six figures, and the funnel."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
-from grafana.panels import OF_SERVICE, Column, bars, graph, number, rate_graph, stack, table
-from grafana.queries import RANGE, count, per_minute, recorded, recorded_figure, seen, select, stored, total
-from grafana.styles import COUNT, COVERAGE, NUMBER, PER_MINUTE, SECONDS, Scale, at_least, below
+from grafana.panels import OF_SERVICE, Column, Panel, bars, graph, legend, number, rate_graph, stack, table
+from grafana.queries import (
+    RANGE,
+    WINDOW,
+    count,
+    per_minute,
+    recorded,
+    recorded_figure,
+    seen,
+    select,
+    share,
+    stored,
+    total,
+)
+from grafana.styles import COUNT, COVERAGE, MOMENT, NUMBER, PER_MINUTE, SECONDS, SHARE, Scale, at_least, below
 from loopwatch_core.model.findings import CATALOGUE
-from loopwatch_core.vocabulary import DELIVERIES, RESPONSES
+from loopwatch_core.vocabulary import ACTIONS, DELIVERIES, RESPONSES
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import SERVICE
 
@@ -19,14 +31,80 @@ def board(limits: Thresholds) -> Board:
         "health",
         "Loop health",
         "Whether failures are noticed, reach the agent that has to act, and are acted on.",
-        variables.about_agents(),
+        [*variables.about_agents(), variables.window()],
         {
+            "Incidents": [[_incidents()]],
             "The six figures": [*_now(limits), _over_time(limits)],
             "Noticed, delivered, acted on": [_funnel()],
+            "Runs and model calls": [_runs_and_models()],
             "Findings": [_findings()],
             "Review queue": [_review_queue(limits)],
+            "Kept from the alerts": [[_silenced()]],
         },
     )
+
+
+def _incidents() -> Panel:
+    by = (*SERVICE, "severity", "state", "agent", "step", "summary", "incident")
+    incidents = stored(metrics.INCIDENT_OPEN, by=by, using="max")
+
+    def its(metric: metrics.Metric, *matchers: str) -> str:
+        return f"{incidents} * on (incident) group_left () {stored(metric, *matchers, by=['incident'], using='max')}"
+
+    return table(
+        "Open incidents",
+        "What is worse than usual now, the latest first. Click an incident for its cause and its first bad chain.",
+        by,
+        Column("began", f"1000 * {its(metrics.INCIDENT_BEGAN)}", MOMENT),
+        Column("rate", its(metrics.INCIDENT_RATE, 'period="after"'), SHARE),
+        Column("usually", its(metrics.INCIDENT_RATE, 'period="before"'), SHARE),
+        Column("runs hit", its(metrics.INCIDENT_RUNS)),
+        link=links.to_incident(),
+        empty="No incident is open",
+    ).height(7)
+
+
+def _silenced() -> Panel:
+    by = metrics.INCIDENT_COVERS.labels
+    return table(
+        "Muted and accepted",
+        "The measures that no alert tells of, since a person muted or accepted their incident.",
+        by,
+        Column("covered", stored(metrics.INCIDENT_COVERS, 'state=~"muted|accepted"', by=by)),
+        empty="Nothing is muted or accepted",
+    ).height(6)
+
+
+def _runs_and_models() -> Line:
+    def runs(states: str) -> str:
+        return count(metrics.RUNS, states, by=agent, over=WINDOW)
+
+    def calls(outcomes: str) -> str:
+        return count(metrics.STEPS, 'kind="model"', outcomes, by=model, over=WINDOW)
+
+    agent, model = (*SERVICE, "agent"), (*SERVICE, "step")
+    failures = per_minute(metrics.STEPS, 'kind="model"', 'outcome="failed"', by=["step", "reason"])
+    return [
+        graph(
+            "Runs that fail",
+            "The share that crashed, timed out or ended with no answer, over the window.",
+            {legend(*agent): share(runs('state=~"failed|timeout"'), runs('state!~"paused|unknown"'))},
+            SHARE,
+        ).data_links([links.to_findings(SERVICE, links.IN_GRAPH)]),
+        graph(
+            "Model calls that fail",
+            "The share that gave an error, or a reply that was of no use, over the window.",
+            {legend(*model): share(calls('outcome="failed"'), calls('outcome!~"paused|blocked"'))},
+            SHARE,
+        ),
+        graph(
+            "Model failures by reason",
+            "Why calls to each model failed. A dot opens an example trace.",
+            {legend("step", "reason"): failures},
+            PER_MINUTE,
+            exemplars=True,
+        ),
+    ]
 
 
 def _rates(limits: Thresholds) -> list[tuple[str, str, str, Scale]]:
@@ -41,14 +119,14 @@ def _rates(limits: Thresholds) -> list[tuple[str, str, str, Scale]]:
         (
             "tool_success",
             "Tool success rate",
-            "Tool calls that did not fail, silently or not. The caller's faults count here, but not in the alert.",
+            "Tool calls that did not fail, silently or not. The caller's faults count here, but not against the floor.",
             at_least(floors.tool_success),
         ),
         (
             "memory_write_success",
             "Memory write success rate",
             "Memory writes that did not fail, swallowed errors included.",
-            at_least(floors.memory_write_page, floors.memory_write_ticket),
+            at_least(floors.memory_write_ticket),
         ),
     ]
 
@@ -103,26 +181,32 @@ def _over_time(limits: Thresholds) -> Line:
 
 
 def _funnel() -> Line:
-    # Responses are counted under the addressee, so here the agent is the one that had to hear.
-    def responses(*matchers: str) -> str:
-        return count(metrics.RESPONSES, *matchers)
+    """As `summarise` in the processor's `web.summary`."""
 
-    noticed = responses()
-    delivered = select(metrics.SIGNALS, 'delivery="delivered"', agent="feedback_to")
-    unknown = responses('response="unknown"')
+    def responses(words: str) -> str:
+        return count(metrics.RESPONSES, f'response=~"{words}"')
+
+    def signals(*matchers: str) -> str:
+        return total(f"increase({select(metrics.SIGNALS, *matchers, agent='feedback_to')}[{RANGE}])")
+
+    by = (*SERVICE, "agent", "step")
+    failed = count(metrics.STEPS, f'kind=~"{"|".join(sorted(ACTIONS))}"', 'outcome="failed"', by=by)
+    silent = count(metrics.FINDINGS, 'code="FDB-003"', by=by)
+    missing = f'label_replace({count(metrics.SIGNALS_MISSING)}, "term", "missing", "", "")'
     stages = {
-        "noticed": noticed,
-        "delivered": total(f"increase({delivered}[{RANGE}])"),
-        "acted on": responses('response=~"recovered|escalated|continued"'),
-        "recovered": responses('response="recovered"'),
-        "could not be judged": unknown,
+        "failures": total(failed),
+        "noticed": total(f"clamp_min({failed} - ({silent} or 0 * {failed}), 0)"),
+        "signals": total(f"{signals()} or {missing}"),
+        "delivered": signals('delivery="delivered"'),
+        "acted on": responses("recovered|escalated|continued"),
     }
     return [
         bars(
             "The funnel",
-            "Signals in the time range that the agent had to hear. Acted on means recovered, escalated or continued. "
-            "What could not be judged may belong to any later stage.",
-            {stage: f"{query} or 0 * {noticed}" for stage, query in stages.items()},
+            "As on the processor's page, over the time range. A failure is noticed if the framework was told of it. "
+            "Empty and blocked results are signals too, and their agent is the one that had to hear. Acted on means "
+            "recovered, escalated or continued.",
+            {stage: f"{query} or 0 * {count(metrics.STEPS)}" for stage, query in stages.items()},
         ),
         stack(
             "Signals by delivery",

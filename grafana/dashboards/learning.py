@@ -1,11 +1,11 @@
 """Closing the loop: the forecast, the weeks compared, proposals, lessons and policies."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
 from grafana.panels import OF_SERVICE, Column, graph, table
 from grafana.queries import recorded, stored
 from grafana.styles import COUNT, COVERAGE, NUMBER, SECONDS, SHARE, at_least, below
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.learning.forecast.model import LOW_PERIODS_TO_ALERT
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import SERVICE

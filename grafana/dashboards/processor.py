@@ -1,11 +1,11 @@
 """The processor's own health."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import variables
 from grafana.layout import Board, Line
 from grafana.panels import Column, Panel, graph, legend, number, stack, table
 from grafana.queries import INTERVAL, OF_REPLICA, count, per_minute, per_second, select, total
 from grafana.styles import BYTES, COLOURS, COUNT, NUMBER, PER_MINUTE, PER_SECOND, SECONDS, SHARE, below
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import Metric
 

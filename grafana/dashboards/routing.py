@@ -1,12 +1,12 @@
 """Routing between agents: who should have heard, and who did."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
 from grafana.panels import Column, Panel, graph, legend, rate_columns, rate_graph, table
 from grafana.queries import WINDOW, count, part_of, per_minute, return_rate, seen
 from grafana.styles import PER_MINUTE, Scale, at_least
 from loopwatch_core.vocabulary import DELIVERIES
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import SERVICE, SIGNALS, Metric
 

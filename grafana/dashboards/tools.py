@@ -1,29 +1,30 @@
 """Tools and memory."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
 from grafana.panels import Column, Panel, graph, legend, rate_columns, rate_graph, stack, table
 from grafana.queries import WINDOW, count, part_of, per_minute, quantile, seen, share, success
 from grafana.styles import PER_MINUTE, SECONDS, SHARE, Scale, at_least
 from loopwatch_core.vocabulary import CALLERS_FAULTS, OUTCOMES
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics.catalogue import FINDINGS, SERVICE, STEP_DURATION, STEPS
 
-_TOOLS = 'kind=~"tool|retrieval"'
-_WRITES = 'kind="memory_write"'
-_MEMORY = 'kind=~"memory_read|memory_write"'
+_CHOSEN = 'step=~"$tool"'
+_TOOLS = f'kind=~"tool|retrieval", {_CHOSEN}'
+_WRITES = f'kind="memory_write", {_CHOSEN}'
+_MEMORY = f'kind=~"memory_read|memory_write", {_CHOSEN}'
 _FAILED = 'outcome="failed"'
 _BY_STEP = (*SERVICE, "step")
 
 
 def board(limits: Thresholds) -> Board:
     tools = at_least(limits.health.tool_success)
-    writes = at_least(limits.health.memory_write_page, limits.health.memory_write_ticket)
+    writes = at_least(limits.health.memory_write_ticket)
     return Board(
         "tools",
         "Tools and memory",
         "Which tool or store fails, why, and whether anything told the framework.",
-        [*variables.about_agents(), variables.window()],
+        [*variables.about_agents(), variables.tool(), variables.window()],
         {
             "Tools and retrievers": [
                 [_ranking("Tools, worst first", _TOOLS, tools)],
@@ -86,7 +87,7 @@ def _silent_failures() -> Panel:
     return graph(
         "Silent failures",
         "Failures of which no exception, flag or span status told the framework. A dot opens an example trace.",
-        {legend("step"): per_minute(FINDINGS, 'code="FDB-003"', by=["step"])},
+        {legend("step"): per_minute(FINDINGS, 'code="FDB-003"', _CHOSEN, by=["step"])},
         PER_MINUTE,
         exemplars=True,
     ).data_links([links.to_findings(["step"], links.IN_GRAPH, "FDB-003")])

@@ -1,6 +1,5 @@
 """Versions compared."""
 
-from deploy.prometheus.generator.thresholds import Thresholds
 from grafana import links, variables
 from grafana.layout import Board, Line
 from grafana.panels import Column, Panel, graph, legend, rate_columns, rate_graph, stack, table
@@ -19,6 +18,7 @@ from grafana.queries import (
     success,
 )
 from grafana.styles import COUNT, COVERAGE, NUMBER, PER_MINUTE, SHARE, Scale, at_least, below
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics import catalogue as metrics
 from loopwatch_processor.metrics.catalogue import RUNS, SERVICE, STEPS
 
@@ -32,7 +32,7 @@ def board(limits: Thresholds) -> Board:
         "versions",
         "Versions compared",
         "The same figures for each version of an agent, to see what a release changed.",
-        [*variables.about_agents(), variables.version(), variables.window()],
+        [*variables.about_agents(), variables.version(), variables.tool(), variables.window()],
         {
             "Side by side": [[_comparison(limits)], _over_time(limits)],
             "Where they differ": [[_traffic(), _tools(limits)]],
@@ -49,7 +49,7 @@ def _rates(limits: Thresholds, over: str = RANGE) -> dict[str, tuple[Figure, Sca
         "Tool success": (success(_TOOL, _CHOSEN, by=_VERSION, over=over), at_least(floors.tool_success)),
         "Memory write success": (
             success('kind="memory_write"', _CHOSEN, by=_VERSION, over=over),
-            at_least(floors.memory_write_page, floors.memory_write_ticket),
+            at_least(floors.memory_write_ticket),
         ),
     }
 
@@ -85,13 +85,13 @@ def _traffic() -> Panel:
 
 
 def _tools(limits: Thresholds) -> Panel:
-    by = (*_VERSION, "step")
+    by, steps = (*_VERSION, "step"), (_TOOL, _CHOSEN, 'step=~"$tool"')
     return table(
         "Tools by version, worst first",
-        "Over the time range. Filter on a step to see its versions together, or click it for its findings.",
+        "Over the time range. The tool variable applies only here. Click a step for its findings.",
         by,
-        *rate_columns("success", success(_TOOL, _CHOSEN, by=by), at_least(limits.health.tool_success)),
-        Column("calls", seen(count(STEPS, _TOOL, _CHOSEN, by=by))),
+        *rate_columns("success", success(*steps, by=by), at_least(limits.health.tool_success)),
+        Column("calls", seen(count(STEPS, *steps, by=by))),
         link=links.to_findings(by),
         rising=True,
     )

@@ -1,10 +1,11 @@
-"""What the processor's store must hold for the panels about closing the loop."""
+"""What the processor's store must hold for the panels about incidents and closing the loop."""
 
 import time
 from contextlib import contextmanager
 
 from benchmarks.forecast import Scenario, simulate
 from loopwatch_core.config import Settings
+from loopwatch_processor.incidents.operations import IncidentOperations
 from loopwatch_processor.learning.gate.repository import GateRecord, GateRecords
 from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.policies.operations import Answered, PolicyOperations, Reference, Value
@@ -12,6 +13,7 @@ from loopwatch_processor.learning.reflect.reflection import reflect
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
 from tests.processor.learning.forecast.samples import add_evaluations, add_history
+from tests.support.incidents import stored_incident
 
 SERVICE = ("learner", "production")
 _DAY = 86400 * 10**9
@@ -26,6 +28,9 @@ def prepare(directory):
             add_evaluations(database, [(passed, 1)], now, *SERVICE, name="tickets", case="refund", run=run)
         LessonRepository(database, Settings()).add("Ask for the order's number first.", "me", service=SERVICE[0])
         _change_a_policy(database, now)
+        stored_incident(database, service=SERVICE[0])
+        muted = stored_incident(database, service=SERVICE[0], id="0123456789ab", step="export")
+        IncidentOperations(database).mute(muted.id, 3600, "me")
 
 
 def propose(directory):

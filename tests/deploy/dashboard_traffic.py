@@ -34,6 +34,7 @@ def send_round(processor):
     _send(processor, _known_shares(), "shop", scope=ours.SCOPE)
     _send(processor, _one_failure("execute_tool"), "shop", environment="drill", scope=ours.SCOPE)
     _send(processor, _one_failure("upsert_memory"), "notes", scope=ours.SCOPE)
+    _send(processor, _one_failure("chat"), "notes", scope=ours.SCOPE)
     _send(processor, run({"result": ABSENT, "shown": ABSENT}, answer=ADMISSION)[1::2], "blind")
     _send(processor, _failures(6), "outage")
     _send(processor, _run_breaker(), "outage")

@@ -14,6 +14,7 @@ PANELS = {
     if panel["type"] != "row"
 }
 TARGETS = [(name, target) for name, panel in PANELS.items() for target in panel["targets"]]
+ANNOTATIONS = {each["name"]: each for each in DASHBOARDS["health"]["annotations"]["list"]}
 VARIABLES = {each["name"]: each for dashboard in DASHBOARDS.values() for each in dashboard["templating"]["list"]}
 
 

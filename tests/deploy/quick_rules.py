@@ -2,7 +2,7 @@
 
 import json
 
-from deploy.prometheus.generator.__main__ import main
+from loopwatch_processor.cli import main
 
 WINDOWS = {
     "evaluate_every": "1s",
@@ -19,5 +19,5 @@ def quick_rules(directory, page="http://localhost:9464", **windows):
     """The path of the rule file."""
     source = directory / "thresholds.yaml"
     source.write_text(json.dumps({"links": {"page": page}, "windows": WINDOWS | windows}))
-    assert main(["--thresholds", str(source)]) == 0
+    assert main(["rules", "--thresholds", str(source)]) == 0
     return directory / "rules.yml"

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -12,10 +13,13 @@ import pytest
 import urllib3
 import yaml
 
-from deploy.prometheus.generator.runbooks import entries
+from loopwatch_processor.alerts.runbooks import entries
 from loopwatch_processor.serve.child import ChildProcessor, clean_environment
 from tests.deploy.quick_rules import quick_rules
+from tests.support.incidents import run_at
 from tests.support.programs import Alertmanager, Prometheus, run_program
+from tests.support.serving import loopwatch, send
+from tests.support.spans import ERROR, SECOND
 
 EXAMPLE = Path(__file__).parents[2] / "deploy/alertmanager/alertmanager.yml"
 TICKETS = 120
@@ -58,14 +62,14 @@ def arrival(alertmanager, **labels):
     return alertmanager.wait_for(find, f"an alert with {labels}")
 
 
-def run_agent(processor, directory, half, environment, tickets=TICKETS):
+def run_agent(processor, directory, half, environment, tickets=TICKETS, seconds=0):
     settings = {
         "LOOPWATCH_ENDPOINT": processor.grpc,
         "LOOPWATCH_ROUTES": "retriever=router",
         "OTEL_SERVICE_NAME": "help desk",
         "OTEL_RESOURCE_ATTRIBUTES": f"service.version={half},deployment.environment.name={environment}",
     }
-    agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", half, str(tickets)
+    agent = sys.executable, "-m", "loopwatch_processor.tools.demo.agent", half, str(tickets), str(seconds)
     command = sys.executable, "-m", "loopwatch_processor", "run", "--", *agent
     subprocess.run(command, cwd=directory, env=clean_environment() | settings, check=True, timeout=300)
 
@@ -85,53 +89,101 @@ def test_routes(labels, receiver):
     assert done.stdout.strip() == receiver
 
 
-def test_a_cause_silences_its_own_symptoms_only(alertmanager):
-    def alert(name, severity, step):
-        return {"alertname": f"Loopwatch{name}", "severity": severity, "service_name": "shop", "step": step}
+def test_a_cause_silences_its_own_symptoms_and_never_an_incident(alertmanager):
+    def alert(name, severity, step, **more):
+        return {"alertname": f"Loopwatch{name}", "severity": severity, "service_name": "shop", "step": step, **more}
 
     alertmanager.post(alert("BreakerOpen", "page", "search"))
     arrival(alertmanager, alertname="LoopwatchBreakerOpen")
-    symptoms = alert("ToolFailing", "page", "search"), alert("StuckLoops", "ticket", "search")
-    alertmanager.post(*symptoms, alert("ToolFailing", "page", "pay"), alert("StuckLoops", "ticket", "track"))
-    # These two share their groups with the symptoms, which would have come in the same messages.
-    assert arrival(alertmanager, step="pay")["receiver"] == "page"
+    symptom, incident = alert("ToolDegraded", "ticket", "search"), alert("StuckLoops", "ticket", "search", incident="1")
+    alertmanager.post(symptom, incident, alert("ToolDegraded", "ticket", "track"))
+    # This one shares its group with the symptom, which would have come in the same message.
     assert arrival(alertmanager, step="track")["receiver"] == "ticket"
+    assert arrival(alertmanager, incident="1")["receiver"] == "ticket"
     about_search = {got["labels"]["alertname"] for got in alertmanager.received if got["labels"]["step"] == "search"}
-    assert about_search == {"LoopwatchBreakerOpen"}
+    assert about_search == {"LoopwatchBreakerOpen", "LoopwatchStuckLoops"}
+
+
+@pytest.fixture
+def stack(tmp_path, alertmanager):
+    with ChildProcessor(tmp_path, "--warmup", "3s") as processor:
+        rules = quick_rules(tmp_path, page=processor.web, short="2m", medium="10m", hold="15s", long_hold="2m")
+        with Prometheus(tmp_path, processor.web, rule_files=[rules], alertmanager=alertmanager, interval="1s") as real:
+            real.wait_until("up == 1")
+            yield processor, real
+            assert [
+                rule for group in real.api("rules")["groups"] for rule in group["rules"] if "lastError" in rule
+            ] == []
 
 
 @pytest.mark.slow
-def test_a_healthy_agent_fires_nothing_and_a_fault_reaches_the_webhook(tmp_path, alertmanager):
-    with ChildProcessor(tmp_path, "--warmup", "5s") as processor:
-        rules = quick_rules(tmp_path, page=processor.web, short="2m", medium="10m", long_hold="2m")
-        with Prometheus(tmp_path, processor.web, rule_files=[rules], alertmanager=alertmanager, interval="1s") as real:
-            real.wait_until("up == 1")
-            # The same carrier is flaky in both halves, and in this short sample fails 30% of its calls.
-            run_agent(processor, tmp_path, "healthy", "prod")
-            real.wait_until(f"sum(loopwatch_runs_total) == {TICKETS}")
-            real.wait_until("min(min_over_time(loopwatch_steps_total[4s])) > 0")  # all is warm, and has been evaluated
-            real.wait_until("loopwatch:feedback_return:ratio == 1 and loopwatch:memory_write_success:ratio == 1")
-            assert real.query('last_over_time(ALERTS{alertname!="LoopwatchProcessorDown"}[1h])') == []
-            assert alertmanager.received == []
+def test_a_real_agents_fault_reaches_the_webhook_once_and_resolves(tmp_path, alertmanager, stack):
+    processor, real = stack
+    # The same carrier is flaky in both halves, and in this short sample fails 30% of its calls.
+    run_agent(processor, tmp_path, "healthy", "prod")
+    real.wait_until(f"sum(loopwatch_runs_total) == {TICKETS}")
+    real.wait_until("loopwatch:feedback_return:ratio == 1 and loopwatch:memory_write_success:ratio == 1")
+    assert real.query('last_over_time(ALERTS{alertname!="LoopwatchProcessorDown"}[1h])') == []
 
-            run_agent(processor, tmp_path, "faulty", "prod")
-            page = arrival(alertmanager, alertname="LoopwatchMemoryWritesFailing", service_name="help desk")
-            assert page["receiver"] == "page"
-            assert re.match(r"help desk \(prod\): [\d.]+% of memory writes fail, mostly \S+ with \w+$", summary(page))
-            links = page["annotations"]
-            filters = "service=help+desk&environment=prod&code=FDB-005&since=10m"
-            assert links["findings_url"] == f"{processor.web}/findings?{filters}"
-            real.wait_for(lambda: "memory was not stored" in text_at(links["findings_url"]), "the findings")
-            assert f'id="{links["runbook_url"].partition("#")[2]}"' in text_at(links["runbook_url"])
-            assert "mostly from" in summary(arrival(alertmanager, alertname="LoopwatchFeedbackReturnLow"))
+    run_agent(processor, tmp_path, "faulty", "prod")
+    lost = arrival(alertmanager, service_name="help desk", agent="note_taker")
+    links, incident = lost["annotations"], lost["labels"]["incident"]
+    assert re.fullmatch(r"help desk \(prod\): \S+: failed, [\d.]+% \(usually 0%\)", summary(lost))
+    assert links["incident_url"] == f"{processor.web}/incidents/{incident}"
+    real.wait_for(lambda: "memory was not stored" in text_at(links["findings_url"]), "the findings")
+    assert f'id="{links["runbook_url"].partition("#")[2]}"' in text_at(links["runbook_url"])
 
-            run_agent(processor, tmp_path, "faulty", "drill", tickets=4)
-            assert arrival(alertmanager, alertname="LoopwatchDrillFinding", code="FDB-003")["receiver"] == "drill"
+    run_agent(processor, tmp_path, "healthy", "prod", tickets=TICKETS, seconds=3)
+    alertmanager.wait_for(lambda: "resolved" in told(alertmanager, incident), "the incident to resolve")
+    assert told(alertmanager, incident) == ["firing", "resolved"]
 
-            every_rule = [rule for group in real.api("rules")["groups"] for rule in group["rules"]]
-            assert [rule for rule in every_rule if rule["health"] != "ok"] == []
-            for entry in entries().values():
-                real.query(entry.query)  # fails unless Prometheus can run it
+    run_agent(processor, tmp_path, "faulty", "drill", tickets=4)
+    assert arrival(alertmanager, alertname="LoopwatchDrillFinding", code="FDB-003")["receiver"] == "drill"
+    for entry in entries().values():
+        real.query(entry.query or "up")  # fails unless Prometheus can run it
+
+
+@pytest.mark.slow
+def test_what_hurts_users_pages_until_it_is_muted_and_nothing_else_does(tmp_path, alertmanager, stack):
+    processor, real = stack
+    now = time.time_ns()
+
+    def play(service, runs, environment="prod"):
+        """A run every 5 seconds, up to now."""
+        made = (run_at(now - 5 * SECOND * left, **run) for left, run in zip(range(len(runs))[::-1], runs, strict=True))
+        spans = [span for run in made for span in run]
+        send(processor, spans, service=service, **{"deployment.environment.name": environment})
+
+    good, missing = {}, {"result": '{"status": 404, "error": "Not Found"}'}
+    play("coder", [{"result": ERROR, "tool": "shell"}, {"tool": "shell"}, {"tool": "shell"}] * 50)
+    play("one run", [good] * 40 + [{"result": ERROR, "calls": 40}])
+    play("refunds", [missing] * 40, "dev")
+    play("refunds", [missing] * 40)
+    play("crashes", [good] * 40 + [{"raises": "KeyError", "result": None}] * 40)
+
+    refund = arrival(alertmanager, service_name="refunds", environment="prod", severity="page")
+    assert (refund["labels"]["alertname"], summary(refund)) == (
+        "LoopwatchToolFailing",
+        "refunds (prod): refund: failed, 100%",
+    )
+    assert (
+        arrival(alertmanager, service_name="crashes", severity="page")["labels"]["alertname"] == "LoopwatchRunsFailing"
+    )
+    assert arrival(alertmanager, environment="dev")["receiver"] == "ticket"
+    real.wait_until('ALERTS{service_name="coder"}')  # its floor, so the rules have seen its counts
+
+    incident = refund["labels"]["incident"]
+    assert loopwatch("incidents", "mute", incident, "--for", "1h", "--reason", "known", cwd=tmp_path)[0] == 0
+    alertmanager.wait_for(lambda: "resolved" in told(alertmanager, incident), "the mute")
+    assert real.query('ALERTS{service_name="refunds", environment="prod"}') == []
+    paged = [got["labels"] for got in alertmanager.received if (got["receiver"], got["status"]) == ("page", "firing")]
+    assert sorted(labels["service_name"] for labels in paged) == ["crashes", "refunds"]
+    ever = real.query('last_over_time(ALERTS{severity="page", service_name!=""}[1h])')
+    assert len(ever) == 2
+
+
+def told(alertmanager, incident):
+    return [got["status"] for got in alertmanager.received if got["labels"].get("incident") == incident]
 
 
 def summary(alert):

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from loopwatch_processor.metrics import catalogue
-from tests.deploy.dashboards import DASHBOARDS, FOLDER, PANELS, TARGETS
+from tests.deploy.dashboards import ANNOTATIONS, DASHBOARDS, FOLDER, PANELS, TARGETS
+from tests.support.programs import run_program
 
 # The SDK prefers its v2 model, which older Grafanas cannot load.
 pytestmark = pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
@@ -101,6 +102,39 @@ def test_what_replicas_all_report_is_not_added_up():
         for found in re.finditer(names, query)
     ]
     assert set(innermost) == {"max"}
+
+
+def test_links_to_findings_keep_the_time_range():
+    links = re.findall(r'/findings\?[^"]*', json.dumps(DASHBOARDS))
+    assert len(links) > 20
+    assert [link for link in links if not link.endswith("since=${__from:date:iso}&until=${__to:date:iso}")] == []
+
+
+def test_a_release_and_a_rollback_are_marked_and_a_restart_or_a_quiet_spell_is_not(tmp_path):
+    runs = {
+        ("shop", "1"): "0+5x60 300x119 305+5x59",  # back after two hours
+        ("shop", "2"): "_x60 0+5x120 600x59",
+        ("restarted", "1"): "0+5x58 stale 0+5x180",
+        ("quiet", "1"): "0 1x180 2x58",
+        ("new", "1"): "_x60 0+5x180",
+    }
+    series = [
+        {"series": f'loopwatch_runs_total{{service_name="{service}", version="{version}"}}', "values": values}
+        for (service, version), values in runs.items()
+    ]
+    query = re.sub(r"\$\w+", ".*", ANNOTATIONS["Version changes"]["expr"])
+    checks = [
+        {
+            "expr": f"group by (service_name, version) ({query})",
+            "eval_time": at,
+            "exp_samples": [{"labels": f'{{service_name="shop", version="{each}"}}', "value": 1} for each in marked],
+        }
+        for at, marked in {"30m": [], "63m": ["2"], "90m": [], "183m": ["1"], "200m": []}.items()
+    ]
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "case.yml").write_text(json.dumps({"tests": [case]}))
+    done = run_program("promtool", "test", "rules", tmp_path / "case.yml")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_all_environments_means_all_but_the_drill():

@@ -13,7 +13,7 @@ from loopwatch_processor.common import health
 from loopwatch_processor.serve.child import ChildProcessor
 from tests.deploy import dashboard_store
 from tests.deploy import dashboard_traffic as traffic
-from tests.deploy.dashboards import DASHBOARDS, PANELS, TARGETS, VARIABLES, Viewer
+from tests.deploy.dashboards import ANNOTATIONS, DASHBOARDS, PANELS, TARGETS, VARIABLES, Viewer
 from tests.deploy.quick_rules import quick_rules
 from tests.support.backends import FakeGrpcBackend
 from tests.support.programs import PATIENCE, Prometheus
@@ -131,6 +131,36 @@ def test_what_the_store_holds_about_a_policy_reaches_the_panels(stack):
     assert viewer.value("health: Loop latency", "median") == 2 * 86400
 
 
+def test_the_funnel_is_the_pages(stack):
+    """Prometheus stretches an increase a little at its ends."""
+    url = f"{stack.processor.web}/api/v1/summary?service={traffic.DEMO}"
+    page = urllib3.request("GET", url, timeout=PATIENCE).json()["funnel"]
+    expected = {
+        "failures": sum(page["noticed"].values()),
+        "noticed": page["noticed"].get("reported", 0),
+        "signals": sum(page["delivered"].values()),
+        "delivered": page["delivered"].get("delivered", 0),
+        "acted on": sum(page["acted_on"].get(word, 0) for word in ("recovered", "escalated", "continued")),
+    }
+    assert page["noticed"]["silent"] > 5
+    viewer = Viewer(stack.prometheus, service=traffic.DEMO)
+    assert {stage: viewer.value("health: The funnel", stage) for stage in expected} == pytest.approx(expected, rel=0.25)
+
+
+def test_an_incident_is_a_row_and_a_mark_unless_it_is_muted(stack):
+    viewer = Viewer(stack.prometheus, service=dashboard_store.SERVICE[0])
+    columns = "rate", "usually", "runs hit"
+    assert [viewer.value("health: Open incidents", column) for column in columns] == [1, 0, 9]
+    assert viewer.value("health: Muted and accepted", "covered", step="export") == 1
+    ((labels, _),) = viewer.rows(ANNOTATIONS["Incidents"] | {"instant": False})
+    assert (labels["step"], labels["summary"]) == ("refund", "failed")
+
+
+def test_the_tool_variable_narrows_every_panel_about_tools(stack):
+    viewer = Viewer(stack.prometheus, tool="absent")
+    assert [name for name, target in TARGETS if name.startswith("tools") and viewer.rows(target)] == []
+
+
 def test_routing_says_who_had_to_hear_and_who_did(stack):
     route = {"service_name": traffic.DEMO, "agent": "retriever", "feedback_to": "router", "heard_by": "support"}
     assert stack.viewer.value("routing: Misrouted signals", "signals", **route) > 0
@@ -147,6 +177,7 @@ def test_links_open_on_the_processors_page(stack):
     for link, labels in links:
         url = link["url"].replace("${page:raw}", stack.processor.web)
         url = url.replace("${__from:date:iso}", "2020-07-13T20:19:09.254Z")
+        url = url.replace("${__to:date:iso}", "2020-07-13T21:19:09.254Z")
         url = re.sub(r"\$\{[\w.]+\.(\w+):percentencode\}", lambda found, row=labels: quote(row[found[1]], ""), url)
         assert "$" not in url
         assert urllib3.request("GET", url, timeout=PATIENCE).status == 200, url

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from deploy.prometheus.generator import thresholds
-from deploy.prometheus.generator.__main__ import committed_files, main
-from deploy.prometheus.generator.runbooks import entries
-from loopwatch_processor.cli import build_parser
+from loopwatch_processor.alerts import rule_files, thresholds
+from loopwatch_processor.alerts.runbooks import entries
+from loopwatch_processor.cli import build_parser, main
 from loopwatch_processor.common import health
 from loopwatch_processor.metrics import catalogue
 from tests.deploy import simulation
@@ -18,6 +17,7 @@ from tests.support.programs import run_program
 
 FOLDER = Path(__file__).parents[2] / "deploy/prometheus"
 CASES = sorted(FOLDER.glob("tests/*.yml"))
+TICKET = 'measure="empty", severity="ticket"'
 
 
 def rules_in(file):
@@ -35,16 +35,28 @@ def promtool(*arguments):
 
 def generate(folder, text):
     (folder / "mine.yaml").write_text(text, encoding="utf-8")
-    return main(["--thresholds", str(folder / "mine.yaml")])
+    return main(["rules", "--thresholds", str(folder / "mine.yaml")])
 
 
 def test_generated_files_are_current():
-    stale = [path.name for path, text in committed_files().items() if path.read_text(encoding="utf-8") != text]
-    assert not stale, "run: python -m deploy.prometheus.generator"
+    made = rule_files.render(thresholds.load())
+    assert [name for name in made if (FOLDER / name).read_text(encoding="utf-8") != made[name]] == [], "run: make docs"
+
+
+def test_the_printed_defaults_give_the_shipped_rules(tmp_path, capsys):
+    assert main(["rules", "--defaults"]) == 0
+    assert generate(tmp_path, capsys.readouterr().out) == 0
+    assert (tmp_path / "rules.yml").read_bytes() == (FOLDER / "rules.yml").read_bytes()
+
+
+def test_the_rules_never_overwrite_their_thresholds(tmp_path):
+    (tmp_path / "rules.yml").write_text("health: {tool_success: 90%}")
+    assert main(["rules", "--thresholds", str(tmp_path / "rules.yml")]) == 2
+    assert (tmp_path / "rules.yml").read_text() == "health: {tool_success: 90%}"
 
 
 def test_promtool_accepts_the_rules_and_the_example_configuration():
-    promtool("check", "rules", FOLDER / "rules.yml")
+    promtool("check", "rules", "--lint-fatal", FOLDER / "rules.yml")
     promtool("check", "config", FOLDER / "prometheus.yml")
 
 
@@ -62,6 +74,7 @@ def test_every_alert_has_a_silent_case_a_firing_case_and_a_runbook():
         for case in test["promql_expr_test"]:
             if case["exp_samples"]:
                 firing.update(re.findall(r'alertname="(\w+)", alertstate="firing"', case["expr"]))
+                firing.update(re.findall(r"Loopwatch\w+", str(case["exp_samples"])))
     assert set(alerts_in(FOLDER / "rules.yml")) == silent == firing == set(entries())
 
 
@@ -92,7 +105,7 @@ def test_noise_raises_nothing_and_a_broken_tool_does(tmp_path):
     broken = simulation.TOOLS | {"track": (15, 0.8, 0)}
     services = [simulation.Service("healthy", simulation.TOOLS), simulation.Service("broken", broken)]
     raised = simulation.alerts_raised(tmp_path, services, days=0.6)
-    assert '{alertname="LoopwatchToolFailing", service_name="broken", step="track"}' in raised
+    assert '{alertname="LoopwatchToolDegraded", service_name="broken", step="track"}' in raised
     assert [labels for labels in raised if "healthy" in labels] == []
 
 
@@ -106,7 +119,8 @@ def test_a_file_of_ones_own_changes_only_what_it_names(tmp_path):
     assert generate(tmp_path, mine) == 0
     alerts = alerts_in(tmp_path / "rules.yml")
     assert set(alerts_in(FOLDER / "rules.yml")) - set(alerts) == {"LoopwatchStuckLoops"}
-    assert alerts["LoopwatchEmptyResultsHigh"]["labels"] == {"severity": "page"}
+    link = alerts["LoopwatchToolFailing"]["annotations"]["incident_url"]
+    assert link == "https://watch.example.com/lw/incidents/{{ $labels.incident }}"
     runbook = alerts["LoopwatchStoreDown"]["annotations"]["runbook_url"]
     assert runbook == "https://watch.example.com/lw/runbooks#loopwatchstoredown"
     resource = yaml.safe_load((tmp_path / "prometheusrule.yaml").read_bytes())
@@ -119,11 +133,24 @@ def test_a_file_of_ones_own_changes_only_what_it_names(tmp_path):
         for labels in (f'kind="tool", step="fetch \\"网页\\"", outcome="{outcome}"' for outcome in ("ok", "failed"))
     ]
     only_the_other = {
-        "expr": 'group by (service_name) (ALERTS{alertname="LoopwatchToolFailing"})',
+        "expr": 'group by (service_name) (ALERTS{alertname="LoopwatchToolDegraded"})',
         "eval_time": "5m",
         "exp_samples": [{"labels": '{service_name="other"}', "value": 1}],
     }
-    case = {"interval": "1m", "input_series": half_fail, "promql_expr_test": [only_the_other]}
+    empty = [
+        {"series": f'loopwatch_incident_open{{environment="{name}", incident="{name}", {TICKET}}}', "values": "1x5"}
+        for name in ("prod", "qa-2")
+    ]
+    only_production_pages = {
+        "expr": 'group by (environment, severity) (ALERTS{alertname="LoopwatchEmptyResultsHigh"})',
+        "eval_time": "5m",
+        "exp_samples": [
+            {"labels": '{environment="prod", severity="page"}', "value": 1},
+            {"labels": '{environment="qa-2", severity="ticket"}', "value": 1},
+        ],
+    }
+    case = {"interval": "1m", "input_series": half_fail + empty}
+    case["promql_expr_test"] = [only_the_other, only_production_pages]
     (tmp_path / "case.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [case]}))
     promtool("test", "rules", tmp_path / "case.yml")
 
@@ -134,7 +161,7 @@ def test_a_file_of_ones_own_changes_only_what_it_names(tmp_path):
         ("helth: {}", "unknown key helth; did you mean health?"),
         ("health: {tool_sucess: 70%}", "health: unknown key tool_sucess; did you mean tool_success?"),
         ("health: {tool_success: 80}", "health.tool_success: 80 is not a share above 0 and below 100%"),
-        ("health: {memory_write_page: 99%}", "memory_write_page must not be above memory_write_ticket"),
+        ("rise: {factor: 2}", "unknown key rise"),
         ("health: {}\nhealth: {}", "health is given twice"),
         ("health: 5", "health: Expected `object`, got `int`"),
         ("windows: {short: 5}", "windows.short: 5 needs a unit"),

@@ -18,9 +18,9 @@ import re
 import pytest
 import yaml
 
-from deploy.prometheus.generator import thresholds
 from loopwatch_core.config import Settings, refuse, resolve
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.alerts import thresholds
 from loopwatch_processor.learning.admission import golden
 from loopwatch_processor.learning.scoring.case_file import read_cases
 from tests.docs import scenes

@@ -32,6 +32,17 @@ tests:
         eval_time: 16m
         exp_samples: [{labels: '{severity="page"}', value: 1}]
 
+  - name: no replica can write to the store
+    interval: 1m
+    input_series:
+      - {series: 'loopwatch_processor_store_up{job="lw", instance="a"}', values: 1 0x15}
+      - {series: 'loopwatch_processor_store_up{job="lw", instance="b"}', values: 1x8 0x7}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="LoopwatchStoreDown", severity="page"}', eval_time: 8m, exp_samples: []}
+      - expr: group by (job) (ALERTS{alertname="LoopwatchStoreDown", alertstate="firing", severity="page"})
+        eval_time: 15m
+        exp_samples: [{labels: '{job="lw"}', value: 1}]
+
   - name: everything goes wrong on one replica
     interval: 1m
     input_series:

@@ -8,6 +8,10 @@ tests:
       - {series: 'loopwatch_breaker_state{service_name="open", instance="a", step="search", mode="enforce", state="open"}', values: 0 0 1 0 1 0 1 0 1 0 1}
       - {series: 'loopwatch_breaker_state{service_name="open", instance="a", step="search", mode="enforce", state="half_open"}', values: 0 0 0 1 0 1 0 1 0 1 0}
       - {series: 'loopwatch_breaker_state{service_name="open", instance="b", step="search", mode="enforce", state="open"}', values: 0 0 1 0 1 0 1 0 1 0 1}
+      - {series: 'loopwatch_breaker_state{service_name="open", environment="eu-Staging2", step="search", mode="enforce", state="open"}', values: 0 0 1x8}
+      - {series: 'loopwatch_breaker_state{service_name="device", environment="devices", step="search", mode="enforce", state="open"}', values: 0 0 1x8}
+      - {series: 'loopwatch_breaker_state{service_name="ok-muted", step="search", mode="enforce", state="open"}', values: 0 0 1x8}
+      - {series: 'loopwatch_incident_covers{service_name="ok-muted", step="search", measure="failed", state="muted"}', values: 1x10}
       - {series: 'loopwatch_breaker_state{service_name="observed", instance="a", step="search", mode="observe", state="open"}', values: 0 0 1x8}
       - {series: 'loopwatch_breaker_state{service_name="ok-blip", instance="a", step="search", mode="enforce", state="open"}', values: 0 0 1 0x7}
       - {series: 'loopwatch_breaker_state{service_name="ok-blip", instance="a", step="search", mode="enforce", state="closed"}', values: 1 1 0 1x7}
@@ -37,9 +41,12 @@ tests:
       - {alertname: LoopwatchEvaluationSpreadHigh, eval_time: 1m, exp_alerts: []}
       - {alertname: LoopwatchLoopLatencyHigh, eval_time: 1m, exp_alerts: []}
     promql_expr_test:
-      - expr: group by (service_name, severity) (ALERTS{alertname="LoopwatchBreakerOpen", alertstate="firing"})
+      - expr: group by (service_name, environment, severity) (ALERTS{alertname="LoopwatchBreakerOpen", alertstate="firing"})
         eval_time: 10m
-        exp_samples: [{labels: '{service_name="open", severity="page"}', value: 1}]
+        exp_samples:
+          - {labels: '{service_name="open", severity="page"}', value: 1}
+          - {labels: '{service_name="open", environment="eu-Staging2", severity="ticket"}', value: 1}
+          - {labels: '{service_name="device", environment="devices", severity="page"}', value: 1}
       - expr: group by (service_name, severity) (ALERTS{alertname="LoopwatchBreakerWouldOpen", alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{service_name="observed", severity="ticket"}', value: 1}]

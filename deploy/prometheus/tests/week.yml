@@ -2,15 +2,12 @@
 rule_files: [../rules.yml]
 evaluation_interval: 1h
 tests:
-  - name: nights, weekends and a long incident
+  - name: nights and weekends
     interval: 10m
     input_series:
       # Traffic from 9:00 to 17:00 on weekdays. Time 0 is a Thursday, and the second Thursday brings nothing to `dead`.
       - {series: 'loopwatch_steps_total{service_name="ok-office", kind="tool", step="search", outcome="ok"}', values: 0x53 0+100x47 4800x41 4800x53 4800+100x47 9600x41 9600x143 9600x143 9600x53 9600+100x47 14400x41 14400x53 14400+100x47 19200x41 19200x53 19200+100x47 24000x41 24000x53 24000+100x47 28800x41}
       - {series: 'loopwatch_steps_total{service_name="dead", kind="tool", step="search", outcome="ok"}', values: 0x53 0+100x47 4800x41 4800x53 4800+100x47 9600x41 9600x143 9600x143 9600x53 9600+100x47 14400x41 14400x53 14400+100x47 19200x41 19200x53 19200+100x47 24000x41 24000x143}
-      # From the second day on, 30% of calls fail silently.
-      - {series: 'loopwatch_steps_total{service_name="long-incident", kind="tool", step="search", outcome="ok"}', values: 0+20x1152}
-      - {series: 'loopwatch_findings_total{service_name="long-incident", step="search", code="FDB-003"}', values: 0x144 6+6x1007}
     promql_expr_test:
       - expr: group by (service_name) (ALERTS{alertname="LoopwatchServiceQuiet", alertstate="firing"})
         eval_time: 7d13h
@@ -21,9 +18,6 @@ tests:
       - expr: max_over_time(ALERTS{service_name="ok-office", alertstate="firing"}[6h])
         eval_time: 7d13h
         exp_samples: []
-      - expr: group by (service_name) (ALERTS{alertname="LoopwatchSilentFailuresRising", alertstate="firing"})
-        eval_time: 7d
-        exp_samples: [{labels: '{service_name="long-incident"}', value: 1}]
 
   - name: a breaker that was forgotten
     interval: 1h

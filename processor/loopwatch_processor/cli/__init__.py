@@ -26,6 +26,7 @@ _COMMANDS = {
     "drill": "inject faults into an agent, and see whether they are noticed, delivered and acted on",
     "analyze": "judge exported traces and print a report",
     "incidents": "list what got worse; acknowledge, mute or accept it",
+    "rules": "write the Prometheus alert rules, for your own thresholds and links",
     "findings": "list stored findings, or mark a kind as a false alarm",
     "chain": "show one stored run as a tree, with what became of each signal",
     "diff": "rank what changed between two periods, versions or sets of traces",

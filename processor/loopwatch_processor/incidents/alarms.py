@@ -55,6 +55,8 @@ _OF_TIME: Final = _OF_AMOUNTS._replace(lasting=15 * MINUTE)
 def sensitivity_of(measure: Measure) -> Sensitivity | None:
     """None for a measure that is not watched."""
     name = measure.name
+    if name == "unverified":  # the step is no worse, but a green verdict on it is worth less
+        return _OF_AMOUNTS
     if measure.direction(rose=True) != "worse" or (name == "reason" and measure.value in CALLERS_FAULTS):
         return None  # which of its mistakes a model makes is no news
     if name in ("failed", "run_state"):

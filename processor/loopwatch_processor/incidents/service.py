@@ -1,4 +1,4 @@
-"""Incidents as a stage of the processor: its recurring jobs and its gauge."""
+"""Incidents as a stage of the processor: its recurring jobs and its gauges."""
 
 import logging
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Final
 from loopwatch_core.config import Settings
 from loopwatch_processor.incidents.detection import Detection
 from loopwatch_processor.incidents.false_alarms import FalseAlarmFilter, stored_false_alarms
+from loopwatch_processor.incidents.gauges import gauges_of
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.notify import Notifier
 from loopwatch_processor.incidents.repository import Incidents
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _EVERY: Final = 1.0
 _FORGET_EVERY: Final = 600.0
+_MAX_ENDED_READ: Final = 500
 
 
 class IncidentService:
@@ -29,7 +31,9 @@ class IncidentService:
         self._incidents = Incidents(database)
         self._detection, self._retention = Detection(database, settings.rules), settings.retention
         self._filter = FalseAlarmFilter()
-        self._alerting: dict[tuple[str, ...], float] = {}
+        self._accepted: list[Incident] = []
+        self._unresolved: set[str] | None = None
+        self._gauges = gauges_of([])
         addresses = enumerate(dict.fromkeys(address.strip() for address in settings.notify), 1)
         self._notifiers = [Notifier(database, address, number, settings.trace_url) for number, address in addresses]
 
@@ -54,14 +58,12 @@ class IncidentService:
         ]
 
     def metrics(self) -> Iterator[tuple[catalogue.Metric, Values]]:
-        yield catalogue.INCIDENT_OPEN, self._alerting
+        yield from self._gauges.items()
 
     def _read(self) -> None:
         self._filter.use(stored_false_alarms(self._database))
-        self._alerting = {_labels(each): 1 for each in self._incidents.unresolved() if each.state != "muted"}
-
-
-def _labels(incident: Incident) -> tuple[str, ...]:
-    symptoms = sorted({f"{each.measure}:{each.value}".removesuffix(":") for each in incident.symptoms})
-    place = incident.service, incident.environment, incident.tenant, incident.agent, incident.kind, incident.step
-    return *place, incident.measure, incident.value, ",".join(symptoms), incident.severity, incident.state, incident.id
+        unresolved = self._incidents.unresolved()
+        if (ids := {each.id for each in unresolved}) != self._unresolved:  # one may have been accepted
+            ended = self._incidents.find("resolved", limit=_MAX_ENDED_READ)
+            self._accepted, self._unresolved = [each for each in ended if each.accepted], ids
+        self._gauges = gauges_of([*unresolved, *self._accepted])

@@ -15,14 +15,15 @@ from loopwatch_processor.incidents.monitor import Monitor
 from loopwatch_processor.pipeline.slices import MINUTE
 
 TOGETHER: Final = 5 * MINUTE
+# The whole name of an environment with one of these words. Prometheus reads the pattern too.
+NEVER_PAGED: Final = (
+    f"(?i:(.*[^a-z])?({DRILL}|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod"
+    "|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)"
+)
 
 _CAUSES_FIRST: Final = {name: place for place, name in enumerate(TYPES)}
 _ENOUGH_TO_EXPLAIN: Final = 0.5  # a cause has hit at least this share as many runs as its symptom
 _ONE_TENANTS: Final = 0.8
-_NEVER_PAGED: Final = frozenset(
-    {DRILL, "dev", "develop", "development", "local", "localhost", "sandbox", "preview", "nonprod", "preprod"}
-    | {"test", "tests", "testing", "ci", "qa", "uat", "stage", "staging"}
-)
 _HURTING: Final = frozenset({"failed", "run_state", "empty", "blocked", "withheld", "delivery"})
 _SEVERAL_USERS: Final = 3
 _MORE_THAN_RETRIES: Final = 12  # runs
@@ -114,7 +115,7 @@ def _counts_of(ringing: Ringing) -> Amounts:
 
 def severity_of(alarms: Sequence[Ringing], rules: Rules, now: int) -> Urgency:
     """Of the incident that these alarms make up."""
-    if _NEVER_PAGED.intersection(re.findall("[a-z]+", alarms[0].measure.place.environment.lower())):
+    if re.fullmatch(NEVER_PAGED, alarms[0].measure.place.environment):
         return "ticket"
     return "page" if any(_hurts(each, rules, now) for each in alarms) else "ticket"
 

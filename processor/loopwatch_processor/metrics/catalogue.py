@@ -253,14 +253,40 @@ WEEKLY_VERDICT: Final = Metric(
 INCIDENT_OPEN: Final = Metric(
     "loopwatch_incident_open",
     "gauge",
-    (*SERVICE, "tenant", "agent", "kind", "step", "measure", "value", "symptoms", "severity", "state", "incident"),
+    (
+        *(*SERVICE, "tenant", "agent", "kind", "step"),
+        *("measure", "value", "summary", "symptoms", "severity", "state", "incident"),
+    ),
     "1 for each [incident](incidents.md) that is `open` or `acknowledged`. `symptoms` lists the measures that it "
     "explains, as in `silent,finding:FDB-009`.",
+)
+INCIDENT_RATE: Final = Metric(
+    "loopwatch_incident_rate_ratio",
+    "gauge",
+    (*SERVICE, "incident", "period"),
+    "The measure of each of those incidents `before` it began, if it has a past, and `after`.",
+)
+INCIDENT_RUNS: Final = Metric(
+    "loopwatch_incident_runs", "gauge", (*SERVICE, "incident"), "How many runs each of them has hit."
+)
+INCIDENT_BEGAN: Final = Metric(
+    "loopwatch_incident_began_timestamp_seconds", "gauge", (*SERVICE, "incident"), "When each of them began."
+)
+INCIDENT_COVERS: Final = Metric(
+    "loopwatch_incident_covers",
+    "gauge",
+    (*SERVICE, "step", "measure", "state"),
+    "1 for the cause and the symptoms of each incident that is `open`, `acknowledged`, `muted` or `accepted`. Other "
+    "alerts leave them out.",
 )
 
 # Replicas that share a store all report the same values, so these aggregate by `max`.
 FROM_THE_STORE: Final = (
     INCIDENT_OPEN,
+    INCIDENT_RATE,
+    INCIDENT_RUNS,
+    INCIDENT_BEGAN,
+    INCIDENT_COVERS,
     BREAKER_STATE,
     REVIEW_BACKLOG,
     REVIEW_AGE,

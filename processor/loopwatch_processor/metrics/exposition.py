@@ -36,10 +36,13 @@ class Exposition:
         ProcessCollector(registry=self._process)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> list[bytes]:
-        encode, content_type = choose_encoder(environ.get("HTTP_ACCEPT", ""))
-        headers = [("Content-Type", content_type)]
+        encode, chosen = choose_encoder(environ.get("HTTP_ACCEPT", ""))
+        open_metrics = chosen.startswith(_OPEN_METRICS)
+        # `chosen` echoes whichever version was asked for, though we write only these.
+        version = f"{_OPEN_METRICS}; version=1.0.0" if open_metrics else "text/plain; version=0.0.4"
+        headers = [("Content-Type", f"{version}; charset=utf-8")]
         # The process's come last, as they end with OpenMetrics' `# EOF`.
-        parts = chain(self.families(content_type.startswith(_OPEN_METRICS)), [encode(self._process)])
+        parts = chain(self.families(open_metrics), [encode(self._process)])
         if gzip_accepted(environ.get("HTTP_ACCEPT_ENCODING", "")):
             headers.append(("Content-Encoding", "gzip"))
             body = [b"".join(_compressed(parts))]

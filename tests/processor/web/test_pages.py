@@ -1,8 +1,6 @@
-import json
 import re
 import time
 from html import unescape
-from importlib.resources import files
 
 import pytest
 from sqlalchemy import text
@@ -10,6 +8,7 @@ from sqlalchemy import text
 from loopwatch_core.config import Settings
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_processor.alerts.runbooks import entries
 from loopwatch_processor.fleet.breakers.fleet import Fleet
 from tests.processor.web.samples import THEN, blocked, client_of, misrouted, text_of, trace_of
 from tests.support.incidents import runs_until
@@ -135,9 +134,8 @@ def test_a_breaker_is_opened_disabled_and_reset_with_who_and_why(database):
 
 
 def test_every_alert_and_finding_has_its_anchor_in_the_runbooks():
-    alerts = json.loads((files("loopwatch_processor.web") / "runbooks.json").read_text(encoding="utf-8"))
     anchors = re.findall(r'<article[^>]* id="([^"]+)"', client_of(store_of([])).get("/runbooks").text)
-    assert anchors == [name.lower() for name in (*(alert["name"] for alert in alerts), *CATALOGUE)]
+    assert anchors == [name.lower() for name in (*entries(), *CATALOGUE)]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,13 @@
 """What needs no store: `/runbooks`, `/login`, the style sheet, the script and the icon."""
 
-from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Final
 
-import msgspec
 from werkzeug import Response
 from werkzeug.utils import redirect
 
 from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_processor.alerts.runbooks import entries
 from loopwatch_processor.web.rendering import asset, style_sheet
 from loopwatch_processor.web.visit import Route, Tab, Visit
 
@@ -16,8 +15,7 @@ _TYPES: Final = {".css": "text/css", ".js": "text/javascript", ".svg": "image/sv
 
 
 def runbooks(visit: Visit) -> Response:
-    alerts = msgspec.json.decode((files("loopwatch_processor.web") / "runbooks.json").read_bytes())
-    return visit.page("runbooks", alerts=alerts, types=CATALOGUE.values())
+    return visit.page("runbooks", alerts=entries().values(), types=CATALOGUE.values())
 
 
 def log_in(visit: Visit) -> Response:

@@ -2,34 +2,32 @@
 
 from typing import Final
 
-from deploy.prometheus.generator import (
-    change_alerts,
-    checks,
+from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.alerts import (
     counts,
     figures,
     health_alerts,
+    incident_alerts,
     learning_alerts,
     processor_alerts,
     store_alerts,
     traffic_alerts,
 )
-from deploy.prometheus.generator.rules import SERVICE, THE_STEP, Alert, Findings, Group, Record
-from deploy.prometheus.generator.thresholds import Duration, Thresholds
-from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.alerts.rules import SERVICE, THE_STEP, Alert, Findings, Group, Record
+from loopwatch_processor.alerts.thresholds import Duration, Thresholds
 from loopwatch_processor.metrics import catalogue
 
-_DRILL_EVERY: Final = 10
+_PROMPTLY: Final = 10  # seconds, for rules that cost little and that somebody waits for
 _DRILL_WINDOW: Final = Duration(180)
 
 
 def groups(thresholds: Thresholds) -> list[Group]:
     every = thresholds.windows.evaluate_every
+    promptly = Duration(min(every, _PROMPTLY))
     agents: list[Record | Alert] = [
         *counts.records(thresholds.windows),
         *figures.from_counts(),
-        *checks.records([*health_alerts.checks(thresholds), *change_alerts.checks(thresholds)], thresholds),
-        *health_alerts.alerts(thresholds),
-        *change_alerts.alerts(thresholds),
+        *health_alerts.rules(thresholds),
         *traffic_alerts.rules(thresholds),
     ]
     stored: list[Record | Alert] = [
@@ -38,10 +36,11 @@ def groups(thresholds: Thresholds) -> list[Group]:
         *learning_alerts.alerts(thresholds),
     ]
     return [
+        Group("loopwatch-incidents", promptly, [*incident_alerts.rules(thresholds)]),
         Group("loopwatch-agents", every, agents),
         Group("loopwatch-store", every, stored),
         Group("loopwatch-processor", every, [*processor_alerts.alerts(thresholds)]),
-        Group("loopwatch-drill", Duration(min(every, _DRILL_EVERY)), [_drill(thresholds)]),
+        Group("loopwatch-drill", promptly, [_drill(thresholds)]),
     ]
 
 

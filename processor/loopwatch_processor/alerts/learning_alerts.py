@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from deploy.prometheus.generator.rules import PERCENT, SERVICE, THE_SERVICE, Alert, Findings
-from deploy.prometheus.generator.thresholds import Thresholds
+from loopwatch_processor.alerts.rules import PERCENT, SERVICE, THE_SERVICE, Alert, Findings
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.learning.forecast.model import HORIZON, LOW_PERIODS_TO_ALERT
 from loopwatch_processor.metrics.catalogue import FORECAST, FORECAST_LOW, POLICY_FLAGGED, POLICY_ROLLBACKS
 

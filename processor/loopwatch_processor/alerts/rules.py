@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Final, Literal, NamedTuple
+from typing import Final, NamedTuple
 
-from deploy.prometheus.generator.thresholds import Duration
+from loopwatch_processor.alerts.thresholds import Duration
+from loopwatch_processor.incidents.triage import NEVER_PAGED
 
 SERVICE: Final = "service_name, environment"
 
@@ -13,6 +14,10 @@ THE_SERVICE: Final = "{{ $labels.service_name }}{{ with $labels.environment }} (
 THE_STEP: Final = "{{ $labels.step }}"
 PERCENT: Final = "{{ $value | humanizePercentage }}"
 NUMBER: Final = '{{ $value | printf "%.0f" }}'
+
+PAGE_IN_PRODUCTION: Final = (
+    f"{{{{ if match `^{NEVER_PAGED}$` $labels.environment }}}}ticket{{{{ else }}}}page{{{{ end }}}}"
+)
 
 
 class Record(NamedTuple):
@@ -26,17 +31,17 @@ class Findings(NamedTuple):
 
     since: Duration
     code: str = ""
-    by_step: bool = True
 
 
 class Alert(NamedTuple):
     name: str
-    severity: Literal["page", "ticket", "info"]
+    severity: str  # `page`, `ticket` or `info`, or a template that gives one
     expr: str
     summary: str
     hold: Duration | None = None
     findings: Findings | None = None
     page: str = ""  # another path of the processor's page, where one can act
+    is_incident: bool = False
 
 
 class Group(NamedTuple):
@@ -53,10 +58,6 @@ def one_of(values: Iterable[str]) -> str:
 
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:g}%"
 
 
 def commonest(series: str, matchers: str, text: str, *labels: str, of_step: bool = True) -> str:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from deploy.prometheus.generator import figures
-from deploy.prometheus.generator.counts import STEPS
-from deploy.prometheus.generator.rules import (
+from loopwatch_processor.alerts import figures
+from loopwatch_processor.alerts.counts import STEPS
+from loopwatch_processor.alerts.incident_alerts import covered
+from loopwatch_processor.alerts.rules import (
     NUMBER,
+    PAGE_IN_PRODUCTION,
     PERCENT,
     SERVICE,
     THE_SERVICE,
@@ -14,7 +16,7 @@ from deploy.prometheus.generator.rules import (
     Findings,
     commonest,
 )
-from deploy.prometheus.generator.thresholds import Thresholds
+from loopwatch_processor.alerts.thresholds import Thresholds
 from loopwatch_processor.metrics.catalogue import BREAKER_STATE, REVIEW_AGE, REVIEW_BACKLOG
 
 
@@ -32,9 +34,13 @@ def _breakers(thresholds: Thresholds) -> Iterator[Alert]:
     tripped = 'state=~"open|half_open"'  # a breaker whose probes fail goes to and fro between the two
     breaker = f"{THE_SERVICE}: the breaker of {THE_STEP}"
     reason = commonest(STEPS, 'outcome="failed"', "; the commonest reason is {}", "reason")
-    enforced, observed = breakers(f'{tripped}, mode="enforce"'), breakers(f'{tripped}, mode!="enforce"')
+    # A breaker closes a little after its tool's incident has ended.
+    told = covered("failed|reason:.*|blocked", thresholds.windows.long_hold, 'state!="accepted"')
+    enforced, observed = (
+        breakers(f"{tripped}, {mode}") + f"\nunless {told}" for mode in ('mode="enforce"', 'mode!="enforce"')
+    )
     text = f"{breaker} is open, and stops its calls{reason}"
-    yield Alert("LoopwatchBreakerOpen", "page", enforced, text, hold, findings, "/breakers")
+    yield Alert("LoopwatchBreakerOpen", PAGE_IN_PRODUCTION, enforced, text, hold, findings, "/breakers")
     text = f"{breaker} is open, and would stop its calls in enforce mode{reason}"
     yield Alert("LoopwatchBreakerWouldOpen", "ticket", observed, text, hold, findings, "/breakers")
     too_long = thresholds.breakers.forced_open_for

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Final
 
-from deploy.prometheus.generator.counts import select
-from deploy.prometheus.generator.rules import PERCENT, Alert
-from deploy.prometheus.generator.thresholds import Duration, Thresholds, Windows
+from loopwatch_processor.alerts.counts import select
+from loopwatch_processor.alerts.rules import PERCENT, Alert
+from loopwatch_processor.alerts.thresholds import Duration, Thresholds, Windows
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
 
@@ -30,7 +30,7 @@ def alerts(thresholds: Thresholds) -> Iterator[Alert]:
 
 def _availability(windows: Windows) -> Iterator[Alert]:
     build, hold, long_hold = catalogue.BUILD.name, windows.hold, windows.long_hold
-    text = "No loopwatch processor answers, so no alert about agents can fire"
+    text = "No loopwatch processor answers, so no new alert about agents can fire"
     # A relabelling or a federation may keep the series about agents and drop the processor's own.
     silence = "\nand ".join(f"absent({metric.name})" for metric in _SIGNS_OF_LIFE)
     yield Alert("LoopwatchProcessorDown", "page", silence, text, long_hold)
@@ -38,6 +38,8 @@ def _availability(windows: Windows) -> Iterator[Alert]:
     yield Alert("LoopwatchReplicaDown", "ticket", down, f"{_REPLICA} does not answer", long_hold)
     store = f"max by ({_BY}) ({catalogue.STORE_UP.name}) == 0"
     yield Alert("LoopwatchStoreDown", "ticket", store, f"{_REPLICA} cannot write to its store", hold)
+    text = "No loopwatch processor can write to its store, so no incident can open"
+    yield Alert("LoopwatchStoreDown", "page", f"max by (job) ({catalogue.STORE_UP.name}) == 0", text, long_hold)
 
 
 def _backlogs(thresholds: Thresholds) -> Iterator[Alert]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
-from deploy.prometheus.generator.rules import SERVICE, Record
-from deploy.prometheus.generator.thresholds import Windows
+from loopwatch_processor.alerts.rules import SERVICE, Record
+from loopwatch_processor.alerts.thresholds import Windows
 from loopwatch_processor.metrics import catalogue
 
 STEPS: Final = "loopwatch:steps:increase"
@@ -45,8 +45,9 @@ def select(series: str, *matchers: str) -> str:
     return f"{series}{{{', '.join(matchers)}}}" if matchers else series
 
 
-def signals_that_count(*matchers: str, but: str = "") -> str:
+def signals_that_count(*matchers: str, but: str = "", unless: str = "") -> str:
     """The return rate's denominator, less the delivery `but`. With `or`, a term that has no series is just left out."""
     left_out = "|".join(filter(None, ("unknown", "quarantined", but)))
     signals = select(SIGNALS, f'delivery!~"{left_out}"', *matchers)
-    return total(f"{signals} or {select(MISSING, *matchers)} or -{select(EXPECTED, *matchers)}")
+    terms = f"{signals} or {select(MISSING, *matchers)} or -{select(EXPECTED, *matchers)}"
+    return total(f"({terms})\n  unless {unless}" if unless else terms)

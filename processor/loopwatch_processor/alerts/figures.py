@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
-from deploy.prometheus.generator.counts import MISSING, SIGNALS, STEPS, select, signals_that_count, total
-from deploy.prometheus.generator.rules import SERVICE, Record
+from loopwatch_processor.alerts.counts import MISSING, SIGNALS, STEPS, select, signals_that_count, total
+from loopwatch_processor.alerts.rules import SERVICE, Record
 from loopwatch_processor.metrics import catalogue
 
 POLICY_CHANGES: Final = "loopwatch:policy_changes:count"

@@ -12,7 +12,7 @@ from loopwatch_core.config import seconds
 from loopwatch_core.config.safe_yaml import BoundedLoader
 from loopwatch_core.errors import UsageError, did_you_mean
 
-SHIPPED: Final = Path(__file__).parents[1] / "thresholds.yaml"
+SHIPPED: Final = Path(__file__).with_name("thresholds.yaml")
 
 _UNITS: Final = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _Count = Annotated[int, Meta(ge=1)]
@@ -68,35 +68,23 @@ class Evidence(_Section):
     min_calls: _Count
     min_events: _Count
     min_spread_events: _Count
-    min_page_events: _Count
     sigmas: Annotated[float, Meta(ge=0, le=100)]
-    min_history: _Count
 
 
 class Health(_Section):
     feedback_return: Share
     tool_success: Share
     memory_write_ticket: Share
-    memory_write_page: Share
     policy_effectiveness: Share
     min_policy_changes: _Count
     evaluation_spread: _Positive
     loop_latency: Duration
-
-    def __post_init__(self) -> None:
-        if self.memory_write_page > self.memory_write_ticket:
-            raise ValueError("memory_write_page must not be above memory_write_ticket")
 
 
 class ToolFloor(_Section):
     tool: str
     success: Share
     service: str | None = None
-
-
-class Rise(_Section):
-    factor: Annotated[float, Meta(ge=1, le=10**6)]
-    by: Share
 
 
 class Volume(_Section):
@@ -129,8 +117,6 @@ class Thresholds(_Section):
     windows: Windows
     evidence: Evidence
     health: Health
-    rise: Rise
-    surge: Rise
     volume: Volume
     stuck_loops: StuckLoops
     breakers: Breakers

@@ -1,12 +1,13 @@
-"""Alerts on counts: a service that has gone quiet, and stuck loops."""
+"""Alerts on counts: stuck loops, and what has stopped coming, which no incident can be about."""
 
 from collections.abc import Iterator
 from typing import Final
 
-from deploy.prometheus.generator.counts import FINDINGS, RUNS, STEPS, total
-from deploy.prometheus.generator.rules import NUMBER, SERVICE, THE_SERVICE, THE_STEP, Alert, Findings, Record
-from deploy.prometheus.generator.thresholds import Duration, Thresholds, Windows
 from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.alerts.counts import EVALUATIONS, FINDINGS, RUNS, SIGNALS, STEPS, total
+from loopwatch_processor.alerts.incident_alerts import covered
+from loopwatch_processor.alerts.rules import NUMBER, SERVICE, THE_SERVICE, THE_STEP, Alert, Findings, Record
+from loopwatch_processor.alerts.thresholds import Duration, Thresholds, Windows
 
 _ACTIVITY: Final = "loopwatch:activity:increase"
 _USUAL: Final = "loopwatch:activity_usual:increase"
@@ -28,15 +29,34 @@ def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
         windows.long_hold,
         Findings(windows.long),
     )
+    medium = 'window="medium"'
+    ratings = _dried_up(total(EVALUATIONS, medium), total(RUNS, medium), thresholds)
+    text = f"{THE_SERVICE}: far fewer of its runs than usual get an evaluation or a user's rating"
+    yield Alert("LoopwatchFeedbackVolumeLow", "ticket", ratings, text, windows.long_hold, Findings(windows.long))
+    followed = _dried_up(total(SIGNALS, medium, 'delivery!="unknown"'), total(SIGNALS, medium), thresholds)
+    text = f"{THE_SERVICE}: far fewer of its signals than usual can be followed to a prompt"
+    yield Alert("LoopwatchCoverageFalling", "ticket", followed, text, windows.long_hold, Findings(windows.long))
     stuck = f'sum by ({SERVICE}, agent, step) ({FINDINGS}{{window="medium", code="FDB-010"}})'
     yield Alert(
         "LoopwatchStuckLoops",
         "ticket",
         f"{stuck} >= {loops.min_count}\nunless {stuck}\n"
-        f'  < on ({SERVICE}) group_left () {loops.min_share:g} * {RUNS}{{window="medium"}}',
+        f'  < on ({SERVICE}) group_left () {loops.min_share:g} * {RUNS}{{window="medium"}}\n'
+        f"unless {covered('finding:FDB-010', windows.medium)}",
         f"{THE_SERVICE}: {{{{ $labels.agent }}}} got stuck in a loop on {THE_STEP} {NUMBER} times in {windows.medium}",
         windows.hold,
         Findings(windows.medium, "FDB-010"),
+    )
+
+
+def _dried_up(part: str, whole: str, thresholds: Thresholds) -> str:
+    """Where `part` is far below its median share of `whole`, and enough of it was to be expected."""
+    windows, evidence = thresholds.windows, thresholds.evidence
+    shares = f"({part} or 0 * {whole})\n    / ({whole} >= {evidence.min_calls})"
+    usual = f"quantile_over_time(0.5, ({shares})[{windows.history}:{windows.medium}] offset {windows.medium})"
+    return (
+        f"max without (window) (\n  {whole} * {usual} >= {evidence.min_events}\n"
+        f"  unless {part}\n    >= {thresholds.volume.feedback_below:g} * {whole} * {usual}\n)"
     )
 
 

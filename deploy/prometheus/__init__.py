@@ -1,1 +1,0 @@
-"""Prometheus rules, and the generator that makes them from thresholds.yaml."""

@@ -1,1 +1,0 @@
-"""Makes the rules, the PrometheusRule and the runbooks."""
