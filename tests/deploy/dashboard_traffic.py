@@ -9,8 +9,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from loopwatch_core import attributes as ours
 from loopwatch_processor.serve.child import clean_environment
+from tests.support.fleet import DOWN
 from tests.support.serving import send
-from tests.support.spans import ABSENT, ADMISSION, ERROR, GOOD, SECOND, Trace, key_values, run
+from tests.support.spans import ABSENT, ADMISSION, GOOD, SECOND, Trace, key_values, run
 
 SETTINGS = {"LOOPWATCH_EXPECTED_GUARDRAILS": "card_numbers", "LOOPWATCH_FLEET_OPEN_TIME": "1s"}
 DEMO = "support-demo"
@@ -70,7 +71,7 @@ def _one_failure(operation):
 
 
 def _failures(runs):
-    return [span for _ in range(runs) for span in run(ERROR)]
+    return [span for _ in range(runs) for span in run(DOWN)]
 
 
 def _run_breaker():

@@ -37,5 +37,5 @@ def test_the_stated_defaults_are_the_real_ones():
 
 def test_the_table_of_alerts_has_all_of_them_and_no_other():
     rules = (ROOT / "deploy/prometheus/rules.yml").read_text(encoding="utf-8")
-    listed = {code for code in PAGES["docs/alerts.md"].inline if re.fullmatch(r"([A-Z][a-z]+){2,}", code)}
+    listed = {code for code in PAGES["docs/alerts.md"].inline if re.fullmatch(r"([A-Z][a-z]+)+", code)} - {"Loopwatch"}
     assert listed == set(re.findall(r"alert: Loopwatch(\w+)", rules))

@@ -67,6 +67,7 @@ OK: Final = Verdict("ok")
 EMPTY: Final = Verdict("empty")
 PAUSED: Final = Verdict("paused")
 UNVERIFIED: Final = Verdict("unverified")
+OVERRULED: Final = Verdict("unverified", rule="false_alarm")  # a person marked what was found as wrong
 BLOCKED: Final = Verdict("blocked", "guardrail")
 BREAKER_OPEN: Final = Verdict("blocked", "breaker_open")
 _NULL_RESULT: Final = Verdict("failed", "null_result", silent=True, rule="structure.none")

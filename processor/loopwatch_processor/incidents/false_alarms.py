@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from loopwatch_core.model.steps import Signal, Step
-from loopwatch_core.outcome.verdicts import UNVERIFIED
+from loopwatch_core.outcome.verdicts import OVERRULED
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.pipeline.chains.judged import Judged
@@ -116,5 +116,5 @@ class FalseAlarmFilter:
 
 def _unverified(step: Record) -> Record:
     step = copy(step)  # a run that is still going has the original
-    step.verdict = UNVERIFIED
+    step.verdict = OVERRULED
     return step

@@ -14,7 +14,7 @@ from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.findings import findings_of_verdict
 from loopwatch_core.model.steps import Origin, Step
 from loopwatch_core.outcome.profiles import RunSampler
-from loopwatch_core.outcome.verdicts import OK, Verdict
+from loopwatch_core.outcome.verdicts import OK, OVERRULED, Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.common.codes import is_tag
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
@@ -278,6 +278,7 @@ def _add_outcomes(calls: list[Record], facts: Facts) -> list[Record]:
     for call in calls:
         verdicts[call.verdict] = verdicts.get(call.verdict, 0) + 1
     tally: dict[str, int] = {}
+    verdicts.pop(OVERRULED, None)  # or marking a false alarm would read as a loss of coverage
     for verdict, times in verdicts.items():
         for fact in facts_of_verdict(calls[0].kind, verdict.outcome, verdict.reason or "", verdict.silent):
             tally[fact] = tally.get(fact, 0) + times

@@ -9,7 +9,7 @@ from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_processor.incidents import detection
 from loopwatch_processor.incidents.render import json_incident
 from tests.support.incidents import run_at
-from tests.support.spans import ERROR, GOOD, SECOND
+from tests.support.spans import ABSENT, ERROR, GOOD, SECOND
 
 NOT_FOUND = '{"error": "HTTP 404: no such order"}'
 CRASH = {"raises": "KeyError: 'city'"}
@@ -234,6 +234,11 @@ def test_what_is_accepted_stays_normal(shop, result):
     assert (shop.incident.state, shop.incident.accepted) == ("resolved", True)
     shop.play(8, result, **CRASH)
     assert [each.state for each in shop.incidents] == ["open", "resolved"]
+
+
+def test_results_that_can_no_longer_be_seen_are_a_ticket(shop):
+    shop.play(60, ABSENT)
+    assert (shop.incident.step, shop.incident.measure, shop.incident.severity) == ("refund", "unverified", "ticket")
 
 
 def test_a_false_alarm_ends_its_incident_for_good(shop):

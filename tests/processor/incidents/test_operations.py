@@ -10,6 +10,7 @@ from loopwatch_core.config import Settings
 from loopwatch_processor.cli import main
 from loopwatch_processor.common.access import Access
 from loopwatch_processor.incidents.service import IncidentService
+from loopwatch_processor.metrics.catalogue import INCIDENT_COVERS, INCIDENT_OPEN
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.store import Store
 from tests.processor.web.samples import client_of
@@ -36,11 +37,10 @@ def cli(capsys):
     return command
 
 
-def gauge_of(database):
+def gauge_of(database, metric=INCIDENT_OPEN):
     service = IncidentService(Settings(), database)
     service.false_alarm_filter()
-    ((metric, values),) = service.metrics()
-    return [dict(zip(metric.labels, key, strict=True)) for key in values]
+    return [dict(zip(metric.labels, key, strict=True)) for key in dict(service.metrics())[metric]]
 
 
 def test_each_command_is_recorded_with_who_and_why_and_moves_the_gauge(stored, cli):
@@ -59,6 +59,8 @@ def test_each_command_is_recorded_with_who_and_why_and_moves_the_gauge(stored, c
             "known",
         )
         assert [each["state"] for each in gauge_of(stored.database)] == [state] * is_up
+        (covered,) = gauge_of(stored.database, INCIDENT_COVERS)
+        assert (covered["step"], covered["state"]) == ("refund", state.replace("resolved", "accepted"))
     assert "by ana: known" in cli("incidents show abcdef012345")
     assert cli("incidents --state open") == "No incidents: the store has seen no run yet.\n"
     assert "resolved already" in cli("incidents acknowledge abcd --by ana", 2)

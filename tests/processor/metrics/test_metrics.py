@@ -159,6 +159,13 @@ def test_open_metrics_passes_the_strict_parser_with_exemplars_and_gzip():
     assert (samples["loopwatch_loop_latency_seconds_count"].value, samples[catalogue.OPEN_SPANS.name].value) == (2, 7)
 
 
+def test_the_version_that_is_announced_is_the_one_that_is_written():
+    client = Client(Metrics().exposition)
+    for kind, written in (("application/openmetrics-text", "1.0.0"), ("text/plain", "0.0.4")):
+        reply = client.get(headers={"Accept": f"{kind};version=2.0.0"})
+        assert reply.content_type == f"{kind}; version={written}; charset=utf-8"
+
+
 def test_an_idle_series_expires_and_frees_its_place():
     metrics = Metrics(max_label_values=4).add(with_names(2))
     metrics.now = EXPIRE_AFTER + 1
