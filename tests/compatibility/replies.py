@@ -21,6 +21,7 @@ _SOMETIMES_NULL = (".effects[].value", ".began", ".history[].trace_id", ".needs[
 _HAVE_ACTIONS = ("breakers", "evaluations", "lessons", "policy", "quarantine")
 _READING = (
     "analyze {}/failing.pb {}/damaged.jsonl",
+    "analyze {}/good.pb {}/failing.pb",
     "breakers list",
     "diff --baseline-version 1 --candidate-version 2",
     "drill --fault tool-error",

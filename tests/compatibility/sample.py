@@ -79,9 +79,10 @@ class Shop:
         eventually(lambda: self.runs_stored() == len(good) + len(failing) + 1)
         eventually(lambda: len(self.ask("quarantine?kind=blocked")["items"]) == len(blocked))
         eventually(lambda: self.ask("incidents")["items"])
-        for name, runs in (("good", good), ("failing", failing)):
+        for name, version, runs in (("good", "1", good), ("failing", "2", failing)):
             spans = [span for spans in runs for span in spans]
-            (self.folder / f"{name}.pb").write_bytes(request(spans, **SHOP).SerializeToString())
+            sent = request(spans, **SHOP, **{"service.version": version})
+            (self.folder / f"{name}.pb").write_bytes(sent.SerializeToString())
 
     def _review(self):
         released, confirmed, _ = (item["id"] for item in self.run("quarantine list --kind blocked"))

@@ -60,7 +60,7 @@ def test_each_command_is_recorded_with_who_and_why_and_moves_the_gauge(stored, c
         )
         assert [each["state"] for each in gauge_of(stored.database)] == [state] * is_up
         (covered,) = gauge_of(stored.database, INCIDENT_COVERS)
-        assert (covered["step"], covered["state"]) == ("refund", state.replace("resolved", "accepted"))
+        assert (covered["measure"], covered["state"]) == ("failed", state.replace("resolved", "accepted"))
     assert "by ana: known" in cli("incidents show abcdef012345")
     assert cli("incidents --state open") == "No incidents: the store has seen no run yet.\n"
     assert "resolved already" in cli("incidents acknowledge abcd --by ana", 2)
