@@ -5,12 +5,11 @@ import json
 
 import pytest
 
-from loopwatch_core import attributes as ours
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_processor.incidents import detection
 from loopwatch_processor.incidents.render import json_incident
 from tests.support.incidents import run_at
-from tests.support.spans import ERROR, GOOD, SECOND
+from tests.support.spans import ABSENT, ERROR, GOOD, SECOND
 
 NOT_FOUND = '{"error": "HTTP 404: no such order"}'
 CRASH = {"raises": "KeyError: 'city'"}
@@ -238,7 +237,7 @@ def test_what_is_accepted_stays_normal(shop, result):
 
 
 def test_results_that_can_no_longer_be_seen_are_a_ticket(shop):
-    shop.play(60, fields={ours.OUTCOME: "unverified"})
+    shop.play(60, None, before={"name": "refund", "result": ABSENT, "shown": ABSENT})
     assert (shop.incident.step, shop.incident.measure, shop.incident.severity) == ("refund", "unverified", "ticket")
 
 
