@@ -69,8 +69,8 @@ tests:
       # Its incidents are about another tool, and about another measure.
       - {series: 'loopwatch_incident_covers{service_name="small", step="pay", measure="failed", state="muted"}', values: 1x100}
       - {series: 'loopwatch_incident_covers{service_name="small", step="search", measure="slower:2.0 s", state="accepted"}', values: 1x100}
-      # Two confused runs in a quiet hour.
-      - {series: 'loopwatch_steps_total{service_name="twice", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 0x30 10x20 20x48}
+      # Two confused runs in a quiet hour. Neither is at the edge of a window, which Prometheus 3 leaves out.
+      - {series: 'loopwatch_steps_total{service_name="twice", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 0x34 10x20 20x44}
       - {series: 'loopwatch_steps_total{service_name="ok-1-in-2", kind="tool", step="search", outcome="ok"}', values: 0 1x99}
       - {series: 'loopwatch_steps_total{service_name="ok-1-in-2", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 0 1x99}
       - {series: 'loopwatch_steps_total{service_name="ok-0-of-0", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 500x100}
