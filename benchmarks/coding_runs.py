@@ -9,17 +9,18 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from benchmarks.workload import EPOCH, SECOND, Fields, attributes_of, request_of
 
 TURNS = 25
+FAILING = (5, 15)  # the turns whose call fails
 SPANS_PER_RUN = 2 * TURNS + 2
 _LINES = 120  # of a result, which makes 4 KB
-_RUNS_PER_REQUEST = 10
+RUNS_PER_REQUEST = 10
 
 
 def interleaved(runs: int) -> Iterator[bytes]:
     """All the runs are under way at once. A request holds one turn of each of ten."""
     going = [_run(random.Random(seed)) for seed in range(runs)]
     for _ in range(TURNS + 1):
-        for first in range(0, runs, _RUNS_PER_REQUEST):
-            yield request_of(span for run in going[first : first + _RUNS_PER_REQUEST] for span in next(run))
+        for first in range(0, runs, RUNS_PER_REQUEST):
+            yield request_of(span for run in going[first : first + RUNS_PER_REQUEST] for span in next(run))
 
 
 def _run(dice: random.Random) -> Iterator[tuple[Span, Span]]:
@@ -46,7 +47,7 @@ def _run(dice: random.Random) -> Iterator[tuple[Span, Span]]:
         call = {"id": call_id, "function.name": "bash", "function.arguments": arguments}
         asks: Fields = {"role": "assistant", **{f"tool_calls.0.tool_call.{key}": text for key, text in call.items()}}
         source = "".join(f"def f{module}_{line}(x): return x + {line}\n" for line in range(_LINES))
-        result = "Error: upstream 503" if turn % 10 == 5 else source
+        result = "Error: upstream 503" if turn in FAILING else source
         yield (
             span("ChatCompletion", "LLM", 2 * turn, history | _message("output", 0, asks)),
             span("bash", "TOOL", 2 * turn + 1, {"tool.name": "bash", "input.value": arguments, "output.value": result}),

@@ -121,9 +121,9 @@ def attributes_of(fields: Fields) -> list[KeyValue]:
     return [KeyValue(key=key, value=AnyValue(**{kinds[type(value)]: value})) for key, value in fields.items()]
 
 
-def request_of(spans: Iterable[Span]) -> bytes:
+def request_of(spans: Iterable[Span], service: str = "support-bot") -> bytes:
     request = ExportTraceServiceRequest()
     resource_spans = request.resource_spans.add()
-    resource_spans.resource.attributes.extend(attributes_of({"service.name": "support-bot", "service.version": "1.4"}))
+    resource_spans.resource.attributes.extend(attributes_of({"service.name": service, "service.version": "1.4"}))
     resource_spans.scope_spans.add(spans=spans).scope.name = "benchmark"
     return request.SerializeToString()

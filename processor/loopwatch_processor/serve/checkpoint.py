@@ -26,7 +26,8 @@ from loopwatch_core.checks.drift import DriftDetector
 from loopwatch_core.errors import UsageError
 from loopwatch_core.text.masking import mask_private
 from loopwatch_processor.pipeline.chains.chain import Chain
-from loopwatch_processor.pipeline.chains.memory import restore_repeats, without_repeats
+from loopwatch_processor.pipeline.chains.memory import restore_repeats
+from loopwatch_processor.pipeline.chains.spill import Spill
 from loopwatch_processor.pipeline.chains.tombstones import Tombstones
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.pipeline.record import Record
@@ -68,10 +69,10 @@ class Checkpoint(_Header):
     def of(
         cls, pipeline: Pipeline, clock: float, position: int, replay_opened_after: float, trimmed_to: int = 0
     ) -> "Checkpoint":
-        saved, replay_from = [], position
+        saved, replay_from, spilled = [], position, pipeline.assembler.spill.of
         for chain in pipeline.assembler.chains.values():
             can_be_replayed = chain.opened > replay_opened_after and chain.journal_position >= trimmed_to
-            if can_be_replayed and chain.tracker is None and not chain.counted:
+            if can_be_replayed and chain.tracker is None and not (chain.counted or chain.trace_id in spilled):
                 replay_from = min(replay_from, chain.journal_position)
             else:
                 saved.append(chain)
@@ -84,13 +85,16 @@ class Checkpoint(_Header):
         for chain in self.chains:
             pipeline.assembler.adopt(chain, self.clock)
 
-    def save(self, path: Path, mask: tuple[str, ...] | None = None) -> None:
-        """With `mask`, the user's patterns, content is masked: that is for a file that may lie for long."""
+    def save(self, path: Path, mask: tuple[str, ...] | None = None, spill: Spill | None = None) -> None:
+        """With `mask`, the user's patterns, content is masked: that is for a file that may lie for long.
+
+        `spill` is that of the pipeline that the chains are from.
+        """
+        to_save = (spill or Spill()).to_save
         draft = path.with_suffix(".draft")
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             _write_frame(file, replace(self, chains=[]))
-            for chain in self.chains:
-                lean = replace(chain, pending=without_repeats(chain.pending))
+            for lean in map(to_save, self.chains):
                 _write_frame(file, lean if mask is None else _masked(msgspec.msgpack.decode(_encode(lean)), mask))
             file.flush()
             os.fsync(file.fileno())
@@ -101,15 +105,18 @@ class Checkpoint(_Header):
             damaged.unlink()
 
 
-def load(path: Path) -> Checkpoint | None:
+def load(path: Path, spill: Spill | None = None) -> Checkpoint | None:
+    """Records go to the `spill` as they are read, since there may be more than memory holds."""
+    spill = spill or Spill()
     if not path.exists():
         return None
     try:
         with path.open("rb") as file:
-            return _read(file, path)
+            return _read(file, path, spill)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError) as error:
+        spill.clear()
         aside = path.replace(path.with_suffix(".damaged"))
         log.error(
             "%s is damaged (%s). It is kept for a day as %s; runs that were open start afresh.", path, error, aside.name
@@ -117,7 +124,7 @@ def load(path: Path) -> Checkpoint | None:
         return None
 
 
-def _read(file: BinaryIO, path: Path) -> Checkpoint:
+def _read(file: BinaryIO, path: Path, spill: Spill) -> Checkpoint:
     first = _read_frame(file)
     saved_format = msgspec.msgpack.decode(first, type=_Header).format
     if saved_format > FORMAT:
@@ -126,6 +133,8 @@ def _read(file: BinaryIO, path: Path) -> Checkpoint:
     for _ in range(saved.chain_count):
         saved.chains.append(chain := _decode_chain(_migrated(_read_frame(file), Chain, saved_format)))
         restore_repeats(chain.pending)
+        if chain.pending:
+            spill.put([chain], saved.clock)
     return saved
 
 

@@ -165,7 +165,8 @@ class Judge:
         self._clock = ArrivalClock(0.0)
         self._judged_before = 0
         self._purge: _Purge | None = None
-        if (saved := checkpoint.load(path)) is not None:
+        pipeline.assembler.spill_to(path.parent)
+        if (saved := checkpoint.load(path, pipeline.assembler.spill)) is not None:
             saved.restore(pipeline)
             self._clock = ArrivalClock(saved.clock)
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
@@ -269,7 +270,7 @@ class Judge:
         )
         state = self._state()
         try:
-            saved.save(self._path, self._pipeline.rules.mask if masked else None)
+            saved.save(self._path, self._pipeline.rules.mask if masked else None, self._pipeline.assembler.spill)
         except OSError as error:
             self.errors += 1
             log.error("cannot write %s, so the journal is not trimmed: %s", self._path, error.strerror)

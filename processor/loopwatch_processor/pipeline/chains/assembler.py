@@ -4,18 +4,21 @@ import heapq
 import logging
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from operator import attrgetter
-from typing import Final, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from loopwatch_core.attributes import SCOPE
+from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
-from loopwatch_core.outcome.verdicts import OK
 from loopwatch_processor.pipeline.chains import memory as weights
 from loopwatch_processor.pipeline.chains.chain import MAX_REMEMBERED_SPANS, Chain
 from loopwatch_processor.pipeline.chains.early_counts import count_early
+from loopwatch_processor.pipeline.chains.eviction import to_evict
 from loopwatch_processor.pipeline.chains.foreign_duplicates import OwnRuns, service_of
 from loopwatch_processor.pipeline.chains.judged import Judged
+from loopwatch_processor.pipeline.chains.spill import Spill
 from loopwatch_processor.pipeline.chains.strays import Echoes, ScatteredRuns
 from loopwatch_processor.pipeline.chains.tombstones import Tombstone, Tombstones
 from loopwatch_processor.pipeline.chains.tree import Tree
@@ -23,37 +26,15 @@ from loopwatch_processor.pipeline.record import Record
 
 log = logging.getLogger(__name__)
 
-SHORTEST_SETTLE: Final = 6.0  # SDKs send a batch every 5 seconds
-
-_touched = attrgetter("touched")
-
-
-def least_missed(chains: Collection[Chain], now: float, patience: float) -> Iterator[tuple[Chain, bool]]:
-    """Each chain, in the order of what closing it costs, and whether its run may be taken as whole."""
-    ended, unfinished = [], []
-    for chain in sorted(chains, key=_touched):
-        if chain.root_arrived is None:
-            unfinished.append(chain)
-        elif chain.touched <= now - SHORTEST_SETTLE:
-            yield chain, True
-        else:
-            ended.append(chain)
-    yield from ((chain, False) for chain in unfinished if chain.touched <= now - patience)
-    rest = [chain for chain in unfinished if chain.touched > now - patience]
-    for chain in ended:
-        if chain.tracker is None and all(record.verdict is OK or record.kind == "agent" for record in chain.pending):
-            yield chain, False
-        else:
-            rest.append(chain)
-    yield from ((chain, False) for chain in sorted(rest, key=_touched))
-
-
 CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
 MAX_SPANS_PER_TRACE = 150_000
 _FILLED_AFTER_EVICTION = 0.95
-_GATHER_EVERY: Final = 1.0
+_GATHER_EVERY = 1.0
+_DISK_PER_MEMORY = 16
+_SPILLED_AT_ONCE = 4 * 1024**2  # of weight
 
 _parent = attrgetter("parent")
+_touched = attrgetter("touched")
 
 
 class Horizons(NamedTuple):
@@ -82,7 +63,8 @@ class Assembler:
     def __init__(self, rules: Rules, horizons: Horizons, emit: Callable[[Judged], None]) -> None:
         self.chains: dict[bytes, Chain] = {}  # oldest first
         self.tombstones = Tombstones()
-        self.open_spans = self.open_bytes = 0
+        self.spill = Spill()
+        self.open_spans = self.open_bytes = 0  # spans wherever they are, and bytes in memory
         self.limit_hits: Counter[str] = Counter()
         self.closed: Counter[str] = Counter()  # by cause
         self.errors = 0
@@ -91,6 +73,7 @@ class Assembler:
         self._gathered_at = -math.inf
         self._scale = weights.MemoryEstimator()
         self._now = 0.0
+        self._warnings = WarningLimiter(600)
         self._rules = rules
         self._horizons = horizons
         self._settle, self._patience = horizons.settle, horizons.patience
@@ -99,6 +82,10 @@ class Assembler:
         # those come due in the order in which they were added.
         self._first_reviews: deque[tuple[float, bytes, float]] = deque()
         self._reviews: list[tuple[float, bytes, float]] = []  # a heap
+
+    def spill_to(self, folder: Path) -> None:
+        """From now on, what memory cannot hold waits there."""
+        self.spill = Spill(folder, _DISK_PER_MEMORY * self._horizons.memory)
 
     def chain_for(self, trace_id: bytes, now: float, journal_position: int) -> Chain:
         chain = self.chains.get(trace_id)
@@ -110,11 +97,13 @@ class Assembler:
                 chain.run_counted = tombstone.run_counted
                 chain.weight += weights.SPAN_ID * len(chain.seen)
             self.adopt(chain, now)
+        elif not chain.seen:
+            self._reweighing(chain, self.spill.wake)
         return chain
 
     def adopt(self, chain: Chain, now: float) -> None:
         self.chains[chain.trace_id] = chain
-        self.open_spans += len(chain.pending)
+        self.open_spans += self._held(chain)
         self.open_bytes += chain.weight
         if self._settle < math.inf:
             self._first_reviews.append((now + self._settle, chain.trace_id, chain.opened))
@@ -130,24 +119,26 @@ class Assembler:
         if records[-1].origin.scope == SCOPE:
             chain.has_own_spans = True
             self._own_runs.note(records)
-        chain.touched = now
+        chain.touched, held = now, self._held(chain) if self.spill.of else len(chain.pending)
+        if chain.counted_up_to == held:  # no call waits to be counted, and these have yet to settle
+            chain.counted_at = now
         chain.pending += records
         self.open_spans += len(records)
         if chain.root_arrived is None and not all(map(_parent, records)):
             chain.root_arrived = now
-            if records[-1].kind == "model" or len(chain.pending) == 1:
+            if records[-1].kind == "model" or held + len(records) == 1:
                 self._note_stray(chain, records[-1])
-        weight = self._scale.weigh(records)
+        weight = self._scale.weigh(chain.pending, len(records))
         chain.weight += weight
         self.open_bytes += weight
-        if len(chain.pending) > self._horizons.spans_per_trace:
+        if held + len(records) > self._horizons.spans_per_trace:
             self._now = now
             self._close_early(chain, "spans_per_trace")
         if self._echoes.services or self._scattered.lone:
             self._follow_strays(chain, records)
 
     def _note_stray(self, chain: Chain, root: Record) -> None:
-        if len(chain.pending) == 1 and not chain.resumed:
+        if self._held(chain) == 1 and not chain.resumed:
             self._scattered.note(chain.trace_id, root)
         if root.kind == "model" and not root.parent and self._echoes.watch(root.origin.service):
             for other in list(self.chains.values()):
@@ -189,14 +180,40 @@ class Assembler:
         """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
         self._gather_scattered_runs()
         chains = [chain for chain in self.chains.values() if chain.root_arrived is not None or not only_ended]
-        chains.sort(key=lambda chain: (min((record.start for record in chain.pending), default=0), chain.trace_id))
+        chains.sort(key=lambda chain: (self._start_of(chain), chain.trace_id))
         for chain in chains:
             self._guarded(chain, lambda chain: self._close(chain, "ended"))
 
     def close_now(self, is_wanted: Callable[[Chain], bool]) -> None:
         """Judges these chains as they stand."""
-        for chain in list(filter(is_wanted, self.chains.values())):
-            self._guarded(chain, lambda chain: self._close(chain, "evicted" if chain.root_arrived is None else "ended"))
+
+        def close_if_wanted(chain: Chain) -> None:
+            with self.spill.lent(chain):
+                if not is_wanted(chain):
+                    return
+            self._close(chain, "evicted" if chain.root_arrived is None else "ended")
+
+        for chain in list(self.chains.values()):
+            self._guarded(chain, close_if_wanted)
+
+    def _held(self, chain: Chain) -> int:
+        spilled = self.spill.of.get(chain.trace_id)
+        return len(chain.pending) + (spilled.count if spilled is not None else 0)
+
+    def _start_of(self, chain: Chain) -> int:
+        on_disk = [spilled.start] if (spilled := self.spill.of.get(chain.trace_id)) is not None else []
+        return min(on_disk + [record.start for record in chain.pending], default=0)
+
+    def _service_of(self, chain: Chain) -> str:
+        if (spilled := self.spill.of.get(chain.trace_id)) is not None:
+            return spilled.service
+        first = chain.pending[0] if chain.pending else chain.earlier
+        return first.origin.service if first is not None else ""
+
+    def _reweighing(self, chain: Chain, work: Callable[[Chain], None]) -> None:
+        before = chain.weight
+        work(chain)
+        self.open_bytes += chain.weight - before
 
     def _guarded(self, chain: Chain, work: Callable[[Chain], None]) -> None:
         try:
@@ -211,8 +228,9 @@ class Assembler:
         del self.chains[chain.trace_id]
         if self._scattered.lone:
             self._scattered.forget(chain.trace_id)
-        self.open_spans -= len(chain.pending)
+        self.open_spans -= self._held(chain)
         self.open_bytes -= chain.weight
+        self.spill.discard(chain)
 
     def _schedule(self, chain: Chain, due: float) -> None:
         heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
@@ -235,21 +253,39 @@ class Assembler:
         """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
         horizons, since = self._horizons, chain.reviewed
         chain.reviewed = now
-        if not chain.pending:
+        if not (held := self._held(chain)):
             return chain.tracker is None
-        has_just_gone_quiet = any(since < chain.touched + wait <= now for wait in (self._settle, self._patience))
-        if has_just_gone_quiet and chain.may_have_ended:
-            tree = chain.preview(self._rules)
-            has_waited = chain.touched + self._wait_after(tree) <= now
-            if has_waited and not tree.dangling and (tree.runs or chain.earlier is None):
-                return True
-        # Another emitter's spans from a service that we instrument may yet turn out to be duplicates.
-        may_count = chain.has_own_spans or service_of(chain.pending[0]) not in self._own_runs.services
-        if may_count and now >= chain.counted_at + self._settle:
-            self._emit(count_early(chain, now, now - self._settle, now - self._patience, self._rules))
-        if chain.pending[0].arrived <= now - horizons.release:
+        first = self.spill.of.get(chain.trace_id) or chain.pending[0]
+        if is_old := first.arrived <= now - horizons.release:
+            self._reweighing(chain, self.spill.take_back)
+        touched = chain.touched
+        has_just_gone_quiet = since < touched + self._settle <= now or since < touched + self._patience <= now
+        may_count = chain.counted_up_to < held and now >= chain.counted_at + self._settle
+        if has_just_gone_quiet or may_count:
+            with self.spill.lent(chain):
+                if has_just_gone_quiet and self._has_ended(chain, now):
+                    return True
+                if may_count:
+                    self._count_early(chain, now)
+        if is_old:
             self._release(chain, chain.preview(self._rules), now - horizons.release / 2)
         return False
+
+    def _has_ended(self, chain: Chain, now: float) -> bool:
+        if not chain.may_have_ended:
+            return False
+        tree = chain.preview(self._rules)
+        has_waited = chain.touched + self._wait_after(tree) <= now
+        return has_waited and not tree.dangling and (bool(tree.runs) or chain.earlier is None)
+
+    def _count_early(self, chain: Chain, now: float) -> None:
+        # Another emitter's spans from a service that we instrument may yet turn out to be duplicates.
+        if chain.has_own_spans or service_of(chain.pending[0]) not in self._own_runs.services:
+            counted = count_early(chain, now, now - self._settle, now - self._patience, self._rules)
+            if counted.steps:
+                self._emit(counted)
+        else:
+            chain.counted_at = now
 
     def _wait_after(self, tree: Tree) -> float:
         """An agent whose parent has not come may be one of several. Our own roots, and remote parents, say not."""
@@ -267,10 +303,29 @@ class Assembler:
 
     def _make_room(self) -> None:
         target = self._horizons.memory * _FILLED_AFTER_EVICTION
-        for chain, is_whole in least_missed(self.chains.values(), self._now, self._patience):
+        self._spill_down_to(target)
+        if self.open_bytes <= target:
+            return
+        for chain, is_whole in to_evict(self.chains.values(), self._service_of, target, self._now, self._patience):
+            if self._settle < math.inf and self._warnings.allows(now=self._now):
+                log.warning("open traces of %r are judged early: raise open_memory", self._service_of(chain))
             self._close_early(chain, "open_traces", "ended" if is_whole else "evicted")
-            if self.open_bytes <= target:
-                break
+
+    def _spill_down_to(self, target: float) -> None:
+        """The quietest first. Spans that wait to be gathered into a run stay."""
+        stays = self._scattered.is_scattered
+        chains = [chain for chain in self.chains.values() if chain.pending and not stays(chain.trace_id)]
+        chains.sort(key=_touched, reverse=True)
+        while chains and self.open_bytes > target:
+            some, weight = [], 0
+            while chains and weight < min(_SPILLED_AT_ONCE, self._horizons.memory - target):
+                some.append(chains.pop())
+                weight += some[-1].weight
+            if not self.spill.put(some, self._now):
+                return
+            self.open_bytes -= weight - sum(chain.weight for chain in some)
+            for chain in some:
+                self._scattered.forget(chain.trace_id)
 
     def _close_early(self, chain: Chain, limit: str, cause: str = "evicted") -> None:
         self.limit_hits[limit] += 1
@@ -282,6 +337,8 @@ class Assembler:
         return (root.end - root.start) / 1e9 > self._now - chain.opened + self._horizons.run_timeout
 
     def _close(self, chain: Chain, cause: str) -> None:
+        if self.spill.of:
+            self._reweighing(chain, self.spill.take_back)
         self._forget(chain)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
             return

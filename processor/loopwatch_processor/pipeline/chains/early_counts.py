@@ -35,7 +35,14 @@ def count_early(chain: Chain, now: float, settled: float, overdue: float, rules:
     chain.count_steps(due, out)
     out.context = due
     chain.counted.update(span_id for step in due for span_id in (step.span_id, *step.merged.span_ids))
+    _skip_the_counted(chain)
     return out
+
+
+def _skip_the_counted(chain: Chain) -> None:
+    pending = chain.pending
+    while chain.counted_up_to < len(pending) and not _is_uncounted_call(chain, pending[chain.counted_up_to]):
+        chain.counted_up_to += 1
 
 
 def _is_uncounted_call(chain: Chain, record: Record) -> bool:
@@ -45,8 +52,7 @@ def _is_uncounted_call(chain: Chain, record: Record) -> bool:
 def _around_ready_calls(chain: Chain, settled: float, overdue: float) -> list[Record]:
     """The calls that may be ready, with their neighbours and possible ancestors. Never all of a long run."""
     pending = chain.pending  # in the order of arrival
-    while chain.counted_up_to < len(pending) and not _is_uncounted_call(chain, pending[chain.counted_up_to]):
-        chain.counted_up_to += 1
+    _skip_the_counted(chain)
     first = chain.counted_up_to
     end = bisect_right(pending, overdue, lo=first, key=_arrived)
     for at in range(bisect_right(pending, settled, lo=end, key=_arrived), end, -1):

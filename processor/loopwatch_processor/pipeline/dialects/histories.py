@@ -84,9 +84,9 @@ class Histories:
         return read_prompt(history.messages(0), self._read, name_calls=True)
 
     def remember(self, trace_id: bytes, size: int, digest: int, prompt: Prompt) -> None:
-        if (last := self.last.get(trace_id)) is not None and not prompt.has_history:
-            return  # a side call, after which the conversation goes on
-        weight = _BYTES_OF_AN_ENTRY + prompt.prose.__sizeof__()
+        if not prompt.has_history:
+            return  # a side call, or a first turn, which is quickly read again
+        last, weight = self.last.get(trace_id), _BYTES_OF_AN_ENTRY + prompt.prose.__sizeof__()
         if results := prompt.results:
             weight += _BYTES_OF_A_RESULT * len(results) + sum(map(str.__sizeof__, map(_excerpt, results)))
         growth = weight - last.weight if last is not None else weight
