@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from tests.support.serving import free_port
+from tests.support.serving import eventually, free_port
 
 _databases = itertools.count(1)
 
@@ -58,6 +59,24 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextmanager
+    def pooled(self, url):
+        """The URL of that database behind PgBouncer, where all transactions share one session."""
+        if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+        port, settings, log = free_port(), self._folder / "pgbouncer.ini", self._folder / "pgbouncer.log"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=loopwatch\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            "default_pool_size = 1\n"
+        )
+        with log.open("wb") as output, subprocess.Popen([program, settings], user=self._user, stderr=output) as pooler:
+            try:
+                eventually(lambda: "process up" in log.read_text())
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "--pgdata=data"]

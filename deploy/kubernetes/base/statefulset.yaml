@@ -67,7 +67,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: web}
+            httpGet: {path: "/readyz?exclude=store", port: web}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

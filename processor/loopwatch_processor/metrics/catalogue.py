@@ -372,7 +372,12 @@ LIMIT_HITS: Final = Metric(
     ("limit",),
     "Times that something was refused, cut or judged early at that limit.",
 )
-STORE_UP: Final = Metric("loopwatch_processor_store_up", "gauge", (), "0 while the store cannot be written, else 1.")
+STORE_UP: Final = Metric(
+    "loopwatch_processor_store_up",
+    "gauge",
+    (),
+    "0 while the store cannot be written, or once it has proved damaged, else 1.",
+)
 STORE_WAITING: Final = Metric(
     "loopwatch_processor_store_waiting_rows", "gauge", (), "Rows that are yet to be written to the store."
 )

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Final, Protocol
+from typing import Final, Protocol
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
@@ -28,6 +28,7 @@ from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.read_ahead import ReadAhead
 from loopwatch_processor.serve.self_metrics import SelfMetrics
 from loopwatch_processor.serve.shutdown import LastRuns
+from loopwatch_processor.serve.web_port import WEB_THREADS, web_app
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.storage import Storage
@@ -44,47 +45,6 @@ from loopwatch_processor.transport.receive.shares import ServiceShares
 from loopwatch_processor.web import site
 
 log = logging.getLogger(__name__)
-
-MAX_VISITS: Final = 8  # at once. It also leaves connections to the database for the writers
-WEB_THREADS: Final = MAX_VISITS + 3  # so that slow pages cannot starve the scrape, or fail a probe
-
-_UNAVAILABLE: Final = "503 Service Unavailable"
-_BUSY: Final = "Too many requests to the page and the API are being answered. Try again."
-
-
-def web_app(metrics: WsgiApp, is_alive: Callable[[], bool], is_ready: Callable[[], bool], site: WsgiApp) -> WsgiApp:
-    """The metrics and the probes need no token. `site` has every other path, and guards itself."""
-    probes = {"/healthz": is_alive, "/readyz": is_ready}
-    visits = threading.Semaphore(MAX_VISITS)
-
-    def app(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        path = environ.get("PATH_INFO", "")
-        if path == "/metrics":
-            return metrics(environ, start_response)
-        if path in probes:
-            return _answer(start_response, *(("200 OK", "ok") if probes[path]() else (_UNAVAILABLE, "not ok")))
-        if not visits.acquire(blocking=False):
-            log.debug("web: %r is refused, as %d requests are being answered", path, MAX_VISITS)
-            return _busy(start_response, path)
-        try:
-            return site(environ, start_response)
-        finally:
-            visits.release()
-
-    return app
-
-
-def _busy(start_response: Callable[..., Any], path: str) -> list[bytes]:
-    text, kind = (f'{{"error": "{_BUSY}"}}', "application/json") if path.startswith("/api/") else (_BUSY, "text/plain")
-    return _answer(start_response, _UNAVAILABLE, text, kind, ("Retry-After", "5"))
-
-
-def _answer(
-    start_response: Callable[..., Any], status: str, line: str, kind: str = "text/plain", *headers: tuple[str, str]
-) -> list[bytes]:
-    body = f"{line}\n".encode()
-    start_response(status, [("Content-Type", f"{kind}; charset=utf-8"), ("Content-Length", str(len(body))), *headers])
-    return [body]
 
 
 class _Service(Protocol):
@@ -112,6 +72,7 @@ class Learning:
 
 
 _REQUEST_GRACE: Final = 5.0
+_STORE_GRACE: Final = 5.0
 _FORWARD_GRACE: Final = 10.0
 _HTTP_THREADS: Final = 16
 _LOCAL_HOSTS: Final = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
@@ -145,7 +106,7 @@ class Processor:
     def _build_stages(self, settings: Settings, backend: Backend | None) -> None:
         rules, journal = settings.rules, self._journal
         self._recorder = Recorder(settings.max_label_values, expected=rules.expected)
-        self._storage = Storage(settings, self.database)
+        self._storage = Storage(settings, self.database, has_history=journal.end > 0)
         self._outputs = ServedOutputs(self._recorder, self._storage, SignalSpans(journal) if backend else None)
         enricher = Enricher(rules, settings.mark_silent_errors)
         self.forwarder = Forwarder(journal, backend, enricher, BacklogLimit.of(settings)) if backend else None
@@ -159,7 +120,7 @@ class Processor:
         )
         self._pipeline = Pipeline(rules, horizons, sinks=())
         self._pipeline.on_read = enricher.note if backend else None
-        self._read_ahead = ReadAhead(rules, self._fleet.on_arrival, lambda: self._judge.position)
+        self._read_ahead = ReadAhead(rules, self._fleet.on_arrival, lambda: self._judge.position, journal.end)
         self._pipeline.on_arrival = self._read_ahead.on_arrival
         saved = Path(settings.data).expanduser() / checkpoint.FILE_NAME
         self._judge = Judge(journal, self._pipeline, saved, self._outputs)
@@ -172,9 +133,13 @@ class Processor:
         sources = [part.metrics for part in (self_metrics, self._storage, self._fleet, self._incidents, self._learning)]
         metrics = Exposition(self._recorder, settings.warmup, sources)
         page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
-        return web_app(
-            metrics, lambda: not self.broken.is_set(), lambda: self._ready and not self.broken.is_set(), page
-        )
+        return web_app(metrics, self._liveness, self._readiness, page)
+
+    def _liveness(self) -> dict[str, bool]:
+        return {"stages": not self.broken.is_set()}
+
+    def _readiness(self) -> dict[str, bool]:
+        return self._liveness() | {"ports": self._ready, "store": self._storage.is_up}
 
     def start(self) -> None:
         self._spawn("store", self._storage.write_queue.run)
@@ -193,6 +158,7 @@ class Processor:
         self._control.stop()
         self.grpc.stop(_REQUEST_GRACE)
         self.http.stop(_REQUEST_GRACE)
+        self._storage.write_queue.retry(_STORE_GRACE)
         if self._storage.is_open and self._storage.write_queue.is_up and not self.broken.is_set():
             self._eraser.finish()
         self._journal.seal()

@@ -28,12 +28,13 @@ _TICK: Final = 0.5
 class ReadAhead:
     """Stands between the pipeline and `on_arrival`, which it calls for each span once, and from one thread at a time.
 
-    `judged` gives the judge's position.
+    `judged` gives the judge's position. Nothing is read ahead of what lies before `replayed_until`, as the breakers
+    know the journal's past by its coming first.
     """
 
-    def __init__(self, rules: Rules, on_arrival: OnArrival, judged: Callable[[], int]) -> None:
+    def __init__(self, rules: Rules, on_arrival: OnArrival, judged: Callable[[], int], replayed_until: int = 0) -> None:
         self._reader = SpanReader(rules)
-        self._on_arrival, self._judged = on_arrival, judged
+        self._on_arrival, self._judged, self._replayed_until = on_arrival, judged, replayed_until
         self._offered = threading.Condition()
         self._waiting: deque[tuple[QuietSpans, float]] = deque()
         self._waiting_bytes = 0
@@ -84,7 +85,7 @@ class ReadAhead:
             log.debug("a request cannot be read ahead, and the judge will report it: %s", error)
             return
         with self._showing:
-            if self._judged() >= quiet.not_before:  # the judge may have begun on it
+            if not self._replayed_until <= self._judged() < quiet.not_before:  # or the judge may have begun on it
                 return
             for trace_id, records in traces.items():
                 new = [record for span_id, record in records.items() if (trace_id, span_id) not in self._shown]

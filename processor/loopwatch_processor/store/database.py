@@ -84,8 +84,10 @@ def _with_own_transactions(engine: Engine) -> Engine:
 
 def for_postgres(url: URL) -> Engine:
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query, "client_encoding": "utf8"})
+    # Behind a pooler each transaction may get another session, which lacks the statements that were prepared.
+    options = {"connect_args": {"prepare_threshold": None}, "pool_pre_ping": True, "pool_timeout": 10}
     try:
-        return create_engine(url, paramstyle="format", pool_pre_ping=True, pool_timeout=10, hide_parameters=True)
+        return create_engine(url, paramstyle="format", hide_parameters=True, **options)
     except ImportError as error:
         raise UsageError('PostgreSQL needs its driver. In a clone of loopwatch: pip install ".[postgres]"') from error
 
@@ -95,6 +97,8 @@ FILE_NAME: Final = "loopwatch.db"
 IDLE_IN_TRANSACTION: Final = "60s"
 _ENCODINGS: Final = ("UTF8", "SQL_ASCII")  # the second stores bytes as they come
 _OVER_A_LIMIT: Final = "54"  # a class of SQLSTATE, as for a value that is too long for its index
+_CORRUPTED: Final = ("XX001", "XX002")  # SQLSTATEs
+WAY_OUT: Final = "Stop loopwatch and restore a backup, as docs/store.md says under Backups."
 
 
 class StoreError(UsageError):
@@ -112,6 +116,7 @@ class Database:
         self.engine = engine
         self.description = description
         self.is_sqlite = engine.dialect.name == "sqlite"
+        self.damage: str | None = None  # the first that was met. It stays, as other pages may well go on working
         self._file = file and (file.absolute(), file.stat())
 
     @classmethod
@@ -142,9 +147,10 @@ class Database:
             schema.metadata.create_all(connection)
         return database
 
-    def prepare(self, create: bool = True) -> None:
+    def prepare(self, create: bool = True) -> bool:
+        """Whether it was empty."""
         self._check_encoding()
-        migrations.bring_up_to_date(self, create)
+        return migrations.bring_up_to_date(self, create)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -169,6 +175,13 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)  # type: ignore[return-value]
+
+    def check_file(self) -> None:
+        """Reads every page of SQLite's file, and raises StoreError if one is damaged."""
+        if self.is_sqlite:
+            with self.read() as connection:
+                if (found := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+                    raise sqlite3.DatabaseError(str(found).splitlines()[-1])
 
     def rewrite_file(self) -> None:
         """SQLite zeroes a deleted row, but not the copies that it left behind when it moved that row between pages."""
@@ -203,6 +216,10 @@ class Database:
             yield
         except (SQLAlchemyError, sqlite3.Error) as error:
             cause = str(error.orig if isinstance(error, DBAPIError) else error).strip().partition("\n")[0]
+            if _is_damage(error):
+                message = f"{failure}: {cause.rstrip('.')}. It is damaged. {WAY_OUT}"
+                self.damage = self.damage or message
+                raise StoreError(message) from error
             raise (Refused if _is_refusal(error) else StoreError)(f"{failure}: {cause.rstrip('.')}.") from error
 
     def _check_encoding(self) -> None:
@@ -220,6 +237,12 @@ class Database:
 def storable(text: str) -> str:
     """The text as a database takes it. PostgreSQL refuses a NUL, and both refuse half of a surrogate pair."""
     return text if text.isprintable() else text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def _is_damage(error: Exception) -> bool:
+    """Of SQLite's errors, only a malformed file and one that is no database have no narrower class."""
+    cause = getattr(error, "orig", error)
+    return type(cause) is sqlite3.DatabaseError or getattr(cause, "sqlstate", None) in _CORRUPTED
 
 
 def _is_refusal(error: Exception) -> bool:

@@ -15,7 +15,7 @@ from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.database import Database, StoreError
+from loopwatch_processor.store.database import WAY_OUT, Database, StoreError
 from loopwatch_processor.store.observations import roll_up
 from loopwatch_processor.store.retention import Retention, live_size
 from loopwatch_processor.store.rows import SECOND, RuleRecord
@@ -73,6 +73,7 @@ _SYNC_PATIENCE: Final = 10.0
 _SURVEY_EVERY: Final = 1.0
 _RETAIN_EVERY: Final = 60.0
 _ROLL_UP_EVERY: Final = 15.0
+_CHECK_EVERY: Final = 86400.0
 _MAX_RULES: Final = 1_000
 
 
@@ -80,9 +81,10 @@ class Storage:
     """The store inside `serve`.
 
     The constructor raises UsageError if the store cannot be opened, unless its URL has worked before.
+    `has_history` says that the folder has taken spans before, so that an empty store is news.
     """
 
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: Settings, database: Database, has_history: bool) -> None:
         folder = Path(settings.data).expanduser()
         replica = replica_name(folder)
         self.store = Store(database)
@@ -96,6 +98,9 @@ class Storage:
             database, settings.retention, settings.store_size, lambda: not self.scheduler.stopping.is_set()
         )
         self._rules: list[RuleRecord] = []
+        self._has_history = has_history
+        self._has_told_of_damage = False
+        self._faults = 0
         self._size = 0
         self._handed_over = 0.0
         self._warnings = WarningLimiter(60)
@@ -109,7 +114,11 @@ class Storage:
 
     @property
     def errors(self) -> int:
-        return self.write_queue.errors + self.scheduler.errors
+        return self.write_queue.errors + self.scheduler.errors + self._faults
+
+    @property
+    def is_up(self) -> bool:
+        return self.is_open and self.write_queue.is_up and not self.store.database.damage
 
     def await_open(self, giving_up: threading.Event) -> bool:
         """Raises UsageError if the store comes back and is unfit, as when a newer loopwatch has migrated it."""
@@ -126,6 +135,8 @@ class Storage:
             Job("rolling up", _ROLL_UP_EVERY, lambda: roll_up(self.store.database, int(time.time())), once=True),
             Job("measuring the store", _RETAIN_EVERY, self._measure),
             Job("counting the review queue", _SURVEY_EVERY, self._survey),
+            Job("watching the store", _SURVEY_EVERY, self._watch),
+            Job("checking the store's file", _CHECK_EVERY, self.store.database.check_file),
         )
 
     def flush(self) -> None:
@@ -153,13 +164,21 @@ class Storage:
             catalogue.REVIEW_DECISIONS,
             {(*key, how): getattr(each, how) for key, each in rules.items() for how in decisions},
         )
-        yield catalogue.STORE_UP, {(): int(self.is_open and self.write_queue.is_up)}
+        yield catalogue.STORE_UP, {(): int(self.is_up)}
         yield catalogue.STORE_WAITING, {(): self.write_queue.waiting_rows}
         yield catalogue.STORE_SIZE, {(): self._size}
         yield catalogue.STORE_REMOVED, dict(self._retention.removed)
 
     def _open(self) -> None:
-        self.store.database.prepare()
+        database = self.store.database
+        if database.prepare() and self._has_history:
+            self._faults += 1
+            log.error(
+                "The store at %s was empty, although this processor has taken spans before, so it starts afresh. "
+                "Did you not mean that? %s",
+                database.description,
+                WAY_OUT,
+            )
         self.sink = StoreSink(self._settings.rules, self._writer.marks())
         self.is_open = True
 
@@ -172,6 +191,13 @@ class Storage:
 
     def _measure(self) -> None:
         self._size = live_size(self.store.database, self._settings.store_size)
+
+    def _watch(self) -> None:
+        self.write_queue.check_for_stall()
+        if (damage := self.store.database.damage) and not self._has_told_of_damage:
+            self._has_told_of_damage = True
+            self._faults += 1
+            log.error("%s", damage)
 
     def _survey(self) -> None:
         self._rules = self.store.reviews.rules()

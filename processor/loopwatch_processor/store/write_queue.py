@@ -15,6 +15,8 @@ MAX_WAITING_ROWS: Final = 200_000
 MAX_WAITING_BYTES: Final = 128 << 20
 _GATHER_FOR: Final = 0.5  # seconds between two transactions
 _LONGEST_PAUSE: Final = 2.0
+_PROBE_EVERY: Final = 5.0  # while there is nothing to write
+STALLED_AFTER: Final = 15.0
 _NEVER_WRITTEN: Final = (Refused, OverflowError, UnicodeError)  # the drivers raise those two as they are
 
 
@@ -31,6 +33,9 @@ class WriteQueue:
         self._changed = threading.Condition()
         self._next = RowBatch()
         self._writing: RowBatch | None = None  # tried again as it is, since the failed commit may have gone through
+        self._attempts = 0  # that have ended
+        self._attempting_since: float | None = None
+        self._is_retry_wanted = False
         self._hurry = threading.Event()
         self._stopping = threading.Event()
         self._warnings = WarningLimiter(60)
@@ -58,6 +63,21 @@ class WriteQueue:
             self._changed.wait_for(lambda: not (self.waiting_rows and self.is_up), timeout)
             return not self.waiting_rows
 
+    def retry(self, timeout: float) -> None:
+        """Tries a database that is down again at once, since it may have come back during the pause."""
+        with self._changed:
+            fresh = self._attempts + (1 if self._attempting_since is None else 2)
+            self._is_retry_wanted = not self.is_up
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self.is_up or self._attempts >= fresh, timeout)
+
+    def check_for_stall(self) -> None:
+        """For another thread. A database that neither answers nor fails is down too."""
+        with self._changed:
+            since = self._attempting_since
+            if self.is_up and since is not None and time.monotonic() - since > STALLED_AFTER:
+                self._note_failure(f"The store has not answered a write for {STALLED_AFTER:g} s. Is it locked?")
+
     def run(self) -> None:
         while (batch := self._take()) is not None and self._store(batch):
             with self._changed:
@@ -72,10 +92,11 @@ class WriteQueue:
             self._changed.notify_all()
 
     def _take(self) -> RowBatch | None:
+        """An empty one after a quiet spell, so that an outage shows without traffic too."""
         with self._changed:
-            self._changed.wait_for(lambda: len(self._next) or self._stopping.is_set())
+            self._changed.wait_for(lambda: len(self._next) or self._stopping.is_set(), _PROBE_EVERY)
             if not len(self._next):
-                return None
+                return None if self._stopping.is_set() else RowBatch()
             self._hurry.clear()
             self._writing, self._next = self._next, RowBatch()
             return self._writing
@@ -85,7 +106,9 @@ class WriteQueue:
         pauses = backoff(0.1, _LONGEST_PAUSE)
         try:
             while not self._write(batch):
-                if self._stopping.wait(next(pauses)):
+                with self._changed:
+                    self._changed.wait_for(lambda: self._is_retry_wanted or self._stopping.is_set(), next(pauses))
+                if self._stopping.is_set():
                     return False
         except _NEVER_WRITTEN as error:
             if pieces := list(batch.pieces()):
@@ -96,24 +119,35 @@ class WriteQueue:
         return True
 
     def _write(self, batch: RowBatch) -> bool:
+        with self._changed:
+            self._attempting_since, self._is_retry_wanted = time.monotonic(), False
+        failure = None
         try:
-            self._writer.write(batch)
+            if len(batch):
+                self._writer.write(batch)
+            else:
+                self._writer.probe()
         except Refused:
             raise
         except StoreError as error:
-            self.errors += 1
-            if self.is_up:
-                self._warnings.reset()
-            if self._warnings.allows(now=time.monotonic()):
-                log.error("%s Nothing is lost: spans wait in the journal until it works again.", error)
-            self._announce(is_up=False)
-            return False
-        if not self.is_up:
-            log.info("the store works again")
-            self._announce(is_up=True)
-        return True
+            failure = str(error)
+        finally:
+            with self._changed:
+                self._attempting_since = None
+                self._attempts += 1
+                if failure is not None:
+                    self._note_failure(failure)
+                elif not self.is_up:
+                    log.info("the store works again")
+                    self.is_up = True
+                self._changed.notify_all()
+        return failure is None
 
-    def _announce(self, is_up: bool) -> None:
-        with self._changed:
-            self.is_up = is_up
-            self._changed.notify_all()
+    def _note_failure(self, message: str) -> None:
+        self.errors += 1
+        if self.is_up:
+            self._warnings.reset()
+        if self._warnings.allows(now=time.monotonic()):
+            log.error("%s New spans are not lost: they wait in the journal until it works again.", message)
+        self.is_up = False
+        self._changed.notify_all()

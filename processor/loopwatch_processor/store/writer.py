@@ -8,6 +8,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
@@ -118,6 +119,10 @@ class RowBatch:
         return piece
 
 
+LOCK_TIMEOUT: Final = "3s"  # replicas hold their shared rows for far less, and the write is tried again
+_PROBED: Final = ", ".join(
+    table.name for table in (schema.chains, schema.signals, schema.findings, schema.reviews, schema.counts)
+)
 _GROUP: Final = 32  # rows. An old SQLite binds at most 999 values
 _SERIES_COLUMNS: Final = ("id", *Labels._fields, "stored_at")
 _COUNT_COLUMNS: Final = ("width", "start", "series_id", "total", "earliest", "stored_at")
@@ -200,9 +205,22 @@ class RowWriter:
             log.debug("some rows are stored already, and are not counted again")
             self._write(batch, look_first=True)
 
+    def probe(self) -> None:
+        """Raises StoreError if a write would fail or wait for a lock. It changes nothing."""
+        with self._transaction() as connection:
+            if not self._database.is_sqlite:
+                connection.exec_driver_sql(f"LOCK TABLE {_PROBED} IN ROW EXCLUSIVE MODE")  # as an INSERT does
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self._database.write() as connection:
+            if not self._database.is_sqlite:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'")
+            yield connection
+
     def _write(self, batch: RowBatch, look_first: bool) -> None:
         now, database = int(self._clock()), self._database
-        with database.write() as connection:
+        with self._transaction() as connection:
             if not self._write_marks(connection, batch):
                 return
             observations.append(connection, batch.observed, batch.id, now)

@@ -147,6 +147,16 @@ def test_a_read_only_directory_is_a_usage_error(tmp_path, monkeypatch):
         Journal(tmp_path)
 
 
+def test_a_version_that_can_only_be_damage_does_not_ask_for_an_upgrade(open_journal, tmp_path, caplog):
+    journal = open_journal()
+    journal.append(sent := Batch(BatchKind.TRACES, b"spans"))
+    journal.close()
+    with next(tmp_path.glob("*.segment")).open("r+b") as file:
+        file.write(b"LWJOURNL\xa5\xa5\xa5\xa5")
+    assert open_journal().reader(0).next(0).batch == sent
+    assert "is damaged" in caplog.text
+
+
 def test_a_newer_format_is_refused_and_left_untouched(open_journal, tmp_path):
     newer = tmp_path / f"{0:020d}.segment"
     content = b"LWJOURNL\x02\0\0\0 records of another shape"

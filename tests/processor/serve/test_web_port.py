@@ -5,7 +5,7 @@ import urllib3
 
 from loopwatch_processor.metrics.exposition import Exposition
 from loopwatch_processor.metrics.recorder import Recorder
-from loopwatch_processor.serve.processor import MAX_VISITS, WEB_THREADS, web_app
+from loopwatch_processor.serve.web_port import MAX_VISITS, WEB_THREADS, web_app
 from loopwatch_processor.transport.listen import HttpServer, ListenAddress
 
 
@@ -21,7 +21,7 @@ def test_slow_pages_leave_room_for_the_scrape_and_the_probes():
     def get(path):
         return urllib3.PoolManager().request("GET", f"http://{server.address}{path}", timeout=60, retries=False)
 
-    app = web_app(Exposition(Recorder(1), 0), lambda: True, lambda: True, slow)
+    app = web_app(Exposition(Recorder(1), 0), dict, dict, slow)
     server = HttpServer(ListenAddress("127.0.0.1", 0), app, "--web", WEB_THREADS)
     server.start()
     with ThreadPoolExecutor(MAX_VISITS) as pool:

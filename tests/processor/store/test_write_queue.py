@@ -1,5 +1,6 @@
 """Nothing may stop the store's writer for good, or make it write to nowhere."""
 
+import itertools
 import random
 import threading
 from contextlib import closing, contextmanager
@@ -21,6 +22,7 @@ from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.write_queue import WriteQueue
 from loopwatch_processor.store.writer import RowWriter
+from tests.support.serving import eventually
 from tests.support.spans import ERROR, batch, run
 from tests.support.stores import store_of
 
@@ -101,6 +103,30 @@ def test_a_replica_that_hangs_in_a_transaction_does_not_stop_the_others(postgres
 
         with pytest.raises(StoreError, match=r"idle-in-transaction|closed"):
             hang()
+
+
+def test_a_store_that_came_back_during_a_pause_is_tried_again_at_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(write_queue, "backoff", lambda *_: itertools.repeat(600))
+    file = tmp_path / "loopwatch.db"
+    with closing(Database.open(Settings(data=str(tmp_path)))) as database, running(database) as queue:
+        file.rename(tmp_path / "aside")
+        queue.add(rows_of(1))
+        assert not queue.sync(60)
+        queue.retry(600)  # it returns as soon as that has failed
+        (tmp_path / "aside").rename(file)
+        assert not queue.sync(60)
+        queue.retry(60)
+        assert queue.sync(60)
+
+
+def test_a_write_that_hangs_counts_as_an_outage_until_it_ends(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(write_queue, "STALLED_AFTER", 0.05)
+    with closing(Database.open(Settings(data=str(tmp_path)))) as database, running(database) as queue:
+        with database.write():
+            queue.add(rows_of(1))
+            eventually(lambda: queue.check_for_stall() or not queue.is_up)
+            assert "has not answered a write" in caplog.text
+        eventually(lambda: queue.is_up and queue.sync(60))
 
 
 def in_encoding(postgres, encoding):

@@ -73,8 +73,8 @@ spec:
             httpGet: {path: /healthz, port: web}
             timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: web}
+          readinessProbe:  # while the store is down, the journal still takes spans
+            httpGet: {path: "/readyz?exclude=store", port: web}
             periodSeconds: 5
             timeoutSeconds: 5
           {{- include "loopwatch.container" .Values.resources | nindent 10 }}

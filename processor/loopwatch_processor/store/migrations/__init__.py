@@ -19,7 +19,8 @@ def revisions() -> list[str]:
     return sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
 
 
-def bring_up_to_date(database: "Database", create: bool) -> None:
+def bring_up_to_date(database: "Database", create: bool) -> bool:
+    """Whether it was empty."""
     with database.read() as connection:
         current = _revision_of(connection)
     if current is None and not create:
@@ -31,6 +32,7 @@ def bring_up_to_date(database: "Database", create: bool) -> None:
             if not database.is_sqlite:  # replicas start together
                 connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
             upgrade(connection, "head")
+    return current is None
 
 
 def upgrade(connection: Connection, revision: str) -> None:
