@@ -12,9 +12,10 @@ from tests.frameworks.contract.report import Report
 from tests.frameworks.model_server import ModelServer
 from tests.instrumentation.receiver import Receiver
 
+_PROVIDERS = ("OPENAI_", "ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OLLAMA_")
 # Now, because frameworks read these when they are imported.
 for _name in list(os.environ):
-    if _name.startswith(("LOOPWATCH_", "_LOOPWATCH_", "OTEL_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_", "ANTHROPIC_")):
+    if _name.startswith(("LOOPWATCH_", "_LOOPWATCH_", "OTEL_", "LANGCHAIN_", "LANGSMITH_", *_PROVIDERS)):
         del os.environ[_name]
 os.environ.update(OFFLINE)
 _data_home = tempfile.TemporaryDirectory(prefix="loopwatch-tests-")

@@ -45,6 +45,8 @@ def read_messages(body: Mapping[str, Any], sink: MessageSink) -> None:
                 sink.result(waiting.answer(provider_id(call_id), name), content)
             if text := _text_of(parts_of_one):
                 sink.prose(text, from_user=True)
+    if get(body, "continuationToken"):  # the provider keeps what the model has said so far
+        sink.assistant("", [])
 
 
 def read_reply(response: object) -> ProviderReply:

@@ -71,8 +71,6 @@ class ChunkStream(Assembly):
 
     def add(self, event: dict[str, Any]) -> ProviderReply | None:
         message = event.get("message") or event
-        if type(message) is not dict:
-            message = message.__dict__
         self._text.append(message.get("content") or event.get("response") or "")
         if message.get("tool_calls"):
             self._calls += _calls_in(message)

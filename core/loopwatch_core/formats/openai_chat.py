@@ -77,7 +77,9 @@ def _note_usage(usage: object, details: ReplyDetails) -> None:
     if usage is not None:
         details.input_tokens, details.output_tokens = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
         details.cache_read_tokens = count(usage, "prompt_tokens_details", "cached_tokens")
-        details.cache_write_tokens = count(usage, "prompt_tokens_details", "cache_write_tokens")
+        details.cache_write_tokens = count(usage, "prompt_tokens_details", "cache_write_tokens") or count(
+            usage, "cache_creation_input_tokens"
+        )
 
 
 class ChatStream(Assembly):
@@ -119,7 +121,7 @@ class ChatStream(Assembly):
         if any(map(delta.get, ("refusal", *_OTHER_CONTENT, *_HOSTED))):
             _note_extras(delta, self._details)
         for call in delta.get("tool_calls") or ():
-            index, call_id = call.get("index"), call.get("id")
+            index, call_id = field(call, "index"), field(call, "id")
             # Some providers give every call the same index.
             if index not in self._arguments or (call_id and all(call_id != known for known, *_ in self._calls)):
                 self._arguments[index] = []

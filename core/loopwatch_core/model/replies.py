@@ -35,7 +35,7 @@ _FAULTS: Final[dict[Reason, str]] = {
     "error_result": "error missing_thought_signature",
 }
 FAULTY_FINISHES: Final = {word: reason for reason, words in _FAULTS.items() for word in words.split()}
-_GOES_ON: Final = frozenset({"pause_turn", "compaction", "steered"})  # the app sends the reply back to get the rest
+_GOES_ON: Final = frozenset({"pause_turn", "compaction", "steered", "continued"})  # a further request gets the rest
 _STOPPED_BY_USER: Final = frozenset({"abort", "aborted", "cancelled", "canceled"})
 _ASKS: Final = frozenset({"tool_call", "tool_calls", "tool_use", "function_call", "function_calls"})
 

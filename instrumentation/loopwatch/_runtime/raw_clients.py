@@ -66,7 +66,7 @@ class ReplyListener:
     """Hears of a client's reply. A framework's adapter has the model call, and lacks what the framework drops."""
 
     def __init__(self, call: ModelCall) -> None:
-        self.call = call
+        self.call, self._number = call, call.requests_sent
 
     def wait_for_reader(self) -> None:
         """The app has a stream, which it may never read."""
@@ -75,8 +75,9 @@ class ReplyListener:
         """The stream is still being read."""
 
     def replied(self, reply: ProviderReply) -> None:
-        """A stream may tell it again, once the token counts have come."""
-        self.call.sent_back = reply
+        """A stream may tell it again. The latest request counts, which is that of the client nearest the provider."""
+        if self._number == self.call.requests_sent:
+            self.call.sent_back = reply
 
     def end(self, error: BaseException | Raised | None = None) -> None:
         """The reply is over."""
@@ -101,13 +102,16 @@ class Exchange(ReplyListener):
         call, loop = self.call, self._loop
         if call.ended:
             return
+        # A call may be run as soon as its chunk has come, and before the rest.
+        taken = {asked.call_id for asked in loop.asked if asked.taken} if self._has_answer else ()
         call.replied(reply.text, reply.calls, details=reply.details)
         self._has_answer = True
         if reply.details.error is not None:  # the app may send the same results again
             return
         loop.asked, loop.asked_at = [] if self._wants_data else _asked_by(call), time_ns()
-        for asked in loop.asked if self.tool_names else ():
-            asked.is_made_up = asked.name not in self.tool_names
+        for asked in loop.asked:
+            asked.taken = asked.call_id in taken
+            asked.is_made_up = bool(self.tool_names) and asked.name not in self.tool_names
         if not loop.asked and goes_on(reply.details.finish_reason):
             loop.asked = [RequestedCall(_rest_of_turn(loop.topic), "", None, AGENT_NAME, b"", taken=True)]
         if loop.asked:

@@ -3,7 +3,9 @@
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
 
+from loopwatch._faults import log
 from loopwatch._runtime import Call
+from loopwatch._runtime.signatures import signature_of
 from loopwatch._runtime.steering import Args, Kwargs
 
 
@@ -22,6 +24,12 @@ class Replay(Iterator[Any], AsyncIterator[Any]):
         if not self._items:
             raise StopAsyncIteration
         return self._items.pop(0)
+
+    def close(self) -> None:
+        self._items.clear()
+
+    async def aclose(self) -> None:
+        self._items.clear()
 
 
 def argument(args: Args, kwargs: Kwargs, place: int, name: str) -> Any:
@@ -50,6 +58,16 @@ def fits(call: Call, schema: Mapping[str, Any]) -> bool:
     return set(schema.get("required") or ()) <= set(given) and bool(
         takes_any or set(given) <= set(schema["properties"])
     )
+
+
+def takes(function: Any, arguments: Mapping[str, Any]) -> bool:
+    """`fits`, for a fallback that has no schema."""
+    try:
+        signature_of(function).bind(**arguments)
+    except TypeError:
+        log.debug("loopwatch: a fallback does not take the blocked call's arguments")
+        return False
+    return True
 
 
 def forces_a_tool(choice: object) -> bool:

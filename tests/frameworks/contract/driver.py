@@ -10,6 +10,7 @@ import pytest
 from tests.frameworks.contract.case import AGENT
 
 MODES = ("sync", "async", "stream", "async_stream")
+PROVIDERS = ("OpenAI", "Anthropic", "Bedrock", "Gemini", "Ollama", "LiteLLM")
 ABILITIES = ("block", "rewrite", "pin", "fallback", "ask", "end")
 
 
@@ -30,6 +31,7 @@ class Driver:
     handoff = None  # the `model_server.Call` by which the model hands off
     enforces = False  # whether the adapter can stop a call, and so runs `test_breakers.py`
     cannot = {}  # one of `ABILITIES` -> why an adapter that enforces lacks it, as a sentence for the docs
+    providers = ("OpenAI",)  # those of `PROVIDERS` that `run` can use; the scenarios use the first
     agent = AGENT  # the name that steps bear, where the framework cannot name an agent
 
     @property

@@ -43,6 +43,8 @@ def _watched(driver, mode, server, watch, turns, change):
 @pytest.mark.parametrize(("driver", "mode"), CALLERS)
 def test_an_unusable_reply_fails_and_is_found_unless_a_later_one_makes_up(driver, mode, name, model_server, watch):
     turn, reason = UNUSABLE[name]
+    if name == "filtered" and driver.providers[0] == "Ollama":
+        pytest.skip("Ollama has no filter")
     report = _watched(driver, mode, model_server, watch, [ASK, ANSWER], lambda turns: [turns[0], turn, *turns[1:]])
     asking, unusable, *later = report.of_kind("model")
     ran_again = report.verdicts("tool") == [(TOOL, "ok", None)] * 2
@@ -66,6 +68,7 @@ def test_a_model_span_has_its_provider_finish_reason_and_cached_tokens(driver, m
     assert b"gen_ai.provider.name" in report.exported
     assert b"gen_ai.response.model" in report.exported
     request = model_server.requests[0]
-    if not request.get("stream") or request.get("stream_options") or driver.name in ("anthropic", "openai_responses"):
+    is_chat_stream = request.get("stream") and model_server.paths[0].endswith("/chat/completions")
+    if not is_chat_stream or request.get("stream_options"):  # else no counts are sent
         assert [step.tokens for step in report.of_kind("model")] == [9018, 9018]
         assert b"usage.cache_read.input_tokens" in report.exported

@@ -9,6 +9,7 @@ OPTIONS = {"model": MODEL, "max_tokens": 100, "tools": [{"name": name, "input_sc
 class Anthropic(Declaring):
     title = "Anthropic client"
     module = "anthropic"
+    providers = ("Anthropic",)
     notes = """
         As for OpenAI's Chat Completions, `beta.messages` included. A result with `is_error` is a failure that is not
         silent. Messages that are passed as an iterator, not a list, are not read.

@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks OpenAI's Chat Completions and Responses, and Anthropic's Messages."""
+"""A scripted model on loopback. It speaks the APIs of OpenAI, Anthropic, Bedrock, Gemini and Ollama."""
 
 from tests.frameworks.model_server.script import Call, Turn
 from tests.frameworks.model_server.server import ModelServer

@@ -5,10 +5,21 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.frameworks.model_server import chat, messages, responses
+from tests.frameworks.model_server import bedrock, chat, gemini, messages, ollama, responses
 from tests.frameworks.model_server.script import Turn
 
-_APIS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}
+# By the end of the path. True where that, and not the body, asks for a stream.
+_APIS = {
+    "/v1/chat/completions": (chat, False),
+    "/v1/responses": (responses, False),
+    "/v1/messages": (messages, False),
+    "/api/chat": (ollama, False),
+    "/api/generate": (ollama, False),
+    "/converse": (bedrock, False),
+    "/converse-stream": (bedrock, True),
+    ":generateContent": (gemini, False),
+    ":streamGenerateContent": (gemini, True),
+}
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -29,10 +40,11 @@ class ModelServer(ThreadingHTTPServer):
 
     def play(self, turns):
         """Each request gets the next turn, and the last one is repeated. `requests` holds the bodies since."""
-        self._turns, self.requests = list(turns), []
+        self._turns, self.requests, self.paths = list(turns), [], []
 
-    def next_turn(self, request):
+    def next_turn(self, request, path):
         with self._lock:
+            self.paths.append(path)
             self.requests.append(request)
             number = len(self.requests)
         turn = self._turns[min(number, len(self._turns)) - 1]
@@ -45,20 +57,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        api = _APIS.get(self.path.partition("?")[0])
+        path = self.path.partition("?")[0]
+        api, streams = next((found for end, found in _APIS.items() if path.endswith(end)), (None, False))
         if api is None:
             self.send_error(404)
             return
-        number, turn = self.server.next_turn(request)
+        number, turn = self.server.next_turn(request, path)
         if turn.status != 200 or turn.finish == "error":
             self._send(turn.status, "application/json", json.dumps({"error": {"message": turn.text}}))
-        elif request.get("stream"):
-            self._send(200, "text/event-stream", "".join(map(_as_event, api.stream(request, number, turn))))
+        elif streams or request.get("stream"):
+            kind, frame = getattr(api, "FRAMING", ("text/event-stream", _as_event))
+            self._send(200, kind, b"".join(map(frame, api.stream(request, number, turn))))
         else:
             self._send(200, "application/json", json.dumps(api.whole(request, number, turn)))
 
-    def _send(self, status, content_type, text):
-        body = text.encode()
+    def _send(self, status, content_type, content):
+        body = content.encode() if isinstance(content, str) else content
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
@@ -71,6 +85,6 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _as_event(data):
     if isinstance(data, str):
-        return f"data: {data}\n\n"
+        return f"data: {data}\n\n".encode()
     name = f"event: {data['type']}\n" if "type" in data else ""
-    return f"{name}data: {json.dumps(data)}\n\n"
+    return f"{name}data: {json.dumps(data)}\n\n".encode()

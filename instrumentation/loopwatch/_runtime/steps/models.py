@@ -48,7 +48,7 @@ class PromptRecorder(prompts.PromptBuilder):
 class ModelCall(Operation):
     """One request to a model. Its prompt shows which signals were delivered."""
 
-    __slots__ = ("_details", "_shown", "_verdict", "sent_back")
+    __slots__ = ("_details", "_shown", "_verdict", "requests_sent", "sent_back")
 
     _shown: PromptRecorder | None  # where the answer may have to be checked against it
 
@@ -57,11 +57,13 @@ class ModelCall(Operation):
         self._details = known
         self._verdict: Verdict | None = None
         self.sent_back: ProviderReply | None = None  # what the provider's client got, below a framework
+        self.requests_sent = 0  # by clients: one may run under another, or try again
 
     def sent(self, request: RequestOptions, client: object) -> None:
         """What a provider's client was asked to send."""
         known = self._details
-        known.provider = known.provider or _provider_of(type(client))
+        self.requests_sent += 1
+        known.provider = known.provider or _provider_of(client)
         known.max_tokens = request.max_tokens or known.max_tokens
         known.tools = request.tools if known.tools is None else known.tools
 
@@ -186,8 +188,8 @@ class ModelCall(Operation):
             breaker_check.check_run(self)
 
 
-def _provider_of(client: type) -> str:
-    return provider_named(f"{client.__module__}.{client.__name__}")
+def _provider_of(client: object) -> str:
+    return provider_named(client if isinstance(client, str) else f"{type(client).__module__}.{type(client).__name__}")
 
 
 @guarded
@@ -210,8 +212,6 @@ def begin_model(
     if session is None or isinstance(open_parent(parent), ModelCall):
         return None
     limit = max_tokens if isinstance(max_tokens, int) else None
-    call = ModelCall(
-        session, model, parent, ReplyDetails(tools=tools, max_tokens=limit, provider=_provider_of(type(client)))
-    )
+    call = ModelCall(session, model, parent, ReplyDetails(tools=tools, max_tokens=limit, provider=_provider_of(client)))
     call.start_model(prompt)
     return call

@@ -102,11 +102,16 @@ class WaitingLoops:
             return keys is not None
 
     def take(self, call_ids: Collection[str], topic: int) -> Loop | None:
-        """The loop that asked for these calls. A trimmed history has another topic, so that only breaks a tie."""
+        """The loop that asked for these calls. A trimmed history has another topic, so that only breaks a tie.
+
+        Where ids repeat and conversations open alike, it is the one that this thread or task drives.
+        """
         with self._lock:
             loops = self._first_two(call_ids)
             if len(loops) > 1:
-                loops = self._first_two((topic, call_id) for call_id in call_ids)
+                keys, driven = [(topic, call_id) for call_id in call_ids], self._by_mark.get(_driven.get(None))
+                is_driven = driven is not None and any(driven in self._index.get(key, ()) for key in keys)
+                loops = [driven] if driven is not None and is_driven else self._first_two(keys)
             return loops[0] if loops and self.remove(loops[0]) else None
 
     def _first_two(self, keys: Iterable[Hashable]) -> list[Loop]:

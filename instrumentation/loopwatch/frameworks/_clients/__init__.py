@@ -1,1 +1,1 @@
-"""What the OpenAI and Anthropic adapters share: the two clients are built alike, and differ in their APIs."""
+"""What the adapters of the providers' own clients share. Begin with `patching`."""

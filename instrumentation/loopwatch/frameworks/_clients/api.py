@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from loopwatch.frameworks._steering import forces_a_tool
 from loopwatch_core.formats.exchange import Assembly, MessageSink, ProviderReply, RequestOptions
 
 Body = dict[str, Any]
@@ -17,4 +18,5 @@ class Api(NamedTuple):
     events_of: Callable[[Body], Iterable[Body]]  # the same reply, as a stream
     pin: Callable[[Body, str], Body | None]  # the fields of a request that change, if it can take the text
     cannot_answer: Sequence[tuple[str, ...]]  # fields that ask for typed output, or a history kept by the provider
-    no_tools: object = "none"  # as a `tool_choice`
+    no_tools: Mapping[str, object] = {"tool_choice": "none"}  # the fields that switch a request's tools off
+    forces_a_call: Callable[[Body], bool] = lambda body: forces_a_tool(body.get("tool_choice"))

@@ -22,7 +22,7 @@ def _events_of(reply: Body) -> Iterator[Body]:
     yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 
 
-def _pin(body: Body, text: str) -> Body:
+def pin_to_messages(body: Body, text: str) -> Body:
     """Into the first system message, as some providers take only one."""
     messages = list(items(body.get("messages")))
     has_one = messages and isinstance(messages[0], Mapping) and messages[0].get("role") in ("system", "developer")
@@ -30,4 +30,6 @@ def _pin(body: Body, text: str) -> Body:
     return {"messages": [{**first, "content": appended(first.get("content"), text)}, *messages]}
 
 
-CHAT = Api(read_request, read_messages, read_reply, ChatStream, _reply_of, _events_of, _pin, [("response_format",)])
+CHAT = Api(
+    read_request, read_messages, read_reply, ChatStream, _reply_of, _events_of, pin_to_messages, [("response_format",)]
+)

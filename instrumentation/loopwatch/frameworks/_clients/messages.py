@@ -28,6 +28,5 @@ def _pin(body: Body, text: str) -> Body | None:
 
 
 _TYPED = [("output_config", "format"), ("output_format",)]
-MESSAGES = Api(
-    read_request, read_messages, read_reply, MessagesStream, _reply_of, _events_of, _pin, _TYPED, {"type": "none"}
-)
+_NO_TOOLS = {"tool_choice": {"type": "none"}}
+MESSAGES = Api(read_request, read_messages, read_reply, MessagesStream, _reply_of, _events_of, _pin, _TYPED, _NO_TOOLS)

@@ -1,102 +1,101 @@
-"""Every method of a client ends in `request`: `create`, `parse`, `stream` and their raw forms, old objects included."""
+"""Runs the function by which a client sends its requests as a model call."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import Patches
+from loopwatch._runtime import Patches, Raise
 from loopwatch._runtime import session as sessions
+from loopwatch._runtime.breakers import enforcement
 from loopwatch._runtime.patching.wrappers import Function
-from loopwatch._runtime.raw_clients import ClientTranscript, begin_exchange, exchange_under_framework
-from loopwatch._runtime.steering import Instead
-from loopwatch.frameworks._clients import replies
-from loopwatch.frameworks._clients.api import Api
-from loopwatch.frameworks._clients.replies import Reader
-from loopwatch.frameworks._clients.steering import body_of, steer
-from loopwatch_core.formats.fields import field, items
+from loopwatch._runtime.raw_clients import ClientTranscript, Exchange, begin_exchange, exchange_under_framework
+from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
+from loopwatch.frameworks._clients.api import Api, Body
+from loopwatch.frameworks._clients.reader import Reader
+from loopwatch_core.formats.fields import field
 
-Begin = Callable[..., Reader | None]
-
-
-def patch_requests(module: Any, patches: Patches, apis: Mapping[str, Api]) -> None:
-    """`apis` is by path."""
-    begin = functools.partial(_begin, apis)
-    patches.replace(module.SyncAPIClient, "request", functools.partial(_request, begin))
-    patches.replace(module.AsyncAPIClient, "request", functools.partial(_async_request, begin))
+R = TypeVar("R", bound=Reader)
+Begin = Callable[..., tuple[Reader, Body] | None]
 
 
-def patch_streams(module: Any, patches: Patches) -> None:
-    for stream in (module.Stream, module.AsyncStream):
-        patches.after(stream, "__init__", replies.see_new_stream)
-        patches.after(stream, "close", replies.see_closed_stream)
+def patch_requests(owner: Any, names: str, patches: Patches, begin: Begin) -> None:
+    """`begin` gets the function's own arguments, and calls `begin_request` if they are a request to a model."""
+    for name in names.split():
+        patches.replace(owner, name, functools.partial(as_request, begin))
 
 
-def patch_responses(module: Any, patches: Patches) -> None:
-    for response in (module.APIResponse, module.AsyncAPIResponse):
-        patches.after(response, "read", replies.see_body)
-        patches.after(response, "close", replies.see_closed_response)
-
-
-@guarded
-def _begin(apis: Mapping[str, Api], client: Any, /, cast_to: Any, options: Any, **_: Any) -> Reader | None:
-    api = apis.get(options.url.partition("?")[0])
-    if api is None or options.method.lower() != "post" or sessions.active() is None:
-        return None
-    body = body_of(options)
+def begin_request(reader: type[R], api: Api, body: Body, client: object) -> tuple[R, Body] | None:
+    """`client` is an object whose class names the provider, or that name."""
     request = api.read_request(body)
     if (exchange := exchange_under_framework(request, client)) is None:
         api.read_messages(body, transcript := ClientTranscript())
-        if (exchange := begin_exchange(request, transcript, client)) is not None:
-            exchange.tool_names = _tool_names(body.get("tools"))
-    return Reader(exchange, api) if exchange is not None else None
+        if (exchange := begin_exchange(request, transcript, client)) is None:
+            return None
+        exchange.tool_names = reader.tool_names(request, body)
+    return reader(exchange, api), body
 
 
-def _tool_names(tools: object) -> list[object]:
-    """None are known if one has no name of its own or holds others, as the provider's tools and namespaces do."""
-    names = [None if field(tool, "tools") else field(field(tool, "function") or tool, "name") for tool in items(tools)]
-    return names if all(names) else []
+def as_request(begin: Begin, send: Function) -> Function:
+    begin = guarded(begin)
 
-
-def _request(begin: Begin, request: Function) -> Function:
-    @functools.wraps(request)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        reader = begin(*args, **kwargs)
-        if reader is None:
-            return request(*args, **kwargs)
-        if reader.exchange.call.run.session.steers and (way := steer(reader.exchange, reader.api, args, kwargs)):
-            if isinstance(way, Instead):
-                return way.run()
-            args, kwargs = way
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        if sessions.active() is None or (begun := begin(*args, **kwargs)) is None:
+            return send(*args, **kwargs)
+        reader, way = begun[0], _way_of(*begun, args, kwargs)
+        if isinstance(way, Instead):
+            return way.run()
         try:
             with reader.exchange.call.active():
-                result = request(*args, **kwargs)
+                result = send(*way.args, **way.kwargs)
         except BaseException as error:
             reader.exchange.end(error)
             raise
-        reader.see_result(result)
-        return result
+        return result if (followed := _see_result(reader, result)) is None else followed
 
-    return wrapper
-
-
-def _async_request(begin: Begin, request: Function) -> Function:
-    @functools.wraps(request)
-    async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        reader = begin(*args, **kwargs)
-        if reader is None:
-            return await request(*args, **kwargs)
-        if reader.exchange.call.run.session.steers and (way := steer(reader.exchange, reader.api, args, kwargs)):
-            if isinstance(way, Instead):
-                return await way.run()
-            args, kwargs = way
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        if sessions.active() is None or (begun := begin(*args, **kwargs)) is None:
+            return await send(*args, **kwargs)
+        reader, way = begun[0], _way_of(*begun, args, kwargs)
+        if isinstance(way, Instead):
+            return await answer if inspect.isawaitable(answer := way.run()) else answer
         try:
             with reader.exchange.call.active():
-                result = await request(*args, **kwargs)
+                result = await send(*way.args, **way.kwargs)
         except BaseException as error:
             reader.exchange.end(error)
             raise
-        reader.see_result(result)
-        return result
+        return result if (followed := _see_result(reader, result)) is None else followed
 
-    return wrapper
+    is_async = inspect.iscoroutinefunction(send) or inspect.iscoroutinefunction(inspect.unwrap(send))
+    return functools.wraps(send)(awaiting if is_async else plain)
+
+
+@guarded
+def _see_result(reader: Reader, result: object) -> object:
+    return reader.see_result(result)
+
+
+def _way_of(reader: Reader, body: Body, args: Args, kwargs: Kwargs) -> Instead | Proceed:
+    exchange = reader.exchange
+    steers = exchange.call.run.session.steers and isinstance(exchange, Exchange)  # else a framework's adapter has
+    way = (_steer(reader, exchange, body, args, kwargs) if steers else None) or Proceed(args, kwargs)
+    return way if isinstance(way, Instead) else Proceed(*reader.watch(*way))
+
+
+@guarded
+def _steer(reader: Reader, exchange: Exchange, body: Body, args: Args, kwargs: Kwargs) -> Instead | Proceed | None:
+    """Answers the request, or pins text into it."""
+    api, changes = reader.api, {}
+    message = enforcement.final_answer(exchange.call)
+    if message and not api.forces_a_call(body):
+        if not any(field(body, *path) for path in api.cannot_answer):
+            answer = reader.answering(message, body, args, kwargs)
+            ended = exchange.answered(message)
+            return Instead(answer if ended is None else Raise(ended).now)
+        if body.get("tools"):  # so that the model answers by itself
+            changes = dict(api.no_tools)
+    if exchange.call.step.prompt is not None:
+        changes |= enforcement.pin_failures(exchange.call, functools.partial(api.pin, body)) or {}
+    return Proceed(*reader.changed(changes, args, kwargs)) if changes else None

@@ -4,10 +4,10 @@ from typing import Any
 
 from loopwatch._runtime import Patches
 from loopwatch.frameworks._clients.messages import MESSAGES
-from loopwatch.frameworks._clients.patching import patch_requests, patch_responses, patch_streams
+from loopwatch.frameworks._clients.stainless import patch_clients, patch_responses, patch_streams
 
 __all__ = ["patch_client", "patch_responses", "patch_streams"]
 
 
 def patch_client(module: Any, patches: Patches) -> None:
-    patch_requests(module, patches, {"/v1/messages": MESSAGES})
+    patch_clients(module, patches, {"/v1/messages": MESSAGES})

@@ -6,8 +6,8 @@ from typing import Any
 from loopwatch._runtime import Call, Patches, StateKey, begin_call
 from loopwatch._runtime.patching.patches import observing, see_attempt
 from loopwatch._runtime.steps.guardrails import Rewrite, answered_instead, end_with_rewrites, name_of
-from loopwatch.frameworks.google_adk.models import provider_id
 from loopwatch.frameworks.google_adk.steering import ASKED, NODES
+from loopwatch_core.formats.gemini import provider_id
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ def patch_plugins(module: Any, patches: Patches) -> None:
 
 
 def _begin_asked(invocation_context: Any, prepared_call: Any, *_: Any, **__: Any) -> Call | None:
-    call_id = provider_id(prepared_call.function_call.id)
+    call_id = provider_id(prepared_call.function_call.id or "") or None
     call = _begin(prepared_call.tool, prepared_call.function_args, prepared_call.tool_context, call_id)
     if call is not None and prepared_call.tool_lookup_error is not None:
         call.raised(prepared_call.tool_lookup_error)

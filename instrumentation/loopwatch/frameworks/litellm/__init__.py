@@ -1,0 +1,1 @@
+"""LiteLLM's `completion`, for every provider behind it."""
