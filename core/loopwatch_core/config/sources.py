@@ -43,6 +43,12 @@ def resolve(
 
 def use_lexicons(settings: Settings, read: Callable[[str], bytes], complain: Callable[[str], None]) -> None:
     """Puts the rules of the user's lexicon files in force. A file with a fault goes to `complain`, and is left out."""
+    lexicon.use(read_lexicons(settings, read, complain))
+
+
+def read_lexicons(
+    settings: Settings, read: Callable[[str], bytes], complain: Callable[[str], None]
+) -> list[lexicon.LexiconRule]:
     rules = []
     for path in settings.lexicons:
         try:
@@ -51,7 +57,7 @@ def use_lexicons(settings: Settings, read: Callable[[str], bytes], complain: Cal
             complain(f"lexicons: cannot read {error.filename or path}: {error.strerror}")
         except ValueError as error:
             complain(f"{path}: {error}")
-    lexicon.use(replace(rule, id=f"declared.{rule.id.removeprefix('declared.')}") for rule in rules)
+    return [replace(rule, id=f"declared.{rule.id.removeprefix('declared.')}") for rule in rules]
 
 
 def _rules_in_file(content: bytes) -> list[lexicon.LexiconRule]:

@@ -25,9 +25,12 @@ def add_config_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def load_settings(args: argparse.Namespace) -> Settings:
-    """The settings for a command. A flag that has a setting's name sets it."""
-    flags = {name: value for name, value in vars(args).items() if name in Settings.__struct_fields__}
-    return read_settings(flags, args.config)
+    return read_settings(setting_flags(args), args.config)
+
+
+def setting_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """A flag that has a setting's name sets it."""
+    return {name: value for name, value in vars(args).items() if name in Settings.__struct_fields__}
 
 
 Handler = Callable[[argparse.Namespace], int]

@@ -6,8 +6,9 @@ import os
 import signal
 
 from loopwatch_core.config import Settings
-from loopwatch_processor.cli.options import add_config_flag, load_settings
+from loopwatch_processor.cli.options import add_config_flag, load_settings, setting_flags
 from loopwatch_processor.common.logs import set_up_logging
+from loopwatch_processor.common.settings import read_configuration
 
 log = logging.getLogger("loopwatch")
 
@@ -65,6 +66,10 @@ def _serve(args: argparse.Namespace) -> int:
     signals: list[int] = []  # not an Event: a second signal would wait for the lock that the first one holds
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
+    hangups: list[int] = []
+    terminals = [each for each in range(3) if os.isatty(each)]
+    if hasattr(signal, "SIGHUP"):  # not on Windows
+        signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
     heap = Heap()
     processor = Processor(settings)
     heap.collect_seldom()
@@ -81,6 +86,11 @@ def _serve(args: argparse.Namespace) -> int:
     )
     while not (signals or processor.broken.wait(0.1)):
         heap.tidy_if_due()
+        if hangups:
+            hangups.clear()
+            if not all(map(os.isatty, terminals)):  # the signal came because its terminal has closed
+                break
+            processor.reload(lambda: read_configuration(setting_flags(args), args.config))
     log.info("stopping")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends it at once; the journal makes that safe
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or a second, as Python exits, would spoil the exit code

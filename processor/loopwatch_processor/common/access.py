@@ -21,25 +21,29 @@ class Access:
     """
 
     def __init__(self, token: str | None = None, admin_token: str | None = None, read_token: str | None = None) -> None:
-        self._token, self._admin_token, self._read_token = token, admin_token, read_token
+        self._tokens = token, admin_token, read_token
+
+    def adopt(self, other: "Access") -> None:
+        self._tokens = other._tokens  # in one step, so that no request sees a port without any
 
     @property
     def is_open(self) -> bool:
-        return not (self._token or self._admin_token or self._read_token)
+        return not any(self._tokens)
 
     def role_of(self, authorization: str | None) -> Role | None:
         """`authorization` is that header: `Bearer TOKEN`, or `Basic` with the token as the password."""
-        if self.is_open:
+        token, admin_token, read_token = tokens = self._tokens
+        if not any(tokens):
             return "admin"
         presented = _token_in(authorization or "")
-        if _matches(presented, self._admin_token):
+        if _matches(presented, admin_token):
             return "admin"
-        if _matches(presented, self._read_token):
+        if _matches(presented, read_token):
             return "reader"
-        return "agent" if not self._token or _matches(presented, self._token) else None
+        return "agent" if not token or _matches(presented, token) else None
 
     def allows(self, needed: Role, authorization: str | None) -> bool:
-        return self.role_of(authorization) in ("admin", needed) or (needed == "agent" and not self._token)
+        return self.role_of(authorization) in ("admin", needed) or (needed == "agent" and not self._tokens[0])
 
 
 def _token_in(authorization: str) -> bytes:

@@ -87,6 +87,13 @@ def set_up_logging(settings: Settings) -> None:
     threading.excepthook = lambda thread: _log_uncaught(thread.exc_value)
 
 
+def mask_secrets(settings: Settings) -> None:
+    """For settings that have taken the place of those that logging was set up with."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler.formatter, SafeFormatter):
+            handler.setFormatter(SafeFormatter(_secrets_in(settings)))
+
+
 def _log_uncaught(error: BaseException | None) -> None:
     if not isinstance(error, SystemExit):
         logging.getLogger(__name__).critical("an unexpected error; please report this", exc_info=error)

@@ -102,7 +102,7 @@ class Detection:
 
     def __init__(self, database: Database, rules: Rules, clock: Callable[[], int] = time.time_ns) -> None:
         self.errors = 0
-        self._database, self._rules, self._clock = database, rules, clock
+        self._database, self.rules, self._clock = database, rules, clock
         self._incidents = Incidents(database)
         self._warnings = WarningLimiter(_WARN_EVERY)
 
@@ -136,7 +136,7 @@ class Detection:
         rows = rows[: bisect_left(sizes, _BYTES_AT_ONCE) + 1]
         slices = coarsened([each for row in rows for each in self._decoded(row.slices)], _MOST_SLICES)
         now, monitors = self._clock(), _StoredMonitors(self._database, slices)
-        detector = Detector(self._rules, monitors)
+        detector = Detector(self.rules, monitors)
         for each in slices:
             try:
                 detector.see(each, now)

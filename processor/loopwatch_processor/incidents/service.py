@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.incidents.detection import Detection
 from loopwatch_processor.incidents.false_alarms import FalseAlarmFilter, stored_false_alarms
 from loopwatch_processor.incidents.gauges import gauges_of
@@ -40,6 +41,9 @@ class IncidentService:
     @property
     def errors(self) -> dict[str, int]:
         return {"incidents": self._detection.errors, "notify": sum(notifier.errors for notifier in self._notifiers)}
+
+    def use_rules(self, rules: Rules) -> None:
+        self._detection.rules = rules
 
     def false_alarm_filter(self) -> FalseAlarmFilter:
         """Once the store is open. It has read the marks, so that they hold for the first span after a restart."""

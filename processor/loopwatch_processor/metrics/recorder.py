@@ -28,7 +28,7 @@ class Recorder:
     def __init__(
         self, max_label_values: int, clock: Callable[[], float] = time.monotonic, expected: frozenset[str] = frozenset()
     ) -> None:
-        self._expected = expected
+        self.expected = expected
         self.clock = clock
         # A step's durations take ten times the room of its count, and must not crowd out the counts of failures.
         self._quotas = for_rest, for_durations = Quota(max_label_values), Quota(max_label_values, _DURATIONS_SCALE)
@@ -111,7 +111,7 @@ class Recorder:
         if signal.delivery == "misrouted":
             route = *service, step.agent, step.name, signal.feedback_to, signal.heard_by or UNKNOWN
             self.families[catalogue.SIGNALS_MISROUTED.name].count(route, now, trace_id, step.span_id)
-        elif is_expected(signal, self._expected):
+        elif is_expected(signal, self.expected):
             block = *service, origin.version, step.agent, step.name, step.blocked_by
             self.families[catalogue.SIGNALS_EXPECTED.name].count(block, now, trace_id, step.span_id)
         response = *service, signal.feedback_to, signal.response

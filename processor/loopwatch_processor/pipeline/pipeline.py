@@ -65,6 +65,17 @@ class Pipeline:
         self._shortened = 0
         self._evaluations: dict[int, None] = {}  # hashes of the latest, to know a duplicate
 
+    def use_rules(self, rules: Rules) -> None:
+        """Steps that have been read keep their verdicts."""
+        if (rules.implicit_feedback, rules.implicit_window) != (
+            self.rules.implicit_feedback,
+            self.rules.implicit_window,
+        ):
+            self._turns = Turns(rules) if rules.implicit_feedback != "off" else None
+        self.rules = rules
+        self.assembler.use_rules(rules)
+        self._reader.use_rules(rules)
+
     @property
     def unreadable_spans(self) -> int:
         return self._reader.errors

@@ -6,13 +6,17 @@ again rebuilds them. What else that reading meets is known from the tombstones a
 The file is a row of MessagePack frames, each after its length: the checkpoint, then one chain at a time, so that
 saving takes next to no memory. It holds the structs by their field names, less the fields that have their default. So
 a new field needs a default, and a field whose name, type or default changes needs a step in `checkpoint_migrations`.
+
+A spare copy lies beside it, since the journal soon lets go of the spans that it was made from.
 """
 
 import logging
 import os
 import re
+import shutil
 import struct
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, Final
@@ -92,7 +96,8 @@ class Checkpoint(_Header):
         """
         to_save = (spill or Spill()).to_save
         draft = path.with_suffix(".draft")
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        spare_of(path).unlink(missing_ok=True)  # first, so that it is never older than the file, nor in its way
+        with _create(draft) as file:
             _write_frame(file, replace(self, chains=[]))
             for lean in map(to_save, self.chains):
                 _write_frame(file, lean if mask is None else _masked(msgspec.msgpack.decode(_encode(lean)), mask))
@@ -100,12 +105,31 @@ class Checkpoint(_Header):
             os.fsync(file.fileno())
         draft.replace(path)
         sync_directory(path.parent)  # the journal is trimmed next, so the rename has to be on disk first
+        _copy_to_spare(path)
         damaged = path.with_suffix(".damaged")
         if damaged.exists() and time.time() - damaged.stat().st_ctime > _DAMAGED_KEPT_FOR:
             damaged.unlink()
 
 
-def load(path: Path, spill: Spill | None = None) -> Checkpoint | None:
+def spare_of(path: Path) -> Path:
+    return path.with_suffix(".spare")
+
+
+def _create(path: Path) -> BinaryIO:
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _copy_to_spare(path: Path) -> None:
+    """It is not synced: a power cut leaves the file itself whole."""
+    try:
+        _create(spare_of(path)).close()
+        shutil.copyfile(path, spare_of(path))
+    except OSError as error:
+        log.warning("%s has no spare copy until the next checkpoint: %s", path, error.strerror)
+        spare_of(path).unlink(missing_ok=True)
+
+
+def load(path: Path, spill: Spill | None = None, on_damage: Callable[[], None] = lambda: None) -> Checkpoint | None:
     """Records go to the `spill` as they are read, since there may be more than memory holds."""
     spill = spill or Spill()
     if not path.exists():
@@ -117,6 +141,11 @@ def load(path: Path, spill: Spill | None = None) -> Checkpoint | None:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError) as error:
         spill.clear()
+        on_damage()
+        if spare_of(path).exists():
+            log.error("%s is damaged (%s), so its spare copy takes its place.", path, error)
+            spare_of(path).replace(path)
+            return load(path, spill, on_damage)
         aside = path.replace(path.with_suffix(".damaged"))
         log.error(
             "%s is damaged (%s). It is kept for a day as %s; runs that were open start afresh.", path, error, aside.name

@@ -8,6 +8,7 @@ import logging
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -165,8 +166,9 @@ class Judge:
         self._clock = ArrivalClock(0.0)
         self._judged_before = 0
         self._purge: _Purge | None = None
+        self._calls: deque[Callable[[], None]] = deque()
         pipeline.assembler.spill_to(path.parent)
-        if (saved := checkpoint.load(path, pipeline.assembler.spill)) is not None:
+        if (saved := checkpoint.load(path, pipeline.assembler.spill, self._count_error)) is not None:
             saved.restore(pipeline)
             self._clock = ArrivalClock(saved.clock)
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
@@ -182,6 +184,8 @@ class Judge:
     def run(self) -> None:
         reader = self._journal.reader(self.position)
         while True:
+            while self._calls:
+                self._calls.popleft()()
             is_last_look = self._draining.is_set()
             if self._outputs.is_congested:  # the journal holds the rest, and pushes senders back once it is full
                 if self._draining.wait(_IDLE_TICK):
@@ -203,11 +207,18 @@ class Judge:
         """`run` returns once the journal has been read and the open chains saved."""
         self._draining.set()
 
+    def call_soon(self, work: Callable[[], None]) -> None:
+        """For any thread. It is done on the judge's, between two requests."""
+        self._calls.append(work)
+
     def purge(self, is_unwanted: Callable[[Chain], bool]) -> threading.Event:
         """For any thread. Once the event is set, those chains are stored, and out of journal and checkpoint."""
         self._journal.seal()
         self._purge = purge = _Purge(is_unwanted, self._journal.end, threading.Event())
         return purge.done
+
+    def _count_error(self) -> None:
+        self.errors += 1
 
     def _judge(self, entry: JournalEntry) -> None:
         now = self._clock.advance(entry.received_at)

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Final, Protocol
 
+from loopwatch_core import lexicon
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.logs import mask_secrets
+from loopwatch_processor.common.settings import Configuration
 from loopwatch_processor.fleet.breakers.fleet import Fleet, FleetSavings
 from loopwatch_processor.fleet.control.service import ControlService
 from loopwatch_processor.incidents.service import IncidentService
@@ -26,6 +29,7 @@ from loopwatch_processor.serve.erasing import Eraser
 from loopwatch_processor.serve.judge import Judge
 from loopwatch_processor.serve.outputs import ServedOutputs
 from loopwatch_processor.serve.read_ahead import ReadAhead
+from loopwatch_processor.serve.reloading import Reload
 from loopwatch_processor.serve.self_metrics import SelfMetrics
 from loopwatch_processor.serve.shutdown import LastRuns
 from loopwatch_processor.serve.web_port import WEB_THREADS, web_app
@@ -85,11 +89,12 @@ class Processor:
         self.broken = threading.Event()  # a stage has died
         self._settings = settings
         self._ready = False
+        self._failed_reloads = 0
         self._stopping = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self.protection = access, tls = protect(settings)
-        addresses = [ListenAddress.parse(text) for text in (settings.grpc, settings.http, settings.web)]
-        backend = _open_backend(settings, addresses)
+        addresses = _addresses(settings)
+        backend = _open_backend(settings)
         with ExitStack() as on_failure:
             self._journal = Journal(Path(settings.data).expanduser() / "journal", settings.journal_size)
             on_failure.callback(self._journal.close)
@@ -129,11 +134,17 @@ class Processor:
 
     def _web_app(self, settings: Settings) -> WsgiApp:
         stages = self._intake, self._journal, self._judge, self._pipeline, self._outputs, self.forwarder
-        self_metrics = SelfMetrics(*stages, lambda: {"breakers": self._fleet.errors, **self._incidents.errors})
+        self_metrics = SelfMetrics(*stages, self._other_errors)
         sources = [part.metrics for part in (self_metrics, self._storage, self._fleet, self._incidents, self._learning)]
         metrics = Exposition(self._recorder, settings.warmup, sources)
-        page = site(self._storage.store, settings, self.protection.access, self._fleet.operations)
-        return web_app(metrics, self._liveness, self._readiness, page)
+        self._page = self._site(settings)
+        return web_app(metrics, self._liveness, self._readiness, lambda *request: self._page(*request))
+
+    def _site(self, settings: Settings) -> WsgiApp:
+        return site(self._storage.store, settings, self.protection.access, self._fleet.operations)
+
+    def _other_errors(self) -> dict[str, int]:
+        return {"breakers": self._fleet.errors, "reload": self._failed_reloads, **self._incidents.errors}
 
     def _liveness(self) -> dict[str, bool]:
         return {"stages": not self.broken.is_set()}
@@ -151,6 +162,39 @@ class Processor:
             server.start()
         self._ready = True
         self.web.start()
+
+    def reload(self, read: Callable[[], Configuration]) -> None:
+        """Takes up new settings and reads their files again. If anything in them is bad, it changes nothing."""
+        try:
+            wanted, lexicons = read()
+            settings, changed, waiting = Reload.between(self._settings, wanted)
+            protection = protect(settings)
+            if protection.access.is_open and not (self.protection.access.is_open or settings.insecure):
+                raise UsageError("They hold no token any more. To open every port, restart loopwatch.")
+            backend = _open_backend(settings)
+        except UsageError as error:
+            self._failed_reloads += 1
+            log.error("nothing was reloaded, and the old settings stay: %s", error)
+            return
+        self._settings = settings
+        mask_secrets(settings)
+        self.protection.adopt(protection)
+        self._page = self._site(settings)
+        if self.forwarder and backend:
+            self.forwarder.use_backend(backend)
+        self._judge.call_soon(lambda: self._use_rules(settings, lexicons))
+        log.info("reloaded the settings and the files that they name; changed: %s", ", ".join(changed) or "no setting")
+        if waiting:
+            log.warning("these settings change only with a restart: %s", ", ".join(waiting))
+
+    def _use_rules(self, settings: Settings, lexicons: list[lexicon.LexiconRule]) -> None:
+        rules = settings.rules
+        lexicon.use(lexicons)
+        self._recorder.expected = rules.expected
+        for stage in (self._pipeline, self._read_ahead, self._storage.sink, self._fleet, self._incidents):
+            stage.use_rules(rules)
+        if self.forwarder:
+            self.forwarder.enricher.use_rules(rules, settings.mark_silent_errors)
 
     def stop(self) -> bool:
         """False if it was to drain, and its folder still holds something."""
@@ -215,11 +259,15 @@ class Processor:
         self._threads[name].start()
 
 
-def _open_backend(settings: Settings, own: list[ListenAddress]) -> Backend | None:
+def _addresses(settings: Settings) -> list[ListenAddress]:
+    return [ListenAddress.parse(text) for text in (settings.grpc, settings.http, settings.web)]
+
+
+def _open_backend(settings: Settings) -> Backend | None:
     if settings.forward is None:
         return None
     authority = settings.forward.rpartition("://")[2].partition("/")[0].rpartition("@")[2]
-    for address in own:
+    for address in _addresses(settings):
         hosts = _LOCAL_HOSTS if address.host in ("::1", "::", *_LOCAL_HOSTS) else (address.host,)
         if address.port and authority in (f"{host}:{address.port}" for host in hosts):
             raise UsageError(

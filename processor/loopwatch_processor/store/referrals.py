@@ -65,8 +65,11 @@ class Referrals:
         self._clock = clock
         self._hour_began = clock()
         self._queued: Counter[str] = Counter()  # surprises in this hour, by service
-        self._expected, self._queues_surprises = rules.expected, rules.review_surprises
         self._familiar: dict[tuple[object, ...], None] = {}
+        self.use_rules(rules)
+
+    def use_rules(self, rules: Rules) -> None:
+        self._expected, self._queues_surprises = rules.expected, rules.review_surprises
 
     def of(self, judged: Judged) -> list[Referral]:
         signals = judged.signals + judged.stated_signals

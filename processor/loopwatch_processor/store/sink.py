@@ -53,6 +53,10 @@ class StoreSink:
         self._catalogue_made = int(clock())
         self._begin_batch()
 
+    def use_rules(self, rules: Rules) -> None:
+        self._rules = rules
+        self._referrals.use_rules(rules)
+
     def on_judged(self, judged: Judged) -> None:
         has_a_failure = self._count(judged)
         if has_a_failure or judged.findings or judged.signals or judged.stated_signals or judged.blocks:

@@ -28,10 +28,11 @@ def test_it_gives_back_every_record_and_holds_a_result_once_however_many_prompts
 
 
 @pytest.mark.parametrize("damage", [lambda whole: whole[:-1], lambda whole: whole.replace(b"scanned", b"skipped")])
-def test_a_damaged_one_is_kept_aside(saved, tmp_path, damage, caplog):
+def test_one_whose_spare_is_damaged_too_is_kept_aside(saved, tmp_path, damage, caplog):
     path = tmp_path / "chains.checkpoint"
     saved.save(path)
-    path.write_bytes(damage(path.read_bytes()))
+    for each in (path, checkpoint.spare_of(path)):
+        each.write_bytes(damage(each.read_bytes()))
     assert checkpoint.load(path) is None
     assert [file.name for file in tmp_path.iterdir()] == ["chains.damaged"]
     assert "is damaged" in caplog.text

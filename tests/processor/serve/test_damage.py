@@ -1,4 +1,4 @@
-"""A damaged, emptied or locked store is loud, and the backups of docs/store.md bring it back."""
+"""Damage to the checkpoint or the store is loud, as is a lock, and the backups of docs/store.md work."""
 
 import logging
 import os
@@ -107,6 +107,21 @@ def test_a_cut_store_is_refused_with_the_way_out_and_an_emptied_one_is_reported(
     with serving(settings) as processor:
         assert total(processor, ERRORS, stage="store") == 1
     assert "was empty, although this processor has taken spans before" in caplog.text
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_cut_checkpoint_loses_no_open_run(settings, caplog, kept):
+    *calls, root = run(ERROR)
+    with serving(settings) as processor:
+        give(processor, calls)
+    file = Path(settings.data) / "chains.checkpoint"
+    assert file.with_suffix(".spare").stat().st_mode == file.stat().st_mode
+    os.truncate(file, int(file.stat().st_size * kept))
+    with serving(settings) as processor:
+        give(processor, [root])
+        assert eventually(lambda: total(processor, "loopwatch_signals_total", delivery="delivered")) == 1
+        assert total(processor, ERRORS) == 1
+    assert (stored_signals(settings), "its spare copy takes its place" in caplog.text) == (1, True)
 
 
 def test_locked_tables_are_an_outage_with_or_without_traffic_and_judging_goes_on(

@@ -62,6 +62,11 @@ class CallFeed:
         self._waiting: deque[BreakerCall] = deque()
         self._warnings = WarningLimiter(_WARN_EVERY)
 
+    def use_rules(self, rules: Rules) -> None:
+        self._rules = rules
+        for tally in self._tallies.copy().values():
+            tally.is_simple = False  # its tool may have a `breaker_key` now, which its next call finds out
+
     def on_arrival(self, trace_id: bytes, records: list[Record], received_at: float) -> None:
         """This runs for every span, so an ordinary good call costs one look-up and no call."""
         unusual = None

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from loopwatch_core.breakers.fleet.policy import BreakerId, BreakerPolicy
 from loopwatch_core.breakers.fleet.states import USE_WITHIN, Breaker
 from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.fleet.breakers.calls import breaker_of
 from loopwatch_processor.fleet.breakers.feed import CallFeed
@@ -64,6 +65,10 @@ class Fleet:
         self._breaker_sync = BreakerSync(self._store, self.cache, self._policy, settings.retention, clock)
         self.operations = BreakerOperations(self._store, self.cache, self._policy, clock)
         self.on_arrival = self._feed.on_arrival  # for the judge's thread; it does no I/O
+
+    def use_rules(self, rules: Rules) -> None:
+        self._rules = rules
+        self._feed.use_rules(rules)
 
     def start(self) -> None:
         self._thread.start()

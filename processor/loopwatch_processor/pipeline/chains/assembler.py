@@ -83,6 +83,9 @@ class Assembler:
         self._first_reviews: deque[tuple[float, bytes, float]] = deque()
         self._reviews: list[tuple[float, bytes, float]] = []  # a heap
 
+    def use_rules(self, rules: Rules) -> None:
+        self._rules = rules
+
     def spill_to(self, folder: Path) -> None:
         """From now on, what memory cannot hold waits there."""
         self.spill = Spill(folder, _DISK_PER_MEMORY * self._horizons.memory)

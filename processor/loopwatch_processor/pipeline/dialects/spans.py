@@ -66,8 +66,14 @@ class SpanReader:
     def __init__(self, rules: Rules) -> None:
         self.errors = 0
         self.shapes = ShapeCache()
-        self._rules = rules
+        self._result_cache = ResultCache(with_scores=False)
+        self.use_rules(rules)
+
+    def use_rules(self, rules: Rules) -> None:
+        """It forgets what it has read, as that may now read differently."""
+        self._rules, too_deep = rules, self.too_deep
         self._result_cache = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
+        self._result_cache.too_deep = too_deep
         self.histories = Histories(self._result_cache)
         self._prompts = ConventionalPrompts(self._result_cache, self.histories)
 

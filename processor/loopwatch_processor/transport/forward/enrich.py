@@ -136,6 +136,12 @@ class Enricher:
     def errors(self) -> int:
         return self._reader.errors
 
+    def use_rules(self, rules: Rules, mark_silent_errors: bool) -> None:
+        """The forwarder's thread may be reading, so it gets another reader."""
+        reader = SpanReader(rules)
+        reader.errors = self.errors
+        self._rules, self.marks_errors, self._reader = rules, mark_silent_errors, reader
+
     def note(self, position: int, read: Iterable[tuple[Record, SpanShape]]) -> None:
         """On the judge's thread, with the spans of one scope as it has just read them."""
         self._verdicts.add(position, list(starmap(self._addition, read)) if self._verdicts.wants(position) else [])

@@ -74,8 +74,7 @@ class Forwarder:
 
     def use_backend(self, backend: Backend) -> None:
         """For any thread. Attempts in progress may fail, and are then made again."""
-        old, self._sender.backend = self._sender.backend, backend
-        old.close()
+        self._sender.use_backend(backend)
 
     def drain(self) -> None:
         """`run` returns once the journal has been sent."""

@@ -30,7 +30,7 @@ class ForwardCounters:
         self.items["logs", "skipped"] = 0
         self.retries = 0
         self.unreadable_batches = 0
-        self._backend = backend
+        self.backend = backend
         self._backlog_limit = backlog_limit
         self._lock = threading.Lock()
         self._warnings = WarningLimiter(60)
@@ -42,14 +42,14 @@ class ForwardCounters:
         if count:
             self._add(kind, "refused", count)
             signal = _signal_of(kind)
-            self._warn(signal, f"{self._backend} refused {count} of a batch of {out_of} ({signal}): {why}")
+            self._warn(signal, f"{self.backend} refused {count} of a batch of {out_of} ({signal}): {why}")
 
     def dropped(self, kind: BatchKind, count: int) -> None:
         self._add(kind, "dropped", count)
         total = self.items["traces", "dropped"] + self.items["logs", "dropped"]
         self._warn(
             "dropped",
-            f"over {self._backlog_limit} bytes wait for {self._backend}, so the oldest spans are dropped ({total} so "
+            f"over {self._backlog_limit} bytes wait for {self.backend}, so the oldest spans are dropped ({total} so "
             "far); they are still judged. To keep them, raise forward_backlog or set forward_when_full: push_back",
         )
 
@@ -64,11 +64,11 @@ class ForwardCounters:
     def retrying(self, why: str) -> None:
         with self._lock:
             self.retries += 1
-        self._warn("retry", f"cannot forward to {self._backend}, so spans wait in the journal: {why}")
+        self._warn("retry", f"cannot forward to {self.backend}, so spans wait in the journal: {why}")
 
     def answered(self) -> None:
         if self._warnings.reset("retry"):
-            log.info("forwarding to %s works again", self._backend)
+            log.info("forwarding to %s works again", self.backend)
 
     def _add(self, kind: BatchKind, result: str, count: int) -> None:
         with self._lock:
@@ -102,6 +102,13 @@ class RetryingSender:
         self._retrying = threading.Lock()  # one request finds out for all whether the backend is back
         self._delays = backoff(_FIRST_DELAY, _LONGEST_DELAY)
         self._no_logs_until = -math.inf
+
+    def use_backend(self, backend: Backend) -> None:
+        """Nothing is known of it yet: not its protocol, nor whether it takes logs."""
+        self.window.narrow()
+        old, self.backend = self.backend, backend
+        self._counters.backend, self._no_logs_until = backend, -math.inf
+        old.close()
 
     def send(self, kind: BatchKind, requests: Sequence[OpaqueTraces], is_dropped: Callable[[], bool]) -> bool:
         """False if they have to wait for the next start. They go as one: protobuf merges messages that are joined.

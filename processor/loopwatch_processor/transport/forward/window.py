@@ -46,6 +46,10 @@ class SendWindow:
         with self._changed:
             return self._changed.wait_for(lambda: not self._sends, timeout)
 
+    def narrow(self) -> None:
+        with self._changed:
+            self._size = 1
+
     def enter(self, size: int) -> None:
         with self._changed:
             self._sends, self._bytes = self._sends + 1, self._bytes + size

@@ -22,6 +22,12 @@ class Protection(NamedTuple):
     access: Access
     tls: Tls | None
 
+    def adopt(self, other: "Protection") -> None:
+        """The ports that hold this one take the other's tokens and certificate."""
+        self.access.adopt(other.access)
+        if self.tls and other.tls:
+            self.tls.adopt(other.tls)
+
     @property
     def web_scheme(self) -> str:
         return "https" if self.tls else "http"
