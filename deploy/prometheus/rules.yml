@@ -464,7 +464,7 @@ groups:
       or (loopwatch:check_breach:ratio{window="long"}
         unless ignoring (window) loopwatch:check_excess:sigmas{window=~"short|medium"} < -2)
   - alert: LoopwatchFeedbackReturnDegraded
-    expr: max without (window) (loopwatch:check_failing:ratio{check="undelivered"})
+    expr: max without (window) (loopwatch:check_failing:ratio{check="undelivered", window=~"long"})
     for: 2m
     labels:
       severity: ticket
@@ -474,7 +474,7 @@ groups:
       runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackreturndegraded
       findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
   - alert: LoopwatchToolDegraded
-    expr: max without (window) (loopwatch:check_failing:ratio{check="tool_failures"})
+    expr: max without (window) (loopwatch:check_failing:ratio{check="tool_failures", window=~"long"})
     for: 2m
     labels:
       severity: ticket
@@ -484,7 +484,7 @@ groups:
       runbook_url: http://localhost:9464/runbooks#loopwatchtooldegraded
       findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-001&since=12h
   - alert: LoopwatchMemoryWritesDegraded
-    expr: max without (window) (loopwatch:check_failing:ratio{check="memory_failures_ticket"})
+    expr: max without (window) (loopwatch:check_failing:ratio{check="memory_failures_ticket", window=~"short|medium|long"})
     for: 2m
     labels:
       severity: ticket

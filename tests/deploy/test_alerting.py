@@ -107,7 +107,7 @@ def test_a_cause_silences_its_own_symptoms_and_never_an_incident(alertmanager):
 @pytest.fixture
 def stack(tmp_path, alertmanager):
     with ChildProcessor(tmp_path, "--warmup", "3s") as processor:
-        rules = quick_rules(tmp_path, page=processor.web, short="2m", medium="10m", hold="15s", long_hold="2m")
+        rules = quick_rules(tmp_path, page=processor.web, medium="10m", hold="15s", long_hold="2m")
         with Prometheus(tmp_path, processor.web, rule_files=[rules], alertmanager=alertmanager, interval="1s") as real:
             real.wait_until("up == 1")
             yield processor, real
@@ -130,12 +130,16 @@ def test_a_real_agents_fault_reaches_the_webhook_once_and_resolves(tmp_path, ale
     links, incident = lost["annotations"], lost["labels"]["incident"]
     assert re.fullmatch(r"help desk \(prod\): \S+: failed, [\d.]+% \(usually 0%\)", summary(lost))
     assert links["incident_url"] == f"{processor.web}/incidents/{incident}"
+    assert "note_taker" in text_at(links["incident_url"])
     real.wait_for(lambda: "memory was not stored" in text_at(links["findings_url"]), "the findings")
     assert f'id="{links["runbook_url"].partition("#")[2]}"' in text_at(links["runbook_url"])
 
     run_agent(processor, tmp_path, "healthy", "prod", tickets=TICKETS, seconds=3)
     alertmanager.wait_for(lambda: "resolved" in told(alertmanager, incident), "the incident to resolve")
     assert told(alertmanager, incident) == ["firing", "resolved"]
+    every = [each["id"] for each in json.loads(text_at(f"{processor.web}/api/v1/incidents"))["items"]]
+    assert len(every) > 2
+    assert [told(alertmanager, each).count("firing") for each in every] == [1] * len(every)
 
     run_agent(processor, tmp_path, "faulty", "drill", tickets=4)
     assert arrival(alertmanager, alertname="LoopwatchDrillFinding", code="FDB-003")["receiver"] == "drill"

@@ -128,13 +128,13 @@ def test_a_file_of_ones_own_changes_only_what_it_names(tmp_path):
     assert resource["spec"] == yaml.safe_load((tmp_path / "rules.yml").read_bytes())
 
     half_fail = [
-        {"series": f'loopwatch_steps_total{{service_name="{service}", {labels}}}', "values": "0+100x5"}
+        {"series": f'loopwatch_steps_total{{service_name="{service}", {labels}}}', "values": "0+100x20"}
         for service in ("shop", "other")
         for labels in (f'kind="tool", step="fetch \\"网页\\"", outcome="{outcome}"' for outcome in ("ok", "failed"))
     ]
     only_the_other = {
         "expr": 'group by (service_name) (ALERTS{alertname="LoopwatchToolDegraded"})',
-        "eval_time": "5m",
+        "eval_time": "20m",
         "exp_samples": [{"labels": '{service_name="other"}', "value": 1}],
     }
     empty = [

@@ -55,7 +55,7 @@ tests:
       - {series: 'loopwatch_steps_total{service_name="big & busy", environment="prod", instance="b", kind="tool", step="get/order", outcome="ok"}', values: 0+500x10 5000x19 5500+500x69}
       - {series: 'loopwatch_steps_total{service_name="big & busy", environment="prod", instance="a", kind="tool", step="get/order", outcome="failed", reason="timeout"}', values: _x10 0+1000x20 20000x69}
       # 1,400 calls a day, of which none ever worked.
-      - {series: 'loopwatch_steps_total{service_name="small", kind="tool", step="search", outcome="failed", reason="auth"}', values: 0+1x100}
+      - {series: 'loopwatch_steps_total{service_name="small & new", kind="tool", step="search", outcome="failed", reason="auth"}', values: 0+1x100}
       # 24% fail, which takes hours to tell from 20% at this volume.
       - {series: 'loopwatch_steps_total{service_name="slow", kind="tool", step="search", outcome="ok"}', values: 0+9.88x100}
       - {series: 'loopwatch_steps_total{service_name="slow", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 0+3.12x100}
@@ -67,8 +67,8 @@ tests:
       - {series: 'loopwatch_steps_total{service_name="ok-accepted", kind="tool", step="pay", outcome="failed", reason="auth"}', values: 0+9x100}
       - {series: 'loopwatch_incident_covers{service_name="ok-accepted", step="pay", measure="failed", state="accepted"}', values: 1x100}
       # Its incidents are about another tool, and about another measure.
-      - {series: 'loopwatch_incident_covers{service_name="small", step="pay", measure="failed", state="muted"}', values: 1x100}
-      - {series: 'loopwatch_incident_covers{service_name="small", step="search", measure="slower:2.0 s", state="accepted"}', values: 1x100}
+      - {series: 'loopwatch_incident_covers{service_name="small & new", step="pay", measure="failed", state="muted"}', values: 1x100}
+      - {series: 'loopwatch_incident_covers{service_name="small & new", step="search", measure="slower:2.0 s", state="accepted"}', values: 1x100}
       # Two confused runs in a quiet hour. Neither is at the edge of a window, which Prometheus 3 leaves out.
       - {series: 'loopwatch_steps_total{service_name="twice", kind="tool", step="search", outcome="failed", reason="timeout"}', values: 0x34 10x20 20x44}
       - {series: 'loopwatch_steps_total{service_name="ok-1-in-2", kind="tool", step="search", outcome="ok"}', values: 0 1x99}
@@ -82,27 +82,24 @@ tests:
     alert_rule_test:
       - {alertname: LoopwatchToolDegraded, eval_time: 10m, exp_alerts: []}
       - alertname: LoopwatchToolDegraded
-        eval_time: 27m
+        eval_time: 45m
         exp_alerts:
-          - exp_labels: {severity: ticket, check: tool_failures, service_name: small, step: search}
+          - exp_labels: {severity: ticket, check: tool_failures, service_name: small & new, step: search}
             exp_annotations:
-              summary: "small: search fails 100% of its calls, mostly with auth"
+              summary: "small & new: search fails 100% of its calls, mostly with auth"
               description: A tool fails more often than usual, or than its floor allows.
               runbook_url: http://localhost:9464/runbooks#loopwatchtooldegraded
-              findings_url: http://localhost:9464/findings?service=small&tool=search&code=FDB-001&since=12h
-          - exp_labels: {severity: ticket, check: tool_failures, service_name: big & busy, environment: prod, step: get/order}
-            exp_annotations:
-              summary: "big & busy (prod): get/order fails 100% of its calls, mostly with timeout"
-              description: A tool fails more often than usual, or than its floor allows.
-              runbook_url: http://localhost:9464/runbooks#loopwatchtooldegraded
-              findings_url: http://localhost:9464/findings?service=big+%26+busy&environment=prod&tool=get%2Forder&code=FDB-001&since=12h
+              findings_url: http://localhost:9464/findings?service=small+%26+new&tool=search&code=FDB-001&since=12h
     promql_expr_test:
+      - expr: count(ALERTS{service_name="big & busy", alertstate="firing"})
+        eval_time: 27m
+        exp_samples: [{labels: '{}', value: 1}]
       # The big one has recovered, though its last hour is still bad.
       - {expr: 'ALERTS{service_name="big & busy"}', eval_time: 45m, exp_samples: []}
       - expr: group by (service_name) (ALERTS{alertname="LoopwatchToolDegraded", alertstate="firing"})
         eval_time: 100m
         exp_samples:
-          - {labels: '{service_name="small"}', value: 1}
+          - {labels: '{service_name="small & new"}', value: 1}
           - {labels: '{service_name="slow"}', value: 1}
           - {labels: '{service_name="twice"}', value: 1}
       - {expr: 'max_over_time(ALERTS{severity="page"}[2h])', eval_time: 100m, exp_samples: []}

@@ -30,10 +30,9 @@ class Check(NamedTuple):
     success: float
     tools: Sequence[ToolFloor] = ()
 
-    @property
-    def failing(self) -> str:
+    def failing(self, windows: str = "long") -> str:
         """An alert's expression. Its value is the share of bad events."""
-        return f'max without (window) ({_FAILING}{{check="{self.name}"}})'
+        return f'max without (window) ({_FAILING}{{check="{self.name}", window=~"{windows}"}})'
 
 
 def records(checks: Sequence[Check], thresholds: Thresholds) -> Iterator[Record]:

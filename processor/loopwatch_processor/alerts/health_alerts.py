@@ -53,12 +53,13 @@ def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
     astray = 'delivery!~"delivered|unknown|quarantined"'
     text = f"{THE_SERVICE}: {PERCENT} of feedback signals do not reach the agent that has to act"
     text += commonest(SIGNALS, astray, ", mostly from {} ({})", "step", "delivery", of_step=False)
-    yield Alert("LoopwatchFeedbackReturnDegraded", "ticket", returns.failing, text, hold, Findings(long))
+    yield Alert("LoopwatchFeedbackReturnDegraded", "ticket", returns.failing(), text, hold, Findings(long))
 
     text = f"{THE_SERVICE}: {THE_STEP} fails {PERCENT} of its calls"
     text += commonest(STEPS, f'{_TOOLS}, outcome="failed"', ", mostly with {}", "reason")
-    yield Alert("LoopwatchToolDegraded", "ticket", tools.failing, text, hold, Findings(long, "FDB-001"))
+    yield Alert("LoopwatchToolDegraded", "ticket", tools.failing(), text, hold, Findings(long, "FDB-001"))
 
     text = f"{THE_SERVICE}: {PERCENT} of memory writes fail"
     text += commonest(STEPS, f'{_WRITES}, outcome="failed"', ", mostly {} with {}", "step", "reason", of_step=False)
-    yield Alert("LoopwatchMemoryWritesDegraded", "ticket", writes.failing, text, hold, Findings(long, "FDB-005"))
+    lost_writes = writes.failing("short|medium|long")  # unlike failed calls, they do not come in bursts of retries
+    yield Alert("LoopwatchMemoryWritesDegraded", "ticket", lost_writes, text, hold, Findings(long, "FDB-005"))

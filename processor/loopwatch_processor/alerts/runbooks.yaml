@@ -28,7 +28,7 @@
 - name: LoopwatchFeedbackReturnLow
   symptom: Far more results than usual never reach the agent that has to act, so it answers as if all were well.
   causes: A new trim, filter or guardrail before the prompt, or a changed edge between agents.
-  fix: Roll back, or follow the finding's own entry. If a guardrail is meant to block so much, accept the incident.
+  fix: Roll back, or follow the finding's own entry. List a guardrail that is meant to block in `expected_guardrails`.
 - name: LoopwatchFeedbackReturnDegraded
   symptom: More failures than usual, or than the floor allows, do not reach the agent that has to act.
   causes: A trim, a filter, a missing edge or a swallowed error. If signals are `missing`, spans are lost on the way here.

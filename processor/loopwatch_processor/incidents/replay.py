@@ -22,7 +22,7 @@ class IncidentReplay:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._observer = Observer()
+        self._observer = Observer(expected=rules.expected)
         self._traces: list[ObservedTrace] = []
 
     def on_judged(self, judged: Judged) -> None:

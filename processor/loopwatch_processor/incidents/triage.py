@@ -12,6 +12,7 @@ from loopwatch_processor.compare.measures import TYPES, Amounts, Measure, explai
 from loopwatch_processor.incidents.alarms import Alarm, Watch
 from loopwatch_processor.incidents.model import Urgency
 from loopwatch_processor.incidents.monitor import Monitor
+from loopwatch_processor.pipeline.observations import EXPECTED_BLOCK
 from loopwatch_processor.pipeline.slices import MINUTE
 
 TOGETHER: Final = 5 * MINUTE
@@ -120,12 +121,23 @@ def severity_of(alarms: Sequence[Ringing], rules: Rules, now: int) -> Urgency:
     return "page" if any(_hurts(each, rules, now) for each in alarms) else "ticket"
 
 
+def _is_meant(ringing: Ringing) -> bool:
+    """Whether it counts blocks, of which most are by rules that are meant to block."""
+    measure, counts = ringing.measure, ringing.monitor.since_alarm
+    is_of_blocks = measure.name in ("blocked", "withheld") or measure.value in ("dropped", "FDB-007")
+    return (
+        is_of_blocks and EXPECTED_BLOCK in counts and 2 * counts[EXPECTED_BLOCK].runs > measure.sample(counts).runs_hit
+    )
+
+
 def _hurts(ringing: Ringing, rules: Rules, now: int) -> bool:
     measure, lasted = ringing.measure, ringing.watch.last_hit - ringing.began
     if ringing.alarm.recovery.is_under_way:
         return False
     if rules.for_tool(measure.place.step).critical and not ringing.is_of_the_whole:
         return lasted >= _LASTED
+    if _is_meant(ringing):
+        return False
     is_one_users = 0 < ringing.watch.conversations_hit() < _SEVERAL_USERS
     if is_one_users and not ringing.is_of_the_whole and ringing.alarm.excursion.runs < _MORE_THAN_RETRIES:
         return False

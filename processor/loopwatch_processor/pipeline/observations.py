@@ -24,6 +24,7 @@ from loopwatch_processor.pipeline.record import Record
 
 # What each fact is a share of, by its word. For any other it is the calls.
 AMONG: Final = {"silent": "failures", "delivery": "signals", "response": "delivered"}
+EXPECTED_BLOCK: Final = "expected"  # the fact that a rule in `expected_guardrails` blocked it
 _ONCE: Final = 1, 1
 _MAX_OPEN_RUNS: Final = 10_000
 _MAX_REMEMBERED: Final = 20_000
@@ -112,7 +113,8 @@ def _by_fullness(key: _Key) -> tuple[object, ...]:
 class Observer:
     """Makes the observations of the judged traces, for one thread. Unless it `samples`, every run gives its details."""
 
-    def __init__(self, samples: bool = False) -> None:
+    def __init__(self, samples: bool = False, expected: frozenset[str] = frozenset()) -> None:
+        self._expected = expected  # guardrails' rules
         self._sampler = RunSampler() if samples else None
         self._uneventful: dict[int, _Uneventful] = {}  # by the minute
         self._details = Details()
@@ -141,6 +143,11 @@ class Observer:
         }
         if judged.findings or judged.signals or judged.stated_signals or len(judged.steps) < len(judged.context):
             self._add_the_loop(judged, found, origins)
+        for step in chain(judged.context, sources) if self._expected else ():
+            if step.blocked_by in self._expected:
+                key = origins[step.origin, step.agent], step.agent, step.kind, step.name
+                if key in found:
+                    found[key].facts[EXPECTED_BLOCK] = _ONCE
         self._add_runs(judged, found, origins)
         observations = [each for each in found.values() if each.facts]
         if not judged.runs or judged.trace_id in self._told:

@@ -46,7 +46,7 @@ class StoreSink:
         for trace_id, span_ids in counted:
             self._counted[trace_id] = self._counted.get(trace_id, b"") + span_ids
         self._referrals = Referrals(rules)
-        self._observer = Observer(samples=True)
+        self._observer = Observer(samples=True, expected=rules.expected)
         self._slicer = Slicer()
         self.catalogue = Catalogue()
         self._known: dict[tuple[Any, ...], int] = {}  # ids of series, by whatever they were made of

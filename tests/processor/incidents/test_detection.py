@@ -5,11 +5,13 @@ import json
 
 import pytest
 
+from loopwatch_core import attributes as ours
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_processor.incidents import detection
 from loopwatch_processor.incidents.render import json_incident
 from tests.support.incidents import run_at
 from tests.support.spans import ABSENT, ERROR, GOOD, SECOND
+from tests.support.stores import blocked_run
 
 NOT_FOUND = '{"error": "HTTP 404: no such order"}'
 CRASH = {"raises": "KeyError: 'city'"}
@@ -239,6 +241,21 @@ def test_what_is_accepted_stays_normal(shop, result):
 def test_results_that_can_no_longer_be_seen_are_a_ticket(shop):
     shop.play(60, None, before={"name": "refund", "result": ABSENT, "shown": ABSENT})
     assert (shop.incident.step, shop.incident.measure, shop.incident.severity) == ("refund", "unverified", "ticket")
+
+
+@pytest.mark.parametrize(("rule", "severity"), [("cards", "ticket"), ("secrets", "page")])
+def test_blocks_by_an_expected_guardrail_never_page(new_shop, rule, severity):
+    shop = new_shop(expected_guardrails=("cards",))
+    for blocks in [False] * 40 + [True] * 30:
+        shop.now += 20 * SECOND
+        spans = blocked_run(rule)
+        if not blocks:
+            spans = [span for span in spans if span.name.startswith(("execute_tool", "invoke_agent"))]
+        for span in spans:
+            span.start_time_unix_nano = span.end_time_unix_nano = shop.now
+        shop.judge(spans, scope=ours.SCOPE)
+        shop.detect()
+    assert {each.severity for each in shop.incidents} == {severity}
 
 
 def test_a_false_alarm_ends_its_incident_for_good(shop):
