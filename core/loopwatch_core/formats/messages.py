@@ -140,6 +140,8 @@ def _opened(message: Message) -> Message:
     for key in ("message", "kwargs", "data", "content"):
         inner = message.get(key)
         if type(inner) is dict:
+            if key == "kwargs" and "type" not in inner and type(path := message.get("id")) is list and path:
+                inner = inner | {"type": str(path[-1]).removesuffix("Message")}  # in JavaScript only the class tells
             return inner if "role" in inner else _opened(inner)
     return message
 

@@ -11,8 +11,8 @@ QUESTION = {"role": "user", "content": "Where is my parcel?"}
 ANSWER = {"role": "assistant", "content": INVENTION}
 
 
-def asking(call_id):
-    call = {"id": call_id, "type": "function", "function": {"name": "find_parcel", "arguments": '{"order": "A17"}'}}
+def asking(call_id, arguments='{"order": "A17"}'):
+    call = {"id": call_id, "type": "function", "function": {"name": "find_parcel", "arguments": arguments}}
     return {"role": "assistant", "tool_calls": [call]}
 
 
@@ -104,6 +104,35 @@ def test_the_last_turn_is_read_where_only_older_attributes_were_dropped():
     assert judge(spans).fates == [("delivered", "ignored")]
 
 
+@pytest.mark.parametrize("tool_spans", [True, False])
+def test_arguments_that_a_limit_on_lengths_cut_are_neither_malformed_nor_a_loop(tool_spans):
+    agent, sent = Trace().agent(tool_spans=tool_spans), [QUESTION]
+    for number in range(4):
+        arguments = {"note": "x" * 2000, "order": number}
+        request = asking(f"c{number}", json.dumps(arguments))
+        openinference(agent.trace, agent.root, sent, request)
+        agent.execute(f"c{number}", "find_parcel", arguments, GOOD)
+        sent = [*sent, request, telling(f"c{number}", GOOD)]
+    openinference(agent.trace, agent.root, sent, ANSWER)
+    for pair in (pair for span in agent.end() for pair in span.attributes):
+        pair.value.string_value = pair.value.string_value[:1024]
+    assert judge(agent.trace.spans).findings == []
+
+
+def test_arguments_that_the_model_broke_are_still_malformed():
+    trace = Trace()
+    openinference(trace, None, [QUESTION], asking("c1", '{"order": "A17", "note": "left at the'))
+    assert [step["reason"] for step in judge(trace.spans).steps] == ["malformed_call"]
+
+
+def test_langchains_messages_from_javascript_have_their_roles():
+    def serialised(kind, **fields):
+        return {"lc": 1, "type": "constructor", "id": ["langchain_core", "messages", kind], "kwargs": fields}
+
+    shown = serialised("ToolMessage", content="30", tool_call_id="c1")
+    assert judge(one_turn(langfuse, "30", shown)).findings == []
+
+
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_a_history_without_the_requests_repeats_no_call(has_ids):
     agent, sent = Trace().agent(), [QUESTION]
@@ -131,13 +160,14 @@ def test_a_javascript_interrupt_is_a_pause(status, outcome):
     assert [call["outcome"] for call in judge(agent.end()).calls] == [outcome]
 
 
-def fails_then_works():
-    return run(ERROR, GOOD, {"name": "track"}, answer="It leaves at noon.")
+def fails_then_works(**options):
+    return run(ERROR, GOOD, {"name": "track"}, answer="It leaves at noon.", **options)
 
 
 @pytest.mark.parametrize("seconds", [-90, -5, -2.5, -0.5, 0.5, 2.5, 5, 90])
-def test_the_clock_of_a_tools_machine_changes_no_verdict(seconds):
-    spans = fails_then_works()
+@pytest.mark.parametrize("call_ids", [True, False])
+def test_the_clock_of_a_tools_machine_changes_no_verdict(seconds, call_ids):
+    spans = fails_then_works(call_ids=call_ids)
     for span in spans:
         if span.name.startswith("execute_tool"):
             span.start_time_unix_nano += int(seconds * SECOND)

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from loopwatch_core.model.arguments import Arguments, arguments_of_data, arguments_of_text
 from loopwatch_core.text.names import masked_name, safe_name, tool_name
 from loopwatch_processor.pipeline.dialects import values
@@ -58,7 +60,11 @@ def _arguments(given: bytes, call_id: str) -> Arguments | None:
     data = values.json_data(given) if given[:1] == b"{" else None
     if type(data) is not dict:
         text = given.decode("utf-8", "replace")
-        return None if text == "__REDACTED__" else arguments_of_text(text.replace(call_id, "") if call_id else text)
+        if text == values.HIDDEN:
+            return None
+        arguments = arguments_of_text(text.replace(call_id, "") if call_id else text)
+        is_cut = text.startswith("{") and not text.rstrip().endswith("}")  # two calls may differ in what is gone
+        return replace(arguments, comparable=False) if is_cut else arguments
     return arguments_of_data(data if _ARGUMENT_WRAPPERS.isdisjoint(data) else _unwrapped(data))
 
 

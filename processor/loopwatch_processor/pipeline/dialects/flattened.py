@@ -128,7 +128,10 @@ def _regular(message: Message) -> list[Message]:
         return [message]
     # AutoGen puts all of a turn's results into one message, each as JSON.
     results = (values.json_data(item.get("", "")) for item in message["function"])
-    return [{**result, "role": "tool"} for result in results if isinstance(result, dict)]
+    # One that is not whole was cut by a limit on lengths.
+    return [
+        {**(result if isinstance(result, dict) else {"content": values.HIDDEN}), "role": "tool"} for result in results
+    ]
 
 
 def flat_documents(attributes: Attributes, keys: Numbered) -> list[dict[str, Any]]:

@@ -23,7 +23,6 @@ from loopwatch_proto import otlp_view_pb2 as view
 
 _EVENTS: Final = frozenset({*ROLE_BY_EVENT, CHOICE_EVENT, DETAILS_EVENT})
 _NO_ATTRIBUTES: Final = layout_of(())
-_HIDDEN: Final = "__REDACTED__"
 
 _encode = msgspec.json.Encoder().encode
 
@@ -117,5 +116,8 @@ def _message(role: str, body: dict[str, Any]) -> Message:
         message["parts"] = content["parts"]
     elif role == "tool":
         # With content capture off the record still comes, with the call's id alone.
-        message |= {"tool_call_id": body.get("id") or body.get("tool_call_id"), "content": body.get("content", _HIDDEN)}
+        message |= {
+            "tool_call_id": body.get("id") or body.get("tool_call_id"),
+            "content": body.get("content", values.HIDDEN),
+        }
     return message

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from loopwatch_core.checks.claims import has_digit
 from loopwatch_core.checks.grounding import figures_in
 from loopwatch_core.formats import messages
-from loopwatch_core.model.replies import ReplyDetails, asks_for_calls, is_ordinary, judge_reply, whole_input
+from loopwatch_core.model.replies import ReplyDetails, asks_for_calls, is_broken, is_ordinary, judge_reply, whole_input
 from loopwatch_core.outcome import verdicts
 from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_processor.pipeline.dialects import values
@@ -103,9 +104,24 @@ def judge_model(record: Record, received: object, attributes: Attributes, layout
         record.reply = messages.as_reply(written)
         if may_be_written_call(record.reply.answer):
             details.tools = () if written.calls else _tools_on_offer(attributes, layout)
-    verdict = judge_reply(record, details, [call.arguments for call in written.calls] if written is not None else ())
+    arguments = [call.arguments for call in written.calls] if written is not None else []
+    if layout.flat_output and any(map(is_broken, arguments)):
+        arguments = _without_cut_ones(record, arguments, attributes)
+    verdict = judge_reply(record, details, arguments)
     if record.reply is not None or verdict is not verdicts.OK:
         record.verdict = verdict
+
+
+def _without_cut_ones(record: Record, arguments: list[object], attributes: Attributes) -> list[object]:
+    """A limit on lengths leaves no mark. But what it cut is the span's longest value, and seldom the only such."""
+    lengths = [len(values.text(raw)) for raw in attributes]
+    limit = max(lengths)
+    if lengths.count(limit) == 1 and limit % 100 and limit % 128:
+        return arguments
+    for request, given in zip(record.reply.requests if record.reply is not None else (), arguments, strict=False):
+        if type(given) is str and len(given) == limit and request.arguments is not None:
+            request.arguments = replace(request.arguments, comparable=False)
+    return [given for given in arguments if type(given) is not str or len(given) < limit]
 
 
 def _is_really_blank(record: Record, details: ReplyDetails) -> bool:

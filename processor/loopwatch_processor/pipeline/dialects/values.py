@@ -20,6 +20,7 @@ Attributes = Sequence[bytes]
 
 ALWAYS_READ = 2 * 1024**2  # bytes of one value
 MAX_PARTS = 500_000  # of a longer one
+HIDDEN = "__REDACTED__"  # OpenInference's word for content that was left out
 STRING = ITEM = b"\x0a"  # the tag of a string, and that of an item in a list or a map
 
 _STRING_TAG = STRING[0]
