@@ -61,4 +61,4 @@ def test_agents_have_their_names_and_model_calls_their_tokens(judged):
 def test_only_poor_spans_are_called_poor(judged):
     poor = {entry["file"] for entry, report in judged if report.json["summary"]["too_poor_to_judge"]}
     mastra = {entry["file"] for entry, _ in judged if entry["framework"] == "mastra"}
-    assert poor == mastra | {"openinference__langchain_js__long_history.jsonl"}
+    assert poor == mastra

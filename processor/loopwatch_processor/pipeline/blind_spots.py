@@ -93,7 +93,7 @@ class BlindSpots:
         for step in judged.steps:
             if step.kind == "model":
                 model_calls += 1
-                cause = "" if step.resolves_itself else step.flaw or _lack_of_model(step)
+                cause = "" if step.resolves_itself else _lack_of_model(step)
             elif step.kind in ACTIONS:
                 calls += 1
                 cause = step.flaw if step.verdict is OK else _lack_of_call(step)
@@ -134,6 +134,10 @@ def _lack_of_call(call: Record) -> str:
 
 def _lack_of_model(call: Record) -> str:
     prompt = call.prompt
+    if call.flaw and (
+        call.flaw != "attribute_limit" or not (prompt and prompt.opening and (call.reply or call.unread))
+    ):
+        return call.flaw
     if prompt is None:
         return "" if call.verdict.outcome == "failed" else "no_prompts"
     if prompt.results:

@@ -68,10 +68,11 @@ def test_these_open_nothing(replica, options):
     assert not replica.fleet.cache.breakers
 
 
-def test_a_clock_far_ahead_is_named_once(replica, caplog):
-    replica.calls(DOWN, DOWN, ago=-3600)
+@pytest.mark.parametrize(("ago", "side"), [(-3600, "future"), (3600, "past")])
+def test_a_clock_far_off_is_named_once(replica, caplog, ago, side):
+    replica.calls(DOWN, DOWN, ago=ago)
     assert caplog.messages == [
-        "spans of shop end 3600 s in the future, so fleet breakers ignore them; check both clocks"
+        f"spans of shop end 3600 s in the {side}, so fleet breakers ignore them; check both clocks"
     ]
 
 
