@@ -99,7 +99,10 @@ def _as_html(paths: list[str], settings: Settings) -> Tally:
     # Without their folders, which are of no use to whoever is sent the file.
     problems = [f"{Path(problem.path).name}: {problem.message}" for problem in tally.problems]
     with scratch.store() as store:
-        report = html_report(store, settings.trace_url, savings(tally), problems, incidents=replay.incidents())
+        incidents, spots = replay.incidents(), tally.blind_spots.found()
+        report = html_report(
+            store, settings.trace_url, savings(tally), problems, incidents=incidents, blind_spots=spots
+        )
     sys.stdout.buffer.write(report.encode())
     return tally
 

@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.model.replies import asks_for_calls
 from loopwatch_core.outcome.prose import HIDDEN_BY_EMITTER
+from loopwatch_core.outcome.summary import OPAQUE
 from loopwatch_core.outcome.verdicts import OK
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.pipeline.chains.judged import Judged
@@ -93,6 +94,13 @@ class BlindSpots:
         for step in judged.steps:
             if step.kind == "model":
                 model_calls += 1
+                prompt = step.prompt
+                if (  # nearly every one, which is spared a call
+                    prompt is not None
+                    and (step.unread or step.reply is not None)
+                    and not (step.flaw or (prompt.results and prompt.results[-1].summary.content_verdict is OPAQUE))
+                ):
+                    continue
                 cause = "" if step.resolves_itself else _lack_of_model(step)
             elif step.kind in ACTIONS:
                 calls += 1

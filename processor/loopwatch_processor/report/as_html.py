@@ -10,6 +10,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.pipeline.blind_spots import BlindSpot
 from loopwatch_processor.report.savings import Saving
 from loopwatch_processor.store.rows import Filter, Review, StoredChain, StoredFinding
 from loopwatch_processor.store.store import Store
@@ -37,6 +38,7 @@ def html_report(
     problems: Sequence[str] = (),
     version: str | None = None,
     incidents: Sequence[Incident] = (),
+    blind_spots: Sequence[BlindSpot] = (),
 ) -> str:
     """The report on a store, as one HTML file.
 
@@ -80,6 +82,7 @@ def html_report(
         more_items=sum(1 for _ in queue),
         savings=savings,
         problems=problems,
+        blind_spots=blind_spots,
     )
 
 

@@ -64,11 +64,15 @@ def test_runs_that_overlap_are_not_mixed_and_no_call_counts_twice():
     assert [spot["cause"] for spot in report.json["blind_spots"]] == ["own_trace"]
 
 
-def test_it_is_put_together_while_its_spans_come_over_time():
+@pytest.mark.parametrize("spills", [False, True])
+def test_it_is_put_together_while_its_spans_come_over_time(spills, tmp_path):
     tally = Tally()
     pipeline = Pipeline(Rules(), Horizons(settle=6, run_timeout=600), [tally])
+    pipeline.assembler.spill_to(tmp_path)
     for number, span in enumerate(scattered(ERROR, ERROR, ERROR)):
         pipeline.add(batch([span]), 2 * number)
+        if spills:
+            pipeline.assembler._spill_down_to(0)
     for now in range(15, 100):
         pipeline.assembler.tick(now)
     assert (pipeline.assembler.chains, pipeline.assembler.open_spans, pipeline.assembler.open_bytes) == ({}, 0, 0)

@@ -3,7 +3,8 @@
 import pytest
 
 from loopwatch_processor.report.as_text import text_report
-from tests.support.spans import ERROR, GOOD, Trace, batch, judge, judge_batches, run
+from tests.support.serving import loopwatch
+from tests.support.spans import ERROR, GOOD, Trace, batch, json_line, judge, judge_batches, run
 
 
 def without(spans, *keys):
@@ -38,6 +39,12 @@ def test_poor_spans_get_no_clean_bill(spans, causes):
     assert "too poor to judge" in text
     assert "No findings" not in text
     assert all(spot["message"] in text and spot["fix"] in text for spot in report.json["blind_spots"])
+
+
+def test_the_html_report_tells_of_them_too(tmp_path):
+    (path := tmp_path / "spans.jsonl").write_text(json_line(without(run(GOOD), "messages")))
+    _, page, _ = loopwatch("analyze", path, "--format", "html")
+    assert "2 of 2 model calls show no prompt" in page
 
 
 def test_the_fix_names_the_emitters_own_switch():

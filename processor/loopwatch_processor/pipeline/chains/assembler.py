@@ -149,7 +149,7 @@ class Assembler:
                     self._follow_strays(other, other.pending)
 
     def _follow_strays(self, chain: Chain, records: list[Record]) -> None:
-        if len(chain.pending) > 1:
+        if self._held(chain) > 1:
             self._scattered.lone.pop(chain.trace_id, None)
         for trace_id in self._echoes.see(chain.trace_id, records):
             if (echo := self.chains.get(trace_id)) is not None:
@@ -157,18 +157,21 @@ class Assembler:
 
     def _gather_scattered_runs(self) -> None:
         self._gathered_at = self._now
-        for outer_id, inner_ids in self._scattered.take_runs():
+        for (outer_id, outer), *others in self._scattered.take_runs():
             run = self.chains[outer_id]
-            for inner in [self.chains[trace_id] for trace_id in inner_ids]:
-                (record,) = inner.pending
-                record.parent, run.seen[record.span_id] = run.pending[0].span_id, None
+            for trace_id, record in others:
+                if (inner := self.chains.get(trace_id)) is None:  # it has turned out to be an echo
+                    continue
+                record.parent, run.seen[record.span_id] = outer.span_id, None
                 run.journal_position = min(run.journal_position, inner.journal_position)
                 self._guarded(inner, lambda inner: self._close(inner, "shadow"))
                 self.add(run, [record], run.touched)
 
     def tick(self, now: float) -> None:
         self._now = now
-        if self._scattered.has_news and self._settle < math.inf and now >= self._gathered_at + _GATHER_EVERY:
+        if self._scattered.news and (
+            self._scattered.is_filling or (self._settle < math.inf and now >= self._gathered_at + _GATHER_EVERY)
+        ):
             self._gather_scattered_runs()
         first, later = self._first_reviews, self._reviews
         while (is_first := bool(first) and first[0][0] <= now) or (later and later[0][0] <= now):

@@ -18,6 +18,7 @@ _SECOND: Final = 10**9
 _CALLS_PER_GENERATION: Final = 20_000
 _CALLS_SEARCHED: Final = 32
 _MAX_ORIGINS: Final = 10_000
+_MAX_LONE: Final = 10_000
 
 _Slot = tuple[str, int, int]  # the service, the tokens, and the second in which the call ended
 
@@ -79,17 +80,22 @@ class ScatteredRuns:
 
     def __init__(self) -> None:
         self.lone: dict[bytes, Record] = {}  # by trace
-        self.has_news = False
+        self.news = 0  # scattered spans since the runs were last taken
         self._kinds: dict[Origin, set[str]] = {}  # of the lone spans so far
+
+    @property
+    def is_filling(self) -> bool:
+        """Whether the runs have to be taken before their spans are forgotten."""
+        return 2 * self.news >= _MAX_LONE
 
     def note(self, trace_id: bytes, record: Record) -> None:
         if record.resolves_itself or not (record.role == "workflow" or record.kind in ("model", "tool")):
             return
-        self.lone[trace_id] = record
+        put_bounded(self.lone, trace_id, record, _MAX_LONE)
         if record.origin not in self._kinds:
             put_bounded(self._kinds, record.origin, set(), _MAX_ORIGINS)
         self._kinds[record.origin].add(record.kind)
-        self.has_news |= self.is_scattered(trace_id)
+        self.news += self.is_scattered(trace_id)
 
     def is_scattered(self, trace_id: bytes) -> bool:
         """Lone calls of one kind are ordinary, as from a model's client or an MCP server."""
@@ -102,9 +108,9 @@ class ScatteredRuns:
             record.flaw = "own_trace"
         self.lone.pop(trace_id, None)
 
-    def take_runs(self) -> Iterator[tuple[bytes, list[bytes]]]:
-        """The trace of each run's outermost span, and those of the others."""
-        self.has_news = False
+    def take_runs(self) -> Iterator[list[tuple[bytes, Record]]]:
+        """Each run's spans with their traces, the outermost first."""
+        self.news = 0
         by_origin: dict[Origin, list[tuple[bytes, Record]]] = defaultdict(list)
         for trace_id in filter(self.is_scattered, self.lone):
             by_origin[self.lone[trace_id].origin].append((trace_id, self.lone[trace_id]))
@@ -113,7 +119,7 @@ class ScatteredRuns:
                 outer_id, outer = max(group, key=lambda span: span[1].end - span[1].start)
                 if _is_one_run(outer, [record for _, record in group]):
                     del self.lone[outer_id]
-                    yield outer_id, [trace_id for trace_id, _ in group if trace_id != outer_id]
+                    yield sorted(group, key=lambda span: span[0] != outer_id)
 
 
 def _overlapping(spans: list[tuple[bytes, Record]]) -> list[list[tuple[bytes, Record]]]:
