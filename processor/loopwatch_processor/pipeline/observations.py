@@ -143,9 +143,9 @@ class Observer:
         }
         if judged.findings or judged.signals or judged.stated_signals or len(judged.steps) < len(judged.context):
             self._add_the_loop(judged, found, origins)
-        for step in chain(judged.context, sources) if self._expected else ():
-            if step.blocked_by in self._expected:
-                key = origins[step.origin, step.agent], step.agent, step.kind, step.name
+        for blocked in chain(judged.context, sources) if self._expected else ():
+            if blocked.blocked_by in self._expected:
+                key = origins[blocked.origin, blocked.agent], blocked.agent, blocked.kind, blocked.name
                 if key in found:
                     found[key].facts[EXPECTED_BLOCK] = _ONCE
         self._add_runs(judged, found, origins)
