@@ -136,7 +136,7 @@ def load(path: Path, spill: Spill | None = None, on_damage: Callable[[], None] =
         return None
     try:
         with path.open("rb") as file:
-            return _read(file, path, spill)
+            return _read(file, path, spill, on_damage)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -153,14 +153,23 @@ def load(path: Path, spill: Spill | None = None, on_damage: Callable[[], None] =
         return None
 
 
-def _read(file: BinaryIO, path: Path, spill: Spill) -> Checkpoint:
+def _read(file: BinaryIO, path: Path, spill: Spill, on_damage: Callable[[], None]) -> Checkpoint:
     first = _read_frame(file)
     saved_format = msgspec.msgpack.decode(first, type=_Header).format
     if saved_format > FORMAT:
         raise UsageError(f"{path} was written by a newer loopwatch. Upgrade, or choose another folder with --data.")
     saved = replace(msgspec.msgpack.decode(_migrated(first, Checkpoint, saved_format), type=Checkpoint), format=FORMAT)
     for _ in range(saved.chain_count):
-        saved.chains.append(chain := _decode_chain(_migrated(_read_frame(file), Chain, saved_format)))
+        try:
+            saved.chains.append(chain := _decode_chain(_migrated(_read_frame(file), Chain, saved_format)))
+        except (msgspec.DecodeError, UnicodeError) as error:
+            if spare_of(path).exists():
+                raise
+            on_damage()
+            lost = saved.chain_count - len(saved.chains)
+            log.error("%s is damaged (%s). %d open run(s) keep only what the journal still holds.", path, error, lost)
+            # The tombstones are whole, so what was judged is not counted again.
+            return replace(saved, replay_from=0, chain_count=len(saved.chains))
         restore_repeats(chain.pending)
         if chain.pending:
             spill.put([chain], saved.clock)

@@ -172,7 +172,8 @@ class Judge:
             saved.restore(pipeline)
             self._clock = ArrivalClock(saved.clock)
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
-                self.position, self._judged_before = saved.replay_from, saved.judged_until
+                self.position, self._judged_before = journal.reader(saved.replay_from).position, saved.judged_until
+                journal.commit(CURSOR, self.position)  # after damage it goes back, and must keep what lies there
         self._committed = self.position
         self._poison_requests = PoisonRequests(path.parent, self.position)
         self._saved_at = self._flushed_at = time.monotonic()

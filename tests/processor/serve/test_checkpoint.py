@@ -27,12 +27,26 @@ def test_it_gives_back_every_record_and_holds_a_result_once_however_many_prompts
     assert (tmp_path / "saved").read_bytes().count(RESULTS[3].encode()) == len(saved.chains) == 2
 
 
-@pytest.mark.parametrize("damage", [lambda whole: whole[:-1], lambda whole: whole.replace(b"scanned", b"skipped")])
-def test_one_whose_spare_is_damaged_too_is_kept_aside(saved, tmp_path, damage, caplog):
+@pytest.mark.parametrize(
+    ("damage", "whole_chains"),
+    [(lambda whole: whole[:-1], 1), (lambda whole: whole.replace(b"scanned", b"skipped"), 0)],
+)
+def test_a_damaged_one_gives_way_to_its_spare_or_else_keeps_what_is_whole(saved, tmp_path, damage, whole_chains):
+    path, errors = tmp_path / "chains.checkpoint", []
+    saved.replay_from = 100
+    saved.save(path)
+    path.write_bytes(damage(path.read_bytes()))
+    assert checkpoint.load(path, on_damage=lambda: errors.append(1)) == saved
+    path.write_bytes(damage(path.read_bytes()))
+    rest = checkpoint.load(path, on_damage=lambda: errors.append(1))
+    assert (rest.chains, rest.replay_from, len(errors)) == (saved.chains[:whole_chains], 0, 2)
+
+
+def test_one_of_which_nothing_can_be_read_is_kept_aside(saved, tmp_path, caplog):
     path = tmp_path / "chains.checkpoint"
     saved.save(path)
     for each in (path, checkpoint.spare_of(path)):
-        each.write_bytes(damage(each.read_bytes()))
+        each.write_bytes(each.read_bytes()[:20])
     assert checkpoint.load(path) is None
     assert [file.name for file in tmp_path.iterdir()] == ["chains.damaged"]
     assert "is damaged" in caplog.text

@@ -20,6 +20,7 @@ from loopwatch_processor.serve.processor import Processor
 from loopwatch_processor.store import write_queue, writer
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
+from loopwatch_processor.transport.journal import Journal
 from tests.processor.limits.extremes import post
 from tests.processor.replicas.test_stopping_and_starting import ANY_PORTS, STORE_UP, get
 from tests.support.serving import IN_CI, eventually
@@ -122,6 +123,24 @@ def test_a_cut_checkpoint_loses_no_open_run(settings, caplog, kept):
         assert eventually(lambda: total(processor, "loopwatch_signals_total", delivery="delivered")) == 1
         assert total(processor, ERRORS) == 1
     assert (stored_signals(settings), "its spare copy takes its place" in caplog.text) == (1, True)
+
+
+def test_with_no_spare_an_open_run_is_rebuilt_from_the_journal_and_nothing_counts_twice(settings, monkeypatch):
+    *calls, root = run(ERROR)
+    with monkeypatch.context() as patched:
+        patched.setattr(Journal, "seal", lambda _: None)  # as after a crash, the journal keeps what has been judged
+        with serving(settings) as processor:
+            give(processor, run(ERROR))
+            eventually(lambda: stored_signals(settings))
+            give(processor, calls)
+    file = Path(settings.data) / "chains.checkpoint"
+    file.with_suffix(".spare").unlink()
+    os.truncate(file, file.stat().st_size - 1)
+    with serving(settings) as processor:
+        give(processor, [root])
+        assert eventually(lambda: total(processor, "loopwatch_signals_total", delivery="delivered")) == 1
+    with Store.open(settings) as store:
+        assert [sum(each.total for each in store.totals(Filter(), [what])) for what in ("signal", "run")] == [2, 2]
 
 
 def test_locked_tables_are_an_outage_with_or_without_traffic_and_judging_goes_on(

@@ -169,7 +169,8 @@ def _credentials(tls: Tls) -> grpc.ServerCredentials:
         presented[0] = tls.key_and_chain
         return grpc.ssl_server_certificate_configuration(presented)
 
-    return grpc.dynamic_ssl_server_credentials(grpc.ssl_server_certificate_configuration(presented), renewed)
+    first = grpc.ssl_server_certificate_configuration(presented)
+    return grpc.dynamic_ssl_server_credentials(first, renewed)  # type: ignore[arg-type]  # None means no change
 
 
 def authorization_in(metadata: Iterable[Any] | None) -> str | None:
