@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks import coding_runs
 from benchmarks.workload import BATCH, Prompts, Workload
-from loopwatch_processor.otlp.files import read_inputs
+from loopwatch_processor.importers import read_inputs
 
 REAL_TRACES = Path(__file__).resolve().parents[3] / "shared" / "traces"
 _REAL_SETS = ("agentdojo", "taubench", "livemcpbench", "miniswe")

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from loopwatch_core.text import literals
-from loopwatch_processor.otlp.files import json_file
+from loopwatch_processor.importers import records
 from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.dialects import spans as span_reader
 from tests.fuzz.targets import TARGETS
@@ -50,7 +50,7 @@ def test_target(name):
         ("literal", literals, "_unescape", lambda text: text),
         ("dialects", span_reader, "read_call", None),  # the pipeline swallows this, and only counts it
         ("json_request", fields, "_UINT64_MASK", 2**3 - 1),
-        ("trace_document", json_file.Strays, "_judge", lambda *_: ()),
+        ("trace_document", records.Strays, "_judge", lambda *_: ()),
     ],
 )
 def test_a_planted_bug_is_found(name, owner, part, bug, monkeypatch):

@@ -3,13 +3,13 @@
 import gzip
 import json
 
-from loopwatch_processor.otlp.files import Problem, read_inputs
+from loopwatch_processor.importers import Problem, read_inputs
 from tests.fuzz.emitters import RUNS
 from tests.fuzz.otlp import judged, logs_request, spans_of
 from tests.fuzz.target import file_with, raw, structured
 from tests.support import spans
 
-_FILES = "loopwatch_processor.otlp.files"
+_FILES = "loopwatch_processor.importers"
 _TRACE, _SPAN, _PARENT = "ab" * 16, "cd" * 8, "ef" * 8
 _CONTEXT = {"trace_id": "0x" + _TRACE, "span_id": "0x" + _SPAN, "trace_state": "['{key=a, value=b}']"}
 _TAGS = [

@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from loopwatch_processor.importers import read_inputs
 from loopwatch_processor.otlp.batch import Batch
-from loopwatch_processor.otlp.files import read_inputs
 from tests.support.spans import judge_batches
 
 # The true outcome of each call, and the findings that must come with it.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopwatch_processor.otlp.files import read_inputs
+from loopwatch_processor.importers import read_inputs
 from tests.support.spans import judge_batches
 
 SILENT_AND_IGNORED = "failed", ["FDB-003", "FDB-009"]

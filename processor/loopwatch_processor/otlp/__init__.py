@@ -1,1 +1,1 @@
-"""OTLP requests as protobuf bytes, and their translation from JSON and from trace files."""
+"""OTLP requests as protobuf bytes, and their translation from JSON."""

@@ -8,8 +8,8 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.terminal import Progress, plain, say
 from loopwatch_processor.common.wording import file_name
+from loopwatch_processor.importers import Problem, read_inputs
 from loopwatch_processor.otlp.batch import Batch
-from loopwatch_processor.otlp.files import Problem, read_inputs
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.pipeline import Pipeline, Sink
@@ -58,8 +58,11 @@ class _Analysis:
             self._say(f"and {len(tally.problems) - _PROBLEMS_SHOWN:,} more problems; `--format json` lists them all")
         for limit, hits in (+pipeline.limit_hits).items():
             self._say(f"{hits:,} {_AT_A_LIMIT.get(limit, f'time(s) the limit {limit} was met')}")
-        if tally.problems and not (tally.spans or tally.evaluations):
-            raise UsageError("No spans could be read from the input.")
+        if not (tally.spans or tally.evaluations):
+            hint = "" if tally.problems else " Log records alone are not judged: export traces, or give a transcript."
+            raise UsageError(f"No spans could be read from the input.{hint}")
+        if not (tally.steps or tally.signals or tally.evaluations):
+            raise UsageError("The input has no spans of an agent, a model or a tool, so there is nothing to judge.")
         return tally
 
     def on_judged(self, judged: Judged) -> None:

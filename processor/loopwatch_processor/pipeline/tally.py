@@ -10,7 +10,7 @@ from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common import health
 from loopwatch_processor.common.health import health_figures
-from loopwatch_processor.otlp.files import Problem
+from loopwatch_processor.importers import Problem
 from loopwatch_processor.pipeline.blind_spots import BlindSpots
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.record import Evaluation, Record

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from loopwatch_processor.importers import Problem, read_inputs
 from loopwatch_processor.otlp.batch import BatchKind
-from loopwatch_processor.otlp.files import Problem, read_inputs
 
 TRACE_ID = "5b8efff798038103d269b633813fc60c"
 SPAN_ID = "eee19b7ec3c1b174"

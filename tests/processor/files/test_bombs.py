@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from loopwatch_processor.otlp.files import jaeger, json_documents, streams
+from loopwatch_processor.importers.files import json_documents, streams
+from loopwatch_processor.importers.tracers import jaeger
 from tests.processor.files.samples import lines, request
 
 
@@ -43,8 +44,8 @@ def test_only_a_packed_record_has_a_largest_size(read, monkeypatch, limit):
 
 
 def test_repetitive_traces_are_no_bomb(read, monkeypatch):
-    monkeypatch.setattr("loopwatch_processor.otlp.files.streams._FREE_BYTES", 10_000)
-    monkeypatch.setattr("loopwatch_processor.otlp.files.streams._FREE_STARTS", 100)
+    monkeypatch.setattr("loopwatch_processor.importers.files.streams._FREE_BYTES", 10_000)
+    monkeypatch.setattr("loopwatch_processor.importers.files.streams._FREE_STARTS", 100)
     ids = random.Random(0)
     probes = [{"node": "a", "status": "ok", "span_id": ids.randbytes(8).hex(), "note": "x" * 2000} for _ in range(500)]
     result = read(gzip.compress(lines(*probes).encode()))

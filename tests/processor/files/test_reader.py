@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from loopwatch_core.errors import UsageError
-from loopwatch_processor.otlp.files import read_inputs
+from loopwatch_processor.importers import read_inputs
 from tests.processor.files.samples import lines, read_paths, request
 
 TEXT = lines(request("a"), request("é")).replace("\\u00e9", "é")

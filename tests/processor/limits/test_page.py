@@ -10,9 +10,9 @@ from loopwatch_core.signals import tracker
 from loopwatch_core.text import patterns
 from loopwatch_processor.common import limits
 from loopwatch_processor.fleet.control.streams import MOST_WATCHERS
+from loopwatch_processor.importers.files import streams
 from loopwatch_processor.incidents.detection import MAX_MONITORS
 from loopwatch_processor.metrics import recorder, series
-from loopwatch_processor.otlp.files import streams
 from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.chains import assembler
 from loopwatch_processor.pipeline.dialects import values

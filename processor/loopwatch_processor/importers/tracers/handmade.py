@@ -1,19 +1,18 @@
 """Probe JSON Lines: hand-made records with `node` and `status`. Each becomes one span."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from loopwatch_processor.otlp.files.sources import STDIN
-from loopwatch_processor.otlp.files.spans import (
+from loopwatch_processor.importers.files.sources import STDIN
+from loopwatch_processor.importers.importer import Fields, Imported, Importer, first
+from loopwatch_processor.importers.spans import (
     Loss,
     SpanRecord,
     json_text,
     key_values,
-    or_loss,
     padded_hex,
     resource_of,
     scaled_ns,
@@ -26,32 +25,34 @@ _MILLISECOND = 10**6
 _UNTIMED_START = timestamp_ns("2000-01-01")  # not zero, which OTLP reads as unset
 
 
-def is_probe(document: dict[str, Any]) -> bool:
-    return "node" in document and "status" in document and not isinstance(document["node"], dict | list)
-
-
-class HandmadeReader:
-    """Reads the probes of one file, in order."""
+class Probes(Importer):
+    name = "probe"
+    may_be_wrapped = False  # other JSON has nodes with a status too
 
     def __init__(self, path: str) -> None:
+        super().__init__(path)
         self._file_name = path if path == STDIN else str(Path(path).resolve())
         self._records_so_far = xxhash.xxh3_64()
         self._start = _UNTIMED_START
         self._stated_start: int | None = None
 
-    def read(self, probe: dict[str, Any]) -> Iterator[SpanRecord | Loss]:
+    @staticmethod
+    def claims(record: Fields) -> bool:
+        return "node" in record and "status" in record and not isinstance(record["node"], dict | list)
+
+    def read(self, record: Fields) -> Imported:
         # A bad time is reported, but the outcome matters more than its time, so the probe is kept.
         try:
-            self._move_clock(_first(probe, "timestamp", "ts", "time"))
+            self._move_clock(first(record, "timestamp", "ts", "time"))
         except BadValue as error:
             self._move_clock(None)
             yield Loss(f"probe time: {error}; line order is used instead", rejected=0)
         try:
-            duration = scaled_ns(_first(probe, "duration_ms", "latency_ms") or 0, _MILLISECOND)
+            duration = scaled_ns(first(record, "duration_ms", "latency_ms") or 0, _MILLISECOND)
         except BadValue as error:
             duration = 0
             yield Loss(f"probe duration: {error}; 0 is used instead", rejected=0)
-        yield or_loss("probe", self._convert, probe, duration)
+        yield self._convert(record, duration)
 
     def _move_clock(self, stated: Any) -> None:
         if stated is None:
@@ -63,7 +64,7 @@ class HandmadeReader:
         self._stated_start = start
 
     def _convert(self, probe: dict[str, Any], duration: int) -> SpanRecord:
-        if (node := _first(probe, "node")) is None:
+        if (node := first(probe, "node")) is None:
             raise expected("a name in node", probe["node"])
         attributes = {key: json_text(value) if isinstance(value, list) else value for key, value in probe.items()}
         span = {
@@ -74,25 +75,21 @@ class HandmadeReader:
             "endTimeUnixNano": self._start + duration,
             "attributes": key_values(attributes),
         }
-        service = _first(probe, "service", "service_name", "service.name")
+        service = first(probe, "service", "service_name", "service.name")
         return span_record(span, resource_of({} if service is None else {"service.name": str(service)}))
 
     def _trace_id(self, probe: dict[str, Any]) -> str:
         if stated := _valid_id(probe.get("trace_id"), 32):
             return stated
-        group = _first(probe, "trace_id", "session_id")
+        group = first(probe, "trace_id", "session_id")
         return xxhash.xxh3_128_hexdigest(_hashable(self._file_name if group is None else group))
 
     def _span_id(self, probe: dict[str, Any]) -> str:
         # A running hash tells equal lines apart, and gives a copied or grown file the same ids.
         self._records_so_far.update(json.dumps(probe, sort_keys=True).encode())
-        if (stated := _first(probe, "span_id")) is None:
+        if (stated := first(probe, "span_id")) is None:
             return self._records_so_far.hexdigest()
         return _valid_id(stated, 16) or xxhash.xxh3_64_hexdigest(_hashable(stated))
-
-
-def _first(probe: dict[str, Any], *keys: str) -> Any:
-    return next((probe[key] for key in keys if probe.get(key) not in (None, "")), None)
 
 
 def _valid_id(value: Any, digits: int) -> str | None:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loopwatch_processor.otlp.files.streams import LineStream
+from loopwatch_processor.importers.files.large_documents import LARGE, LargeJson
+from loopwatch_processor.importers.files.streams import LineStream
 from loopwatch_processor.otlp.json.syntax import replace_lone_surrogates, without_depths
 
 # Joined files leave byte-order marks in the middle, and log rotation leaves zeros.
@@ -47,7 +48,11 @@ class _Broken(NamedTuple):
 def find_documents(lines: LineStream) -> Iterator[Document | Stray]:
     indent = 0
     at_line_start = True
-    while line := lines.peek():
+    while True:
+        if lines.line_is_longer(LARGE) and lines.window(64).lstrip().startswith(("{", "[")):
+            yield from _large(lines, indent)
+        if not (line := lines.peek()):
+            return
         if at_line_start:
             indent = _end_of(_INDENT, line)
         number = lines.line_number
@@ -62,9 +67,22 @@ def find_documents(lines: LineStream) -> Iterator[Document | Stray]:
         at_line_start = lines.line_number > number
 
 
+def _large(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
+    number = lines.line_number
+    try:
+        for value in LargeJson(lines).records_of_line():
+            yield Document(number, value)
+    except ValueError as error:
+        yield Stray(lines.line_number, f"{error}; the rest of the document is lost", certain=True)
+        while lines.line_is_longer(LARGE):
+            lines.advance(LARGE)
+        lines.advance(len(lines.peek()))
+        _skip_rest_of_block(lines, indent)
+
+
 def _skip_blank_lines(lines: LineStream, first: str) -> None:
     lines.advance(len(first))
-    if lines.peek().isspace():  # a run of them is passed over in bulk
+    if not lines.line_is_longer(LARGE) and lines.peek().isspace():  # a run of them is passed over in bulk
         text = lines.peek(_FIRST_BLOCK_SIZE)
         lines.advance(text.rfind("\n", 0, _end_of(_SEPARATORS, text)) + 1)
 
@@ -116,6 +134,9 @@ def _block(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
             return
         if not parsed.cut_off or len(text) <= size:
             break
+        if len(text) > LARGE:
+            yield from _large(lines, indent)
+            return
         size = 2 * len(text)
 
     lines.advance(len(first_line))

@@ -70,11 +70,22 @@ class LineStream:
             end = self._buffer.find("\n", size)
         return self._buffer[self._position : end + 1 if end >= 0 else None]
 
+    def window(self, size: int) -> str:
+        """The next `size` characters, wherever their last line ends."""
+        if len(self._buffer) - self._position < size:
+            self._fill(size, to_end_of_line=False)
+        return self._buffer[self._position : self._position + size]
+
+    def line_is_longer(self, size: int) -> bool:
+        if self._buffer.find("\n", self._position, self._position + size) >= 0:
+            return False
+        return "\n" not in (text := self.window(size)) and len(text) == size
+
     def advance(self, size: int) -> None:
         self.line_number += self._buffer.count("\n", self._position, self._position + size)
         self._position += size
 
-    def _fill(self, size: int) -> None:
+    def _fill(self, size: int, to_end_of_line: bool = True) -> None:
         parts = [self._buffer[self._position :]]
         length, values = len(parts[0]), self._values_in(parts[0])
         for chunk in self._chunks:
@@ -83,7 +94,7 @@ class LineStream:
                 parts.clear()
                 break
             parts.append(chunk)
-            if chunk.find("\n", max(size - length, 0)) >= 0:
+            if chunk.find("\n", max(size - length, 0)) >= 0 if to_end_of_line else length + len(chunk) >= size:
                 break
             length += len(chunk)
         self._buffer, self._position = "".join(parts), 0

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
+from loopwatch_processor.importers.files.sources import Problem
+from loopwatch_processor.importers.files.streams import ByteStream
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.otlp.files.sources import Problem
-from loopwatch_processor.otlp.files.streams import ByteStream
 from loopwatch_processor.otlp.wire_format import LONGEST_VARINT, fields_of, read_varint
 from loopwatch_proto.otlp_view_pb2 import Logs, OpaqueTraces, Traces
 

@@ -1,14 +1,12 @@
 """What the Python SDK's ConsoleSpanExporter prints."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from loopwatch_processor.otlp.files.spans import (
-    Loss,
+from loopwatch_processor.importers.importer import Fields, Imported, Importer
+from loopwatch_processor.importers.spans import (
     SpanRecord,
     key_values,
-    or_loss,
     required_hex,
     resource_of,
     span_record,
@@ -21,18 +19,23 @@ FRAGMENT = re.compile(r'^\{\s*$|^\{\r?\n {4}"|^\{"name": |"trace_id": "0x')
 _TRACE_STATE_ENTRY = re.compile(r"\{key=([^,]{1,256}), value=([^,]{0,256}?)\}'")  # as long as W3C allows
 
 
-def is_span(document: dict[str, Any]) -> bool:
-    context = document.get("context")
-    return "name" in document and "start_time" in document and isinstance(context, dict) and "span_id" in context
+class Console(Importer):
+    name = "console span"
+
+    @staticmethod
+    def claims(record: Fields) -> bool:
+        context = record.get("context")
+        if not ("name" in record and "start_time" in record and isinstance(context, dict) and "span_id" in context):
+            return False
+        return str(context["span_id"]).startswith("0x") or "resource" in record
+
+    def read(self, record: Fields) -> Imported:
+        yield _convert(record)
 
 
 def is_end_of_span(document: dict[str, Any]) -> bool:
     """The resource is printed last, so it is what remains of a span that `tail` cut."""
     return document.keys() == {"attributes", "schema_url"}
-
-
-def read(document: dict[str, Any]) -> Iterator[SpanRecord | Loss]:
-    yield or_loss("console span", _convert, document)
 
 
 def _convert(source: dict[str, Any]) -> SpanRecord:

@@ -7,18 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from loopwatch_processor.importers import registry
+from loopwatch_processor.importers.files import otlp_protobuf, tables
+from loopwatch_processor.importers.files.json_documents import find_documents
+from loopwatch_processor.importers.files.sources import STDIN, InputFile, Problem, find_sources, skipped, unreadable
+from loopwatch_processor.importers.files.streams import CHUNK_SIZE, ByteStream, LineStream, unpacked
+from loopwatch_processor.importers.records import read_records
 from loopwatch_processor.otlp.batch import Batch
 from loopwatch_processor.otlp.compression import GZIP_MAGIC
-from loopwatch_processor.otlp.files import otlp_protobuf
-from loopwatch_processor.otlp.files.json_file import read_json
-from loopwatch_processor.otlp.files.sources import STDIN, InputFile, Problem, find_sources, skipped, unreadable
-from loopwatch_processor.otlp.files.streams import CHUNK_SIZE, ByteStream, LineStream, unpacked
 
 _HEAD_SIZE = 64 * 1024
-_FORMATS = (
-    "loopwatch reads OTLP JSON, JSON Lines and protobuf, Jaeger and Tempo JSON, "
-    "the Python SDK's console output, and probe JSON Lines with node and status"
-)
 _ARCHIVES = {
     "zip": re.compile(rb"PK\x03\x04"),
     "zstd": re.compile(rb"(\x00...)?\x28\xb5\x2f\xfd", re.DOTALL),  # the Collector compresses frame by frame
@@ -26,6 +24,7 @@ _ARCHIVES = {
     "bzip2": re.compile(rb"BZh\d1AY"),
     "tar": re.compile(rb".{257}ustar[\x00 ]", re.DOTALL),
 }
+_CONSOLE_SPAN = '"trace_id": "0x'
 _MARKDOWN_WITH_CODE = re.compile(r"\s*#+ .*\n```", re.DOTALL)
 
 
@@ -48,10 +47,17 @@ def _read_format(source: InputFile, stream: ByteStream, head: bytes) -> Iterator
         yield from otlp_protobuf.read_frames(source.path, stream)
     elif otlp_protobuf.is_request(head):
         yield from otlp_protobuf.read_requests(source.path, stream)
+    elif head.startswith(tables.PARQUET_MAGIC):
+        yield from read_records(source.path, tables.parquet_rows(stream), registry.TRACERS)
     elif not _archive_name(head):
         encoding = _encoding(head)
-        if _may_hold_records(head.decode(encoding, "replace"), source):
-            yield from read_json(source.path, LineStream(stream, encoding))
+        text, lines = head.decode(encoding, "replace"), LineStream(stream, encoding)
+        if header := tables.find_header(text, registry.is_header):
+            yield from read_records(source.path, tables.csv_rows(lines, header), registry.ALL)
+        elif _may_hold_records(text, source):
+            # What a program prints between its spans is no second account of the same run.
+            formats = registry.TRACERS if _CONSOLE_SPAN in text else registry.ALL
+            yield from read_records(source.path, find_documents(lines), formats)
 
 
 def _encoding(head: bytes) -> str:
@@ -63,7 +69,7 @@ def _may_hold_records(text: str, source: InputFile) -> bool:
     if "\0" in text.strip("\0") and not re.search(r'\{\s*"', text):
         return False
     # The examples in a README are not data. A program that prints Markdown between its spans is.
-    return source.named or not _MARKDOWN_WITH_CODE.match(text) or '"trace_id": "0x' in text
+    return source.named or not _MARKDOWN_WITH_CODE.match(text) or _CONSOLE_SPAN in text
 
 
 def _archive_name(head: bytes) -> str | None:
@@ -75,7 +81,7 @@ def _why_skipped(source: InputFile, head: bytes) -> str:
         return "it is empty"
     if archive := _archive_name(head):
         return f"{archive} is not read, only gzip; unpack it first"
-    return f"no traces in a known format; {_FORMATS}" if source.named else "not a trace file"
+    return f"no traces in a known format; loopwatch reads {registry.KNOWN}" if source.named else "not a trace file"
 
 
 OnProgress = Callable[[int, int | None], None]

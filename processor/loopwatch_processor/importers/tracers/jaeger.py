@@ -1,9 +1,9 @@
 """Jaeger's JSON: the UI's download and the query API's answer. It undoes Jaeger's mapping from OTLP."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from loopwatch_processor.otlp.files.spans import (
+from loopwatch_processor.importers.importer import Fields, Imported, Importer
+from loopwatch_processor.importers.spans import (
     Loss,
     SpanRecord,
     Typed,
@@ -20,20 +20,23 @@ _MICROSECOND = 1000
 _VALUE_FIELDS = {"bool": "boolValue", "int64": "intValue", "float64": "doubleValue", "binary": "bytesValue"}
 
 
-def is_download(document: dict[str, Any]) -> bool:
-    return any(_is_trace(trace) for trace in _traces(document))
+class Jaeger(Importer):
+    name = "Jaeger trace"
 
+    @staticmethod
+    def claims(record: Fields) -> bool:
+        return any(map(_is_trace, _traces(record)))
 
-def read(document: dict[str, Any]) -> Iterator[SpanRecord | Loss]:
-    for trace in _traces(document):
-        if not _is_trace(trace):
-            yield Loss("an item of data is not a Jaeger trace")
-            continue
-        # Many spans share a process, which may have many tags, so each is converted once.
-        processes = trace["processes"] if isinstance(trace.get("processes"), dict) else {}
-        resources = {key: or_loss("Jaeger process", _resource, process) for key, process in processes.items()}
-        for span in trace["spans"]:
-            yield or_loss("Jaeger span", _convert, span, trace, resources)
+    def read(self, record: Fields) -> Imported:
+        for trace in _traces(record):
+            if not _is_trace(trace):
+                yield Loss("an item of data is not a Jaeger trace")
+                continue
+            # Many spans share a process, which may have many tags, so each is converted once.
+            processes = trace["processes"] if isinstance(trace.get("processes"), dict) else {}
+            resources = {key: or_loss("Jaeger process", _resource, process) for key, process in processes.items()}
+            for span in trace["spans"]:
+                yield or_loss("Jaeger span", _convert, span, trace, resources)
 
 
 def _traces(document: dict[str, Any]) -> list[Any]:

@@ -1,0 +1,1 @@
+"""From paths to records: bytes, gzip, JSON and tables. Nothing here knows what a record means."""
