@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.fields import result_of
-from loopwatch_core.formats.messages import Message, _add_message, _messages, _role_of, read_written
+from loopwatch_core.formats.messages import Message, _add_message, _role_of, read_written
 from loopwatch_core.model.prompts import PromptBuilder
 
 _ROLES: Final = ("system", "developer", "user", "assistant", "model", "tool", "function", "human", "ai")
@@ -53,6 +53,7 @@ class _Recorder(PromptBuilder):
     """Keeps the content that a prompt's builder would only sum up."""
 
     def __init__(self, entry: Entry) -> None:
+        super().__init__()
         self.entry = entry
 
     def prose(self, text: str, from_user: bool) -> None:
@@ -60,8 +61,3 @@ class _Recorder(PromptBuilder):
 
     def result(self, call_id: str, name: str, content: Any, is_error: bool = False) -> None:
         self.entry.results.append(Result(call_id, name, result_of(content), is_error))
-
-
-def messages_in(data: Any) -> list[Message]:
-    """Those of a reply, or of any other holder of messages."""
-    return [message for message in _messages(data) if is_message(message)]

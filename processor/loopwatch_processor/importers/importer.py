@@ -25,6 +25,7 @@ class Importer:
     name: ClassVar[str]
     may_be_wrapped: ClassVar[bool] = True  # its records are also looked for inside others, such as an API's page
     if_empty: ClassVar[str] = "it holds no span"
+    bookkeeping: ClassVar[frozenset[str]] = frozenset()  # keys of the format's other records, which are no errors
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -33,11 +34,6 @@ class Importer:
     def claims(record: Fields) -> bool:
         """By keys that no other format has together."""
         raise NotImplementedError
-
-    @staticmethod
-    def passes_over(record: Fields) -> bool:
-        """Whether, in a file of this format, a record that nothing claims is the format's own bookkeeping."""
-        return False
 
     def read(self, record: Fields) -> Imported:
         """Raises BadValue for a record that it cannot read."""

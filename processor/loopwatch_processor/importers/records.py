@@ -1,7 +1,7 @@
 """Hands each record of a file to the importer that claims it, and tells what none could read."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from loopwatch_processor.importers.files.json_documents import Document, Stray
@@ -26,8 +26,9 @@ _RECORD_START = re.compile(
 class Strays:
     """Holds stray lines until the file's first record shows its format."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, is_bookkeeping: Callable[[Iterable[str]], bool]) -> None:
         self._path = path
+        self._is_bookkeeping = is_bookkeeping
         self._held: list[Stray] = []
         self._not_held = 0
         self._last_line = 0
@@ -62,6 +63,8 @@ class Strays:
         return [Problem(self._path, stray.line, stray.message) for stray in self._held if _began_as_record(stray)]
 
     def _judge(self, stray: Stray) -> Iterator[Problem]:
+        if self._is_bookkeeping(stray.keys):
+            return
         is_error = not self._prints_are_normal or _is_no_print(stray)
         if is_error and stray.line != self._last_reported_line:
             self._last_reported_line = stray.line
@@ -92,14 +95,14 @@ class _File:
         self._gave_any = False
 
     def read(self, found: Iterable[Document | Stray]) -> Iterator[Batch | Problem]:
-        strays = Strays(self._path)
+        strays = Strays(self._path, self._is_bookkeeping)
         for each in found:
             if isinstance(each, Stray):
                 yield from strays.add(each)
             elif claimed := self._claimed(each.value, 0):
                 yield from strays.saw_record(from_console=isinstance(claimed[0][0], console.Console))
                 yield from self._take(each.line, [(importer, importer.read(record)) for importer, record in claimed])
-            elif not (has_nothing_to_analyse(each.value) or self._is_bookkeeping(each.value)):
+            elif not has_nothing_to_analyse(each.value):
                 yield from strays.add(_unknown_object(each))
         yield from self._take(None, [(importer, importer.finish()) for importer in self._importers.values()])
         yield from self._batcher.flush()
@@ -109,8 +112,8 @@ class _File:
             kind = next(iter(self._importers))
             yield skipped(self._path, f"it is in a known format ({kind.name}), but {kind.if_empty}")
 
-    def _is_bookkeeping(self, record: Fields) -> bool:
-        return any(kind.passes_over(record) for kind in self._importers)
+    def _is_bookkeeping(self, keys: Iterable[str]) -> bool:
+        return any(not kind.bookkeeping.isdisjoint(keys) for kind in self._importers)
 
     def _claimed(self, value: Any, depth: int) -> list[tuple[Importer, Fields]]:
         """The record itself, or those inside it: APIs and scripts wrap their lists in pages of many shapes."""
@@ -149,4 +152,4 @@ class _File:
 def _unknown_object(document: Document) -> Stray:
     if console.is_end_of_span(document.value):
         return Stray(document.line, "the end of a console span whose start is missing", certain=True)
-    return Stray(document.line, _UNKNOWN_OBJECT)
+    return Stray(document.line, _UNKNOWN_OBJECT, keys=tuple(document.value))

@@ -37,6 +37,7 @@ class Stray(NamedTuple):
     message: str
     excerpt: str = ""
     certain: bool = False  # an error in any format
+    keys: tuple[str, ...] = ()  # of an object
 
 
 class _Broken(NamedTuple):

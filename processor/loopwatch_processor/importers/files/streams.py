@@ -1,6 +1,7 @@
 """Buffers over a stream of chunks, so that pipes can be inspected without seeking, and gzip as such a stream."""
 
 import codecs
+import sys
 import zlib
 from collections.abc import Iterator
 
@@ -73,19 +74,22 @@ class LineStream:
     def window(self, size: int) -> str:
         """The next `size` characters, wherever their last line ends."""
         if len(self._buffer) - self._position < size:
-            self._fill(size, to_end_of_line=False)
+            self._fill(sys.maxsize, size)
         return self._buffer[self._position : self._position + size]
 
     def line_is_longer(self, size: int) -> bool:
         if self._buffer.find("\n", self._position, self._position + size) >= 0:
             return False
-        return "\n" not in (text := self.window(size)) and len(text) == size
+        if len(self._buffer) - self._position < size:
+            self._fill(0, size)
+        return len(self._buffer) - self._position >= size and "\n" not in self.window(size)
 
     def advance(self, size: int) -> None:
         self.line_number += self._buffer.count("\n", self._position, self._position + size)
         self._position += size
 
-    def _fill(self, size: int, to_end_of_line: bool = True) -> None:
+    def _fill(self, size: int, most: int = sys.maxsize) -> None:
+        """Reads to the end of the line that has character number `size`, or until there are `most`."""
         parts = [self._buffer[self._position :]]
         length, values = len(parts[0]), self._values_in(parts[0])
         for chunk in self._chunks:
@@ -94,7 +98,7 @@ class LineStream:
                 parts.clear()
                 break
             parts.append(chunk)
-            if chunk.find("\n", max(size - length, 0)) >= 0 if to_end_of_line else length + len(chunk) >= size:
+            if chunk.find("\n", max(size - length, 0)) >= 0 or length + len(chunk) >= most:
                 break
             length += len(chunk)
         self._buffer, self._position = "".join(parts), 0

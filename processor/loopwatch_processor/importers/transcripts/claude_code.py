@@ -20,6 +20,7 @@ _REMEMBERED_LINES: Final = 20_000
 class ClaudeCode(Importer):
     name = "Claude Code transcript"
     if_empty = "it holds no reply of a model"
+    bookkeeping = frozenset({"type"})  # summaries, snapshots and progress, of which each version adds more
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -28,12 +29,8 @@ class ClaudeCode(Importer):
 
     @staticmethod
     def claims(record: Fields) -> bool:
-        is_line = "sessionId" in record or "session_id" in record or "uuid" in record
+        is_line = not record.keys().isdisjoint(("sessionId", "session_id", "uuid", "timestamp"))
         return is_line and record.get("type") in ("user", "assistant") and type(record.get("message")) is dict
-
-    @staticmethod
-    def passes_over(record: Fields) -> bool:
-        return "type" in record  # summaries, snapshots and progress, of which each version adds more
 
     def read(self, record: Fields) -> Imported:
         line = f"{record.get('uuid')} {record.get('sessionId')}"

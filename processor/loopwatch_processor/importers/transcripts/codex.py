@@ -18,6 +18,7 @@ _OUTPUT: Final = "\nOutput:"
 class Codex(Importer):
     name = "Codex transcript"
     if_empty = "it holds no reply of a model"
+    bookkeeping = frozenset({"payload", "record_type"})
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -27,10 +28,6 @@ class Codex(Importer):
     @staticmethod
     def claims(record: Fields) -> bool:
         return record.get("type") in _LINES and type(record.get("payload")) is dict
-
-    @staticmethod
-    def passes_over(record: Fields) -> bool:
-        return "payload" in record or "record_type" in record
 
     def read(self, record: Fields) -> Imported:
         kind, payload = record["type"], record["payload"]

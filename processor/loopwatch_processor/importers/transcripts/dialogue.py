@@ -1,5 +1,6 @@
 """Makes spans of one conversation's messages: a trace for each turn, with the agent, its model calls and its tools."""
 
+import logging
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Final
@@ -8,6 +9,9 @@ from loopwatch_core.formats.entries import Entry, Result, read_entry
 from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.messages import Message
 from loopwatch_processor.importers.spans import UNTIMED, SpanRecord, id_of, new_span, service, timestamp_ns, utf8
+from loopwatch_processor.otlp.json.fields import BadValue
+
+log = logging.getLogger(__name__)
 
 # Each answer's prompt repeats the history, so this keeps a long conversation's cost linear.
 _LONGEST_HISTORY: Final = 128 * 1024
@@ -106,7 +110,12 @@ class Dialogue:
 
     def _tick(self, time: Any) -> int:
         """Messages keep their order, whatever their clocks say."""
-        self._now = max(self._now + 4, timestamp_ns(time) if time else 0)
+        try:
+            stated = timestamp_ns(time) if time else 0
+        except BadValue as error:
+            log.debug("a message keeps only its place in the order: %s", error)
+            stated = 0
+        self._now = max(self._now + 4, stated)
         return self._now
 
     def _begin_turn(self, now: int) -> None:

@@ -15,6 +15,7 @@ _REWRITABLE: Final = 64  # messages
 class GeminiCli(Importer):
     name = "Gemini CLI transcript"
     if_empty = "it holds no reply of a model"
+    bookkeeping = frozenset({"$set", "$rewindTo", "type"})  # what was rewound did happen
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -27,11 +28,6 @@ class GeminiCli(Importer):
         if "sessionId" in record and ("projectHash" in record or "startTime" in record):
             return "projectHash" in record or any(map(_is_message, objects_in(record.get("messages"))))
         return _is_message(record)
-
-    @staticmethod
-    def passes_over(record: Fields) -> bool:
-        """What was rewound, or replaced by a summary, did happen."""
-        return "$set" in record or "$rewindTo" in record or ("type" in record and "id" in record)
 
     def read(self, record: Fields) -> Imported:
         is_message = _is_message(record)

@@ -4,9 +4,9 @@ from typing import Any, Final
 
 import xxhash
 
-from loopwatch_core.formats.entries import Entry, is_message, messages_in, read_entry
+from loopwatch_core.formats.entries import Entry, is_message, read_entry
 from loopwatch_core.formats.fields import field
-from loopwatch_core.formats.messages import Message
+from loopwatch_core.formats.messages import Message, messages_in
 from loopwatch_processor.importers.importer import Fields, Imported, Importer, first, object_in, objects_in
 from loopwatch_processor.importers.spans import utf8
 from loopwatch_processor.importers.transcripts.dialogue import Dialogue
@@ -117,14 +117,14 @@ def _received(response: Fields) -> list[Message]:
     if choices := objects_in(response.get("choices")):
         message = object_in(choices[0].get("message"))
         return [message | {"role": "assistant", "finish_reason": choices[0].get("finish_reason")}] if message else []
-    messages = messages_in(response)
+    messages = list(filter(is_message, messages_in(response)))
     if messages and (reason := field(response, "incomplete_details", "reason")):
         messages[-1] = messages[-1] | {"finish_reason": reason}
     return messages
 
 
 def _digests(entries: list[Entry]) -> list[int]:
-    """Of the conversation up to each message. A reply is sent back in another form than it came in, but says the same."""
+    """Of the conversation up to each message. A reply may be sent back in another form than it came in."""
     running, digests = xxhash.xxh3_64(), []
     for entry in entries:
         ids = [call.call_id or call.name for call in entry.calls] + [result.call_id for result in entry.results]
