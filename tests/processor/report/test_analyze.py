@@ -74,8 +74,8 @@ def test_a_file_with_no_agent_spans_says_so(tmp_path):
     trace = Trace()
     trace.span("GET /", {"http.request.method": "GET"})
     (tmp_path / "web.json").write_text(json_line(trace.spans))
-    status, out, err = loopwatch("analyze", tmp_path / "web.json")
-    assert (status, "no agent spans" in out, "web.json: 1 span(s), but no agent spans" in err) == (0, True, True)
+    status, _, err = loopwatch("analyze", tmp_path / "web.json")
+    assert (status, "nothing to judge" in err, "web.json: 1 span(s), but no agent spans" in err) == (2, True, True)
 
 
 @pytest.mark.parametrize("content", [None, "name,age\nAda,36\n"])

@@ -21,6 +21,7 @@ _INDENT = re.compile(r"[ \t]*")
 _OBJECT_START = re.compile(r'\{\s*(?:"|$)')
 _FIRST_BLOCK_SIZE = 2048
 _EXCERPT_SIZE = 300
+_LONGEST_LINE = 4 * LARGE  # that is read whole
 _TOO_DEEP = "the JSON is nested too deeply"
 _DECODER = json.JSONDecoder()
 
@@ -50,7 +51,7 @@ def find_documents(lines: LineStream) -> Iterator[Document | Stray]:
     indent = 0
     at_line_start = True
     while True:
-        if lines.line_is_longer(LARGE) and lines.window(64).lstrip().startswith(("{", "[")):
+        if lines.line_is_longer(_LONGEST_LINE) and lines.window(64).lstrip().startswith(("{", "[")):
             yield from _large(lines, indent)
         if not (line := lines.peek()):
             return
@@ -75,7 +76,7 @@ def _large(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
             yield Document(number, value)
     except ValueError as error:
         yield Stray(lines.line_number, f"{error}; the rest of the document is lost", certain=True)
-        while lines.line_is_longer(LARGE):
+        while lines.line_is_longer(_LONGEST_LINE):
             lines.advance(LARGE)
         lines.advance(len(lines.peek()))
         _skip_rest_of_block(lines, indent)
@@ -83,7 +84,7 @@ def _large(lines: LineStream, indent: int) -> Iterator[Document | Stray]:
 
 def _skip_blank_lines(lines: LineStream, first: str) -> None:
     lines.advance(len(first))
-    if not lines.line_is_longer(LARGE) and lines.peek().isspace():  # a run of them is passed over in bulk
+    if not lines.line_is_longer(_LONGEST_LINE) and lines.peek().isspace():  # a run of them is passed over in bulk
         text = lines.peek(_FIRST_BLOCK_SIZE)
         lines.advance(text.rfind("\n", 0, _end_of(_SEPARATORS, text)) + 1)
 

@@ -62,6 +62,8 @@ def _observation(fields: Fields, trace: Fields, root: bytes) -> SpanRecord:
         "gen_ai.usage.input_tokens": usage.get("input") or first(fields, "prompttokens", "inputusage") or None,
         "gen_ai.usage.output_tokens": usage.get("output") or first(fields, "completiontokens", "outputusage") or None,
     }
+    if type(given := fields.get("input")) is dict and given.keys() == {"content"} and fields["type"] == "GENERATION":
+        known[_OBSERVATION + "input"] = None  # without a role it is no message, and tells nothing of the prompt
     return new_span(
         (
             id_of(fields.get("traceid") or trace.get("id"), 16),
