@@ -38,7 +38,7 @@ test-newest: .venv-newest/.ready
 test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
 	.venv-frameworks/bin/pytest tests/instrumentation/evidence tests/instrumentation/test_lost_state.py -p no:cacheprovider  # handlers need Python 3.12
-	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k crewai -p no:cacheprovider
+	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k "crewai or strands" -p no:cacheprovider
 
 # The tests of the rules find the newer Prometheus and Alertmanager first on the PATH.
 test-stack: .venv/.test

@@ -20,6 +20,7 @@ for _name in list(os.environ):
 os.environ.update(OFFLINE)
 _data_home = tempfile.TemporaryDirectory(prefix="loopwatch-tests-")
 os.environ["XDG_DATA_HOME"] = _data_home.name  # CrewAI keeps its state there
+os.environ["DSPY_CACHEDIR"] = _data_home.name
 
 
 def pytest_unconfigure():

@@ -86,14 +86,15 @@ def _note_block(block: object, details: ReplyDetails) -> None:
 
 
 def _note_metadata(metadata: object, details: ReplyDetails) -> None:
-    """Its `inputTokens` leaves out those that were read from the cache or written to it."""
+    """Its `inputTokens` leaves out those that were read from the cache or written to it, if its total has them."""
     usage = field(metadata, "usage")
     details.model = _model_in(text_field(metadata, "trace", "promptRouter", "invokedModelId"))
     details.output_tokens = count(usage, "outputTokens")
     if (uncached := count(usage, "inputTokens")) is not None:
         read = details.cache_read_tokens = count(usage, "cacheReadInputTokens")
         written = details.cache_write_tokens = count(usage, "cacheWriteInputTokens")
-        details.input_tokens = uncached + (read or 0) + (written or 0)
+        is_whole = count(usage, "totalTokens") == uncached + (details.output_tokens or 0)
+        details.input_tokens = uncached if is_whole else uncached + (read or 0) + (written or 0)
 
 
 class ConverseStream(Assembly):

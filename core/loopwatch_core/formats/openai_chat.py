@@ -24,7 +24,7 @@ def read_messages(body: Mapping[str, Any], sink: MessageSink) -> None:
         if role == "tool":
             sink.result(text_field(message, "tool_call_id"), result_of(content))
         elif role == "assistant":
-            sink.assistant(text_of(content), _calls_in(message))
+            sink.assistant(text_of(content), calls_in(message))
         else:
             sink.prose(text_of(content), from_user=role not in ("system", "developer"))
 
@@ -39,14 +39,14 @@ def read_reply(completion: object) -> ProviderReply | None:
     message = field(choices[0], "message")
     details.finish_reason = text_field(choices[0], "finish_reason")
     _note_extras(message, details)
-    return ProviderReply(_said(message), _calls_in(message), details)
+    return ProviderReply(_said(message), calls_in(message), details)
 
 
 def _name_of(tool: object) -> str:
     return text_field(tool, "function", "name") or text_field(tool, "custom", "name")
 
 
-def _calls_in(message: object) -> list[WrittenCall]:
+def calls_in(message: object) -> list[WrittenCall]:
     return [
         WrittenCall(
             text_field(call, "id"),

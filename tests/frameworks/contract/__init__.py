@@ -20,6 +20,8 @@ out, and allows at least twelve turns. `case.feature` asks for one thing more, d
     "memory"     the run writes to a store whose write calls `case.fail_write()`, and the app swallows that exception
     "fallback"   the agent has a second tool: give it all of `case.tools`
 
+`providers` names the model providers that `run` can use, and `case.provider` is the one to use.
+
 A driver whose adapter can stop a call sets `enforces = True`, and then also runs `test_breakers.py`. `cannot` names
 each of `ABILITIES` that its framework has no way to offer, and why.
 

@@ -16,7 +16,8 @@ MARKER = "Xanadu7731"  # stands in every prompt, argument, result and exception 
 class Case:
     question = f"What is the weather in {MARKER}?"
 
-    def __init__(self, scenario, mode, server):
+    def __init__(self, scenario, mode, server, provider="OpenAI"):
+        self.provider = provider
         self.mode = mode
         self.scenario = scenario.name
         self.feature = scenario.feature

@@ -67,7 +67,7 @@ def require(module):
     required = os.environ.get("REQUIRED_FRAMEWORKS", "")
     if required not in ("", "crewai", "all-but-crewai"):
         pytest.fail(f"REQUIRED_FRAMEWORKS is {required!r}: expected crewai or all-but-crewai")
-    if required == ("crewai" if module == "crewai" else "all-but-crewai"):
+    if required == ("crewai" if module in ("crewai", "strands") else "all-but-crewai"):
         pytest.fail(f"{module} is not installed, and REQUIRED_FRAMEWORKS={required}")
     pytest.skip(f"{module} is not installed", allow_module_level=True)
 

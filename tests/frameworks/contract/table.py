@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent, fill
 
-from tests.frameworks.contract.driver import MODES, all_drivers
+from tests.frameworks.contract.driver import MODES, PROVIDERS, all_drivers
 from tests.frameworks.contract.scenarios import SCENARIOS
 
 PAGE = Path(__file__).parents[3] / "docs" / "frameworks.md"
@@ -15,7 +15,8 @@ def page():
     head = ["framework", "modes", *(_label(scenario.name) for scenario in SCENARIOS)]
     scenarios = _table(head, map(_row, drivers))
     preface = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
-    parts = [preface + MARK, scenarios]
+    rows = ([each.title, *("yes" if name in each.providers else "" for name in PROVIDERS)] for each in drivers)
+    parts = [preface + MARK, scenarios, _table(["framework", *PROVIDERS], (row for row in rows if any(row[1:])))]
     return "\n\n".join([*parts, *map(_section, drivers)]) + "\n"
 
 

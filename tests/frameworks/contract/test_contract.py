@@ -12,7 +12,7 @@ import pytest
 import loopwatch
 from loopwatch.frameworks import ADAPTERS
 from tests.frameworks.contract.case import MARKER, TOOL, Case
-from tests.frameworks.contract.driver import ABILITIES, MODES, all_drivers, require
+from tests.frameworks.contract.driver import ABILITIES, MODES, PROVIDERS, all_drivers, require
 from tests.frameworks.contract.scenarios import SCENARIOS, Expected
 from tests.frameworks.model_server import Turn
 
@@ -38,8 +38,8 @@ class Played:
     exception: Exception | None = field(compare=False)
 
 
-def play(driver, scenario, mode, server):
-    case = Case(scenario, mode, server)
+def play(driver, scenario, mode, server, provider=None):
+    case = Case(scenario, mode, server, provider or next(iter(driver.providers), ""))
     handoff = [Turn(calls=[driver.handoff])] if case.feature == "handoff" else []
     server.play(driver.script(handoff + scenario.turns, case))
     result = error = None
@@ -143,5 +143,6 @@ def test_declarations_name_what_exists(driver):
     assert all((driver.title, driver.module, driver.notes, driver.modes))
     assert set(driver.modes) <= set(MODES)
     assert {*driver.lacks, *driver.differs} <= {scenario.name for scenario in SCENARIOS}
+    assert set(driver.providers) <= set(PROVIDERS)
     assert set(driver.cannot) <= set(ABILITIES)
     assert not driver.lacks.keys() & driver.differs.keys()

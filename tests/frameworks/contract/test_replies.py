@@ -67,8 +67,6 @@ def test_a_model_span_has_its_provider_finish_reason_and_cached_tokens(driver, m
     assert all(step.finish_reason for step in report.of_kind("model"))
     assert b"gen_ai.provider.name" in report.exported
     assert b"gen_ai.response.model" in report.exported
-    request = model_server.requests[0]
-    is_chat_stream = request.get("stream") and model_server.paths[0].endswith("/chat/completions")
-    if not is_chat_stream or request.get("stream_options"):  # else no counts are sent
+    if model_server.sent_usage:
         assert [step.tokens for step in report.of_kind("model")] == [9018, 9018]
         assert b"usage.cache_read.input_tokens" in report.exported

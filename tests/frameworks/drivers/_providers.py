@@ -39,3 +39,17 @@ def gemini_client(origin):
 def litellm_options(origin):
     """A provider that LiteLLM reaches with no other client below it."""
     return {"model": f"anthropic/{MODEL}", "api_base": origin, "api_key": "none", "max_tokens": 100}
+
+
+@cache
+def openai_client(base_url):
+    import openai
+
+    return openai.OpenAI(base_url=base_url, api_key="none")
+
+
+def async_http():
+    """It belongs to one event loop, so it cannot be shared."""
+    import openai
+
+    return openai.DefaultAsyncHttpxClient(verify=tls())

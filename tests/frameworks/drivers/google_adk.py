@@ -9,6 +9,7 @@ from tests.frameworks.model_server import Call
 class GoogleAdk(Driver):
     title = "Google ADK"
     module = "google.adk"
+    providers = ("LiteLLM",)
     enforces = True
     handoff = Call("transfer_to_agent", {"agent_name": SPECIALIST})
     modes = ("async", "async_stream", "sync", "stream")

@@ -9,6 +9,7 @@ TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": 
 
 class Mcp(Driver):
     title = "MCP client"
+    providers = ()
     module = "mcp.client.client"  # of version 2; CrewAI brings version 1, which has another API for servers
     enforces = True
     modes = ("async",)

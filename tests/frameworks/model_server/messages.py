@@ -31,7 +31,10 @@ def stream(request, number, turn):
             event | {"index": index} for event in _block_events(block, {call.id: call.json for call in turn.calls})
         )
     delta = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": 7}}
+    # Anthropic's own models repeat all the counts here, and others on this API need not.
+    is_own = request["model"].startswith("claude")
+    usage = message["usage"] | {"cache_creation_input_tokens": 0} if is_own else {"output_tokens": 7}
+    yield {"type": "message_delta", "delta": delta, "usage": usage}
     yield {"type": "message_stop"}
 
 

@@ -42,6 +42,12 @@ class ModelServer(ThreadingHTTPServer):
         """Each request gets the next turn, and the last one is repeated. `requests` holds the bodies since."""
         self._turns, self.requests, self.paths = list(turns), [], []
 
+    @property
+    def sent_usage(self):
+        """A stream of Chat Completions has no token counts, unless they are asked for."""
+        request = self.requests[0]
+        return not (self.paths[0].endswith("/completions") and request.get("stream")) or "stream_options" in request
+
     def next_turn(self, request, path):
         with self._lock:
             self.paths.append(path)

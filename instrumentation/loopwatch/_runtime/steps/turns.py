@@ -5,6 +5,9 @@ from typing import Literal
 from loopwatch._runtime.steps.agents import Agent, begin_node
 from loopwatch._runtime.steps.calls import Call, begin_call
 from loopwatch._runtime.steps.operation import Operation
+from loopwatch_core.formats.exchange import WrittenCall
+from loopwatch_core.outcome.exceptions import Raised
+from loopwatch_core.text.names import UNKNOWN_TOOL
 
 
 class Handoffs:
@@ -40,6 +43,15 @@ def begin_requested_call(
     if call is not None:
         call.step.orphan = False
     return call
+
+
+def record_refused_call(asked: WrittenCall, told: object, is_known: bool) -> None:
+    """The framework ran nothing, and `told` the model that it has no such tool, or cannot read the arguments."""
+    call = begin_requested_call(asked.name if is_known else UNKNOWN_TOOL, asked.arguments, asked.call_id)
+    if call is not None:
+        call.step.raised = Raised("ValidationError" if is_known else "ToolNotFoundError")
+        call.returned(told)
+        call.end()
 
 
 def begin_bookkeeping(kind: Literal["memory_read", "memory_write"], name: str, arguments: object) -> Call | None:

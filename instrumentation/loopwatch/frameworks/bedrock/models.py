@@ -1,20 +1,20 @@
 """`converse` and `converse_stream`, as model calls."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from loopwatch._runtime import Patches
 from loopwatch._runtime.patching.wrappers import Function
 from loopwatch._runtime.steering import Args, Kwargs
-from loopwatch.frameworks._clients.api import Api, Body
+from loopwatch.frameworks._clients.api import Body
+from loopwatch.frameworks._clients.converse import CONVERSE
 from loopwatch.frameworks._clients.patching import begin_request, patch_requests
 from loopwatch.frameworks._clients.reader import Reader
 from loopwatch.frameworks._steering import Replay, argument, with_argument
-from loopwatch_core.formats.bedrock import ConverseStream, forces_a_call, read_messages, read_reply, read_request
+from loopwatch_core.formats.bedrock import read_request
 from loopwatch_core.formats.exchange import ProviderReply
-from loopwatch_core.formats.fields import items
 
 _unread: "WeakKeyDictionary[Any, Reader]" = WeakKeyDictionary()  # by event stream
 
@@ -56,9 +56,9 @@ class ConverseReader(Reader):
         super().tell(reply)
 
     def answering(self, message: str, body: Body, args: Args, kwargs: Kwargs) -> Callable[[], Any]:
-        reply, head = _reply_of(message, ""), {"ResponseMetadata": {"HTTPStatusCode": 200, "HTTPHeaders": {}}}
+        reply, head = CONVERSE.reply_of(message, ""), {"ResponseMetadata": {"HTTPStatusCode": 200, "HTTPHeaders": {}}}
         is_whole = argument(args, kwargs, 1, "operation_name") == "Converse"
-        return lambda: head | (reply if is_whole else {"stream": Replay(_events_of(reply))})
+        return lambda: head | (reply if is_whole else {"stream": Replay(CONVERSE.events_of(reply))})
 
     def changed(self, changes: Body, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
         return with_argument(args, kwargs, 2, "api_params", argument(args, kwargs, 2, "api_params") | changes)
@@ -76,29 +76,3 @@ def _followed(iterate: Function) -> Function:
 def _see_closed(_: None, stream: Any) -> None:
     if (reader := _unread.pop(stream, None)) is not None:
         reader.exchange.end(GeneratorExit())
-
-
-def _reply_of(text: str, _model: str) -> Body:
-    usage = {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0}
-    message = {"role": "assistant", "content": [{"text": text}]}
-    return {"output": {"message": message}, "stopReason": "end_turn", "usage": usage, "metrics": {"latencyMs": 0}}
-
-
-def _events_of(reply: Body) -> Iterator[Body]:
-    yield {"messageStart": {"role": "assistant"}}
-    yield {"contentBlockDelta": {"contentBlockIndex": 0, "delta": reply["output"]["message"]["content"][0]}}
-    yield {"contentBlockStop": {"contentBlockIndex": 0}}
-    yield {"messageStop": {"stopReason": reply["stopReason"]}}
-    yield {"metadata": {"usage": reply["usage"], "metrics": reply["metrics"]}}
-
-
-def _pin(body: Body, text: str) -> Body | None:
-    """A managed prompt takes no instructions beside its own."""
-    return None if ":prompt/" in body.get("modelId", "") else {"system": [*items(body.get("system")), {"text": text}]}
-
-
-_TYPED = [("outputConfig", "textFormat")]
-# A history with calls in it must offer the tools, and there is no choice of none.
-CONVERSE = Api(
-    read_request, read_messages, read_reply, ConverseStream, _reply_of, _events_of, _pin, _TYPED, {}, forces_a_call
-)

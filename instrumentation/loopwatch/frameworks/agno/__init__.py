@@ -1,0 +1,1 @@
+"""Agno: agents and teams."""

@@ -1,0 +1,1 @@
+"""Haystack's Agent."""
