@@ -23,11 +23,13 @@ from benchmarks.observer import conclude
 from benchmarks.serve.senders import over_grpc
 from benchmarks.workload import BATCH, Workload, request_of
 from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.pipeline.chains.assembler import Horizons
+from loopwatch_processor.pipeline.chains.assembler import NO_HURRY, Horizons
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.pipeline.record import Evaluation
+from loopwatch_processor.pipeline.tally import Tally
 from loopwatch_processor.serve.child import ChildProcessor, Scrape
 from loopwatch_proto.otlp_view_pb2 import OpaqueTraces, Span
 
@@ -37,21 +39,27 @@ QUIET_RATE = 30
 MOST_UNKNOWN = 0.01
 MOST_MEGABYTES = 300
 _OPEN = "loopwatch_processor_open_chains"
-_KINDS_OF_RUN = 101
+_KINDS = Workload(1).batches(101, SPANS_PER_RUN)  # of run, one in each request
 _STARTING_FOR = RUN_SECONDS + 20  # so that the number of open runs has levelled off
 
 
 class Responses:
-    """A sink that counts them by service."""
+    """A sink that counts them by service, and those that are `unknown` though their run alone gives them an answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.all: Counter[str] = Counter()
         self.unknown: Counter[str] = Counter()
+        alone = Pipeline(rules, NO_HURRY, [tally := Tally(rules)])
+        for payload in _KINDS:
+            alone.add(Batch(BatchKind.TRACES, payload), 0)
+        alone.assembler.finish()
+        self._unknown_anyway = {signal.step.span_id for _, signal in tally.signals if signal.response == "unknown"}
 
     def on_judged(self, judged: Judged) -> None:
         for signal in judged.signals:
             self.all[signal.step.origin.service] += 1
-            self.unknown[signal.step.origin.service] += signal.response == "unknown"
+            if signal.response == "unknown" and signal.step.span_id not in self._unknown_anyway:
+                self.unknown[signal.step.origin.service] += 1
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """None is sent."""
@@ -59,14 +67,14 @@ class Responses:
 
 def requests_by_second(service: str, rate: int) -> Iterator[list[bytes]]:
     """A run's spans come evenly over its two minutes. Each run has its own trace id and its own results."""
-    requests = map(OpaqueTraces.FromString, Workload(1).batches(_KINDS_OF_RUN, SPANS_PER_RUN))
+    requests = map(OpaqueTraces.FromString, _KINDS)
     kinds = [request.resource_spans[0].scope_spans[0].spans[:] for request in requests]
     trace_ids = [Span.FromString(spans[0]).trace_id for spans in kinds]
     runs, apart, empty = rate // SPANS_PER_RUN, RUN_SECONDS // SPANS_PER_RUN, request_of([], service)
 
     def span(run: int, at: int) -> bytes:
         own_id = service.encode().ljust(8)[:8] + run.to_bytes(8, "big")
-        stamped = kinds[run % _KINDS_OF_RUN][at].replace(trace_ids[run % _KINDS_OF_RUN], own_id)
+        stamped = kinds[run % len(kinds)][at].replace(trace_ids[run % len(kinds)], own_id)
         return stamped.replace(b"refund", b"%06x" % run)
 
     def request(spans: list[bytes]) -> bytes:
@@ -81,7 +89,8 @@ def requests_by_second(service: str, rate: int) -> Iterator[list[bytes]]:
 
 
 def two_minute_runs(rate: int, folder: Path) -> dict[str, bool]:
-    settings, responses = Settings(), Responses()
+    settings = Settings()
+    responses = Responses(settings.rules)
     horizons = Horizons(settings.settle, settings.run_timeout, memory=settings.open_memory)
     pipeline = Pipeline(settings.rules, horizons, [responses])
     assembler, seconds, most_open, most_spilled = pipeline.assembler, 0.0, 0, 0
@@ -96,14 +105,14 @@ def two_minute_runs(rate: int, folder: Path) -> dict[str, bool]:
         seconds += time.process_time() - began
         most_open, most_spilled = max(most_open, len(assembler.chains)), max(most_spilled, assembler.spill.size)
     assembler.tick(_STARTING_FOR + RUN_SECONDS + settings.run_timeout)
-    spans = pipeline.spans["accepted"]
+    spans, unknown = pipeline.spans["accepted"], responses.unknown
     print(
         f"{spans:,} spans at {spans / seconds:,.0f} per CPU-second; up to {most_open:,} runs open, with "
         f"{peak_megabytes('self') - before:.0f} MB more memory and {most_spilled / 1e6:.0f} MB on disk"
     )
     return {
-        f"{service}: {responses.unknown[service]:,} of {responses.all[service]:,} responses are unknown": (
-            responses.unknown[service] < MOST_UNKNOWN * responses.all[service] and not assembler.errors
+        f"{service}: {unknown[service]:,} of {responses.all[service]:,} responses are unknown for lack of memory": (
+            unknown[service] < MOST_UNKNOWN * responses.all[service] and not assembler.errors
         )
         for service in ("busy", "quiet")
     }

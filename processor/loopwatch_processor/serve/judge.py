@@ -167,6 +167,7 @@ class Judge:
         self._judged_before = 0
         self._purge: _Purge | None = None
         self._calls: deque[Callable[[], None]] = deque()
+        pipeline.assembler.background.enabled = True
         pipeline.assembler.spill_to(path.parent)
         if (saved := checkpoint.load(path, pipeline.assembler.spill, self._count_error)) is not None:
             saved.restore(pipeline)

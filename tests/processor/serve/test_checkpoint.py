@@ -59,9 +59,12 @@ def test_one_from_a_later_release_is_refused_and_left_alone(saved, tmp_path):
     assert (tmp_path / "saved").exists()
 
 
-def test_a_signal_that_is_being_followed_keeps_its_whole_record(saved, tmp_path):
+def test_a_signal_that_is_being_followed_keeps_its_whole_record(tmp_path):
+    pipeline = Pipeline(Rules(), Horizons(15, 600), [])
+    pipeline.add(batch(run(ERROR, {"result": "Open until six.", "name": "get_hours"})[:-1]), 0)
+    saved = checkpoint.Checkpoint.of(pipeline, 60, 0, 30)
     chain = saved.chains[0]
-    chain.release(chain.tree_of(chain.pending, Rules()), 0, Rules())
+    chain.release(0, Rules())
     assert chain.tracker.trails
     saved.save(tmp_path / "saved")
     assert checkpoint.load(tmp_path / "saved").chains[0].tracker.trails == chain.tracker.trails

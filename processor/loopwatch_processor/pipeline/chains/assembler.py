@@ -5,7 +5,8 @@ import logging
 import math
 from collections import Counter, deque
 from collections.abc import Callable
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from loopwatch_core.attributes import SCOPE
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.pipeline.chains import memory as weights
+from loopwatch_processor.pipeline.chains.background import Background
 from loopwatch_processor.pipeline.chains.chain import MAX_REMEMBERED_SPANS, Chain
 from loopwatch_processor.pipeline.chains.early_counts import count_early
 from loopwatch_processor.pipeline.chains.eviction import to_evict
@@ -29,12 +31,14 @@ log = logging.getLogger(__name__)
 CAUSES = ("ended", "timeout", "evicted", "shadow")  # of closing a chain
 MAX_SPANS_PER_TRACE = 150_000
 _FILLED_AFTER_EVICTION = 0.95
+_NOT_IN_THE_JOURNAL = -1  # so a checkpoint holds the chain, however young
 _GATHER_EVERY = 1.0
 _DISK_PER_MEMORY = 16
 _SPILLED_AT_ONCE = 4 * 1024**2  # of weight
 
 _parent = attrgetter("parent")
 _touched = attrgetter("touched")
+_scope = attrgetter("origin.scope")
 
 
 class Horizons(NamedTuple):
@@ -64,6 +68,7 @@ class Assembler:
         self.chains: dict[bytes, Chain] = {}  # oldest first
         self.tombstones = Tombstones()
         self.spill = Spill()
+        self.background = Background()
         self.open_spans = self.open_bytes = 0  # spans wherever they are, and bytes in memory
         self.limit_hits: Counter[str] = Counter()
         self.closed: Counter[str] = Counter()  # by cause
@@ -105,9 +110,7 @@ class Assembler:
         return chain
 
     def adopt(self, chain: Chain, now: float) -> None:
-        self.chains[chain.trace_id] = chain
-        self.open_spans += self._held(chain)
-        self.open_bytes += chain.weight
+        self._hold(chain)
         if self._settle < math.inf:
             self._first_reviews.append((now + self._settle, chain.trace_id, chain.opened))
 
@@ -136,7 +139,10 @@ class Assembler:
         self.open_bytes += weight
         if held + len(records) > self._horizons.spans_per_trace:
             self._now = now
-            self._close_early(chain, "spans_per_trace")
+            if (task := self.background.tasks.get(chain.trace_id)) is None:
+                self._close_early(chain, "spans_per_trace")
+            elif held - task.count > self._horizons.spans_per_trace:  # it grows faster than it is judged
+                self._guarded(chain, self._collect)
         if self._echoes.services or self._scattered.lone:
             self._follow_strays(chain, records)
 
@@ -173,22 +179,26 @@ class Assembler:
             self._scattered.is_filling or (self._settle < math.inf and now >= self._gathered_at + _GATHER_EVERY)
         ):
             self._gather_scattered_runs()
+        if self.background.tasks:
+            self._collect_all(wait=False)
         first, later = self._first_reviews, self._reviews
         while (is_first := bool(first) and first[0][0] <= now) or (later and later[0][0] <= now):
             _, trace_id, opened = first.popleft() if is_first else heapq.heappop(later)
             chain = self.chains.get(trace_id)
             if chain is not None and chain.opened == opened:
                 self._guarded(chain, self._review)
-        if self.open_bytes > self._horizons.memory:
+        if self.open_bytes - self.background.weight > self._horizons.memory:
             self._make_room()
 
     def finish(self, only_ended: bool = False) -> None:
         """No more spans will come. Chains close in the order in which they ran, as the drift rule needs."""
+        self._collect_all(wait=True)
         self._gather_scattered_runs()
         chains = [chain for chain in self.chains.values() if chain.root_arrived is not None or not only_ended]
         chains.sort(key=lambda chain: (self._start_of(chain), chain.trace_id))
         for chain in chains:
             self._guarded(chain, lambda chain: self._close(chain, "ended"))
+            self._collect_all(wait=True)
 
     def close_now(self, is_wanted: Callable[[Chain], bool]) -> None:
         """Judges these chains as they stand."""
@@ -199,8 +209,10 @@ class Assembler:
                     return
             self._close(chain, "evicted" if chain.root_arrived is None else "ended")
 
+        self._collect_all(wait=True)
         for chain in list(self.chains.values()):
             self._guarded(chain, close_if_wanted)
+        self._collect_all(wait=True)
 
     def _held(self, chain: Chain) -> int:
         spilled = self.spill.of.get(chain.trace_id)
@@ -228,7 +240,12 @@ class Assembler:
             self.errors += 1
             log.exception("trace %s could not be judged; please report this", chain.trace_id.hex())
             if chain.trace_id in self.chains:
-                self._forget(chain)
+                self._forget(self.chains[chain.trace_id])
+
+    def _hold(self, chain: Chain) -> None:
+        self.chains[chain.trace_id] = chain
+        self.open_spans += self._held(chain)
+        self.open_bytes += chain.weight
 
     def _forget(self, chain: Chain) -> None:
         del self.chains[chain.trace_id]
@@ -237,12 +254,15 @@ class Assembler:
         self.open_spans -= self._held(chain)
         self.open_bytes -= chain.weight
         self.spill.discard(chain)
+        self.background.forget(chain.trace_id)
 
     def _schedule(self, chain: Chain, due: float) -> None:
         heapq.heappush(self._reviews, (due, chain.trace_id, chain.opened))
 
     def _review(self, chain: Chain) -> None:
         horizons, now = self._horizons, self._now
+        if chain.trace_id in self.background.tasks:
+            return self._schedule(chain, now + self._settle)
         if chain.root_arrived is not None or chain.late:
             ended = chain.opened if chain.root_arrived is None else chain.root_arrived
             due = min(chain.touched + self._settle, ended + self._patience)
@@ -274,7 +294,7 @@ class Assembler:
                 if may_count:
                     self._count_early(chain, now)
         if is_old:
-            self._release(chain, chain.preview(self._rules), now - horizons.release / 2)
+            self._judge(chain, methodcaller("release", now - horizons.release / 2, self._rules))
         return False
 
     def _has_ended(self, chain: Chain, now: float) -> bool:
@@ -298,31 +318,25 @@ class Assembler:
         is_outermost = all(run.signal_count is not None or run.remote_parent for run in tree.runs)
         return self._settle if tree.runs and is_outermost else self._patience
 
-    def _release(self, chain: Chain, tree: Tree, arrived_before: float) -> None:
-        before = len(chain.pending)
-        judged = chain.release(tree, arrived_before, self._rules)
-        self.open_spans -= before - len(chain.pending)
-        lighter = weights.of_what_is_left(chain.weight, len(chain.pending) / before, len(chain.seen))
-        self.open_bytes -= chain.weight - lighter
-        chain.weight = lighter
-        self._emit(judged)
-
     def _make_room(self) -> None:
         target = self._horizons.memory * _FILLED_AFTER_EVICTION
         self._spill_down_to(target)
-        if self.open_bytes <= target:
+        if self.open_bytes - self.background.weight <= target:
             return
-        for chain, is_whole in to_evict(self.chains.values(), self._service_of, target, self._now, self._patience):
+        for chain, is_whole in to_evict(self._at_rest(), self._service_of, target, self._now, self._patience):
             if self._settle < math.inf and self._warnings.allows(now=self._now):
                 log.warning("open traces of %r are judged early: raise open_memory", self._service_of(chain))
             self._close_early(chain, "open_traces", "ended" if is_whole else "evicted")
 
+    def _at_rest(self) -> list[Chain]:
+        return [chain for trace_id, chain in self.chains.items() if trace_id not in self.background.tasks]
+
     def _spill_down_to(self, target: float) -> None:
         """The quietest first. Spans that wait to be gathered into a run stay."""
         stays = self._scattered.is_scattered
-        chains = [chain for chain in self.chains.values() if chain.pending and not stays(chain.trace_id)]
+        chains = [chain for chain in self._at_rest() if chain.pending and not stays(chain.trace_id)]
         chains.sort(key=_touched, reverse=True)
-        while chains and self.open_bytes > target:
+        while chains and self.open_bytes - self.background.weight > target:
             some, weight = [], 0
             while chains and weight < min(_SPILLED_AT_ONCE, self._horizons.memory - target):
                 some.append(chains.pop())
@@ -345,14 +359,47 @@ class Assembler:
     def _close(self, chain: Chain, cause: str) -> None:
         if self.spill.of:
             self._reweighing(chain, self.spill.take_back)
-        self._forget(chain)
         if not chain.pending and chain.tracker is None:  # it was opened by duplicates alone
-            return
+            return self._forget(chain)
         if cause == "shadow" or (
             self._own_runs.services and not chain.has_own_spans and self._own_runs.has_duplicate_in(chain.pending)
         ):
-            chain.pending, cause = [], "shadow"
-        judged = chain.close(self._rules, evicted=cause == "evicted")
+            self._forget(chain)
+            chain.pending = []
+            return self._bury(chain, chain.close(self._rules), "shadow")
+        return self._judge(chain, methodcaller("close", self._rules, cause == "evicted"), cause)
+
+    def _judge(self, chain: Chain, judge: Callable[[Chain], Judged], cause: str = "") -> None:
+        """Without a cause for closing it, only a part is released."""
+        if not self.background.takes(chain, judge, cause):
+            count = len(chain.pending)
+            self._forget(chain)
+            self._conclude(chain, judge(chain), count, cause)
+
+    def _collect_all(self, wait: bool) -> None:
+        for trace_id, task in list(self.background.tasks.items()):
+            if wait or task.judged.done():
+                self._guarded(self.chains[trace_id], self._collect)
+
+    def _collect(self, chain: Chain) -> None:
+        """Takes what the background has made of a chain. Spans that came meanwhile count as if they came now."""
+        task = self.background.tasks[chain.trace_id]
+        self._forget(chain)
+        self._conclude(task.copy, task.judged.result(), task.count, task.cause)
+        for _, of_one_scope in groupby(chain.pending[task.count :], _scope):
+            records, successor = list(of_one_scope), self.chain_for(chain.trace_id, self._now, _NOT_IN_THE_JOURNAL)
+            successor.seen.update(dict.fromkeys(record.span_id for record in records))
+            self.add(successor, records, self._now)
+
+    def _conclude(self, chain: Chain, judged: Judged, count: int, cause: str) -> None:
+        """For a chain that had `count` records when it was judged."""
+        if cause:
+            return self._bury(chain, judged, cause)
+        chain.weight = weights.of_what_is_left(chain.weight, len(chain.pending) / count, len(chain.seen))
+        self._hold(chain)
+        return self._emit(judged)
+
+    def _bury(self, chain: Chain, judged: Judged, cause: str) -> None:
         self.closed[cause] += 1
         span_ids = b"".join(chain.seen)[-8 * MAX_REMEMBERED_SPANS :]
         had_root = chain.late or chain.root_arrived is not None

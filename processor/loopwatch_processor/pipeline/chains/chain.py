@@ -76,9 +76,7 @@ class Chain(Struct):
 
     def preview(self, rules: Rules) -> Tree:
         """The tree of the records so far. It is made of copies, since later spans may change the picture."""
-        tree = self.tree_of(list(map(copy, self.pending)), rules)
-        self.prepare(tree, 0, rules)
-        return tree
+        return self.tree_of(list(map(copy, self.pending)), rules)
 
     def tree_of(self, records: list[Record], rules: Rules) -> Tree:
         if self.has_own_spans:
@@ -110,8 +108,9 @@ class Chain(Struct):
         if pairing.inferred:
             tree.steps[skipped:] = sorted(steps + pairing.inferred, key=position)
 
-    def release(self, tree: Tree, arrived_before: float, rules: Rules) -> Judged:
+    def release(self, arrived_before: float, rules: Rules) -> Judged:
         """Judges and forgets the older part of a long run."""
+        self.prepare(tree := self.preview(rules), 0, rules)
         cut = self._release_time(tree, arrived_before)
         steps = [step for step in tree.steps if position(step)[0] < cut]
         gone = {span_id for step in steps if not step.inferred for span_id in (step.span_id, *step.merged.span_ids)}

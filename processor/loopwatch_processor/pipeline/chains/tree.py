@@ -16,6 +16,7 @@ from loopwatch_processor.pipeline.dialects.origins import with_version
 from loopwatch_processor.pipeline.dialects.spans import judge_record
 from loopwatch_processor.pipeline.record import Record
 
+_LEVELS_SEARCHED = 32  # below a workflow. Each of a row of nested ones searches anew
 _MAX_ATTEMPTS = 256  # the last of a call. Each failed one is compared with all the others
 
 _by_start = attrgetter("start", "end", "span_id")
@@ -209,11 +210,12 @@ class _Walk:
         """The first agent below it with no step in between, else the first model call, else the first step."""
         found: list[Record] = []
         level, budget = [record], 512
-        while level and budget > 0:
+        for _ in range(_LEVELS_SEARCHED):
             below = [child for parent in level for child in self._children.get(parent.span_id, ())[:256]]
             found += (child for child in below if child.role == "step")
             level = [child for child in below if child.role != "step"]
-            budget -= len(below)
+            if not level or (budget := budget - len(below)) <= 0:
+                break
         return min(found, key=lambda step: (step.kind != "agent", step.kind != "model", _by_start(step)), default=None)
 
     def _name_inside(self, workflow: Record) -> str | None:
