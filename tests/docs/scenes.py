@@ -183,7 +183,7 @@ def the_template(_):
     return loopwatch.REFLECTION_TEMPLATE
 
 
-@output("/findings?")
+@output("/findings?", "/steps/history?")
 def the_page(reader):
     path = reader.block.text.strip()
     assert "<html" in reader.type(f'curl -u ada:$LOOPWATCH_ADMIN_TOKEN "localhost:9464{path}"')

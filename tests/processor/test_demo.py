@@ -66,5 +66,5 @@ def test_the_report_and_the_page_show_the_faults(demo):
 
 def test_it_ends_on_its_incidents_and_leaves_no_fault_untold(demo):
     ending = demo[0].partition("the processor opened")[2]
-    assert set(re.findall(r"  (\S+): .*usually 0%\), since version faulty", ending)) >= WITH_AN_INCIDENT
+    assert set(re.findall(r"  (\S+): .*, since version faulty", ending)) >= WITH_AN_INCIDENT
     assert "search_policies" in ending

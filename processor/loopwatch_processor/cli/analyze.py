@@ -99,9 +99,13 @@ def _as_html(paths: list[str], settings: Settings) -> Tally:
     # Without their folders, which are of no use to whoever is sent the file.
     problems = [f"{Path(problem.path).name}: {problem.message}" for problem in tally.problems]
     with scratch.store() as store:
-        incidents, spots = replay.incidents(), tally.blind_spots.found()
         report = html_report(
-            store, settings.trace_url, savings(tally), problems, incidents=incidents, blind_spots=spots
+            store,
+            settings.trace_url,
+            savings(tally),
+            problems,
+            incidents=replay.incidents(),
+            blind_spots=tally.blind_spots,
         )
     sys.stdout.buffer.write(report.encode())
     return tally

@@ -90,6 +90,11 @@ class Incident(Struct, kw_only=True):
             return "resolved"
         return "muted" if self.muted_until else "acknowledged" if self.acknowledged else "open"
 
+    @property
+    def steps(self) -> set[str]:
+        """Its own, and those of its symptoms."""
+        return {self.step, *(symptom.step for symptom in self.symptoms)}
+
     def record(self, entry: Entry) -> None:
         self.history = [*self.history, entry][-_HISTORY_KEPT:]
         self.revision += 1

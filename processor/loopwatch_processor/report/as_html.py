@@ -10,7 +10,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from loopwatch_processor.incidents.model import Incident
-from loopwatch_processor.pipeline.blind_spots import BlindSpot
+from loopwatch_processor.pipeline.blind_spots import BlindSpots
 from loopwatch_processor.report.savings import Saving
 from loopwatch_processor.store.rows import Filter, Review, StoredChain, StoredFinding
 from loopwatch_processor.store.store import Store
@@ -38,7 +38,7 @@ def html_report(
     problems: Sequence[str] = (),
     version: str | None = None,
     incidents: Sequence[Incident] = (),
-    blind_spots: Sequence[BlindSpot] = (),
+    blind_spots: BlindSpots | None = None,
 ) -> str:
     """The report on a store, as one HTML file.
 
@@ -57,7 +57,7 @@ def html_report(
     codes |= {each.finding.trace_id: each.finding.labels.code for each in reversed(briefings) if each.finding}
     views, findings = _chain_views(_examples(store, wanted, firsts, places, linked), codes, links)
     rows = by_step(sorted(findings, key=lambda finding: -finding.at))[:_MOST_FINDINGS]
-    explained = {(each.service, told.step) for each in incidents for told in (each, *each.symptoms)}
+    explained = {(each.service, step) for each in incidents for step in each.steps}
     style = style_sheet()
     return render(
         "one_file.html",
@@ -69,6 +69,8 @@ def html_report(
         more_incidents=len(incidents) - len(briefings),
         enough_runs=ENOUGH_RUNS,
         unexplained=[place for place in places if (place.service, place.step) not in explained],
+        blind_spots=blind_spots.found()[:_MOST_PLACES] if blind_spots else [],
+        is_blind=blind_spots is not None and blind_spots.are_wide,
         asked={},
         most=_MOST_PLACES,
         version=version,
@@ -82,7 +84,6 @@ def html_report(
         more_items=sum(1 for _ in queue),
         savings=savings,
         problems=problems,
-        blind_spots=blind_spots,
     )
 
 

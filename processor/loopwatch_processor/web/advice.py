@@ -3,8 +3,8 @@
 from typing import Final, NamedTuple, cast
 
 from loopwatch_core.model.corrections import rule_of, setting_for
-from loopwatch_core.model.findings import Finding, cause_in
-from loopwatch_core.model.steps import Step
+from loopwatch_core.model.findings import cause_in
+from loopwatch_core.model.steps import Finding, Step
 from loopwatch_core.outcome.verdicts import Verdict
 from loopwatch_core.vocabulary import Kind, Outcome
 from loopwatch_processor.common.codes import finding_type, is_tag
@@ -89,7 +89,7 @@ _BY_MEASURE: Final = {
         "Make the error say what to do next, or roll back the prompt or the model.",
     ),
     "trimmed": Advice(
-        "Less of the result reaches the prompt than before.",
+        "A trim, a summary or a limit on length is new, or the results have outgrown it.",
         "Find the code that shortens results or history.",
         "Raise the limit of the code that shortens results, or have the step return less.",
     ),

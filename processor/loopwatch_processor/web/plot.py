@@ -10,7 +10,7 @@ from loopwatch_processor.web.rendering import moment
 
 _MINUTE: Final = 60 * SECOND
 _BEFORE: Final = 45.0  # of the width. On one scale, a day's past would squeeze ten bad minutes into a line
-_MOST_BARS: Final = 40  # on each side
+_MOST_BARS: Final = 24  # since it began
 _FEWEST_RUNS: Final = 12  # in a bar. Fewer jump between 0% and 100% by chance
 _TOPS: Final = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 _THINNEST: Final = 2.0  # so that a rate of 0 differs from no runs
@@ -48,7 +48,7 @@ def plot_of_incident(incident: Incident) -> Plot | None:
         return split + (100 - split) * (at - began) / (end - began)
 
     hours = [(each, min(each.start + HOUR, began)) for each in before]
-    since = _pooled(since)
+    since = _pooled(since, (end - began) // _MOST_BARS)
     spans = [*hours, *zip(since, [*(each.start for each in since[1:]), end], strict=True)]
     top = _top([incident.usual_limit, *(each.hits / each.total for each, _ in spans)])
     bars = [_bar(each, until, x_of, top, incident.usual_limit if each.start >= began else 1) for each, until in spans]
@@ -72,11 +72,10 @@ def plot_of_period(
     return Plot(bars, top, None, placed, (label(since), label(until)))
 
 
-def _pooled(points: list[Point]) -> list[Point]:
-    least = max(_FEWEST_RUNS, sum(each.total for each in points) / _MOST_BARS)
+def _pooled(points: list[Point], shortest: int) -> list[Point]:
     pooled: list[Point] = []
     for each in points:
-        if pooled and pooled[-1].total < least:
+        if pooled and (pooled[-1].total < _FEWEST_RUNS or each.start - pooled[-1].start < shortest):
             pooled[-1].hits += each.hits
             pooled[-1].total += each.total
         else:

@@ -28,6 +28,7 @@ _GONE_AFTER: Final = 7 * DAY
 _BEHIND_AFTER: Final = 120 * SECOND
 _MOSTLY: Final = 0.5
 _OFTEN: Final = 0.1
+_RUNS_MISSED: Final = 20  # that the quietest hour would have had in a silence
 _NAMED: Final = 3
 _ERRORS: Final = [f"finding:{code}" for code, finding in CATALOGUE.items() if finding.severity == "error"]
 _FACTS: Final = frozenset({"calls", "runs", "failed", "run_state:failed", "unverified", *_ERRORS})
@@ -77,7 +78,7 @@ class Check(NamedTuple):
     text: str
 
 
-def watched_steps(store: Store, wanted: Filter, now: int) -> list[WatchedStep]:
+def watched_steps(store: Store, now: int) -> list[WatchedStep]:
     """Those that ran in the last week. An agent's runs are among them, with an empty kind and step."""
     column = incident_monitors.c
     query = select(column.document, column.alarmed).where(column.stored_at >= (now - _GONE_AFTER) // SECOND)
@@ -90,11 +91,17 @@ def watched_steps(store: Store, wanted: Filter, now: int) -> list[WatchedStep]:
         except msgspec.DecodeError as error:
             log.warning("a step's past cannot be read, and is left off the page: %s", error)
             continue
-        place, tenant = monitor.subject
-        is_there = place.environment == wanted.environment if wanted.environment else place.environment != DRILL
-        if is_there and not tenant and wanted.service in (None, place.service):
+        if not monitor.subject.tenant:
             found.append(_step_of(monitor, is_alarmed))
     return sorted(found)
+
+
+def narrowed(steps: Sequence[WatchedStep], wanted: Filter) -> list[WatchedStep]:
+    """Those of the service and the environment. Drills count only where they are asked for."""
+    steps = [step for step in steps if wanted.service in (None, step.place.service)]
+    if wanted.environment:
+        return [step for step in steps if step.place.environment == wanted.environment]
+    return [step for step in steps if step.place.environment != DRILL]
 
 
 def _step_of(monitor: _Monitor, is_alarmed: bool) -> WatchedStep:
@@ -112,9 +119,16 @@ def _step_of(monitor: _Monitor, is_alarmed: bool) -> WatchedStep:
         share(*_ERRORS),
         share("unverified"),
         monitor.live_at,
-        max((later.start - earlier.start for earlier, later in pairwise(monitor.hours)), default=HOUR),
+        longest_pause(monitor.hours),
         is_alarmed,
     )
+
+
+def longest_pause(hours: Sequence[Point]) -> int:
+    """The longest silence that these hours of traffic would explain. The last one is not over."""
+    gap = max((later.start - earlier.start for earlier, later in pairwise(hours)), default=HOUR)
+    fewest = min((hour.total for hour in hours[:-1]), default=0.0)
+    return gap if gap > HOUR else max(STALE_AFTER, round(HOUR * _RUNS_MISSED / max(fewest, _RUNS_MISSED)))
 
 
 def checks_of(store: Store, steps: Sequence[WatchedStep], now: int) -> list[Check]:

@@ -24,7 +24,7 @@ def _run(draw, end, is_refund_broken, is_index_broken):
     user = {"gen_ai.conversation.id": f"user-{draw.randrange(400)}"}
     agent.root.attributes.extend(key_values(user))
     found = json.dumps({"results": [{"id": order["order"], "text": "Refunds take five days."}]})
-    is_empty = draw.random() < (0.5 if is_index_broken else 0.08)
+    is_empty = draw.random() < (0.65 if is_index_broken else 0.08)
     agent.call(_NOTHING if is_empty else found, "search_policies", order, fields=user)
     if draw.random() < 0.5:
         agent.call(ERROR if draw.random() < 0.1 else found, "find_parcel", order, fields=user)
@@ -39,7 +39,7 @@ def _run(draw, end, is_refund_broken, is_index_broken):
 
 
 def bad_day(database, hours=20, runs_an_hour=25, bad_minutes=40, runs_a_minute=6, service="shop"):
-    """A release breaks `refund`, which hides it. `search_policies` has found less for two hours."""
+    """A release breaks `refund`, which hides it. `search_policies` has found less for six hours."""
     draw, now, rules = random.Random(5), time.time_ns(), Rules()
     release = now - bad_minutes * MINUTE
     past = range(release - hours * 60 * MINUTE, release, 60 * MINUTE)
@@ -53,7 +53,7 @@ def bad_day(database, hours=20, runs_an_hour=25, bad_minutes=40, runs_a_minute=6
             "service.version": "2.4.0" if start >= release else "2.3.1",
         }
         for number in range(1, runs + 1):
-            faults = start >= release + 2 * MINUTE, start >= release - 120 * MINUTE
+            faults = start >= release + 2 * MINUTE, start >= release - 360 * MINUTE
             pipeline.add(batch(_run(draw, start + length * number // runs, *faults), service=service, **resource), 0)
         pipeline.assembler.finish()
         writer.write(sink.take())

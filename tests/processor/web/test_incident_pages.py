@@ -14,6 +14,7 @@ from loopwatch_processor.incidents.operations import IncidentOperations
 from loopwatch_processor.incidents.repository import Incidents
 from loopwatch_processor.store.schema import incident_slices
 from loopwatch_processor.web.plot import plot_of_incident
+from loopwatch_processor.web.watched import longest_pause
 from tests.processor.web.samples import client_of, text_of, trace_of
 from tests.support.incidents import ending_at, run_at, runs_until, stored_incident
 from tests.support.spans import ABSENT, ERROR, GOOD, SECOND, Trace, batch, key_values
@@ -75,6 +76,12 @@ def test_there_is_no_green_while_the_detector_is_behind_or_an_incident_is_muted(
     with store.database.write() as connection:
         connection.execute(update(incident_slices).values(stored_at=int(time.time()) - 600))
     assert "Runs have waited for 10 min" in first_page(store)
+
+
+@pytest.mark.parametrize(("hours", "is_green"), [([600, 600, 600], False), ([600, 5, 600], True), ([600], True)])
+def test_half_an_hour_of_silence_is_a_doubt_only_for_a_service_that_is_always_busy(hours, is_green):
+    pause = longest_pause([Point(number * HOUR, 0, runs) for number, runs in enumerate(hours)])
+    assert (pause > HOUR / 2) == is_green
 
 
 def test_crashing_runs_have_a_chain_though_they_have_no_finding():

@@ -5,7 +5,7 @@ from loopwatch_processor.cli import main
 from loopwatch_processor.report import as_html
 from tests.processor.web.samples import blocked, long_run, misrouted, trace_of
 from tests.support.incidents import runs_until
-from tests.support.spans import ERROR, GOOD, batch, json_line, run
+from tests.support.spans import ERROR, GOOD, Trace, batch, json_line, run
 from tests.support.stores import store_of
 
 
@@ -33,6 +33,15 @@ def test_analyze_opens_on_the_incidents_and_on_nothing_green_without_a_past(tmp_
     assert all(words in first_view(*[GOOD] * 50, *[ERROR] * 8) for words in ("refund", "usually 0%", "First bad chain"))
     assert "Nothing got worse in these 50 runs" in first_view(*[GOOD] * 50)
     assert "3 runs cannot show what is usual" in first_view(*[GOOD] * 3)
+
+
+def test_spans_that_are_too_poor_to_judge_give_no_green(tmp_path, capfd):
+    traces = tmp_path / "traces.jsonl"
+    traces.write_text("".join(json_line(Trace().agent().end()) for _ in range(50)))
+    main(["analyze", str(traces), "--format", "html"])
+    html = capfd.readouterr().out
+    assert all(words in html for words in ("too poor to judge", "50 of 50 runs have no span of a model call"))
+    assert "verdict good" not in html
 
 
 def test_a_large_report_keeps_the_rare_finding_and_says_what_it_left_out():

@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from loopwatch_core.config import Settings
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import rank
 from loopwatch_processor.common import health
@@ -25,8 +26,8 @@ from loopwatch_processor.common.codes import is_tag, title
 from loopwatch_processor.common.health import health_figures
 from loopwatch_processor.common.terminal import table
 from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.incidents.detection import Detection
 from loopwatch_processor.incidents.model import Incident
-from loopwatch_processor.incidents.render import headline
 from loopwatch_processor.incidents.repository import Incidents
 from loopwatch_processor.otlp.batch import BatchKind
 from loopwatch_processor.report.as_html import html_report
@@ -236,10 +237,12 @@ def _measure(period: Period, agent: "subprocess.Popen[str]", processor: ChildPro
 
 
 def _incidents(store: Store) -> list[Incident]:
-    """Those that the processor has opened, once it has stored and tested every run. The oldest comes first."""
+    """Once every run is stored and tested. The oldest comes first."""
     deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline and (_stored_runs(store) < TICKETS * len(INTRODUCTIONS) or _has_untested(store)):
+    while time.monotonic() < deadline and _stored_runs(store) < TICKETS * len(INTRODUCTIONS):
         time.sleep(0.05)
+    while time.monotonic() < deadline and _has_untested(store):
+        Detection(store.database, Rules()).catch_up()  # as a second replica would, to save waiting for the next round
     return sorted(Incidents(store.database).find(), key=lambda incident: incident.began)
 
 
@@ -252,7 +255,8 @@ def _incident_lines(incidents: Sequence[Incident]) -> list[str]:
     lines = [f"With no threshold set, the processor opened {counted(len(incidents), 'incident')}:"]
     for incident in incidents:
         since = "".join(f", since {each.what} {each.after}" for each in incident.changed[:1])
-        lines += filter(None, (f"  {headline(incident)}{since}", incident.caught and f"    after {incident.caught}"))
+        after = f", after {incident.caught}" if incident.caught else ""
+        lines.append(f"  {incident.step}: {incident.summary}{since}{after}")
     return lines
 
 
@@ -261,7 +265,7 @@ def _without_incident(measured: Mapping[Period, Measured], incidents: Sequence[I
     before, after = (
         measured[period].counts("loopwatch_findings_total", ("code", "step")) for period in ("healthy", "faulty")
     )
-    told = {each.step for incident in incidents for each in (incident, *incident.symptoms)}
+    told = {step for incident in incidents for step in incident.steps}
     steps = sorted({step for code, step in +after if not (before[code, step] or is_tag(code))} - told)
     return [f"{step} has findings, and too few runs so far to rule out chance." for step in steps]
 

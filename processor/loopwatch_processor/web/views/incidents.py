@@ -18,11 +18,11 @@ from loopwatch_processor.web.briefing import brief
 from loopwatch_processor.web.filters import as_typed, filter_of_form
 from loopwatch_processor.web.links import url
 from loopwatch_processor.web.visit import Route, Tab, Visit
-from loopwatch_processor.web.watched import checks_of, watched_steps
+from loopwatch_processor.web.watched import checks_of, narrowed, watched_steps
 
 _DEFAULT_SINCE: Final = "7d"  # of those that are resolved
-_MOST_CARDS: Final = 15
-_MOST_LISTED: Final = 300
+_MOST_CARDS: Final = 10
+_MOST_LISTED: Final = 100
 
 
 def incidents(visit: Visit) -> Response:
@@ -36,9 +36,8 @@ def incidents(visit: Visit) -> Response:
         return visit.page("incidents", 400, asked=asked, choices={"service": [], "environment": []}, problem=problem)
     now, found = time.time_ns(), _found(visit, wanted)
     going_on = [each for each in found if each.state in ("open", "acknowledged")]
-    everywhere = watched_steps(visit.store, Filter(), now)
-    is_narrowed = wanted.service or wanted.environment
-    steps = watched_steps(visit.store, wanted, now) if is_narrowed else everywhere
+    everywhere = watched_steps(visit.store, now)
+    steps = narrowed(everywhere, wanted)
     return visit.page(
         "incidents",
         asked=asked,

@@ -19,7 +19,7 @@ from loopwatch_processor.web.filters import PAGE_SIZE, as_typed, filter_of_form,
 from loopwatch_processor.web.plot import Plot, plot_of_period
 from loopwatch_processor.web.views.findings import by_gravity
 from loopwatch_processor.web.visit import Route, Tab, Visit
-from loopwatch_processor.web.watched import watched_steps
+from loopwatch_processor.web.watched import narrowed, watched_steps
 
 _DEFAULT_SINCE: Final = "24h"
 _MOST_BARS: Final = 100
@@ -72,7 +72,7 @@ def steps(visit: Visit) -> Response:
     wanted = Filter(service=visit.given("service"), environment=visit.given("environment"))
     found = [
         step
-        for step in watched_steps(visit.store, wanted, time.time_ns())
+        for step in narrowed(watched_steps(visit.store, time.time_ns()), wanted)
         if asked["name"].strip().casefold() in f"{step.place.agent} {step.place.step}".casefold()
     ]
     found.sort(
