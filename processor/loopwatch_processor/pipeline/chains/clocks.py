@@ -15,6 +15,7 @@ from loopwatch_processor.pipeline.chains.same_call import ROUNDING
 from loopwatch_processor.pipeline.record import Record
 
 _NEVER: Final = 2**65
+_LATEST: Final = 2**63
 
 
 class _Turn(Struct, gc=False):
@@ -31,6 +32,8 @@ def put_in_causal_order(steps: list[Record]) -> bool:
     turns = _turns_in(steps)
     ends = {step.span_id: step.end for step in steps if step.kind == "agent"}
     if all(_is_in_order(turn, ends) for turn in turns):
+        return False
+    if not all(0 < step.end < _LATEST for step in steps):  # no clock gave these, and moving them could overflow
         return False
     _order_rounded([(turn.asker, turn.reader) for turn in turns if turn.reader and turn.reader is not turn.asker])
     inside: dict[bytes, list[Record]] = defaultdict(list)
