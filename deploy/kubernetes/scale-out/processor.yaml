@@ -87,7 +87,7 @@ spec:
             httpGet: {path: /healthz, port: web}
             timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
+          readinessProbe:  # while the store is down, the journal still takes spans
             httpGet: {path: "/readyz?exclude=store", port: web}
             periodSeconds: 5
             timeoutSeconds: 5

@@ -175,6 +175,9 @@ class Judge:
             if saved.judged_until <= journal.end:  # or the journal was deleted, and counts from 0 again
                 self.position, self._judged_before = journal.reader(saved.replay_from).position, saved.judged_until
                 journal.commit(CURSOR, self.position)  # after damage it goes back, and must keep what lies there
+            elif saved.replay_from < saved.judged_until:
+                self.errors += 1
+                log.error("the journal ends before its checkpoint, so it was cut or deleted; recent spans may be lost")
         self._committed = self.position
         self._poison_requests = PoisonRequests(path.parent, self.position)
         self._saved_at = self._flushed_at = time.monotonic()

@@ -172,9 +172,10 @@ class Processor:
             if protection.access.is_open and not (self.protection.access.is_open or settings.insecure):
                 raise UsageError("They hold no token any more. To open every port, restart loopwatch.")
             backend = _open_backend(settings)
-        except UsageError as error:
+        except Exception as error:  # no file may bring a running processor down
             self._failed_reloads += 1
-            log.error("nothing was reloaded, and the old settings stay: %s", error)
+            is_ours = not isinstance(error, UsageError)
+            log.error("nothing was reloaded, and the old settings stay: %s", error, exc_info=is_ours)
             return
         self._settings = settings
         mask_secrets(settings)

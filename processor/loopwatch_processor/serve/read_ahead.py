@@ -7,8 +7,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Final
 
-from google.protobuf.message import DecodeError
-
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.pipeline.dialects.spans import SpanReader
 from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ
@@ -63,7 +61,10 @@ class ReadAhead:
         forgotten_at = time.monotonic()
         while not stopping.is_set():
             if (taken := self._take()) is not None and len(self._shown) < _MOST_REMEMBERED:
-                self._show(*taken)
+                try:
+                    self._show(*taken)
+                except Exception as error:
+                    log.warning("a request cannot be read ahead, so it waits for the judge: %s", type(error).__name__)
             if self._shown and time.monotonic() - forgotten_at >= _TICK:
                 judged, forgotten_at = self._judged(), time.monotonic()
                 self._shown = {span: end for span, end in self._shown.items() if end > judged}
@@ -77,13 +78,9 @@ class ReadAhead:
 
     def _show(self, quiet: QuietSpans, received_at: float) -> None:
         traces: defaultdict[bytes, dict[bytes, Record]] = defaultdict(dict)
-        try:
-            for spans in take_apart(quiet.payload):
-                for trace_id, (record, _) in zip(spans.trace_ids, self._reader.read(spans), strict=True):
-                    traces[trace_id][record.span_id] = record
-        except DecodeError as error:
-            log.debug("a request cannot be read ahead, and the judge will report it: %s", error)
-            return
+        for spans in take_apart(quiet.payload):
+            for trace_id, (record, _) in zip(spans.trace_ids, self._reader.read(spans), strict=True):
+                traces[trace_id][record.span_id] = record
         with self._showing:
             if not self._replayed_until <= self._judged() < quiet.not_before:  # or the judge may have begun on it
                 return

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.serve.child import Scrape
 from loopwatch_processor.serve.processor import Processor
 from loopwatch_processor.store import write_queue, writer
@@ -25,6 +26,8 @@ from tests.processor.limits.extremes import post
 from tests.processor.replicas.test_stopping_and_starting import ANY_PORTS, STORE_UP, get
 from tests.support.serving import IN_CI, eventually
 from tests.support.spans import ERROR, batch, run
+
+pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parents[3] / "docs/store.md").read_text(encoding="utf-8")
 ERRORS = "loopwatch_processor_errors_total"
@@ -141,6 +144,14 @@ def test_with_no_spare_an_open_run_is_rebuilt_from_the_journal_and_nothing_count
         assert eventually(lambda: total(processor, "loopwatch_signals_total", delivery="delivered")) == 1
     with Store.open(settings) as store:
         assert [sum(each.total for each in store.totals(Filter(), [what])) for what in ("signal", "run")] == [2, 2]
+
+
+def test_a_journal_that_lacks_what_the_checkpoint_needs_is_reported(settings, caplog):
+    with serving(settings):
+        file = Path(settings.data) / "chains.checkpoint"
+    replace(checkpoint.load(file), replay_from=0, judged_until=1000).save(file)
+    with serving(settings) as processor:
+        assert (total(processor, ERRORS), "it was cut or deleted" in caplog.text) == (1, True)
 
 
 def test_locked_tables_are_an_outage_with_or_without_traffic_and_judging_goes_on(

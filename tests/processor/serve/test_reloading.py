@@ -19,7 +19,7 @@ from tests.support.backends import FakeHttpBackend
 from tests.support.serving import EXPORT, eventually
 from tests.support.spans import GOOD, batch, run
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")]
 
 OLD, NEW, ADMIN = "old-token-0123456789", "new-token-0123456789", "admin-token-0123456789"
 LEXICON = "rules: [{id: gremlins, where: [opening], means: failed, patterns: [gremlins], matches: [Gremlins ate it]}]"
@@ -102,6 +102,7 @@ def test_new_rules_and_lexicons_judge_the_next_spans_and_a_new_header_is_forward
     [
         ({"settle": "soon"}, "settle"),
         ({"tls_cert": "missing.pem"}, "missing.pem"),
+        ({"tls_cert": "a\0b"}, "old settings stay"),
         ({"lexicons": ["missing.yaml"]}, "missing.yaml"),
         ({"forward": "ftp://127.0.0.1"}, "URL is not valid"),
         ({"token": None, "admin_token": None}, "no token any more"),

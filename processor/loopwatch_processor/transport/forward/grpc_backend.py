@@ -32,7 +32,9 @@ _RETRYABLE = _NO_ANSWER | {
 # gRPC reports some broken connections as UNKNOWN or INTERNAL.
 _BROKEN_CONNECTION = re.compile(r"Stream removed|RST_STREAM")
 # The same codes also stand for a rate limit. These are the words of gRPC's libraries for size, and our own.
-_ABOUT_SIZE = re.compile(r"larger than max|too (large|big)|exceeds (the )?maximum [a-z ]*size|smaller batches", re.I)
+_ABOUT_SIZE = re.compile(
+    r"larger than max|too (large|big)|exceeds (the )?maximum [a-z ]{0,30}size|smaller batches", re.I
+)
 _NOT_GRPC = "http2 header with status"
 _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 200),

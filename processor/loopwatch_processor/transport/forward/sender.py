@@ -156,6 +156,8 @@ class RetryingSender:
             self._counters.retrying(sent.message)
             is_first_in_line = not self._retrying.locked()
             with self._retrying:
+                if not is_first_in_line and is_dropped():  # or their pauses would add up, with nobody trying
+                    return None
                 while sent.status is SendStatus.RETRY:
                     if (is_first_in_line or self.window.is_failing) and not self._pause(sent, is_dropped):
                         return None

@@ -88,8 +88,9 @@ class ExportReader:
 
     def _make_room(self, lane: Lane) -> bool:
         """Whether there is room now. One that is cut off leaves a moment later."""
-        oldest = next((read for read in self._reads if read.lane == lane and not read.has_arrived), None)
-        if oldest is None or oldest.is_cut_off:
+        reads = [read for read in self._reads if read.lane == lane]
+        oldest = next((read for read in reads if not read.has_arrived), None)
+        if oldest is None or any(read.is_cut_off for read in reads):
             return False
         age, must_be_quick = time.monotonic() - oldest.since, lane in ("new", "quick")
         if must_be_quick and age > SLOW_SECONDS and self._has_room("slow"):
