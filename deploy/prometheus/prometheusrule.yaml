@@ -52,7 +52,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: A fleet breaker is open, and agents in enforce mode cannot call the tool.
         runbook_url: http://localhost:9464/runbooks#loopwatchbreakeropen
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -63,7 +63,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Far more memory writes than usual fail, so the agent forgets what users tell it.
         runbook_url: http://localhost:9464/runbooks#loopwatchmemorywritesfailing
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -74,7 +74,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More memory writes fail than usual, or than their floor allows.
         runbook_url: http://localhost:9464/runbooks#loopwatchmemorywritesdegraded
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -85,7 +85,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: A tool, retriever or memory read fails far more often than usual, and users are being hurt.
         runbook_url: http://localhost:9464/runbooks#loopwatchtoolfailing
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -96,7 +96,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More of a tool's calls than usual fail with no exception or error status.
         runbook_url: http://localhost:9464/runbooks#loopwatchsilentfailuresrising
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -107,7 +107,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: A tool fails more often than usual, or than its floor allows.
         runbook_url: http://localhost:9464/runbooks#loopwatchtooldegraded
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -118,7 +118,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More calls to a model than usual fail, or give a reply that is of no use.
         runbook_url: http://localhost:9464/runbooks#loopwatchmodelfailing
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -129,7 +129,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More of an agent's runs than usual crash, time out or end with no answer.
         runbook_url: http://localhost:9464/runbooks#loopwatchrunsfailing
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -140,7 +140,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Far more calls or results than usual are blocked.
         runbook_url: http://localhost:9464/runbooks#loopwatchguardrailblockshigh
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -151,7 +151,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Far more results than usual never reach the agent that has to act, so it answers as if all were well.
         runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackreturnlow
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -162,7 +162,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More of a step's signals than usual go to the wrong agent.
         runbook_url: http://localhost:9464/runbooks#loopwatchmisroutedsignalsrising
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -173,7 +173,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More of a tool's results than usual reach the prompt without the part that shows their failure.
         runbook_url: http://localhost:9464/runbooks#loopwatchstrippedsignalsrising
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -184,7 +184,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More of a tool's results than usual never reach the prompt.
         runbook_url: http://localhost:9464/runbooks#loopwatchdroppedsignalsrising
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -195,7 +195,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More failures than usual, or than the floor allows, do not reach the agent that has to act.
         runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackreturndegraded
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -206,7 +206,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: More often than usual, an agent sees a failure and answers with no retry and no word of it.
         runbook_url: http://localhost:9464/runbooks#loopwatchignoredfailuresrising
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -217,7 +217,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: A tool or retriever finds nothing far more often than usual.
         runbook_url: http://localhost:9464/runbooks#loopwatchemptyresultshigh
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -228,7 +228,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Runs repeat the same call or cycle with the same result.
         runbook_url: http://localhost:9464/runbooks#loopwatchstuckloops
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -239,7 +239,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Far more calls or signals than usual cannot be judged, so the health figures rest on less.
         runbook_url: http://localhost:9464/runbooks#loopwatchcoveragefalling
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -250,7 +250,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: Far less feedback arrives than the traffic usually brings.
         runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackvolumelow
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -261,7 +261,7 @@ spec:
         severity: '{{ $labels.severity }}'
         incident: '{{ $labels.incident }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}{{ with $labels.tenant }}, tenant {{ . }}{{ end }}: {{ with printf `loopwatch_incident_open{incident=%q}` $labels.incident | query }}{{ with first . }}{{ or (label "step" .) (label "agent" .) }}: {{ label "summary" . }}{{ end }}{{ else }}{{ or $labels.step $labels.agent }} got worse{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="after"}` $labels.incident | query }}, {{ . | first | value | humanizePercentage }}{{ end }}{{ with printf `loopwatch_incident_rate_ratio{incident=%q, period="before"}` $labels.incident | query }} (usually {{ . | first | value | humanizePercentage }}){{ end }}'
         description: A step has got worse in another way, such as results that lack a field, a step that is skipped, or its time.
         runbook_url: http://localhost:9464/runbooks#loopwatchincident
         incident_url: http://localhost:9464/incidents/{{ $labels.incident }}
@@ -476,7 +476,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: {{ $value | humanizePercentage }} of feedback signals do not reach the agent that has to act{{ with printf `topk(1, sum by (step, delivery) (loopwatch:signals:increase{service_name=%q, environment=%q, delivery!~"delivered|unknown|quarantined"}) > 0)` $labels.service_name $labels.environment | query }}, mostly from {{ . | first | label "step" }} ({{ . | first | label "delivery" }}){{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $value | humanizePercentage }} of feedback signals do not reach the agent that has to act{{ with printf `topk(1, sum by (step, delivery) (loopwatch:signals:increase{service_name=%q, environment=%q, delivery!~"delivered|unknown|quarantined"}) > 0)` $labels.service_name $labels.environment | query }}, mostly from {{ . | first | label "step" }} ({{ . | first | label "delivery" }}){{ end }}'
         description: More failures than usual, or than the floor allows, do not reach the agent that has to act.
         runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackreturndegraded
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -486,7 +486,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: {{ $labels.step }} fails {{ $value | humanizePercentage }} of its calls{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, kind=~"memory_read|retrieval|tool", reason!~"invalid_arguments|not_found|rejected", outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}, mostly with {{ . | first | label "reason" }}{{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $labels.step }} fails {{ $value | humanizePercentage }} of its calls{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, kind=~"memory_read|retrieval|tool", reason!~"invalid_arguments|not_found|rejected", outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}, mostly with {{ . | first | label "reason" }}{{ end }}'
         description: A tool fails more often than usual, or than its floor allows.
         runbook_url: http://localhost:9464/runbooks#loopwatchtooldegraded
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-001&since=12h
@@ -496,7 +496,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: {{ $value | humanizePercentage }} of memory writes fail{{ with printf `topk(1, sum by (step, reason) (loopwatch:steps:increase{service_name=%q, environment=%q, kind="memory_write", reason!~"invalid_arguments|not_found|rejected", outcome="failed"}) > 0)` $labels.service_name $labels.environment | query }}, mostly {{ . | first | label "step" }} with {{ . | first | label "reason" }}{{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $value | humanizePercentage }} of memory writes fail{{ with printf `topk(1, sum by (step, reason) (loopwatch:steps:increase{service_name=%q, environment=%q, kind="memory_write", reason!~"invalid_arguments|not_found|rejected", outcome="failed"}) > 0)` $labels.service_name $labels.environment | query }}, mostly {{ . | first | label "step" }} with {{ . | first | label "reason" }}{{ end }}'
         description: More memory writes fail than usual, or than their floor allows.
         runbook_url: http://localhost:9464/runbooks#loopwatchmemorywritesdegraded
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-005&since=12h
@@ -520,7 +520,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }} has gone quiet: it sends next to none of the steps that are usual at this time'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }} has gone quiet: it sends next to none of the steps that are usual at this time'
         description: A service sends next to no steps at a time when it usually does. No other alert can see it meanwhile.
         runbook_url: http://localhost:9464/runbooks#loopwatchservicequiet
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -537,7 +537,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: far fewer of its runs than usual get an evaluation or a user''s rating'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: far fewer of its runs than usual get an evaluation or a user''s rating'
         description: Far less feedback arrives than the traffic usually brings.
         runbook_url: http://localhost:9464/runbooks#loopwatchfeedbackvolumelow
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -554,7 +554,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: far fewer of its signals than usual can be followed to a prompt'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: far fewer of its signals than usual can be followed to a prompt'
         description: Far more calls or signals than usual cannot be judged, so the health figures rest on less.
         runbook_url: http://localhost:9464/runbooks#loopwatchcoveragefalling
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -568,7 +568,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: {{ $labels.agent }} got stuck in a loop on {{ $labels.step }} {{ $value | printf "%.0f" }} times in 1h'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $labels.agent }} got stuck in a loop on {{ $labels.step }} {{ $value | printf "%.0f" }} times in 1h'
         description: Runs repeat the same call or cycle with the same result.
         runbook_url: http://localhost:9464/runbooks#loopwatchstuckloops
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-010&since=1h
@@ -593,7 +593,7 @@ spec:
       labels:
         severity: '{{ if match `^(?i:(.*[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)$` $labels.environment }}ticket{{ else }}page{{ end }}'
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the breaker of {{ $labels.step }} is open, and stops its calls{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}; the commonest reason is {{ . | first | label "reason" }}{{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the breaker of {{ $labels.step }} is open, and stops its calls{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}; the commonest reason is {{ . | first | label "reason" }}{{ end }}'
         description: A fleet breaker is open, and agents in enforce mode cannot call the tool.
         runbook_url: http://localhost:9464/runbooks#loopwatchbreakeropen
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-001&since=1h
@@ -606,7 +606,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the breaker of {{ $labels.step }} is open, and would stop its calls in enforce mode{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}; the commonest reason is {{ . | first | label "reason" }}{{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the breaker of {{ $labels.step }} is open, and would stop its calls in enforce mode{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}; the commonest reason is {{ . | first | label "reason" }}{{ end }}'
         description: A fleet breaker has tripped in observe mode. Calls still go through, and most of them fail.
         runbook_url: http://localhost:9464/runbooks#loopwatchbreakerwouldopen
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-001&since=1h
@@ -617,7 +617,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the breaker of {{ $labels.step }} has been forced open for over 1d'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the breaker of {{ $labels.step }} has been forced open for over 1d'
         description: A breaker that was forced open by hand has stayed so for long.
         runbook_url: http://localhost:9464/runbooks#loopwatchbreakerleftforcedopen
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&code=FDB-001&since=1h
@@ -631,7 +631,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: {{ $value | printf "%.0f" }} items of the kind {{ $labels.kind }} wait for review: over 100, or one for over 3d'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $value | printf "%.0f" }} items of the kind {{ $labels.kind }} wait for review: over 100, or one for over 3d'
         description: Too many items wait for review, or one has waited too long. Retention will remove them unread.
         runbook_url: http://localhost:9464/runbooks#loopwatchquarantinebacklog
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d
@@ -644,7 +644,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: only {{ $value | humanizePercentage }} of policy changes raised the evaluation score'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: only {{ $value | humanizePercentage }} of policy changes raised the evaluation score'
         description: Too few of the policy changes of the last 30 days raised the evaluation score.
         runbook_url: http://localhost:9464/runbooks#loopwatchpolicyeffectivenesslow
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d
@@ -654,7 +654,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: runs of {{ $labels.evaluation }} on version {{ $labels.version }} differ by {{ $value | printf "%.1f" }} points'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: runs of {{ $labels.evaluation }} on version {{ $labels.version }} differ by {{ $value | printf "%.1f" }} points'
         description: Repeated runs of one evaluation set on one version disagree too much to show a real change.
         runbook_url: http://localhost:9464/runbooks#loopwatchevaluationspreadhigh
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d
@@ -664,7 +664,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: a signal waits {{ $value | humanizeDuration }} for the policy change that answers it'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: a signal waits {{ $value | humanizeDuration }} for the policy change that answers it'
         description: The median time from a signal to the policy change that answers it is longer than one iteration.
         runbook_url: http://localhost:9464/runbooks#loopwatchlooplatencyhigh
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d
@@ -675,7 +675,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the pass rate in 6 hours is forecast at {{ $value | humanizePercentage }}{{ with printf `loopwatch_forecast_pass_rate_ratio{service_name=%q, environment=%q}` $labels.service_name $labels.environment | query }}, by the {{ . | first | label "method" }}{{ end }}'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the pass rate in 6 hours is forecast at {{ $value | humanizePercentage }}{{ with printf `loopwatch_forecast_pass_rate_ratio{service_name=%q, environment=%q}` $labels.service_name $labels.environment | query }}, by the {{ . | first | label "method" }}{{ end }}'
         description: For two hours running, the pass rate has been forecast to be below `pass_rate_floor` in 6 hours.
         runbook_url: http://localhost:9464/runbooks#loopwatchpassrateforecastlow
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -685,7 +685,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the policy {{ $labels.policy }} had a canary that was significantly worse, and was rolled back'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the policy {{ $labels.policy }} had a canary that was significantly worse, and was rolled back'
         description: A policy's canary did significantly worse than the current version, so the processor ended it.
         runbook_url: http://localhost:9464/runbooks#loopwatchcanaryrolledback
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=12h
@@ -696,7 +696,7 @@ spec:
       labels:
         severity: ticket
       annotations:
-        summary: '{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}: the policy {{ $labels.policy }} has expired, and was never shown to help'
+        summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the policy {{ $labels.policy }} has expired, and was never shown to help'
         description: A policy's current version is older than `policy_expiry`, and nothing has shown that it helps.
         runbook_url: http://localhost:9464/runbooks#loopwatchpolicyunproven
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d

@@ -121,8 +121,8 @@ tests:
       - {series: 'loopwatch_steps_total{service_name="ok-muted", kind="memory_write", step="put", outcome="failed", reason="partial"}', values: 0x5 4+4x29}
       - {series: 'loopwatch_signals_total{service_name="ok-muted", step="put", delivery="lost"}', values: 0x5 4+4x29}
       - {series: 'loopwatch_incident_covers{service_name="ok-muted", step="put", measure="failed", state="muted"}', values: 1x35}
-      - {series: 'loopwatch_steps_total{service_name="writes-94", kind="memory_write", step="put", outcome="ok"}', values: 0+94x35}
-      - {series: 'loopwatch_steps_total{service_name="writes-94", kind="memory_write", step="put", outcome="failed", reason="timeout"}', values: 0x5 6+6x29}
+      - {series: 'loopwatch_steps_total{service_name="writes-94", environment="unknown", kind="memory_write", step="put", outcome="ok"}', values: 0+94x35}
+      - {series: 'loopwatch_steps_total{service_name="writes-94", environment="unknown", kind="memory_write", step="put", outcome="failed", reason="timeout"}', values: 0x5 6+6x29}
       - {series: 'loopwatch_steps_total{service_name="ok-callers-fault", kind="memory_write", step="put", outcome="failed", reason="not_found"}', values: 0+20x35}
       - {series: 'loopwatch_steps_total{service_name="ok-writes-98", kind="memory_write", step="put", outcome="ok"}', values: 0+980x35}
       - {series: 'loopwatch_steps_total{service_name="ok-writes-98", kind="memory_write", step="put", outcome="failed", reason="timeout"}', values: 0+20x35}
@@ -132,12 +132,12 @@ tests:
       - alertname: LoopwatchMemoryWritesDegraded
         eval_time: 35m
         exp_alerts:
-          - exp_labels: {severity: ticket, check: memory_failures_ticket, service_name: writes-94}
+          - exp_labels: {severity: ticket, check: memory_failures_ticket, service_name: writes-94, environment: unknown}
             exp_annotations:
               summary: "writes-94: 6% of memory writes fail, mostly put with timeout"
               description: More memory writes fail than usual, or than their floor allows.
               runbook_url: http://localhost:9464/runbooks#loopwatchmemorywritesdegraded
-              findings_url: http://localhost:9464/findings?service=writes-94&code=FDB-005&since=12h
+              findings_url: http://localhost:9464/findings?service=writes-94&environment=unknown&code=FDB-005&since=12h
     promql_expr_test:
       - expr: group by (service_name) (ALERTS{alertname="LoopwatchFeedbackReturnDegraded", alertstate="firing"})
         eval_time: 35m

@@ -10,7 +10,9 @@ from loopwatch_processor.incidents.triage import NEVER_PAGED
 SERVICE: Final = "service_name, environment"
 
 # Parts of an alert's text.
-THE_SERVICE: Final = "{{ $labels.service_name }}{{ with $labels.environment }} ({{ . }}){{ end }}"
+THE_SERVICE: Final = (
+    '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}'
+)
 THE_STEP: Final = "{{ $labels.step }}"
 PERCENT: Final = "{{ $value | humanizePercentage }}"
 NUMBER: Final = '{{ $value | printf "%.0f" }}'
