@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Final
 
@@ -13,17 +14,17 @@ from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
 from loopwatch_processor.fleet.breakers.replay import FleetReplay
 from loopwatch_processor.incidents.replay import IncidentReplay
-from loopwatch_processor.pipeline.analysis import analyze
+from loopwatch_processor.pipeline.analysis import add_up
 from loopwatch_processor.pipeline.pipeline import Sink
-from loopwatch_processor.pipeline.tally import Tally
-from loopwatch_processor.report.as_json import json_report
+from loopwatch_processor.pipeline.tally import Totals
+from loopwatch_processor.report.as_json import JsonReport
 from loopwatch_processor.report.as_text import text_report
 from loopwatch_processor.report.savings import savings
 from loopwatch_processor.report.verdict_text import explain, verdict_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    formats = "OTLP JSON or protobuf, Jaeger and Tempo downloads, console output, or probe lines; gzipped or not"
+    formats = "OTLP, the exports of tracing tools, message logs and coding agents' transcripts; gzipped or not"
     parser.description = f"{parser.description} It reads {formats}."
     parser.add_argument("paths", nargs="*", metavar="FILE", help="files or folders; - or nothing for standard input")
     add_format_flag(parser, "html", about="how to print it; html is one file for a browser")
@@ -52,7 +53,7 @@ def _analyze(args: argparse.Namespace) -> int:
     if args.format == "html" and sys.stdout.isatty():
         raise UsageError("HTML goes to standard output. Send it to a file: add `> report.html`.")
     tally = _REPORTS[args.format](args.paths or ["-"], load_settings(args))
-    found = sorted(fail_on & {finding.code for _, finding in tally.findings})
+    found = sorted(fail_on & tally.codes)
     if found:
         say(f"found {', '.join(found)}")
     return 1 if found else 0
@@ -70,26 +71,27 @@ def _explain(args: argparse.Namespace) -> int:
     return 0
 
 
-def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Tally:
+def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Totals:
     replay = FleetReplay(settings)
-    tally = analyze(paths, settings.rules, [replay, *sinks])
+    tally = add_up(paths, settings.rules, [replay, *sinks])
     tally.fleet = replay.outcomes()
     return tally
 
 
-def _as_text(paths: list[str], settings: Settings) -> Tally:
+def _as_text(paths: list[str], settings: Settings) -> Totals:
     tally = _judge(paths, settings, replay := IncidentReplay(settings.rules))
     sys.stdout.write(text_report(tally, settings.mask, replay.incidents()))
     return tally
 
 
-def _as_json(paths: list[str], settings: Settings) -> Tally:
-    tally = _judge(paths, settings, replay := IncidentReplay(settings.rules))
-    print_json(json_report(tally, replay.incidents()))
+def _as_json(paths: list[str], settings: Settings) -> Totals:
+    with closing(JsonReport()) as report:
+        tally = _judge(paths, settings, report, replay := IncidentReplay(settings.rules))
+        report.write(sys.stdout.buffer, tally, replay.incidents())
     return tally
 
 
-def _as_html(paths: list[str], settings: Settings) -> Tally:
+def _as_html(paths: list[str], settings: Settings) -> Totals:
     # Only this format needs the store and the templates, which are slow to load.
     from loopwatch_processor.report.as_html import html_report
     from loopwatch_processor.store.sink import Scratch

@@ -13,7 +13,7 @@ from loopwatch_processor.compare.comparison import Comparison
 from loopwatch_processor.compare.question import PARAMETERS, Question, answer, answer_between, answer_within
 from loopwatch_processor.compare.render import json_diff, text_diff
 from loopwatch_processor.compare.sources import Traces
-from loopwatch_processor.pipeline.analysis import analyze
+from loopwatch_processor.pipeline.analysis import add_up
 
 _EXAMPLES = """examples:
   loopwatch diff                            what has changed of late in the store
@@ -105,7 +105,7 @@ def _exists(word: str) -> bool:
 def _read(paths: list[str], args: argparse.Namespace) -> Traces:
     rules = load_settings(args).rules
     traces = Traces()
-    analyze(paths, rules, [traces])
+    add_up(paths, rules, [traces])
     return traces
 
 

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from loopwatch_processor.importers import registry
-from loopwatch_processor.importers.files import otlp_protobuf, tables
+from loopwatch_processor.importers.files import node_console, otlp_protobuf, tables
 from loopwatch_processor.importers.files.json_documents import find_documents
 from loopwatch_processor.importers.files.sources import STDIN, InputFile, Problem, find_sources, skipped, unreadable
 from loopwatch_processor.importers.files.streams import CHUNK_SIZE, ByteStream, LineStream, unpacked
@@ -54,6 +54,8 @@ def _read_format(source: InputFile, stream: ByteStream, head: bytes) -> Iterator
         text, lines = head.decode(encoding, "replace"), LineStream(stream, encoding)
         if header := tables.find_header(text, registry.is_header):
             yield from read_records(source.path, tables.csv_rows(lines, header), registry.ALL)
+        elif node_console.SPAN.search(text) and _may_hold_records(text, source):
+            yield from read_records(source.path, node_console.find_spans(lines), registry.TRACERS)
         elif _may_hold_records(text, source):
             # What a program prints between its spans is no second account of the same run.
             formats = registry.TRACERS if _CONSOLE_SPAN in text else registry.ALL

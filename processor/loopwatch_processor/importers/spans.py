@@ -137,6 +137,11 @@ def _service(*parts: str | None) -> bytes:
     return resource_of(dict(zip(keys, parts, strict=True)))
 
 
+def is_timed(time: int) -> bool:
+    """False for the stand-in of a time that was not recorded."""
+    return not UNTIMED <= time < UNTIMED + UNTIMED // 10
+
+
 def times_of(start: Any, end: Any) -> tuple[int, int]:
     """A span that had not ended when it was exported takes no time."""
     began = timestamp_ns(start)

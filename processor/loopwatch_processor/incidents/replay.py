@@ -5,7 +5,9 @@ from operator import attrgetter
 from typing import Final
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.spool import Spool
 from loopwatch_processor.compare.sequential import HOUR
+from loopwatch_processor.importers.spans import is_timed
 from loopwatch_processor.incidents.detector import Detector
 from loopwatch_processor.incidents.model import Incident, by_urgency
 from loopwatch_processor.pipeline.chains.judged import Judged
@@ -23,21 +25,24 @@ class IncidentReplay:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._observer = Observer(expected=rules.expected)
-        self._traces: list[ObservedTrace] = []
+        self._traces = Spool(ObservedTrace)
+        self._first, self._last = 2**64, 0
 
     def on_judged(self, judged: Judged) -> None:
         if observations := self._observer.observe(judged):
-            self._traces.append(ObservedTrace.of(judged, observations))
+            trace = ObservedTrace.of(judged, observations)
+            if is_timed(trace.end):
+                self._traces.add(trace, trace.end)
+                self._first, self._last = min(self._first, trace.end), max(self._last, trace.end)
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """No measure counts them."""
 
     def incidents(self) -> list[Incident]:
-        """The most urgent first."""
-        traces = sorted(self._traces, key=lambda trace: trace.end)
-        length = traces[-1].end - traces[0].end if traces else 0
+        """The most urgent first. It can be asked once."""
+        length = max(self._last - self._first, 0)
         slicer, detector = Slicer(min(HOUR, max(MINUTE, length // _STRETCHES))), Detector(self._rules)
-        for trace in traces:
+        for (trace,) in self._traces.take():
             slicer.add(trace)
         for now, together in groupby(coarsened(slicer.take(), _MOST_SLICES), attrgetter("end")):
             for each in together:

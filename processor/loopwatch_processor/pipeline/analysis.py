@@ -14,7 +14,8 @@ from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.pipeline import Pipeline, Sink
 from loopwatch_processor.pipeline.record import Evaluation
-from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.pipeline.shelf import Shelf
+from loopwatch_processor.pipeline.tally import Tally, Totals
 
 NO_AGENT_SPANS: Final = (
     "no agent spans: none describes an agent, a model call or a tool in a convention that loopwatch reads "
@@ -32,24 +33,32 @@ OnBatch = Callable[[Batch], None]
 
 
 def analyze(paths: Sequence[str], rules: Rules, sinks: Sequence[Sink] = (), on_batch: OnBatch | None = None) -> Tally:
-    """The tally of the traces in these files and folders. `on_batch` gets each batch after the pipeline."""
-    return _Analysis(rules, sinks, on_batch).run(paths)
+    """The tally of the traces in these files and folders, which holds every step."""
+    _Analysis(tally := Tally(rules), sinks, on_batch).run(paths)
+    return tally
+
+
+def add_up(paths: Sequence[str], rules: Rules, sinks: Sequence[Sink] = (), on_batch: OnBatch | None = None) -> Totals:
+    """Likewise in bounded memory, with only the counts. `on_batch` gets each batch after the pipeline."""
+    _Analysis(totals := Totals(rules), sinks, on_batch).run(paths)
+    return totals
 
 
 class _Analysis:
-    def __init__(self, rules: Rules, sinks: Sequence[Sink], on_batch: OnBatch | None) -> None:
+    def __init__(self, tally: Totals, sinks: Sequence[Sink], on_batch: OnBatch | None) -> None:
         self._on_batch = on_batch
-        self._tally = Tally(rules)
-        self._pipeline = Pipeline(rules, NO_HURRY, [self._tally, self, *sinks])
+        self._tally = tally
+        self._pipeline = Pipeline(tally.rules, NO_HURRY, [self._tally, self, *sinks])
+        self._shelf = Shelf(self._pipeline)
         self._progress = Progress()
 
-    def run(self, paths: Sequence[str]) -> Tally:
+    def run(self, paths: Sequence[str]) -> None:
         tally, pipeline = self._tally, self._pipeline
         # All are opened first, so that a mistyped name is reported before any long work.
         inputs = [(path, read_inputs([path], partial(self._show_reading, path))) for path in paths]
         for path, items in inputs:
             self._read(path, items)
-        pipeline.assembler.finish()
+        self._shelf.finish()
         self._progress.clear()
         tally.spans = pipeline.spans["accepted"] + pipeline.spans["late"]
         tally.duplicates = pipeline.spans["duplicate"]
@@ -61,12 +70,11 @@ class _Analysis:
         if not (tally.spans or tally.evaluations):
             hint = "" if tally.problems else " Log records alone are not judged: export traces, or give a transcript."
             raise UsageError(f"No spans could be read from the input.{hint}")
-        if not (tally.steps or tally.signals or tally.evaluations):
+        if not (tally.verdicts or tally.fates or tally.evaluations):
             raise UsageError("The input has no spans of an agent, a model or a tool, so there is nothing to judge.")
-        return tally
 
     def on_judged(self, judged: Judged) -> None:
-        self._progress.show(f"judging: {len(self._tally.traces):,} traces")
+        self._progress.show(f"judging: {self._tally.judged:,} traces")
 
     def on_evaluation(self, evaluation: Evaluation) -> None:
         """Too quick to show."""
@@ -80,6 +88,7 @@ class _Analysis:
                 self._report(item)
             else:
                 pipeline.add(item, 0.0)
+                self._shelf.make_room()
                 if self._on_batch:
                     self._on_batch(item)
         if invalid := pipeline.spans["invalid"] - before["invalid"]:

@@ -1,29 +1,86 @@
 """The report as JSON. Fields may be added under one `schema` number, and none is ever removed."""
 
-from collections.abc import Sequence
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Any, Final
+from typing import Any, BinaryIO, Final
+
+import msgspec
 
 from loopwatch_core.model.corrections import rule_of, setting_for
+from loopwatch_core.model.findings import root_findings
 from loopwatch_core.model.steps import Finding, Signal, Step
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.health import figures_json
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.render import json_incident
+from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.record import Evaluation
-from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.pipeline.tally import Tally, Totals
 from loopwatch_processor.report.savings import savings
 
 SCHEMA: Final = 1
 
+_IN_MEMORY: Final = 4 * 1024**2
+
+_encode = msgspec.json.Encoder().encode
+
 
 def json_report(tally: Tally, incidents: Sequence[Incident] = ()) -> dict[str, Any]:
-    roots = {id(finding) for _, finding in tally.roots}
+    return _outline(tally, incidents) | _rows(tally.steps, tally.signals, tally.findings, tally.roots)
+
+
+class JsonReport:
+    """A sink that gives the same report for any number of traces, as its long lists wait in temporary files."""
+
+    def __init__(self) -> None:
+        self._lists = {name: tempfile.SpooledTemporaryFile(_IN_MEMORY) for name in _rows((), (), (), ())}  # noqa: SIM115
+
+    def on_judged(self, judged: Judged) -> None:
+        parts = judged.steps, [*judged.signals, *judged.stated_signals], judged.findings, root_findings(judged.findings)
+        with_ids: list[Any] = [[(judged.trace_id, each) for each in part] for part in parts]
+        for name, rows in _rows(*with_ids).items():
+            if rows:
+                self._lists[name].write(b"," + _encode(rows)[1:-1])
+
+    def on_evaluation(self, evaluation: Evaluation) -> None:
+        """The totals have them."""
+
+    def write(self, out: BinaryIO, totals: Totals, incidents: Sequence[Incident]) -> None:
+        out.write(_encode(_outline(totals, incidents))[:-1])
+        for name, rows in self._lists.items():
+            out.write(b',"%b":[' % name.encode())
+            rows.seek(1)
+            shutil.copyfileobj(rows, out)
+            out.write(b"]")
+        out.write(b"}\n")
+
+    def close(self) -> None:
+        for rows in self._lists.values():
+            rows.close()
+
+
+def _rows(
+    steps: Iterable[tuple[bytes, Step]],
+    signals: Iterable[tuple[bytes, Signal]],
+    findings: Iterable[tuple[bytes, Finding]],
+    roots: Iterable[tuple[bytes, Finding]],
+) -> dict[str, list[dict[str, Any]]]:
+    root_ids = {id(finding) for _, finding in roots}
+    return {
+        "steps": [_step(trace_id, step) for trace_id, step in steps],
+        "signals": [_signal(trace_id, signal) for trace_id, signal in signals],
+        "findings": [_finding(trace_id, finding, id(finding) in root_ids) for trace_id, finding in findings],
+    }
+
+
+def _outline(tally: Totals, incidents: Sequence[Incident]) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "summary": {
             "spans": tally.spans,
-            "traces": len(tally.traces),
+            "traces": tally.trace_count,
             "rejected": tally.rejected,
             "runs": tally.runs.total(),
             "missing_signals": tally.missing_signals,
@@ -31,9 +88,6 @@ def json_report(tally: Tally, incidents: Sequence[Incident] = ()) -> dict[str, A
         },
         "health": figures_json(tally.health()),
         "incidents": list(map(json_incident, incidents)),
-        "steps": [_step(trace_id, step) for trace_id, step in tally.steps],
-        "signals": [_signal(trace_id, signal) for trace_id, signal in tally.signals],
-        "findings": [_finding(trace_id, finding, id(finding) in roots) for trace_id, finding in tally.findings],
         "evaluations": [_evaluation(evaluation) for evaluation in tally.evaluations],
         "breakers": list(map(asdict, savings(tally))),
         "blind_spots": [spot._asdict() for spot in tally.blind_spots.found()],

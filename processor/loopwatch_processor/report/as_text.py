@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from loopwatch_core.model.corrections import rule_of, setting_for
 from loopwatch_core.model.findings import CATALOGUE, rank
-from loopwatch_core.model.steps import Finding
 from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
 from loopwatch_core.text.masking import mask_excerpt
+from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.codes import finding_type, title
 from loopwatch_processor.common.health import Figure
 from loopwatch_processor.common.terminal import plain, table
@@ -16,7 +16,7 @@ from loopwatch_processor.common.wording import counted, percent
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.render import details
 from loopwatch_processor.pipeline.analysis import NO_AGENT_SPANS
-from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.pipeline.tally import Totals
 from loopwatch_processor.report.savings import savings
 
 _WIDTH = 110
@@ -27,9 +27,9 @@ _INCIDENTS_SHOWN = 3
 _BROKEN = ("stripped", "misrouted", "dropped", "lost")
 
 
-def text_report(tally: Tally, mask: tuple[str, ...] = (), incidents: Sequence[Incident] = ()) -> str:
+def text_report(tally: Totals, mask: tuple[str, ...] = (), incidents: Sequence[Incident] = ()) -> str:
     sections = [[_heading(tally)], _incidents(incidents)]
-    if tally.steps or tally.signals:
+    if tally.verdicts or tally.fates:
         sections += [_health(tally), _funnel(tally), _places(tally), _top_findings(tally, mask)]
         sections += [_blind_spots(tally), _breakers(tally)]
     else:
@@ -37,14 +37,18 @@ def text_report(tally: Tally, mask: tuple[str, ...] = (), incidents: Sequence[In
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _shares(words: Iterable[str]) -> str:
-    return ", ".join(f"{count:,} {word}" for word, count in Counter(sorted(words)).most_common())
+def _shares(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in sorted(counts.items(), key=_by_count) if count)
 
 
-def _heading(tally: Tally) -> str:
-    parts = [f"{counted(tally.spans, 'span')} in {counted(len(tally.traces), 'trace')}"]
+def _by_count(item: tuple[str, int]) -> tuple[int, str]:
+    return -item[1], item[0]
+
+
+def _heading(tally: Totals) -> str:
+    parts = [f"{counted(tally.spans, 'span')} in {counted(tally.trace_count, 'trace')}"]
     if tally.runs:
-        parts.append(f"{counted(tally.runs.total(), 'run')} ({_shares(tally.runs.elements())})")
+        parts.append(f"{counted(tally.runs.total(), 'run')} ({_shares(tally.runs)})")
     if tally.evaluations:
         parts.append(counted(len(tally.evaluations), "evaluation"))
     if tally.duplicates:
@@ -61,7 +65,7 @@ def _incidents(incidents: Sequence[Incident]) -> list[str]:
     return ["Incidents", *lines] if lines else []
 
 
-def _health(tally: Tally) -> list[str]:
+def _health(tally: Totals) -> list[str]:
     rows = [("Health", "rate", "", "coverage", "")]
     rows += (_health_row(name.replace("_", " "), figure) for name, figure in tally.health().items())
     return table(rows, "<>>><")
@@ -73,21 +77,23 @@ def _health_row(name: str, figure: Figure) -> tuple[str, str, str, str, str]:
     return f"  {name}", percent(figure.rate), share, percent(figure.coverage) if figure.total else "", verdict
 
 
-def _funnel(tally: Tally) -> list[str]:
-    calls, signals = tally.calls, [signal for _, signal in tally.signals]
-    failed = [call for call in calls if call.verdict.outcome == "failed"]
-    rows = [("Calls", _shares(call.verdict.outcome for call in calls) or "none that the spans show")]
-    if failed:
-        silent = sum(call.verdict.silent for call in failed)
-        rows.append(("Noticed", f"{len(failed) - silent:,} of {counted(len(failed), 'failure')}; {silent:,} silent"))
-    if signals or tally.missing_signals:
-        rows.append(("Signals", _shares([s.delivery for s in signals] + ["missing"] * tally.missing_signals)))
-    if responses := _shares(signal.response for signal in signals if signal.delivery == "delivered"):
+def _funnel(tally: Totals) -> list[str]:
+    calls = tally.outcomes(*ACTIONS)
+    rows = [("Calls", _shares(calls) or "none that the spans show")]
+    if failed := calls["failed"]:
+        silent = sum(count for _, verdict, count in tally.calls if verdict.outcome == "failed" and verdict.silent)
+        rows.append(("Noticed", f"{failed - silent:,} of {counted(failed, 'failure')}; {silent:,} silent"))
+    if deliveries := _shares(tally.deliveries() + Counter(missing=tally.missing_signals)):
+        rows.append(("Signals", deliveries))
+    to_delivered: Counter[str] = Counter()
+    for (_, _, delivery, response), count in tally.fates.items():
+        to_delivered[response] += count * (delivery == "delivered")
+    if responses := _shares(to_delivered):
         rows.append(("Responses", responses))
     return table(rows, "<<")
 
 
-def _blind_spots(tally: Tally) -> list[str]:
+def _blind_spots(tally: Totals) -> list[str]:
     spots = tally.blind_spots.found()
     lines = ["What the spans do not show"] if spots else []
     for spot in spots[:_PLACES_SHOWN]:
@@ -99,17 +105,16 @@ def _blind_spots(tally: Tally) -> list[str]:
     return lines
 
 
-def _places(tally: Tally) -> list[str]:
+def _places(tally: Totals) -> list[str]:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     reasons: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for call in tally.calls:
-        failed = call.verdict.outcome == "failed"
-        counts[call.agent, call.name].update(calls=1, failed=failed, silent=call.verdict.silent)
-        if failed and call.verdict.reason:
-            reasons[call.agent, call.name][call.verdict.reason] += 1
-    for _, signal in tally.signals:
-        source = counts[signal.step.agent, signal.step.name]
-        source.update(undelivered=signal.delivery in _BROKEN, ignored=signal.response == "ignored")
+    for place, verdict, count in tally.calls:
+        failed = verdict.outcome == "failed"
+        counts[place].update(calls=count, failed=count * failed, silent=count * verdict.silent)
+        if failed and verdict.reason:
+            reasons[place][verdict.reason] += count
+    for (agent, step, delivery, response), count in tally.fates.items():
+        counts[agent, step].update(undelivered=count * (delivery in _BROKEN), ignored=count * (response == "ignored"))
 
     def harm(place: tuple[str, str]) -> tuple[int, int, tuple[str, str]]:
         return -counts[place]["undelivered"] - counts[place]["ignored"], -counts[place]["failed"], place
@@ -128,24 +133,24 @@ def _place(agent: str, step: str) -> str:
     return f"{plain(agent, _NAME)} / {plain(step, _NAME)}"
 
 
-def _top_findings(tally: Tally, mask: tuple[str, ...]) -> list[str]:
-    by_code: dict[str, list[tuple[bytes, Finding]]] = defaultdict(list)
-    for trace_id, finding in tally.roots:
-        by_code[finding.code].append((trace_id, finding))
+def _top_findings(tally: Totals, mask: tuple[str, ...]) -> list[str]:
+    by_code = tally.causes
     if not by_code:
         is_blind = tally.blind_spots.are_wide
         return ["These spans are too poor to judge: a fault may not show in them." if is_blind else "No findings."]
-    codes = sorted(by_code, key=lambda code: (finding_type(code).severity != "error", -len(by_code[code]), rank(code)))
+    codes = sorted(
+        by_code, key=lambda code: (finding_type(code).severity != "error", -by_code[code].total(), rank(code))
+    )
     lines = ["Top findings"]
     for code in codes[:_FINDINGS_SHOWN]:
-        lines += _finding_block(code, by_code[code], mask)
+        lines += _finding_block(code, tally, mask)
     if rest := codes[_FINDINGS_SHOWN:]:
-        others = ", ".join(f"{plain(title(code))} ({len(by_code[code]):,})" for code in rest)
+        others = ", ".join(f"{plain(title(code))} ({by_code[code].total():,})" for code in rest)
         lines += textwrap.wrap(f"Also: {others}. `--format json` lists them all.", _WIDTH, initial_indent="  ")
     return lines
 
 
-def _breakers(tally: Tally) -> list[str]:
+def _breakers(tally: Totals) -> list[str]:
     found = savings(tally)
     rows: list[tuple[str, ...]] = [("Breakers", "", "trips", "calls saved", "of which worked", "cause")]
     for each in found[:_PLACES_SHOWN]:
@@ -156,10 +161,10 @@ def _breakers(tally: Tally) -> list[str]:
     return table(rows, "<<>>><") + more if found else []
 
 
-def _finding_block(code: str, found: list[tuple[bytes, Finding]], mask: tuple[str, ...]) -> list[str]:
-    places = Counter((finding.step.agent, finding.step.name) for _, finding in found)
+def _finding_block(code: str, tally: Totals, mask: tuple[str, ...]) -> list[str]:
+    places = tally.causes[code]
     place, there = places.most_common(1)[0]
-    trace_id, example = next(item for item in found if (item[1].step.agent, item[1].step.name) == place)
+    trace_id, example = tally.examples[code, place]
     where = f"in {_place(*place)}" if len(places) == 1 else f"{there:,} of them in {_place(*place)}"
     fields = [
         ("example", f"trace {trace_id.hex()}, span {example.step.span_id.hex()}"),
@@ -171,7 +176,7 @@ def _finding_block(code: str, found: list[tuple[bytes, Finding]], mask: tuple[st
     if (rule := rule_of(example)) != code:
         fields.append(("rule", plain(rule)))
     fields.append(("if wrong", plain(setting_for(example), 300)))
-    return [f"  {plain(title(code))}: {len(found):,}, {where}", *_fields(fields)]
+    return [f"  {plain(title(code))}: {places.total():,}, {where}", *_fields(fields)]
 
 
 def _fields(fields: Iterable[tuple[str, str]]) -> list[str]:

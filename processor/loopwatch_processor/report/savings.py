@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.pipeline.record import Record
-from loopwatch_processor.pipeline.tally import Tally
+from loopwatch_processor.pipeline.tally import Totals
 
 
 @dataclass
@@ -20,13 +20,13 @@ class Saving:
     worked: int = 0  # of those calls, the ones that in fact went well
 
 
-def savings(tally: Tally) -> list[Saving]:
+def savings(tally: Totals) -> list[Saving]:
     """What each breaker saved or would have saved, the largest first."""
     found = [*_of_spans(tally), *_of_the_fleet(tally)]
     return sorted(found, key=lambda saving: (-saving.saved_calls, -saving.trips, saving.service, saving.step))
 
 
-def _of_spans(tally: Tally) -> list[Saving]:
+def _of_spans(tally: Totals) -> list[Saving]:
     found: dict[tuple[str, ...], Saving] = {}
 
     def saving_of(level: str, step: Record, trace_id: bytes) -> Saving:
@@ -46,7 +46,7 @@ def _of_spans(tally: Tally) -> list[Saving]:
     return list(found.values())
 
 
-def _of_the_fleet(tally: Tally) -> list[Saving]:
+def _of_the_fleet(tally: Totals) -> list[Saving]:
     return [
         Saving(
             *("fleet", "observe", outcome.breaker.service, outcome.breaker.tool, outcome.trace_id),

@@ -8,7 +8,16 @@ from typing import Any, Final
 from loopwatch_core.formats.entries import Entry, Result, read_entry
 from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.messages import Message
-from loopwatch_processor.importers.spans import UNTIMED, SpanRecord, id_of, new_span, service, timestamp_ns, utf8
+from loopwatch_processor.importers.spans import (
+    UNTIMED,
+    SpanRecord,
+    id_of,
+    is_timed,
+    new_span,
+    service,
+    timestamp_ns,
+    utf8,
+)
 from loopwatch_processor.otlp.json.fields import BadValue
 
 log = logging.getLogger(__name__)
@@ -121,7 +130,7 @@ class Dialogue:
     def _begin_turn(self, now: int) -> None:
         self._turns += 1
         # With a time, a turn has the same ids in each file that repeats it, as a resumed session's does.
-        self._trace_id = id_of(f"{self._key} {now if now > 2 * UNTIMED else self._turns}", 16)
+        self._trace_id = id_of(f"{self._key} {now if is_timed(now) else self._turns}", 16)
         self._root_id, self._began, self._spans = self._trace_id[:8], now, 0
 
     def _show(self, message: bytes) -> None:

@@ -76,6 +76,7 @@ class Assembler:
         self._own_runs = OwnRuns()
         self._echoes, self._scattered = Echoes(), ScatteredRuns()
         self._gathered_at = -math.inf
+        self._taken_echoes: set[bytes] | None = None  # among the chains that were taken out, once some were
         self._scale = weights.MemoryEstimator()
         self._now = 0.0
         self._warnings = WarningLimiter(600)
@@ -160,6 +161,8 @@ class Assembler:
         for trace_id in self._echoes.see(chain.trace_id, records):
             if (echo := self.chains.get(trace_id)) is not None:
                 self._guarded(echo, lambda echo: self._close(echo, "shadow"))
+            elif self._taken_echoes is not None:
+                self._taken_echoes.add(trace_id)
 
     def _gather_scattered_runs(self) -> None:
         self._gathered_at = self._now
@@ -199,6 +202,21 @@ class Assembler:
         for chain in chains:
             self._guarded(chain, lambda chain: self._close(chain, "ended"))
             self._collect_all(wait=True)
+
+    def take_out(self, is_last: bool) -> list[Chain]:
+        """For files: the chains, to wait elsewhere. Spans that may yet be gathered into a run stay until the last."""
+        self._taken_echoes = self._taken_echoes or set()
+        self._gather_scattered_runs()
+        chains = [each for each in self.chains.values() if is_last or not self._scattered.is_scattered(each.trace_id)]
+        for chain in chains:
+            self._forget(chain)
+        return chains
+
+    def close_whole(self, chain: Chain) -> None:
+        """Judges a chain that was taken out."""
+        self.adopt(chain, self._now)
+        cause = "shadow" if chain.trace_id in (self._taken_echoes or ()) else "ended"
+        self._guarded(chain, lambda chain: self._close(chain, cause))
 
     def close_now(self, is_wanted: Callable[[Chain], bool]) -> None:
         """Judges these chains as they stand."""
