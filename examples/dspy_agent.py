@@ -6,6 +6,10 @@ Its tool reports a timeout as a normal result, and its model makes up an answer.
 Look for FDB-003 (silent failure), FDB-009 (failure ignored) and FDB-012 (ungrounded answer) in the spans.
 """
 
+import os
+
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or it downloads a list of models
+
 import dspy
 from dspy.utils import DummyLM
 

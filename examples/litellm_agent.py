@@ -9,7 +9,7 @@ Look for FDB-003 (silent failure), FDB-009 (failure ignored) and FDB-012 (ungrou
 import json
 import os
 
-os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or it downloads its prices
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")  # or it downloads
 
 from litellm import completion
 

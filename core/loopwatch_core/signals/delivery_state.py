@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from loopwatch_core.config.tool_rules import ToolRule
-from loopwatch_core.model.prompts import Prompt
+from loopwatch_core.model.prompts import Prompt, ResultInPrompt
 from loopwatch_core.model.steps import Step
 from loopwatch_core.signals import delivery as compare
 from loopwatch_core.vocabulary import CALLERS_FAULTS, UNKNOWN, Delivery
@@ -66,9 +66,19 @@ class DeliveryState(Struct, gc=False):
                 self.heard_by, self.hearer = call.agent, call.invocation
             self.consumer = self.consumer or call.span_id
 
+    def _result_in(self, prompt: Prompt) -> ResultInPrompt | None:
+        """Some providers give an id to several calls, in one turn or in many. Then the content tells them apart."""
+        step = self.step
+        if (last := prompt.result_of(step.call_id) if step.call_id else None) is None:
+            return None
+        alike = [each for each in prompt.results if each.call_id == last.call_id and each.fresh == last.fresh]
+        if len(alike) == 1:
+            return last
+        return next((each for each in reversed(alike) if compare.holds_result(each.summary, step)), last)
+
     def _look_in(self, prompt: Prompt, rule: ToolRule, is_addressee: bool) -> Delivery | None:
         step = self.step
-        in_prompt = prompt.result_of(step.call_id) if step.call_id else None
+        in_prompt = self._result_in(prompt)
         if in_prompt is not None and (
             in_prompt.fresh or is_addressee or compare.holds_result(in_prompt.summary, self.step)
         ):
@@ -111,7 +121,7 @@ class DeliveryState(Struct, gc=False):
         self.delivery, self.consumer, self.invocation = verdict, consumer.span_id, consumer.invocation
         prompt = consumer.prompt
         if verdict == "delivered" and self.is_signal and prompt is not None and prompt.opening:
-            in_prompt = prompt.result_of(self.step.call_id) if self.step.call_id else None
+            in_prompt = self._result_in(prompt)
             worth_keeping = self.step.verdict.outcome == "failed" and self.step.verdict.reason not in CALLERS_FAULTS
             self.shown = in_prompt.summary.digest if in_prompt is not None and worth_keeping else None
 
@@ -150,7 +160,7 @@ class DeliveryState(Struct, gc=False):
         """An unresolved failure has to stay in the prompt until the agent has answered."""
         if self.shown is None or not (prompt.opening and prompt.has_history):
             return
-        in_prompt = prompt.result_of(self.step.call_id)
+        in_prompt = self._result_in(prompt)
         if in_prompt is None:
             gone = prompt.has_all_results and not compare.appears_in(self.step, prompt.prose)
         else:

@@ -1,5 +1,6 @@
 """Every driver on each further provider that it names: one step for each call, whatever runs below the framework."""
 
+from copy import copy
 from dataclasses import replace
 
 import pytest
@@ -35,9 +36,10 @@ def _modes(driver):
 )
 def test_provider(driver, provider, mode, model_server, watch):
     require(driver.module)
-    turns = [replace(turn, cached=9000) for turn in (ASK_BOTH, ANSWER)]
-    scenario = Scenario("providers", {MARKER: BAD, ELSEWHERE: GOOD}, turns, None)
-    report = watch(lambda: play(driver, scenario, mode, model_server, provider))
+    cached = copy(driver)
+    cached.script = lambda turns, case: [replace(turn, cached=9000) for turn in driver.script(turns, case)]
+    scenario = Scenario("providers", {MARKER: BAD, ELSEWHERE: GOOD}, [ASK_BOTH, ANSWER], None)
+    report = watch(lambda: play(cached, scenario, mode, model_server, provider))
     print(report)  # shown if the test fails
     if report.result.exception is not None:
         raise report.result.exception

@@ -11,6 +11,7 @@ class AutoGen(Driver):
     title = "AutoGen"
     module = "autogen_agentchat"
     enforces = True
+    providers = ("OpenAI", "Ollama")
     modes = ("async", "async_stream")
     handoff = Call("transfer_to_specialist")
     notes = """
@@ -29,15 +30,8 @@ class AutoGen(Driver):
 
     async def run(self, case):
         from autogen_core import CancellationToken
-        from autogen_ext.models.openai import OpenAIChatCompletionClient
 
-        client = OpenAIChatCompletionClient(
-            model=MODEL,
-            base_url=case.base_url,
-            api_key="none",
-            max_retries=0,
-            model_info={**_ABILITIES, "family": "unknown"},
-        )
+        client = _client(case)
         token = CancellationToken()
         # On its own, an agent whose tool is cancelled waits for ever.
         token.add_callback(asyncio.current_task().cancel)
@@ -106,3 +100,14 @@ def _tool(case, token):
     # A plain function runs in a thread, and a coroutine function does not.
     plain = case.async_tool if case.streams else case.sync_tool
     return get_weather if case.feature in ("interrupt", "memory") else plain
+
+
+def _client(case):
+    options = {"model": MODEL, "model_info": {**_ABILITIES, "family": "unknown"}}
+    if case.provider == "Ollama":
+        from autogen_ext.models.ollama import OllamaChatCompletionClient
+
+        return OllamaChatCompletionClient(host=case.origin, **options)
+    from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+    return OpenAIChatCompletionClient(base_url=case.base_url, api_key="none", max_retries=0, **options)

@@ -3,13 +3,14 @@ from contextlib import suppress
 from functools import wraps
 
 from tests.frameworks.contract import AGENT, MODEL, SPECIALIST, WITHHELD, Driver
+from tests.frameworks.drivers import _providers
 from tests.frameworks.model_server import Call
 
 
 class GoogleAdk(Driver):
     title = "Google ADK"
     module = "google.adk"
-    providers = ("LiteLLM",)
+    providers = ("LiteLLM", "Gemini")
     enforces = True
     handoff = Call("transfer_to_agent", {"agent_name": SPECIALIST})
     modes = ("async", "async_stream", "sync", "stream")
@@ -57,10 +58,9 @@ def _answer(events):
 
 def _root(case):
     from google.adk.agents import LlmAgent
-    from google.adk.models.lite_llm import LiteLlm
     from google.adk.tools import FunctionTool
 
-    model = LiteLlm(model=f"openai/{MODEL}", api_base=case.base_url, api_key="none", max_retries=0)
+    model = _model(case)
     function = _remembering(case) if case.feature == "memory" else case.tool
     tools = [FunctionTool(function, require_confirmation=case.feature == "interrupt"), *case.fallbacks(case.is_async)]
     if case.feature == "handoff":
@@ -85,3 +85,13 @@ def _remembering(case):
         return case.look_up(city)
 
     return get_weather
+
+
+def _model(case):
+    if case.provider == "Gemini":
+        from google.adk.models.google_llm import Gemini
+
+        return Gemini(model="gemini-2.5-flash", client=_providers.gemini_client(case.origin))
+    from google.adk.models.lite_llm import LiteLlm
+
+    return LiteLlm(model=f"openai/{MODEL}", api_base=case.base_url, api_key="none", max_retries=0)

@@ -1,6 +1,7 @@
 from contextlib import suppress
 
 from tests.frameworks.contract import AGENT, MODEL, SPECIALIST, WITHHELD, Driver
+from tests.frameworks.drivers import _providers
 from tests.frameworks.model_server import Call
 
 
@@ -9,6 +10,7 @@ class LangGraph(Driver):
     module = "langchain_openai"
     handoff = Call("transfer_to_specialist")
     enforces = True
+    providers = ("OpenAI", "Anthropic", "Bedrock", "Gemini", "Ollama", "LiteLLM")
     notes = """
         The outermost graph or prebuilt agent is the run, and the thread is the conversation. A `StateGraph`'s nodes,
         subgraphs and agents called from a node or a tool are agents. A `ToolNode` and the inner nodes of `create_agent`
@@ -50,9 +52,8 @@ def _answer(events):
 
 def _agent(case, name, tool):
     from langchain.agents import create_agent
-    from langchain_openai import ChatOpenAI
 
-    model = ChatOpenAI(model=MODEL, base_url=case.base_url, api_key="none", max_retries=0)
+    model = _model(case)
     rewrite = {"trim": case.trim, "guardrail": lambda _: WITHHELD}.get(case.feature)
     tools = [tool, *case.fallbacks(case.is_async)]
     return create_agent(model, tools, name=name, middleware=[_rewriting(rewrite)] if rewrite else [])
@@ -105,3 +106,31 @@ def _team(case):
     team.add_node(AGENT, _agent(case, AGENT, transfer_to_specialist), destinations=(SPECIALIST,))
     team.add_node(SPECIALIST, _agent(case, SPECIALIST, case.tool))
     return team.add_edge(START, AGENT).compile(name="team")
+
+
+def _model(case):
+    if case.provider == "Anthropic":
+        from langchain_anthropic import ChatAnthropic
+
+        return ChatAnthropic(model=MODEL, base_url=case.origin, api_key="none", max_tokens=100)
+    if case.provider == "Bedrock":
+        from langchain_aws import ChatBedrockConverse
+
+        client = _providers.bedrock_client(case.origin)
+        options = {"provider": "amazon", "disable_streaming": False}
+        return ChatBedrockConverse(model=MODEL, client=client, bedrock_client=client, **options)
+    if case.provider == "Gemini":
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        return ChatGoogleGenerativeAI(model=MODEL, base_url=case.origin, api_key="none", vertexai=False)
+    if case.provider == "Ollama":
+        from langchain_ollama import ChatOllama
+
+        return ChatOllama(model=MODEL, base_url=case.origin, client_kwargs={"verify": _providers.tls()})
+    if case.provider == "LiteLLM":
+        from langchain_litellm import ChatLiteLLM
+
+        return ChatLiteLLM(**_providers.litellm_options(case.origin))
+    from langchain_openai import ChatOpenAI
+
+    return ChatOpenAI(model=MODEL, base_url=case.base_url, api_key="none", max_retries=0)

@@ -8,6 +8,7 @@ class OpenAIAgents(Driver):
     title = "OpenAI Agents SDK"
     module = "agents"
     enforces = True
+    providers = ("OpenAI", "LiteLLM")
     modes = ("sync", "async", "async_stream")
     handoff = Call("transfer_to_specialist")
     notes = """
@@ -75,6 +76,10 @@ def _options(case, client):
 
     # Both of OpenAI's APIs get their turn.
     model = (agents.OpenAIResponsesModel if case.is_async else agents.OpenAIChatCompletionsModel)(MODEL, client)
+    if case.provider == "LiteLLM":
+        from agents.extensions.models.litellm_model import LitellmModel
+
+        model = LitellmModel(f"anthropic/{MODEL}", case.origin, "none")
     tools = [_tool(case), *map(agents.function_tool, case.fallbacks(case.is_async))]
     agent = agents.Agent(AGENT, model=model, tools=tools)
     if case.feature == "handoff":

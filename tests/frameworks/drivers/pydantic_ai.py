@@ -2,6 +2,7 @@ import asyncio
 from contextlib import suppress
 
 from tests.frameworks.contract import AGENT, MODEL, SPECIALIST, WITHHELD, Differs, Driver
+from tests.frameworks.drivers import _providers
 from tests.frameworks.model_server import Call
 
 
@@ -9,6 +10,7 @@ class PydanticAI(Driver):
     title = "Pydantic AI"
     module = "pydantic_ai"
     enforces = True
+    providers = ("OpenAI", "Anthropic", "Bedrock", "Gemini")
     handoff = Call("ask_specialist")
     differs = {
         "handoff": Differs("An agent delegates by running another inside a tool.", others=[("tool", "ok")]),
@@ -55,10 +57,8 @@ def _text_of(output):
 
 def _agent(case):
     from pydantic_ai import Agent, DeferredToolRequests, Tool
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
 
-    model = OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=case.base_url, api_key="none"))
+    model = _model(case)
     if case.feature == "interrupt":
         tool = Tool(case.tool, requires_approval=True)
         return Agent(model, name=AGENT, tools=[tool], output_type=[str, DeferredToolRequests])
@@ -97,3 +97,26 @@ def _remembering(case):
         return case.look_up(city)
 
     return get_weather
+
+
+def _model(case):
+    if case.provider == "Anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(MODEL, provider=AnthropicProvider(base_url=case.origin, api_key="none"))
+    if case.provider == "Bedrock":
+        from pydantic_ai.models.bedrock import BedrockConverseModel
+        from pydantic_ai.providers.bedrock import BedrockProvider
+
+        client = _providers.bedrock_client(case.origin)
+        return BedrockConverseModel(MODEL, provider=BedrockProvider(bedrock_client=client))
+    if case.provider == "Gemini":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        return GoogleModel(MODEL, provider=GoogleProvider(client=_providers.gemini_client(case.origin)))
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    return OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=case.base_url, api_key="none"))

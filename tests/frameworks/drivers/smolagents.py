@@ -6,6 +6,7 @@ class Smolagents(Driver):
     title = "smolagents"
     module = "smolagents"
     enforces = True
+    providers = ("OpenAI", "LiteLLM")
     modes = ("sync", "stream")
     handoff = Call(SPECIALIST, {"task": "Find the weather."})
     lacks = {"memory": "Its memory is a list of steps in the process, with no store to write to."}
@@ -30,15 +31,18 @@ class Smolagents(Driver):
         return [*turns, turns[-1]] if case.feature == "handoff" else turns
 
     def run(self, case):
-        from smolagents import OpenAIModel, tool
+        from smolagents import LiteLLMModel, OpenAIModel, tool
 
         model = OpenAIModel(MODEL, api_base=case.base_url, api_key="none", client_kwargs={"max_retries": 0})
+        client = model.client
+        if case.provider == "LiteLLM":
+            model = LiteLLMModel(f"openai/{MODEL}", case.base_url, "none")
         if case.feature == "handoff":
             specialist = _agent(case, model, SPECIALIST, tools=[_tool(case)])
             agent = _agent(case, model, AGENT, tools=[], managed_agents=[specialist])
         else:
             agent = _agent(case, model, AGENT, tools=[_tool(case), *map(tool, case.fallbacks(False))])
-        with model.client:
+        with client:
             if case.streams:
                 return str(list(agent.run(case.question, stream=True))[-1].output)
             return str(agent.run(case.question))

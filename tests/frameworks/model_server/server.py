@@ -81,6 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = content.encode() if isinstance(content, str) else content
         self.send_response(status)
         self.send_header("Content-Type", content_type)
+        if status == 403:  # where Bedrock names an error
+            self.send_header("x-amzn-ErrorType", "AccessDeniedException")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -16,7 +16,7 @@ from loopwatch.frameworks._clients.api import Body
 from loopwatch.frameworks._clients.chat import CHAT
 from loopwatch.frameworks._clients.patching import begin_request, patch_requests
 from loopwatch.frameworks._clients.reader import Reader
-from loopwatch.frameworks._common import is_a
+from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks._steering import with_argument
 from loopwatch_core.formats.exchange import ProviderReply
 from loopwatch_core.formats.fields import field, text_field
@@ -53,11 +53,16 @@ def _begin(send: Function, /, *args: Any, **kwargs: Any) -> tuple[Reader, Body] 
     if kwargs.get("acompletion"):  # `acompletion` has `completion` make its coroutine
         return None
     body = dict(zip(("model", "messages"), args, strict=False)) | kwargs
-    prefix, has_prefix, _ = text_field(body, "model").partition("/")
-    provider = text_field(body, "custom_llm_provider") or (prefix if has_prefix else "")
+    provider = text_field(body, "custom_llm_provider") or _provider_of(text_field(body, "model"))
     if (begun := begin_request(CompletionReader, CHAT, body, provider)) is not None:
-        begun[0].send, begun[0].provider = send, provider_named(provider)
+        begun[0].send, begun[0].provider = send, provider_named(provider) or provider
     return begun
+
+
+def _provider_of(model: str) -> str:
+    """LiteLLM's own function for this may print, or log in to a provider."""
+    prefix, has_prefix, _ = model.partition("/")
+    return prefix if has_prefix else text_field(loaded("litellm").model_cost, model, "litellm_provider")
 
 
 class CompletionReader(Reader):
@@ -65,8 +70,6 @@ class CompletionReader(Reader):
     provider = ""
 
     def see_result(self, result: Any) -> None:
-        name = text_field(result, "custom_llm_provider") or text_field(result, "_hidden_params", "custom_llm_provider")
-        self.provider = self.provider or provider_named(name) or name
         if is_a(result, "CustomStreamWrapper"):
             _unread[result] = self
             self.exchange.wait_for_reader()

@@ -20,6 +20,7 @@ _OFFLINE: Final = {
     "CREWAI_TRACING_ENABLED": "false",
     "HAYSTACK_TELEMETRY_ENABLED": "false",
     "HF_HUB_OFFLINE": "1",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "true",
     "MEM0_TELEMETRY": "false",
 }
