@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.fields import result_of
-from loopwatch_core.formats.messages import Message, _add_message, _role_of, read_written
+from loopwatch_core.formats.messages import Message, add_message, read_written, role_of
 from loopwatch_core.model.prompts import PromptBuilder
 
 _ROLES: Final = ("system", "developer", "user", "assistant", "model", "tool", "function", "human", "ai")
@@ -41,11 +41,11 @@ def is_message(data: Message) -> bool:
 
 
 def read_entry(message: Message) -> Entry:
-    role = _role_of(message)
+    role = role_of(message)
     if role == "assistant" or ("role" not in message and str(message.get("type")).endswith("_call")):
         written = read_written([message])
         return Entry("assistant", written.text, written.calls) if written is not None else Entry("assistant")
-    _add_message(recorder := _Recorder(Entry(role)), message)
+    add_message(recorder := _Recorder(Entry(role)), message)
     return recorder.entry
 
 

@@ -63,10 +63,10 @@ def read_prompt(
     last_user_text = ""
     messages = messages_in(data)
     for message in messages:
-        last_user_text = _add_message(builder, message)
+        last_user_text = add_message(builder, message)
     prompt = builder.build(read)
     if prompt is not None and name_calls and prompt.has_history:
-        asked = read_reply([message for message in messages if _role_of(message) == "assistant"][-16:])
+        asked = read_reply([message for message in messages if role_of(message) == "assistant"][-16:])
         prompt.asked = tuple((request.call_id, request.name) for request in asked.requests) if asked else ()
     if prompt is not None and ("Observation:" in last_user_text or "Error:\n" in last_user_text):
         _add_observation(prompt, last_user_text, read)
@@ -75,7 +75,7 @@ def read_prompt(
 
 def continues(messages: list[Message]) -> bool:
     """Whether these can be read as the rest of an earlier prompt, which takes a message of the model's first."""
-    return bool(messages) and _role_of(messages[0]) == "assistant"
+    return bool(messages) and role_of(messages[0]) == "assistant"
 
 
 def read_reply(data: Any) -> Reply | None:
@@ -163,7 +163,7 @@ def _parts(message: Message) -> list[Any]:
 _PART_TYPES: Final = (*_RESULT_PARTS, *_REQUEST_PARTS)
 
 
-def _role_of(message: Message) -> str:
+def role_of(message: Message) -> str:
     role = message.get("role") or message.get("type")
     if type(role) is not str:
         return "user"
@@ -172,9 +172,9 @@ def _role_of(message: Message) -> str:
     return _ROLES.get(role) or _ROLES.get(role.rpartition(".")[2].lower(), "other" if "role" in message else "user")
 
 
-def _add_message(builder: PromptBuilder, message: Message) -> str:
+def add_message(builder: PromptBuilder, message: Message) -> str:
     """Returns the message's text, if the user wrote it."""
-    role, parts = _role_of(message), _parts(message)
+    role, parts = role_of(message), _parts(message)
     if role == "assistant":
         builder.assistant(_text_of(parts[-1]) if parts else "")
         return ""

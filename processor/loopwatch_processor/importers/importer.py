@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, ClassVar, Final
 
+from loopwatch_core.formats.messages import messages_in
 from loopwatch_processor.importers.spans import Loss, SpanRecord
 from loopwatch_processor.otlp.batch import Batch
 
@@ -93,3 +94,9 @@ def object_in(value: Any) -> Fields:
 def objects_in(value: Any) -> list[Fields]:
     found = unpacked(value)
     return [item for item in found if type(item) is dict] if type(found) is list else []
+
+
+def prompt_in(value: Any) -> Any:
+    """None for an object that holds no messages, such as a function's arguments: it would read as a blank prompt."""
+    is_other = type(value) is dict and "role" not in value and messages_in(value) in ([], [value])
+    return None if is_other else value

@@ -17,7 +17,7 @@ _UNKNOWN_OBJECT = "not a span, a trace or a message in a known format"
 _DEEPEST_WRAPPING = 4
 _MAX_HELD = 1000
 _RECORD_START = re.compile(
-    r'\{\s*"(resource_?(spans|logs)|batches|trace"\s*:\s*\{\s*"resourceSpans|node"\s*:.*"status"'
+    r'\{\s*"(resource_?(spans|logs)|batches|messages"\s*:\s*\[\s*\{\s*"role|trace"\s*:\s*\{\s*"resourceSpans|node"\s*:.*"status"'
     r'|(data"\s*:\s*\[\s*\{\s*")?traceID"\s*:\s*"\w+",\s*"spans"|name"\s*:.*"trace_id"\s*:\s*"0x)',
     re.IGNORECASE | re.DOTALL,
 )

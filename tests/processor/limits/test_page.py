@@ -78,7 +78,7 @@ VALUES = {
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
     "a gzip file's growth": [streams._BYTES_PER_BYTE, streams._FREE_BYTES],
     "lines and objects in a gzip file": [streams._STARTS_PER_BYTE, streams._FREE_STARTS],
-    "traces in `analyze`": [assembler.NO_HURRY.spans_per_trace, assembler.NO_HURRY.memory],
+    "one trace in `analyze`": [assembler.NO_HURRY.spans_per_trace, assembler.NO_HURRY.memory],
     "YAML files": [safe_yaml._MAX_DEPTH, safe_yaml._MAX_REPEATED],
 }
 

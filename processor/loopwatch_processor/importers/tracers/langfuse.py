@@ -2,7 +2,17 @@
 
 from typing import Any, Final
 
-from loopwatch_processor.importers.importer import Fields, Imported, Importer, first, folded, has, object_in, objects_in
+from loopwatch_processor.importers.importer import (
+    Fields,
+    Imported,
+    Importer,
+    first,
+    folded,
+    has,
+    object_in,
+    objects_in,
+    prompt_in,
+)
 from loopwatch_processor.importers.spans import SpanRecord, id_of, json_in_text, new_span, or_loss, service, times_of
 
 _OBSERVATION: Final = "langfuse.observation."
@@ -62,8 +72,8 @@ def _observation(fields: Fields, trace: Fields, root: bytes) -> SpanRecord:
         "gen_ai.usage.input_tokens": usage.get("input") or first(fields, "prompttokens", "inputusage") or None,
         "gen_ai.usage.output_tokens": usage.get("output") or first(fields, "completiontokens", "outputusage") or None,
     }
-    if type(given := fields.get("input")) is dict and given.keys() == {"content"} and fields["type"] == "GENERATION":
-        known[_OBSERVATION + "input"] = None  # without a role it is no message, and tells nothing of the prompt
+    if str(fields.get("type")).upper() == "GENERATION":
+        known[_OBSERVATION + "input"] = prompt_in(known[_OBSERVATION + "input"])
     return new_span(
         (
             id_of(fields.get("traceid") or trace.get("id"), 16),

@@ -3,6 +3,7 @@
 import re
 from typing import Any, Final
 
+from loopwatch_core.formats.fields import field, items
 from loopwatch_processor.importers.importer import (
     Fields,
     Imported,
@@ -12,6 +13,7 @@ from loopwatch_processor.importers.importer import (
     has,
     object_in,
     objects_in,
+    prompt_in,
     unpacked,
 )
 from loopwatch_processor.importers.spans import id_of, new_span, service, times_of
@@ -59,7 +61,7 @@ def _attributes(run: Fields, extra: Fields, metadata: Fields) -> Fields:
         "langsmith.span.kind": kind,
         **{f"langsmith.metadata.{key}": metadata.get(key) for key in _METADATA},
         "session.id": first(metadata, "thread_id", "session_id", "conversation_id"),
-        "input.value": _alone(run.get("inputs"), "input") if kind == "tool" else unpacked(run.get("inputs")) or None,
+        "input.value": _input(kind, unpacked(run.get("inputs"))),
         "output.value": _alone(run.get("outputs"), "documents" if kind == "retriever" else "output"),
         "tool_call.id": extra.get("tool_call_id") or metadata.get("tool_call_id"),
         "llm.model_name": metadata.get("ls_model_name") if kind == "llm" else None,
@@ -67,6 +69,12 @@ def _attributes(run: Fields, extra: Fields, metadata: Fields) -> Fields:
         "llm.token_count.prompt": run.get("prompttokens") or None,
         "llm.token_count.completion": run.get("completiontokens") or None,
     }
+
+
+def _input(kind: str, given: Any) -> Any:
+    if kind == "llm" and (prompts := items(field(given, "prompts"))):  # of a model that takes text
+        return [{"role": "user", "content": prompts[0]}]
+    return _alone(given, "input") if kind == "tool" else prompt_in(given) if kind == "llm" else given or None
 
 
 def _alone(given: Any, key: str) -> Any:

@@ -24,9 +24,9 @@ class Phoenix(Importer):
         for row in _rows(record):
             fields = folded(row)
             given = object_in(fields.get("attributes")) | {
-                key[len(_PREFIX) :]: unpacked(value) if key.endswith(_LISTS) else value
-                for key, value in row.items()
-                if value is not None and key.lower().startswith(_PREFIX)
+                key.removeprefix(_PREFIX): unpacked(value) if key.endswith(_LISTS) else value
+                for name, value in row.items()
+                if value is not None and (key := name if name.startswith(_PREFIX) else name.lower()).startswith(_PREFIX)
             }
             attributes = {_KIND: fields.get("spankind"), **dict(_flattened("", given))}
             yield flat_span(fields, attributes)

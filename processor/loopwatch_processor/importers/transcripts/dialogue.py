@@ -10,6 +10,7 @@ from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.messages import Message
 from loopwatch_processor.importers.spans import (
     UNTIMED,
+    Loss,
     SpanRecord,
     id_of,
     is_timed,
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 _LONGEST_HISTORY: Final = 128 * 1024
 _EARLIER_MESSAGES: Final = b'{"role":"assistant","content":""}'  # stands for what a prompt leaves out
 
-Spans = Iterator[SpanRecord]
+Spans = Iterator[SpanRecord | Loss]
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Dialogue:
             yield from self._add_reply(message, entry, reply_id, before)
             return
         for result in entry.results:
-            self._add_result(result)
+            yield from self._add_result(result)
         if entry.results and not entry.text:
             return
         if entry.role == "user":
@@ -158,7 +159,7 @@ class Dialogue:
         if self._history is not None:
             self._remember(utf8(message))
 
-    def _begin_reply(self, reply_id: Any, before: int) -> Generator[SpanRecord, None, _Reply]:
+    def _begin_reply(self, reply_id: Any, before: int) -> Generator[SpanRecord | Loss, None, _Reply]:
         yield from self._end_reply()
         if not self._trace_id:
             self._begin_turn(before := self._now - 2)
@@ -166,7 +167,7 @@ class Dialogue:
         self._news = []
         return self._reply
 
-    def _add_result(self, result: Result) -> None:
+    def _add_result(self, result: Result) -> Spans:
         reply = self._reply
         waiting = [call for call in reply.calls if call.result is None] if reply is not None else []
         call = next((call for call in waiting if call.written.call_id == result.call_id != ""), None) or next(
@@ -177,7 +178,8 @@ class Dialogue:
             ),
             None,
         )
-        if call is None:  # its call is not in the record, so nothing can be said of it
+        if call is None:
+            yield Loss("a tool's result is left out, since no call of the model's goes before it")
             self._remember(utf8({"role": "system", "content": utf8(result.content).decode()}))
             return
         call.result, call.end = result, self._now

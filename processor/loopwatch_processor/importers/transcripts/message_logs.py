@@ -48,7 +48,10 @@ class MessageLogs(Importer):
         known = next((count for count in range(len(sent) - 1, 0, -1) if digests[count - 1] in self._open), 0)
         earlier = request.get("previous_response_id")
         dialogue = self._open.pop(digests[known - 1] if known else str(earlier), None)
-        dialogue = dialogue or self._new(record, is_whole=not (earlier or request.get("conversation")))
+        if dialogue is None:
+            # A finished conversation has the same ids in a copy of its file. Two logs of requests may begin alike.
+            key = self.path if response or entries[-1].role != "assistant" else xxhash.xxh3_64_hexdigest(utf8(entries))
+            dialogue = self._new(record, key, is_whole=not (earlier or request.get("conversation")))
         for message, entry in zip(messages[known:], entries[known:], strict=True):
             yield from dialogue.add(message, entry=entry)
             if entry.role == "assistant":
@@ -73,7 +76,7 @@ class MessageLogs(Importer):
 
     def _read_loose(self, record: Fields) -> Imported:
         """Nothing says where one conversation ends, so none is taken for whole."""
-        self._loose = self._loose or self._new({}, is_whole=False)
+        self._loose = self._loose or self._new({}, self.path, is_whole=False)
         for message in [record] if is_message(record) else _received(record):
             entry = read_entry(message)
             if entry.role == "system" and self._last_role in ("assistant", "tool"):
@@ -81,10 +84,10 @@ class MessageLogs(Importer):
             self._last_role = entry.role
             yield from self._loose.add(message, entry=entry)
 
-    def _new(self, record: Fields, is_whole: bool) -> Dialogue:
+    def _new(self, record: Fields, key: str, is_whole: bool) -> Dialogue:
         self._count += 1
         conversation = first(record, "conversation_id", "session_id", "thread_id")
-        return Dialogue(_AGENT, f"{self.path} {self._count}", conversation, is_whole)
+        return Dialogue(_AGENT, f"{key} {self._count}", conversation, is_whole)
 
 
 def _request(record: Fields) -> Fields:

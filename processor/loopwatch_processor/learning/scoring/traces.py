@@ -22,7 +22,7 @@ from loopwatch_core.text.excerpts import GAP
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.learning.scoring.cases import Case, Found
 from loopwatch_processor.otlp.batch import Batch, BatchKind
-from loopwatch_processor.pipeline.analysis import analyze
+from loopwatch_processor.pipeline.analysis import add_up
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.dialects import values
@@ -139,7 +139,7 @@ class TraceReader:
 
     def read(self, paths: Sequence[str]) -> list[Trace]:
         """Those with an agent's steps, oldest first."""
-        analyze(paths, self._rules, [self], self._note_batch)
+        add_up(paths, self._rules, [self], self._note_batch)
         if not (traces := self._with_steps()):
             raise UsageError("The input has no spans of an agent, a model or a tool.")
         return traces
