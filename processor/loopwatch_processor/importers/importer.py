@@ -98,5 +98,6 @@ def objects_in(value: Any) -> list[Fields]:
 
 def prompt_in(value: Any) -> Any:
     """None for an object that holds no messages, such as a function's arguments: it would read as a blank prompt."""
-    is_other = type(value) is dict and "role" not in value and messages_in(value) in ([], [value])
+    data = unpacked(value) if type(value) is str and '"role":' not in value else value
+    is_other = type(data) is dict and "role" not in data and messages_in(data) in ([], [data])
     return None if is_other else value

@@ -64,9 +64,10 @@ def test_only_a_whole_history_can_show_that_a_value_was_made_up(judged):
     assert "FDB-012" not in Report(judged(*exports.claude([*ANTHROPIC[:3], claim]))).codes
 
 
-def test_an_input_that_is_no_prompt_loses_no_result(judged):
-    rows = each_step(exports.langsmith)
-    rows[3]["inputs"] = {"query": "parcel"}
+@pytest.mark.parametrize(("write", "key"), [(exports.langsmith, "inputs"), (exports.langfuse, "input")])
+def test_an_input_that_is_no_prompt_loses_no_result(judged, write, key):
+    rows = each_step(write)
+    rows[3][key] = '{"query": "parcel"}'
     assert [delivery for delivery, _ in Report(judged(*rows)).fates] == ["unknown"]
 
 

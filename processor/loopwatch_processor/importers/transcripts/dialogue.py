@@ -192,7 +192,10 @@ class Dialogue:
             return
         is_checked = self._history is not None and not reply.calls
         prompt = (self._history or [])[: reply.history] if is_checked else [_EARLIER_MESSAGES, *reply.prompt]
-        attributes = {"input.value": b"[%b]" % b",".join(prompt), "output.value": reply.messages or None}
+        attributes: dict[str, Any] = {
+            "input.value": b"[%b]" % b",".join(prompt),
+            "output.value": reply.messages or None,
+        }
         yield self._step("chat", "chat", reply.start, reply.end, attributes | reply.about, reply.error)
         for place, call in enumerate(reply.calls, start=1):
             (call_id, name, arguments), result = call.written, call.result
