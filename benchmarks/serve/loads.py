@@ -37,10 +37,12 @@ def seeded(runs: int, tool_calls: int = 4, prompts: Prompts = "new", size: int =
     return Load(Workload(1, tool_calls, prompts).batches(runs, size), runs * (2 * tool_calls + 2))
 
 
+@lru_cache(maxsize=1)
 def coding(runs: int) -> Load:
     return Load(list(coding_runs.interleaved(runs)), runs * coding_runs.SPANS_PER_RUN)
 
 
+@lru_cache(maxsize=1)
 def real(at_least: int) -> Load:
     """Every trace, as many times as it takes to reach that many spans."""
     paths = [REAL_TRACES / f"{name}.otlp.jsonl.gz" for name in _REAL_SETS]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.serve import cpu
 from benchmarks.serve.baseline import ReadAll
 from benchmarks.serve.loads import Load
-from benchmarks.serve.senders import over_grpc, over_http_with_gzip
+from benchmarks.serve.senders import Export, over_grpc, over_http_with_gzip
 from benchmarks.sink import running_sink
 from loopwatch_processor.serve.child import ChildProcessor, Scrape
 
@@ -33,25 +33,28 @@ class Costs(NamedTuple):
         return self.baseline / self.total
 
 
-def measure(load: Load, *, http: bool = False, forwards: bool = False, at_once: int = 1) -> Costs:
-    """The processor is timed from its first request until it has judged, and forwarded, every span.
-
-    The baseline reads each batch between two sends, so that whatever else slows the machine slows both.
-    """
+def send(load: Load, export: Export, at_once: int) -> ReadAll:
+    """The baseline reads each batch between two sends, so that whatever else slows the machine slows both."""
     read_all = ReadAll()
-    with (
-        _running(forwards) as processor,
-        over_http_with_gzip(processor.http) if http else over_grpc(processor.grpc) as export,
-        ThreadPoolExecutor(at_once) as senders,
-    ):
-        export(b"")
-        processor.scrape()
-        before = cpu.seconds_by_stage(processor.process.pid)
+    with ThreadPoolExecutor(at_once) as senders:
         for start in range(0, len(load.batches), at_once):
             batches = load.batches[start : start + at_once]
             list(senders.map(export, batches))
             for batch in 2 * batches:  # twice, to take about as long as the processor does
                 read_all(batch)
+    return read_all
+
+
+def measure(load: Load, *, http: bool = False, forwards: bool = False, at_once: int = 1) -> Costs:
+    """The processor is timed from its first request until it has judged, and forwarded, every span."""
+    with (
+        _running(forwards) as processor,
+        over_http_with_gzip(processor.http) if http else over_grpc(processor.grpc) as export,
+    ):
+        export(b"")
+        processor.scrape()
+        before = cpu.seconds_by_stage(processor.process.pid)
+        read_all = send(load, export, at_once)
         time.sleep(_SCRAPE_EVERY)
         done = processor.wait_for(lambda scrape: _has_finished(scrape, load), _SCRAPE_EVERY)
         spent = cpu.seconds_by_stage(processor.process.pid) - before

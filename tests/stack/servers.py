@@ -48,6 +48,10 @@ class _Distribution:
         self._process.wait()
 
     @property
+    def pid(self):
+        return self._process.pid
+
+    @property
     def log(self):
         return self._log.read_text()
 

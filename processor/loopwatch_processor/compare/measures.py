@@ -136,19 +136,28 @@ class Measure(NamedTuple):
             return "changed" if self.value == "escalated" else "better" if rose else "worse"
         return self.type.rise if rose else self.type.fall
 
+    def may_hold(self, counts: Amounts) -> bool:
+        """False if a sample of these counts is sure to have no hits."""
+        return self.inverted or not counts.keys().isdisjoint(self.hits)
+
     def sample(self, counts: Amounts, of_runs: Amounts | None = None) -> Sample:
         """`of_runs` has the counts of the agent's runs, which only `skipped` and `presence` need."""
         wholes = (of_runs or {}) if self.name in _OF_THE_AGENTS_RUNS else counts
-        among = [wholes[fact] for fact in self.among if fact in wholes]
-        found = [counts[fact] for fact in self.hits if fact in counts]
-        total, out_of = sum(each.weight for each in among), sum(each.count for each in among)
-        hits, count = sum(each.weight for each in found), sum(each.count for each in found)
+        total = all_runs = hits = spread = runs = 0.0
+        out_of = count = 0
+        for fact in self.among:  # plain loops, as the detector calls this for each measure of each slice
+            if (each := wholes.get(fact)) is not None:
+                total, out_of, all_runs = total + each.weight, out_of + each.count, all_runs + each.runs
+        for fact in self.hits:
+            if (each := counts.get(fact)) is not None:
+                hits, count, spread = hits + each.weight, count + each.count, spread + sqrt(each.squares)
+                runs = each.runs if each.runs > runs else runs
+        if not (hits or count or self.inverted):
+            return Sample(0.0, total, 0.0, min(runs, total), 0, out_of)
         hits = min(hits, total)  # a signal may be counted in the minute before its step
-        # Which runs two facts share is not known, so this takes the case that proves least.
-        squares = sum(sqrt(each.squares) for each in found) ** 2
-        runs = max((each.runs for each in found), default=0.0)
+        squares = spread**2  # which runs two facts share is not known, so this takes the case that proves least
         if self.inverted:
-            is_of_whole_runs = isclose(total, sum(each.runs for each in among))
+            is_of_whole_runs = isclose(total, all_runs)
             squares = total - 2 * hits + squares if is_of_whole_runs else total - hits
             hits, runs = round(total - hits, 6), 0.0
             count = max(0, out_of - count)

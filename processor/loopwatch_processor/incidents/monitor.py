@@ -78,6 +78,8 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             self._measure(counts, with_details=True)
         learns = not self.since_alarm
         for watched in self._watched:
+            if not (watched.key in self.watches or watched.measure.may_hold(counts)):
+                continue
             if (sample := watched.measure.sample(counts)).total and (sample.hits or watched.key in self.watches):
                 hit = _hit(watched.measure, sample, whole, part, at, is_live) if sample.hits else None
                 watch = self.watches.get(watched.key) or self._begin_watch(watched)

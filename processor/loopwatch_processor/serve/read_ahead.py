@@ -81,6 +81,8 @@ class ReadAhead:
         for spans in take_apart(quiet.payload):
             for trace_id, (record, _) in zip(spans.trace_ids, self._reader.read(spans), strict=True):
                 traces[trace_id][record.span_id] = record
+        for trace_id in traces:  # this reader never hears of a trace's end
+            self._reader.histories.forget(trace_id)
         with self._showing:
             if not self._replayed_until <= self._judged() < quiet.not_before:  # or the judge may have begun on it
                 return
