@@ -78,6 +78,7 @@ bench: .venv/.test .venv-frameworks/.ready .venv-phoenix/.ready
 	$(BIN)/python -m benchmarks.incidents
 	.venv-frameworks/bin/python -m benchmarks.agent_overhead
 	.venv-frameworks/bin/python -m benchmarks.stream_overhead
+	$(BIN)/python -m benchmarks.open_runs
 	$(BIN)/python -m benchmarks.serve
 
 clean:

@@ -4,7 +4,7 @@
 
 It needs requirements/frameworks.txt, and Linux. Each instrumentor has a process of its own and its default settings.
 They take turns on one core, so that whatever else slows the machine slows all. The time includes export: the same
-SDK provider, batch processor and OTLP exporter for each, to a receiver on loopback. It exits with 1 on a miss.
+SDK provider, batch processor and OTLP exporter for each, to a receiver on loopback. It exits with 1 on a regression.
 """
 
 import argparse
@@ -29,8 +29,9 @@ MODULES = {
     OFFICIAL: "opentelemetry.instrumentation.genai.langchain",
     OPENINFERENCE: "openinference.instrumentation.langchain",
 }
-RUN_CEILINGS = {name: {OFFICIAL: 1.0, OPENINFERENCE: 0.5} for name in (OURS, OURS_DIRECT)}  # of what they add
-CALL_CEILINGS = RUN_CEILINGS | {OURS_DIRECT: {OFFICIAL: 0.5, OPENINFERENCE: 0.5}}
+# Times what the others add: the figures of docs/benchmarks.md, with room for the noise of a run.
+RUN_CEILINGS = {OURS: {OFFICIAL: 1.0, OPENINFERENCE: 0.35}, OURS_DIRECT: {OFFICIAL: 0.8, OPENINFERENCE: 0.3}}
+CALL_CEILINGS = {OURS: {OFFICIAL: 1.4, OPENINFERENCE: 0.7}, OURS_DIRECT: {OFFICIAL: 0.8, OPENINFERENCE: 0.4}}
 GROWTH_CEILING_MB = 5.0
 CALLS_PER_GRAPH = 100
 
@@ -166,7 +167,7 @@ def report(title: str, ceilings: dict[str, dict[str, float]], added: dict[str, f
         ratios = {other: seconds / added[other] for other in ceilings.get(name, ())}
         missed = any(added[other] <= 0 or ratio > ceilings[name][other] for other, ratio in ratios.items())
         shown = ", ".join(f"{ratio:.2f} x {other}" for other, ratio in ratios.items())
-        print(f"  {name:<30} {seconds * 1e6:>+8,.0f} µs  {shown}{'  MISS' if missed else ''}".rstrip())
+        print(f"  {name:<30} {seconds * 1e6:>+8,.0f} µs  {shown}{'  WORSE' if missed else ''}".rstrip())
         met = met and not missed
     return met
 
@@ -193,7 +194,7 @@ def main() -> int:
             growth = processes[OURS_DIRECT].submit(memory_growth, args.calls, in_one_run).result()
             met.append(growth < GROWTH_CEILING_MB)
             shape = "in one run" if in_one_run else f"in runs of {CALLS_PER_GRAPH}"
-            print(f"memory over {args.calls:,} calls {shape}: {growth:+.1f} MB{'' if met[-1] else '  MISS'}")
+            print(f"memory over {args.calls:,} calls {shape}: {growth:+.1f} MB{'' if met[-1] else '  WORSE'}")
     sink.server.stop(None)
     return 0 if all(met) else 1
 

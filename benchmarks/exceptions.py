@@ -4,7 +4,7 @@
 
 Handlers are watched on Python 3.12 and later. Pairs of a plain and an instrumented process take turns on one core. Each
 figure is the median of the turns' ratios. Inside a tool, it includes all that the call itself costs. It exits with 1 on
-a miss.
+a regression.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
-CEILING = 1.05
+CEILING = 1.15  # the figures of docs/benchmarks.md, with room for the noise of a run
 
 
 def missing_keys() -> None:

@@ -12,11 +12,12 @@ import grpc
 class Sink:
     def __init__(self) -> None:
         self.received = 0  # bytes
-        handler = grpc.method_handlers_generic_handler(
-            "opentelemetry.proto.collector.trace.v1.TraceService",
-            {"Export": grpc.unary_unary_rpc_method_handler(self._export)},
-        )
-        self.server = grpc.server(ThreadPoolExecutor(1), [handler], options=[("grpc.max_receive_message_length", -1)])
+        methods = {"Export": grpc.unary_unary_rpc_method_handler(self._export)}
+        handlers = [
+            grpc.method_handlers_generic_handler(f"opentelemetry.proto.collector.{service}", methods)
+            for service in ("trace.v1.TraceService", "metrics.v1.MetricsService")
+        ]
+        self.server = grpc.server(ThreadPoolExecutor(1), handlers, options=[("grpc.max_receive_message_length", -1)])
         self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
         self.server.start()
 

@@ -3,7 +3,7 @@
     python -m benchmarks.store [--findings N]
 
 It measures SQLite, and PostgreSQL too if LOOPWATCH_DATABASE_URL is set. There it works in schemas of its own, which it
-drops at the end. It exits with 1 if a query misses the target.
+drops at the end. It exits with 1 if a query has become slow.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import RowBatch, RowWriter
 
-TARGET_MS = 200
+CEILING_MS = 200
 SMALL = 10_000
 HOUR, DAY = 3600, 86400
 DAYS, DAYS_BY_THE_MINUTE = 30, 7
@@ -219,11 +219,11 @@ def main() -> int:
         small, large = measure(place, SMALL), measure(place, size)
         rows = [(f"{name}, median ms", f"{SMALL:,}", f"{size:,}", "ratio", "")]
         for query, took in large.items():
-            verdict = f"over {TARGET_MS} ms" if took > TARGET_MS else ""
+            verdict = f"over {CEILING_MS} ms" if took > CEILING_MS else ""
             rows.append((query, f"{small[query]:.1f}", f"{took:.1f}", f"{took / small[query]:.1f}", verdict))
         print(*table(rows, "<>>><"), "", sep="\n", flush=True)
         slowest = max(slowest, *large.values())
-    return int(slowest > TARGET_MS)
+    return int(slowest > CEILING_MS)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python -m benchmarks.stream_overhead
 
 It needs requirements/frameworks.txt. The replies come from memory, so nothing hides the cost. One process reads each
-stream with and without loopwatch in turn, export included. It exits with 1 on a miss.
+stream with and without loopwatch in turn, export included. It exits with 1 on a regression.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from tests.frameworks.contract.offline import OFFLINE
 from tests.frameworks.model_server.bedrock import frame
 from tests.support.langgraph_agents import QUESTION, prebuilt_agent, scripted
 
-CEILING = 0.10
+CEILING = 0.20  # the figures of docs/benchmarks.md, with room for the noise of a run
 MESSAGES = [{"role": "user", "content": "Tell me a story."}]
 
 
@@ -160,7 +160,7 @@ def main() -> int:
             rounds = [(seconds_of(read, False), seconds_of(read, True)) for _ in range(args.rounds)]
             added = statistics.median(watched / bare - 1 for bare, watched in rounds)
             each = statistics.median(bare for bare, _ in rounds) / args.chunks
-            print(f"{name:<30} {each * 1e6:4.0f} µs a chunk {added:+6.1%}{'  MISS' if added > CEILING else ''}")
+            print(f"{name:<30} {each * 1e6:4.0f} µs a chunk {added:+6.1%}{'  WORSE' if added > CEILING else ''}")
             is_met = is_met and added <= CEILING
         loopwatch.uninstrument()
     return 0 if is_met else 1

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks import coding_runs
-from benchmarks.workload import BATCH, Prompts, Workload
+from benchmarks.workload import BATCH, Workload
 from loopwatch_processor.importers import read_inputs
 
 REAL_TRACES = Path(__file__).resolve().parents[3] / "shared" / "traces"
@@ -33,8 +33,8 @@ class _Placed(NamedTuple):
 
 
 @lru_cache(maxsize=1)  # neighbouring rows share one
-def seeded(runs: int, tool_calls: int = 4, prompts: Prompts = "new", size: int = BATCH) -> Load:
-    return Load(Workload(1, tool_calls, prompts).batches(runs, size), runs * (2 * tool_calls + 2))
+def seeded(runs: int, tool_calls: int = 4, size: int = BATCH) -> Load:
+    return Load(Workload(1, tool_calls).batches(runs, size), runs * (2 * tool_calls + 2))
 
 
 @lru_cache(maxsize=1)
