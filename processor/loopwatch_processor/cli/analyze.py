@@ -21,6 +21,7 @@ from loopwatch_processor.report.as_json import JsonReport
 from loopwatch_processor.report.as_text import text_report
 from loopwatch_processor.report.savings import savings
 from loopwatch_processor.report.verdict_text import explain, verdict_text
+from loopwatch_processor.serve.heap import collect_seldom
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +53,7 @@ def _analyze(args: argparse.Namespace) -> int:
         raise UsageError("Name the files or folders to analyse, or pipe traces in.")
     if args.format == "html" and sys.stdout.isatty():
         raise UsageError("HTML goes to standard output. Send it to a file: add `> report.html`.")
+    collect_seldom()
     tally = _REPORTS[args.format](args.paths or ["-"], load_settings(args))
     found = sorted(fail_on & tally.codes)
     if found:

@@ -72,7 +72,7 @@ def _serve(args: argparse.Namespace) -> int:
         signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
     heap = Heap()
     processor = Processor(settings)
-    heap.collect_seldom()
+    heap.settle()
     processor.start()
     web = f"{processor.protection.web_scheme}://{processor.web.address}"
     log.info(

@@ -14,6 +14,11 @@ _MALLOC_OPTIONS: Final = {
 _TIDY_EVERY: Final = 60.0
 
 
+def collect_seldom() -> None:
+    """Judging makes many short-lived containers and no cycles, so frequent collections would find nothing."""
+    gc.set_threshold(50_000, 20, 20)
+
+
 class Heap:
     def __init__(self) -> None:
         """Each batch needs a few large buffers for a moment, for which glibc would have the kernel clear new pages."""
@@ -23,10 +28,10 @@ class Heap:
             for option, value in _MALLOC_OPTIONS.values():
                 self._glibc.mallopt(option, value)
 
-    def collect_seldom(self) -> None:
-        """Judging makes many short-lived containers and no cycles, so frequent collections would find nothing."""
+    def settle(self) -> None:
+        """For when the process has started: what it has made so far stays."""
         gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        collect_seldom()
 
     def tidy_if_due(self) -> None:
         """At those thresholds a full collection would never come, and libraries do leave cycles."""
