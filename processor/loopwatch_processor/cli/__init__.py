@@ -17,30 +17,42 @@ from typing import Any
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.terminal import say
 
-# Each has a module of its name, with a function `add_arguments`.
-_COMMANDS = {
-    "demo": "break a real agent's feedback loop, and find the break",
-    "run": "run an unchanged program, instrumented",
-    "serve": "receive OTLP spans, judge them and serve metrics",
-    "doctor": "check the set-up, and find the blind spots of a run",
-    "drill": "inject faults into an agent, and see whether they are noticed, delivered and acted on",
-    "analyze": "judge exported traces and print a report",
-    "incidents": "list what got worse; acknowledge, mute or accept it",
-    "rules": "write the Prometheus alert rules, for your own thresholds and links",
-    "findings": "list stored findings, or mark a kind as a false alarm",
-    "chain": "show one stored run as a tree, with what became of each signal",
-    "diff": "rank what changed between two periods, versions or sets of traces",
-    "quarantine": "review what guardrails blocked",
-    "breakers": "list, open, reset or disable the fleet breakers",
-    "evaluate": "score exported traces against cases with expected calls",
-    "evaluations": "import evaluation results from files, and list those in the store",
-    "reflect": "turn repeated failures into ranked proposals; it applies none",
-    "lessons": "keep the lessons that agents ask for",
-    "gate": "accept (exit 0) or reject (exit 1) a change, by its evaluation results",
-    "policy": "version a prompt or a setting, try it on a canary, promote it or roll it back",
-    "forecast": "forecast each service's pass rate 6 hours ahead, and compare this week with the last",
+# Each command has a module of its name, with a function `add_arguments`. Its line in the help fits 80 columns.
+_GROUPS = {
+    "start here": {
+        "demo": "break a real agent's feedback loop, and find the break",
+        "run": "run your unchanged program, instrumented",
+        "serve": "receive and judge spans, and serve the page and the metrics",
+        "incidents": "list what got worse; acknowledge, mute or accept it",
+        "analyze": "judge exported traces and print a report",
+        "doctor": "check the set-up, and find the blind spots of a run",
+    },
+    "follow a failure": {
+        "findings": "list stored findings, or mark a kind as a false alarm",
+        "chain": "show one stored run as a tree, with what became of each signal",
+        "diff": "rank what changed between two periods, versions or sets of traces",
+    },
+    "run it in production": {
+        "rules": "write Prometheus alert rules with your own thresholds and links",
+        "breakers": "list, open, reset or disable the fleet breakers",
+        "quarantine": "review what guardrails blocked",
+        "forecast": "forecast the pass rate, and compare this week with the last",
+    },
+    "test a change": {
+        "drill": "inject faults into an agent, and see whether it acts on them",
+        "evaluate": "score runs against cases, or shrink a failing conversation",
+        "gate": "accept (exit 0) or reject (exit 1) a change, by its scores",
+        "evaluations": "import evaluation results from files, and list the stored ones",
+    },
+    "improve an agent": {
+        "reflect": "turn repeated failures into ranked proposals; it applies none",
+        "lessons": "keep the lessons that agents ask for",
+        "policy": "version a prompt or a setting, try it, promote it or roll it back",
+    },
 }
-_EPILOG = "New here? Try `loopwatch demo`. Exit 0: done. Exit 1: a check failed. Exit 2: bad usage or input."
+_COMMANDS = {name: about for group in _GROUPS.values() for name, about in group.items()}
+_EPILOG = """New here? Try `loopwatch demo`. Each command has a --help of its own.
+Exit 0: done. Exit 1: a check failed. Exit 2: bad usage or input."""
 _BAD_USAGE = 2
 _BUG = 70  # as in sysexits.h. Python's own 1 would pass for a check that failed
 _INTERRUPTED = 130
@@ -56,14 +68,29 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser(loaded: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
     """The parser, which lists every command, and knows the arguments of those in `loaded`."""
-    parser = _Parser(prog="loopwatch", description="Finds broken feedback loops in LLM agents.", epilog=_EPILOG)
+    parser = _Parser(
+        prog="loopwatch",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description=_overview(),
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"loopwatch {version('loopwatch')}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(prog="loopwatch", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
     for name, about in _COMMANDS.items():
-        command = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+        command = commands.add_parser(name, description=f"{about[0].upper()}{about[1:]}.")
         if name in loaded:
             import_module(f"{__name__}.{name}").add_arguments(command)
     return parser
+
+
+def _overview() -> str:
+    """The commands under their headings, which argparse cannot give to subcommands."""
+    width = max(map(len, _COMMANDS))
+    lines = ["Finds broken feedback loops in LLM agents."]
+    for heading, group in _GROUPS.items():
+        lines += ["", f"{heading}:", *(f"  {name:{width}}  {about}" for name, about in group.items())]
+    return "\n".join(lines)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """What all commands have in common."""
 
 import argparse
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,6 +30,16 @@ def test_every_command_and_flag_has_help():
         assert parser.prog in parser.format_help()
         flags = [action for action in parser._actions if not isinstance(action, argparse._SubParsersAction)]
         assert [flag.dest for flag in flags if not flag.help] == [], parser.prog
+
+
+def test_the_help_leads_with_the_first_commands_and_lists_each_once(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    parser = build_parser()
+    text = parser.format_help()
+    listed = re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE)
+    assert listed[:3] == ["demo", "run", "serve"]
+    assert sorted(listed) == sorted(each.prog.split()[1] for each in parsers(parser) if each.prog.count(" ") == 1)
+    assert max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.parametrize("words", ["findings --lim 3", "quarantine list --conv c", "--vers"])
