@@ -240,16 +240,18 @@ class Change(_message.Message):
     def __init__(self, id: _Optional[_Union[BreakerId, _Mapping]] = ..., time: _Optional[float] = ..., previous: _Optional[_Union[State, str]] = ..., state: _Optional[_Union[State, str]] = ..., who: _Optional[str] = ..., why: _Optional[str] = ..., trace_id: _Optional[str] = ...) -> None: ...
 
 class ChangeRequest(_message.Message):
-    __slots__ = ("id", "who", "why", "expires_in")
+    __slots__ = ("id", "who", "why", "expires_in", "anyway")
     ID_FIELD_NUMBER: _ClassVar[int]
     WHO_FIELD_NUMBER: _ClassVar[int]
     WHY_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
+    ANYWAY_FIELD_NUMBER: _ClassVar[int]
     id: BreakerId
     who: str
     why: str
     expires_in: float
-    def __init__(self, id: _Optional[_Union[BreakerId, _Mapping]] = ..., who: _Optional[str] = ..., why: _Optional[str] = ..., expires_in: _Optional[float] = ...) -> None: ...
+    anyway: bool
+    def __init__(self, id: _Optional[_Union[BreakerId, _Mapping]] = ..., who: _Optional[str] = ..., why: _Optional[str] = ..., expires_in: _Optional[float] = ..., anyway: bool = ...) -> None: ...
 
 class ChangeResponse(_message.Message):
     __slots__ = ("breakers",)

@@ -46,8 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             change.add_argument("--for", dest="lasting", required=True, metavar="TIME", help="how long, such as 10m")
         elif action == "disable":
             change.add_argument("--for", dest="lasting", metavar="TIME", help="how long (default: until a reset)")
+        if action != "reset":
+            change.add_argument("--anyway", action="store_true", help="also if no call of the tool has been seen")
         _add_shared_flags(change, "the tool's {}, if more than one fits")
-        change.set_defaults(handler=_change, lasting=None)
+        change.set_defaults(handler=_change, lasting=None, anyway=False)
 
 
 def _add_shared_flags(parser: argparse.ArgumentParser, wording: str) -> None:
@@ -86,7 +88,7 @@ def _change(args: argparse.Namespace) -> int:
     from loopwatch_processor.fleet.control import client, render  # gRPC reads that variable as it loads
 
     who, why = _encodable(signer(args.by)), _encodable(args.reason)
-    request = pb.ChangeRequest(id=_name(args), who=who, why=why, expires_in=_expiry(args.lasting))
+    request = pb.ChangeRequest(id=_name(args), who=who, why=why, expires_in=_expiry(args.lasting), anyway=args.anyway)
     with client.connect(load_settings(args)) as (stub, metadata):
         call = {"open": stub.force_open, "reset": stub.reset, "disable": stub.disable}[args.action]
         changed = call(request, timeout=client.TIMEOUT, metadata=metadata).breakers

@@ -19,7 +19,7 @@ from tests.support.serving import free_port
 from tests.support.spans import GOOD
 
 WATCH = pb.WatchRequest(services=[pb.Service(name="shop", environment="unknown")], blocks=True)
-CHANGE = pb.ChangeRequest(id=pb.BreakerId(**PARCEL._asdict()), who="ada", why="recall", expires_in=600)
+CHANGE = pb.ChangeRequest(id=pb.BreakerId(**PARCEL._asdict()), who="ada", why="recall", expires_in=600, anyway=True)
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_bad_requests_are_refused(serve):
         lambda: next(stub.watch(pb.WatchRequest())),
         lambda: stub.probe(pb.ProbeRequest(lease="a", pace=float("nan"))),
         lambda: stub.probe(pb.ProbeRequest()),
-        lambda: stub.force_open(pb.ChangeRequest(id=CHANGE.id, expires_in=60)),
+        lambda: stub.force_open(pb.ChangeRequest(id=CHANGE.id, expires_in=60, anyway=True)),
     ):
         assert code_of(call) == "INVALID_ARGUMENT"
 
@@ -160,6 +160,19 @@ def test_the_command_opens_lists_resets_and_disables(serve, breakers):
     assert [(its["state"], its["why"], its["until"]) for its in report["breakers"]] == [("disabled", "flaky", None)]
     assert [change["state"] for change in report["history"]] == ["disabled", "closed", "forced_open"]
     assert all(change["who"] for change in report["history"])
+
+
+@pytest.mark.parametrize("action", ["open", "disable"])
+def test_the_command_refuses_a_mistyped_tool_unless_one_insists(serve, breakers, action):
+    served, _ = serve()
+    assert served.calls(GOOD).counts() == (0, 1)
+    words = action, "find_parcle", "--for", "1h", "--reason", "recall"
+    status, text = breakers(served.address, *words)
+    assert status == 2
+    assert "no call of find_parcle has been seen. Did you mean find_parcel? If the name is right, add --anyway." in text
+    assert served.operations.history() == []
+    assert breakers(served.address, *words, "--anyway")[0] == 0
+    assert [change.breaker.tool for change in served.operations.history()] == ["find_parcle"]
 
 
 @pytest.mark.parametrize(

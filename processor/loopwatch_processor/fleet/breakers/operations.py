@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from typing import Final, NamedTuple
 
 from loopwatch_core.breakers.fleet.policy import BreakerId, BreakerPolicy, State, as_part
 from loopwatch_core.breakers.fleet.states import CLOSED, Breaker
 from loopwatch_core.breakers.fleet.windows import Window, add_up
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.wording import service_name
 from loopwatch_processor.fleet.breakers.state_cache import Service, StateCache, Subscriber
 from loopwatch_processor.fleet.breakers.store import BreakerChange, BreakerStore
 from loopwatch_processor.store.database import storable
@@ -17,6 +19,10 @@ _MOST_LISTED: Final = 1_000
 _LONGEST_TEXT: Final = 500
 _LONGEST_EXPIRY: Final = 366 * 86400.0
 _CHOICES_SHOWN: Final = 10
+
+
+class NeverCalled(UsageError):
+    """The error for a tool that is probably mistyped."""
 
 
 class Status(NamedTuple):
@@ -73,6 +79,17 @@ class BreakerOperations:
     def history(self, matching: BreakerId = EVERYTHING, limit: int = 50) -> list[BreakerChange]:
         """The newest first."""
         return self._store.history(matching, min(limit, _MOST_LISTED)) if limit > 0 else []
+
+    def check_called(self, given: BreakerId) -> None:
+        """Raises NeverCalled. A breaker can be set for any name, and one for a mistyped name blocks nothing."""
+        name = BreakerId(*map(as_part, given))
+        scope = name._replace(tool="", key="")
+        tools = {other.tool for other in self._known().names if other.fits(scope)}
+        tools |= self._store.tools_called(name.service, name.environment)
+        if name.tool and name.tool not in tools:
+            where = f" in {service_name(name.service, name.environment)}" if name.service else ""
+            guess = "".join(f" Did you mean {each}?" for each in get_close_matches(name.tool, tools, 1))
+            raise NeverCalled(f"Nothing was changed: no call of {name.tool} has been seen{where}.{guess}")
 
     def force_open(self, name: BreakerId, who: str, why: str, expires_in: float) -> list[Status]:
         if not expires_in:

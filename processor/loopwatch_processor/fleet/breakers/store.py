@@ -15,10 +15,12 @@ from xxhash import xxh3_128_digest
 from loopwatch_core.breakers.fleet.policy import BreakerId, State
 from loopwatch_core.breakers.fleet.states import CLOSED, Breaker
 from loopwatch_core.breakers.fleet.windows import Window
+from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.fleet.breakers.state_cache import Subscriber
 from loopwatch_processor.store.database import Database, StoreError, storable
-from loopwatch_processor.store.rows import in_batches
+from loopwatch_processor.store.rows import Filter, in_batches
 from loopwatch_processor.store.schema import ROW_ID, metadata, required
+from loopwatch_processor.store.series import labels_where
 
 # One with no row is closed.
 _breakers = Table(
@@ -111,6 +113,12 @@ class BreakerStore:
                 self._on_change(change, after)
             return after
         raise StoreError(f"The breaker {name} is being changed by too many at once. Try again.")
+
+    def tools_called(self, service: str, environment: str) -> set[str]:
+        """As far back as counts are kept. An empty service or environment matches all."""
+        with self._database.read() as connection:
+            steps = labels_where(connection, Filter(service=service or None, environment=environment or None), "step")
+        return {labels.step for labels in steps.values() if labels.kind in ACTIONS}
 
     def history(self, matching: BreakerId, limit: int) -> list[BreakerChange]:
         """The newest first."""

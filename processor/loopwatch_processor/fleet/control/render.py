@@ -50,8 +50,6 @@ def change_lines(breaker: pb.Breaker) -> Iterator[str]:
         yield f"{breaker.obeying} of {breaker.agents} connected agent{'s' * (breaker.agents != 1)} will obey."
         if breaker.obeying < breaker.agents:
             yield "The others only observe. They would obey with LOOPWATCH_OBEY_FORCED_OPEN=true."
-    if not (breaker.calls or breaker.id.key):
-        yield "No call of that tool has been seen lately; check its name."
 
 
 def _breaker_json(breaker: pb.Breaker) -> dict[str, Any]:

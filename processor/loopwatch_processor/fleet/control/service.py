@@ -10,10 +10,11 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
+from loopwatch_core.breakers.fleet.policy import BreakerId
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.access import Access, Role
 from loopwatch_processor.fleet.breakers.fleet import Fleet
-from loopwatch_processor.fleet.breakers.operations import Status
+from loopwatch_processor.fleet.breakers.operations import NeverCalled, Status
 from loopwatch_processor.fleet.control import streams
 from loopwatch_processor.fleet.control.client import name_in
 from loopwatch_processor.fleet.control.streams import MOST_WATCHERS, Feed, Streams
@@ -115,15 +116,24 @@ class ControlService:
         )
 
     def _force_open(self, request: pb.ChangeRequest) -> pb.ChangeResponse:
-        name = name_in(request.id)
+        name = self._checked_name(request)
         return _changed(self._fleet.operations.force_open(name, request.who, request.why, request.expires_in))
 
     def _reset(self, request: pb.ChangeRequest) -> pb.ChangeResponse:
         return _changed(self._fleet.operations.reset(name_in(request.id), request.who, request.why))
 
     def _disable(self, request: pb.ChangeRequest) -> pb.ChangeResponse:
-        name = name_in(request.id)
+        name = self._checked_name(request)
         return _changed(self._fleet.operations.disable(name, request.who, request.why, request.expires_in))
+
+    def _checked_name(self, request: pb.ChangeRequest) -> BreakerId:
+        name = name_in(request.id)
+        if not request.anyway:
+            try:
+                self._fleet.operations.check_called(name)
+            except NeverCalled as error:
+                raise UsageError(f"{error} If the name is right, add --anyway.") from error
+        return name
 
 
 class _Guarded(grpc.GenericRpcHandler):

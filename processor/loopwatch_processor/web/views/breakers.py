@@ -1,6 +1,5 @@
 """`/breakers`: the fleet's breakers, and an operator's word on them."""
 
-from difflib import get_close_matches
 from typing import Final
 
 from werkzeug import Response
@@ -9,18 +8,10 @@ from werkzeug.exceptions import NotFound
 from loopwatch_core.breakers.fleet.policy import BreakerId
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
-from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.common.wording import service_name
-from loopwatch_processor.fleet.breakers.operations import BreakerOperations
+from loopwatch_processor.fleet.breakers.operations import BreakerOperations, NeverCalled
 from loopwatch_processor.store.database import StoreError
-from loopwatch_processor.store.rows import Filter
-from loopwatch_processor.store.series import labels_where
 from loopwatch_processor.web.links import url
 from loopwatch_processor.web.visit import Route, Tab, Visit
-
-
-class _NeverCalled(UsageError):
-    """The error for a tool that is probably mistyped."""
 
 
 def breakers(visit: Visit) -> Response:
@@ -34,28 +25,13 @@ def change(visit: Visit, verb: str) -> Response:
     try:
         who = visit.signature(form.get("who"))
         if verb != "reset" and not form.get("anyway"):
-            _check_it_is_called(visit, name)
+            _operations(visit).check_called(name)
         changed = _overrule(_operations(visit), verb, name, who, form.get("why", ""), _lasting(form.get("lasting", "")))
     except StoreError:
         raise
     except UsageError as error:  # shown above the form, with what was typed
-        return _page(visit, BreakerId("", "", ""), form.to_dict(), str(error), isinstance(error, _NeverCalled))
+        return _page(visit, BreakerId("", "", ""), form.to_dict(), str(error), isinstance(error, NeverCalled))
     return visit.done(url("/breakers", **changed._asdict(), changed=1), who)
-
-
-def _check_it_is_called(visit: Visit, name: BreakerId) -> None:
-    """A breaker can be set for any name, and one for a mistyped name blocks nothing."""
-    scope = name._replace(tool="", key="")
-    known = {status.breaker.tool for status in _operations(visit).listing(scope).breakers}
-    with visit.store.database.read() as connection:
-        steps = labels_where(
-            connection, Filter(service=name.service or None, environment=name.environment or None), "step"
-        )
-    known |= {labels.step for labels in steps.values() if labels.kind in ACTIONS}
-    if name.tool and name.tool not in known:
-        where = f" in {service_name(name.service, name.environment)}" if name.service else ""
-        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(name.tool[:100], known, 1))
-        raise _NeverCalled(f"Nothing was changed: no call of {name.tool[:100]} has been seen{where}.{guess}")
 
 
 def _overrule(
