@@ -197,4 +197,7 @@ class Reader:
         return printed.replace(self.processor.grpc, "127.0.0.1:4317") if self.processor else printed
 
     def _has_findings(self):
-        return urllib3.request("GET", f"{self.processor.web}/api/v1/findings", timeout=60).json()["items"]
+        token = self.environment.get("LOOPWATCH_ADMIN_TOKEN")
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        answer = urllib3.request("GET", f"{self.processor.web}/api/v1/findings", headers=headers, timeout=60)
+        return answer.json()["items"]

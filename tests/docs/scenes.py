@@ -150,7 +150,8 @@ def a_month_of_history(reader):
 
 @output("SERVICE  ")
 def two_open_breakers(reader):
-    calls = [tool_span(ERROR, time.time()) for _ in range(6)] + [tool_span(GOOD, time.time(), name="send_email")]
+    timeout = json.dumps({"status": "error", "message": "the carrier timed out"})
+    calls = [tool_span(timeout, time.time()) for _ in range(6)] + [tool_span(GOOD, time.time(), name="send_email")]
     payload = batch(calls, **{"deployment.environment.name": "prod"}).payload
     headers = {"Content-Type": "application/x-protobuf"}
     assert (

@@ -98,7 +98,7 @@ IDLE_IN_TRANSACTION: Final = "60s"
 _ENCODINGS: Final = ("UTF8", "SQL_ASCII")  # the second stores bytes as they come
 _OVER_A_LIMIT: Final = "54"  # a class of SQLSTATE, as for a value that is too long for its index
 _CORRUPTED: Final = ("XX001", "XX002")  # SQLSTATEs
-WAY_OUT: Final = "Stop loopwatch and restore a backup, as docs/store.md says under Backups."
+WAY_OUT: Final = "Stop loopwatch and restore a backup, as docs/processor.md says under Backups."
 
 
 class StoreError(UsageError):

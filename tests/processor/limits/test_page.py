@@ -51,7 +51,7 @@ VALUES = {
         grpc_reader.SLOW_SECONDS,
     ],
     "HTTP connections": [http_server.MAX_CONNECTIONS],
-    "watchers: agent processes that follow [fleet breakers](fleet-breakers.md)": [MOST_WATCHERS],
+    "watchers: agent processes that follow [fleet breakers](breakers.md#fleet-breakers)": [MOST_WATCHERS],
     "attribute size": [values.MAX_ATTRIBUTE],
     "parts of an attribute": [MAX_PARTS, ALWAYS_READ],
     "attributes of a span": [values.MAX_KEYS],

@@ -1,4 +1,4 @@
-"""Damage to the checkpoint or the store is loud, as is a lock, and the backups of docs/store.md work."""
+"""Damage to the checkpoint or the store is loud, as is a lock, and the backups of docs/processor.md work."""
 
 import logging
 import os
@@ -29,7 +29,7 @@ from tests.support.spans import ERROR, batch, run
 
 pytestmark = pytest.mark.slow
 
-PAGE = (Path(__file__).parents[3] / "docs/store.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/processor.md").read_text(encoding="utf-8")
 ERRORS = "loopwatch_processor_errors_total"
 
 
