@@ -23,7 +23,7 @@ SCHEMA = "CREATE TABLE orders (id TEXT PRIMARY KEY, state TEXT); INSERT INTO ord
 
 
 class _Service(BaseHTTPRequestHandler):
-    """The path's first part says how to answer: with that status, or `flaky`, `page`, `text` or `hang`."""
+    """The path's first part says how to answer: with that status, or in one of the ways named below."""
 
     def answer(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -31,6 +31,12 @@ class _Service(BaseHTTPRequestHandler):
         self.server.asked[way] += 1
         if way == "hang":
             self.rfile.read(1)  # until the client gives up
+            return
+        if way in ("cut", "moved"):
+            self.send_response(200 if way == "cut" else 307)
+            self.send_header("Location", self.path.removeprefix("/moved"))
+            self.send_header("Content-Length", "99" if way == "cut" else "0")
+            self.end_headers()
             return
         status = int(way) if way.isdecimal() else 503 if way == "flaky" and self.server.asked[way] < 3 else 200
         bodies = {"page": "<html><h1>Back soon</h1></html>", "text": "The order has shipped.", "204": ""}

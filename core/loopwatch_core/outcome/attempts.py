@@ -113,7 +113,7 @@ _FAULTY: Final[tuple[tuple[Reason, re.Pattern[str]], ...]] = (
         "unavailable",
         re.compile(
             r"Connect(?!ed)|Disconnect|Network|Unavailable|Unreachable|ServerError|BadGateway|Transport|Socket|SSL"
-            r"|ProtocolError|IncompleteRead|^(?:URLError|gaierror|ECONN\w+|ENOTFOUND|MaxRetryError)$"
+            r"|ProtocolError|IncompleteRead|ChunkedEncoding|^(?:URLError|gaierror|ECONN\w+|ENOTFOUND|MaxRetryError)$"
         ),
     ),
 )

@@ -15,6 +15,7 @@ from loopwatch._runtime.steps.agents import Agent, begin_agent
 from loopwatch._runtime.steps.calls import begin_call
 from loopwatch._runtime.steps.models import ModelCall, PromptRecorder, begin_model
 from loopwatch._runtime.steps.operation import RequestedCall, open_parent
+from loopwatch._runtime.steps.undeclared import SeenTool
 from loopwatch._runtime.steps.waiting_loops import Loop, WaitingLoops, waiting_in
 from loopwatch_core.formats.exchange import ProviderReply, RequestOptions, WrittenCall
 from loopwatch_core.model.replies import goes_on
@@ -112,6 +113,7 @@ class Exchange(ReplyListener):
         for asked in loop.asked:
             asked.taken = asked.call_id in taken
             asked.is_made_up = bool(self.tool_names) and asked.name not in self.tool_names
+        loop.tools.expect(loop.asked)
         if not loop.asked and goes_on(reply.details.finish_reason):
             loop.asked = [RequestedCall(_rest_of_turn(loop.topic), "", None, AGENT_NAME, b"", taken=True)]
         if loop.asked:
@@ -173,9 +175,9 @@ def begin_exchange(request: RequestOptions, transcript: ClientTranscript, client
     if loop.agent is None and (around is None or (around.step.kind == "tool" and request.tools)):
         loop.agent = begin_agent(AGENT_NAME, conversation=request.conversation)
     loop.drive()
-    parent = loop.agent or around
+    parent, seen = loop.agent or around, loop.tools.close()
     if isinstance(parent, Agent):
-        _record_calls(loop, transcript, parent, waiting)
+        _record_calls(loop, transcript, parent, waiting, seen)
     call = begin_model(request.model or "unknown", transcript.prompt if request.has_messages else None, parent=parent)
     if call is None:
         return None
@@ -198,17 +200,20 @@ def _asked_elsewhere(transcript: ClientTranscript, waiting: WaitingLoops) -> lis
     ]
 
 
-def _record_calls(loop: Loop, transcript: ClientTranscript, agent: Agent, waiting: WaitingLoops) -> None:
+def _record_calls(
+    loop: Loop, transcript: ClientTranscript, agent: Agent, waiting: WaitingLoops, seen: dict[str, SeenTool]
+) -> None:
     for index, asked in enumerate(loop.asked):
         waiting.note_judged(asked.call_id, transcript.topic)
         if not asked.taken and (result := transcript.results.get(asked.call_id)) is not None:
             asked.taken = True
             start = loop.asked_at and loop.asked_at + index
-            _record_call(WrittenCall(asked.call_id, asked.name, asked.arguments), result, agent, start)
+            wanted = WrittenCall(asked.call_id, asked.name, asked.arguments)
+            _record_call(wanted, result, agent, start, seen.get(asked.call_id))
     agent.refusal = None
 
 
-def _record_call(wanted: WrittenCall, result: Result, agent: Agent, start: int) -> None:
+def _record_call(wanted: WrittenCall, result: Result, agent: Agent, start: int, seen: SeenTool | None) -> None:
     call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
     if call is None:
         return
@@ -217,6 +222,8 @@ def _record_call(wanted: WrittenCall, result: Result, agent: Agent, start: int) 
         call.run.endings.hide_tools(call.owner)
     if start:  # it ran at some time since the model asked
         call.step.start = call.span.start = start
+    if seen is not None:
+        call.below, call.function = seen
     if result.is_error:
         call.flagged()
     call.returned(result.content)

@@ -1,6 +1,8 @@
 import asyncio
 import contextlib
+import copy
 import gc
+import pickle
 import sqlite3
 import sys
 import threading
@@ -199,3 +201,19 @@ def test_uninstrument_gives_the_clients_their_methods_back():
     assert methods() != before
     loopwatch.uninstrument()
     assert methods() == before
+
+
+@pytest.mark.parametrize("module", [sqlite3, psycopg])
+def test_connect_can_be_pickled_and_kept_in_a_class(exported, module):
+    class Store:
+        connect = module.connect
+
+    assert pickle.loads(pickle.dumps(module.connect)) is module.connect
+    assert Store().connect is module.connect
+    assert copy.deepcopy(module.connect) is module.connect
+
+
+@pytest.mark.parametrize("way", ["cut", "moved/503", "moved/moved/503"])
+def test_a_good_start_does_not_make_up_for_how_a_request_ended(run_tool, way):
+    run_tool(swallowing(lambda world, _: requests.get(f"{world.url}/{way}")))
+    assert run_tool.step.verdict == ("failed", "unavailable", True)

@@ -9,6 +9,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from time import time_ns
 from types import ModuleType
 from typing import Any, Final, NamedTuple
@@ -25,7 +26,7 @@ from loopwatch._runtime.patching.patches import Patches
 from loopwatch._runtime.patching.wrappers import Function
 from loopwatch._runtime.steps.below import watch
 from loopwatch._runtime.steps.errors import attempt_of
-from loopwatch._runtime.steps.operation import current_operation
+from loopwatch._runtime.steps.operation import current, current_operation
 from loopwatch_core.outcome import attempts
 from loopwatch_core.outcome.attempts import REDIS, Attempt, verb_of
 
@@ -38,6 +39,9 @@ class _Request(NamedTuple):
 
 # Gets a method's own arguments. None stands for a request that is no evidence.
 _Describe = Callable[..., _Request | None]
+
+# The id of the operation that requests is sending for. An app that it calls in this process has its own.
+_sending_for: ContextVar[int] = ContextVar("loopwatch.sending_for", default=0)
 
 
 def _watching(describe: _Describe, carry: outbound.Carry | None) -> Callable[[Function], Function]:
@@ -75,10 +79,43 @@ def _watching(describe: _Describe, carry: outbound.Carry | None) -> Callable[[Fu
     return wrap
 
 
+def _outermost(send: Function) -> Function:
+    """requests goes through urllib3, and through itself for a redirect. Only how all of that ends is evidence.
+
+    Else a reply's head, or the redirect, would count as a retry that made up for the failure after it.
+    """
+
+    @functools.wraps(send)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not watch.open:
+            return send(*args, **kwargs)
+        token = _sending_for.set(id(current()))
+        try:
+            return send(*args, **kwargs)
+        finally:
+            _sending_for.reset(token)
+
+    return wrapper
+
+
+class _ModuleFunction:
+    """Stands for a module's `connect`. Like that, it can be pickled, and takes no `self` as a class's attribute."""
+
+    def __init__(self, module: ModuleType, wrap: Callable[[Function], Function], function: Function) -> None:
+        functools.update_wrapper(self, function)
+        self.__module__, self._name, self._call = module.__name__, function.__name__, wrap(function)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
 @guarded
 def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, error: Exception | None) -> None:
     below = open_below()
-    if below is None or _is_background_traffic():
+    if below is None or _sending_for.get() == id(current()) or _is_background_traffic():
         return
     request = describe(*args, **kwargs)
     if request is None:
@@ -251,5 +288,12 @@ def _patch(patches: Patches, module: ModuleType) -> None:
         owner_name, _, name = path.rpartition(".")
         owner = getattr(module, owner_name, None) if owner_name else module
         if hasattr(owner, name):  # else it is the program's own module, under a client's name
-            patches.replace(owner, name, _watching(describe, _CARRIERS.get(module.__name__)))
+            patches.replace(owner, name, functools.partial(_replacement, module, owner, describe))
     patches.count = counted
+
+
+def _replacement(module: ModuleType, owner: object, describe: _Describe, function: Function) -> Function:
+    wrap = _watching(describe, _CARRIERS.get(module.__name__))
+    if owner is module and not inspect.isfunction(function):
+        return _ModuleFunction(module, wrap, function)
+    return wrap(_outermost(function) if module.__name__ == "requests.sessions" else function)

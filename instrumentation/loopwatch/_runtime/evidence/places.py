@@ -10,6 +10,7 @@ from typing import Final
 from loopwatch import _faults
 from loopwatch._runtime.steps.below import Below, diverted
 from loopwatch._runtime.steps.operation import current
+from loopwatch._runtime.steps.undeclared import undeclared_tools
 from loopwatch_core import vocabulary
 
 _OURS: Final = os.path.dirname(_faults.__file__) + os.sep  # noqa: PTH120
@@ -27,7 +28,10 @@ def open_below() -> Below | None:
     if (below := diverted.get()) is not None:
         return below
     operation = current()
-    return operation.open_below() if operation is not None else None
+    below = operation.open_below() if operation is not None else None
+    if below is None and (tools := undeclared_tools.get()) is not None:
+        return tools.open_below(is_library) if operation is None or operation.step.kind == "agent" else None
+    return below
 
 
 @lru_cache(maxsize=4096)

@@ -48,6 +48,8 @@ def _return_annotation(function: Any) -> Any:
 
 def expects_none(function: object) -> bool:
     """Whether None is one of its answers. Where nothing says so, it may as well be a missing `return`."""
+    if isinstance(function, types.CodeType):  # all that is known of a tool that was not declared
+        return _is_written_to_miss(function)
     annotation = _return_annotation(function)
     if annotation is not Any:
         return promises_value(function) is None

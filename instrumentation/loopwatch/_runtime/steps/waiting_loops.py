@@ -15,6 +15,7 @@ from loopwatch._runtime import session as sessions
 from loopwatch._runtime.steps.agents import Agent
 from loopwatch._runtime.steps.models import ModelCall
 from loopwatch._runtime.steps.operation import RequestedCall
+from loopwatch._runtime.steps.undeclared import UndeclaredTools, undeclared_tools
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.arguments import Arguments
 
@@ -26,13 +27,14 @@ _driven: ContextVar[object] = ContextVar("loopwatch.loop")
 
 
 class Loop:
-    __slots__ = ("agent", "asked", "asked_at", "call", "mark", "topic", "touched")
+    __slots__ = ("agent", "asked", "asked_at", "call", "mark", "tools", "topic", "touched")
 
     def __init__(self, agent: Agent | None, topic: int) -> None:
         self.agent = agent  # None where the loop runs inside an agent that someone else began
         self.topic = topic
         self.call: ModelCall | None = None  # the latest
         self.asked: list[RequestedCall] = []
+        self.tools = UndeclaredTools()
         self.asked_at = 0  # nanoseconds
         self.touched = monotonic()
         self.mark = object()  # stands for it in a context, which must not keep it alive
@@ -40,6 +42,7 @@ class Loop:
     def drive(self) -> None:
         """The current thread or task is the one that sends its requests."""
         _driven.set(self.mark)
+        undeclared_tools.set(self.tools)
 
     def end_call(self) -> None:
         """A stream that is still open will not be read any further."""
@@ -51,6 +54,7 @@ class Loop:
             self.call.end()
 
     def end(self) -> None:
+        self.tools.close()
         self.end_call()
         if self.agent is not None:
             self.agent.end()
