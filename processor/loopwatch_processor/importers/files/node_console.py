@@ -11,7 +11,8 @@ from loopwatch_processor.importers.files.streams import LineStream
 SPAN: Final = re.compile(r"^  traceId: (?:\x1b\[\d+m)?'[0-9a-f]{32}'", re.MULTILINE)
 
 _COLOUR: Final = re.compile(r"\x1b\[\d{1,3}m")
-_QUOTED: Final = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`\\\n]*(?:\\.[^`\\\n]*)*`"""
+# The closing quote is optional, so that a broken line is passed over once.
+_QUOTED: Final = "|".join(rf"{quote}[^{quote}\\\n]*(?:\\.[^{quote}\\\n]*)*{quote}?" for quote in "'\"`")
 _TOKEN: Final = re.compile(
     rf"(?P<text>(?:{_QUOTED})(?: \+\s+(?:{_QUOTED}))*)(?:\.\.\. \d+ more characters?)?"
     r"|(?P<key>\b[A-Za-z_]\w*)(?=: )|(?P<left_out>,\s+\.\.\. \d+ more items?|\b[A-Z]\w* (?=\{))"

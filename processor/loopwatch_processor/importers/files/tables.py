@@ -14,7 +14,7 @@ PARQUET_MAGIC: Final = b"PAR1"
 _DELIMITERS: Final = ",;\t|"
 _LINES_BEFORE_THE_HEADER: Final = 10
 _COLUMN: Final = re.compile(r"[^{}\[\]\"'\0]{0,300}")
-_LINE: Final = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE: Final = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _LARGEST_CELL: Final = 2**31 - 1
 _ROWS_AT_ONCE: Final = 128
 
