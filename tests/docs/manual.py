@@ -54,7 +54,10 @@ class Page:
         return [command for block in self.blocks for command, _ in block.commands()]
 
 
-PAGES = {page.name: page for page in map(Page, [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])}
+_AT_THE_TOP = "README.md", "CONTRIBUTING.md", "SECURITY.md"
+PAGES = {
+    page.name: page for page in map(Page, [*(ROOT / name for name in _AT_THE_TOP), *sorted(ROOT.glob("docs/*.md"))])
+}
 
 
 def without_brackets(command):

@@ -31,7 +31,7 @@ from tests.support.programs import run_program
 
 pytestmark = pytest.mark.slow
 
-TESTED_ELSEWHERE = {"docs/adding-an-adapter.md": "tests/instrumentation/test_adding_an_adapter.py"}
+TESTED_ELSEWHERE = {"CONTRIBUTING.md": "tests/instrumentation/test_adding_an_adapter.py"}
 # What differs from run to run.
 _VOLATILE = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "TIME",

@@ -182,4 +182,4 @@ def test_a_planted_mistake_is_found(check):
 
 def test_the_index_leads_to_every_page():
     listed = {f"docs/{link.partition('#')[0]}" for link in PAGES["docs/README.md"].links}
-    assert set(PAGES) - listed <= {"README.md", "docs/README.md"}
+    assert {name for name in PAGES if name.startswith("docs/")} - listed <= {"docs/README.md"}

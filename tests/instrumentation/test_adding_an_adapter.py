@@ -9,7 +9,7 @@ from pathlib import Path
 
 import loopwatch
 
-PAGE = (Path(__file__).parents[2] / "docs" / "adding-an-adapter.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text(encoding="utf-8")
 COMMAND = "$ LOOPWATCH_MODE=enforce loopwatch run -- python app.py\n"
 
 

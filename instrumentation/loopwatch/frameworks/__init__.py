@@ -11,7 +11,7 @@ folder, with those of these files that it needs:
         patch MODULE FILE.FUNCTION ...         each gets the module and a `Patches`, once the program has imported it
         optional MODULE ...                    some supported versions lack it, so that is not warned of
 
-Names that start with `_` hold what adapters share. See docs/adding-an-adapter.md.
+Names that start with `_` hold what adapters share. See CONTRIBUTING.md.
 """
 
 import os
