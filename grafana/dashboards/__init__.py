@@ -1,4 +1,7 @@
-"""One module for each dashboard."""
+"""One module for each dashboard. Its sections are lists of lines of panels, whose ids and positions are computed.
+
+The tests pick up a new panel, and fail unless it returns data: add what it needs to tests/deploy/dashboard_traffic.py.
+"""
 
 from collections.abc import Callable
 from typing import Final

@@ -96,10 +96,10 @@
   fix: Restore it. If stopping the calls would have helped, set `LOOPWATCH_MODE=enforce`.
 - name: LoopwatchBreakerLeftForcedOpen
   symptom: A breaker that was forced open by hand has stayed so for long.
-  causes: It was forgotten. It never closes by itself.
+  causes: It was forgotten. It stays open until its expiry, however the calls go.
   fix: Reset it at `/breakers`, or take the tool away from the agent.
 - name: LoopwatchQuarantineBacklog
-  symptom: Too many items wait for review, or one has waited too long. Retention will remove them unread.
+  symptom: Too many items wait for review, or one has waited too long. Past `retention`, they lose their content.
   causes: Nobody reviews the queue, or one rule floods it.
   fix: Decide them at `/review`. Narrow a rule whose items are mostly released.
 - name: LoopwatchPolicyEffectivenessLow
@@ -178,8 +178,8 @@
     Correct the credentials or its limits. For longer outages, raise `journal_size` and `forward_backlog`, or set
     `forward_when_full: push_back`.
 - name: LoopwatchUnreviewedItemsRemoved
-  symptom: Retention removed quarantined items before anybody reviewed them.
-  causes: They were older than `retention`, or the store reached `store_size`.
+  symptom: Quarantined items were removed before anybody reviewed them.
+  causes: The store reached `store_size`, and nothing else was left to remove.
   fix: Review sooner, or raise that setting.
 - name: LoopwatchLimitReached
   symptom: At a limit, runs were judged early, agents got no fleet breakers, or HTTP clients were turned away.

@@ -1,4 +1,10 @@
-"""The page and the JSON API. `api` and each module in `views` bring their own routes."""
+"""The page and the JSON API. `api` and each module in `views` bring their own routes.
+
+To add a page, give a module in `views` a list `ROUTES`, and put its template in `templates/pages`; `views.packaged` is
+the shortest example. A GET needs the read token unless its route says otherwise, and any other method the admin's. A
+route with a `tab` shows in the menu. Every CSS file in `static` is served, and inline styles and scripts do not run.
+`python -m tests.processor.web.screenshots` makes the manual's pictures of the page again.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import cache
