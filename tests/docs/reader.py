@@ -196,8 +196,12 @@ class Reader:
             eventually(self._has_findings)
         return printed.replace(self.processor.grpc, "127.0.0.1:4317") if self.processor else printed
 
-    def _has_findings(self):
+    @property
+    def as_admin(self):
+        """The headers for a processor that the page has started, which took any tokens that were exported by then."""
         token = self.environment.get("LOOPWATCH_ADMIN_TOKEN")
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        answer = urllib3.request("GET", f"{self.processor.web}/api/v1/findings", headers=headers, timeout=60)
+        return {"Authorization": f"Bearer {token}"} if token else {}
+
+    def _has_findings(self):
+        answer = urllib3.request("GET", f"{self.processor.web}/api/v1/findings", headers=self.as_admin, timeout=60)
         return answer.json()["items"]

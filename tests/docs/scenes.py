@@ -153,7 +153,7 @@ def two_open_breakers(reader):
     timeout = json.dumps({"status": "error", "message": "the carrier timed out"})
     calls = [tool_span(timeout, time.time()) for _ in range(6)] + [tool_span(GOOD, time.time(), name="send_email")]
     payload = batch(calls, **{"deployment.environment.name": "prod"}).payload
-    headers = {"Content-Type": "application/x-protobuf"}
+    headers = {"Content-Type": "application/x-protobuf"} | reader.as_admin
     assert (
         urllib3.request("POST", f"http://{reader.address('4318')}/v1/traces", body=payload, headers=headers).status
         == 200
