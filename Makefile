@@ -13,7 +13,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iproto proto/loopwatch_p
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-lowest test-newest test-frameworks test-stack lint docs proto check-proto fuzz soak overload bench clean
+.PHONY: demo test test-quick test-lowest test-newest test-frameworks test-frameworks-lowest test-frameworks-newest test-stack lint docs proto check-proto fuzz soak overload bench clean
 
 demo: .venv/.demo
 	@$(BIN)/loopwatch demo --report loopwatch-demo.html
@@ -39,6 +39,20 @@ test-frameworks: .venv-frameworks/.ready .venv-crewai/.ready
 	REQUIRED_FRAMEWORKS=all-but-crewai .venv-frameworks/bin/pytest tests/frameworks -p no:cacheprovider
 	.venv-frameworks/bin/pytest tests/instrumentation/evidence tests/instrumentation/test_lost_state.py -p no:cacheprovider  # handlers need Python 3.12
 	REQUIRED_FRAMEWORKS=crewai .venv-crewai/bin/pytest tests/frameworks -k "crewai or strands" -p no:cacheprovider
+
+# The two ends of the adapters' `supports` lines. To run the whole contract on the lowest, add CORE=test_.
+CORE ?= test_hooks or no_set_up or (test_scenario and -none- and not stream)
+FRAMEWORK_GROUPS := libraries frameworks crewai
+
+test-frameworks-lowest: $(FRAMEWORK_GROUPS:%=.venv-lowest-%/.ready)
+	for group in $(FRAMEWORK_GROUPS); do FRAMEWORKS_GROUP=$$group .venv-lowest-$$group/bin/pytest -p no:cacheprovider \
+		tests/frameworks/test_hooks.py tests/frameworks/test_mcp_servers.py tests/frameworks/contract -k "$(CORE)" || exit 1; done
+
+# For a scheduled run. It installs anew each time, as what is newest changes while no file does.
+test-frameworks-newest: | .venv-uv/.ready
+	status=0; for group in $(FRAMEWORK_GROUPS); do $(call frameworks_environment,newest,$$group) && \
+		FRAMEWORKS_GROUP=$$group .venv-newest-$$group/bin/pytest -p no:cacheprovider tests/frameworks/test_hooks.py \
+		tests/frameworks/test_mcp_servers.py tests/frameworks/contract || status=1; done; exit $$status
 
 # The tests of the rules find the newer Prometheus and Alertmanager first on the PATH.
 test-stack: .venv/.test
@@ -125,6 +139,14 @@ $(BIN)/pip:
 .venv-frameworks/.ready .venv-crewai/.ready: .venv-%/.ready: requirements/%.txt pyproject.toml | .venv-uv/.ready
 	$(UV) venv --clear --python $(FRAMEWORKS_PYTHON) $(@D)
 	$(UV) pip install --python $(@D) --editable . --requirement $<
+	@touch $@
+
+frameworks_environment = $(UV) venv --clear --python $(FRAMEWORKS_PYTHON) .venv-$1-$2 && \
+	PYTHONPATH=instrumentation $(PYTHON) -m tests.frameworks.environments $1 $2 > .venv-$1-$2/requirements.txt && \
+	$(UV) pip install --python .venv-$1-$2 --editable . --requirement .venv-$1-$2/requirements.txt
+
+.venv-lowest-%/.ready: $(wildcard instrumentation/loopwatch/frameworks/*/hooks.txt) tests/frameworks/environments.py pyproject.toml | .venv-uv/.ready
+	$(call frameworks_environment,lowest,$*)
 	@touch $@
 
 # The oldest protoc that we support, since generated code runs only on a runtime as new as it or newer.

@@ -48,24 +48,25 @@ def watch(module: ModuleType, qualname: str, kind: str, patches: Patches) -> str
     return problem
 
 
-def install(module: ModuleType, patches: Patches) -> None:
+def install(name: str, module: ModuleType, patches: Patches) -> None:
+    """`name` is the one that it was imported by, since CrewAI overwrites the `__name__` of some of its modules."""
     for adapter, hooks in ADAPTERS.items():
-        if module.__name__ in hooks:
+        if name in hooks:
             _versions.warn_if_unsupported(adapter)
             before = patches.count
-            apply(adapter, module, patches)
+            apply(adapter, name, module, patches)
             if patches.count > before:  # else it is the program's own module, under a framework's name
                 session.patched.add(adapter)
                 _versions.warn_of_missing_hooks(adapter)
 
 
-def apply(adapter: str, module: ModuleType, patches: Patches) -> None:
-    for hook in ADAPTERS[adapter][module.__name__]:
+def apply(adapter: str, name: str, module: ModuleType, patches: Patches) -> None:
+    for hook in ADAPTERS[adapter][name]:
         file, _, function = hook.rpartition(".")
         try:
             getattr(import_module(f"loopwatch.frameworks.{adapter}.{file}"), function)(module, patches)
         except Exception as error:
-            _faults.report(f"patching {module.__name__}", error)
+            _faults.report(f"patching {name}", error)
 
 
 def uninstall() -> None:

@@ -10,6 +10,7 @@ import sys
 from _thread import RLock
 from types import ModuleType
 
+from loopwatch import _program
 from loopwatch._forks import without_forks
 from loopwatch._import_watcher import ImportWatcher
 from loopwatch.frameworks import ADAPTERS
@@ -34,9 +35,11 @@ def instrument() -> None:
         modules = [module for adapter, hooks in ADAPTERS.items() if not is_disabled(adapter) for module in hooks]
         _watcher = ImportWatcher(frozenset(modules), _patch)
         sys.meta_path.insert(0, _watcher)
+        if modules:
+            _program.expect_steps()
     for name in modules:
         if (module := sys.modules.get(name)) is not None:
-            _patch(module)
+            _patch(module, name)
     _watch(None)
 
 
@@ -62,6 +65,7 @@ def uninstrument() -> None:
         if _watcher in sys.meta_path:
             sys.meta_path.remove(_watcher)
         _watcher, _watched, _is_running = None, None, False
+        _program.expect_no_steps()
         if (installer := sys.modules.get("loopwatch._installer")) is not None:
             installer.uninstall()
 
@@ -83,12 +87,12 @@ def is_disabled(adapter: str) -> bool:
     return sdk_disabled or not disabled.isdisjoint(("*", "loopwatch", f"loopwatch.{adapter}"))
 
 
-def _patch(module: ModuleType) -> None:
+def _patch(module: ModuleType, name: str = "") -> None:
     with without_forks():
-        _patch_now(module)
+        _patch_now(name or module.__name__, module)
 
 
-def _patch_now(module: ModuleType) -> None:
+def _patch_now(name: str, module: ModuleType) -> None:
     from loopwatch import _faults
 
     try:
@@ -96,7 +100,7 @@ def _patch_now(module: ModuleType) -> None:
 
         with _lock:
             if _watcher is not None:
-                _installer.install(module, _installer.start(_on_settings))
+                _installer.install(name, module, _installer.start(_on_settings))
     except Exception as error:  # also a dependency of ours that is missing or broken
         _faults.report("starting", error)
 

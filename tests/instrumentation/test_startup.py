@@ -52,7 +52,7 @@ def test_a_programs_own_module_is_not_named_as_a_framework(tmp_path):
     (tmp_path / "agents").mkdir()
     (tmp_path / "agents" / "run.py").touch()
     done = execute(sys.executable, "-c", "import loopwatch; loopwatch.instrument(); import agents.run")
-    assert done.stderr.startswith("loopwatch: patched nothing;")
+    assert done.stderr.startswith("loopwatch: no step was seen in this process: it imported no supported framework")
 
 
 def test_loopwatch_run(receiver):
@@ -97,7 +97,7 @@ def test_a_program_with_no_framework_loads_next_to_nothing_and_keeps_its_sitecus
     program = "import sys, sitecustomize; print(sitecustomize.greeting, *sys.modules); sys.exit(7)"
     done = execute(*LOOPWATCH_RUN, "--", sys.executable, "-c", program, PYTHONPATH=str(tmp_path))
     greeting, *modules = done.stdout.split()
-    assert (done.returncode, greeting, done.stderr) == (7, "theirs", "")
+    assert (done.returncode, greeting, len(done.stderr.splitlines())) == (7, "theirs", 1)
     assert "loopwatch" in modules
     assert not {"grpc", "langchain_core", "loopwatch_core", "msgspec", "opentelemetry.trace"} & set(modules)
 

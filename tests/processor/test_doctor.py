@@ -6,6 +6,7 @@ import re
 import shlex
 import socket
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -239,3 +240,14 @@ def test_an_unsupported_version_warns_once_in_the_app(tmp_path, monkeypatch, cap
         _versions.warn_if_unsupported("chroma")
         _versions.warn_if_unsupported("chroma")
     assert caplog.text.count(f"chromadb {version} is not supported") == warnings
+
+
+def test_the_python_that_a_launcher_starts_is_the_one_that_is_inspected(doctor):
+    venv.create("other", symlinks=True)
+    python = Path("other/bin/python").absolute()
+    Path("app.py").touch()
+    status, report = doctor("--", "sh", "-c", f"{python} app.py; true")
+    assert status == 1
+    assert f"loopwatch is not installed in this Python ({python})" in report
+    assert f"{python} -m pip install --upgrade loopwatch" in report
+    assert "LOOPWATCH_WATCH" not in report

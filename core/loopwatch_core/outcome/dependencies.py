@@ -9,6 +9,7 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.outcome.attempts import REDIS, Attempt
 from loopwatch_core.outcome.reasons import as_code, reason_in
 from loopwatch_core.outcome.summary import ResultSummary
@@ -81,8 +82,7 @@ class Evidence(Struct, gc=False):
 
 def judge_evidence(verdict: Verdict, evidence: Evidence) -> tuple[Verdict, Cause | None]:
     """Corrects the verdict that a step's result gave, and says what caused a silent failure."""
-    is_settled = verdict.outcome in ("paused", "blocked") or (verdict.outcome == "failed" and not verdict.silent)
-    if is_settled or verdict.rule.startswith("declared.") or _reports_on_something_else(evidence.name):
+    if _is_settled(verdict) or _reports_on_something_else(evidence.name):
         return verdict, None
     failure, caught, has_failed = _open_failure(evidence, verdict), evidence.caught, verdict.outcome == "failed"
     is_quoted = caught is not None and _is_message_of(caught, evidence)
@@ -102,6 +102,20 @@ def judge_evidence(verdict: Verdict, evidence: Evidence) -> tuple[Verdict, Cause
         reason = reason_in(caught.type) or reason_in(caught.message) or "exception"
         verdict = Verdict("failed", reason, True, as_code(caught.type), rule="dependency.exception_as_result")
     return verdict, Cause(_catching(caught.type, caught.place))
+
+
+def server_knows_more(own: Verdict, told: Verdict, rule: ToolRule) -> bool:
+    """Whether the verdict of the server that ran a tool replaces its caller's. Only the server sees below the tool."""
+    if _is_settled(own) or (told.reason == "null_result" and rule.none_is is not None):
+        return False
+    if told.outcome == "failed":  # the caller has read the content itself, by its own settings
+        return told.silent and (told.reason == "null_result" or told.rank <= FOUND_NOTHING.rank)
+    return own.reason == "null_result" and told.outcome in ("ok", "empty")
+
+
+def _is_settled(verdict: Verdict) -> bool:
+    is_loud = verdict.outcome in ("paused", "blocked") or (verdict.outcome == "failed" and not verdict.silent)
+    return is_loud or verdict.rule.startswith("declared.")
 
 
 def _open_failure(evidence: Evidence, verdict: Verdict) -> Attempt | None:

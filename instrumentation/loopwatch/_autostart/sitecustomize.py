@@ -7,6 +7,9 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
+_SCRIPT = os.path.basename(getattr(sys, "argv", [""])[0])  # noqa: PTH119 (pathlib is slow to import)
+_PACKAGE_MANAGERS = ("conda", "hatch", "nox", "pdm", "pipenv", "pipx", "poetry", "tox")
+
 
 def _run_shadowed_sitecustomize() -> None:
     """Python runs only the first `sitecustomize` on its path, and this one must not switch off another."""
@@ -21,15 +24,42 @@ def _run_shadowed_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
+def is_the_program() -> bool:
+    """The first Python to start is, but for a package manager and a shell script's one-liners. See `_program.py`."""
+    pid = str(os.getpid())
+    is_direct = os.environ.get("_LOOPWATCH_RUN") in (None, pid, str(os.getppid()))
+    role = pid if is_direct or _SCRIPT not in ("-c", "-") else "none"
+    return _SCRIPT not in _PACKAGE_MANAGERS and os.environ.setdefault("_LOOPWATCH_PROGRAM", role) == pid
+
+
+def install_command() -> str:
+    """What installs loopwatch for this Python. An environment that uv has made has no pip."""
+    from importlib.util import find_spec
+    from pathlib import Path
+    from shlex import quote
+
+    if "UV_RUN_RECURSION_DEPTH" in os.environ and (Path(sys.prefix).parent / "pyproject.toml").exists():
+        return "uv add loopwatch"
+    if find_spec("pip") is None and (Path(sys.prefix) / "CACHEDIR.TAG").exists():
+        return f"uv pip install --python {quote(sys.executable)} loopwatch"
+    return f"{quote(sys.executable)} -m pip install --upgrade loopwatch"
+
+
 def _start() -> None:
+    if _SCRIPT in _PACKAGE_MANAGERS:  # it only starts the program
+        return
+    speaks = is_the_program()  # a tool may run another Python and read its output
     try:
         import loopwatch
 
         loopwatch.instrument()
     except Exception as error:
-        # A tool may run another Python and read its output, so under `loopwatch run` only the program itself warns.
-        if os.environ.get("_LOOPWATCH_RUN") in (None, str(os.getpid())):
-            sys.stderr.write(f"loopwatch: not started ({error}); install it for {sys.executable}\n")
+        if speaks and os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() != "true":
+            is_missing = isinstance(error, ImportError) and error.name == "loopwatch"
+            what = "is not installed" if is_missing else f"does not start ({error})"
+            sys.stderr.write(
+                f"loopwatch {what} in this Python ({sys.executable}), so nothing is watched; run: {install_command()}\n"
+            )
 
 
 try:

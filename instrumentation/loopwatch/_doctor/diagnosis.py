@@ -22,7 +22,7 @@ from loopwatch._export.destination import RUN_VARIABLE, choose
 from loopwatch._export.direct import sender_for
 from loopwatch._runtime.config import load_settings
 from loopwatch._runtime.patching.patches import Patches
-from loopwatch.frameworks import ADAPTERS
+from loopwatch.frameworks import ADAPTERS, optional_modules
 from loopwatch_core.config import Settings
 from loopwatch_core.config.endpoints import parse_endpoint
 
@@ -83,10 +83,10 @@ def _check_framework(adapter: str, installed: list[_versions.Installed], importe
 
 
 def _try_patching(adapter: str, names: list[str]) -> tuple[str, str]:
-    modules = []
+    modules = {}
     for name in names:
         try:
-            modules.append(import_module(name))
+            modules[name] = import_module(name)
         except Exception as error:
             if not _is_optional_part(name, error):
                 return "cannot be imported", f"importing {name} raised {type(error).__name__}: {error}"
@@ -97,19 +97,21 @@ def _try_patching(adapter: str, names: list[str]) -> tuple[str, str]:
 
 
 def _is_optional_part(name: str, error: Exception) -> bool:
-    """Whether another distribution would provide it. One that has gone from its own package has been moved."""
+    """Whether another distribution or version would provide it. One that has gone from its package has been moved."""
+    if isinstance(error, ImportError) and name in optional_modules():
+        return True
     if not isinstance(error, ModuleNotFoundError) or not f"{name}.".startswith(f"{error.name}."):
         return False
     package = sys.modules.get((error.name or "").rpartition(".")[0])
     return getattr(package, "__file__", None) is None
 
 
-def _patch(adapter: str, modules: list[ModuleType]) -> list[str]:
+def _patch(adapter: str, modules: dict[str, ModuleType]) -> list[str]:
     """Returns what went wrong."""
     patches = Patches()
     _faults.counts.clear()
-    for module in modules:
-        _installer.apply(adapter, module, patches)
+    for name, module in modules.items():
+        _installer.apply(adapter, name, module, patches)
     patches.undo()
     return list(_faults.counts)
 

@@ -13,6 +13,7 @@ from loopwatch._export import exits, sigterm
 from loopwatch._export.router import SpanRouter
 from loopwatch._faults import guarded, log
 from loopwatch._forks import without_forks
+from loopwatch._program import is_the_program
 from loopwatch._runtime import config
 from loopwatch._runtime.conversations import EarlierRuns, OpenFailures
 from loopwatch._runtime.steering import Instead, Steering
@@ -47,6 +48,7 @@ FindObservers = Callable[[Settings], Sequence[StepObserver]]
 _SIGTERM_SECONDS: Final = 5.0  # half of what Docker allows
 
 patched: set[str] = set()  # names of adapters, and of watched functions
+has_seen_step = False
 forks = 0  # between the first process and this one
 
 _enabled = False
@@ -101,8 +103,11 @@ class Session:
     @guarded
     def announce(self) -> None:
         """Once per process, and not before its first run: until then the app may import more, or set a provider."""
-        first = object()
+        global has_seen_step
+        has_seen_step, first = True, object()
         if self.announced.setdefault(forks, first) is first and sys.stderr is not None:
+            if self.router.destination().route == "nowhere" and not is_the_program():
+                return  # as in an MCP server, whose verdicts go back in its replies
             frameworks = ", ".join(sorted(patched)) or "nothing"
             with without_forks():  # a child would inherit the stream's lock
                 sys.stderr.write(
@@ -183,8 +188,6 @@ def _close_with_observers(session: Session) -> None:
 def _at_exit() -> None:
     if _session is not None:
         _session.close()
-    elif session := active():  # no step was seen, which the user may well wonder about
-        session.announce()
 
 
 def _after_fork() -> None:

@@ -27,6 +27,7 @@ def instrumented_environment(endpoint: str | None, config: str | None = None) ->
     others = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != folder]
     # The marker allows the default endpoint, and tells the program from its children.
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([folder, *others]), "_LOOPWATCH_RUN": str(os.getpid())}
+    environment.pop("_LOOPWATCH_PROGRAM", None)  # the first Python that starts takes that role
     if config:
         environment["LOOPWATCH_CONFIG"] = str(Path(config).expanduser().resolve())
     return {**environment, "LOOPWATCH_ENDPOINT": endpoint} if endpoint else environment

@@ -53,7 +53,7 @@ def _server(case):
     server = MCPServer("weather")
 
     @server.tool()
-    def get_weather(city: str) -> dict[str, Any] | list[str] | str | None:
+    def get_weather(city: str) -> Any:
         return case.look_up(city)
 
     @server.tool()

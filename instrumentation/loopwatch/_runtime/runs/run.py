@@ -88,7 +88,7 @@ class Tracking:
             if self.trajectory is not None:  # a call that outlives the run was made all the same
                 self.trajectory.called.update(call.name for call, _ in self.start_order.calls)
         if self.trails or root.verdict.outcome != "ok":
-            resolved = self._observe(root, span)
+            resolved = Resolved([], findings_of_verdict(root)) if self._run.is_awaited else self._observe(root, span)
             for trail in self.trails if self._run.origin is not None else ():
                 trail.blind |= trail.step.explicit and trail.routed  # its addressee may be in the other process
             # With no agent around a call, what became of its result is out of sight.
@@ -219,6 +219,8 @@ class Run:
         self.lock = threading.RLock()  # the garbage collector may close a generator, and so end a step, at any time
         self.policy_versions: policy_versions.PolicyVersions | None = None  # the policy versions that it has used
         self.has_prompt = self.has_question = False
+        self.is_served = False  # its root is a tool that another process has called
+        self.is_awaited = False  # and the caller's own step takes the verdict, and makes the signal
 
         self.endings = RunEndings()
         self.breakers = RunBreakers()

@@ -16,7 +16,7 @@ from loopwatch._runtime.steps.waiting_loops import loop_asking_for
 from loopwatch_core.model.arguments import Arguments
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome.attempts import Attempt
-from loopwatch_core.outcome.dependencies import FOUND_NOTHING, judge_evidence
+from loopwatch_core.outcome.dependencies import FOUND_NOTHING, Cause, judge_evidence, server_knows_more
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.tool_names import handoff_target
 from loopwatch_core.outcome.verdicts import BLOCKED, OK, Verdict, judge, judge_stored
@@ -41,6 +41,7 @@ class Call(Operation):
         "raw",
         "refusal",
         "served",
+        "told",
     )
 
     def __init__(
@@ -59,6 +60,14 @@ class Call(Operation):
         self.arguments: object = None  # these two are kept only where the call may be steered
         self.raw: object = None
         self.served: object = None  # what a server really gave, where the framework passes on less
+        self.told: tuple[Verdict, Cause | None] | None = None  # by the server that ran it
+
+    @guarded
+    def runs(self, function: object) -> None:
+        """The user's function, where that is known only after the call has begun."""
+        self.function = function
+        if watch.cover is not None and watch.cover(function):
+            self._blinks = watch.blinks
 
     @guarded
     def returned(self, value: object) -> None:
@@ -167,6 +176,8 @@ class Call(Operation):
             verdict, step.cause = judge_evidence(verdict, self.below.evidence(step, step.result))
         if verdict.reason == "null_result" and rule.none_is is None and not promised and self._found_nothing():
             verdict, step.cause = FOUND_NOTHING, None
+        if self.told is not None and not self.is_substituted and server_knows_more(verdict, self.told[0], rule):
+            verdict, step.cause = self.told
         if rule.ignores(verdict.rule):
             verdict, step.cause = OK, None
         outer = self.parent

@@ -164,6 +164,8 @@ class Operation:
     def __init__(self, session: Session, kind: Kind, name: str, parent: Operation | None) -> None:
         """Subclasses then work out whose step it is, and call `start`."""
         around = parent or current()
+        if kind == "agent" and around is not None and around.run.is_served:  # it answers to the server's caller
+            around = None
         # Work that outlives its run, such as a background task, is a small run of its own.
         self.parent: Operation | None = around if around is not None and around.run.is_open else None
         self.run: Run = self.parent.run if self.parent is not None else Run(session)

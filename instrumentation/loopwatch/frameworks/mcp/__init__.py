@@ -1,1 +1,1 @@
-"""The MCP client."""
+"""MCP clients and servers."""

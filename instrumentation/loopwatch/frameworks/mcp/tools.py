@@ -5,6 +5,7 @@ from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
 from loopwatch._runtime.patching.patches import open_call
+from loopwatch.frameworks.mcp.context import see_verdict
 from loopwatch.frameworks.mcp.steering import TOOLS
 from loopwatch_core.model.arguments import arguments_of_value
 from loopwatch_core.outcome import read_text, read_value
@@ -17,13 +18,13 @@ _BARE_WORDS = 4  # as in "Request completed."
 
 
 def patch_session(module: Any, patches: Patches) -> None:
-    patches.trace(module.ClientSession, "call_tool", _begin, _finish, steer=TOOLS)
+    patches.trace(module.ClientSession, "call_tool", _begin, finish, steer=TOOLS)
     patches.after(module.ClientSession, "send_request", _see_reply)
 
 
 def patch_client(module: Any, patches: Patches) -> None:
     """It may ask its session several times for one result."""
-    patches.trace(module.Client, "call_tool", _begin, _finish, steer=TOOLS)
+    patches.trace(module.Client, "call_tool", _begin, finish, steer=TOOLS)
 
 
 def _begin(_client: Any, /, name: str, arguments: Any = None, *_: Any, **__: Any) -> Call | None:
@@ -49,27 +50,35 @@ def _plain(name: str) -> str:
 
 def _see_reply(result: Any, *_: Any, **__: Any) -> None:
     """A framework whose own tool stands for the call may drop the flag and the structure, so they are taken here."""
-    if type(result).__name__ != "CallToolResult" or (call := open_call()) is None or call.step.kind != "tool":
+    if type(result).__name__ != "CallToolResult":
         return
-    call.served = None if _is_error(result) else _unsaid_structure(result, call.step.name)
-    if _is_error(result):
+    see_verdict(result)
+    if (call := open_call()) is None or call.step.kind != "tool":
+        return
+    call.served = None if is_error(result) else _unsaid_structure(result, call.step.name)
+    if is_error(result):
         call.flagged()
         call.returned(_value_of(result))  # an adapter may not read the result of a call that has failed
     elif call.step.raised == _FLAGGED:  # a retry has worked
         call.step.raised = None
 
 
-def _finish(call: Call, result: Any) -> None:
+def finish(call: Call, result: Any) -> None:
     if type(result).__name__ == "InputRequiredResult":
         call.paused()
     elif hasattr(result, "content"):  # else an extension has claimed it, and the result comes later
-        if _is_error(result):
+        if is_error(result):
             call.flagged()
         call.returned(_value_of(result))
 
 
-def _is_error(result: Any) -> bool:
-    return bool(getattr(result, "is_error", False) or getattr(result, "isError", False))
+def is_error(result: Any) -> bool:
+    return bool(_field(result, "is_error", "isError"))
+
+
+def _field(result: Any, name: str, earlier_name: str) -> object:
+    """FastMCP warns of the name that version 1 of the SDK used, so that is asked for only where it is the only one."""
+    return getattr(result, name) if hasattr(result, name) else getattr(result, earlier_name, None)
 
 
 def _value_of(result: Any) -> object:
@@ -90,7 +99,7 @@ def _text_of(result: Any) -> str | None:
 
 
 def _structure_of(result: Any) -> object:
-    return getattr(result, "structured_content", None) or getattr(result, "structuredContent", None)
+    return _field(result, "structured_content", "structuredContent") or None
 
 
 def _unsaid_structure(result: Any, name: str) -> object:

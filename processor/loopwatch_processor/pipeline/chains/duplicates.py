@@ -50,7 +50,7 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     kept.prompt = other.prompt or kept.prompt  # the inner span is nearer to what was really sent
     kept.reply = other.reply or kept.reply
     kept.attempts = kept.attempts or other.attempts
-    kept.stated_findings += other.stated_findings
+    kept.stated_findings += _findings_to_keep(kept, other)
     if other.signal_count is not None:
         kept.signal_count = (kept.signal_count or 0) + other.signal_count
     if kept.result is None or kept.result.content_verdict.state == "opaque":
@@ -60,7 +60,17 @@ def merge(kept: Record, other: Record, rules: Rules) -> None:
     _merge_verdict(kept, other, rules)
 
 
+def _findings_to_keep(kept: Record, other: Record) -> tuple[tuple[str, str], ...]:
+    """A server may word a finding better than its caller, who has the last word on whether there is one."""
+    if not kept.resolves_itself:
+        return other.stated_findings
+    codes = dict(kept.stated_findings)
+    return tuple(finding for finding in other.stated_findings if finding[0] in codes)
+
+
 def _merge_verdict(kept: Record, other: Record, rules: Rules) -> None:
+    if kept.resolves_itself and other.resolves_itself:  # a caller has heard its server's verdict already
+        return
     knows_more = not kept.trusted or (kept.verdict.outcome == "ok" and not kept.resolves_itself)
     if other.resolves_itself or (other.trusted and knows_more):
         kept.verdict, kept.trusted, kept.shape = other.verdict, True, other.shape

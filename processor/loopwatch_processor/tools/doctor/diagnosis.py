@@ -59,7 +59,7 @@ def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None)
         answer = Path(folder, "diagnosis.json")
         command = [python, "-m", "loopwatch._doctor.diagnosis", str(answer)]
         command += [] if imported is None else ["--imported", *imported]
-        environment = {**environ, **_OFFLINE, "MEM0_DIR": folder}
+        environment = {**environ, **_OFFLINE, "MEM0_DIR": folder, "_LOOPWATCH_PROGRAM": "none"}
         try:
             child = subprocess.run(
                 command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS

@@ -29,6 +29,10 @@ def examine(endpoint: str | None, trial: TrialRun | None) -> DoctorReport:
     environ = {**os.environ, "LOOPWATCH_ENDPOINT": endpoint} if endpoint else dict(os.environ)
     settings, problems = read_settings(environ)
     report = DoctorReport(problems=problems)
+    if trial and trial.python and not trial.python.has_loopwatch and not trial.tally.steps:
+        what = f"loopwatch is not installed in this Python ({trial.python.path}), which runs the program"
+        report.problems.append(Advice(what, "install it there", trial.python.install_command))
+        return report
     _add_diagnosis(report, environ, trial, settings)
     report.sections["Settings that are not defaults"] = rows_of(settings, endpoint)
     if trial is not None:
@@ -36,8 +40,14 @@ def examine(endpoint: str | None, trial: TrialRun | None) -> DoctorReport:
     return report
 
 
+def _python_of(trial: TrialRun) -> str:
+    if trial.python and Path(trial.python.path).exists():  # else its environment was made for the one run
+        return trial.python.path
+    return trial.command[0] if _PYTHON.fullmatch(Path(trial.command[0]).name) else sys.executable
+
+
 def _add_diagnosis(report: DoctorReport, environ: dict[str, str], trial: TrialRun | None, settings: Settings) -> None:
-    python = trial.command[0] if trial and _PYTHON.fullmatch(Path(trial.command[0]).name) else sys.executable
+    python = _python_of(trial) if trial else sys.executable
     if trial is None and sys.stderr.isatty():
         print("loopwatch: importing each installed framework, to check that it can be patched", file=sys.stderr)
     found = diagnosis.ask(python, environ, trial and {each.module for each in trial.imports})

@@ -20,11 +20,21 @@ from loopwatch_processor.tools.receiver import receiving
 
 # It stands before the usual start-up file on the path, and so has to run that.
 _SITECUSTOMIZE: Final = """\
-import importlib.util, runpy
-runpy.run_path({usual!r})
-if importlib.util.find_spec("loopwatch"):
+import importlib.util, json, runpy, sys
+usual = runpy.run_path({usual!r})
+has_loopwatch = importlib.util.find_spec("loopwatch") is not None
+if usual["is_the_program"]():
+    with open({pythons!r}, "a") as pythons:
+        pythons.write(json.dumps([sys.executable, has_loopwatch, usual["install_command"]()]) + "\\n")
+if has_loopwatch:
     importlib.import_module("loopwatch._doctor.import_log").start({log!r}, {stores!r})
 """
+
+
+class Interpreter(NamedTuple):
+    path: str
+    has_loopwatch: bool
+    install_command: str
 
 
 class TrialRun(NamedTuple):
@@ -33,6 +43,7 @@ class TrialRun(NamedTuple):
     was_stopped: bool  # by the user, as a server has to be
     tally: Tally
     imports: list[Import]
+    python: Interpreter | None  # the program's, whatever started it; of several, the last
 
 
 def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
@@ -48,16 +59,18 @@ def run_trial(command: Sequence[str], environ: Mapping[str, str]) -> TrialRun:
     ):
         log, path = Path(folder, "imports"), environ["PYTHONPATH"]
         log.touch()
+        (pythons := Path(folder, "pythons")).touch()
         usual = str(Path(path.split(os.pathsep)[0], "sitecustomize.py"))
-        start_up = _SITECUSTOMIZE.format(usual=usual, log=str(log), stores=list(STORES))
+        start_up = _SITECUSTOMIZE.format(usual=usual, log=str(log), pythons=str(pythons), stores=list(STORES))
         Path(folder, "sitecustomize.py").write_text(start_up, encoding="utf-8")
         environment = {**environ, "PYTHONPATH": folder + os.pathsep + path, "LOOPWATCH_ENDPOINT": endpoint}
         if settings.control_endpoint:  # a trial is no part of the fleet
             environment["LOOPWATCH_CONTROL_ENDPOINT"] = endpoint
         status, was_stopped = _run(command, environment)
         imports = msgspec.json.Decoder(Import).decode_lines(log.read_bytes())
+        started = msgspec.json.Decoder(Interpreter).decode_lines(pythons.read_bytes())
     pipeline.assembler.finish()
-    return TrialRun(command, status, was_stopped, tally, imports)
+    return TrialRun(command, status, was_stopped, tally, imports, started[-1] if started else None)
 
 
 def _run(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, bool]:
