@@ -57,6 +57,19 @@ def test_a_confirmed_call_runs_in_the_same_conversation(build, watch):
     assert {step.conversation for step in report.steps} == {"chat-1"}
 
 
+def test_a_run_that_is_continued_by_its_id_may_pause_again(build, watch):
+    async def program():
+        agent = build([ASK], tool(requires_confirmation=True), "async", db=InMemoryDb())
+        paused = await agent.arun("Weather?", session_id="chat-1")
+        paused.requirements[0].confirm()
+        given = {"run_id": paused.run_id, "session_id": "chat-1", "requirements": paused.requirements}
+        return [event async for event in agent.acontinue_run(**given, stream=True)]
+
+    report = watch(lambda: asyncio.run(program()))
+    assert [step.verdict.outcome for step in report.of_kind("tool")] == ["paused", "ok", "paused"]
+    assert [run.state for run in report.runs] == ["paused", "paused"]
+
+
 def test_a_hook_that_refuses_blocks_the_call(build, watch):
     agent = build([ASK, ADMISSION], tool_hooks=[lambda: {"error": "permission denied"}])
     assert watch(lambda: agent.run("Weather?")).verdicts("tool") == [(TOOL, "blocked", "guardrail")]

@@ -12,6 +12,7 @@ from loopwatch_core.formats.fields import error_of, field, items, text_field, wo
 from loopwatch_core.model.replies import ReplyDetails
 
 _MADE_UP_BY_ADK: Final = "adk-"  # after the reply, and taken out of the prompts again
+_PLAIN_CANDIDATE: Final = frozenset({"content", "index", "safetyRatings"})
 _OTHER_PARTS: Final = ("inlineData", "fileData")
 _HOSTED_PARTS: Final = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 
@@ -127,25 +128,27 @@ class ContentStream(Assembly):
 
     def __init__(self) -> None:
         self._text: list[str] = []
-        self._parts: list[Any] = []  # all but plain text
+        self._parts: list[Any] = []  # of the chunks that are more than plain text
         self._last: object = None
         self._details = ReplyDetails()
 
     def add(self, event: Any) -> ProviderReply | None:
+        match event:
+            case {"candidates": [{"content": {"parts": [{"text": str(text)} as part]}} as only]} if (
+                len(part) == 1 and only.keys() <= _PLAIN_CANDIDATE and not only.get("index")
+            ):
+                self._text.append(text)
+                self._last = event
+                return None
         details, asks = self._details, False
-        if self._last is None or field(event, "usageMetadata") or field(event, "usage_metadata"):
+        if self._last is None or get(event, "usageMetadata"):
             self._last = event
         for candidate in items(field(event, "candidates")):
-            if field(candidate, "index"):
-                continue
-            for part in _parts_of(field(candidate, "content")):
-                if type(part) is dict and len(part) == 1 and type(text := part.get("text")) is str:
-                    self._text.append(text)
-                else:
-                    self._text.append(_text_of([part]))
-                    self._parts.append(part)
-                    asks = asks or call_in(part) is not None
-            if type(candidate) is not dict or len(candidate) > 1 + ("index" in candidate) or "content" not in candidate:
+            if not field(candidate, "index"):
+                parts = _parts_of(field(candidate, "content"))
+                self._text.append(_text_of(parts))
+                self._parts += parts
+                asks = any(map(call_in, parts))
                 details.finish_reason = word_of(get(candidate, "finishReason")) or details.finish_reason
                 details.hosted |= bool(get(candidate, "groundingMetadata") or get(candidate, "urlContextMetadata"))
         if error := field(event, "error"):

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from loopwatch_core.formats.call_ids import OpenCalls, with_ids
 from loopwatch_core.formats.exchange import Assembly, MessageSink, ProviderReply, RequestOptions, WrittenCall
 from loopwatch_core.formats.fields import count, error_of, field, items, result_of, text_field, text_of
 from loopwatch_core.model.replies import ReplyDetails
+
+CACHED_TOKENS: Final = "prompt_eval_cached_count"  # a part of `prompt_eval_count`
 
 
 def read_request(body: Mapping[str, Any]) -> RequestOptions:
@@ -48,7 +50,7 @@ def _reply(text: str, calls: list[WrittenCall], last: object) -> ProviderReply:
         model=text_field(last, "model"),
         input_tokens=count(last, "prompt_eval_count"),
         output_tokens=count(last, "eval_count"),
-        cache_read_tokens=count(last, "prompt_eval_cached_count"),
+        cache_read_tokens=count(last, CACHED_TOKENS),
     )
     # As text, because the app gets these very dictionaries, and may add credentials to them.
     written = [call._replace(arguments=json.dumps(call.arguments, default=str)) for call in calls]
@@ -66,18 +68,21 @@ class ChunkStream(Assembly):
     """A call comes whole, and may be run as soon as its chunk has come, so it is told at once."""
 
     def __init__(self) -> None:
-        self._text: list[str] = []
+        self.texts: list[str | None] = []
         self._calls: list[WrittenCall] = []
 
     def add(self, event: dict[str, Any]) -> ProviderReply | None:
         message = event.get("message") or event
-        self._text.append(message.get("content") or event.get("response") or "")
+        self.texts.append(message.get("content") or event.get("response"))
         if message.get("tool_calls"):
             self._calls += _calls_in(message)
         elif not event.get("done"):
             return None
         self.is_over = bool(event.get("done"))
-        return _reply("".join(self._text), self._calls, event)
+        return _reply(self._text(), self._calls, event)
 
     def so_far(self) -> ProviderReply | None:
-        return _reply("".join(self._text), self._calls, None)
+        return _reply(self._text(), self._calls, None)
+
+    def _text(self) -> str:
+        return "".join(filter(None, self.texts))

@@ -69,6 +69,10 @@ class ReplyListener:
     def __init__(self, call: ModelCall) -> None:
         self.call, self._number = call, call.requests_sent
 
+    @property
+    def has_client_below(self) -> bool:
+        return self._number != self.call.requests_sent
+
     def wait_for_reader(self) -> None:
         """The app has a stream, which it may never read."""
 
@@ -77,7 +81,7 @@ class ReplyListener:
 
     def replied(self, reply: ProviderReply) -> None:
         """A stream may tell it again. The latest request counts, which is that of the client nearest the provider."""
-        if self._number == self.call.requests_sent:
+        if not self.has_client_below:
             self.call.sent_back = reply
 
     def end(self, error: BaseException | Raised | None = None) -> None:
@@ -88,7 +92,8 @@ class Exchange(ReplyListener):
     """One request of a hand-written loop, and its reply."""
 
     def __init__(self, call: ModelCall, loop: Loop, waiting: WaitingLoops, wants_data: bool) -> None:
-        self.call = loop.call = call
+        super().__init__(call)
+        loop.call = call
         self._loop, self._waiting, self._wants_data = loop, waiting, wants_data
         self._has_answer = False
         self.tool_names: Collection[object] = ()  # of the tools on offer; empty where they are not all known

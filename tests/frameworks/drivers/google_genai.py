@@ -10,6 +10,7 @@ DECLARED = [{"name": name, "parameters_json_schema": SCHEMA} for name in OFFERED
 class GoogleGenAI(Declaring):
     title = "Gemini client (google-genai)"
     module = "google.genai"
+    modes = ("sync", "async_stream")  # automatic function calling takes the same path, in all four
     providers = ("Gemini",)
     differs = {**HandWritten.differs, "raises": NO_FLAG}
     notes = """

@@ -78,9 +78,10 @@ def _see_result(reader: Reader, result: object) -> object:
 
 
 def _way_of(reader: Reader, body: Body, args: Args, kwargs: Kwargs) -> Instead | Proceed:
-    exchange = reader.exchange
-    steers = exchange.call.run.session.steers and isinstance(exchange, Exchange)  # else a framework's adapter has
-    way = (_steer(reader, exchange, body, args, kwargs) if steers else None) or Proceed(args, kwargs)
+    exchange, way = reader.exchange, None
+    if exchange.call.run.session.steers and isinstance(exchange, Exchange):  # else a framework's adapter steers it
+        way = _steer(reader, exchange, body, args, kwargs)
+    way = way or Proceed(args, kwargs)
     return way if isinstance(way, Instead) else Proceed(*reader.watch(*way))
 
 

@@ -19,7 +19,7 @@ class Reader:
 
     def __init__(self, exchange: ReplyListener, api: Api) -> None:
         self.exchange, self.api = exchange, api
-        self._assembly = api.assembly()
+        self.assembly = api.assembly()
 
     @staticmethod
     def tool_names(request: RequestOptions, body: Body) -> Collection[object]:
@@ -54,26 +54,25 @@ class Reader:
         """It guards itself, as a decorator would double what a chunk costs."""
         try:
             self.exchange.touch()
-            if (reply := self._assembly.add(event)) is not None:
+            if (reply := self.assembly.add(event)) is not None:
                 self.tell(reply)
-                if self._assembly.is_over:
+                if self.assembly.is_over:
                     self.exchange.end()
         except Exception as error:
             report("reading a stream", error)
 
     @guarded
     def see_end(self) -> None:
-        if not self.exchange.call.ended and (reply := self._assembly.so_far()) is not None:
+        if not self.exchange.call.ended and (reply := self.assembly.so_far()) is not None:
             self.tell(reply)
         self.exchange.end()
 
     # The shared wrappers would make the step current for each event, which costs more than reading it.
 
-    def follow(self, events: Iterator[Any], see: Callable[[Any], None] | None) -> Iterator[Any]:
+    def follow(self, events: Iterator[Any], see: Callable[[Any], None]) -> Iterator[Any]:
         try:
             for event in events:
-                if see is not None:
-                    see(event)
+                see(event)
                 yield event
         except BaseException as error:
             self.exchange.end(error)
@@ -82,11 +81,10 @@ class Reader:
             raise
         self.see_end()
 
-    async def follow_async(self, events: AsyncIterator[Any], see: Callable[[Any], None] | None) -> AsyncIterator[Any]:
+    async def follow_async(self, events: AsyncIterator[Any], see: Callable[[Any], None]) -> AsyncIterator[Any]:
         try:
             async for event in events:
-                if see is not None:
-                    see(event)
+                see(event)
                 yield event
         except BaseException as error:
             self.exchange.end(error)
@@ -96,7 +94,7 @@ class Reader:
             raise
         self.see_end()
 
-    def following(self, events: Any, see: Callable[[Any], None] | None) -> Any:
+    def following(self, events: Any, see: Callable[[Any], None]) -> Any:
         """A generator of the same sort, which the app may never read."""
         self.exchange.wait_for_reader()
         return self.follow_async(events, see) if hasattr(events, "__anext__") else self.follow(events, see)

@@ -17,7 +17,8 @@ _OTHER_CONTENT = ("parsed", "audio", "images", "videos", "files")
 @dataclass(slots=True)
 class _Streamed:
     model: Any
-    responses: list[Any] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    responses: list[Any] = field(default_factory=list)  # those that are more than text
 
 
 _STREAMED = StateKey[_Streamed]()
@@ -46,23 +47,26 @@ def _begin(model: Any, /, messages: Any = (), *_: Any, **given: Any) -> ModelCal
 
 
 def _see_delta(call: ModelCall, response: Any) -> None:
-    if (streamed := _STREAMED.of(call)) is not None:
+    if (streamed := call.state.get(_STREAMED)) is None:
+        return
+    text = response.content
+    streamed.texts.append(text if type(text) is str else text_of(text))
+    if not text or response.tool_calls or response.response_usage:
         streamed.responses.append(response)
 
 
 def _finish(call: ModelCall, response: Any) -> None:
-    _reply(call, [response], list(response.tool_calls or ()))
+    _reply(call, text_of(response.content), [response], list(response.tool_calls or ()))
 
 
 def _finish_stream(call: ModelCall, _: None) -> None:
-    model, responses = call.state[_STREAMED].model, call.state[_STREAMED].responses
-    pieces = [piece for response in responses if response.tool_calls for piece in response.tool_calls]
-    _reply(call, responses, model.parse_tool_calls(pieces) if pieces else [])
+    streamed = call.state[_STREAMED]
+    pieces = [piece for response in streamed.responses for piece in response.tool_calls or ()]
+    _reply(call, "".join(streamed.texts), streamed.responses, streamed.model.parse_tool_calls(pieces) if pieces else [])
 
 
-def _reply(call: ModelCall, responses: list[Any], asked: list[Any]) -> None:
+def _reply(call: ModelCall, text: str, responses: list[Any], asked: list[Any]) -> None:
     """Its own record of a reply keeps little of how that ended, so most of that comes from the client below."""
-    text = "".join([each.content if type(each.content) is str else text_of(each.content) for each in responses])
     usage = next((each.response_usage for each in reversed(responses) if each.response_usage), None)
     details = ReplyDetails(
         finish_in(responses[-1].provider_data) if responses else "",

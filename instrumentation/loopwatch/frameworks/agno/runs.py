@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from loopwatch._runtime import Agent, Patches, begin_agent
+from loopwatch._runtime import Agent, Patches, StateKey, begin_agent
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch_core.formats.fields import field, items, text_field, word_of
 from loopwatch_core.outcome.exceptions import Raised
 
 # The public methods only choose one of these, and a run in the background outlives them.
-_RUNS = "_run _run_stream _arun _arun_stream _continue_run _continue_run_stream _acontinue_run _acontinue_run_stream"
+_RUNS = "_run _run_stream _arun _arun_stream _continue_run _continue_run_stream _acontinue_run"
+_OUTPUT = StateKey[Any]()
 _ENDINGS = {
     f"{team}Run{event}": status
     for team in ("", "Team")
@@ -17,16 +18,22 @@ _ENDINGS = {
 
 
 def patch_runs(module: Any, patches: Patches) -> None:
-    patches.trace(module, _RUNS, _begin, _finish, each=_see_event)
+    patches.trace(module, _RUNS, _begin, _finish)
+    patches.trace(module, "_acontinue_run_stream", _begin, each=_see_event)  # which may be given only the run's id
 
 
 def _begin(*args: Any, **kwargs: Any) -> Agent | None:
     owner = args[0] if args else kwargs.get("agent") or kwargs["team"]
     session = kwargs.get("session_id") or field(kwargs.get("run_context"), "session_id")
-    return begin_agent(owner.name or type(owner).__name__, source=owner, conversation=session)
+    agent = begin_agent(owner.name or type(owner).__name__, source=owner, conversation=session)
+    if agent is not None:
+        agent.state[_OUTPUT] = args[1] if args[1:] else kwargs.get("run_response")
+    return agent
 
 
 def _finish(agent: Agent, output: Any) -> None:
+    """A stream fills in the output that it was given."""
+    output = output or _OUTPUT.of(agent)
     _see_ending(agent, word_of(field(output, "status")).upper(), output)
 
 

@@ -4,12 +4,13 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from loopwatch._faults import guarded
-from loopwatch._runtime import Patches, current
+from loopwatch._runtime import Patches
 from loopwatch._runtime.patching.wrappers import Function
 from loopwatch._runtime.steering import Args, Kwargs
 from loopwatch.frameworks._clients.api import Body
@@ -19,7 +20,7 @@ from loopwatch.frameworks._clients.reader import Reader
 from loopwatch.frameworks._common import is_a, loaded
 from loopwatch.frameworks._steering import with_argument
 from loopwatch_core.formats.exchange import ProviderReply
-from loopwatch_core.formats.fields import field, text_field
+from loopwatch_core.formats.fields import text_field
 from loopwatch_core.formats.providers import provider_named
 
 _unread: "WeakKeyDictionary[Any, CompletionReader]" = WeakKeyDictionary()  # by stream
@@ -68,6 +69,7 @@ def _provider_of(model: str) -> str:
 class CompletionReader(Reader):
     send: Function
     provider = ""
+    is_reading: bool | None = None  # whether a chunk is being fetched; None before the first
 
     def see_result(self, result: Any) -> None:
         if is_a(result, "CustomStreamWrapper"):
@@ -81,8 +83,14 @@ class CompletionReader(Reader):
         reply.details.ends_in_call = bool(reply.calls) and self.provider in _CLOSE_CUT_CALLS
         super().tell(reply)
 
+    def reading(self) -> AbstractContextManager[None]:
+        """Some providers' requests are sent only when the first chunk is asked for, so the call is current for that."""
+        is_first, self.is_reading = self.is_reading is None, True
+        return self.exchange.call.active() if is_first else nullcontext()
+
     @guarded
     def see_chunk(self, chunk: Any) -> None:
+        self.is_reading = False
         choices = [_fields_of(choice) | {"delta": _fields_of(choice.delta)} for choice in chunk.choices]
         self.see_event({"choices": choices, "model": chunk.model, "usage": _fields_of(chunk).get("usage")})
 
@@ -92,7 +100,8 @@ class CompletionReader(Reader):
         if not isinstance(error, (StopIteration, StopAsyncIteration)):
             self.exchange.end(error)
             return
-        if usage := field(stream, "chunks") and stream.final_usage():  # which the app gets only if it has asked for it
+        # The app gets the counts only if it has asked for them. A client below has seen them too.
+        if not self.exchange.has_client_below and (usage := stream.final_usage()):
             self.see_event({"usage": usage})
         self.see_end()
 
@@ -111,13 +120,11 @@ def _fields_of(value: Any) -> Body:
 
 
 def _stepping(step: Function) -> Function:
-    """Some providers' requests are sent only when the first chunk is asked for, so the call is current meanwhile."""
-
     def plain(stream: Any) -> Any:
         if (reader := _unread.get(stream)) is None:
             return step(stream)
         try:
-            with reader.exchange.call.active():
+            with reader.reading():
                 chunk = step(stream)
         except BaseException as error:
             reader.see_stop(stream, error)
@@ -129,7 +136,7 @@ def _stepping(step: Function) -> Function:
         if (reader := _unread.get(stream)) is None:
             return await step(stream)
         try:
-            with reader.exchange.call.active():
+            with reader.reading():
                 chunk = await step(stream)
         except BaseException as error:
             reader.see_stop(stream, error)
@@ -142,5 +149,5 @@ def _stepping(step: Function) -> Function:
 
 def _see_closed(_: None, stream: Any) -> None:
     """It also closes itself, before it gives its last chunk."""
-    if (reader := _unread.get(stream)) is not None and current() is not reader.exchange.call:
+    if (reader := _unread.get(stream)) is not None and not reader.is_reading:
         reader.see_stop(stream, GeneratorExit())

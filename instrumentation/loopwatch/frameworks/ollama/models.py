@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from loopwatch._faults import guarded
 from loopwatch._runtime import Patches
 from loopwatch._runtime.steering import Args, Kwargs
 from loopwatch.frameworks._clients.api import Api, Body
@@ -10,7 +11,8 @@ from loopwatch.frameworks._clients.chat import pin_to_messages
 from loopwatch.frameworks._clients.patching import begin_request, patch_requests
 from loopwatch.frameworks._clients.reader import Reader
 from loopwatch.frameworks._steering import Replay
-from loopwatch_core.formats.ollama import ChunkStream, read_messages, read_reply, read_request
+from loopwatch_core.formats.fields import field
+from loopwatch_core.formats.ollama import CACHED_TOKENS, ChunkStream, read_messages, read_reply, read_request
 
 
 def patch_clients(module: Any, patches: Patches) -> None:
@@ -26,25 +28,45 @@ def _begin(client: Any, /, *args: Any, json: Any = None, **_: Any) -> tuple[Read
 
 
 class OllamaReader(Reader):
-    """The client's classes drop the count of cached tokens, so a reply is read on its way into them."""
+    """A reply is read as the app gets it, and so without its calls' ids, which the client drops.
 
-    _streams = False
+    It also drops the count of cached tokens, which is therefore taken from the server's own words.
+    """
+
+    assembly: ChunkStream
+    _cached: object = None
 
     def watch(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
         client, response_class, *others = args
-        self._streams, see = bool(kwargs.get("stream")), self.see_event
 
-        def parse(**part: Any) -> Any:
-            response = response_class(**part)
-            if type(message := part.get("message")) is dict and "tool_calls" in message:
-                part["message"] = vars(response.message)  # without ids, as the app will send the calls back
-            see(part)
-            return response
+        def parse(**sent: Any) -> Any:
+            self._cached = sent.get(CACHED_TOKENS)
+            return response_class(**sent)
 
-        return (client, parse, *others), kwargs
+        return (args if kwargs.get("stream") else (client, parse, *others)), kwargs
 
     def see_result(self, result: Any) -> Any:
-        return self.following(result, None) if self._streams else self.see_end()
+        if hasattr(result, "done"):
+            return self.see_reply(vars(result) | {CACHED_TOKENS: self._cached})
+        texts = self.assembly.texts
+
+        def see(chunk: Any) -> None:
+            """The client takes only 5 µs for a chunk, so most that hold plain text go no further."""
+            message = getattr(chunk, "message", None)
+            if message is not None and not chunk.done and not message.tool_calls and len(texts) & 63:
+                texts.append(message.content)
+            else:
+                self._see_chunk(chunk, result)
+
+        return self.following(result, see)
+
+    @guarded
+    def _see_chunk(self, chunk: Any, stream: Any) -> None:
+        """To pass every chunk through `parse` would cost a fifth more CPU, so the last is read where it waits."""
+        frame = field(stream, "gi_frame") or field(stream, "ag_frame")
+        cached = field(frame, "f_locals", "part", CACHED_TOKENS) if chunk.done else None
+        message = vars(chunk.message) if hasattr(chunk, "message") else None
+        self.see_event(vars(chunk) | {"message": message, CACHED_TOKENS: cached})
 
     def answering(self, message: str, body: Body, args: Args, kwargs: Kwargs) -> Callable[[], Any]:
         response = args[1](**_reply_of(message, body["model"]))
