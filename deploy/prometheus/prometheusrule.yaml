@@ -14,8 +14,8 @@ spec:
       expr: |-
         group by (service_name, environment, tenant, agent, step, incident, severity, alert) (
           label_replace(label_replace(loopwatch_incident_open{kind=~"memory_read|memory_write|retrieval|tool", measure=~"failed|reason|blocked"}
-            and on (service_name, environment, step) loopwatch_breaker_state{mode="enforce", state=~"open|half_open", environment!~"(?i:(.*[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)"} == 1
-            and on (service_name, environment, step) loopwatch_breaker_state{mode="enforce", state=~"open|half_open", environment!~"(?i:(.*[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)"} offset 2m == 1, "severity", "page", "", ""), "alert", "LoopwatchBreakerOpen", "", "")
+            and on (service_name, environment, step) loopwatch_breaker_state{mode="enforce", state=~"open|half_open", environment!~"(?i:(.{0,200}[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].{0,200})?)"} == 1
+            and on (service_name, environment, step) loopwatch_breaker_state{mode="enforce", state=~"open|half_open", environment!~"(?i:(.{0,200}[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].{0,200})?)"} offset 2m == 1, "severity", "page", "", ""), "alert", "LoopwatchBreakerOpen", "", "")
           or on (instance, incident) label_replace(loopwatch_incident_open{kind="memory_write", measure=~"failed|reason", severity="page"} or loopwatch_incident_open{measure="finding", value=~"FDB-005", severity="page"}, "alert", "LoopwatchMemoryWritesFailing", "", "")
           or on (instance, incident) label_replace(loopwatch_incident_open{kind="memory_write", measure=~"failed|reason"} or loopwatch_incident_open{measure="finding", value=~"FDB-005"}, "alert", "LoopwatchMemoryWritesDegraded", "", "")
           or on (instance, incident) label_replace(loopwatch_incident_open{kind=~"memory_read|memory_write|retrieval|tool", measure=~"failed|reason", severity="page"}, "alert", "LoopwatchToolFailing", "", "")
@@ -591,7 +591,7 @@ spec:
         unless on (service_name, environment, step) last_over_time(loopwatch_incident_covers{measure=~"failed|reason:.*|blocked", state!="accepted"}[5m])
       for: 2m
       labels:
-        severity: '{{ if match `^(?i:(.*[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)$` $labels.environment }}ticket{{ else }}page{{ end }}'
+        severity: '{{ if match `^(?i:(.{0,200}[^a-z])?(drill|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].{0,200})?)$` $labels.environment }}ticket{{ else }}page{{ end }}'
       annotations:
         summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: the breaker of {{ $labels.step }} is open, and stops its calls{{ with printf `topk(1, sum by (reason) (loopwatch:steps:increase{service_name=%q, environment=%q, step=%q, outcome="failed"}) > 0)` $labels.service_name $labels.environment $labels.step | query }}; the commonest reason is {{ . | first | label "reason" }}{{ end }}'
         description: A fleet breaker is open, and agents in enforce mode cannot call the tool.
@@ -632,7 +632,7 @@ spec:
         severity: ticket
       annotations:
         summary: '{{ $labels.service_name }}{{ with $labels.environment }}{{ if ne . "unknown" }} ({{ . }}){{ end }}{{ end }}: {{ $value | printf "%.0f" }} items of the kind {{ $labels.kind }} wait for review: over 100, or one for over 3d'
-        description: Too many items wait for review, or one has waited too long. Retention will remove them unread.
+        description: Too many items wait for review, or one has waited too long. Past `retention`, they lose their content.
         runbook_url: http://localhost:9464/runbooks#loopwatchquarantinebacklog
         findings_url: http://localhost:9464/findings?service={{ urlquery $labels.service_name }}{{ with $labels.environment }}&environment={{ urlquery . }}{{ end }}{{ with $labels.step }}&tool={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&since=7d
         page_url: http://localhost:9464/review
@@ -829,7 +829,7 @@ spec:
         severity: ticket
       annotations:
         summary: The processor at {{ $labels.instance }} has removed quarantined items that nobody reviewed, for their {{ $labels.cause }}
-        description: Retention removed quarantined items before anybody reviewed them.
+        description: Quarantined items were removed before anybody reviewed them.
         runbook_url: http://localhost:9464/runbooks#loopwatchunrevieweditemsremoved
         page_url: http://localhost:9464/review
     - alert: LoopwatchLimitReached

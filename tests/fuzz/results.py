@@ -214,7 +214,7 @@ def prose(data):
     assert len(stated) <= 100
     doubted = grounding.ungrounded(stated, (grounding.figures_in(data[::-1]) or b"").decode())
     assert set(doubted) <= set(stated)
-    assert answers.admits_failure(f"Sorry. {text}", text)
+    assert answers.tells_of_failure(f"The refund failed. {text}")
     assert set(reflections.lacking_parts(text)) <= {"goal", "result", "gap", "change"}
     assert follow_ups.follow_up("", text) != "repeat"
     quote = lessons.as_quote(text)

@@ -94,6 +94,7 @@ def test_the_span_contract(exported):
         "loopwatch.outcome": "failed",
         "loopwatch.reason": "timeout",
         "loopwatch.silent": True,
+        "loopwatch.rule": "structure.status",
         "loopwatch.feedback_to": "assistant",
         "loopwatch.signal.id": signal.id.hex(),
         "loopwatch.arguments.fingerprint": step["arguments.fingerprint"],

@@ -18,8 +18,8 @@ from loopwatch_processor.pipeline.slices import MINUTE
 TOGETHER: Final = 5 * MINUTE
 # The whole name of an environment with one of these words. Prometheus reads the pattern too.
 NEVER_PAGED: Final = (
-    f"(?i:(.*[^a-z])?({DRILL}|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod"
-    "|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].*)?)"
+    f"(?i:(.{{0,200}}[^a-z])?({DRILL}|dev|develop|development|local|localhost|sandbox|preview|nonprod|preprod"
+    "|test|tests|testing|ci|qa|uat|stage|staging)([^a-z].{0,200})?)"
 )
 
 _CAUSES_FIRST: Final = {name: place for place, name in enumerate(TYPES)}

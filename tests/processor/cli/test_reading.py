@@ -123,7 +123,10 @@ def test_diff_compares_trace_files(cli, tmp_path):
     assert "1. support / find_parcel: failed, 0% -> 50.0% of calls" in cli("diff", "a", "bad")
     found = cli("diff", "--baseline", "a", "b", "--candidate", "bad", "--fail-on-worse", "--format", "json", status=1)
     (change,) = found["changes"]
-    assert (found["baseline"]["runs"], change["candidate"]) == (40, {"count": 20, "total": 40, "rate": 0.5})
+    assert (found["baseline"]["runs"], change["candidate"]) == (
+        40,
+        {"count": 20, "total": 40, "rate": 0.5, "runs_hit": 20, "runs": 40},
+    )
     assert (change["began"], change["first_trace_id"] in (tmp_path / "bad").read_text()) == (None, True)
     assert "Better" in cli("diff", "bad", "a", "--fail-on-worse")
 

@@ -78,7 +78,7 @@ def test_a_terminated_drill_takes_its_program_with_it(shop):
 
 
 def test_a_tools_name_stays_text(drill, shop, monkeypatch):
-    monkeypatch.setenv("TOOL", name := "find\x1b[2J\nPassed")
+    monkeypatch.setenv("TOOL", name := "find\x1b[2J\rPassed")
     output = drill("--fault", "tool-error", "--", *shop)[1]
     assert (plain(name) in output, "\x1b" in output) == (True, False)
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from loopwatch._export import backlog
+from loopwatch._runtime.steps import waiting_loops
 from loopwatch_core.breakers import run
 from loopwatch_core.config import Settings, safe_yaml
 from loopwatch_core.signals import tracker
@@ -72,7 +73,8 @@ VALUES = {
     "steps whose past is kept for incidents": [MAX_MONITORS],
     "one search for `failed_if` or `ok_if`": [patterns.TIMEOUT_SECONDS * 1000],
     "spans that wait to be sent": [backlog.CAPACITY],
-    "waiting at exit": [backlog.EXIT_SECONDS],
+    "waiting at exit": [backlog.EXIT_SECONDS, backlog.LONGEST_WAIT_SECONDS],
+    "hand-written loops that wait for their tools": [waiting_loops.MAX_LOOPS],
     "failures that a run follows": [tracker.MAX_TRAILS, tracker.MAX_PARALLEL_FAILURES],
     "invocations of agents in one run, for its breakers": [run.MAX_INVOCATIONS],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],

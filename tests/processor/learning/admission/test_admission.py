@@ -105,7 +105,7 @@ def test_an_example_in_chinese_matches_inside_a_sentence(tmp_path):
         tmp_path, "version: 1.10\r\nexamples:\r\n- Verdict: good\r\n  text: 订单不存在".encode("utf-16")
     )
     store = store_of(batches(3, result='{"status": "error", "message": "该订单不存在"}'))
-    assert (examples.version, judged(store, examples)) == ("1.10", {"FDB-009": ["golden set"]})
+    assert (examples.version, judged(store, examples)) == ("1.10", {"FDB-003": ["golden set"]})
 
 
 @pytest.mark.parametrize(
