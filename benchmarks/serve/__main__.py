@@ -59,15 +59,15 @@ def _idle() -> Check:
 
 
 SPEED_ROWS = {
-    "turns": SpeedRow("OpenInference runs of 25 turns, with the history resent", _turns, usual=0.0),
+    "turns": SpeedRow("OpenInference runs of 25 turns, with the history resent", _turns, usual=0.20),
     "turns-collector": SpeedRow("the same, to the Collector", _turns, collector.measure),
-    "real": SpeedRow("the public agent runs", _real, usual=0.0),
+    "real": SpeedRow("the public agent runs", _real, usual=0.046),
     "real-collector": SpeedRow("the same, to the Collector", _real, collector.measure),
-    "small": SpeedRow("`new`, in requests of 8 spans, 8 at a time", _small, partial(measure, at_once=8), 0.0),
+    "small": SpeedRow("`new`, in requests of 8 spans, 8 at a time", _small, partial(measure, at_once=8), 0.078),
     "small-collector": SpeedRow("the same, to the Collector", _small, partial(collector.measure, at_once=8)),
-    "new": SpeedRow("seeded runs in requests of 512 spans", seeded, usual=0.0),
-    "gzip": SpeedRow("`new`, over HTTP with gzip", seeded, partial(measure, http=True), 0.0),
-    "forward": SpeedRow("`new`, with forwarding on", seeded, partial(measure, forwards=True), 0.0),
+    "new": SpeedRow("seeded runs in requests of 512 spans", seeded, usual=0.17),
+    "gzip": SpeedRow("`new`, over HTTP with gzip", seeded, partial(measure, http=True), 0.16),
+    "forward": SpeedRow("`new`, with forwarding on", seeded, partial(measure, forwards=True), 0.083),
     "phoenix": SpeedRow("`new`, stored by Arize Phoenix", seeded, phoenix.measure, is_repeated=False),
 }
 CHECKS = {

@@ -98,7 +98,7 @@ def _limits() -> Line:
         ),
         graph(
             "Memory of open traces",
-            "Past `open_memory`, the quietest traces are evicted.",
+            "Past `open_memory`, the quietest traces wait on disk.",
             {_REPLICA: select(metrics.OPEN_SIZE)},
             BYTES,
         ),
