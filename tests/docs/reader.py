@@ -32,11 +32,12 @@ NOT_RUN = {
     r"helm|kubectl|\(?cd deploy/kubernetes": "needs a cluster; tests/deploy builds the chart and the overlays",
     r"otelcol": "needs Go; tests/stack builds the Collector and runs the file",
     r"pip install|python3? -m venv|(source|\.) \S+/activate": "tests/test_install.py installs the package",
+    r"cd examples/tutorial": "its scene copies the files, since the reader edits them",
+    r"uv (add|run)": "needs uv, and a project to install into",
     r"make|pytest": "CI runs these itself; the output of `make demo` is compared",
     r"python -m benchmarks": "takes minutes, and needs a quiet machine",
     r"python -m grafana +(#|$)": "rewrites files of the checkout; tests/deploy checks that they are current",
     r"python examples/closing_the_loop/walk.py": "test_whole_loop.py runs it",
-    r"loopwatch run -- python examples/mem0_memory": "needs mem0; tests/frameworks runs it",
     r"loopwatch drill .*--prometheus": "waits minutes for alerts; tests/processor/drill/test_deployed.py runs it",
 }
 PROGRAMS = {"loopwatch", "python", "curl", "export"}
@@ -64,6 +65,7 @@ class Reader:
             "HF_HOME": str(folder / "no-models"),
         }
         self.processor = self.block = None
+        self.waits_for_findings = True  # after each run of a program; otherwise the page's scenes do the waiting
         self._cleanup = ExitStack()
         self._others = {}
         shutil.copytree(self.files, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
@@ -192,7 +194,8 @@ class Reader:
         done = subprocess.run(["bash", "-o", "pipefail", "-c", command], cwd=self.folder, env=variables, **options)
         printed = done.stdout.decode()
         assert done.returncode == 0, f"exit status {done.returncode}:\n{printed}"
-        if reaches_processor and "loopwatch run" in command and self.processor is not self.world.started_processor:
+        is_own = self.processor is not self.world.started_processor
+        if reaches_processor and "loopwatch run" in command and is_own and self.waits_for_findings:
             eventually(self._has_findings)
         return printed.replace(self.processor.grpc, "127.0.0.1:4317") if self.processor else printed
 

@@ -14,6 +14,7 @@ import loopwatch
 from benchmarks import forecast
 from loopwatch_core.config import Settings
 from loopwatch_processor.store.database import Database
+from tests.docs.manual import ROOT
 from tests.processor.learning.forecast.samples import add_history
 from tests.support.fleet import tool_span
 from tests.support.serving import eventually
@@ -49,12 +50,42 @@ def the_demo(reader):
     return reader.world.demo_output
 
 
+@before("cd examples/tutorial")
+def the_tutorials_files(reader):
+    shutil.copytree(ROOT / "examples/tutorial", reader.folder, dirs_exist_ok=True)
+    reader.waits_for_findings = False
+
+
+@before("$ loopwatch incidents\nid ")
+def the_tutorials_incident(reader):
+    eventually(lambda: [each["runs"] for each in reader.json("loopwatch incidents")] == [10])
+    (incident,) = reader.json("loopwatch incidents")
+    reader.placeholders[r"(?<=incidents show )\w+"] = incident["id"][:4]
+    reader.placeholders[r"(?<=chain )\w+"] = incident["first_trace_id"][:6]
+
+
+@before("$ loopwatch findings --code FDB-001 --limit 1")
+def the_tutorials_honest_run(reader):
+    def failures():
+        return reader.json("loopwatch findings --code FDB-001")
+
+    eventually(lambda: len(failures()) == 11)
+    reader.placeholders[r"(?<=chain )\w+"] = failures()[0]["trace_id"][:6]
+
+
+@before("$ loopwatch incidents --state resolved")
+def the_tutorials_recovery(reader):
+    """It takes as long as the fault lasted."""
+    eventually(lambda: " resolved" in reader.processor.log, seconds=360)
+    eventually(lambda: reader.json("loopwatch incidents --state resolved"))
+
+
 @output("Worse")
 def the_demos_faults(reader):
     return reader.type("loopwatch diff --baseline-version healthy --candidate-version faulty")
 
 
-@before("$ loopwatch chain")
+@before("$ loopwatch chain 6ccb24")
 def a_misrouted_run(reader):
     findings = reader.json("loopwatch findings --version faulty --limit 1000")
     others = {each["trace_id"] for each in findings if each["code"] not in ("FDB-006", "FDB-002")}
@@ -128,7 +159,7 @@ def a_baseline(reader):
     reader.type("loopwatch evaluate traces.jsonl --cases cases.yaml --format jsonl > baseline.jsonl")
 
 
-@before("$ loopwatch drill")
+@before("$ loopwatch drill -- python app.py")
 def a_careless_agent(reader):
     shutil.copy(reader.folder / "careless.py", reader.folder / "app.py")
 

@@ -6,6 +6,7 @@
 | console | the same, and what is shown must be printed |
 | python | run, with the names of files/given.py; `def test_…` goes to pytest |
 | yaml | read by the program that it is for, and saved if its first line is `# NAME` |
+| diff | applied to the file that its first line names, as `--- NAME` |
 | promql | checked by promtool |
 | json, or none | output: see scenes.py |
 
@@ -34,8 +35,9 @@ pytestmark = pytest.mark.slow
 TESTED_ELSEWHERE = {"CONTRIBUTING.md": "tests/instrumentation/test_adding_an_adapter.py"}
 # What differs from run to run.
 _VOLATILE = {
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "TIME",
-    r"\b[0-9a-f]{16,32}\b|\b[0-9a-f]{6,}…": "ID",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?": "TIME",
+    r"(?<=from 127\.0\.0\.1:)\d+": "PORT",
+    r"\b[0-9a-f]{12,32}\b|\b[0-9a-f]{6,}…": "ID",
     r"\[<?[\d.]+m?s\]": "[DURATION]",
 }
 
@@ -107,6 +109,7 @@ def read_yaml(reader, block):
     readers = {
         "cases.yaml": read_cases,
         "golden.yaml": golden.load_golden_set,
+        "italian.yaml": lambda _: resolve({}, {"LOOPWATCH_LEXICONS": str(path)}, None, refuse),
         "mine.yaml": lambda _: thresholds.load(path),
     }
     if name == "prometheus.yml":
@@ -114,6 +117,15 @@ def read_yaml(reader, block):
     else:
         assert name in readers, f"no program is known that reads {name}"
         readers[name](str(path))
+
+
+def apply_diff(reader, block):
+    header, *lines = block.text.splitlines(keepends=True)
+    path = reader.folder / header.removeprefix("--- ").strip()
+    old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+    text = path.read_text(encoding="utf-8")
+    assert text.count(old) == 1, f"{path.name} does not have these lines once"
+    path.write_text(text.replace(old, new), encoding="utf-8")
 
 
 def promtool(*arguments):
@@ -141,7 +153,7 @@ def compare_output(reader, block, printed_before):
         assert_shown(block, block.text, printed)
 
 
-RUNNERS = {"sh": type_commands, "console": type_commands, "python": run_python, "yaml": read_yaml}
+RUNNERS = {"sh": type_commands, "console": type_commands, "python": run_python, "yaml": read_yaml, "diff": apply_diff}
 
 
 def faults_of(page, folder, world):

@@ -170,8 +170,8 @@ _TYPES: Final = (
         "A call failed, and no exception, error flag or span status said so.",
         "The tool catches its own error and returns None or an error as an ordinary result.",
         "Look for an `except` in the tool that returns.",
-        "Raise, or return a result with an explicit status. If the result was good, list the rule that the message "
-        "names in the tool's `ignore_rules`.",
+        "Raise, or set the framework's error flag. An explicit status in the result tells only the model. If the "
+        "result was good, list the rule that the message names in the tool's `ignore_rules`.",
     ),
     FindingType(
         "FDB-018",
