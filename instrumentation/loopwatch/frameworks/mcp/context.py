@@ -6,7 +6,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Final
 
-import loopwatch
 from loopwatch._program import PROGRAM_VARIABLE
 from loopwatch._runtime import Patches, remote
 from loopwatch._runtime.outbound import parent_for_peer
@@ -61,7 +60,7 @@ def patch_stdio(module: Any, patches: Patches) -> None:
     def with_loopwatch(default_environment: Any) -> Any:
         @wraps(default_environment)
         def environment() -> dict[str, str]:
-            ours = {"PYTHONPATH": str(Path(loopwatch.__file__).with_name("_autostart"))}
+            ours = {"PYTHONPATH": str(Path(__file__).parents[2] / "_autostart")}
             ours[PROGRAM_VARIABLE] = str(os.getpid())
             if _DISABLED in os.environ:
                 ours[_DISABLED] = os.environ[_DISABLED]
