@@ -142,7 +142,7 @@ class Assembler:
             self._now = now
             if (task := self.background.tasks.get(chain.trace_id)) is None:
                 self._close_early(chain, "spans_per_trace")
-            elif held - task.count > self._horizons.spans_per_trace:  # it grows faster than it is judged
+            elif held - task.length > self._horizons.spans_per_trace:  # it grows faster than it is judged
                 self._guarded(chain, self._collect)
         if self._echoes.services or self._scattered.lone:
             self._follow_strays(chain, records)
@@ -403,8 +403,8 @@ class Assembler:
         """Takes what the background has made of a chain. Spans that came meanwhile count as if they came now."""
         task = self.background.tasks[chain.trace_id]
         self._forget(chain)
-        self._conclude(task.copy, task.judged.result(), task.count, task.cause)
-        for _, of_one_scope in groupby(chain.pending[task.count :], _scope):
+        self._conclude(task.copy, task.judged.result(), task.length, task.cause)
+        for _, of_one_scope in groupby(chain.pending[task.length :], _scope):
             records, successor = list(of_one_scope), self.chain_for(chain.trace_id, self._now, _NOT_IN_THE_JOURNAL)
             successor.seen.update(dict.fromkeys(record.span_id for record in records))
             self.add(successor, records, self._now)

@@ -21,7 +21,7 @@ class Task(NamedTuple):
     """The judging of one chain's copy."""
 
     copy: Chain
-    count: int  # of the records that it was given
+    length: int  # how many records it was given
     weight: int  # of those
     judged: Future[Judged]
     cause: str  # of closing it, or empty where only a part is released
@@ -40,7 +40,7 @@ class Background:
         """Begins to judge a copy of the chain, if it is a large one."""
         if len(chain.pending) < LARGE or not self.enabled:
             return False
-        if len(chain.pending) + sum(task.count for task in self.tasks.values()) > _MOST_RECORDS:
+        if len(chain.pending) + sum(task.length for task in self.tasks.values()) > _MOST_RECORDS:
             return False
         twin = deepcopy(replace(chain, pending=[], seen={}, counted=set()))
         twin.pending, twin.seen, twin.counted = list(map(copy, chain.pending)), chain.seen.copy(), chain.counted.copy()
