@@ -17,6 +17,8 @@ from loopwatch.frameworks import ADAPTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from loopwatch._watch.watched import Watched
     from loopwatch_core.config import Settings
 
@@ -32,7 +34,8 @@ def instrument() -> None:
     with _lock:
         if _watcher is not None:
             return
-        modules = [module for adapter, hooks in ADAPTERS.items() if not is_disabled(adapter) for module in hooks]
+        disabled = _disabled(ADAPTERS)
+        modules = [module for adapter, hooks in ADAPTERS.items() if adapter not in disabled for module in hooks]
         _watcher = ImportWatcher(frozenset(modules), _patch)
         sys.meta_path.insert(0, _watcher)
         if modules:
@@ -81,10 +84,15 @@ def is_instrumented() -> bool:
 
 
 def is_disabled(adapter: str) -> bool:
+    return bool(_disabled([adapter]))
+
+
+def _disabled(adapters: Iterable[str]) -> set[str]:
     # A bare framework name is left alone: that is how users switch off another vendor's instrumentor for it.
     disabled = {name.strip() for name in os.environ.get("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "").split(",")}
     sdk_disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
-    return sdk_disabled or not disabled.isdisjoint(("*", "loopwatch", f"loopwatch.{adapter}"))
+    is_all = sdk_disabled or not disabled.isdisjoint(("*", "loopwatch"))
+    return {adapter for adapter in adapters if is_all or f"loopwatch.{adapter}" in disabled}
 
 
 def _patch(module: ModuleType, name: str = "") -> None:

@@ -26,7 +26,7 @@ def patch_requests(_module: Any, patches: Patches) -> None:
 
 def meta_of(model: Any) -> dict[str, Any]:
     """A copy. Version 1 of the SDK keeps a request's in a model."""
-    meta = getattr(model, "meta", None)
+    meta: Any = getattr(model, "meta", None)
     return dict(meta.model_dump(exclude_none=True) if hasattr(meta, "model_dump") else meta or {})
 
 
