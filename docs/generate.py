@@ -13,7 +13,8 @@ _METRICS = """# Metrics
 
 {note}
 
-The processor serves these at `/metrics` on its `--web` port. [Concepts](concepts.md) explains the label values.
+The processor serves these at `/metrics` on its `--web` port, for your own queries and dashboards. The shipped
+[alerts and dashboards](alerts.md) already use them. [Concepts](concepts.md) explains the label values.
 
 ## About agents
 
@@ -28,7 +29,7 @@ In `loopwatch_signal_responses_total`, `agent` is the addressee. Everywhere else
   runs with `--enable-feature=exemplar-storage`.
 - **Warm-up.** A new series reads 0 for `--warmup` and then its true total, so that `increase()` sees its first event.
   Keep it longer than two scrape intervals.
-- **Caps.** What is beyond a [limit](limits.md#metrics) on labels or series is counted under `{overflow}`.
+- **Caps.** What is beyond a [limit](configuration.md#metrics) on labels or series is counted under `{overflow}`.
 - **Expiry.** A series with no event for {expiry:g} hours is removed.
 - **Restarts.** Counters start again from 0. After a crash, up to a minute of runs may be counted a second time.
 

@@ -30,7 +30,7 @@ resources:
 nodeSelector: {}
 tolerations: []
 
-# Several processors that share PostgreSQL, behind Collectors that route by trace id. See docs/scaling.md.
+# Several processors that share PostgreSQL, behind Collectors that route by trace id. See docs/deployment.md.
 scaleOut:
   enabled: false
   replicas: 3

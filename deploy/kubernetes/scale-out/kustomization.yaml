@@ -1,4 +1,4 @@
-# Three processors that share PostgreSQL, behind Collectors that route by trace id. See docs/scaling.md.
+# Three processors that share PostgreSQL, behind Collectors that route by trace id. See docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,4 @@
-"""docs/limits.md gives the values that the code has."""
+"""The limits in docs/configuration.md are those that the code has."""
 
 import re
 from pathlib import Path
@@ -25,11 +25,11 @@ from loopwatch_processor.store import series as stored
 from loopwatch_processor.transport.listen import http_server, request_reader
 from loopwatch_processor.transport.receive import MAX_REQUEST_BYTES, grpc_reader, size_limits
 
-PAGE = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs" / "configuration.md").read_text(encoding="utf-8")
 ROWS = [
     cells
-    for line in PAGE.splitlines()
-    if len(cells := [cell.strip() for cell in line.split("|")[1:-1]]) == 5 and cells[0] not in ("limit", "---")
+    for line in PAGE.partition("\n## Limits\n")[2].splitlines()
+    if len(cells := [cell.strip() for cell in line.split("|")[1:-1]]) == 3 and cells[0] not in ("limit", "---")
 ]
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "hours": 3600}
 DEFAULTS = Settings()
@@ -52,14 +52,14 @@ VALUES = {
         grpc_reader.SLOW_SECONDS,
     ],
     "HTTP connections": [http_server.MAX_CONNECTIONS],
-    "watchers: agent processes that follow [fleet breakers](breakers.md#fleet-breakers)": [MOST_WATCHERS],
+    "agents that watch fleet breakers": [MOST_WATCHERS],
     "attribute size": [values.MAX_ATTRIBUTE],
     "parts of an attribute": [MAX_PARTS, ALWAYS_READ],
     "attributes of a span": [values.MAX_KEYS],
     "depth of a result": [values.MAX_DEPTH],
     "depth of an attribute": [fields.MAX_DEPTH, PROTOBUF_DEPTH],
     "spans in a trace": [assembler.MAX_SPANS_PER_TRACE],
-    "open traces": [DEFAULTS.open_memory],
+    "open traces": [DEFAULTS.open_memory, assembler._DISK_PER_MEMORY],
     "length of a label value": [series.MAX_VALUE_LENGTH],
     "values of a label": [DEFAULTS.max_label_values],
     "services": [DEFAULTS.max_label_values, series.LASTED],
@@ -69,14 +69,14 @@ VALUES = {
     "idle series": [recorder.EXPIRE_AFTER],
     "new sets of labels in the store": [stored.MAX_PER_SERVICE, stored.MAX_IN_ALL],
     "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
-    "tenants that [incidents](incidents.md) tell apart": [MAX_TENANTS],
-    "steps whose past is kept for incidents": [MAX_MONITORS],
+    "tenants": [MAX_TENANTS],
+    "steps whose past is kept": [MAX_MONITORS],
     "one search for `failed_if` or `ok_if`": [patterns.TIMEOUT_SECONDS * 1000],
     "spans that wait to be sent": [backlog.CAPACITY],
     "waiting at exit": [backlog.EXIT_SECONDS, backlog.LONGEST_WAIT_SECONDS],
     "hand-written loops that wait for their tools": [waiting_loops.MAX_LOOPS],
     "failures that a run follows": [tracker.MAX_TRAILS, tracker.MAX_PARALLEL_FAILURES],
-    "invocations of agents in one run, for its breakers": [run.MAX_INVOCATIONS],
+    "invocations of agents in one run": [run.MAX_INVOCATIONS],
     "one record of a gzip file": [streams._LARGEST_UNPACKED, streams._MOST_UNPACKED_VALUES],
     "a gzip file's growth": [streams._BYTES_PER_BYTE, streams._FREE_BYTES],
     "lines and objects in a gzip file": [streams._STARTS_PER_BYTE, streams._FREE_STARTS],
