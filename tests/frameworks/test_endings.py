@@ -84,6 +84,19 @@ def test_an_error_with_status_200_is_a_failed_call(api, openai, anthropic, model
     assert (report.verdicts("model"), report.codes) == ([("m", "failed", "timeout")], {"FDB-019", "FDB-020"})
 
 
+def test_a_framework_that_chokes_on_such_an_error_does_not_hide_its_reason(model_server, watch):
+    model = pytest.importorskip("langchain_openai").ChatOpenAI(
+        model="m", base_url=model_server.base_url, api_key="none"
+    )
+    model_server.play([Turn("The upstream request timed out", finish="error")])
+
+    def ask():
+        with pytest.raises(ValueError, match="timed out"):
+            model.invoke("Hello")
+
+    assert watch(ask).verdicts("model") == [("m", "failed", "timeout")]
+
+
 def test_a_stream_with_no_events_is_an_empty_reply(openai, model_server, watch):
     model_server.play([Turn("The upstream request timed out", finish="error")])
     report = watch(lambda: list(openai.chat.completions.create(model="m", messages=QUESTION, stream=True)))

@@ -19,6 +19,11 @@ from redis.retry import Retry
 from tests.support.programs import program
 
 ORDER = {"id": "A17", "state": "shipped", "price": 12.5, "items": [{"name": "kettle"}]}
+ERRORS_IN_A_BODY = {
+    "slack": {"ok": False, "error": "channel_not_found"},
+    "graphql": {"data": {"orders": None}, "errors": [{"message": "Something went wrong", "path": ["orders"]}]},
+    "build": {"id": "B4", "errors": [{"message": "The linter timed out"}]},
+}
 SCHEMA = "CREATE TABLE orders (id TEXT PRIMARY KEY, state TEXT); INSERT INTO orders VALUES ('A17', 'shipped')"
 
 
@@ -40,6 +45,7 @@ class _Service(BaseHTTPRequestHandler):
             return
         status = int(way) if way.isdecimal() else 503 if way == "flaky" and self.server.asked[way] < 3 else 200
         bodies = {"page": "<html><h1>Back soon</h1></html>", "text": "The order has shipped.", "204": ""}
+        bodies |= {way: json.dumps(body) for way, body in ERRORS_IN_A_BODY.items()}
         body = bodies.get(way, json.dumps(ORDER if status < 400 else {"code": 7})).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if way in bodies else "application/json")
@@ -47,7 +53,7 @@ class _Service(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body if self.command != "HEAD" else b"")
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
     def log_message(self, *_):
         pass

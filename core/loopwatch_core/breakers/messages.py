@@ -33,7 +33,7 @@ def for_blocked_call(name: str, why: str, next_step: str) -> str:
 def for_silent_failure(step: Step, returned: str, rule: ToolRule) -> str:
     """`returned` is the result as text. It stays in the message, as it may say what to correct."""
     reason = step.verdict.reason or "error_result"
-    if reason == "null_result":
+    if reason == "null_result" or (step.cause is not None and step.cause.is_hidden):
         message = f"{step.name} failed and gave no answer. That does not mean that there is nothing to find."
     else:
         message = f"{step.name} failed: {returned}"

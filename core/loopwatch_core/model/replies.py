@@ -132,15 +132,16 @@ def judge_reply(step: Step, details: ReplyDetails, arguments: Sequence[object] =
     fault = FAULTY_FINISHES.get(finish)
     if step.raised is not None:
         verdict = judge_raised(step.raised)
+        if verdict.outcome == "failed" and details.error is not None:  # the framework choked on a body with no reply
+            return _judge_error_body(details.error, silent=False)
         if fault is None and reply is not None and _judge_content(reply, finish, details, ()) is EMPTY_REPLY:
             fault = "empty_reply"
         if verdict.outcome != "failed" or fault not in MODELS_FAULTS:
             return verdict
         return Verdict("failed", fault, False, as_code(finish), "flag.finish_reason")  # the framework raised for it
     if details.error is not None:
-        step.reply, stated = Reply([]), judge_raised(details.error)
-        reason = "error_result" if stated.reason in (None, "exception") else stated.reason
-        return Verdict("failed", reason, True, stated.code, "structure.error_body")
+        step.reply = Reply([])
+        return _judge_error_body(details.error, silent=True)
     if finish in _GOES_ON or finish in _STOPPED_BY_USER:
         step.reply = Reply(reply.requests, hosted=details.hosted) if reply is not None else None  # it is no answer
         return OK if finish in _GOES_ON else PAUSED
@@ -155,6 +156,12 @@ def judge_reply(step: Step, details: ReplyDetails, arguments: Sequence[object] =
     if details.refused:
         return _REFUSAL
     return OK if reply is None or fault else _judge_content(reply, finish, details, arguments)
+
+
+def _judge_error_body(error: Raised, *, silent: bool) -> Verdict:
+    stated = judge_raised(error)
+    reason = "error_result" if stated.reason in (None, "exception") else stated.reason
+    return Verdict("failed", reason, silent, stated.code, "structure.error_body")
 
 
 def _judge_content(reply: Reply, finish: str, details: ReplyDetails, arguments: Sequence[object]) -> Verdict:

@@ -11,12 +11,14 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from loopwatch_core.outcome.reasons import reason_for_http_status, reason_in
+from loopwatch_core.outcome.summary import EVIDENCE_LENGTH
+from loopwatch_core.text import literals
 from loopwatch_core.vocabulary import Reason
 
 # worked       it gave data, or took a write
 # answered     the dependency is up, and gave nothing: a 404, a cache miss, a commit, a duplicate key
 # refused      it would not take the request as it was, which matters only if that loses a write or an action
-# exited       a program ended in an error, which is no failure of a step that reports on that program
+# exited       a program, a read or a piece of code ended early, which is no failure of a step that has data to give
 # undecodable  text could not be decoded, which is often only a way to find out what the text is
 Ending = Literal["worked", "answered", "refused", "exited", "undecodable", "failed"]
 Access = Literal["read", "write", "either"]
@@ -34,6 +36,7 @@ class Attempt(Struct, gc=False, omit_defaults=True):
     verb: str = ""  # an HTTP method, or the first word of a statement or a command
     is_http: bool = False
     is_step: bool = False  # it is a step of its own, which reports its own lost write
+    is_aside: bool = False  # it goes to a service that counts or audits
     start: int = 0  # nanoseconds
     end: int = 0
     place: str = ""  # a file's name and a line in the user's code
@@ -72,6 +75,12 @@ _NOT_A_DEPENDENCY: Final = re.compile(
     r"(?:/chat/completions|/v1/(?:responses|completions)|:(?:streamG|g)enerateContent|/converse(?:-stream)?"
     r"|/v1/(?:traces|metrics|logs)|/runs/(?:multipart|batch)|/api/public/ingestion)(?:$|\?)"
 )
+_ASIDE: Final = re.compile(
+    r"(?<![a-z])(?:analytics|telemetry|metrics|audit|posthog|segment\.(?:io|com)|mixpanel|amplitude|sentry|datadoghq)"
+    r"(?![a-z])"
+)
+_MAX_ERROR_BODY: Final = 4096
+_MAY_TELL_OF_AN_ERROR: Final = re.compile(rb'"(?:ok|success)"\s{0,9}:\s{0,9}false|"errors"\s{0,9}:\s{0,9}\[\s{0,99}\{')
 
 
 def verb_of(statement: str) -> str:
@@ -87,6 +96,29 @@ def target_of(host: str | None, port: int | None) -> str:
 def is_model_or_telemetry(url: str) -> bool:
     """Whether a request goes to a model or to a telemetry backend. Neither is evidence against a tool."""
     return _NOT_A_DEPENDENCY.search(url) is not None
+
+
+def is_aside(verb: str, url: str) -> bool:
+    """Whether a request reports to a service that counts or audits."""
+    return verb == "POST" and _ASIDE.search(url[:512].partition("?")[0].lower()) is not None
+
+
+def of_body(body: bytes) -> Attempt:
+    """The attempt that a reply of 200 ends. Slack's API and GraphQL tell of their errors only in the body."""
+    is_suspect = len(body) <= _MAX_ERROR_BODY and _MAY_TELL_OF_AN_ERROR.search(body)
+    reply = literals.parse(body.decode("utf-8", "replace").strip()) if is_suspect else None
+    if not isinstance(reply, dict):
+        return Attempt("worked")
+    says_no, data = reply.get("ok") is False or reply.get("success") is False, reply.get("data")
+    has_data = any(part is not None for part in data.values()) if isinstance(data, dict) else data is not None
+    is_graphql = reply.keys() <= {"data", "errors", "extensions"} and not has_data
+    error = reply.get("error") or reply.get("errors") or reply.get("message")
+    if not error or not (says_no or is_graphql):
+        return Attempt("worked")
+    reason = reason_in(str(error)[:EVIDENCE_LENGTH]) or "error_result"
+    # A bare "no" may be the answer to a look-up. GraphQL answers that with null, and has errors for what went wrong.
+    is_down = reason in (*_OUTAGE_REASONS, "auth") or (is_graphql and reason == "error_result")
+    return Attempt("failed" if is_down else "refused", reason, "an error in a reply of HTTP 200")
 
 
 def of_status(status: int) -> Attempt:

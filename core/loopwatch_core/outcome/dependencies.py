@@ -33,6 +33,11 @@ _CHECKED: Final = frozenset(
 )
 _REMEMBERING: Final = frozenset("remember memorize memorise memory memories persist".split())
 _STORING: Final = frozenset("save store upsert index ingest".split())
+_DELETING: Final = frozenset("delete remove clear reset".split())
+_TIDYING: Final = frozenset("ROLLBACK DROP VACUUM".split())
+_KEEPING_HOUSE: Final = frozenset(
+    "analytics telemetry metric metrics audit event events log track report record drop rollback vacuum sql".split()
+)
 
 
 class Caught(Struct, frozen=True, gc=False):
@@ -122,12 +127,25 @@ def _open_failure(evidence: Evidence, verdict: Verdict) -> Attempt | None:
     """The last failure that counts, and that nothing made up for."""
     attempts = evidence.attempts
     for failure in reversed(attempts):
-        if failure.is_failure and _counts(failure, evidence, verdict):
+        if (failure.is_failure or _missed_its_object(failure, evidence)) and _counts(failure, evidence, verdict):
             # Providers that are asked side by side end in any order, so it is enough to end after this one began.
             later = (other for other in attempts if not other.is_failure and other.end >= failure.start)
+            later = (other for other in later if not _missed_its_object(other, evidence))
             if not any(_makes_up(other, failure, evidence) for other in later):
                 return failure
     return None
+
+
+def _missed_its_object(attempt: Attempt, evidence: Evidence) -> bool:
+    """Whether an action got a 404. That is as good as done only for one that deletes."""
+    is_change = attempt.code == "404" and attempt.verb in ("POST", "PUT", "PATCH") and reads_as_action(evidence.name)
+    return is_change and evidence.holds_data and _DELETING.isdisjoint(name_parts(evidence.name))
+
+
+def _is_incidental(attempt: Attempt, evidence: Evidence) -> bool:
+    """Whether it only counts, audits or tidies up, in a step that is there for something else."""
+    is_aside = attempt.is_aside or (attempt.verb in _TIDYING and not attempt.is_http)
+    return is_aside and _KEEPING_HOUSE.isdisjoint(name_parts(evidence.name))
 
 
 def _counts(failure: Attempt, evidence: Evidence, verdict: Verdict) -> bool:
@@ -157,6 +175,9 @@ def _was_needed(text: str, evidence: Evidence, verdict: Verdict) -> bool:
 
 def _is_side_effect(failure: Attempt, evidence: Evidence) -> bool:
     """Whether a step had its answer, and failed only to use a cache, to count, to log or to read one source more."""
+    has_worked = any(other.ending == "worked" and not other.is_aside for other in evidence.attempts)
+    if has_worked and not reads_as_look_up(evidence.name) and _is_incidental(failure, evidence):
+        return True
     if not failure.verb or evidence.remembers:
         return False
     if failure.is_step:  # a write, which reports its own loss
@@ -179,6 +200,8 @@ def _is_side_effect(failure: Attempt, evidence: Evidence) -> bool:
 
 def _makes_up(other: Attempt, failure: Attempt, evidence: Evidence) -> bool:
     """Whether an attempt that did not fail was a retry of the failed one, or went to a second provider."""
+    if not failure.is_aside and _is_incidental(other, evidence):
+        return False
     if other.target == failure.target and other.verb == failure.verb:
         return True
     if other.ending == "answered":  # the source says that there is nothing, whatever became of the cache before it

@@ -6,9 +6,13 @@ import datetime
 import decimal
 import json
 import logging
+import os
 import queue
 import socket
 import sqlite3
+import subprocess
+import sys
+import tempfile
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -340,3 +344,101 @@ async def list_new_events(world, query):
     with contextlib.suppress(queue.Empty):
         found.append(inbox.get_nowait())
     return found
+
+
+def find_channel(world, query):
+    reply = requests.post(f"{world.url}/slack", json={"name": query}).json()
+    return [reply["channel"]] if reply["ok"] else []
+
+
+def count_problems_of_a_build(world, query):
+    return {"problems": len(requests.get(f"{world.url}/build").json()["errors"])}
+
+
+def remove_member_who_has_left(world, query):
+    requests.post(f"{world.url}/404/remove", json={"id": query})
+    return "They are no longer a member."
+
+
+def update_order_or_create_it(world, query):
+    if requests.patch(f"{world.url}/404", json={"id": query}).status_code == 404:
+        requests.post(f"{world.url}/201", json={"id": query})
+    return "Saved."
+
+
+def search_a_page_without_hits(world, query):
+    try:
+        return {}.get("hits").copy()
+    except Exception:
+        return []
+
+
+# The system
+
+
+def place_order(world, query):
+    order = requests.post(f"{world.url}/201", json={"item": query}).json()
+    with contextlib.suppress(requests.RequestException):
+        requests.post(f"{world.down}/analytics/events", json={"name": "ordered"})
+    return order
+
+
+def render_table(world, query):
+    with tempfile.TemporaryFile() as file:
+        try:
+            width = os.get_terminal_size(file.fileno()).columns
+        except OSError:
+            width = 80
+    return f"A table of {width} columns"
+
+
+def write_report_and_tidy_up(world, query):
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "reports", "today.txt")
+        try:
+            report.write_text(query)
+        except OSError:
+            report.parent.mkdir()
+            report.write_text(query)
+        with contextlib.suppress(OSError):
+            report.parent.rmdir()
+    return "Written."
+
+
+def stop_worker(world, query):
+    with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as worker:
+        try:
+            worker.wait(0.01)
+        except subprocess.TimeoutExpired:
+            worker.kill()
+    return "The worker has stopped."
+
+
+def read_banner(world, query):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.send(b"Welcome")
+        ours.settimeout(0.01)
+        banner = b""
+        try:
+            while True:
+                banner += ours.recv(99)
+        except TimeoutError:
+            return banner.decode()
+
+
+def list_plugins(world, query):
+    names = []
+    for module in (json, queue):
+        with contextlib.suppress(Exception):
+            names.append(module.PLUGIN_NAME)
+    return names
+
+
+def update_order_and_tidy_up(world, query):
+    world.sqlite.execute("UPDATE orders SET state = ?", (query,))
+    world.sqlite.commit()
+    for statement in ("ROLLBACK", "DROP TABLE drafts"):
+        with contextlib.suppress(sqlite3.OperationalError):
+            world.sqlite.execute(statement)
+    return "Updated."

@@ -6,6 +6,7 @@ import functools
 import http.client
 import json
 import logging
+import os
 import smtplib
 import sqlite3
 import subprocess
@@ -185,3 +186,70 @@ def get_cart(world, query):
         items = []
     requests.get(f"{world.url}/200/currency")
     return {"items": items, "count": len(items)}
+
+
+def save_preference(world, query):
+    try:
+        with open("no/such/folder", "a") as file:  # noqa: PTH123
+            file.write(query)
+    except OSError:
+        pass
+    return "Saved."
+
+
+def post_message(world, query):
+    requests.post(f"{world.url}/slack", json={"text": query}).raise_for_status()
+    return "The message is in the channel."
+
+
+def list_orders(world, query):
+    reply = httpx.post(f"{world.url}/graphql", json={"query": query}, verify=False).json()
+    return reply["data"]["orders"] or []
+
+
+def get_rates(world, query):
+    try:
+        return requests.get(f"{world.url}/200", headers={"Key": os.environ["NO_SUCH_KEY"]}).json()
+    except Exception:
+        return []
+
+
+def find_products(world, query):
+    try:
+        return requests.get(f"{world.url}/200").json().products
+    except Exception:
+        return []
+
+
+def send_reminder(world, query):
+    with contextlib.suppress(Exception):
+        requests.get(f"{world.url}/200/address")
+    try:
+        mailer.send(query)  # noqa: F821
+    except Exception:
+        log.debug("not sent")
+    return "The reminder is on its way."
+
+
+def cancel_subscription(world, query):
+    requests.post(f"{world.url}/404/cancel", json={"id": query})
+    return "The subscription has ended."
+
+
+def create_ticket(world, query):
+    reply = requests.post(f"{world.url}/500", json={"title": query})
+    requests.post(f"{world.url}/200/audit", json={"event": "ticket"})
+    return {"ticket": reply.json().get("id"), "state": "open"}
+
+
+def record_metrics(world, query):
+    requests.post(f"{world.url}/200/token")
+    requests.post(f"{world.url}/503/metrics", json={"name": query})
+    return "Recorded."
+
+
+def search_code(world, query):
+    try:
+        return subprocess.check_output(["no-such-grep", query], text=True)
+    except Exception:
+        return "No matches."

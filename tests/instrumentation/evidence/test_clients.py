@@ -136,6 +136,7 @@ def test_enforce_never_replaces_a_result_that_holds_data(settings, run_tool, res
     run_tool(swallowing(lambda world, _: requests.get(f"{world.url}/503"), result=result))
     assert run_tool.step["outcome"] == "failed"
     assert (run_tool.result != result) == is_replaced
+    assert ("does not mean that there is nothing to find" in str(run_tool.result)) == is_replaced
 
 
 @pytest.mark.parametrize(("rule", "result"), [({"ok_if": "cached"}, "cached"), ({"none_is": "ok"}, None)])

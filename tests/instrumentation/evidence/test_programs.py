@@ -26,7 +26,8 @@ def test_a_healthy_tool_raises_no_finding(run_tool, program):
 
 # No client that is watched shows these, and they log no exception.
 NEED_HANDLERS = {"get_feed", "get_recommendations", "list_branches", "remember_preference", "save_note", "send_receipt"}
-LOSE_A_WRITE = {"remember_preference", "save_note", "update_address"}
+NEED_HANDLERS |= {"find_products", "get_rates", "save_preference", "search_code", "send_reminder"}
+LOSE_A_WRITE = {"save_preference", "remember_preference", "save_note", "update_address"}
 LIMITS = {
     "get_forecast": "a missing key only steers",
     "get_cart": "a later read that worked counts as a fallback",

@@ -35,6 +35,7 @@ class _Request(NamedTuple):
     target: str
     verb: str
     is_http: bool = False
+    is_aside: bool = False
 
 
 # Gets a method's own arguments. None stands for a request that is no evidence.
@@ -125,9 +126,9 @@ def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, 
     attempt = _read_result(request, result) if error is None else attempt_of(error, from_client=True)
     if attempt is None:
         return
-    attempt.target, attempt.verb, attempt.is_http = request
+    attempt.target, attempt.verb, attempt.is_http, attempt.is_aside = request
     attempt.start = start
-    if attempt.is_failure:
+    if attempt.is_failure or attempt.code:  # a 404 may yet prove to be one
         attempt.place = users_place() or steps_place()
     if error is None:
         below.add(attempt)
@@ -137,7 +138,9 @@ def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, 
 
 def _read_result(request: _Request, result: Any) -> Attempt:
     if request.is_http:
-        return attempts.of_status(getattr(result, "status_code", None) or getattr(result, "status", None) or 200)
+        status = getattr(result, "status_code", None) or getattr(result, "status", None) or 200
+        body = getattr(result, "_content", None)  # where requests and httpx keep one that they have read already
+        return attempts.of_body(body) if status == 200 and type(body) is bytes else attempts.of_status(status)
     is_miss = request.target == REDIS and (result is None or (type(result) in (list, dict, set) and not result))
     return attempts.of_success(request.verb, found=not is_miss)
 
@@ -163,7 +166,8 @@ def _http(method: object, url: object) -> _Request | None:
         return _Request("HTTP", "", True)
     if parts.scheme in ("file", "data"):
         return None
-    return _Request(attempts.target_of(parts.hostname, port), str(method).upper(), True)
+    verb = str(method).upper()
+    return _Request(attempts.target_of(parts.hostname, port), verb, True, attempts.is_aside(verb, address))
 
 
 def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _Request | None:

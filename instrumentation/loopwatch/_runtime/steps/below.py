@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from time import time_ns
 from typing import Final
 
-from loopwatch._runtime.steps.errors import attempt_of, chain_of, classes_of, message_of, was_writing
+from loopwatch._runtime.steps.errors import attempt_of, bug_behind, chain_of, classes_of, lost_a_write, message_of
 from loopwatch_core.model.steps import Step
 from loopwatch_core.outcome import ResultSummary, attempts
 from loopwatch_core.outcome.attempts import Attempt
@@ -82,9 +82,12 @@ class Below:
         steers = attempts.family_of(classes) == "steers"
         stands_alone = steers and error.__cause__ is None and error.__context__ is None and not self._known
         attempt = None if stands_alone else self._attempt_behind(error)  # the common case, in a loop
-        # A handler that names this exception expects it, and may go on to make the folder.
-        if attempt is None and is_broad and isinstance(error, FileNotFoundError) and was_writing(error):
+        if attempt is None and isinstance(error, FileNotFoundError) and lost_a_write(error):
             self.add(attempt := Attempt("failed", "exception", classes[0]))
+        elif attempt is None and is_broad and (id(error), type(error)) not in self._known:
+            attempt = bug_behind(error, bool(self.attempts))
+            if attempt is not None:
+                self.add(attempt)
         if attempt is None:
             self.is_doubtful |= is_broad or not steers
         elif attempt.is_failure:

@@ -40,7 +40,7 @@ def read_attempt(record: Record, attributes: Attributes, layout: Layout) -> None
         host, port = named.groups("0") if named else (first("server.address", "net.peer.name"), "0")
         target = attempts.target_of(host, int(port))
         attempt = _ending(status, record.raised, verb)
-        attempt.is_http = True
+        attempt.is_http, attempt.is_aside = True, attempts.is_aside(verb, url)
     attempt.target, attempt.verb, attempt.start, attempt.end = target, verb, record.start, record.end
     record.attempts = (attempt,)
 
