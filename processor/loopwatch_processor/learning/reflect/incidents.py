@@ -72,7 +72,8 @@ def with_incidents(
 
 
 def _problem(incident: Incident) -> str:
-    rates = f"in {percent(incident.after.rate)} of runs, from {percent(incident.before.rate)}"
+    before = f"from {percent(incident.before.rate)}" if incident.before.total else "with no past"
+    rates = f"in {percent(incident.after.rate)} of runs, {before}"
     return f"{incident.step or incident.agent}: {incident.summary} {rates}"
 
 

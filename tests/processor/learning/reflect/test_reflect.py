@@ -6,6 +6,7 @@ import pytest
 from loopwatch_core.config import Settings
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.cli import main
+from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.learning.admission.feedback import Signature
 from loopwatch_processor.learning.lessons.repository import LessonRepository
 from loopwatch_processor.learning.reflect import embeddings
@@ -62,6 +63,14 @@ def test_an_open_incident_calls_for_a_change_and_has_a_proposal_though_no_findin
     assert "cache" in first.change
     assert first.need.called_for
     assert second.need.called_for
+
+
+@pytest.mark.parametrize(("runs_before", "says"), [(500, "from 0%"), (0, "with no past")])
+def test_a_proposal_gives_an_earlier_rate_only_if_there_was_one(database, runs_before, says):
+    store = store_of([], database)
+    stored_incident(database, before=Share(0, runs_before))
+    (proposal,) = reflect(store, Settings(), NOW).proposals
+    assert f"in 100% of runs, {says}" in proposal.problem
 
 
 @pytest.mark.parametrize("code", CATALOGUE)
