@@ -62,7 +62,7 @@ def test_only_the_chosen_command_is_loaded(words, modules):
 
 
 def test_a_bug_does_not_pass_for_a_check_that_failed(traces, monkeypatch, capsys):
-    monkeypatch.setattr("loopwatch_processor.cli.analyze.analyze", lambda *_: 1 / 0)
+    monkeypatch.setattr("loopwatch_processor.cli.analyze.add_up", lambda *_, **__: 1 / 0)
     assert main(["analyze", traces, "--fail-on", "FDB-009"]) == 70
     assert "ZeroDivisionError" in capsys.readouterr().err
 
