@@ -19,6 +19,7 @@ import sqlalchemy
 
 import loopwatch
 from loopwatch._runtime.evidence import handlers
+from loopwatch._runtime.patching.patches import is_ours
 
 
 @pytest.fixture(autouse=True)
@@ -206,6 +207,9 @@ def test_uninstrument_gives_the_clients_their_methods_back():
 
 @pytest.mark.parametrize("module", [sqlite3, psycopg])
 def test_connect_can_be_pickled_and_kept_in_a_class(exported, module):
+    loopwatch.tool(name="count")(lambda: 1)()  # clients are patched by the first step at the latest
+    assert is_ours(module.connect)
+
     class Store:
         connect = module.connect
 
