@@ -25,9 +25,9 @@ class Driver:
     title = ""  # as in the docs
     module = ""  # the framework's import name
     modes = MODES  # those that the framework has
-    lacks = {}  # a scenario's name -> why the framework has no such thing, as a sentence for the docs
+    lacks = {}  # a scenario's name -> why the framework has no such thing
     differs = {}  # a scenario's name -> `Differs`
-    notes = ""  # Markdown for docs/frameworks.md: what becomes which step, and the limits
+    notes = ""  # Markdown for docs/frameworks.md: what counts as a run, and the limits
     handoff = None  # the `model_server.Call` by which the model hands off
     enforces = False  # whether the adapter can stop a call, and so runs `test_breakers.py`
     cannot = {}  # one of `ABILITIES` -> why an adapter that enforces lacks it, as a sentence for the docs

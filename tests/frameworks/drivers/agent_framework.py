@@ -15,16 +15,12 @@ class AgentFramework(Driver):
         "handoff": Differs("An agent is delegated to as a tool, and control comes back.", others=[("tool", "ok")])
     }
     notes = """
-        An agent's or a workflow's `run` is the run, and the session is the conversation. A workflow's executors are
-        its nodes. Any `BaseChatClient` is covered, with the prompt as it is after middleware and compaction. Function
-        middleware that refuses a call or replaces its result is named in FDB-007. An approval or a request for input
-        is `paused`. A history provider's `save_messages` and a vector collection's `upsert` are memory writes.
+        An agent's or a workflow's `run` is the run, and the session is the conversation. A vector search that does
+        not raise is `unverified`, because only the app may read its results. The separate orchestrations package has
+        not been run.
 
-        Limits: a vector search that does not raise is `unverified`, because only the app may read its results. The
-        separate orchestrations package has not been run.
-
-        Breakers: the failed result does not count towards `max_consecutive_errors_per_request`, so the agent keeps its
-        other tools. `ask` is an approval in `user_input_requests`, if the run has a session.
+        A breaker asks with an approval in `user_input_requests`, if the run has a session. Its failed result does not
+        count towards `max_consecutive_errors_per_request`, so the agent keeps its other tools.
     """
 
     async def run(self, case):

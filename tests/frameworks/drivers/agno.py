@@ -13,12 +13,10 @@ class Agno(Driver):
     handoff = Call("delegate_task_to_member", {"member_id": SPECIALIST, "task": "Look it up."})
     differs = {"handoff": Differs("A team delegates by running a member inside a tool.", others=[("tool", "ok")])}
     notes = """
-        Each run of an `Agent` or a `Team` is an `agent` step under its `name`, and the session is the conversation. A
-        run whose status is `ERROR` has failed, although Agno raises nothing. Any `Model` is covered. A tool hook that
-        refuses a call or replaces its result is named in FDB-007, and a call that waits for a confirmation is `paused`.
-        A database's `upsert_user_memory` and `get_user_memories` are memory steps. A workflow is not one run.
+        Each run of an `Agent` or a `Team` is an agent, and the session is the conversation. A run whose status is
+        `ERROR` has failed, although Agno raises nothing. A workflow is not one run.
 
-        Breakers: a tool that yields is judged, but cannot be blocked or rewritten. `ask` needs the callback.
+        A breaker cannot block or rewrite a tool that yields.
     """
 
     def run(self, case):

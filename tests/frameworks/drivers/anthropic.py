@@ -11,8 +11,7 @@ class Anthropic(Declaring):
     module = "anthropic"
     providers = ("Anthropic",)
     notes = """
-        As for OpenAI's Chat Completions, `beta.messages` included. A result with `is_error` is a failure that is not
-        silent. Messages that are passed as an iterator, not a list, are not read.
+        This covers `messages` and `beta.messages`. Messages that are passed as an iterator are not read.
     """
 
     def client(self, case):

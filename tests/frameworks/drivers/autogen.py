@@ -15,17 +15,12 @@ class AutoGen(Driver):
     modes = ("async", "async_stream")
     handoff = Call("transfer_to_specialist")
     notes = """
-        A run of a team, or of an agent outside one, is a run. Each turn of a team's member, calls of any model client,
-        tools, workbenches, handoffs, agents and teams used as tools, and a memory's `add`, `query` and `update_context`
-        are steps. Cancellation and a `HandoffTermination` are `paused`.
+        A run of a team, or of an agent outside one, is a run. By default an `AssistantAgent` ends its turn with the
+        tool's result, so the delivery is `unknown` unless a model sees it later. Code executors and agents written on
+        `autogen_core` alone are not seen. On a runtime that you start yourself, each member's turn is a run.
 
-        By default an `AssistantAgent` ends its turn with the tool's result and does not call its model again. Unless
-        it has another turn, the delivery is then `unknown`, or `misrouted` if another member's model got the failure.
-        Code executors are not seen. On a runtime that you start yourself, each member's turn is a run of its own, and
-        agents written on `autogen_core` alone make no run.
-
-        Breakers: `ask` needs the callback. A team whose run has ended stops, with the message as its `stop_reason`. A
-        handoff is never blocked. A tool that your own code runs has no fallback, and is not blocked if it streams.
+        A breaker never blocks a handoff. A tool that your own code runs has no fallback, and is not blocked if it
+        streams.
     """
 
     async def run(self, case):

@@ -16,8 +16,8 @@ class Bedrock(Declaring):
     modes = ("sync", "stream")
     providers = ("Bedrock",)
     notes = """
-        As for OpenAI's Chat Completions, for `converse` and `converse_stream`. A result whose `status` is `error` is a
-        failure that is not silent. Not seen: `invoke_model`, agents that Bedrock hosts, and aiobotocore.
+        This covers `converse` and `converse_stream`, but not `invoke_model`, agents that Bedrock hosts, or
+        aiobotocore.
     """
 
     def client(self, case):

@@ -14,16 +14,10 @@ class CrewAI(Driver):
     lacks = {"interrupt": "A tool cannot pause a crew. A flow that waits for human feedback is `paused`."}
     differs = {"handoff": Differs("Delegation is a tool call, and control comes back.", others=[("tool", "ok")])}
     notes = """
-        A crew, a flow or an agent's own `kickoff` is the run. Agents are named by their role, and a flow's methods
-        are its nodes. Native tool calls and those written as `Action:` text are both covered, with any `BaseLLM`;
-        CrewAI's retries of one call are one step. A tool hook that stops a call or replaces its result is named in
-        FDB-007, and a task's or an agent's guardrail is a `guardrail` step. `Memory` writes are watched on the saving
-        thread, and `Knowledge.query` is a retrieval.
+        A crew, a flow or an agent's own `kickoff` is the run, and agents are named by their role. CrewAI's retries of
+        one call are one step. Agents that adapt another framework are not seen.
 
-        Limits: a model call that a hook blocks is no step. Agents that adapt another framework are not steps here.
-
-        Breakers: `ask` needs the callback. A blocked call runs no tool hook, sets off no failure policy, and is never a
-        `result_as_answer`. CrewAI itself stops an agent after five identical calls.
+        A call that a breaker blocks runs no tool hook and sets off no failure policy.
     """
 
     def run(self, case):

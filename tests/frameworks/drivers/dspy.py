@@ -29,13 +29,11 @@ class DSPy(Driver):
     }
     differs = {"handoff": Differs("An agent delegates by running another inside a tool.", others=[("tool", "ok")])}
     notes = """
-        The outermost module is the run, named after its class. A `ReAct` inside it is an agent, named after the
-        attribute that holds it. Calls are followed whether the model makes them through its API or in text. `submit` is
-        the answer, and no step, and reaching `max_iters` is a step limit. A reply from DSPy's cache is a model step
-        too. Not seen: retrievers.
+        The outermost module is the run, and a `ReAct` inside it is an agent, named after the attribute that holds it.
+        Retrievers are not seen.
 
-        Breakers: the message that ends a run fills each of ReAct's outputs if all are text; otherwise the model is
-        made to submit. `ask` needs the callback.
+        When a breaker ends a run, its message fills each of ReAct's outputs if all are text. Otherwise the model is
+        made to submit.
     """
 
     def script(self, turns, case):

@@ -15,18 +15,12 @@ class GoogleAdk(Driver):
     handoff = Call("transfer_to_agent", {"agent_name": SPECIALIST})
     modes = ("async", "async_stream", "sync", "stream")
     notes = """
-        A runner's `run` or `run_async` is the run, named after its root agent, and the session is the conversation.
-        Sub-agents, `AgentTool`s and a workflow's nodes are agents, and a transfer is a handoff. Any `BaseLlm` is
-        covered, also one whose calls have no ids. A tool callback or a plugin that refuses a call or replaces its
-        result is named in FDB-007. A confirmation, a request for credentials and a long-running tool that has not
-        answered are `paused`. A memory service's writes and searches are memory steps.
+        A runner's `run` or `run_async` is the run, and the session is the conversation. `run_live` is not seen, nor
+        is a model call that a callback answers.
 
-        Limits: `run_live` is not covered. Retrieval tools are `tool` steps. A model call that a callback answers is
-        no step.
-
-        Breakers: `ask` is a tool confirmation. Resume in the same process, as another knows nothing of a refusal and
-        runs the call. A `LoopAgent` whose run has ended stops. A workflow's tool node can be blocked, but is not
-        rewritten, has no fallback, and asks only through the callback.
+        A breaker asks with a tool confirmation. Resume in the same process, since another knows nothing of a refusal
+        and runs the call. A workflow's tool node can be blocked, but has no rewrite or fallback, and asks only
+        through the callback.
     """
 
     def run(self, case):

@@ -14,9 +14,8 @@ class GoogleGenAI(Declaring):
     providers = ("Gemini",)
     differs = {**HandWritten.differs, "raises": NO_FLAG}
     notes = """
-        As for OpenAI's Chat Completions, for `generate_content`, its stream, and chats, on the Gemini API or on
-        Vertex AI. A response without an id belongs to the first open call of its name. Thoughts count as output tokens.
-        Not seen: the Live and Interactions APIs.
+        This covers `generate_content`, its stream and chats, on the Gemini API or Vertex AI, but not the Live and
+        Interactions APIs.
     """
 
     def client(self, case):

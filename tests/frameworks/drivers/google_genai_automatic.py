@@ -16,9 +16,8 @@ class AutomaticFunctionCalling(Driver):
         "memory": "A client has no memory.",
     }
     notes = """
-        Where the tools are Python functions, the client runs the loop itself. That call of `generate_content` or
-        `send_message` is a run of `assistant`, each function's own value or exception is judged, and breakers need no
-        declaration. Reaching `maximum_remote_calls` is a step limit. `ask` needs the callback.
+        Where the tools are Python functions, the client runs the loop itself. That call is one run, and breakers work
+        without declaring the tools.
     """
 
     def run(self, case):

@@ -17,12 +17,11 @@ class Haystack(Driver):
     }
     differs = {"handoff": Differs("An agent delegates by running another inside a tool.", others=[("tool", "ok")])}
     notes = """
-        Each run of an `Agent` is an `agent` step, under its name in its pipeline, or that of the tool that runs it, or
-        else of its class. Any chat generator is covered. Reaching `max_agent_steps` is a step limit. Outside an
-        `Agent`, a generator is seen through its provider's client, and retrievers and other components are not seen.
+        Each run of an `Agent` is an agent, under its name in its pipeline. Outside an `Agent`, only a generator's
+        calls of its provider's client are seen.
 
-        Breakers: a fallback needs an agent with no `before_tool` hook, and two tools without output handlers. With
-        `raise_on_tool_invocation_failure`, a tool that has such handlers cannot be blocked. `ask` needs the callback.
+        A fallback needs an agent with no `before_tool` hook, and two tools without output handlers. With
+        `raise_on_tool_invocation_failure`, a tool that has such handlers cannot be blocked.
     """
 
     def run(self, case):

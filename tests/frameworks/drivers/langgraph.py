@@ -12,20 +12,13 @@ class LangGraph(Driver):
     enforces = True
     providers = ("OpenAI", "Anthropic", "Bedrock", "Gemini", "Ollama", "LiteLLM")
     notes = """
-        The outermost graph or prebuilt agent is the run, and the thread is the conversation. A `StateGraph`'s nodes,
-        subgraphs and agents called from a node or a tool are agents. A `ToolNode` and the inner nodes of `create_agent`
-        and `create_react_agent` are no steps: their calls belong to the agent whose model asked for them.
+        The outermost graph or prebuilt agent is the run, and the thread is the conversation. A `StateGraph`'s nodes
+        are agents, except for a `ToolNode`. A store's calls are memory steps, named like `InMemoryStore.put`, and so
+        are writes to a vector store and lost checkpoints. A result that a node returns under a key that the state
+        does not declare is `dropped`. A chain outside a graph makes no run.
 
-        Chat models, retrievers and tools are steps, also each retry and each call of a tool that does not exist.
-        `min_score` reads `score` or `relevance_score` in a document's metadata. A `BaseStore`'s `get`, `search`, `put`,
-        `delete` and `batch` are memory steps, named like `InMemoryStore.put`. `Command(goto=…)` is a handoff, from a
-        tool or from a node whose model has just answered. Interrupts, breakpoints and cancellation are `paused`.
-
-        Limits: a chain outside a graph makes no run. A node that also has conditional edges records no handoff.
-
-        Breakers: `ask` is an interrupt. A result with an artifact, or a `Command`, is not rewritten. A fallback is a
-        tool of any `ToolNode` around the call. Middleware sees only the call that the model made, so never name a
-        tool as a fallback that middleware has to approve.
+        A breaker asks with an interrupt. It does not rewrite a `Command` or a result with an artifact. Middleware
+        sees only the call that the model made, so never name a fallback that middleware has to approve.
     """
 
     def run(self, case):

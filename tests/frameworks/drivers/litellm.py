@@ -9,10 +9,9 @@ class LiteLLM(openai.OpenAIChat):
     module = "litellm"
     providers = ("LiteLLM",)
     notes = """
-        As for OpenAI's Chat Completions, for `completion` and `acompletion` with any provider. A call is one step,
-        whichever client LiteLLM uses below, and each attempt of a `Router` is one. Not seen: `responses` and
-        `anthropic.messages`, unless LiteLLM turns them into a `completion`, and a function that was imported under
-        another name before `instrument()`.
+        This covers `completion` and `acompletion` with any provider, unless they were imported under another name
+        before `instrument()`. `responses` and `anthropic.messages` are seen only where LiteLLM turns them into a
+        `completion`.
     """
 
     def client(self, case):

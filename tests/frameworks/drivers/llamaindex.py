@@ -11,17 +11,13 @@ class LlamaIndex(Driver):
     modes = ("async", "async_stream")
     handoff = Call("handoff", {"to_agent": SPECIALIST, "reason": "it knows the weather"})
     notes = """
-        A run of an agent, an `AgentWorkflow` or a workflow of your own is a run, and the steps of your own workflow
-        count as agents. Chats and completions of any LLM class, tools, retrievers, handoffs, writes to a memory, and
-        reads of a memory block are steps. A `ReActAgent`'s observations are followed like tool messages. A tool that
-        waits for an event is `paused`, and a new step once the event has come.
+        A run of an agent or a workflow is a run, and the steps of your own workflow count as agents. Outside a
+        workflow, each call of a query engine is a trace of its own. A `CodeActAgent` shows its code's result, and not
+        the functions that it calls.
 
-        Reads of the chat history are not steps. A query engine or chat engine outside a workflow makes no run, so
-        each of its calls is a trace of its own. A `CodeActAgent` shows its code's result, not the functions it calls.
-
-        Breakers: `ask` is an `InputRequiredEvent`; send a `HumanResponseEvent` whose `response` is the answer. With
-        none in 2,000 seconds, the call is blocked. A fallback is one of the agent's `tools`. The result of a tool with
-        a `callback` is not rewritten, and the event stream shows a result as it was before a rewrite.
+        A breaker asks with an `InputRequiredEvent`, and blocks the call if no `HumanResponseEvent` comes in 2,000
+        seconds. It does not rewrite the result of a tool with a `callback`, and the event stream shows results as
+        they were before a rewrite.
     """
 
     async def run(self, case):

@@ -23,14 +23,11 @@ class Mcp(Driver):
         "raises": Differs("The server does not tell the client what was raised.", tools=[("failed", "error_result")]),
     }
     notes = """
-        `call_tool` of a `ClientSession` or a `Client` is a `tool` step; `isError` makes it a failure, not silent.
-        In a hand-written loop, it joins the run whose model asked for that tool.
+        `call_tool` is a tool step, unless a framework's tool around it is one already. A framework that calls its
+        session from a background task gets two steps for one call. To see what a tool hides inside its server, follow
+        [the recipe](recipes.md#mcp-servers).
 
-        Inside a tool whose name ends in the MCP tool's, or that has the same arguments, it adds no step. A framework
-        that calls its session from a background task of its own gets a second step for the call.
-
-        Breakers: the failed result has `isError`. A fallback is a tool of the same server, and `ask` needs the
-        callback. Only a call that a model asked for is rewritten. It is the model's client that pins and ends.
+        A fallback has to be a tool of the same server.
     """
 
     async def run(self, case):

@@ -12,8 +12,8 @@ class Ollama(Declaring):
     providers = ("Ollama",)
     differs = {**HandWritten.differs, "raises": NO_FLAG}
     notes = """
-        As for OpenAI's Chat Completions, for `chat` and `generate`. Calls have no ids, so a result belongs to the
-        first open call of its `tool_name`, or to the first open call if it has no name.
+        This covers `chat` and `generate`. Calls have no ids, so a result belongs to the first open call of its
+        `tool_name`.
     """
 
     def client(self, case):

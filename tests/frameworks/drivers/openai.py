@@ -13,21 +13,7 @@ class OpenAIChat(Declaring):
     module = "openai"
     differs = {**HandWritten.differs, "raises": NO_FLAG}
     notes = """
-        A hand-written loop needs no change. `create`, `parse` and `stream` are `model` steps, raw responses included.
-        A tool's result is judged when it is sent to the model, and its step lasts from the model's reply until then.
-        Under a framework's adapter, nothing is added.
-
-        The requests of one conversation are one run, of an agent named `assistant`; they are tied by their call ids.
-        The run ends with a reply that asks for no call, at exit, after 4 idle minutes, or when more than 16,384 runs
-        wait. Inside an agent, such as `@loopwatch.agent` or a graph's node, the steps are that agent's.
-        A tool that is traced, as with `@loopwatch.tool`, joins the run whose model asked for it by that name.
-        So does a declared guardrail that runs between two requests.
-
-        A tool that the provider runs, such as web search, is no step, and counts as a further call. Shell, patch and
-        computer calls are steps. Not seen: results that are pasted into prose, and choices after the first.
-
-        Breakers: budgets and pinning need no change. To block a tool, rewrite its result, fall back or ask, loopwatch
-        has to see it run: declare it with `@loopwatch.tool` or `LOOPWATCH_WATCH`. `ask` needs the callback.
+        This covers `create`, `parse` and `stream`. Choices after the first are not read.
     """
 
     def client(self, case):

@@ -12,15 +12,11 @@ class OpenAIAgents(Driver):
     modes = ("sync", "async", "async_stream")
     handoff = Call("transfer_to_specialist")
     notes = """
-        A call of `Runner.run`, `run_sync` or `run_streamed` is a run, named after its first agent. Its conversation
-        is the `conversation_id`, the session's id or the `group_id`. Calls of any `Model` class, function, MCP, custom,
-        shell and patch tools, handoffs, agents used as tools, guardrails, and a session's `get_items` and `add_items`
-        are steps. A call that waits for approval, or is refused it, is `paused`; a tripwire is `blocked`.
+        A call of the `Runner` is a run, named after its first agent. Its conversation is the `conversation_id`, the
+        session's id or the `group_id`. Hosted tools, computer actions and realtime agents are not seen.
 
-        Tools that the provider hosts, computer actions and realtime agents are not seen.
-
-        Breakers: `ask` is an approval in `result.interruptions`; resume with the run's state. Custom, shell and patch
-        tools get the failed result, but have no fallback, and ask only through the callback.
+        A breaker asks with an approval in `result.interruptions`. Custom, shell and patch tools have no fallback, and
+        ask only through the callback.
     """
 
     def run(self, case):

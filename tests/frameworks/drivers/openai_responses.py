@@ -13,8 +13,8 @@ class OpenAIResponses(Declaring):
     module = "openai"
     differs = {**HandWritten.differs, "raises": NO_FLAG}
     notes = """
-        As for Chat Completions. The history may be resent, or kept by the server (`previous_response_id`,
-        `conversation`). Not seen: the answer to a `background` request that is not streamed, and WebSocket connections.
+        The history may be resent, or kept by the server. WebSocket connections are not seen, nor is the answer to a
+        `background` request that is not streamed.
     """
 
     def client(self, case):

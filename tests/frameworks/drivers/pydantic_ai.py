@@ -16,16 +16,11 @@ class PydanticAI(Driver):
         "handoff": Differs("An agent delegates by running another inside a tool.", others=[("tool", "ok")]),
     }
     notes = """
-        Each run is an `agent` step, however it is started. Each request of a model is a `model` step, also each attempt
-        of a `FallbackModel`. A tool call is a `tool` step: `ModelRetry` and invalid arguments are `invalid_arguments`,
-        and an approval or a deferred call is `paused`. A call of an output tool is the answer, and no step.
+        Each run is an agent, however it is started. `ModelRetry` counts as `invalid_arguments`. Realtime sessions and
+        the results of deferred calls are not seen.
 
-        A capability whose `after_tool_execute` withholds a result is named in FDB-007, by its id or its class. A
-        `ConversationStore`'s `load` and `save` are memory steps. Not seen: the results of
-        deferred calls, and realtime sessions.
-
-        Breakers: the failed result is a `ToolFailed`, which uses up no retry. `ask` is an approval with the question as
-        its `metadata`, if `DeferredToolRequests` is among the output types.
+        A breaker's failed result uses up no retry. It asks with an approval, if `DeferredToolRequests` is among the
+        output types.
     """
 
     def run(self, case):

@@ -15,15 +15,11 @@ class Smolagents(Driver):
         "interrupt": Differs("`interrupt()` stops the run after the call that is under way.", tools=[("ok", None)]),
     }
     notes = """
-        A run of a `ToolCallingAgent` or a `CodeAgent` is a run. Calls of any `Model` class, tools, managed agents and
-        `final_answer_checks` are steps; `final_answer` is the agent's answer.
-
         A `CodeAgent`'s model sees only what its code prints or ends on, so a failure that the code keeps to itself is
-        `lost`, and a good result is not followed. Its response is judged only if it gives `final_answer` a literal
-        string. An error in the code itself is no step, and tools that run in a remote executor are not seen.
+        `lost`. Its response is judged only if it gives `final_answer` a literal string. Errors in the code itself,
+        and tools in a remote executor, are not seen.
 
-        Breakers: `ask` needs the callback. In a `CodeAgent`'s code, a blocked call or a rewritten failure raises, with
-        the failed result as its text, so that the model sees it. A run ends by `final_answer`.
+        In a `CodeAgent`'s code, a call that a breaker blocks or rewrites raises, so that the model sees it.
     """
 
     def script(self, turns, case):

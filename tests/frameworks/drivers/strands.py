@@ -13,14 +13,10 @@ class Strands(Driver):
     modes = ("sync", "async_stream")
     handoff = Call("handoff_to_agent", {"agent_name": SPECIALIST, "message": "Yours."})
     notes = """
-        Each invocation of an `Agent` is an `agent` step under its `name`, and a session manager's id is the
-        conversation. A swarm or a graph is the run of its agents, under its `id`. Any `Model` is covered. A call that a
-        hook cancels is `blocked`, an interrupt is `paused`, and a limit on turns or tokens is a step limit. A call of
-        the tool for structured output is the answer. A `MemoryManager`'s `add` and `search` are memory steps. Not seen:
-        bidirectional agents, and the later result of a tool that runs in the background.
+        Each invocation of an `Agent` is an agent, and a swarm or a graph is the run of its agents. Bidirectional
+        agents, and the later results of background tools, are not seen.
 
-        Breakers: a blocked call reaches none of your tool hooks. `ask` is an interrupt named `loopwatch`, with the
-        question as its `reason`.
+        A breaker asks with an interrupt named `loopwatch`. A blocked call reaches none of your tool hooks.
     """
 
     def script(self, turns, case):
