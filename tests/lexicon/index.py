@@ -1,6 +1,7 @@
 """Writes each topic's index.json from its lexicon files: `python -m tests.lexicon.index`."""
 
 import json
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -34,25 +35,32 @@ def rules_of(topic):
     return rules
 
 
-def triggers_of(items):
-    """Runs of letters, one of which is in every match of a parsed pattern: the rarest such set, or an empty one."""
-    choices, literal = [], ""
+def triggers_of(items, literal=""):
+    """Runs of letters, one of which is in every match of a parsed pattern: the rarest such set, or an empty one.
+
+    A space at either end of a run says that a word ends there. `literal` is what is known to go before the pattern.
+    """
+    choices = []
     for operator, value in items:
-        name = str(operator)
-        literal += chr(value) if name == "LITERAL" else " "
+        name, before = str(operator), " " if literal.endswith(" ") else ""
+        if name == "LITERAL":
+            literal += chr(value) if letter_runs(chr(value)) else " "
+        else:
+            literal += " " if name == "AT" and str(value) in ("AT_BOUNDARY", "AT_BEGINNING_STRING") else "."
         if name == "SUBPATTERN" or (name in ("MAX_REPEAT", "MIN_REPEAT") and value[0]):
-            choices.append(triggers_of(value[-1]))
+            choices.append(triggers_of(value[-1], before))
         elif name == "ASSERT":
             choices.append(triggers_of(value[1]))
         elif name in ("BRANCH", "IN"):
-            each = [triggers_of(branch) for branch in (value[1] if name == "BRANCH" else [[item] for item in value])]
+            branches = value[1] if name == "BRANCH" else [[item] for item in value]
+            each = [triggers_of(branch, before) for branch in branches]
             choices.append(set().union(*each) if all(each) else set())
-    choices += [{run} for run in letter_runs(literal.lower())]
+    choices += [{run} for run in re.findall(r"(?=((?: |(?<![^.]))[^\W\d_]+ ?))", literal.lower())]
     return min(filter(None, choices), key=_commonness, default=set())
 
 
 def _commonness(runs):
-    return sum(3.0 ** -sum(3 if letter > "\u2e80" else 1 for letter in run) for run in runs)
+    return sum(3.0 ** -sum(3 if letter > "\u2e80" else 0.5 if letter == " " else 1 for letter in run) for run in runs)
 
 
 def index_of(topic):

@@ -59,10 +59,10 @@ class _Triggers(dict[str, int]):
                 self._by_start.setdefault(run[:2], []).append((run, 1 << number))
 
     def __missing__(self, word: str) -> int:
-        bits = 0
-        for start in self._by_start.keys() & (*word, *map(str.__add__, word, word[1:])):
+        bits, spaced = 0, f" {word} "
+        for start in self._by_start.keys() & (*word, *map(str.__add__, spaced, spaced[1:])):
             for run, bit in self._by_start[start]:
-                if run in word:
+                if run in spaced:
                     bits |= bit
         if len(self) >= _MAX_REMEMBERED:
             self.clear()
@@ -130,14 +130,15 @@ class Lexicon:
             return None
         return next(self.find_all(where, text, scanned), (None,))[0]
 
-    def first(self, places: tuple[str, ...], text: str, reach: int | None = None) -> LexiconRule | None:
-        """As `find`, for several places at once. A built-in pattern's trigger must be within `reach` of the start."""
+    def first(self, places: tuple[str, ...], text: str, scanned: int | None = None) -> LexiconRule | None:
+        """As `find`, for several places at once."""
         if _own_rules:
             for rule in (rule for where in places for rule in _own_rules.get(where, ())):
                 if next(_own_matches(rule, text), None) is not None:
                     return rule
         tables = self._tables
-        bits = self.scan(text[:reach]) & (tables.groups.get(places) or tables.group(places))
+        bits = self.scan(text) if scanned is None else scanned
+        bits &= tables.groups.get(places) or tables.group(places)
         while bits:
             number = (bits & -bits).bit_length() - 1
             bits &= bits - 1

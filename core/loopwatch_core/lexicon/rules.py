@@ -12,7 +12,7 @@ RULE_ID: Final = re.compile(r"(?:declared\.)?[A-Za-z][A-Za-z0-9_.-]{0,63}")
 _VERDICTS: Final = ("ok", "empty", "failed", "reported")  # `reported` is the failure of what a tool may be asked about
 _ROLES: Final = (
     *("success", "failed", "status", "http", "exit", "error", "errno", "code", "message", "output", "payload", "hits"),
-    *("log", "verdict", "header", "identity", "count", "meta"),
+    *("log", "verdict", "header", "caption", "manual", "identity", "count", "meta"),
 )
 _DEEDS: Final = ("send", "book", "pay", "save", "change", "remove", "test", "deploy")
 
@@ -40,13 +40,15 @@ PLACES: Final[dict[str, dict[str, tuple[str, ...]]]] = {
         "opening": _VERDICTS,  # the first line of any text
         "brief": (*_VERDICTS, "withheld", "unread"),  # a text of up to two lines and 300 characters
         "closing": _VERDICTS,  # the last line of a longer text
+        "sentence": ("failed", "reported"),  # anywhere in a brief text, or in what a program says after its name
+        "aside": ("ok",),  # the part of such a text that goes before the sign of failure
         "message": _VERDICTS,  # the message of an object that holds nothing else
         "title": _VERDICTS,  # a web page's title or first heading
         "markup": _VERDICTS,  # the start of an XML document, or of a browser's snapshot
         "script": ("unread",),  # a brief text that is not all ASCII
         "trailer": ("ok",),  # a line that a terminal adds after the output
         "test_report": ("ok",),  # the end of a program's output
-        "context": ("log", "explanation", "own_work"),  # the text around an error
+        "context": ("log", "explanation", "own_work", "log_access"),  # the text around an error
         "cause": ("failed",),  # an error's text, before its status code is looked at
         "reason": ("failed",),  # the same, after
     },
@@ -71,4 +73,5 @@ class LexiconIndex(Struct, frozen=True):
 
     rules: tuple[LexiconRule, ...]
     # For each pattern, in order: runs of letters, one of which is in every text that it matches. None may be known.
+    # A space at either end of a run says that a word ends there.
     triggers: tuple[tuple[str, ...], ...]

@@ -10,6 +10,7 @@ from loopwatch_core.outcome.summary import BLANK, EMPTY, ContentVerdict
 
 _MAX_DEPTH: Final = 4
 _MAX_FIELDS: Final = 32
+_MAX_OWN_FIELDS: Final = 12  # with more, it is a record that has an empty list in it
 _ECHO_LENGTH: Final = 60  # characters of a text that may only repeat an argument
 _MAX_ECHOES: Final = 2
 _MAY_HOLD_DATA: Final = ("status", "message", "output", "success")  # as a list of states does
@@ -23,17 +24,23 @@ _BETTER_EMPTY: Final = re.compile(
 def read_emptiness(data: dict[str, Any], depth: int = 0) -> ContentVerdict | None:
     """None if it holds something."""
     profile = profile_of(data)
+    return None if profile.own_fields > _MAX_OWN_FIELDS else _read_containers(data, profile, depth)
+
+
+def _read_containers(data: dict[str, Any], profile: KeyProfile, depth: int) -> ContentVerdict | None:
     has_empty_list = has_empty_payload = counts_zero = has_measures = False
     echoes = 0
+    # Beside an empty list of hits, only another list of records is data. The rest is about the request.
+    has_no_hits = not profile.has_identity and any(data[key] == [] for key in profile.contents)
     for key in islice((*profile.contents, *profile.own), _MAX_FIELDS):
         value = data[key]
-        if value in ([], [[]]):  # the second is no hit for the one query of a batch
-            has_empty_list |= not _is_better_empty(key)
+        if value == [] or is_wrapped_nothing(value):
+            has_empty_list |= not is_better_empty(key)
             has_empty_payload |= key in profile.contents
         elif isinstance(value, (list, dict)) and value:
             if isinstance(value, dict) and depth < _MAX_DEPTH and _is_hollow(value, depth):
                 has_empty_list = True
-            elif not _is_bookkeeping(key, value):
+            elif not (_is_bookkeeping(key, value) or (has_no_hits and key in profile.own and not _has_records(value))):
                 return None
         elif _is_counter(key):
             counts_zero |= value in (0, "0") and value is not False
@@ -43,7 +50,7 @@ def read_emptiness(data: dict[str, Any], depth: int = 0) -> ContentVerdict | Non
             echoes += bool(value)
         else:
             has_measures |= bool(value)
-    if not has_empty_list or _holds_data_elsewhere(data, profile):
+    if not has_empty_list or _holds_data_elsewhere(data, profile) or data.get("rowCount"):  # rows were changed
         return None
     counts_zero = counts_zero or any(data[key] in (0, "0") for key in profile.keys.get("count", ()))
     if counts_zero or (has_empty_payload and not profile.has_identity):
@@ -56,6 +63,28 @@ def read_emptiness(data: dict[str, Any], depth: int = 0) -> ContentVerdict | Non
 def _holds_data_elsewhere(data: dict[str, Any], profile: KeyProfile) -> bool:
     values = (data[key] for role in _MAY_HOLD_DATA for key in profile.keys.get(role, ()))
     return any(type(value) in (list, dict) and value for value in values)
+
+
+def _has_records(value: list[Any] | dict[str, Any]) -> bool:
+    if isinstance(value, dict) and profile_of(value).has_identity:
+        return True
+    lists = [value] if isinstance(value, list) else islice(value.values(), _MAX_FIELDS)
+    return any(type(each) is list and each and type(each[0]) not in (int, float) for each in lists)
+
+
+def is_wrapped_nothing(value: Any) -> bool:
+    """No hit for the one query of a batch: `[[]]` or `[{"total": 0, "places": []}]`."""
+    if type(value) is not list or len(value) != 1:
+        return False
+    only = value[0]
+    if type(only) is not dict:
+        return bool(only == [])
+    return not any(only.values()) and any(each == [] and not is_better_empty(key) for key, each in only.items())
+
+
+def counts_nothing(block: dict[str, Any]) -> bool:
+    """Whether a block about a reply says that there are no results."""
+    return any(block[key] in (0, "0") for key in profile_of(block).keys.get("count", ()))
 
 
 def is_all_null(data: Any, depth: int = 0) -> bool:
@@ -82,5 +111,5 @@ def _is_counter(key: str) -> bool:
     return _COUNTER.search(key.replace("ccount", "").replace("country", "").replace("discount", ""), 0, 40) is not None
 
 
-def _is_better_empty(key: str) -> bool:
+def is_better_empty(key: str) -> bool:
     return _BETTER_EMPTY.search(key, 0, 40) is not None

@@ -9,6 +9,7 @@ from loopwatch_core.outcome.envelopes import may_be_envelope
 from loopwatch_core.outcome.reasons import RESULTS
 
 _TELLING_ROLES = ("success", "failed", "status", "http", "exit", "error", "errno", "message", "header")
+_REPLIES = ("_response", "Response", "_result", "Result")
 _MAX_KEYS = 64
 _MAX_PROFILES = 2048
 _MAX_SHAPE_KEYS = 32
@@ -55,15 +56,17 @@ def _profile(keys: tuple[str, ...]) -> KeyProfile:
     roles = RESULTS.words("field")
     for key in keys:
         rule = roles.get(key[:40].lower().replace("_", "").replace("-", "").replace(" ", ""))
-        role = rule.means if rule else "payload" if key.endswith("_response") and len(keys) <= 2 else ""
+        role = rule.means if rule else "payload" if key.endswith(_REPLIES) and len(keys) <= 2 else ""
         if role and role != "identity":
             by_role.setdefault(role, []).append(key)
-        else:
+        if role in ("", "identity", "caption"):
             own.append(key)
-            has_identity |= bool(role) or key.endswith(("_id", "Id", "ID"))
+            has_identity |= role == "identity" or key.endswith(("_id", "Id", "ID"))
     # Keys that are data, such as names or dates, are no part of a format.
     fields = sorted(key for key in keys if len(key) <= 40 and key.isidentifier())
     telling = [key for role in _TELLING_ROLES for key in by_role.get(role, ())]
+    if "caption" in by_role:
+        telling += by_role.get("code", ())
     contents = (*by_role.get("payload", ()), *by_role.get("hits", ()))
     return KeyProfile(
         keys=by_role,

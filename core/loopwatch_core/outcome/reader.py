@@ -8,7 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from loopwatch_core.outcome.envelopes import Unwrapped, open_envelope
+from loopwatch_core.outcome.fields import read_fields
 from loopwatch_core.outcome.key_profile import profile_of
+from loopwatch_core.outcome.lead_ins import behind_label, data_in
 from loopwatch_core.outcome.notices import LONGEST_NOTICE, notice_in
 from loopwatch_core.outcome.profiles import describe
 from loopwatch_core.outcome.prose import NOT_AWAITED, read_prose
@@ -24,15 +26,11 @@ from loopwatch_core.text.plain import Flattener, is_lazy
 _EXCERPT_HEAD = 1400
 _EXCERPT_TAIL = 700
 _MAX_ENVELOPES = 10
-_MAX_NESTING = 3
+_LEAD_IN = 120  # characters
+_MAX_NESTING = 5
 _MAX_STRIPPED = 1024 * 1024
 _NULLS = frozenset({"null", "None", "undefined", "nil"})
 _OPENS_AS_PROSE = re.compile(r"[^\W\d]\w{0,40}[,:]? \S|\[[A-Z]\w{0,40}: ")  # so it is in no envelope
-_DATA_AFTER_LABEL = re.compile(
-    r"(?:(?:http|status(?: code)?):? 2\d\d(?: ok)?\W{1,3})?(?:response|results?|output|body|data): ?\n?(?=[\[{])",
-    re.IGNORECASE,
-)
-_DATA_AFTER_NOTICE = re.compile(r"(?:[^\n{]{0,200}\n){1,3}(?=\{)")
 
 # The innermost text, its data, the outermost error flag (which the framework saw), and any flag behind that.
 _Unwrapped = tuple[str | None, Any, bool | None, bool]
@@ -163,16 +161,25 @@ def _verdict(text: str, data: Any, depth: int) -> ContentVerdict:
 def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
-    if len(text) <= LONGEST_NOTICE and (canned := notice_in(text)) is not None:
+    if len(text) <= LONGEST_NOTICE and text[0] != "<" and (canned := notice_in(text)) is not None:
         return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH], rule=canned.id)
-    if text[-1] in "]}" and (label := _DATA_AFTER_LABEL.match(text)):
-        return _NESTED[depth](text[label.end() :])
     said = read_prose(text)
-    is_open = (said is OK or said.doubt) and text[-1] == "}"
-    if is_open and (notice := _DATA_AFTER_NOTICE.match(text)) and "code" not in notice[0]:  # an exit code settles it
-        behind = _NESTED[depth](text[notice.end() :])
-        return behind if behind.state == "failed" else OK
-    return said
+    if said is not OK and (not said.doubt or said.doubt == "tests"):
+        return said
+    start = text[:_LEAD_IN]
+    if (":" in start or start[0] in "$[") and (rest := behind_label(text)) is not None:
+        behind = _NESTED[depth](rest)
+        return said if behind is NULL else behind
+    if text[-1] in "]});" and (rest := data_in(text)) is not None and (data := _parse(rest)) is not literals.NOT_DATA:
+        is_sure = text[-1] in ");" or "\n" in text[: -len(rest)]  # on one line with words, data may be a quotation
+        return _verdict_behind_words(_NESTED[depth](data), is_sure)
+    return (read_fields(text) or said) if text[0] == "<" or "=" in start else said
+
+
+def _verdict_behind_words(said: ContentVerdict, is_sure: bool) -> ContentVerdict:
+    if said.state == "failed":
+        return said if is_sure or said.doubt else replace(said, doubt="quote")
+    return said if said.state == "empty" else OK
 
 
 def _nested_reader(depth: int) -> ReadNested:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from loopwatch_core.outcome.emptiness import counts_nothing, is_wrapped_nothing
 from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, profile_of
 from loopwatch_core.outcome.prose import read_prose
 from loopwatch_core.outcome.reasons import RESULTS, as_code, failure, reason_for_http_status, reason_in
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _GOOD_CODES = frozenset({0, 1, *range(200, 400), 1000, 10000, 20000, 100000})
 _MESSAGE_LENGTH = 400
+_BY_GRAMMAR = (".tells_of_failure", ".cannot_be_done")  # the rules for a message are surer than these
 
 
 def read_status_fields(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
@@ -30,8 +32,9 @@ def read_status_fields(data: dict[str, Any], profile: KeyProfile) -> ContentVerd
         or (_read_status(data, profile) if "status" in keys or "http" in keys else None)
         or (_read_errors(data, profile) if "error" in keys else None)
         or (_read_error_codes(data, profile) if "errno" in keys or "__type" in data else None)
-        or (_read_header(data, profile) if "header" in keys else None)
+        or (_read_header(data, profile) if "header" in keys or _has_message_block(data, keys) else None)
         or (_read_message(data, profile) if "message" in keys else None)
+        or (_read_code(data, profile) if "code" in keys or "caption" in keys or "message" in keys else None)
     )
     if said is not None and said.state == "failed" and _reports_on_tests(data, profile):
         return replace(said, doubt="tests")
@@ -101,13 +104,24 @@ def _read_spelled_status(value: Any, profile: KeyProfile) -> ContentVerdict | No
     return None
 
 
+def _has_message_block(data: dict[str, Any], keys: dict[str, list[str]]) -> bool:
+    return "message" in keys and type(data[keys["message"][0]]) is dict
+
+
 def _read_header(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
-    header = data[profile.keys["header"][0]]
-    return _read_inner_status(header) if isinstance(header, dict) and not any(contents_of(data, profile)) else None
+    """A block about the reply counts where the reply holds nothing else."""
+    if profile.has_identity or any(map(_holds_data, contents_of(data, profile))):
+        return None
+    blocks = [data[key] for role in ("header", "message") for key in profile.keys.get(role, ())]
+    blocks = [block for block in blocks if isinstance(block, dict)]
+    if said := next(filter(None, map(_read_inner_status, blocks)), None):
+        return replace(said, doubt="record") if any(data[key] for key in profile.own) else said
+    return EMPTY if not profile.own_fields and any(map(counts_nothing, blocks)) else None
 
 
 def _read_inner_status(block: dict[str, Any]) -> ContentVerdict | None:
-    flat = {key: value for key, value in islice(block.items(), 32) if not isinstance(value, dict)}
+    errors = profile_of(block).keys.get("error", ())
+    flat = {key: value for key, value in islice(block.items(), 32) if not isinstance(value, dict) or key in errors}
     said = read_status_fields(flat, profile_of(flat))
     return said if said is not None and said.state == "failed" else None
 
@@ -146,8 +160,6 @@ def _read_message(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict |
     message = data[key]
     if isinstance(message, list) and message and isinstance(message[0], dict) and message[0].keys() >= {"loc", "msg"}:
         return _failure(data, profile, key, "lone_detail", "invalid_arguments")  # as FastAPI refuses a request
-    if isinstance(message, dict) and len(data) == 1:
-        return _read_inner_status(message)
     if _meaning(data.get("result")) in ("failed", "reported"):  # the result is itself a status
         return _failure(data, profile, "result", "status")
     if not isinstance(message, str) or not message.strip() or any(map(_holds_data, contents_of(data, profile))):
@@ -169,20 +181,57 @@ def _read_message_with_code(data: dict[str, Any], profile: KeyProfile, message: 
         is_odd = code not in _GOOD_CODES and not profile.own_fields
         if is_odd or said is not None or reason_in(message[:200]) is not None:
             return _failure(data, profile, key, "error_code")
-    if data.keys() == {"detail"} and not (said and said.doubt):  # FastAPI and Django REST framework say no more
+    if _is_named_error(data, profile, key):
+        return _failure(data, profile, key, "error_code")
+    # FastAPI and Django REST framework say no more than this, and GitHub adds only a link.
+    if (data.keys() == {"detail"} or (len(data) == 2 and "manual" in keys)) and not _is_about_another(said):
         return _failure(data, profile, key, "lone_detail")
     if said is None or profile.has_identity or (profile.own_fields and data[profile.own[0]] and "code" not in keys):
         return None
     return replace(_failure(data, profile, key, ""), rule=said.rule, doubt=said.doubt)
 
 
+def _is_about_another(said: ContentVerdict | None) -> bool:
+    return said is not None and said.doubt is not None and not said.rule.endswith(_BY_GRAMMAR)
+
+
+def _is_named_error(data: dict[str, Any], profile: KeyProfile, key: str) -> bool:
+    """Whether a message comes with an error's name, such as `ZONE_CONFLICT`, as its code or in another field."""
+    if profile.own_fields:
+        name = data[profile.own[0]]
+        if isinstance(name, str) and name.isupper() and (rule := RESULTS.first(("message",), name[:60])):
+            return rule.id == "format.error_code"
+        return profile.has_identity and _meaning(name) == "failed"
+    return "code" in profile.keys and _as_int(data[key]) is None and _names_a_fault(data[key])
+
+
+def _names_a_fault(code: Any) -> bool:
+    return isinstance(code, str) and reason_in(code[:60]) is not None
+
+
+def _read_code(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | None:
+    """A code among other fields, which counts only if it is no usual one and the words beside it agree."""
+    keys = profile.keys
+    key = next((key for role in ("code", "http", "status") for key in keys.get(role, ())), None)
+    if key is None or "log" in keys or "verdict" in keys or type(code := data[key]) not in (int, str):
+        return None
+    if _as_int(code) in _GOOD_CODES or (_as_int(code) is None and not _names_a_fault(code)):
+        return None
+    texts = (data[key] for role in ("message", "caption") for key in keys.get(role, ()))
+    told = (_read_wording(text) for text in texts if isinstance(text, str) and len(text) <= _MESSAGE_LENGTH)
+    if not any(said and said.state == "failed" for said in told) or any(map(_holds_data, contents_of(data, profile))):
+        return None
+    said = _failure(data, profile, key, "error_code")
+    return replace(said, doubt="record") if profile.has_identity or profile.own_fields > 4 else said
+
+
 def _read_wording(message: str) -> ContentVerdict | None:
     message = message[:_MESSAGE_LENGTH].strip()
     said = read_prose(message) if message else OK
-    if said is not OK:
+    if said is not OK and not said.rule.endswith(_BY_GRAMMAR):
         return said if said.state in ("failed", "empty") or said.rule.startswith("unread.") else None
     rule = RESULTS.first(("message",), message)
-    return verdict_of(rule, message) if rule else None
+    return verdict_of(rule, message) if rule else None if said is OK else said
 
 
 def _meaning(value: Any) -> str:
@@ -203,7 +252,7 @@ def _is_column(values: Any, beside: list[Any]) -> bool:
 
 
 def _holds_data(payload: Any) -> bool:
-    return any(payload.values()) if isinstance(payload, dict) else bool(payload)
+    return any(payload.values()) if isinstance(payload, dict) else bool(payload) and not is_wrapped_nothing(payload)
 
 
 def _states_an_error(value: Any) -> bool:
@@ -219,7 +268,10 @@ def _states_an_error(value: Any) -> bool:
 def _failure(
     data: dict[str, Any], profile: KeyProfile, key: str, rule: str, reason: Reason | None = None
 ) -> ContentVerdict:
-    telling = [key, *(key for role in ("error", "errno", "code", "message") for key in profile.keys.get(role, ()))]
+    telling = [
+        key,
+        *(key for role in ("error", "errno", "code", "message", "caption") for key in profile.keys.get(role, ())),
+    ]
     fields = {key: data[key] for key in telling if key == telling[0] or data[key]}
     evidence = ", ".join(f"{key}: {_spell(value)}" for key, value in fields.items())
     if reason is None:

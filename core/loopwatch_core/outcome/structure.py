@@ -4,7 +4,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwatch_core.outcome.emptiness import is_all_null, read_emptiness
+from msgspec.structs import replace
+
+from loopwatch_core.outcome.emptiness import is_all_null, is_better_empty, is_wrapped_nothing, read_emptiness
 from loopwatch_core.outcome.key_profile import KeyProfile, contents_of, is_a_record, profile_of
 from loopwatch_core.outcome.status import read_status_fields
 from loopwatch_core.outcome.summary import BLANK, EMPTY, OK, ContentVerdict
@@ -60,7 +62,10 @@ def _may_report_failure(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     profile = profile_of(item)
-    return "success" in profile.keys or (profile.may_fail and not profile.own_fields and not profile.contents)
+    if "success" in profile.keys:
+        return True
+    spare = len(profile.keys.get("caption", ())) + ("error" in profile.keys or "code" in profile.keys)
+    return profile.may_fail and profile.own_fields <= spare and not (profile.contents or profile.has_identity)
 
 
 def _read_payload(
@@ -69,21 +74,32 @@ def _read_payload(
     if not profile.contents:
         return _read_own_fields(data, profile, read_nested)
     first = data[profile.contents[0]]
-    if type(first) is list and first and is_a_record(first[0]):
+    if type(first) is list and first and is_a_record(first[0]) and (len(first) > 1 or any(first[0].values())):
         return OK
     contents = contents_of(data, profile)
-    if [] in contents or [[]] in contents:
+    if [] in contents or any(map(is_wrapped_nothing, contents)):
         return read_emptiness(data) or OK
     if not any(contents):
-        if profile.own_fields or any(isinstance(value, (int, float)) for value in contents):
+        if any(data[key] for key in profile.own) or any(isinstance(value, (int, float)) for value in contents):
             return OK
+        if _NO_ITEMS in data.values() and profile.own_fields:
+            return read_emptiness(data) or BLANK
         return BLANK if declared_good else read_nested(contents[0])
     if len(contents) > 1 or profile.own_fields > 1 or profile.has_identity:
-        return (read_emptiness(data) or OK) if type(first) is dict else OK
+        return (read_emptiness(data) or _read_bare_error(first, profile)) if type(first) is dict else OK
     said = read_nested(contents[0])
     if said.state in ("failed", "empty") or said.rule.startswith("unread."):
         return said
     return EMPTY if type(first) is dict and is_all_null(first) else OK
+
+
+def _read_bare_error(payload: dict[str, Any], around: KeyProfile) -> ContentVerdict:
+    """A payload that is an error and no more, in a wrapper that names the call."""
+    profile = profile_of(payload)
+    said = read_status_fields(payload, profile) if profile.may_fail and profile.own_fields <= 1 else None
+    if said is None or said.state != "failed":
+        return OK
+    return replace(said, doubt="record") if around.has_identity or around.own_fields > 4 else said
 
 
 def _read_own_fields(data: dict[str, Any], profile: KeyProfile, read_nested: ReadNested) -> ContentVerdict:
@@ -91,6 +107,8 @@ def _read_own_fields(data: dict[str, Any], profile: KeyProfile, read_nested: Rea
     if _NO_ITEMS in data.values():
         return read_emptiness(data) or OK
     for key in profile.wrapped:
+        if data[key] == {} and len(data) == 1 and not is_better_empty(key):
+            return BLANK
         if type(inner := data[key]) is dict and inner:
             if any(isinstance(data[other], (dict, list)) for other in profile.wrapped if other != key):
                 break

@@ -11,8 +11,8 @@ from loopwatch_core.vocabulary import Reason
 State = Literal["ok", "empty", "blank", "null", "failed", "opaque", "withheld"]
 
 # A failure may be the thing that was asked for: a `record` of a failed payment, the bare `state` of something that is
-# not named, a `quote` from a log, or the report of `tests` that ran.
-Doubt = Literal["record", "state", "quote", "tests"]
+# not named, a `quote` from a log, a `mention` in someone's text, or the report of `tests` that ran.
+Doubt = Literal["record", "state", "quote", "mention", "tests"]
 
 
 class ContentVerdict(Struct, frozen=True, gc=False, omit_defaults=True):

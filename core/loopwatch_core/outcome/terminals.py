@@ -5,6 +5,7 @@ from typing import Final
 
 from loopwatch_core.outcome.reasons import RESULTS, failure, reason_for_exit_code
 from loopwatch_core.outcome.summary import OK, ContentVerdict
+from loopwatch_core.text.excerpts import clip
 
 TRACEBACK: Final = "Traceback (most recent call last)"
 TRAILER_ENDS: Final = "$#>])`\r"
@@ -39,6 +40,8 @@ def read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | No
     stated = _EXIT_CODE.match(opening) or _EXIT_CODE.match(closing)
     if stated is None:
         return None
+    if stated[1] == "0":
+        return OK
     rest = text.replace(stated[0], "", 1) if len(text) <= _SHORT else "output"
     has_output = any(map(str.isalnum, _TAGS.sub("", rest))) or "fail" in stated.string.lower()
     return exit_verdict(int(stated[1]), has_output, stated.string)
@@ -46,7 +49,7 @@ def read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | No
 
 def is_test_report(output: str) -> bool:
     """Whether tests ran to their summary, as opposed to a runner that could not start."""
-    return RESULTS.first(("test_report",), output[-_LINE * 2 :]) is not None
+    return RESULTS.first(("test_report",), clip(output, _LINE, _LINE * 2)) is not None
 
 
 def without_trailer(text: str) -> str:

@@ -8,16 +8,25 @@ FINAL_ANSWERS = frozenset({"final_answer", "final_result", "final_output"})
 
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[一-鿿]{2}")
 _LOOK_UP_WORDS = frozenset(
-    "browse calculate cat check compute count describe download extract fetch find forecast get grep inspect list load "
-    "locate look lookup ls parse query read recall retrieve retriever scrape search select show summarize translate "
-    "view weather autocomplete suggest buscar obtener obter consultar listar chercher rechercher suchen suche "
-    "查询 搜索 获取 读取 检索 查找".split()
+    "browse calculate cat check compute count describe download extract fetch find forecast geocode get grep "
+    "inspect list load locate look lookup ls parse query read recall retrieve retriever scrape search select show "
+    "summarize translate view weather autocomplete suggest buscar obtener obter consultar listar chercher "
+    "rechercher suchen suche 查询 搜索 获取 读取 检索 查找".split()
 )
 _ACTION_WORDS = frozenset(
     "add append book cancel clear close create delete insert invite log mark notify post publish put record remove "
     "reset save schedule send set store submit update upload upsert write 发送 删除 保存 创建 更新".split()
 )
 _QUOTING_WORDS = frozenset("cat diff file files grep head log logs tail traceback stacktrace email emails".split())
+_PROSE_WORDS = frozenset(
+    "search retrieve retriever recall browse scrape read news headline headlines article articles wiki wikipedia "
+    "doc docs document faq help kb knowledge manual guide policy policies rules terms review reviews comment "
+    "comments tweet tweets post posts joke quote quotes fact facts lyrics poem story advice horoscope note notes "
+    "memory memories message messages ticket tickets issue issues incident incidents alert alerts summary "
+    "description definition define word dictionary title film movie book books song text transcript think "
+    "generate draft compose chat llm buscar busca noticias ayuda ajuda pesquisar rechercher recherche chercher "
+    "actualites aide suchen suche nachrichten handbuch hilfe poisk novosti 搜索 检索 新闻 検索".split()
+)
 _SPEAKING_WORDS = frozenset(
     "answer ask complete display done end escalate exit finish handoff hang message notify post present render reply "
     "respond say send show speak stop submit tell transfer wait 发送 回复".split()
@@ -59,6 +68,25 @@ def reads_as_quoting(name: str) -> bool:
     """Whether it hands back other people's text, which may well end in an error of its own."""
     parts = name_parts(name)
     return not _QUOTING_WORDS.isdisjoint(parts) and (reads_as_look_up(name) or _ACTION_WORDS.isdisjoint(parts))
+
+
+@lru_cache(maxsize=1024)
+def returns_prose(name: str) -> bool:
+    """Whether it hands back sentences that others wrote, as `get_news` and `refund_policy` do."""
+    return not (_PROSE_WORDS.isdisjoint(name_parts(name)) or reads_as_action(name))
+
+
+@lru_cache(maxsize=1024)
+def fetches_logs(name: str) -> bool:
+    parts = name_parts(name)
+    return ("logs" in parts and not reads_as_action(name)) or ("log" in parts and reads_as_look_up(name))
+
+
+@lru_cache(maxsize=1024)
+def validates(name: str) -> bool:
+    """Whether "invalid" is one of its answers."""
+    parts = name_parts(name)
+    return parts[:1] == ["is"] or not {"validate", "validator", "valid"}.isdisjoint(parts)
 
 
 def reads_as_speaking(name: str) -> bool:

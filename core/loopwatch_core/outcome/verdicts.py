@@ -7,10 +7,17 @@ from typing import Final
 from msgspec import Struct
 
 from loopwatch_core.config.tool_rules import ToolRule
-from loopwatch_core.outcome import ContentVerdict, ResultSummary
+from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.reasons import as_code, cause_in, reason_for_http_status, reason_in
-from loopwatch_core.outcome.tool_names import reads_as_look_up, reads_as_quoting, reporting_role
+from loopwatch_core.outcome.tool_names import (
+    fetches_logs,
+    reads_as_look_up,
+    reads_as_quoting,
+    reporting_role,
+    returns_prose,
+    validates,
+)
 from loopwatch_core.outcome.wording import has_context
 from loopwatch_core.text.patterns import searcher
 from loopwatch_core.vocabulary import CALLERS_FAULTS, Kind, Outcome, Reason
@@ -114,7 +121,7 @@ def _judge_content(kind: Kind, name: str, result: ResultSummary, rule: ToolRule,
         return Verdict("empty", rule="declared.min_score") if too_weak else OK
     if said.state == "failed":
         failed = Verdict("failed", said.reason, not said.flagged, said.code, said.rule)
-        return OK if _was_asked_for(said, failed, kind, name) else failed
+        return OK if _was_asked_for(result, failed, kind, name) else failed
     if said.state == "null":
         return _judge_none(kind, name, rule, returns_value)
     if said.state == "blank" and not _looks_up(kind, name):
@@ -185,22 +192,36 @@ def _looks_up(kind: Kind, name: str) -> bool:
     return kind in ("retrieval", "memory_read") or (kind == "tool" and reads_as_look_up(name))
 
 
-def _was_asked_for(said: ContentVerdict, failed: Verdict, kind: Kind, name: str) -> bool:
+def _was_asked_for(result: ResultSummary, failed: Verdict, kind: Kind, name: str) -> bool:
     """Whether the failure is of something that the tool reports on, so that the tool itself has worked."""
     if failed.rank <= 2:
         return False
-    role = reporting_role(name)
+    said, role = result.content_verdict, reporting_role(name)
     if role == "rewrites" and failed.rank == WORDING:
         return not has_context("own_work", said.evidence)
+    if failed.rank == WORDING and fetches_logs(name) and (said.doubt or "\n" in result.excerpt.strip()):
+        return not has_context("log_access", said.evidence)
+    if validates(name) and said.rule == "en.bad_input":
+        return said.reason != "auth"
     if said.doubt == "tests":  # in a plain shell, an exit code is the outcome of the agent's own command
         return role in ("tests", "checks") or said.rule != "structure.exit_code"
     if role == "checks" and said.code == "EXIT_1":
         return True
     if said.doubt == "record":
-        return role in ("status", "answers") or _looks_up(kind, name)
+        return (
+            role in ("status", "answers") or _looks_up(kind, name) or (failed.rank == WORDING and _quotes(kind, name))
+        )
+    if said.doubt == "mention":
+        return _quotes(kind, name)
     if said.doubt == "state":
-        return role == "status"
+        return role == "status" or validates(name)
     return said.doubt == "quote" and (kind in ("retrieval", "memory_read") or reads_as_quoting(name))
+
+
+def _quotes(kind: Kind, name: str) -> bool:
+    """Whether a step's sentences are likely to be about something other than itself."""
+    is_named_so = returns_prose(name) or reads_as_quoting(name) or validates(name) or reporting_role(name)
+    return kind not in ("tool", "memory_write") or bool(is_named_so)
 
 
 def _judge_none(kind: Kind, name: str, rule: ToolRule, returns_value: bool | None) -> Verdict:

@@ -21,5 +21,5 @@ def verdict_of(rule: LexiconRule, evidence: str, doubt: Doubt | None = None) -> 
 
 
 def has_context(meaning: str, text: str) -> bool:
-    """Whether a text is a `log` or an `explanation`, or speaks of a tool's `own_work`."""
+    """Whether a text is a `log` or an `explanation`, or speaks of a tool's `own_work` or its `log_access`."""
     return any(rule.means == meaning for rule, _ in RESULTS.find_all("context", text))

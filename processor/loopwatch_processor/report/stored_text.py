@@ -8,6 +8,7 @@ from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.common import periods
 from loopwatch_processor.common.terminal import plain, table
 from loopwatch_processor.common.wording import percent
+from loopwatch_processor.store.corrections import correction
 from loopwatch_processor.store.rows import Filter, Review, RuleRecord, StoredFinding
 from loopwatch_processor.store.store import Store
 
@@ -29,9 +30,20 @@ def findings_table(found: Sequence[StoredFinding], totals: Sequence[int] = ()) -
             (periods.local(each.at), plain(labels.code, _NAME), where, each.trace_id, plain(each.message, _MESSAGE))
         )
     if not totals:
-        return _text(table(rows, "<<<<<"))
+        return _text([*table(rows, "<<<<<"), *_corrections(found)])
     times = "times", *(f"{total:,}" for total in totals)
-    return _text(table([(row[0], each, *row[1:]) for row, each in zip(rows, times, strict=False)], "<><<<<"))
+    counted = [(row[0], each, *row[1:]) for row, each in zip(rows, times, strict=False)]
+    return _text([*table(counted, "<><<<<"), *_corrections(found)])
+
+
+def _corrections(found: Sequence[StoredFinding]) -> list[str]:
+    """Each setting once, after the codes that it would change."""
+    codes: dict[str, set[str]] = {}
+    for each in found:
+        if setting := correction(each).setting:
+            codes.setdefault(setting, set()).add(each.labels.code)
+    rows = [(plain(", ".join(sorted(changed))), plain(setting, 300)) for setting, changed in codes.items()]
+    return ["", *table([("if wrong", "set in loopwatch.yaml"), *rows], "<<")] if rows else []
 
 
 def why_no_findings(store: Store, wanted: Filter) -> str:

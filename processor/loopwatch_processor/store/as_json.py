@@ -7,6 +7,7 @@ from typing import Any
 
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.periods import rfc3339
+from loopwatch_processor.store.corrections import correction
 from loopwatch_processor.store.rows import Review, RuleRecord, StoredChain, StoredFinding, StoredSignal, StoredStep
 
 Json = dict[str, Any]
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 
 def finding(found: StoredFinding) -> Json:
     labels = found.labels
+    rule, setting = correction(found)
     return {
         "trace_id": found.trace_id,
         "span_id": found.span_id,
@@ -28,6 +30,8 @@ def finding(found: StoredFinding) -> Json:
         "outcome": labels.outcome,
         "reason": labels.reason or None,
         "message": found.message,
+        "rule": rule or labels.code,
+        "setting": setting or None,
         "service": labels.service,
         **_optional(labels, "environment", "version", "policy"),
         "conversation": found.conversation or None,

@@ -1,15 +1,12 @@
 """What to do about a stored finding or an incident."""
 
-from typing import Final, NamedTuple, cast
+from typing import Final, NamedTuple
 
-from loopwatch_core.model.corrections import rule_of, setting_for
 from loopwatch_core.model.findings import cause_in
-from loopwatch_core.model.steps import Finding, Step
-from loopwatch_core.outcome.verdicts import Verdict
-from loopwatch_core.vocabulary import Kind, Outcome
 from loopwatch_processor.common.codes import finding_type, is_tag
 from loopwatch_processor.compare.measures import TYPES
 from loopwatch_processor.incidents.model import Incident
+from loopwatch_processor.store.corrections import as_finding
 from loopwatch_processor.store.rows import StoredFinding
 
 
@@ -17,13 +14,6 @@ class Advice(NamedTuple):
     cause: str
     check: str
     fix: str
-
-
-class Correction(NamedTuple):
-    """Each is empty where there is none, or where the release that stored the finding did not record it."""
-
-    rule: str
-    setting: str
 
 
 _READ_THE_ERROR: Final = "Read the error in the first bad chain."
@@ -121,20 +111,6 @@ _OF_EFFORT: Final = Advice(
 )
 
 
-def _as_finding(stored: StoredFinding) -> Finding:
-    labels = stored.labels
-    is_dropped = labels.code == "FDB-007"
-    verdict = Verdict(cast("Outcome", labels.outcome), silent=labels.silent, rule="" if is_dropped else labels.rule)
-    step = Step(b"", cast("Kind", labels.kind), labels.step, 0, 0, verdict, blocked_by=labels.rule * is_dropped)
-    return Finding(labels.code, step, stored.message)
-
-
-def correction(stored: StoredFinding) -> Correction:
-    """The rule that judged the finding's step, and the setting that would change the finding."""
-    finding = _as_finding(stored)
-    return Correction("" if (rule := rule_of(finding)) == finding.code else rule, setting_for(finding))
-
-
 def message_of(stored: StoredFinding) -> str:
     """Without its rule, for where that is shown beside it."""
     return stored.message.removesuffix(f" (rule {stored.labels.rule})")
@@ -142,7 +118,7 @@ def message_of(stored: StoredFinding) -> str:
 
 def failure_below(stored: StoredFinding) -> str:
     """What went wrong inside the finding's step, which hid it."""
-    return cause_in(_as_finding(stored))
+    return cause_in(as_finding(stored))
 
 
 def advice_on(incident: Incident, finding: StoredFinding | None, reason: str) -> Advice:

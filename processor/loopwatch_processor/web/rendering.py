@@ -12,8 +12,9 @@ from markupsafe import Markup, escape
 
 from loopwatch_processor.common.codes import finding_type
 from loopwatch_processor.common.wording import counted, percent
+from loopwatch_processor.store.corrections import correction
 from loopwatch_processor.store.rows import SECOND
-from loopwatch_processor.web.advice import correction, message_of
+from loopwatch_processor.web.advice import message_of
 from loopwatch_processor.web.links import url
 
 _PACKAGE: Final = "loopwatch_processor.web"

@@ -88,7 +88,9 @@ def test_findings_are_grouped_and_a_false_alarm_hides_the_stored_ones_until_it_i
     store_of([batch(run(ERROR)) for _ in range(3)], stored.database)
     listed = cli("findings")
     assert sorted(re.findall(r" (\d+) +(FDB-\d+)", listed)) == [("3", "FDB-003"), ("3", "FDB-009")]
-    assert cli("findings --all").count("FDB-001") == 3
+    listed, _, corrections = cli("findings --all").partition("\nif wrong")
+    assert listed.count("FDB-001") == 3
+    assert corrections.count("tools: {find_parcel: {ignore_rules: [en.error_label]}}") == 1
     assert "quotes" in cli("findings false-alarm FDB-009 --tool find_parcel --by ana --reason quotes")
     assert {each["code"] for each in cli("findings --format json")} == {"FDB-001", "FDB-003"}
     cli("findings false-alarm FDB-009 --tool find_parcel --undo")

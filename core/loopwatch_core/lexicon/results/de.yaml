@@ -34,6 +34,27 @@ rules:
       - '<<short>>\b(?:ungültig\w{0,2}|fehlgeschlagen)\b'
     matches: ['Die Datei konnte nicht gelesen werden.', 'Zugriff verweigert', 'Ungültiges Datum']
     rejects: ['Die Datei wurde gelesen.']
+  - id: de.tells_of_failure
+    where: sentence
+    means: failed
+    patterns:
+      - '\bkonnten?\b.{0,120}\b(?:nicht|kein\w{0,2})\b|\bnicht\b.{0,60}\bkonnten?\b|\b(?:fehlgeschlagen|gescheitert|scheiterte|misslungen|fehlschlug)\b|\bschlug\w{0,2}\b.{0,60}\bfehl\b|\bnicht (?:erfolgreich|in der lage|geklappt|funktioniert)'
+      - '(?:fehler|problem)\b.{0,100}\b(?:aufgetreten|festgestellt)|\b(?:trat|gab)\b.{0,60}(?:fehler|problem)\b|fehler (?:beim?|während|in|im|aufgetreten)\b|\A\W{0,3}(?:\w{1,20} )?\w{0,20}fehler ?[,;:(]|\bfehlercode\b'
+      - '\b(?:ungültig|unzulässig|fehlerhaft)\w{0,2}\b|\b(?:kein\w{0,2}|nicht) (?:gültig|korrekt|zulässig)|\bnicht (?:gefunden|vorhanden|erkannt|autorisiert|berechtigt|erreichbar)|\b(?:kein\w{0,2}|nicht) .{0,80}gefunden|\bexistiert nicht|\bverweigert\b|\b(?:nicht die|keine|fehlende) (?:\w{1,16} )?(?:berechtigung|rechte)|zeitüberschreitung|\A\W{0,3}(?:falsche|unbekannte)[rs]? '
+    matches: ['Die Transaktion scheiterte']
+    rejects: ['Die Transaktion lief']
+  - id: de.cannot_be_done
+    where: sentence
+    means: reported
+    patterns: '\b(?:kann|kannst|können|darf|darfst|dürfen|lässt|lassen)\b.{0,120}\b(?:nicht|kein\w{0,2})\b(?! nur)|\bnicht\b.{0,60}\bwerden (?:kann|können)|\bnicht (?:erlaubt|gestattet|zugelassen|unterstütz|möglich|verfügbar)|\bunmöglich\b|\b(?:wurde|ist) (?:abgelehnt|abgelaufen|falsch)|zurückgewiesen'
+    matches: ['Kann das Feld nicht löschen.']
+    rejects: ['Das Feld kann leer sein.']
+  - id: de.aside
+    where: aside
+    means: ok
+    patterns: '\b(?:wenn|falls|sollte|ob)\b|nicht (?:mehr )?rückgängig|(?<!nicht )\b(?:erfolgreich|bestätigt[.!])|\A\W{0,3}(?:warnung|hinweis|tipp)\b|\b(?:ohne|keine?) fehler|\A(?:(?!nicht|kein).){0,40}\b(?:erstellt|gesendet|gespeichert|angelegt|abgeschlossen|entfernt|gelöscht)[.:,]'
+    matches: ['Erfolgreich gebucht.']
+    rejects: ['Nicht erfolgreich']
   - id: de.message_of_success
     where: message
     means: ok

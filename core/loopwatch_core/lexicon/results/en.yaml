@@ -28,7 +28,7 @@ rules:
     where: opening
     means: failed
     patterns:
-      - '<<start>>error (?:(?!handling|logging|reporting|tracking|monitoring|checking and|correcting)\w{2,20}ing|occurred|while|during|when|from|response from|code:|in \w{2,20}ing\b|(?:in|on|with|at) [^:]{1,80}:)'
+      - '<<start>>error (?:(?!handling|logging|reporting|tracking|monitoring|checking and|correcting)\w{2,20}ing|occurred|encountered|while|during|when|from|response from|code:|in \w{2,20}ing\b|(?:in|on|with|at) [^:]{1,80}:)'
       - '<<lead>>(?:an? |there (?:was|has been|is) an? |(?:i |we )?(?:encountered|ran into|hit|got) an? )(?:\w{1,12} ){0,2}(?:error|exception|problem|issue)(?: (?:has |was )?(?:occurr?ed|encountered|raised|while|\w{2,20}ing)|[:.]|$)'
       - '<<start>>(?:(?![0-9a-f]{6,40} |fix(?:e[sd])? |handle |add |el |un |the |this )[\w.''-]{1,24} ){1,3}(?:error|exception)(?: -?\d{1,6}| \([\w .-]{1,30}\))?:|<<start>>(?:http|api|mcp) error\b'
     matches: ['Error fetching weather', 'An error occurred.', 'Database error: locked']
@@ -107,9 +107,40 @@ rules:
   - id: en.ends_in_failure
     where: brief
     means: failed
-    patterns: '<<lead>>(?:(?!\d|no |none |[0-9a-f]{6,40} )[\w-]{1,24} ){1,3}(?:failed|error|unsuccessful)(?:[.!]?$|\. please| to \w| \(| [-–—] )'
+    patterns: '<<lead>>(?:(?!\d|no |none |from |[0-9a-f]{6,40} )[\w-]{1,24} ){1,3}(?:failed|error|unsuccessful)(?:[.!]?$|\. please| to \w| \(| [-–—] )'
     matches: ['Upload failed.', 'Syntax error']
     rejects: ['12 passed, 0 failed']
+
+  # The grammar of failure, anywhere in a short text. It does not count after an aside: a condition, or good news.
+  - id: en.tells_of_failure
+    where: sentence
+    means: failed
+    patterns:
+      - '\b(?:could(?: not|n.t)|unable to|(?:was|were)(?: not|n.t) able|not found|(?:does|do)(?: not|n.t) exist|no such \w|went wrong|timed out|not be (?:found|reached))\b'
+      - '\b(?:failed|unsuccessful)\b(?! (?:\w{1,12} )?(?:attempts|logins|jobs|tests|payments|builds|runs|requests|items|tasks))|\bfailure (?:in|to|while|during|when|\w{2,20}ing)\b'
+      - '\b(?:an?|unknown|unexpected|internal|fatal|syntax|parse|server|network|i/o|read|write) (?:\w{1,12} )?error\b(?! (?:rate|budget|handl|count|message|page|log|report|bar))|\berror (?:(?!handling|logging|reporting|tracking)\w{2,20}ing|occurr?ed|returned|was|while|during|in|on|at|from)\b|\A\W{0,3}(?:\w{1,12} )?error ?[,;(]'
+      - '\b(?:invalid|malformed|unrecogni[sz]ed|unsupported|unauthenticated|unreachable)\b|\bnot (?:an? )?(?:valid|recogni[sz]ed|correct|authori[sz]ed|authenticated|configured|implemented)\b|\bout of range\b|\b(?:lacks?|(?:do|does)(?: not|n.t) have) (?:\w{1,12} ){0,2}(?:permissions?|access|privileges|rights)\b'
+      - '\b(?:was|were|has|have)(?: not|n.t) (?:been )?(?:provided|specified|given|supplied|accepted|completed)\b|\b(?:was|is|been) (?:denied|refused)\b|\byou (?:passed|provided|gave|sent|entered|specified) is (?:empty|wrong|not)|\bis missing (?:an?|the) '
+    matches: ['Getting the list failed', 'The server sent an invalid reply']
+    rejects: ['There were five failed logins']
+  - id: en.cannot_be_done
+    where: sentence
+    means: reported
+    patterns:
+      - '\b(?:cannot|can.t|can not|may not be|must not)\b(?! wait)|\b(?:not|n.t) (?:\w{2,12}ly )?(?:allowed|permitted|supported|possible|eligible)\b'
+      - '\b(?:(?:is|are) (?:required|missing|incorrect|too (?:long|short|large|big|small))\W{0,2}(?:$|[.:(])|(?:has|have) expired|already (?:exists|in use|taken|been (?:taken|used))|(?:do|does)(?: not|n.t) match|exceeds the (?:max|limit|allowed))'
+      - '\A\W{0,3}(?:you (?:need|have) to (?:be|log|sign|authenticate|provide|specify)|please (?:provide|specify)\b)|\bmust (?:be (?:an? |one of|between|at (?:least|most)|less|greater|unique|set|specified|provided|positive)|specify|provide)'
+    matches: ['You cannot remove your last address.']
+    rejects: ['You can remove it.']
+  - id: en.aside
+    where: aside
+    means: ok
+    patterns:
+      - '\b(?:if|unless|whether|in case|when|whenever|why|which|who|expected(?= error| fail))\b|\A(?:issue|ticket|bug|label|tag|subject|title)\b|\bcan(?:not|.t| not) be (?:undone|reversed|reverted)|\b(?:no|0|zero|without|none)\b(?: \w{1,16}){0,2} (?:errors?|fail|invalid)|(?:\A|[,:;(] ?|\b(?:and|with) )\d{1,9} (?:\w{1,16} )?(?:fail|invalid|error)'
+      - '(?<!not )(?<!n.t )(?<!not be )(?<!not been )\b(?:success(?:ful(?:ly)?)?|succeeded|confirmed|(?:has|have) been (?!denied|refused)\w{2,20}(?:ed|nt|et))\b(?!.{0,80}\bbut\b)'
+      - '\A\W{0,3}(?:(?!not |no |be |cannot |\w{1,6}n.t |fail|invalid|unable)\S{1,40} ){0,4}(?:done|ok|changed|posted|filed|submitted|delivered|created|updated|deleted|removed|saved|sent|added|fixed|resolved|logged|recorded|noted|stored|booked|scheduled|cancell?ed|marked|reported|opened|closed|skipped|ignored|cleared|filtered|imported|processed)\b(?! an? )|\A\W{0,3}(?:created|updated|deleted|removed|renamed|moved|saved|sent|added|fix(?:e[ds])?|resolved|logged|recorded|noted|stored|marked|opened|closed|skipp\w{2,3}|ignor\w{2,3}|cleared|found|remembered|warning|note|hint|tip|notice)\b'
+    matches: ['Booking confirmed. It cannot', 'Call us if it failed']
+    rejects: ['It was not successful']
 
   # An object that holds only a message needs less to count as a failure than a text does.
   - id: en.message_of_success
@@ -122,8 +153,8 @@ rules:
     where: message
     means: failed
     patterns:
-      - '\A.{0,80}\b(?:error|exception|invalid|failed|failure|denied|forbidden|unauthori[sz]ed|unreachable|unavailable|unsupported|malformed|exceeded|expired|deprecated|incorrect|timeout|timed out|out of range)\b(?! (?:rate|budget|handling|count))'
-      - '\A.{0,80}\b(?:not (?:found|valid|a valid|allowed|supported|available|provided|authori[sz]ed|subscribed|permitted|recognized)|(?:is|are) (?:required|missing|mandatory|disabled)|must (?:be|have|provide|contain|not)|too (?:many|long|large|short|far)|(?:does not|doesn.t) exist|rate limit|premium endpoint|no success)'
+      - '\A.{0,80}\b(?:error|exception|invalid|failed|failure|denied|forbidden|unauthori[sz]ed|unauthenticated|unreachable|unavailable|unsupported|malformed|exceeded|expired|deprecated|incorrect|timeout|timed out|out of range)\b(?! (?:rate|budget|handling|count))'
+      - '\A.{0,80}\b(?:not (?:found|valid|a valid|allowed|supported|available|provided|authori[sz]ed|subscribed|permitted|recognized)|(?:is|are) (?:required|missing|mandatory|disabled)|(?:parameter|field|argument)s? (?:required|missing)|must (?:be|have|provide|contain|not)|too (?:many|long|large|short|far)|(?:does not|doesn.t) exist|rate limit|premium endpoint|no success)'
       - '\A\W{0,3}(?:missing |wrong |bad |unknown |please (?:provide|enter|specify|check|use|pass)|cannot |no route)|\A\[\w\d{3,6}\] no \w'
     matches: ['The date is not valid', 'Please provide a city', 'limit must be below 100']
     rejects: ['Your table is ready', 'The error rate is 2%']
@@ -151,3 +182,10 @@ rules:
     patterns: 'translat|summar|traduc|traduz|tradui|übersetz|перев[ое]|翻译|翻訳|번역|\bapi\b|quota|rate.?limit|language|idioma|langue|sprache|язык|语言|言語|언어'
     matches: ['Translation failed', 'Error: unsupported language']
     rejects: ['Error: file not found']
+  # A tool that fetches logs fails only if it speaks of getting at them.
+  - id: en.log_access
+    where: context
+    means: log_access
+    patterns: '\A.{0,80}\b(?:logs?|log group|pods?|containers?|namespaces?|from server|kubectl)\b'
+    matches: ['Error from server (NotFound)', 'Failed to fetch logs']
+    rejects: ['Error: the database is locked']

@@ -34,6 +34,27 @@ rules:
       - '<<short>>\b(?:inválid[oa]s?|incorrect[oa]s?|falló|ha fallado|fallid[oa])\b'
     matches: ['No se pudo enviar el correo.', 'La sesión ha caducado', 'Fecha inválida']
     rejects: ['El pedido está disponible']
+  - id: es.tells_of_failure
+    where: sentence
+    means: failed
+    patterns:
+      - '\bno (?:se |lo |la |le )?(?:pud\w{1,5}|han? podido|hemos podido|logr\w{1,4}|consigui\w{1,4}|(?:fue|ha sido) (?:posible|capaz))\b|\b(?:imposible|incapaz de) \w{2,20}r(?:se|l[oa])?\b|\b(?:falló|fallaron|fallado|fallid[oa]|fracasó)\b'
+      - '\bun (?:error|fallo)\b|\b(?:error|fallo|falla|problema) (?:al|en|de|del|durante|mientras|\w{2,20}ndo)\b|\A\W{0,3}error ?[,;(]|código de error'
+      - '\b(?:inv[áa]lid|incorrect|erróne|denegad)[oa]s?\b|\bno (?:es |son |era )?(?:una? )?(?:\S{1,24} ){0,4}(?:válid|correct)[oa]s?\b|\bno (?:se )?(?:encontr|encuentra|han? encontrado|existe|reconoc)|\bno (?:está |estás )?autorizad|\bno (?:tienes?|dispone de) (?:\w{1,16} ){0,2}permiso|: (?:fallo|error)\b'
+    matches: ['Fue imposible conectarse']
+    rejects: ['Conexión establecida']
+  - id: es.cannot_be_done
+    where: sentence
+    means: reported
+    patterns: '\bno (?:se |lo |la |le )?(?:puede[sn]?|podemos|puedo|permiten?|admiten?|soportan?|es posible)\b|\bno (?:está |están |es |son )?(?:permitid|soportad|admitid|compatible|disponible)|\b(?:ha (?:caducado|expirado)|caducó|expiró|rechazad[oa])\b'
+    matches: ['La entrada no puede anotarse']
+    rejects: ['La entrada puede anotarse']
+  - id: es.aside
+    where: aside
+    means: ok
+    patterns: '\b(?:si|cuando|en caso de)\b|no se puede deshacer|\A(?:(?!\bno\b).){0,120}(?:correctamente|con éxito|exitosamente|confirmad[oa])|\A\W{0,3}(?:aviso|advertencia|atención|nota|consejo)\b|\b(?:sin|ningún) (?:error|fallo)|\A(?:(?!\bno\b).){0,40}\b(?:cread|enviad|guardad|registrad|completad|eliminad)[oa]s?[.:,]'
+    matches: ['Reserva confirmada.']
+    rejects: ['No se guardó correctamente']
   - id: es.message_of_success
     where: message
     means: ok

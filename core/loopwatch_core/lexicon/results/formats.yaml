@@ -2,6 +2,7 @@
 terms:
   start: '\A[^\w\s#]{0,3} ?'
   program: '[\w./+\\-]{1,120}'
+  utility: 'awk|basename|cat|cd|chgrp|chmod|chown|cmp|comm|cp|cut|dd|df|diff|du|egrep|find|gawk|grep|gunzip|gzip|head|kill|ln|ls|md5sum|mkdir|mount|mv|pwd|readlink|rm|rmdir|rsync|scp|sed|seq|sha\d{1,3}sum|split|stat|sudo|tail|tar|tee|touch|tr|uniq|unzip|wc|xargs|xxd|zcat|(?:ba|z|da)?sh'
   errno: 'command not found|not found$|no such file|permission denied|is a directory|not a directory|file exists|directory not empty|operation not permitted|no space left|read-only file system|connection refused|syntax error|unbound variable|bad substitution'
 rules:
   - id: format.prompt
@@ -17,7 +18,7 @@ rules:
     where: test_report
     means: ok
     patterns:
-      - '\b\d{1,6} (?:tests? )?fail(?:ed|ing)(?:,| in \d| \||$)|\bfailed \((?:failures|errors)=\d'
+      - '\b\d{1,6} (?:tests? )?fail(?:ed|ing)(?:,| in \d| \|| test|$)|\bfailed \((?:failures|errors)=\d'
       - '^--- fail: |^# fail \d|^test result: failed|\btests run: \d{1,6}, failures|\b\d{1,6} (?:examples|tests), \d{1,6} failures?'
     matches: ['1 failed, 9 passed in 0.2s', 'FAILED (failures=2)', '--- FAIL: TestSum', '# fail 1']
     rejects: ['1 error in 0.1s', 'Upload 3 failed because of a timeout']
@@ -75,6 +76,23 @@ rules:
       - '\A\S{1,120}: no module named |\A(?:parse|runtime|syntax) error(?: near| at|:)|\A\[(?:errno|winerror) -?\d'
     matches: ['bash: line 1: foo: command not found', "ls: cannot access 'x'", 'a.c:3:5: error: expected', 'make: *** No rule', '[Errno 2] No such file']
     rejects: ['a.py:12:    raise error', 'Killed in action, 1944']
+  # These print their name only to complain, but for a few notes.
+  - id: format.diagnostic
+    where: [opening, closing]
+    means: failed
+    patterns:
+      - '\A(?:/[\w/]{1,20}/)?\b(?-i:<<utility>>)(?: \(child\))?: (?!.{0,200}(?:warning|binary file matches|ignor|job control|terminal process group)|removing |removed |created |/\S{1,200}(?: /|$)|\d)(?=.{0,200}(?:[''‘`]|: |\b(?:not?|must|missing|extra|too|only|needs?|requires?|expected|omitting|refusing|bad|exiting|requested)\b))\S{1,200} \S'
+      - '\A.{0,200}: (?:-c: |eval: )?line \d{1,6}: (?:syntax error|unexpected eof)|\A[\w.-]{1,24}: usage: '
+    matches: ["find: 'x' is not the name of a known user", 'pwd: usage: pwd [-LP]']
+    rejects: ['tar: Removing leading / from member names', 'grep: a.bin: binary file matches', 'sed: /usr/bin/sed', 'df: shape (3, 4)']
+  - id: format.system_message
+    where: [brief, closing]
+    means: failed
+    patterns:
+      - '\A(?![0-9a-f]{7,40} |fix)[^\s#"''].{0,200}[:(] ?(?:connection (?:refused|timed out|reset by peer)|name or service not known|no such file or directory|permission denied|operation not permitted|address already in use|no route to host|network is unreachable|no space left on device|temporary failure in name resolution|broken pipe)\W{0,2}$'
+      - 'curl: \(\d{1,3}\) \w'
+    matches: ['nc: getaddrinfo for host db: Name or service not known', '0 --:--:-- 0curl: (6) Could not resolve host']
+    rejects: ['# why: permission denied']
   - id: format.usage
     where: brief
     means: failed
@@ -105,7 +123,7 @@ rules:
     means: failed
     patterns:
       - '\A\[(?-i:E(?:RR)?)[-_]?\d{3,6}\]'
-      - '\A(?-i:(?:ERR(?:OR)?|INVALID|MISSING)_[A-Z_\d]{2,40}|[A-Z_]{2,40}_(?:ERROR|FAILED|DENIED|EXCEEDED|NOT_FOUND|EXPIRED|UNAVAILABLE)|UNAVAILABLE|UNAUTHENTICATED|NOT_FOUND|RESOURCE_EXHAUSTED)(?::|$| -)'
+      - '\A,{0,20}(?-i:(?:ERR(?:OR)?|INVALID|MISSING)_[A-Z_\d]{2,40}|[A-Z_]{2,40}_(?:ERROR|FAILED|DENIED|EXCEEDED|NOT_FOUND|EXPIRED|UNAVAILABLE)|UNAVAILABLE|UNAUTHENTICATED|NOT_FOUND|RESOURCE_EXHAUSTED)(?::|$| -)'
     matches: ['[E1042] bad icon', 'QUOTA_EXCEEDED', 'PERMISSION_DENIED: no access']
     rejects: ['[I1042] started', 'MAX_ERROR = 3']
   - id: format.failed_field

@@ -34,6 +34,27 @@ rules:
       - '<<short>>\b(?:invalides?|non valide|n.est pas valide|incorrecte?s?|a échoué)\b'
     matches: ['Impossible de joindre le serveur', 'Fichier introuvable', 'Date invalide']
     rejects: ['Mission : Impossible']
+  - id: fr.tells_of_failure
+    where: sentence
+    means: failed
+    patterns:
+      - '\bn.(?:a|ai|avons|ont|avez) (?:pas )?(?:pu|réussi|abouti)\b|\b(?:impossible|incapable|impossibilité) d[e''’]|(?<!mission)(?<!:)(?<!est) impossible\b|\b[ée]chou(?:é|e)|\b[ée]chec (?:d[eu''’]|lors|à|au|pendant|en|dans|sur)|\ben échec\b'
+      - '\bune erreur\b|\berreur (?:lors|pendant|durant|en|dans|à|au|sur|apparue|d[eu''’])|\A\W{0,3}erreur\s?[,;(]|code d.erreur'
+      - '\b(?:invalide|incorrecte?|erronée?|introuvable)s?\b|\bnon (?:valable|valide|reconnu|trouvé)|\b(?:n.est|ne sont) pas (?:une? |des )?(?:\S{1,24} ){0,4}(?:valide|valable|correct|reconnu)|\bn.existe(?:nt)? pas|\bpas (?:été trouvé|au bon format)|\bn.(?:a|avez) pas (?:l.|la |les )(?:droit|autorisation|permission)|\A\W{0,3}mauvaise? '
+    matches: ['Connexion impossible (42)']
+    rejects: ['Mission : Impossible']
+  - id: fr.cannot_be_done
+    where: sentence
+    means: reported
+    patterns: '\bne (?:\w{2,3} )?(?:peu[tx]|peuvent|pouvez|pouvons|pourra|parvient)\b|\b(?:pas|non) (?:autorisé|permis|prise?s? en charge|supporté|géré|accepté|possible|disponible)|\best impossible|\b(?:a expiré|été (?:refusé|rejeté))|\binterdite?s?\b'
+    matches: ['Cette entrée ne peut pas être annotée']
+    rejects: ['Cette entrée peut être annotée']
+  - id: fr.aside
+    where: aside
+    means: ok
+    patterns: '\b(?:si|s.il(?! vous)|lorsque|quand|en cas d)\b|ne peut (?:pas )?être annulée?\W{0,2}$|\A(?:(?!\b(?:pas|non)\b).){0,120}(?:avec succès|a bien été|confirmée?[.!])|\A\W{0,3}(?:avertissement|attention|remarque|astuce)\b|\b(?:sans|aucune?) (?:erreur|échec)|\A(?:(?!\b(?:pas|non|ne)\b).){0,40}\b(?:créé|envoyé|enregistré|terminé|supprimé)e?s?\s?[.:,]'
+    matches: ['Réservation confirmée.']
+    rejects: ['Pas enregistré avec succès']
   - id: fr.message_of_success
     where: message
     means: ok

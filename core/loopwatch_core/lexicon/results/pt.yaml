@@ -34,6 +34,27 @@ rules:
       - '<<short>>\b(?:incorret[oa]s?|falhou)\b'
     matches: ['Não foi possível salvar.', 'Sessão expirada', 'O upload falhou']
     rejects: ['Pedido enviado']
+  - id: pt.tells_of_failure
+    where: sentence
+    means: failed
+    patterns:
+      - '\bnão (?:se |o |a )?(?:pôde|puderam|pude|pudemos|consegu\w{1,5}|foi (?:possível|capaz))\b|\b(?:impossível|incapaz de) \w{1,20}r\b|\b(?:falhou|falharam|malsucedid[oa])\b|\bsem sucesso\b'
+      - '\b(?:um|houve|ocorreu) (?:erro|falha)\b|\b(?:erro|falha|problema) (?:ao|em|n[ao]|d[eoa]|durante|enquanto|\w{2,20}ndo)\b|\A\W{0,3}erro ?[,;(]|código de erro'
+      - '\b(?:inválid|incorret|negad)[oa]s?\b|\bnão (?:é |são |era )?(?:uma? )?(?:\S{1,24} ){0,4}(?:válid|corret)[oa]s?\b|\bnão (?:foi |foram )?(?:encontr|localiz|existe|reconhec)|\bnão (?:está )?autorizad|\bnão (?:tem|possui) (?:\w{1,16} ){0,2}permiss|: (?:falha|erro)\b'
+    matches: ['Houve erro ao criar o arquivo']
+    rejects: ['Arquivo criado']
+  - id: pt.cannot_be_done
+    where: sentence
+    means: reported
+    patterns: '\bnão (?:se |o |a )?(?:podem?|podemos|posso|é possível|suporta|permite)\b|\bnão (?:está |é |são |há )?(?:permitid|suportad|suporte|compatível|disponível)|\b(?:sem suporte|expirou|recusad[oa]|rejeitad[oa])\b'
+    matches: ['Este arquivo não pode ser enviado']
+    rejects: ['Este arquivo pode ser enviado']
+  - id: pt.aside
+    where: aside
+    means: ok
+    patterns: '(?:\A|[.,] )(?:se|caso|quando)\b|não pode ser desfeit|\A(?:(?!\bnão\b).){0,120}(?:com sucesso|com êxito|confirmad[oa])|\A\W{0,3}(?:aviso|atenção|nota|dica)\b|\b(?:sem|nenhuma?) (?:erro|falha)|\A(?:(?!\bnão\b).){0,40}\b(?:criad|enviad|salv|registrad|concluíd|removid)[oa]s?[.:,]'
+    matches: ['Reserva confirmada.']
+    rejects: ['Não foi salvo com sucesso']
   - id: pt.message_of_success
     where: message
     means: ok
