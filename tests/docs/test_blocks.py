@@ -209,7 +209,7 @@ def test_a_planted_mistake_is_found(name, right, wrong, says, tmp_path, world):
 
 @pytest.mark.parametrize(
     "block",
-    ["```toml\na = 1\n```", "```sh\nhelm install\n```", "```\nIt works.\n```", "```python\nloopwatch.tol()\n```"],
+    ["```toml\na = 1\n```", "```sh\nterraform apply\n```", "```\nIt works.\n```", "```python\nloopwatch.tol()\n```"],
 )
 def test_a_new_block_has_to_run_or_say_why_not(block, tmp_path, world):
     assert faults_of(Page(ROOT / "docs/new.md", block), tmp_path / "bare", world)

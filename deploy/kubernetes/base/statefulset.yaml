@@ -34,7 +34,7 @@ spec:
       terminationGracePeriodSeconds: 60  # on SIGTERM it judges, stores and forwards what is in the journal
       containers:
         - name: processor
-          image: loopwatch:0.1.0
+          image: loopwatch:0.2.0
           args: [serve, --config=/etc/loopwatch/loopwatch.yaml]
           env:
             - name: LOOPWATCH_TOKEN

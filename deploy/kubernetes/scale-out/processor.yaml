@@ -42,7 +42,7 @@ spec:
               app.kubernetes.io/component: processor
       containers:
         - name: processor
-          image: loopwatch:0.1.0
+          image: loopwatch:0.2.0
           args: [serve, --config=/etc/loopwatch/loopwatch.yaml]
           env:
             - name: LOOPWATCH_TOKEN

@@ -89,6 +89,7 @@ def test_a_result_that_is_too_deep_or_too_large(capped, go_on):
 @pytest.mark.parametrize("shape", ["flat", "deep"])
 def test_a_long_trace_is_judged_whole(capped, go_on, shape):
     assert export(capped.grpc, long_trace(shape)) == "OK"
+    capped.wait_for(lambda scrape: scrape.total("loopwatch_runs_total", service_name=shape))  # others may overtake it
     scrape = go_on()
     assert scrape.total("loopwatch_runs_total", service_name=shape, state="completed") == 1
     assert scrape.total("loopwatch_steps_total", service_name=shape) == SPANS

@@ -23,6 +23,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import Op, Result
 from langgraph.store.memory import InMemoryStore
 
+import loopwatch
 from loopwatch_processor.tools.demo.shop import POLICIES, SYNONYMS, Shop, tickets
 
 log = logging.getLogger(__name__)
@@ -158,6 +159,7 @@ def main(world: str, count: str, seconds: str = "0", wait: str = "") -> None:
     for ticket in tickets(int(count)):
         right += ticket.fact in desk.invoke({"question": ticket.question})["answer"]
         time.sleep(float(seconds) / int(count))
+    loopwatch.flush(timeout=60)  # the demo waits for every run, and a busy processor may answer late
     print(right)
 
 
