@@ -94,7 +94,9 @@ def test_a_framework_that_chokes_on_such_an_error_does_not_hide_its_reason(model
         with pytest.raises(ValueError, match="timed out"):
             model.invoke("Hello")
 
-    assert watch(ask).verdicts("model") == [("m", "failed", "timeout")]
+    report = watch(loopwatch.agent(ask))
+    assert report.verdicts("model") == [("m", "failed", "timeout")]
+    assert "FDB-019" in report.codes
 
 
 def test_a_stream_with_no_events_is_an_empty_reply(openai, model_server, watch):

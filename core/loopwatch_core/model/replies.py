@@ -54,6 +54,7 @@ _LOW_LIMIT: Final = 16  # the lowest that some APIs take
 EMPTY_REPLY: Final = Verdict("failed", "empty_reply", True, rule="structure.empty_reply")
 WRITTEN_CALL: Final = Verdict("failed", "malformed_call", True, rule="endings.written_call")
 BROKEN_ARGUMENTS: Final = Verdict("failed", "malformed_call", True, rule="structure.broken_arguments")
+_ERROR_BODY: Final = "structure.error_body"
 _REFUSAL: Final = Verdict("failed", "filtered", True, "refusal", "flag.refusal")
 
 _check_json: Final = msgspec.json.Decoder(msgspec.Raw).decode
@@ -120,7 +121,8 @@ def goes_on(finish_reason: str) -> bool:
 def is_unusable(step: Step) -> bool:
     """Whether a model call's request succeeded and its reply failed."""
     verdict = step.verdict
-    return verdict.outcome == "failed" and (verdict.silent or verdict.reason in MODELS_FAULTS)
+    came_with_200 = verdict.silent or verdict.reason in MODELS_FAULTS or verdict.rule == _ERROR_BODY
+    return verdict.outcome == "failed" and came_with_200
 
 
 def judge_reply(step: Step, details: ReplyDetails, arguments: Sequence[object] = ()) -> Verdict:
@@ -161,7 +163,7 @@ def judge_reply(step: Step, details: ReplyDetails, arguments: Sequence[object] =
 def _judge_error_body(error: Raised, *, silent: bool) -> Verdict:
     stated = judge_raised(error)
     reason = "error_result" if stated.reason in (None, "exception") else stated.reason
-    return Verdict("failed", reason, silent, stated.code, "structure.error_body")
+    return Verdict("failed", reason, silent, stated.code, _ERROR_BODY)
 
 
 def _judge_content(reply: Reply, finish: str, details: ReplyDetails, arguments: Sequence[object]) -> Verdict:
