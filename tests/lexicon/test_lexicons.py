@@ -4,6 +4,7 @@ import pytest
 
 from loopwatch_core import lexicon
 from loopwatch_core.lexicon.rules import PLACES
+from loopwatch_core.outcome.notices import notice_in
 from loopwatch_core.outcome.reasons import RESULTS
 from loopwatch_processor.cli import main
 from tests.lexicon.index import FOLDER, index_of, rules_of
@@ -24,6 +25,12 @@ def test_each_rule_of_results_has_examples_and_is_triggered_by_them():
         assert rule.rejects, rule.id
         for example in rule.matches if rule.patterns else ():
             assert rule.id in {found.id for found, _ in RESULTS.find_all(rule.where[0], example)}, example
+
+
+def test_a_notice_is_found_by_its_start():
+    for rule in rules_of("endings"):
+        for example in rule.matches if "notice" in rule.where else ():
+            assert notice_in(example).id == rule.id, example
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from tests.regexes.inventory import Regex, regexes
 # Functions that make a pattern as they run, each with the worst that it can make.
 _MADE_AT_RUN_TIME = {
     "core/loopwatch_core/lexicon/matching.py:compile": "a",  # tests/lexicon checks these
+    "core/loopwatch_core/lexicon/matching.py:join": "a|b",
     "processor/loopwatch_processor/learning/scoring/cases.py:_says": r"(?<!\d)(?<!\d[.,])1\ 1(?![.,]?\d)",
     "processor/loopwatch_processor/web/links.py:backend": r"(?:\{|%7[bB])trace_id(?:\}|%7[dD])",
 }

@@ -78,6 +78,7 @@ class _Tables:
         self.rules = index.rules
         self.patterns = [(rule, pattern) for rule in index.rules for pattern in rule.patterns]
         self.compiled: dict[int, re.Pattern[str]] = {}
+        self.joined: dict[str, re.Pattern[str]] = {}
         self.triggers = _Triggers(index.triggers)
         self.places: dict[str, int] = {}
         self.groups: dict[tuple[str, ...], int] = {}
@@ -87,6 +88,10 @@ class _Tables:
 
     def group(self, places: tuple[str, ...]) -> int:
         return self.groups.setdefault(places, reduce(or_, (self.places.get(where, 0) for where in places)))
+
+    def join(self, where: str) -> re.Pattern[str]:
+        patterns = (pattern for rule, pattern in self.patterns if where in rule.where)
+        return self.joined.setdefault(where, re.compile("|".join(patterns), FLAGS))
 
     def compile(self, number: int) -> re.Pattern[str]:
         return self.compiled.setdefault(number, re.compile(self.patterns[number][1], FLAGS))
@@ -145,6 +150,11 @@ class Lexicon:
             if (tables.compiled.get(number) or tables.compile(number)).search(text):
                 return tables.patterns[number][0]
         return None
+
+    def find_at_start(self, where: str, text: str) -> LexiconRule | None:
+        """As `find`, for a place whose few built-in patterns all open the text. One match costs less than a scan."""
+        joined = self._tables.joined.get(where) or self._tables.join(where)
+        return self.find(where, text) if _own_rules or joined.match(text) else None
 
     def is_line(self, where: str, line: str) -> bool:
         """Whether a rule speaks of a line that is likely to come again, as a prompt does."""

@@ -18,7 +18,7 @@ _FENCE: Final = re.compile(r"\A```\w{0,20}|```\Z")
 
 def notice_in(text: str) -> LexiconRule | None:
     """The rule by which a whole text is a notice. It means `step_limit`, `not_run` or `no_answer`."""
-    return _LEXICON.find("notice", text.strip().strip('"')) if len(text) <= LONGEST_NOTICE else None
+    return _LEXICON.find_at_start("notice", text.strip().strip('"')) if len(text) <= LONGEST_NOTICE else None
 
 
 def meaning_of(raised: Raised) -> str:

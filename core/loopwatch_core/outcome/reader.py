@@ -52,7 +52,8 @@ def read_text(text: str, with_score: bool = True, known_digest: int = 0) -> Resu
     if profile.may_be_envelope:
         return _read(_unwrap(data, text), with_score)
     # A bare JSON object, as most results are.
-    said, excerpt = read_object(data, profile, _NESTED[0]), clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
+    said = read_object(data, profile, _NESTED[0])
+    excerpt = text if len(text) <= _EXCERPT_HEAD else clip(text, _EXCERPT_HEAD, _EXCERPT_TAIL)
     score = top_score(data) if with_score and "hits" in profile.keys else None
     fields = "" if len(excerpt) == len(text) else describe(text, data)
     return ResultSummary(said, known_digest or digest(text), excerpt, len(text), profile.shape, score, True, fields)
@@ -161,7 +162,7 @@ def _verdict(text: str, data: Any, depth: int) -> ContentVerdict:
 def _verdict_of_text(text: str, depth: int) -> ContentVerdict:
     if not text:
         return BLANK
-    if len(text) <= LONGEST_NOTICE and text[0] != "<" and (canned := notice_in(text)) is not None:
+    if len(text) <= LONGEST_NOTICE and (canned := notice_in(text)) is not None:
         return ContentVerdict("failed", "unfinished", canned.means, text[:EVIDENCE_LENGTH], rule=canned.id)
     said = read_prose(text)
     if said is not OK and (not said.doubt or said.doubt == "tests"):

@@ -226,6 +226,8 @@ def _read_code(data: dict[str, Any], profile: KeyProfile) -> ContentVerdict | No
 
 
 def _read_wording(message: str) -> ContentVerdict | None:
+    if _meaning(message) == "ok":  # as most replies say, and it needs no scan
+        return OK
     message = message[:_MESSAGE_LENGTH].strip()
     said = read_prose(message) if message else OK
     if said is not OK and not said.rule.endswith(_BY_GRAMMAR):

@@ -37,7 +37,7 @@ def exit_verdict(code: int, has_output: bool, evidence: str) -> ContentVerdict:
 
 def read_exit_code(text: str, opening: str, closing: str) -> ContentVerdict | None:
     """An exit code settles it either way, whatever the output quotes."""
-    stated = _EXIT_CODE.match(opening) or _EXIT_CODE.match(closing)
+    stated = _EXIT_CODE.match(opening) or (_EXIT_CODE.match(closing) if closing else None)
     if stated is None:
         return None
     if stated[1] == "0":
