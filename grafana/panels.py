@@ -12,7 +12,7 @@ from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat, QueryEditorMode
 
-from grafana.queries import Figure, Labels
+from grafana.queries import FigureQuery, Labels
 from grafana.styles import COLOURS, COUNT, COVERAGE, GREY, NEUTRAL, SHARE, Scale
 
 Panel = Builder[model.Panel]
@@ -69,7 +69,7 @@ def stack(
     return panel.stacking(common.StackingConfig().mode(options.StackingMode.NORMAL))
 
 
-def rate_graph(title: str, about: str, name: str, figure: Figure, scale: Scale) -> timeseries.Panel:
+def rate_graph(title: str, about: str, name: str, figure: FigureQuery, scale: Scale) -> timeseries.Panel:
     queries = {name: figure.rate, f"{name} coverage": figure.coverage}
     panel = graph(title, f"{about} The dotted line is its coverage.", queries, scale).line_width(2)
     dotted = model.DynamicConfigValue("custom.lineStyle", {"fill": "dot", "dash": [0, 10]})
@@ -137,7 +137,7 @@ def table(
     return panel
 
 
-def rate_columns(heading: str, figure: Figure, scale: Scale) -> tuple[Column, Column]:
+def rate_columns(heading: str, figure: FigureQuery, scale: Scale) -> tuple[Column, Column]:
     return Column(heading, figure.rate, scale), Column("coverage", figure.coverage, COVERAGE)
 
 

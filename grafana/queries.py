@@ -16,7 +16,7 @@ OF_SERVICE: Final = 'service_name=~"$service", environment=~"$environment"'
 OF_REPLICA: Final = 'job=~"$job", instance=~"$instance"'
 
 
-class Figure(NamedTuple):
+class FigureQuery(NamedTuple):
     rate: str
     coverage: str
 
@@ -66,8 +66,8 @@ def recorded(name: str) -> str:
     return f"loopwatch:{name}{{{OF_SERVICE}}}"
 
 
-def recorded_figure(name: str) -> Figure:
-    return Figure(recorded(f"{name}:ratio"), recorded(f"{name}_coverage:ratio"))
+def recorded_figure(name: str) -> FigureQuery:
+    return FigureQuery(recorded(f"{name}:ratio"), recorded(f"{name}_coverage:ratio"))
 
 
 def seen(counts: str) -> str:
@@ -85,17 +85,17 @@ def share(part: str, whole: str) -> str:
     return f"clamp_max(({part} or 0 * {whole}) / ({whole} > 0), 1)"
 
 
-def success(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
+def success(*matchers: str, by: Labels, over: str = RANGE) -> FigureQuery:
     """As `loopwatch_processor.common.health.success_rate`."""
 
     def steps(left_out: str) -> str:
         return count(catalogue.STEPS, *matchers, f'outcome!~"{left_out}"', by=by, over=over)
 
     calls, judged = steps("paused|blocked"), steps("paused|blocked|unverified")
-    return Figure(f"{share(steps('paused|blocked|failed'), calls)} and {judged} > 0", share(judged, calls))
+    return FigureQuery(f"{share(steps('paused|blocked|failed'), calls)} and {judged} > 0", share(judged, calls))
 
 
-def return_rate(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
+def return_rate(*matchers: str, by: Labels, over: str = RANGE) -> FigureQuery:
     """As `common.health.return_rate` in the processor. Missing and expected signals count if they have the labels."""
 
     def signals(*deliveries: str) -> str:
@@ -114,4 +114,4 @@ def return_rate(*matchers: str, by: Labels, over: str = RANGE) -> Figure:
     counted = adjusted(signals('delivery!~"unknown|quarantined"'), missing, expected)
     judged = adjusted(signals('delivery!="unknown"'), missing)
     rate = share(signals('delivery="delivered"'), f"round({counted}, 1e-6)")  # or what cancels out leaves a trace
-    return Figure(rate, share(judged, adjusted(signals(), missing)))
+    return FigureQuery(rate, share(judged, adjusted(signals(), missing)))

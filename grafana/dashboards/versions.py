@@ -6,7 +6,7 @@ from grafana.panels import Column, Panel, graph, legend, rate_columns, rate_grap
 from grafana.queries import (
     RANGE,
     WINDOW,
-    Figure,
+    FigureQuery,
     count,
     mean,
     per_minute,
@@ -42,7 +42,7 @@ def board(limits: Thresholds) -> Board:
     )
 
 
-def _rates(limits: Thresholds, over: str = RANGE) -> dict[str, tuple[Figure, Scale]]:
+def _rates(limits: Thresholds, over: str = RANGE) -> dict[str, tuple[FigureQuery, Scale]]:
     floors = limits.health
     return {
         "Feedback return": (return_rate(_CHOSEN, by=_VERSION, over=over), at_least(floors.feedback_return)),

@@ -3,7 +3,7 @@
 import time
 
 from loopwatch_processor.compare.rates import Share
-from loopwatch_processor.incidents.model import Coincidence, Entry, Incident
+from loopwatch_processor.incidents.model import Coincidence, HistoryEntry, Incident
 from loopwatch_processor.incidents.repository import Incidents
 from tests.support.spans import ADMISSION, GOOD, SECOND, Trace
 
@@ -52,7 +52,7 @@ def stored_incident(database, **fields):
         "changed": [Coincidence("version", "1", "2", now)],
     }
     incident = Incident(**given | fields)
-    incident.record(Entry(now, "opened"))
+    incident.record(HistoryEntry(now, "opened"))
     with database.write() as connection:
         Incidents(database).save(connection, incident, is_news=True)
     return incident

@@ -21,7 +21,7 @@ class Result(NamedTuple):
     is_error: bool
 
 
-class Entry(Struct):
+class MessageEntry(Struct):
     """What one message holds."""
 
     role: str  # system, user, assistant or tool
@@ -40,19 +40,21 @@ def is_message(data: Message) -> bool:
     return type(kind) is str and kind.endswith(("_call", "_call_output")) and ("call_id" in data or "status" in data)
 
 
-def read_entry(message: Message) -> Entry:
+def read_entry(message: Message) -> MessageEntry:
     role = role_of(message)
     if role == "assistant" or ("role" not in message and str(message.get("type")).endswith("_call")):
         written = read_written([message])
-        return Entry("assistant", written.text, written.calls) if written is not None else Entry("assistant")
-    add_message(recorder := _Recorder(Entry(role)), message)
+        return (
+            MessageEntry("assistant", written.text, written.calls) if written is not None else MessageEntry("assistant")
+        )
+    add_message(recorder := _Recorder(MessageEntry(role)), message)
     return recorder.entry
 
 
 class _Recorder(PromptBuilder):
     """Keeps the content that a prompt's builder would only sum up."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: MessageEntry) -> None:
         super().__init__()
         self.entry = entry
 

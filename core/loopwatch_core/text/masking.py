@@ -37,7 +37,7 @@ def _outline(text: str) -> str:
     return text.lower().translate(_ALIKE)
 
 
-class _Format:
+class _PrivatePattern:
     """One way in which something private is written. The pattern's first group stays, and the rest of the match goes.
 
     It is searched for only in text whose `_outline` holds one of `hints`, and compiled when that first happens.
@@ -71,59 +71,61 @@ _NO_VALUE: Final = (
 _ARGUMENT: Final = r"""(?:"[^"]{1,200}"|'[^']{1,200}'|[^\s"'\\]+)"""
 
 _SECRETS: Final = (
-    _Format("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?:[^-]|-(?!-))+"),
-    _Format("bearer basic", r"(?i)(\b(?:bearer|basic) )(?=[a-z]{0,20}[\d=._+/-]|\w{20})[\w.~+/=-]{8,}"),
-    _Format("authorization", rf"(?i)(authorization{_IS}(?:token|apikey|key|digest|bot) )[\w.~+/=-]+"),
-    _Format("://", r"(://[^\s/:@]{0,100}:)[^\s/]{1,200}(?=@)"),
-    _Format("cookie", r"""(?i)(cookie: {0,3})[\w.-]{1,100}=[^\s;"'\\]*(?:; ?[\w.-]{1,100}=[^\s;"'\\]*)*"""),
-    _Format(
+    _PrivatePattern("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?:[^-]|-(?!-))+"),
+    _PrivatePattern("bearer basic", r"(?i)(\b(?:bearer|basic) )(?=[a-z]{0,20}[\d=._+/-]|\w{20})[\w.~+/=-]{8,}"),
+    _PrivatePattern("authorization", rf"(?i)(authorization{_IS}(?:token|apikey|key|digest|bot) )[\w.~+/=-]+"),
+    _PrivatePattern("://", r"(://[^\s/:@]{0,100}:)[^\s/]{1,200}(?=@)"),
+    _PrivatePattern("cookie", r"""(?i)(cookie: {0,3})[\w.-]{1,100}=[^\s;"'\\]*(?:; ?[\w.-]{1,100}=[^\s;"'\\]*)*"""),
+    _PrivatePattern(
         "pass pw secret token key authorization cookie credential sess cvv cvc",
         r"(?i)((?:passw(?:or)?[dt]|passphrase|passcode|[_-]pass|[_-]pw|pwd(?!=/)|secret|authorization|cookie"
         r"|(?<!unexpected )token|credentials?"
         r"|(?:api|access|private|secret|account|auth|signing|encryption|subscription|master)[_ -]?key"
         rf"|sessionid|sessid|\bcv[vc]2?){_IS}){_NO_VALUE}{_VALUE}",
     ),
-    _Format(
+    _PrivatePattern(
         "密码 密钥 口令 验证码 パスワード 비밀번호 contraseña senha пароль",
         rf"(?i)((?:密码|密钥|口令|验证码|パスワード|비밀번호|contraseña|senha|[пП]ароль)"
         rf"(?:{_IS}|[\uff1a是为は] ?))[!#-&(-+\--~]{{4,}}",
     ),
-    _Format(
+    _PrivatePattern(
         "pin otp code",
         rf"(?i)({_START}(?:pin|t?otp|(?:verification|security|[m2]fa|one.time|pin|otp).code)"
         rf"(?:{_IS}| is | ))\d{{4,8}}\b",
     ),
     # Whoever issued it: a long random word that the text calls a key. Keys of rows and of caches are no secrets.
-    _Format(
+    _PrivatePattern(
         "key token secret credential",
         r"(?i)((?<!cache )(?<!primary )(?<!duplicate )(?<!idempotency )(?<!object )(?<!page )"
         r"""\b(?:key|token|secret|credentials?)(?: is| was| provided| given)?:? \\?["'`]?)"""
         r"(?![\da-f]{8}-)(?=[\w+/=.-]{0,60}?[a-z\d]{16})(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}",
     ),
-    _Format("_key", r"""([A-Z]_KEY=["']?)(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}"""),
-    _Format("identified", rf"(?i)(identified by (?=[\"'])){_ARGUMENT}"),
-    _Format("password", r"""(?i:(\b(?:with|and|using) password ))(?=[A-Za-z]{0,40}[\d@#$%^&*_+=])[^\s"'\\]+"""),
-    _Format("<pass <secret <token <apikey", r"(?i)(<(?:password|secret|token|apikey)>)[^<]+"),
-    _Format(
+    _PrivatePattern("_key", r"""([A-Z]_KEY=["']?)(?=[\w+/=.-]{0,60}\d)[\w+/=.-]{16,}"""),
+    _PrivatePattern("identified", rf"(?i)(identified by (?=[\"'])){_ARGUMENT}"),
+    _PrivatePattern("password", r"""(?i:(\b(?:with|and|using) password ))(?=[A-Za-z]{0,40}[\d@#$%^&*_+=])[^\s"'\\]+"""),
+    _PrivatePattern("<pass <secret <token <apikey", r"(?i)(<(?:password|secret|token|apikey)>)[^<]+"),
+    _PrivatePattern(
         "sig key= code= appid=", r"(?i)([?&](?:amp;)?(?:sig|[\w-]{0,10}signature|key|code|appid)=)[\w%.~+/=-]{16,}"
     ),
-    _Format("--pass --token --secret --api-key", rf"(--(?:password|token|secret|api-key) +)(?!-){_ARGUMENT}"),
-    _Format("mysql mariadb sshpass", rf"(\b(?:(?:mysql|mariadb)[^\n]{{0,200}}? -p|sshpass -p ?)){_ARGUMENT}"),
-    _Format("redis-cli login", rf"(\b(?:redis-cli[^\n]{{0,200}}? -a|docker login[^\n]{{0,200}}? -p) ){_ARGUMENT}"),
-    _Format("curl", r"""(\s(?:-u ?|--user[ =])["']?[^\s:]{1,100}:)[^\s"'\\]+"""),
+    _PrivatePattern("--pass --token --secret --api-key", rf"(--(?:password|token|secret|api-key) +)(?!-){_ARGUMENT}"),
+    _PrivatePattern("mysql mariadb sshpass", rf"(\b(?:(?:mysql|mariadb)[^\n]{{0,200}}? -p|sshpass -p ?)){_ARGUMENT}"),
+    _PrivatePattern(
+        "redis-cli login", rf"(\b(?:redis-cli[^\n]{{0,200}}? -a|docker login[^\n]{{0,200}}? -p) ){_ARGUMENT}"
+    ),
+    _PrivatePattern("curl", r"""(\s(?:-u ?|--user[ =])["']?[^\s:]{1,100}:)[^\s"'\\]+"""),
     # "The password is incorrect" has to stay readable, so a plain word is not taken for one.
-    _Format(
+    _PrivatePattern(
         "pass",
         r"""(?i)(\bpass(?:word|phrase|code) (?:is:? |was |(?=["'])))"""
         r"""(?:"[^"\n]{1,100}"|'[^'\n]{1,100}'|(?=[a-z]{0,40}(?:[\d@#$%^&*_+=]|[!?.-]\w))[^\s"'\\]+)""",
     ),
-    _Format(
+    _PrivatePattern(
         "hooks.slack /webhook",
         r"(hooks\.slack\.com/[a-z]{1,12}/|discord(?:app)?\.com/api/webhooks/|\.office\.com/webhook\w{0,2}/)[\w/@-]+",
     ),
-    _Format("telegram", r"(/bot)\d{6,12}:[\w-]{30,}"),
+    _PrivatePattern("telegram", r"(/bot)\d{6,12}:[\w-]{30,}"),
     # Tokens that their issuers mark with a prefix.
-    _Format(
+    _PrivatePattern(
         "sk- sk_ rk_ rk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- hf_ xox xapp- akia asia aiza ya29. "
         "gocspx- eyj npm_ pypi- sg. shpat_ shpss_ dop_v1_ whsec_ xai- pplx- r8_ lsv2_ tvly- hvs. sq0 age-secret ltai "
         "gsk_ ntn_ lin_api_ dapi key- figd_ dckr_pat_",
@@ -160,21 +162,23 @@ _NUMBER_END: Final = r"(?![A-Za-z\d]|[.-]\d)"
 _NUMBER_IS: Final = r"""(?:[ _-]?(?:number|num|no|nr|is|was)|号码?|[是为\uff1a]|[\s"'\\:=#.]){0,8}"""
 
 _PERSONAL_DATA: Final = (
-    _Format(
+    _PrivatePattern(
         "@ %40",
         r"()(?<![^\s\"'<>()\[\]{},;:=/\\|&?])(?!git@)[^\s\"'<>()\[\]{},;:=/\\|&?@]{1,200}(?:@|%40)"
         r"(?!\d(?:\.\d)?x\.|v?\d+\.\d)(?:[A-Za-z\d\xc0-\u052f-]{1,63}\.){1,8}(?!service\b)[A-Za-z]{2,24}\b",
         "[email]",
     ),
-    _Format(
+    _PrivatePattern(
         "00000000 0000-000",
         rf"(){_START}[A-Z]{{2}}\d\d(?:[A-Z\d]{{11,30}}|(?: [A-Z\d]{{4}}){{2,7}}(?: [A-Z]?\d[A-Z\d]{{0,2}})?)\b",
         "[iban]",
         _is_iban,
     ),
-    _Format("0" * 17, rf"{_NUMBER_START}[1-8]\d{{5}}(?:19|20)\d{{9}}[\dXx]{_NUMBER_END}", "[id]", _is_chinese_id),
+    _PrivatePattern(
+        "0" * 17, rf"{_NUMBER_START}[1-8]\d{{5}}(?:19|20)\d{{9}}[\dXx]{_NUMBER_END}", "[id]", _is_chinese_id
+    ),
     # The networks' prefixes and lengths: 16 digits, or 15 for American Express and 14 for Diners Club.
-    _Format(
+    _PrivatePattern(
         "0000-0000 00000000000000",
         rf"{_NUMBER_START}(?:(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d(?:[ -]?\d{{4}}){{3}}"
         rf"|3[47]\d\d[ -]?\d{{6}}[ -]?\d{{5}}|3[068]\d\d[ -]?\d{{6}}[ -]?\d{{4}}|62\d{{17}}){_NUMBER_END}",
@@ -182,7 +186,7 @@ _PERSONAL_DATA: Final = (
         _is_card,
     ),
     # Social security numbers of the US, Brazil's CPF, India's PAN, and national insurance numbers of the UK.
-    _Format(
+    _PrivatePattern(
         "000-00-0000 000.000.000 pan- 00-00-00- " + " ".join(f"0000{end} 0000-{end} -00-00{end}" for end in "abcd"),
         rf"{_NUMBER_START}(?:(?<!-)(?!000|666)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}"
         r"|\d{3}\.\d{3}\.\d{3}-\d\d|(?<=PAN )[A-Z]{5}\d{4}[A-Z]"
@@ -190,19 +194,19 @@ _PERSONAL_DATA: Final = (
         "[id]",
     ),
     # A bare row of digits may be an order's id, so it needs a country code, a national form, or a word before.
-    _Format(
+    _PrivatePattern(
         "+0 000-000 000.0000 00-00-00-00-00",
         rf"{_NUMBER_START}(?:\+(?!\d+\.\d+(?![.\d]))[1-9](?:[ .()-]{{0,2}}\d){{8,14}}"
         r"|(?<!\d )0[1-9](?:\d{1,3} \d{3,4} ?\d{3,4}|(?: \d\d){4})(?! \d)"
         rf"|(?<!-)(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{{3}}[.-]\d{{4}}){_NUMBER_END}",
         "[phone]",
     ),
-    _Format(
+    _PrivatePattern(
         "phone mobile tel 电话 手机",
         rf"(?i)((?:phone|\bmobile|\btel\b|电话|手机){_NUMBER_IS})\d(?:[ .()-]{{0,2}}\d){{6,14}}",
         "[phone]",
     ),
-    _Format(
+    _PrivatePattern(
         "ssn social passport national tax aadhaar cpf birth dob dni account licen",
         r"(?i)((?:\bssn|social.security|passport|national.id|tax.id|aadhaar|\bcpf|date.of.birth|birth.?date|\bdob\b"
         r"|\bdni\b|account.n(?:umber|o)|driv\w{2,4}\W{0,2}s?.licen[sc]e)"
@@ -249,7 +253,7 @@ def longest_unmasked(text: str) -> str:
     return max(_MASKS.split(text), key=len)
 
 
-def _masked(text: str, hints: Sequence[tuple[str, _Format]]) -> str:
+def _masked(text: str, hints: Sequence[tuple[str, _PrivatePattern]]) -> str:
     outline = _outline(text)
     for each in {each: None for hint, each in hints if hint in outline}:
         text = each.mask(text)

@@ -22,7 +22,7 @@ from loopwatch_core.model.replies import goes_on
 from loopwatch_core.outcome.exceptions import Raised
 
 
-class Result(NamedTuple):
+class ReturnedResult(NamedTuple):
     content: object
     is_error: bool
 
@@ -35,7 +35,7 @@ class ClientTranscript:
         self.ends_with_model = False
         self.topic = 0  # tells conversations apart where a provider gives all their calls the same ids
         self.calls: dict[str, WrittenCall] = {}  # of the turn that is under way, by id
-        self.results: dict[str, Result] = {}
+        self.results: dict[str, ReturnedResult] = {}
         self.unanswered: list[str] = []  # ids of the results that follow the model's last message
 
     def prose(self, text: str, from_user: bool) -> None:
@@ -55,7 +55,7 @@ class ClientTranscript:
 
     def result(self, call_id: str, content: object, is_error: bool = False) -> None:
         self.prompt.result(call_id, "", content, is_error)
-        self.results[call_id] = Result(content, is_error)
+        self.results[call_id] = ReturnedResult(content, is_error)
         self.unanswered.append(call_id)
         self.ends_with_model = False
 
@@ -218,7 +218,7 @@ def _record_calls(
     agent.refusal = None
 
 
-def _record_call(wanted: WrittenCall, result: Result, agent: Agent, start: int, seen: SeenTool | None) -> None:
+def _record_call(wanted: WrittenCall, result: ReturnedResult, agent: Agent, start: int, seen: SeenTool | None) -> None:
     call = begin_call("tool", wanted.name, wanted.arguments, call_id=wanted.call_id, parent=agent)
     if call is None:
         return

@@ -7,7 +7,7 @@ label `check`.
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
-from loopwatch_processor.alerts.rules import Record, quoted
+from loopwatch_processor.alerts.rules import RecordingRule, quoted
 from loopwatch_processor.alerts.thresholds import Thresholds, ToolFloor
 
 _TRIALS: Final = "loopwatch:check_trials:increase"
@@ -21,7 +21,7 @@ _FAILING: Final = "loopwatch:check_failing:ratio"
 _RECOVERED_SIGMAS: Final = 2
 
 
-class Check(NamedTuple):
+class SuccessCheck(NamedTuple):
     """The share of good trials must stay above `success`, or above a tool's own floor."""
 
     name: str
@@ -35,16 +35,16 @@ class Check(NamedTuple):
         return f'max without (window) ({_FAILING}{{check="{self.name}", window=~"{windows}"}})'
 
 
-def records(checks: Sequence[Check], thresholds: Thresholds) -> Iterator[Record]:
+def records(checks: Sequence[SuccessCheck], thresholds: Thresholds) -> Iterator[RecordingRule]:
     for check in checks:
         own, labels = f'check="{check.name}"', {"check": check.name}
-        yield Record(_TRIALS, f"({check.trials}) > 0", labels)
-        yield Record(_EVENTS, f"{check.events}\nor ignoring (check) 0 * {_TRIALS}{{{own}}}", labels)
-        yield Record(_LIMIT, _limit(own, check), labels)
+        yield RecordingRule(_TRIALS, f"({check.trials}) > 0", labels)
+        yield RecordingRule(_EVENTS, f"{check.events}\nor ignoring (check) 0 * {_TRIALS}{{{own}}}", labels)
+        yield RecordingRule(_LIMIT, _limit(own, check), labels)
     yield from _verdicts(thresholds)
 
 
-def _limit(own: str, check: Check) -> str:
+def _limit(own: str, check: SuccessCheck) -> str:
     def limit(success: float, *matchers: str) -> str:
         return f"{1 - success:g} * group without (window) ({_TRIALS}{{{', '.join([own, *matchers])}}})"
 
@@ -54,9 +54,9 @@ def _limit(own: str, check: Check) -> str:
     return "\nor ".join([*(limit(rule.success, *matchers(rule)) for rule in check.tools), limit(check.success)])
 
 
-def _verdicts(thresholds: Thresholds) -> Iterator[Record]:
+def _verdicts(thresholds: Thresholds) -> Iterator[RecordingRule]:
     evidence, windows = thresholds.evidence, thresholds.windows
-    yield Record(
+    yield RecordingRule(
         _EXCESS,
         f"({_EVENTS} / {_TRIALS} - ignoring (window) group_left () {_LIMIT})\n"
         f"* sqrt({_TRIALS} / ignoring (window) group_left () ({_LIMIT} * (1 - {_LIMIT})))",
@@ -68,7 +68,7 @@ def _verdicts(thresholds: Thresholds) -> Iterator[Record]:
         for name, length in (("medium", windows.medium), ("long", windows.long))
     )
     enough = "\n  or ".join([f"{_EVENTS} >= {evidence.min_events}", *spread_out])
-    yield Record(
+    yield RecordingRule(
         _BREACH,
         f"clamp_max({_EVENTS} / ({_TRIALS} >= {evidence.min_calls}), 1)\n"
         f"and {_EXCESS} > {evidence.sigmas:g}\nand (\n  {enough}\n)",
@@ -78,4 +78,4 @@ def _verdicts(thresholds: Thresholds) -> Iterator[Record]:
         f'  unless ignoring (window) {_EXCESS}{{window=~"{shorter}"}} < -{_RECOVERED_SIGMAS})'
         for name, shorter in (("medium", "short"), ("long", "short|medium"))
     )
-    yield Record(_FAILING, "\nor ".join([f'{_BREACH}{{window="short"}}', *still]))
+    yield RecordingRule(_FAILING, "\nor ".join([f'{_BREACH}{{window="short"}}', *still]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from loopwatch_processor.alerts.rules import SERVICE, Record
+from loopwatch_processor.alerts.rules import SERVICE, RecordingRule
 from loopwatch_processor.alerts.thresholds import Windows
 from loopwatch_processor.metrics import catalogue
 
@@ -26,13 +26,13 @@ _SOURCES: Final[dict[str, tuple[catalogue.Metric, str]]] = {
 }
 
 
-def records(windows: Windows) -> Iterator[Record]:
+def records(windows: Windows) -> Iterator[RecordingRule]:
     for name, (metric, labels) in _SOURCES.items():
         by = ", ".join(filter(None, (SERVICE, labels)))
         for window, length in (("short", windows.short), ("medium", windows.medium)):
-            yield Record(name, f"sum by ({by}) (increase({metric.name}[{length}]))", {"window": window})
+            yield RecordingRule(name, f"sum by ({by}) (increase({metric.name}[{length}]))", {"window": window})
         # Short windows laid end to end: far fewer samples to read than the raw series have.
-        yield Record(
+        yield RecordingRule(
             name, f'sum_over_time({name}{{window="short"}}[{windows.long}:{windows.short}])', {"window": "long"}
         )
 

@@ -13,7 +13,7 @@ from loopwatch_processor.alerts import (
     store_alerts,
     traffic_alerts,
 )
-from loopwatch_processor.alerts.rules import SERVICE, THE_STEP, Alert, Findings, Group, Record
+from loopwatch_processor.alerts.rules import SERVICE, THE_STEP, Alert, Findings, Group, RecordingRule
 from loopwatch_processor.alerts.thresholds import Duration, Thresholds
 from loopwatch_processor.metrics import catalogue
 
@@ -24,13 +24,13 @@ _DRILL_WINDOW: Final = Duration(180)
 def groups(thresholds: Thresholds) -> list[Group]:
     every = thresholds.windows.evaluate_every
     promptly = Duration(min(every, _PROMPTLY))
-    agents: list[Record | Alert] = [
+    agents: list[RecordingRule | Alert] = [
         *counts.records(thresholds.windows),
         *figures.from_counts(),
         *health_alerts.rules(thresholds),
         *traffic_alerts.rules(thresholds),
     ]
-    stored: list[Record | Alert] = [
+    stored: list[RecordingRule | Alert] = [
         *figures.from_the_store(),
         *store_alerts.alerts(thresholds),
         *learning_alerts.alerts(thresholds),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from loopwatch_core.vocabulary import ACTIONS, CALLERS_FAULTS
-from loopwatch_processor.alerts.checks import Check, records
+from loopwatch_processor.alerts.checks import SuccessCheck, records
 from loopwatch_processor.alerts.counts import SIGNALS, STEPS, select, signals_that_count, total
 from loopwatch_processor.alerts.figures import RATED
 from loopwatch_processor.alerts.incident_alerts import covered
@@ -19,7 +19,7 @@ from loopwatch_processor.alerts.rules import (
     THE_STEP,
     Alert,
     Findings,
-    Record,
+    RecordingRule,
     commonest,
     one_of,
 )
@@ -33,7 +33,7 @@ _FAILURES: Final = "failed|reason:.*|blocked|finding:FDB-005"
 _LOSSES: Final = f"{_FAILURES}|empty|(delivery|withheld):.*|missing_signals|finding:FDB-00[678]"
 
 
-def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
+def rules(thresholds: Thresholds) -> Iterator[RecordingRule | Alert]:
     health, hold, long = thresholds.health, thresholds.windows.hold, thresholds.windows.long
 
     # An incident's failures stay in the long window after it has ended.
@@ -45,9 +45,9 @@ def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
         return failed, rated
 
     lost, counted = (signals_that_count(but=but, unless=covered(_LOSSES, long)) for but in ("delivered", ""))
-    returns = Check("undelivered", f"clamp_min({lost}, 0)", counted, health.feedback_return)
-    tools = Check("tool_failures", *failures(_TOOLS, f"{SERVICE}, step"), health.tool_success, thresholds.tools)
-    writes = Check("memory_failures_ticket", *failures(_WRITES, SERVICE), health.memory_write_ticket)
+    returns = SuccessCheck("undelivered", f"clamp_min({lost}, 0)", counted, health.feedback_return)
+    tools = SuccessCheck("tool_failures", *failures(_TOOLS, f"{SERVICE}, step"), health.tool_success, thresholds.tools)
+    writes = SuccessCheck("memory_failures_ticket", *failures(_WRITES, SERVICE), health.memory_write_ticket)
     yield from records((returns, tools, writes), thresholds)
 
     astray = 'delivery!~"delivered|unknown|quarantined"'

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.alerts.counts import select
-from loopwatch_processor.alerts.rules import SERVICE, THE_SERVICE, Alert, Findings, Record, one_of, quoted
+from loopwatch_processor.alerts.rules import SERVICE, THE_SERVICE, Alert, Findings, RecordingRule, one_of, quoted
 from loopwatch_processor.alerts.thresholds import Duration, Thresholds
 from loopwatch_processor.incidents.triage import NEVER_PAGED
 from loopwatch_processor.metrics import catalogue
@@ -34,10 +34,10 @@ class Name(NamedTuple):
     code: str = ""  # of the findings that it links to
 
 
-def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
+def rules(thresholds: Thresholds) -> Iterator[RecordingRule | Alert]:
     names = list(_names(thresholds))
-    yield Record(_NAMED, _named(names))
-    yield Record(_ALERTING, _alerting(thresholds.windows.long))
+    yield RecordingRule(_NAMED, _named(names))
+    yield RecordingRule(_ALERTING, _alerting(thresholds.windows.long))
     for alert, code in {name.alert: name.code for name in names}.items():
         yield Alert(
             alert,

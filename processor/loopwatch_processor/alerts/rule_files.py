@@ -6,7 +6,7 @@ import yaml
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.alerts.groups import alerts_in, groups
-from loopwatch_processor.alerts.rules import PAGE_IN_PRODUCTION, Alert, Findings, Group, Record
+from loopwatch_processor.alerts.rules import PAGE_IN_PRODUCTION, Alert, Findings, Group, RecordingRule
 from loopwatch_processor.alerts.runbooks import entries
 from loopwatch_processor.alerts.thresholds import Thresholds, unknown
 
@@ -36,7 +36,7 @@ def _group(group: Group, thresholds: Thresholds) -> dict[str, object]:
     return {"name": group.name, "interval": str(group.every), "rules": rules}
 
 
-def _record(record: Record) -> dict[str, object]:
+def _record(record: RecordingRule) -> dict[str, object]:
     return {"record": record.name, "expr": record.expr} | ({"labels": dict(record.labels)} if record.labels else {})
 
 

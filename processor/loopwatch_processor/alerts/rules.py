@@ -22,7 +22,7 @@ PAGE_IN_PRODUCTION: Final = (
 )
 
 
-class Record(NamedTuple):
+class RecordingRule(NamedTuple):
     name: str
     expr: str
     labels: Mapping[str, str] = {}
@@ -51,7 +51,7 @@ class Group(NamedTuple):
 
     name: str
     every: Duration
-    rules: list[Record | Alert]
+    rules: list[RecordingRule | Alert]
 
 
 def one_of(values: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ import msgspec
 _SOURCE: Final = Path(__file__).with_name("runbooks.yaml")
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Runbook(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     symptom: str
     causes: str
@@ -19,5 +19,5 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @cache
-def entries() -> dict[str, Entry]:
-    return {entry.name: entry for entry in msgspec.yaml.decode(_SOURCE.read_bytes(), type=list[Entry])}
+def entries() -> dict[str, Runbook]:
+    return {entry.name: entry for entry in msgspec.yaml.decode(_SOURCE.read_bytes(), type=list[Runbook])}

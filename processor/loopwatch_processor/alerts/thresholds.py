@@ -19,7 +19,7 @@ _Count = Annotated[int, Meta(ge=1)]
 _Positive = Annotated[float, Meta(gt=0, le=10**9)]
 
 
-class Share(float):
+class Proportion(float):
     """Above 0 and below 1."""
 
 
@@ -41,7 +41,7 @@ class _Section(Struct, forbid_unknown_fields=True):
     pass
 
 
-class Links(_Section):
+class LinkTargets(_Section):
     page: Url
     runbooks: Url | None
 
@@ -64,7 +64,7 @@ class Windows(_Section):
             raise ValueError("medium must be 12h or less, to tell one time of the day from another")
 
 
-class Evidence(_Section):
+class EvidenceLimits(_Section):
     min_calls: _Count
     min_events: _Count
     min_spread_events: _Count
@@ -72,10 +72,10 @@ class Evidence(_Section):
 
 
 class Health(_Section):
-    feedback_return: Share
-    tool_success: Share
-    memory_write_ticket: Share
-    policy_effectiveness: Share
+    feedback_return: Proportion
+    tool_success: Proportion
+    memory_write_ticket: Proportion
+    policy_effectiveness: Proportion
     min_policy_changes: _Count
     evaluation_spread: _Positive
     loop_latency: Duration
@@ -83,45 +83,45 @@ class Health(_Section):
 
 class ToolFloor(_Section):
     tool: str
-    success: Share
+    success: Proportion
     service: str | None = None
 
 
 class Volume(_Section):
-    feedback_below: Share
-    quiet_below: Share
+    feedback_below: Proportion
+    quiet_below: Proportion
     quiet_min_steps: _Count
 
 
 class StuckLoops(_Section):
     min_count: _Count
-    min_share: Share
+    min_share: Proportion
 
 
 class Breakers(_Section):
     forced_open_for: Duration
 
 
-class Quarantine(_Section):
+class QuarantineLimits(_Section):
     max_items: _Count
     max_age: Duration
 
 
-class Processor(_Section):
-    journal_full: Share
+class ProcessorLimits(_Section):
+    journal_full: Proportion
     max_lag_mb: _Count
 
 
 class Thresholds(_Section):
-    links: Links
+    links: LinkTargets
     windows: Windows
-    evidence: Evidence
+    evidence: EvidenceLimits
     health: Health
     volume: Volume
     stuck_loops: StuckLoops
     breakers: Breakers
-    quarantine: Quarantine
-    processor: Processor
+    quarantine: QuarantineLimits
+    processor: ProcessorLimits
     tools: tuple[ToolFloor, ...] = ()
     severities: dict[str, Literal["page", "ticket", "none"]] = {}
     kubernetes_labels: dict[str, str] = {}
@@ -144,7 +144,7 @@ def unknown(key: object, known: tuple[str, ...]) -> str:
     return f"unknown key {key}; " + (did_you_mean(str(key), known) or f"the keys are {', '.join(known)}")
 
 
-class _Loader(BoundedLoader):
+class _UniqueKeyLoader(BoundedLoader):
     """PyYAML lets a second `health:` replace the first without a word."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -158,7 +158,7 @@ class _Loader(BoundedLoader):
 def _read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            document = yaml.load(file, _Loader)
+            document = yaml.load(file, _UniqueKeyLoader)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
@@ -180,15 +180,15 @@ def _refuse_unknown_keys(sections: dict[str, Any]) -> None:
 
 
 def _convert(kind: type, value: object) -> object:
-    return {Share: _share, Duration: _duration, Url: _url}[kind](value)
+    return {Proportion: _share, Duration: _duration, Url: _url}[kind](value)
 
 
-def _share(value: object) -> Share:
+def _share(value: object) -> Proportion:
     written = re.fullmatch(r"(\d+(?:\.\d*)?|\.\d+|\d\.?\d*e-\d+) ?(%?)", str(value).strip())
     share = float(written[1]) / (100 if written[2] else 1) if written else 0
     if not 0 < share < 1:
         raise ValueError(f"{value!r} is not a share above 0 and below 100%, such as 80% or 0.8")
-    return Share(share)
+    return Proportion(share)
 
 
 def _duration(value: object) -> Duration:

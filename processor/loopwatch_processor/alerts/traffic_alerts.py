@@ -6,7 +6,7 @@ from typing import Final
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.alerts.counts import EVALUATIONS, FINDINGS, RUNS, SIGNALS, STEPS, total
 from loopwatch_processor.alerts.incident_alerts import covered
-from loopwatch_processor.alerts.rules import NUMBER, SERVICE, THE_SERVICE, THE_STEP, Alert, Findings, Record
+from loopwatch_processor.alerts.rules import NUMBER, SERVICE, THE_SERVICE, THE_STEP, Alert, Findings, RecordingRule
 from loopwatch_processor.alerts.thresholds import Duration, Thresholds, Windows
 
 _ACTIVITY: Final = "loopwatch:activity:increase"
@@ -16,10 +16,10 @@ _WEEK: Final = Duration(7 * 86400)
 _STEADY_FOR: Final = 6  # short windows; a script that ran once is not a service that stopped
 
 
-def rules(thresholds: Thresholds) -> Iterator[Record | Alert]:
+def rules(thresholds: Thresholds) -> Iterator[RecordingRule | Alert]:
     windows, volume, loops = thresholds.windows, thresholds.volume, thresholds.stuck_loops
-    yield Record(_ACTIVITY, total(STEPS, 'window!="long"', f'environment!="{DRILL}"'))
-    yield Record(_USUAL, _usual_activity(windows))
+    yield RecordingRule(_ACTIVITY, total(STEPS, 'window!="long"', f'environment!="{DRILL}"'))
+    yield RecordingRule(_USUAL, _usual_activity(windows))
     yield Alert(
         "LoopwatchServiceQuiet",
         "ticket",

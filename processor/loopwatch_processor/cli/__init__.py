@@ -59,7 +59,7 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     """Every command's and action's parser is one too. A new flag could break a script that abbreviated an old one."""
 
     def __init__(self, **options: Any) -> None:
@@ -68,7 +68,7 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser(loaded: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
     """The parser, which lists every command, and knows the arguments of those in `loaded`."""
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog="loopwatch",
         usage="%(prog)s [-h] [--version] COMMAND ...",
         description=_overview(),

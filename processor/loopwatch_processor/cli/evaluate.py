@@ -19,7 +19,7 @@ from loopwatch_processor.cli.options import add_config_flag, add_format_flag, lo
 from loopwatch_processor.common.terminal import Progress, say
 from loopwatch_processor.learning.llm import Llm
 from loopwatch_processor.learning.scoring.case_file import as_case_file, read_cases, read_conversation, read_findings
-from loopwatch_processor.learning.scoring.cases import Case, Found
+from loopwatch_processor.learning.scoring.cases import Case, FindingAt
 from loopwatch_processor.learning.scoring.judge import ModelJudge
 from loopwatch_processor.learning.scoring.minimize import Minimizer
 from loopwatch_processor.learning.scoring.scores import (
@@ -31,7 +31,7 @@ from loopwatch_processor.learning.scoring.scores import (
     models_of,
     text_report,
 )
-from loopwatch_processor.learning.scoring.traces import Attempt, Matches, Originals, TraceReader, findings_in, match
+from loopwatch_processor.learning.scoring.traces import CaseRun, Matches, Originals, TraceReader, findings_in, match
 from loopwatch_processor.tools.launcher import stopping_on_termination
 
 _SCORES: Final = (
@@ -99,7 +99,7 @@ def _run_cases(cases: Sequence[Case], args: argparse.Namespace, settings: Settin
     with stopping_on_termination():
         for case in cases:
             progress.show(f"running: {case.name}")
-            matches.attempts += [Attempt(case, number, runner.run(case)) for number in range(case.repeat)]
+            matches.attempts += [CaseRun(case, number, runner.run(case)) for number in range(case.repeat)]
     progress.clear()
     return matches
 
@@ -112,7 +112,7 @@ def _minimize(args: argparse.Namespace) -> int:
     with tempfile.TemporaryFile() as file, stopping_on_termination():
         runner = CaseRunner(args.program, load_settings(args), args.config, Originals(file))
 
-        def findings_of(case: Case) -> set[Found]:
+        def findings_of(case: Case) -> set[FindingAt]:
             try:
                 findings = findings_in(runner.run(case))
             except NoTraceError as error:
@@ -151,7 +151,7 @@ def _words(text: str) -> list[str]:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def _findings(text: str) -> tuple[Found, ...]:
+def _findings(text: str) -> tuple[FindingAt, ...]:
     try:
         return read_findings(text)
     except ValueError as error:

@@ -31,7 +31,7 @@ _FIELDS_NAMED: Final = 6
 _NOTHING: Final = Counts()
 
 
-class Found(NamedTuple):
+class FoundChanges(NamedTuple):
     changes: list[Change]  # in no order
     comparisons: int
 
@@ -50,19 +50,19 @@ def find_changes(
     tries: int = 1,
     test: Test = rates.p_value,
     only: Callable[[Place], bool] = lambda _: True,
-) -> Found:
+) -> FoundChanges:
     """`tries` is how many pairs are looked at in all. For a pair that is looked at again and again, give a `test`."""
     trials: dict[str, list[_Trial]] = defaultdict(list)
     for budget, trial in _trials(baseline, candidate, only):
         trials[budget].append(trial)
-    traffic, changes = _Traffic(baseline, candidate), []
+    traffic, changes = _Directions(baseline, candidate), []
     for budget, of_budget in trials.items():
         for (measures, before, after), p_value in _significant(of_budget, tries / _BUDGET[budget], test):
             for measure in _joined(measures):
                 if told := traffic.judge(measure, before, after):
                     runs = _runs_affected(measure, before, after, candidate)
                     changes.append(Change(told[0], before, after, told[1], p_value, runs))
-    return Found(_clearest(changes), tries * sum(map(len, trials.values())))
+    return FoundChanges(_clearest(changes), tries * sum(map(len, trials.values())))
 
 
 def p_value_of(before: Sample, after: Sample, clustering: float = 1.0, test: Test = rates.p_value) -> float:
@@ -222,7 +222,7 @@ def _runs_affected(measure: Measure, before: Sample, after: Sample, candidate: S
     return share * (whole.runs if is_sampled and whole else after.total)
 
 
-class _Traffic:
+class _Directions:
     """Gives a change its direction, where that depends on what else happened."""
 
     def __init__(self, baseline: Snapshot, candidate: Snapshot) -> None:

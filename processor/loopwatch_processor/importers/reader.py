@@ -98,10 +98,10 @@ def read_inputs(paths: Sequence[str], on_progress: OnProgress | None = None) -> 
     found = find_sources(paths)
     sizes = [source.size for source in found if isinstance(source, InputFile)]
     total = None if None in sizes else sum(size or 0 for size in sizes)
-    return _read_all(found, _Progress(total, on_progress))
+    return _read_all(found, _ReadProgress(total, on_progress))
 
 
-class _Progress:
+class _ReadProgress:
     def __init__(self, total: int | None, on_progress: OnProgress | None) -> None:
         self._total = total
         self._on_progress = on_progress
@@ -114,7 +114,7 @@ class _Progress:
             self._on_progress(done, None if self._total is None else max(self._total, done))
 
 
-def _read_all(found: list[InputFile | Problem], progress: _Progress) -> Iterator[Batch | Problem]:
+def _read_all(found: list[InputFile | Problem], progress: _ReadProgress) -> Iterator[Batch | Problem]:
     for source in found:
         if isinstance(source, Problem):
             yield source
@@ -128,7 +128,7 @@ def _read_all(found: list[InputFile | Problem], progress: _Progress) -> Iterator
             progress.move_to(end)  # a skipped file is not read to its end
 
 
-def _chunks(path: str, progress: _Progress) -> Iterator[bytes]:
+def _chunks(path: str, progress: _ReadProgress) -> Iterator[bytes]:
     with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
         while chunk := file.read(CHUNK_SIZE):
             progress.move_to(progress.done + len(chunk))

@@ -14,9 +14,9 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.compare.measures import Measure
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.compare.sequential import DAY, HOUR
-from loopwatch_processor.incidents.model import ID_DIGITS, Entry, Happening, Incident, Symptom
+from loopwatch_processor.incidents.model import ID_DIGITS, HistoryEntry, HistoryEvent, Incident, Symptom
 from loopwatch_processor.incidents.monitor import Monitor, Subject
-from loopwatch_processor.incidents.triage import TOGETHER, Ringing, causes_first, is_explained, severity_of
+from loopwatch_processor.incidents.triage import TOGETHER, ActiveAlarm, causes_first, is_explained, severity_of
 from loopwatch_processor.pipeline.counts import Place
 from loopwatch_processor.pipeline.slices import MINUTE, Slice
 
@@ -58,9 +58,9 @@ class Detector:
 
     def review(self, now: int) -> None:
         """Brings the incidents up to date with the alarms."""
-        by_incident: dict[str, list[Ringing]] = defaultdict(list)
-        for ringing in self._ringing():
-            by_incident[ringing.alarm.incident].append(ringing)
+        by_incident: dict[str, list[ActiveAlarm]] = defaultdict(list)
+        for active in self._active_alarms():
+            by_incident[active.alarm.incident].append(active)
         unplaced = by_incident.pop("", [])
         for incident_id in list(by_incident):
             incident = self.incidents.get(incident_id)
@@ -81,7 +81,7 @@ class Detector:
 
     def held_back(self) -> list[Place]:
         """Where there is an alarm that rests on a backlog alone."""
-        return [each.measure.place for each in self._ringing() if not each.alarm.excursion.live_runs]
+        return [each.measure.place for each in self._active_alarms() if not each.alarm.excursion.live_runs]
 
     def _begin(self, subject: Subject) -> Monitor:
         monitor = self.monitors[subject] = Monitor(subject)
@@ -92,27 +92,29 @@ class Detector:
                 monitor.succeed(other)
         return monitor
 
-    def _ringing(self) -> list[Ringing]:
+    def _active_alarms(self) -> list[ActiveAlarm]:
         monitors = [self.monitors[subject] for subject in sorted(self._alarmed)]
         found = [
-            Ringing(monitor, watch, watch.alarm) for monitor in monitors for watch in monitor.alarmed if watch.alarm
+            ActiveAlarm(monitor, watch, watch.alarm) for monitor in monitors for watch in monitor.alarmed if watch.alarm
         ]
         self._alarmed = {each.monitor.subject for each in found}
         return found
 
-    def _place(self, unplaced: list[Ringing], by_incident: dict[str, list[Ringing]], now: int) -> dict[str, Happening]:
+    def _place(
+        self, unplaced: list[ActiveAlarm], by_incident: dict[str, list[ActiveAlarm]], now: int
+    ) -> dict[str, HistoryEvent]:
         """Gives each new alarm its incident. The first alarm in each list of `by_incident` explains the others."""
-        opened: dict[str, Happening] = {}
-        for ringing in unplaced:
-            alarm = ringing.alarm
+        opened: dict[str, HistoryEvent] = {}
+        for active in unplaced:
+            alarm = active.alarm
             if not alarm.is_live:
                 if alarm.recovery.is_proven(alarm.excursion):
-                    _clear([ringing])
-            elif any(_was_accepted(ringing, incident) for incident in self.incidents.values()):
-                _clear([ringing], as_normal=True)
-            elif not self._join(ringing, by_incident):
-                incident, opened[incident.id] = self._open(ringing, now)
-                by_incident[incident.id], alarm.incident = [ringing], incident.id
+                    _clear([active])
+            elif any(_was_accepted(active, incident) for incident in self.incidents.values()):
+                _clear([active], as_normal=True)
+            elif not self._join(active, by_incident):
+                incident, opened[incident.id] = self._open(active, now)
+                by_incident[incident.id], alarm.incident = [active], incident.id
         for incident_id in list(opened):  # the order of alarms cannot tell which of two steps comes first in a run
             alarms = by_incident.pop(incident_id)
             if opened[incident_id] == "opened" and (cause := _explanation(alarms[0], by_incident)):
@@ -124,25 +126,25 @@ class Detector:
                 by_incident[incident_id] = alarms
         return opened
 
-    def _join(self, ringing: Ringing, by_incident: dict[str, list[Ringing]]) -> bool:
+    def _join(self, active: ActiveAlarm, by_incident: dict[str, list[ActiveAlarm]]) -> bool:
         """Makes it the cause of an incident whose symptom showed first, or else a symptom of one."""
         for incident_id, alarms in by_incident.items():
-            is_as_old = ringing.began <= self.incidents[incident_id].opened + TOGETHER
-            if is_as_old and is_explained(alarms[0], ringing) and not is_explained(ringing, alarms[0]):
-                alarms.insert(0, ringing)
-                ringing.alarm.incident = incident_id
+            is_as_old = active.began <= self.incidents[incident_id].opened + TOGETHER
+            if is_as_old and is_explained(alarms[0], active) and not is_explained(active, alarms[0]):
+                alarms.insert(0, active)
+                active.alarm.incident = incident_id
                 return True
         together = [
             incident_id
             for incident_id, (head, *_) in by_incident.items()
-            if head.measure.place[:2] == ringing.measure.place[:2] and abs(head.began - ringing.began) <= TOGETHER
+            if head.measure.place[:2] == active.measure.place[:2] and abs(head.began - active.began) <= TOGETHER
         ]
-        if found := _explanation(ringing, by_incident) or (together[0] if len(together) >= _STORM else ""):
-            by_incident[found].append(ringing)
-            ringing.alarm.incident = found
+        if found := _explanation(active, by_incident) or (together[0] if len(together) >= _STORM else ""):
+            by_incident[found].append(active)
+            active.alarm.incident = found
         return bool(found)
 
-    def _open(self, head: Ringing, now: int) -> tuple[Incident, Happening]:
+    def _open(self, head: ActiveAlarm, now: int) -> tuple[Incident, HistoryEvent]:
         place, measure = head.measure.place, head.measure
         for incident in self.incidents.values():
             may_reopen = incident.resolved and (now - incident.resolved <= REOPENS_WITHIN or incident.muted_until)
@@ -155,7 +157,7 @@ class Detector:
         self.incidents[incident_id] = incident
         return incident, "opened"
 
-    def _follow(self, incident: Incident, alarms: list[Ringing], opening: Happening | None, now: int) -> None:
+    def _follow(self, incident: Incident, alarms: list[ActiveAlarm], opening: HistoryEvent | None, now: int) -> None:
         _widen(alarms)
         self._describe(incident, alarms)
         alarm, severity = alarms[0].alarm, severity_of(alarms, self._rules, now)
@@ -172,18 +174,18 @@ class Detector:
             incident.severity, incident.acknowledged = severity, False
             self._record(incident, "escalated", now)
 
-    def _resolve(self, incident: Incident, alarms: list[Ringing], now: int, why: str = "") -> None:
+    def _resolve(self, incident: Incident, alarms: list[ActiveAlarm], now: int, why: str = "") -> None:
         """A symptom that outlives its cause soon raises its alarm again, and then has an incident of its own."""
         _clear(alarms)
         incident.resolved = now
         self._record(incident, "resolved", now, why)
 
-    def _record(self, incident: Incident, event: Happening, now: int, why: str = "", is_news: bool = True) -> None:
-        incident.record(Entry(now, event, why=why))
+    def _record(self, incident: Incident, event: HistoryEvent, now: int, why: str = "", is_news: bool = True) -> None:
+        incident.record(HistoryEntry(now, event, why=why))
         if is_news and not incident.muted_until:
             self.news.append(deepcopy(incident))
 
-    def _describe(self, incident: Incident, alarms: list[Ringing]) -> None:
+    def _describe(self, incident: Incident, alarms: list[ActiveAlarm]) -> None:
         head, *others = alarms
         measure, alarm, excursion = head.measure, head.alarm, head.alarm.excursion
         incident.agent, incident.kind, incident.step = measure.place[2:]
@@ -203,25 +205,25 @@ class Detector:
         incident.symptoms = list(reversed(symptoms.values()))[:_MAX_SYMPTOMS]
 
 
-def _explanation(symptom: Ringing, by_incident: dict[str, list[Ringing]]) -> str:
+def _explanation(symptom: ActiveAlarm, by_incident: dict[str, list[ActiveAlarm]]) -> str:
     return next(
         (key for key, alarms in by_incident.items() if any(is_explained(symptom, each) for each in alarms[:20])), ""
     )
 
 
-def _widen(alarms: list[Ringing]) -> None:
+def _widen(alarms: list[ActiveAlarm]) -> None:
     """Once a second tenant has the same fault, the incident is no longer the first one's."""
     same = [each for each in alarms if each.measure[:3] == alarms[0].measure[:3]]
     if len({each.tenant for each in same if each.tenant}) > 1:
         alarms.sort(key=lambda each: bool(each.tenant) or each.measure[:3] != same[0].measure[:3])
 
 
-def _clear(alarms: Iterable[Ringing], as_normal: bool = False) -> None:
+def _clear(alarms: Iterable[ActiveAlarm], as_normal: bool = False) -> None:
     for each in alarms:
         each.monitor.clear(each.watch, as_normal)
 
 
-def _calm_needed(incident: Incident, head: Ringing) -> int:
+def _calm_needed(incident: Incident, head: ActiveAlarm) -> int:
     """A short fault may end as quickly. One that keeps coming back has to stay away for longer each time."""
     returns = sum(entry.event == "reopened" for entry in incident.history)
     return (
@@ -229,43 +231,43 @@ def _calm_needed(incident: Incident, head: Ringing) -> int:
     )
 
 
-def _while_it_lasted(ringing: Ringing) -> Share:
-    excursion, recovery = ringing.alarm.excursion, ringing.alarm.recovery
+def _while_it_lasted(active: ActiveAlarm) -> Share:
+    excursion, recovery = active.alarm.excursion, active.alarm.recovery
     if not recovery.is_under_way:
         return excursion.after
     return Share(excursion.hits - recovery.hits, excursion.total - recovery.total)
 
 
-def _symptom(ringing: Ringing) -> Symptom:
-    measure = ringing.measure
+def _symptom(active: ActiveAlarm) -> Symptom:
+    measure = active.measure
     named = *measure.place[2:], measure.name, measure.value, measure.words
-    return Symptom(*named, ringing.alarm.excursion.before, _while_it_lasted(ringing))
+    return Symptom(*named, active.alarm.excursion.before, _while_it_lasted(active))
 
 
 def _is_same(measure: Measure, told: Incident | Symptom) -> bool:
     return (*measure.place[2:], *measure[1:3]) == (told.agent, told.kind, told.step, told.measure, told.value)
 
 
-def _is_symptom(incident: Incident, ringing: Ringing) -> bool:
-    return ringing.tenant != incident.tenant or not _is_same(ringing.measure, incident)
+def _is_symptom(incident: Incident, active: ActiveAlarm) -> bool:
+    return active.tenant != incident.tenant or not _is_same(active.measure, incident)
 
 
-def _is_of_its_service(ringing: Ringing, incident: Incident) -> bool:
-    is_its_tenant = not (ringing.tenant and incident.tenant) or ringing.tenant == incident.tenant
-    return is_its_tenant and ringing.measure.place[:2] == (incident.service, incident.environment)
+def _is_of_its_service(active: ActiveAlarm, incident: Incident) -> bool:
+    is_its_tenant = not (active.tenant and incident.tenant) or active.tenant == incident.tenant
+    return is_its_tenant and active.measure.place[:2] == (incident.service, incident.environment)
 
 
-def _is_part(ringing: Ringing, incident: Incident) -> bool:
+def _is_part(active: ActiveAlarm, incident: Incident) -> bool:
     """Whether the incident has had this alarm before. Of a muted one, only the cause counts."""
     told: list[Incident | Symptom] = [incident, *(() if incident.muted_until else incident.symptoms)]
-    return _is_of_its_service(ringing, incident) and any(_is_same(ringing.measure, each) for each in told)
+    return _is_of_its_service(active, incident) and any(_is_same(active.measure, each) for each in told)
 
 
-def _was_accepted(ringing: Ringing, incident: Incident) -> bool:
+def _was_accepted(active: ActiveAlarm, incident: Incident) -> bool:
     """Whether it is a symptom, slow to show, of a change that has been accepted."""
-    if not (incident.accepted and incident.resolved and _is_of_its_service(ringing, incident)):
+    if not (incident.accepted and incident.resolved and _is_of_its_service(active, incident)):
         return False
-    measure = ringing.measure
+    measure = active.measure
     is_its_own = measure.name in ("failed", "run_state") and measure.place.step != incident.step
     is_related = measure.place.step == incident.step or measure.place.kind in ("", "agent", "model")
-    return is_related and not is_its_own and incident.began - TOGETHER <= ringing.began <= incident.resolved
+    return is_related and not is_its_own and incident.began - TOGETHER <= active.began <= incident.resolved

@@ -9,18 +9,18 @@ from loopwatch_processor.compare.sequential import Point
 
 IncidentState = Literal["open", "acknowledged", "muted", "resolved"]
 Urgency = Literal["page", "ticket"]
-Happening = Literal["opened", "reopened", "escalated", "acknowledged", "muted", "unmuted", "resolved", "accepted"]
+HistoryEvent = Literal["opened", "reopened", "escalated", "acknowledged", "muted", "unmuted", "resolved", "accepted"]
 
 ID_DIGITS: Final = 12
 STATES: Final[tuple[IncidentState, ...]] = get_args(IncidentState)
 _HISTORY_KEPT: Final = 50
 
 
-class Entry(Struct, frozen=True):
+class HistoryEntry(Struct, frozen=True):
     """One line of an incident's history. `who` is empty where the processor acted."""
 
     at: int
-    event: Happening
+    event: HistoryEvent
     who: str = ""
     why: str = ""
 
@@ -81,7 +81,7 @@ class Incident(Struct, kw_only=True):
     changed: list[Coincidence] = []
     symptoms: list[Symptom] = []
 
-    history: list[Entry] = []
+    history: list[HistoryEntry] = []
     revision: int = 0  # how many entries its history has ever had
 
     @property
@@ -95,7 +95,7 @@ class Incident(Struct, kw_only=True):
         """Its own, and those of its symptoms."""
         return {self.step, *(symptom.step for symptom in self.symptoms)}
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: HistoryEntry) -> None:
         self.history = [*self.history, entry][-_HISTORY_KEPT:]
         self.revision += 1
 

@@ -14,7 +14,7 @@ from loopwatch_processor.incidents.alarms import NEW_UNTIL, Hit, Sensitivity, Wa
 from loopwatch_processor.incidents.model import Coincidence
 from loopwatch_processor.pipeline.counts import Amount, Counts, Place
 from loopwatch_processor.pipeline.details import is_detail
-from loopwatch_processor.pipeline.slices import MINUTE, Part, Slice
+from loopwatch_processor.pipeline.slices import MINUTE, Slice, SlicePart
 
 STALE_AFTER: Final = 15 * MINUTE  # runs that are older than this when they come are a backlog
 
@@ -62,7 +62,7 @@ class Monitor(Struct, dict=True, omit_defaults=True):
     def alarmed(self) -> list[Watch]:
         return [watch for watch in self.watches.values() if watch.alarm is not None]
 
-    def see(self, whole: Slice, part: Part, now: int) -> None:
+    def see(self, whole: Slice, part: SlicePart, now: int) -> None:
         at, counts = min(whole.end, now), part.counts
         if at < self.live_at - STALE_AFTER:  # such a backlog tells nothing of the present
             return
@@ -163,7 +163,7 @@ class Monitor(Struct, dict=True, omit_defaults=True):
         )
         return watch
 
-    def _see_skips(self, whole: Slice, runs: Part, at: int, is_live: bool, learns: bool) -> None:
+    def _see_skips(self, whole: Slice, runs: SlicePart, at: int, is_live: bool, learns: bool) -> None:
         """A step that is skipped leaves nothing of its own, so its agent's monitor watches for that."""
         for kind, step in whole.parts:
             key = f"skipped {kind} {step}"
@@ -225,7 +225,7 @@ def _runs_in(counts: Amounts) -> float:
     return amount.runs if amount else 0.0
 
 
-def _hit(measure: Measure, sample: Sample, whole: Slice, part: Part, at: int, is_live: bool) -> Hit:
+def _hit(measure: Measure, sample: Sample, whole: Slice, part: SlicePart, at: int, is_live: bool) -> Hit:
     counts, runs = part.counts, sample.runs_hit
     first_at, first_trace_id = measure.first_hit(counts) or (at, b"")
     if is_detail(measure.hits[0]) and (detailed := counts.get("position")) and detailed.runs:

@@ -10,7 +10,7 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.incidents.false_alarms import FalseAlarm, stored_false_alarms
-from loopwatch_processor.incidents.model import Entry, Happening, Incident
+from loopwatch_processor.incidents.model import HistoryEntry, HistoryEvent, Incident
 from loopwatch_processor.incidents.repository import Incidents, incidents
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.rows import SECOND
@@ -105,9 +105,9 @@ class IncidentOperations:
         return incident
 
     def _record(
-        self, connection: Connection, incident: Incident, event: Happening, who: str, why: str, is_news: bool = True
+        self, connection: Connection, incident: Incident, event: HistoryEvent, who: str, why: str, is_news: bool = True
     ) -> None:
-        incident.record(Entry(self._clock(), event, _who(who), _why(why)))
+        incident.record(HistoryEntry(self._clock(), event, _who(who), _why(why)))
         self._incidents.save(connection, incident, is_news)
 
 

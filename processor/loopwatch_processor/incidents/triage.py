@@ -43,7 +43,7 @@ _TO_RUNS: Final = Harm(0.9, 0.5, _LASTED), Harm(0.5, 2.5, _LASTED), Harm(0.1, 20
 _TO_A_STEP: Final = Harm(0.5, 5, _LASTED), Harm(0.1, 50, 15 * MINUTE)
 
 
-class Ringing(NamedTuple):
+class ActiveAlarm(NamedTuple):
     """An alarm, with its watch and its monitor."""
 
     monitor: Monitor
@@ -75,13 +75,13 @@ class Ringing(NamedTuple):
         return self.watch.runs_lately(at) * max(0.0, self.rise) / (self.alarm.excursion.after.rate or 1)
 
 
-def causes_first(ringing: Ringing) -> tuple[float, ...]:
-    measure = ringing.measure
+def causes_first(active: ActiveAlarm) -> tuple[float, ...]:
+    measure = active.measure
     order = _CAUSES_FIRST[measure.name], rank(measure.value)
-    return not measure.place.kind, ringing.is_of_the_whole, *order, not ringing.tenant, -ringing.alarm.excursion.runs
+    return not measure.place.kind, active.is_of_the_whole, *order, not active.tenant, -active.alarm.excursion.runs
 
 
-def is_explained(symptom: Ringing, cause: Ringing) -> bool:
+def is_explained(symptom: ActiveAlarm, cause: ActiveAlarm) -> bool:
     """Whether the cause is of a kind to bring the symptom about, and frequent enough."""
     if cause.measure.place[:2] != symptom.measure.place[:2]:
         return False
@@ -99,7 +99,7 @@ def is_explained(symptom: Ringing, cause: Ringing) -> bool:
     return cause.excess(at) >= _ENOUGH_TO_EXPLAIN * symptom.excess(at) and _may_cause(cause, symptom)
 
 
-def _may_cause(cause: Ringing, symptom: Ringing) -> bool:
+def _may_cause(cause: ActiveAlarm, symptom: ActiveAlarm) -> bool:
     source, target = cause.measure, symptom.measure
     if source.place[3:] == target.place[3:] and (source.place == target.place or source.place.kind):
         return _CAUSES_FIRST[source.name] <= _CAUSES_FIRST[target.name]
@@ -110,40 +110,40 @@ def _may_cause(cause: Ringing, symptom: Ringing) -> bool:
     return explains(source, target, _counts_of(cause), _counts_of(symptom))
 
 
-def _counts_of(ringing: Ringing) -> Amounts:
-    return {} if ringing.measure.name == "skipped" else ringing.monitor.since_alarm
+def _counts_of(active: ActiveAlarm) -> Amounts:
+    return {} if active.measure.name == "skipped" else active.monitor.since_alarm
 
 
-def severity_of(alarms: Sequence[Ringing], rules: Rules, now: int) -> Urgency:
+def severity_of(alarms: Sequence[ActiveAlarm], rules: Rules, now: int) -> Urgency:
     """Of the incident that these alarms make up."""
     if re.fullmatch(NEVER_PAGED, alarms[0].measure.place.environment):
         return "ticket"
     return "page" if any(_hurts(each, rules, now) for each in alarms) else "ticket"
 
 
-def _is_meant(ringing: Ringing) -> bool:
+def _is_meant(active: ActiveAlarm) -> bool:
     """Whether it counts blocks, of which most are by rules that are meant to block."""
-    measure, counts = ringing.measure, ringing.monitor.since_alarm
+    measure, counts = active.measure, active.monitor.since_alarm
     is_of_blocks = measure.name in ("blocked", "withheld") or measure.value in ("dropped", "FDB-007")
     return (
         is_of_blocks and EXPECTED_BLOCK in counts and 2 * counts[EXPECTED_BLOCK].runs > measure.sample(counts).runs_hit
     )
 
 
-def _hurts(ringing: Ringing, rules: Rules, now: int) -> bool:
-    measure, lasted = ringing.measure, ringing.watch.last_hit - ringing.began
-    if ringing.alarm.recovery.is_under_way:
+def _hurts(active: ActiveAlarm, rules: Rules, now: int) -> bool:
+    measure, lasted = active.measure, active.watch.last_hit - active.began
+    if active.alarm.recovery.is_under_way:
         return False
-    if rules.for_tool(measure.place.step).critical and not ringing.is_of_the_whole:
+    if rules.for_tool(measure.place.step).critical and not active.is_of_the_whole:
         return lasted >= _LASTED
-    if _is_meant(ringing):
+    if _is_meant(active):
         return False
-    is_one_users = 0 < ringing.watch.conversations_hit() < _SEVERAL_USERS
-    if is_one_users and not ringing.is_of_the_whole and ringing.alarm.excursion.runs < _MORE_THAN_RETRIES:
+    is_one_users = 0 < active.watch.conversations_hit() < _SEVERAL_USERS
+    if is_one_users and not active.is_of_the_whole and active.alarm.excursion.runs < _MORE_THAN_RETRIES:
         return False
     is_error = measure.name == "finding" and finding_type(measure.value).severity == "error"
-    lately = ringing.watch.runs_lately(now)
+    lately = active.watch.runs_lately(now)
     return (is_error or measure.name in _HURTING) and any(
-        ringing.rise >= harm.rise and lately >= harm.runs_lately and lasted >= harm.lasted
-        for harm in (_TO_RUNS if ringing.is_of_the_whole else _TO_A_STEP)
+        active.rise >= harm.rise and lately >= harm.runs_lately and lasted >= harm.lasted
+        for harm in (_TO_RUNS if active.is_of_the_whole else _TO_A_STEP)
     )

@@ -38,12 +38,12 @@ class LlmRefusedError(LlmError):
     """The endpoint would not take this one request, as when it is too long. Another may succeed."""
 
 
-class _Message(msgspec.Struct):
+class _ReplyMessage(msgspec.Struct):
     content: str | None = None
 
 
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: _ReplyMessage
 
 
 class _Completion(msgspec.Struct):

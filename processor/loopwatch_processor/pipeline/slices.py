@@ -29,7 +29,7 @@ _OF_EVERY_RUN: Final = frozenset({"calls", "runs", "ended"})
 _end: Final = attrgetter("end")
 
 
-class Part(Struct, array_like=True):
+class SlicePart(Struct, array_like=True):
     """One step's part of a slice. The kind and the step are empty for the agent's runs."""
 
     kind: str
@@ -46,7 +46,7 @@ class Slice(Struct, array_like=True):
     agent: str
     tenant: str
     end: int
-    parts: dict[tuple[str, str], Part] = {}
+    parts: dict[tuple[str, str], SlicePart] = {}
     conversations: set[int] = set()
     runs: int = 0
     is_troubled: bool = False
@@ -157,9 +157,9 @@ def _is_eventful(fact: str) -> bool:
     return fact not in _OF_EVERY_RUN and not is_detail(fact)
 
 
-def _part_of(whole: Slice, key: tuple[str, str]) -> tuple[Part, Counts]:
+def _part_of(whole: Slice, key: tuple[str, str]) -> tuple[SlicePart, Counts]:
     if (part := whole.parts.get(key)) is None:
-        part = whole.parts[key] = Part(*key, Counts())
+        part = whole.parts[key] = SlicePart(*key, Counts())
     assert isinstance(part.counts, Counts)
     return part, part.counts
 

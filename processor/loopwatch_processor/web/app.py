@@ -37,7 +37,7 @@ _HEADERS_OF: Final = {
 }
 
 
-class _Request(Request):
+class _BoundedRequest(Request):
     max_content_length = _MAX_BODY
 
 
@@ -53,7 +53,7 @@ class App:
         self._tabs = sorted(places, key=places.__getitem__)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        visit = Visit(_Request(environ), *self._parts, tabs=())
+        visit = Visit(_BoundedRequest(environ), *self._parts, tabs=())
         try:
             response = self._answer(visit)
         except (HTTPException, UsageError) as error:

@@ -11,7 +11,7 @@ from loopwatch_processor.compare.measures import TYPES
 from loopwatch_processor.incidents.model import Coincidence, Incident
 from loopwatch_processor.store.rows import Filter, StoredChain, StoredFinding, StoredStep
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.web.advice import Advice, advice_on, message_of
+from loopwatch_processor.web.advice import NextSteps, advice_on, message_of
 from loopwatch_processor.web.plot import Plot, plot_of_incident
 
 
@@ -20,7 +20,7 @@ class Briefing(NamedTuple):
     name: str  # of its step, or of the agent whose runs it is about
     unit: str  # what its rates are a share of
     plot: Plot | None
-    advice: Advice
+    advice: NextSteps
     chain_id: str  # empty if none is stored
     step: StoredStep | None  # this and the next two are from the first bad chain
     finding: StoredFinding | None

@@ -70,7 +70,7 @@ class WatchedStep(NamedTuple):
         return self.place.kind in ACTIONS and self.unseen > _MOSTLY
 
 
-class Check(NamedTuple):
+class Precondition(NamedTuple):
     """One thing that must hold for the absence of incidents to mean anything."""
 
     name: str
@@ -131,7 +131,7 @@ def longest_pause(hours: Sequence[Point]) -> int:
     return gap if gap > HOUR else max(STALE_AFTER, round(HOUR * _RUNS_MISSED / max(fewest, _RUNS_MISSED)))
 
 
-def checks_of(store: Store, steps: Sequence[WatchedStep], now: int) -> list[Check]:
+def checks_of(store: Store, steps: Sequence[WatchedStep], now: int) -> list[Precondition]:
     """For at least one step."""
     with store.database.read() as connection:
         waiting_since = connection.scalar(select(func.min(incident_slices.c.stored_at)))
@@ -139,7 +139,7 @@ def checks_of(store: Store, steps: Sequence[WatchedStep], now: int) -> list[Chec
     return [*_arrivals(steps, now), _testing(waiting_since, now), _pasts(own), *_results(own), *_standing_faults(steps)]
 
 
-def _arrivals(steps: Sequence[WatchedStep], now: int) -> Iterator[Check]:
+def _arrivals(steps: Sequence[WatchedStep], now: int) -> Iterator[Precondition]:
     services: dict[str, list[WatchedStep]] = defaultdict(list)
     for step in steps:
         services[service_name(*step.place[:2])].append(step)
@@ -152,50 +152,56 @@ def _arrivals(steps: Sequence[WatchedStep], now: int) -> Iterator[Check]:
     ]
     if late:
         why = f"over {duration(STALE_AFTER)} old, and such runs open no incident. Check the agent's clock."
-        yield Check("Runs come late", False, f"All runs of {named(late, _NAMED)} were {why}")
+        yield Precondition("Runs come late", False, f"All runs of {named(late, _NAMED)} were {why}")
     if silent:
-        yield Check("Runs have stopped", False, f"Nothing has come from {named(silent, _NAMED)}.")
+        yield Precondition("Runs have stopped", False, f"Nothing has come from {named(silent, _NAMED)}.")
     if not (late or silent):
         ago = duration(max(now - max(latest.values()), SECOND))
-        yield Check("Runs are arriving", True, f"From {named(list(services), _NAMED)}. The latest ended {ago} ago.")
+        yield Precondition(
+            "Runs are arriving", True, f"From {named(list(services), _NAMED)}. The latest ended {ago} ago."
+        )
 
 
-def _testing(waiting_since: int | None, now: int) -> Check:
+def _testing(waiting_since: int | None, now: int) -> Precondition:
     if waiting_since is not None and (behind := now - waiting_since * SECOND) > _BEHIND_AFTER:
         text = f"Runs have waited for {duration(behind)} to be tested. See the processor's log."
-        return Check("The tests are behind", False, text)
-    return Check("The tests are up to date", True, "Every stored run is compared with its steps' past within seconds.")
+        return Precondition("The tests are behind", False, text)
+    return Precondition(
+        "The tests are up to date", True, "Every stored run is compared with its steps' past within seconds."
+    )
 
 
-def _pasts(steps: Sequence[WatchedStep]) -> Check:
+def _pasts(steps: Sequence[WatchedStep]) -> Precondition:
     learning = [step for step in steps if step.is_learning]
     if not learning:
-        return Check("What is usual is known", True, f"Every step has {ENOUGH_RUNS} runs or more to compare with.")
+        return Precondition(
+            "What is usual is known", True, f"Every step has {ENOUGH_RUNS} runs or more to compare with."
+        )
     text = (
         f"{len(learning):,} of {counted(len(steps), 'step')} had under {ENOUGH_RUNS} runs: {_names(learning)}. "
         "There, only a gross fault stands out."
     )
     holds = len(learning) <= _MOSTLY * len(steps)
-    return Check("What is usual is mostly known" if holds else "It is still learning what is usual", holds, text)
+    return Precondition("What is usual is mostly known" if holds else "It is still learning what is usual", holds, text)
 
 
-def _results(steps: Sequence[WatchedStep]) -> Iterator[Check]:
+def _results(steps: Sequence[WatchedStep]) -> Iterator[Precondition]:
     if blind := [step for step in steps if step.is_blind]:
         text = (
             f"Most results of {_names(blind)} are not in the spans, so a hidden failure there goes unnoticed. "
             "Turn on the emitter's content capture, or use `loopwatch run`."
         )
-        yield Check("Results cannot be seen", False, text)
+        yield Precondition("Results cannot be seen", False, text)
     elif any(step.place.kind in ACTIONS for step in steps):
-        yield Check("Results can be seen", True, "So a call that hides its failure counts as failed.")
+        yield Precondition("Results can be seen", True, "So a call that hides its failure counts as failed.")
     else:
-        yield Check("No tool calls are seen", False, "If the agent has tools, `loopwatch doctor` says why.")
+        yield Precondition("No tool calls are seen", False, "If the agent has tools, `loopwatch doctor` says why.")
 
 
-def _standing_faults(steps: Sequence[WatchedStep]) -> Iterator[Check]:
+def _standing_faults(steps: Sequence[WatchedStep]) -> Iterator[Precondition]:
     if bad := [step for step in steps if step.is_usually_bad]:
         text = f"Failures or serious findings have always been common at {_names(bad)}. Only a change is an incident."
-        yield Check("Some faults are usual", False, text)
+        yield Precondition("Some faults are usual", False, text)
 
 
 def _names(steps: Sequence[WatchedStep]) -> str:

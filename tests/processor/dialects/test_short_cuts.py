@@ -11,7 +11,7 @@ from loopwatch_core.formats.messages import read_prompt
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.conventional import ConventionalPrompts
 from loopwatch_processor.pipeline.dialects.flattened import FlatHistory, numbered
-from loopwatch_processor.pipeline.dialects.histories import Histories, ListedHistory
+from loopwatch_processor.pipeline.dialects.histories import LastPrompts, ListedHistory
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 
@@ -28,7 +28,7 @@ TURNS = st.sampled_from([["assistant", "tool"], ["assistant", *["tool"] * 7]]) |
 @settings(max_examples=200, deadline=None)
 def test_a_prompt_that_continues_the_last_reads_as_it_does_alone(turns):
     result_cache, history = ResultCache(with_scores=False), []
-    prompts = ConventionalPrompts(result_cache, Histories(result_cache))
+    prompts = ConventionalPrompts(result_cache, LastPrompts(result_cache))
     for roles in turns:
         history += [message(role, number) for number, role in enumerate(roles, len(history))]
         assert prompts.read(b"trace", json.dumps(history).encode()) == read_prompt(history, result_cache.of_data, False)
@@ -59,7 +59,7 @@ def rename(message):
 @settings(max_examples=100, deadline=None)
 def test_a_resent_history_reads_as_it_does_alone_whatever_changed_in_it(spelled, turns):
     result_cache, history = ResultCache(with_scores=False), []
-    histories = Histories(result_cache)
+    histories = LastPrompts(result_cache)
     for roles, change, at in turns:
         history += [chat_message(role, number) for number, role in enumerate(roles, len(history))]
         history[at % len(history)] = change(history[at % len(history)])
@@ -71,7 +71,7 @@ def test_only_the_new_part_of_a_resent_history_is_read(spelled):
     result_cache, history, read = ResultCache(with_scores=False), [chat_message("user", 1)], []
     of_data = result_cache.of_data
     result_cache.of_data = lambda content: read.append(content) or of_data(content)
-    histories = Histories(result_cache)
+    histories = LastPrompts(result_cache)
     for turn in range(30):
         history += chat_message("assistant", turn), chat_message("tool", turn)
         histories.read(b"trace", spelled(history))

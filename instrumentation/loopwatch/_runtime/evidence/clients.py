@@ -31,7 +31,7 @@ from loopwatch_core.outcome import attempts
 from loopwatch_core.outcome.attempts import REDIS, Attempt, verb_of
 
 
-class _Request(NamedTuple):
+class _ClientRequest(NamedTuple):
     target: str
     verb: str
     is_http: bool = False
@@ -39,7 +39,7 @@ class _Request(NamedTuple):
 
 
 # Gets a method's own arguments. None stands for a request that is no evidence.
-_Describe = Callable[..., _Request | None]
+_Describe = Callable[..., _ClientRequest | None]
 
 # The id of the operation that requests is sending for. An app that it calls in this process has its own.
 _sending_for: ContextVar[int] = ContextVar("loopwatch.sending_for", default=0)
@@ -136,7 +136,7 @@ def _note(describe: _Describe, args: Any, kwargs: Any, start: int, result: Any, 
         below.add_error(error, attempt)
 
 
-def _read_result(request: _Request, result: Any) -> Attempt:
+def _read_result(request: _ClientRequest, result: Any) -> Attempt:
     if request.is_http:
         status = getattr(result, "status_code", None) or getattr(result, "status", None) or 200
         body = getattr(result, "_content", None)  # where requests and httpx keep one that they have read already
@@ -155,7 +155,7 @@ def _is_background_traffic() -> bool:
 # HTTP
 
 
-def _http(method: object, url: object) -> _Request | None:
+def _http(method: object, url: object) -> _ClientRequest | None:
     address = str(url)
     if attempts.is_model_or_telemetry(address):
         return None
@@ -163,18 +163,18 @@ def _http(method: object, url: object) -> _Request | None:
         parts = urlsplit(address)
         port = parts.port
     except ValueError:  # the client has refused it too
-        return _Request("HTTP", "", True)
+        return _ClientRequest("HTTP", "", True)
     if parts.scheme in ("file", "data"):
         return None
     verb = str(method).upper()
-    return _Request(attempts.target_of(parts.hostname, port), verb, True, attempts.is_aside(verb, address))
+    return _ClientRequest(attempts.target_of(parts.hostname, port), verb, True, attempts.is_aside(verb, address))
 
 
-def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _Request | None:
+def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _ClientRequest | None:
     return _http(request.method, request.url)
 
 
-def _of_urllib3(pool: Any, /, method: str, url: str, *_: Any, **__: Any) -> _Request | None:
+def _of_urllib3(pool: Any, /, method: str, url: str, *_: Any, **__: Any) -> _ClientRequest | None:
     return _http(method, f"//{_authority(pool)}{url}" if url.startswith("/") else url)
 
 
@@ -183,18 +183,18 @@ def _authority(connection: Any) -> str:
     return f"{host}:{connection.port or ''}"
 
 
-def _of_connection(connection: Any, /) -> _Request | None:
+def _of_connection(connection: Any, /) -> _ClientRequest | None:
     """Only where the user's code has the connection itself. Other clients are built on it."""
     return _http(connection._method, f"//{_authority(connection)}") if is_called_by_user() else None
 
 
-def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: Any) -> _Request | None:
+def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: Any) -> _ClientRequest | None:
     if isinstance(fullurl, str):
         return _http("GET" if data is None else "POST", fullurl)
     return _http(fullurl.get_method(), fullurl.full_url)
 
 
-def _of_aiohttp(session: Any, /, method: str, str_or_url: Any, *_: Any, **__: Any) -> _Request | None:
+def _of_aiohttp(session: Any, /, method: str, str_or_url: Any, *_: Any, **__: Any) -> _ClientRequest | None:
     is_relative = isinstance(str_or_url, str) and "://" not in str_or_url
     base = getattr(session, "_base_url", None) if is_relative else None
     return _http(method, f"{str(base).rstrip('/')}/{str_or_url.lstrip('/')}" if base else str_or_url)
@@ -211,7 +211,7 @@ def _verb(statement: object) -> str:
 
 
 def _statement(target: str) -> _Describe:
-    return lambda _cursor, /, query=None, *_, **__: _Request(target, _verb(query))
+    return lambda _cursor, /, query=None, *_, **__: _ClientRequest(target, _verb(query))
 
 
 def _note_sqlite(statement: object, error: Exception | None) -> None:
@@ -219,26 +219,26 @@ def _note_sqlite(statement: object, error: Exception | None) -> None:
 
 
 def _always(target: str, verb: str) -> _Describe:
-    return lambda *_, **__: _Request(target, verb)
+    return lambda *_, **__: _ClientRequest(target, verb)
 
 
-def _of_dialect(dialect: Any, /, _cursor: Any = None, statement: Any = None, *_: Any, **__: Any) -> _Request:
-    return _Request(dialect.name, _verb(statement))
+def _of_dialect(dialect: Any, /, _cursor: Any = None, statement: Any = None, *_: Any, **__: Any) -> _ClientRequest:
+    return _ClientRequest(dialect.name, _verb(statement))
 
 
 def _of_dialect_as(verb: str) -> _Describe:
-    return lambda dialect, /, *_, **__: _Request(dialect.name, verb)
+    return lambda dialect, /, *_, **__: _ClientRequest(dialect.name, verb)
 
 
-def _of_aiosqlite(_connection: Any, function: Any, /, *args: Any, **__: Any) -> _Request | None:
+def _of_aiosqlite(_connection: Any, function: Any, /, *args: Any, **__: Any) -> _ClientRequest | None:
     name = getattr(function, "__name__", "")
     if name == "commit":
-        return _Request("sqlite", "COMMIT")
-    return _Request("sqlite", _verb(args[0])) if "execute" in name and args else None
+        return _ClientRequest("sqlite", "COMMIT")
+    return _ClientRequest("sqlite", _verb(args[0])) if "execute" in name and args else None
 
 
-def _of_redis(_client: Any, /, command: object = "", *_: Any, **__: Any) -> _Request:
-    return _Request(REDIS, verb_of(command.decode("latin-1") if isinstance(command, bytes) else str(command)))
+def _of_redis(_client: Any, /, command: object = "", *_: Any, **__: Any) -> _ClientRequest:
+    return _ClientRequest(REDIS, verb_of(command.decode("latin-1") if isinstance(command, bytes) else str(command)))
 
 
 _OF_HTTPX: Final = {"Client.send": _sent, "AsyncClient.send": _sent}

@@ -57,7 +57,7 @@ class _Site:
         self.block: _Site | None = None  # a handler's `try`, once that is a site too
 
 
-class _Watched(weakref.ref[CodeType]):
+class _WatchedCode(weakref.ref[CodeType]):
     """The sites of one code object, by offset."""
 
     __slots__ = ("sites",)
@@ -66,8 +66,8 @@ class _Watched(weakref.ref[CodeType]):
 
 
 # By id, since code objects compare by value. It outlives `uninstrument()`, as a function starts "first" only once.
-_watched: dict[int, _Watched] = {}
-_resting: dict[int, _Watched] = {}
+_watched: dict[int, _WatchedCode] = {}
+_resting: dict[int, _WatchedCode] = {}
 _covered: weakref.WeakSet[CodeType] = weakref.WeakSet()  # the bodies of tools that are installed as libraries
 _handlers_rest = False
 
@@ -181,14 +181,14 @@ def _first_offset(code: CodeType) -> int:
 
 def _add(code: CodeType, sites: dict[int, _Site]) -> None:
     if (watched := _watched.get(id(code))) is None:
-        watched = _Watched(code, functools.partial(_watched.pop, id(code)))
+        watched = _WatchedCode(code, functools.partial(_watched.pop, id(code)))
         watched.sites = {}
         _watched[id(code)] = watched
     watched.sites = sites | watched.sites
     _arm(watched)
 
 
-def _arm(watched: _Watched) -> None:
+def _arm(watched: _WatchedCode) -> None:
     """Every instruction fires once more, and all but the sites switch themselves off again."""
     if (code := watched()) is not None and (tool := _tool) is not None:
         _monitoring.set_local_events(tool, code, 0)
@@ -228,7 +228,7 @@ def _see_line(code: CodeType, line: int) -> object:
     return _monitoring.DISABLE
 
 
-def _put_to_rest(site: _Site, watched: _Watched) -> None:
+def _put_to_rest(site: _Site, watched: _WatchedCode) -> None:
     global _handlers_rest
     site.rests = True
     _resting[id(watched)] = watched

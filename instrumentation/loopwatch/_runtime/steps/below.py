@@ -17,7 +17,7 @@ _MAX_ATTEMPTS: Final = 64
 _Mark = tuple[int, type]
 
 
-class Watch:
+class OpenSteps:
     """The state that all steps share. What costs the host something sleeps until a step needs it."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Watch:
             wake()
 
 
-watch: Final = Watch()
+watch: Final = OpenSteps()
 
 
 class Below:

@@ -36,7 +36,7 @@ def _tools_of(workbench: Any) -> Any:
 # Calls that an assistant's model asked for
 
 
-class _Asked(ToolSteering):
+class _AskedSteering(ToolSteering):
     async def before_async(self, operation: Call, args: Args, kwargs: Kwargs) -> Instead | Proceed:
         try:
             return await super().before_async(operation, args, kwargs)
@@ -154,7 +154,7 @@ async def _stop(manager: Any, message: str) -> None:
     await manager._signal_termination(stop)
 
 
-ASKED = _Asked(_substitute, _fallback)
+ASKED = _AskedSteering(_substitute, _fallback)
 TOOLS = ToolSteering(_substitute_value)
 WORKBENCHES = ToolSteering(_substitute_result)
 MODELS = ModelSteering(_answer, _pin, _without_tools)

@@ -11,14 +11,14 @@ from loopwatch_core.formats.gemini import provider_id
 
 
 @dataclass(slots=True)
-class _ToolState:
+class _CallbackState:
     tool: Any
     context: Any
     callback: str = ""  # the one that ran last, and so the one whose answer counts
     rewrites: list[Rewrite] = field(default_factory=list)
 
 
-_STATE = StateKey[_ToolState]()
+_STATE = StateKey[_CallbackState]()
 
 
 def patch_batches(module: Any, patches: Patches) -> None:
@@ -60,7 +60,7 @@ def _begin_node(node: Any, /, *, ctx: Any, args: Any) -> Call | None:
 def _begin(tool: Any, arguments: Any, context: Any, call_id: str | None) -> Call | None:
     call = begin_call("tool", tool.name, arguments, call_id=call_id, function=getattr(tool, "func", None))
     if call is not None:
-        call.state[_STATE] = _ToolState(tool, context)
+        call.state[_STATE] = _CallbackState(tool, context)
     return call
 
 

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from loopwatch_core.formats.entries import Entry, Result, read_entry
+from loopwatch_core.formats.entries import MessageEntry, Result, read_entry
 from loopwatch_core.formats.exchange import WrittenCall
 from loopwatch_core.formats.messages import Message
 from loopwatch_processor.importers.spans import (
@@ -31,14 +31,14 @@ Spans = Iterator[SpanRecord | Loss]
 
 
 @dataclass
-class _Call:
+class _AskedCall:
     written: WrittenCall
     result: Result | None = None
     end: int = 0
 
 
 @dataclass
-class _Reply:
+class _ModelCall:
     """One model call, with the calls that it asked for."""
 
     id: Any
@@ -47,7 +47,7 @@ class _Reply:
     start: int
     end: int = 0
     messages: list[Message] = field(default_factory=list)
-    calls: list[_Call] = field(default_factory=list)
+    calls: list[_AskedCall] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
     text: str = ""
     error: str | None = None
@@ -67,13 +67,13 @@ class Dialogue:
         self._history: list[bytes] | None = [] if is_whole else None
         self._history_size = 0
         self._news: list[bytes] = []
-        self._reply: _Reply | None = None
+        self._reply: _ModelCall | None = None
         self._now = UNTIMED
         self._turns = self._spans = self._began = 0
         self._trace_id = self._root_id = b""
         self._question = ""
 
-    def add(self, message: Message, time: Any = None, reply_id: Any = None, entry: Entry | None = None) -> Spans:
+    def add(self, message: Message, time: Any = None, reply_id: Any = None, entry: MessageEntry | None = None) -> Spans:
         """Parts of one reply that come apart, even around their results, have the same `reply_id`."""
         entry = entry or read_entry(message)
         before, now = self._now, self._tick(time)
@@ -145,13 +145,13 @@ class Dialogue:
             if self._history_size > _LONGEST_HISTORY:
                 self._history = None
 
-    def _add_reply(self, message: Message, entry: Entry, reply_id: Any, before: int) -> Spans:
+    def _add_reply(self, message: Message, entry: MessageEntry, reply_id: Any, before: int) -> Spans:
         reply = self._reply
         is_same = reply is not None and reply.error is None and (reply_id == reply.id if reply_id else not self._news)
         if reply is None or not (is_same or (reply.calls and not self._news)):
             reply = yield from self._begin_reply(reply_id, before)
         reply.messages.append(message)
-        reply.calls += map(_Call, entry.calls)
+        reply.calls += map(_AskedCall, entry.calls)
         reply.text = entry.text or reply.text
         if not self._news:
             reply.end = self._now
@@ -159,11 +159,11 @@ class Dialogue:
         if self._history is not None:
             self._remember(utf8(message))
 
-    def _begin_reply(self, reply_id: Any, before: int) -> Generator[SpanRecord | Loss, None, _Reply]:
+    def _begin_reply(self, reply_id: Any, before: int) -> Generator[SpanRecord | Loss, None, _ModelCall]:
         yield from self._end_reply()
         if not self._trace_id:
             self._begin_turn(before := self._now - 2)
-        self._reply = _Reply(reply_id, self._news, len(self._history or ()), before + 1)
+        self._reply = _ModelCall(reply_id, self._news, len(self._history or ()), before + 1)
         self._news = []
         return self._reply
 

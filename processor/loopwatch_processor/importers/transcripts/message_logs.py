@@ -4,7 +4,7 @@ from typing import Any, Final
 
 import xxhash
 
-from loopwatch_core.formats.entries import Entry, is_message, read_entry
+from loopwatch_core.formats.entries import MessageEntry, is_message, read_entry
 from loopwatch_core.formats.fields import field
 from loopwatch_core.formats.messages import Message, messages_in
 from loopwatch_processor.importers.importer import Fields, Imported, Importer, first, object_in, objects_in
@@ -126,7 +126,7 @@ def _received(response: Fields) -> list[Message]:
     return messages
 
 
-def _digests(entries: list[Entry]) -> list[int]:
+def _digests(entries: list[MessageEntry]) -> list[int]:
     """Of the conversation up to each message. A reply may be sent back in another form than it came in."""
     running, digests = xxhash.xxh3_64(), []
     for entry in entries:

@@ -18,7 +18,7 @@ from loopwatch_processor.learning.documents import (
     unknown_field,
     yaml_documents,
 )
-from loopwatch_processor.learning.scoring.cases import Case, ExpectedCall, Found
+from loopwatch_processor.learning.scoring.cases import Case, ExpectedCall, FindingAt
 
 VERSION: Final = 1
 
@@ -34,7 +34,7 @@ _SCALARS: Final = {
 }
 
 
-class _Loader(TextLoader):
+class _CaseLoader(TextLoader):
     yaml_implicit_resolvers = {
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{form})\Z")) for tag, form in _SCALARS.items()]
     }
@@ -46,7 +46,7 @@ def read_entries(path: str) -> list[Entry]:
         decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_refuse)
         documents = list(json_values(text, path, decoder))
     else:
-        documents = [(path, document) for document in yaml_documents(text, path, _Loader)]
+        documents = [(path, document) for document in yaml_documents(text, path, _CaseLoader)]
     return [entry for place, document in documents for entry in _entries(path, place, document)]
 
 
@@ -211,13 +211,13 @@ def _calls(value: Any) -> tuple[ExpectedCall, ...]:
     return tuple(calls)
 
 
-def read_findings(value: Any) -> tuple[Found, ...]:
+def read_findings(value: Any) -> tuple[FindingAt, ...]:
     findings = []
     for name in _names(value):
         code, _, step = (part.strip() for part in name.partition(":"))
         if code.upper() not in CATALOGUE:
             raise ValueError(f"expected a code such as FDB-009 or FDB-009:get_order, and found {name[:40]!r}")
-        findings.append(Found(code.upper(), step))
+        findings.append(FindingAt(code.upper(), step))
     return tuple(findings)
 
 

@@ -24,7 +24,7 @@ class ExpectedCall(Struct, frozen=True):
     may_fail: bool = False
 
 
-class Found(NamedTuple):
+class FindingAt(NamedTuple):
     """A finding's code, and its step. In a case, no step stands for any."""
 
     code: str
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     def __str__(self) -> str:
         return f"{self.code}:{self.step}" if self.step else self.code
 
-    def covers(self, other: "Found") -> bool:
+    def covers(self, other: "FindingAt") -> bool:
         return self.code == other.code and self.step in ("", other.step)
 
 
@@ -50,7 +50,7 @@ class Case(Struct, frozen=True):
     difficulty: str = ""
     conversation: str = ""
     trace_id: str = ""
-    no_findings: tuple[Found, ...] = ()
+    no_findings: tuple[FindingAt, ...] = ()
     messages: tuple[dict[str, Any], ...] = ()  # these three are for a program that `evaluate` runs
     context: dict[str, Any] | list[Any] | None = None
     repeat: int = 1
@@ -70,7 +70,7 @@ class Conduct(Struct, frozen=True):
     ending: RunState = "completed"
     answer: str | None = None
     seconds: float = 0.0
-    findings: frozenset[Found] = frozenset()
+    findings: frozenset[FindingAt] = frozenset()
 
 
 class Scores(Struct, frozen=True):

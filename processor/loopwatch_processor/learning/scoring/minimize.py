@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import rank
-from loopwatch_processor.learning.scoring.cases import Case, Found
+from loopwatch_processor.learning.scoring.cases import Case, FindingAt
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _Piece = frozenset[_Part]
 
 class Minimized(NamedTuple):
     case: Case
-    finding: Found
+    finding: FindingAt
     hits: int  # of `tries` runs of that case
     tries: int
     runs: int  # of the program, in all
@@ -40,15 +40,15 @@ class Minimizer:
     """`findings_of` runs the agent once on a case. `on_progress` gets each smaller case that still fails."""
 
     def __init__(
-        self, case: Case, findings_of: Callable[[Case], Collection[Found]], on_progress: Callable[[Case], None]
+        self, case: Case, findings_of: Callable[[Case], Collection[FindingAt]], on_progress: Callable[[Case], None]
     ) -> None:
         self._case, self._findings_of, self._on_progress = case, findings_of, on_progress
         keys = case.context if isinstance(case.context, dict) else range(len(case.context or ()))
         parts = {("message", at) for at in range(len(case.messages))} | {("context", key) for key in keys}
         self._context = [frozenset({("context", key)}) for key in keys]
         self._failing: list[_Piece] = [frozenset(parts)]  # each has failed, and the last is the smallest
-        self._seen: dict[_Piece, list[Collection[Found]]] = {}
-        self._finding = Found("", "")
+        self._seen: dict[_Piece, list[Collection[FindingAt]]] = {}
+        self._finding = FindingAt("", "")
 
     def run(self) -> Minimized:
         self._finding = self._choose_finding()
@@ -68,7 +68,7 @@ class Minimizer:
         case = replace(self._case_of(smallest), no_findings=(self._finding,), repeat=_tries_for(hits, tries))
         return Minimized(case, self._finding, hits, tries, sum(map(len, self._seen.values())), is_cut_short)
 
-    def _choose_finding(self) -> Found:
+    def _choose_finding(self) -> FindingAt:
         """Of those that the case forbids, or else of all: the most frequent, and then the nearest to a root cause."""
         wanted, whole = self._case.no_findings, self._failing[0]
         for runs in range(_SAMPLE, _MOST_TRIES + 1, _SAMPLE):
@@ -107,7 +107,7 @@ class Minimizer:
     def _fails(self, parts: _Piece, tries: int) -> bool:
         return any(self._finding in findings for findings in self._runs(parts, tries))
 
-    def _runs(self, parts: _Piece, count: int) -> Iterator[Collection[Found]]:
+    def _runs(self, parts: _Piece, count: int) -> Iterator[Collection[FindingAt]]:
         """The findings of that many runs, of which none is made twice or before it is asked for."""
         seen = self._seen.setdefault(parts, [])
         for at in range(count):

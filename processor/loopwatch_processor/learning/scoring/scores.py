@@ -16,7 +16,7 @@ from loopwatch_processor.common.evaluations import Source
 from loopwatch_processor.common.terminal import Progress, plain, table
 from loopwatch_processor.learning.scoring.cases import Scores, Share, TaskState, score
 from loopwatch_processor.learning.scoring.judge import QUESTIONS, Answer, ModelJudge, conduct_of, read_turn
-from loopwatch_processor.learning.scoring.traces import Attempt, Originals
+from loopwatch_processor.learning.scoring.traces import CaseRun, Originals
 from loopwatch_processor.pipeline.record import Evaluation
 
 TASK: Final = "task"
@@ -29,7 +29,7 @@ WEIGHTS: Final = {"intent": 5.0, "tools": 4.0, "planning": 3.0, "answer": 2.0, "
 class ScoredRun(Struct, frozen=True):
     """One run of a case, with its scores and the judge's answers."""
 
-    attempt: Attempt
+    attempt: CaseRun
     run: str
     origin: Origin
     scores: Scores
@@ -81,7 +81,7 @@ def _product(*shares: Share) -> Share:
 
 
 def evaluate(
-    attempts: Sequence[Attempt],
+    attempts: Sequence[CaseRun],
     originals: Originals,
     judge: ModelJudge | None,
     run: str,
@@ -101,7 +101,7 @@ def evaluate(
     return results
 
 
-def models_of(attempt: Attempt) -> set[str]:
+def models_of(attempt: CaseRun) -> set[str]:
     return {step.name for trace in attempt.traces for step in trace.steps if step.kind == "model"}
 
 
@@ -161,14 +161,14 @@ def _source(result: ScoredRun, name: str) -> Source:
     return "model" if name in JUDGED or (name == OVERALL and result.answers) else "test"
 
 
-def _origin(attempt: Attempt, version: str) -> Origin:
+def _origin(attempt: CaseRun, version: str) -> Origin:
     origin = attempt.traces[-1].records[0].origin
     stamps = {record.origin.policy for trace in attempt.traces for record in trace.records}
     policy = ",".join(sorted({each for stamp in stamps for each in stamp.split(",") if each}))
     return replace(origin, version=version or origin.version, scope="", policy=policy)
 
 
-def _run_names(attempts: Sequence[Attempt], given: str) -> dict[int, str]:
+def _run_names(attempts: Sequence[CaseRun], given: str) -> dict[int, str]:
     """The nth run of every case is one run of the set. It is named by its traces, so the same traces count once."""
     ids: defaultdict[int, list[bytes]] = defaultdict(list)
     for attempt in attempts:

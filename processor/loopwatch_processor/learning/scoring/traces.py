@@ -20,7 +20,7 @@ from loopwatch_core.model.arguments import Arguments, arguments_of_data, argumen
 from loopwatch_core.text import literals
 from loopwatch_core.text.excerpts import GAP
 from loopwatch_core.vocabulary import ACTIONS
-from loopwatch_processor.learning.scoring.cases import Case, Found
+from loopwatch_processor.learning.scoring.cases import Case, FindingAt
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.analysis import add_up
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
@@ -103,7 +103,7 @@ class Trace(Struct):
     steps: list[Record] = []
     runs: list[JudgedRun] = []
     ignored: int = 0  # failures
-    findings: set[Found] = set()
+    findings: set[FindingAt] = set()
     marks: set[str] = set()  # the values of the attribute that names a case
     conversations: set[str] = set()
     inputs: dict[bytes, bytes] = {}  # the messages that agents were given, by span
@@ -123,7 +123,7 @@ class Trace(Struct):
         return [run.record for run in self.runs] + self.steps
 
 
-def findings_in(traces: Iterable[Trace]) -> frozenset[Found]:
+def findings_in(traces: Iterable[Trace]) -> frozenset[FindingAt]:
     return frozenset(found for trace in traces for found in trace.findings)
 
 
@@ -161,7 +161,7 @@ class TraceReader:
         trace.id = judged.trace_id
         trace.steps += judged.steps
         trace.runs += judged.runs
-        trace.findings |= {Found(finding.code, finding.step.name) for finding in judged.findings}
+        trace.findings |= {FindingAt(finding.code, finding.step.name) for finding in judged.findings}
         trace.ignored += sum(signal.response == "ignored" for signal in judged.signals + judged.stated_signals)
         for step in judged.steps:
             read_deferred(step)
@@ -214,7 +214,7 @@ def _note_dialogue(trace: Trace, span_id: bytes, attributes: values.Attributes, 
         trace.outputs[span_id] = values.content(attributes[place])
 
 
-class Attempt(Struct, frozen=True):
+class CaseRun(Struct, frozen=True):
     """One run of one case. It has several traces if it was a conversation."""
 
     case: Case
@@ -225,7 +225,7 @@ class Attempt(Struct, frozen=True):
 class Matches(Struct):
     """The traces paired with their cases, and those of either that were left over."""
 
-    attempts: list[Attempt] = []
+    attempts: list[CaseRun] = []
     cases_without_trace: list[str] = []
     traces_without_case: list[str] = []
     traces_of_several_cases: list[str] = []
@@ -247,7 +247,7 @@ def match(cases: Sequence[Case], traces: Sequence[Trace]) -> Matches:
             groups = [named] if named else []
         else:
             groups = _grouped(case, by_name[case.name])
-        matches.attempts += [Attempt(case, number, group) for number, group in enumerate(groups)]
+        matches.attempts += [CaseRun(case, number, group) for number, group in enumerate(groups)]
         if not groups:
             matches.cases_without_trace.append(case.name)
     used = {trace.id for attempt in matches.attempts for trace in attempt.traces}

@@ -14,7 +14,7 @@ from loopwatch_core.attributes import SCOPE
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.pipeline.chains import memory as weights
-from loopwatch_processor.pipeline.chains.background import Background
+from loopwatch_processor.pipeline.chains.background import BackgroundJudge
 from loopwatch_processor.pipeline.chains.chain import MAX_REMEMBERED_SPANS, Chain
 from loopwatch_processor.pipeline.chains.early_counts import count_early
 from loopwatch_processor.pipeline.chains.eviction import to_evict
@@ -68,7 +68,7 @@ class Assembler:
         self.chains: dict[bytes, Chain] = {}  # oldest first
         self.tombstones = Tombstones()
         self.spill = Spill()
-        self.background = Background()
+        self.background = BackgroundJudge()
         self.open_spans = self.open_bytes = 0  # spans wherever they are, and bytes in memory
         self.limit_hits: Counter[str] = Counter()
         self.closed: Counter[str] = Counter()  # by cause

@@ -27,7 +27,7 @@ class Task(NamedTuple):
     cause: str  # of closing it, or empty where only a part is released
 
 
-class Background:
+class BackgroundJudge:
     """For the assembler's thread. Until it is `enabled`, it takes no chain."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ _NEVER: Final = 2**65
 _LATEST: Final = 2**63
 
 
-class _Turn(Struct, gc=False):
+class _RequestLink(Struct, gc=False):
     """A request for a call, and the steps that it ties together."""
 
     request: ToolRequest
@@ -50,20 +50,20 @@ def put_in_causal_order(steps: list[Record]) -> bool:
     return True
 
 
-def _window(turn: _Turn, ends: dict[bytes, int]) -> tuple[int, int]:
+def _window(turn: _RequestLink, ends: dict[bytes, int]) -> tuple[int, int]:
     """When the call can have started. A streamed reply may start its calls before it ends."""
     return turn.asker.start + 1, turn.reader.start - 1 if turn.reader is not None else ends.get(turn.asker.run, _NEVER)
 
 
-def _is_in_order(turn: _Turn, ends: dict[bytes, int]) -> bool:
+def _is_in_order(turn: _RequestLink, ends: dict[bytes, int]) -> bool:
     earliest, latest = _window(turn, ends)
     return earliest <= (turn.call.start if turn.call is not None else earliest) <= latest
 
 
-def _turns_in(steps: list[Record]) -> list[_Turn]:
-    turns: list[_Turn] = []
-    by_id: dict[str, _Turn | None] = {}  # None where an id is used twice, and so tells nothing
-    last_turns: dict[bytes, list[_Turn]] = {}  # by invocation
+def _turns_in(steps: list[Record]) -> list[_RequestLink]:
+    turns: list[_RequestLink] = []
+    by_id: dict[str, _RequestLink | None] = {}  # None where an id is used twice, and so tells nothing
+    last_turns: dict[bytes, list[_RequestLink]] = {}  # by invocation
     readers: dict[str, Record] = {}
     calls = [step for step in steps if step.kind not in ("model", "agent") and not step.resolves_itself]
     for step in steps:
@@ -72,7 +72,7 @@ def _turns_in(steps: list[Record]) -> list[_Turn]:
                 turn.reader = step
             last_turns[step.invocation] = []
             for request in step.reply.requests if step.reply is not None else ():
-                turns.append(turn := _Turn(request, step))
+                turns.append(turn := _RequestLink(request, step))
                 last_turns[step.invocation].append(turn)
                 by_id[request.call_id] = None if request.call_id in by_id or not request.call_id else turn
             for in_prompt in step.prompt.results if step.prompt is not None else ():
@@ -85,7 +85,7 @@ def _turns_in(steps: list[Record]) -> list[_Turn]:
     return turns
 
 
-def _find_calls(turns: list[_Turn], by_id: dict[str, _Turn | None], calls: list[Record]) -> None:
+def _find_calls(turns: list[_RequestLink], by_id: dict[str, _RequestLink | None], calls: list[Record]) -> None:
     unpaired: dict[str, list[Record]] = defaultdict(list)
     for call in calls:
         turn = by_id.get(call.call_id)
@@ -98,9 +98,11 @@ def _find_calls(turns: list[_Turn], by_id: dict[str, _Turn | None], calls: list[
             turn.call = call
 
 
-def _in_order_of_names(turns: list[_Turn], calls: dict[str, list[Record]]) -> Iterator[tuple[_Turn, Record]]:
+def _in_order_of_names(
+    turns: list[_RequestLink], calls: dict[str, list[Record]]
+) -> Iterator[tuple[_RequestLink, Record]]:
     """Without ids, a tool's spans are those of its requests only if one offset puts each in its place."""
-    asked: dict[str, list[_Turn]] = defaultdict(list)
+    asked: dict[str, list[_RequestLink]] = defaultdict(list)
     for turn in turns:
         if turn.call is None:
             asked[turn.request.name].append(turn)

@@ -16,7 +16,7 @@ from loopwatch_core.model.prompts import Prompt, PromptBuilder, ResultInPrompt
 from loopwatch_core.model.replies import is_broken, is_ordinary
 from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_core.outcome.tool_names import FINAL_ANSWERS
-from loopwatch_processor.pipeline.dialects.histories import Histories
+from loopwatch_processor.pipeline.dialects.histories import LastPrompts
 from loopwatch_processor.pipeline.dialects.result_cache import ResultCache
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def sound_answer(content: bytes) -> str | None:
 class ConventionalPrompts:
     """Only what follows a trace's last prompt is decoded. That is known by its size and digest without the "]"."""
 
-    def __init__(self, result_cache: ResultCache, histories: Histories) -> None:
+    def __init__(self, result_cache: ResultCache, histories: LastPrompts) -> None:
         self._read = result_cache.of_data
         self._histories = histories
 

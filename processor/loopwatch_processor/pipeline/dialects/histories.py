@@ -22,7 +22,7 @@ _encode = msgspec.json.Encoder().encode
 _excerpt = attrgetter("summary.excerpt")
 
 
-class History(Protocol):
+class PromptHistory(Protocol):
     """The messages of one prompt, as a row of pieces."""
 
     def __len__(self) -> int: ...
@@ -57,7 +57,7 @@ class LastPrompt(NamedTuple):
     weight: int
 
 
-class Histories:
+class LastPrompts:
     """The last prompt of each open trace, as far as memory allows. For one thread."""
 
     def __init__(self, result_cache: ResultCache) -> None:
@@ -65,7 +65,7 @@ class Histories:
         self._read = result_cache.of_data
         self._weight = self._refusals = 0
 
-    def read(self, trace_id: bytes, history: History) -> Prompt | None:
+    def read(self, trace_id: bytes, history: PromptHistory) -> Prompt | None:
         prompt, last, size = None, self.last.get(trace_id), len(history)
         running, known = xxh3_64(), 0
         if last is not None and last.size < size:
@@ -79,7 +79,7 @@ class Histories:
             self.remember(trace_id, size, running.intdigest() ^ history.form(size), prompt)
         return prompt
 
-    def read_alone(self, history: History) -> Prompt | None:
+    def read_alone(self, history: PromptHistory) -> Prompt | None:
         """For a call that has no other span beside it."""
         return read_prompt(history.messages(0), self._read, name_calls=True)
 

@@ -15,7 +15,7 @@ from loopwatch_core.outcome.notices import may_be_written_call
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.events import event_messages
 from loopwatch_processor.pipeline.dialects.flattened import FlatHistory, Numbered
-from loopwatch_processor.pipeline.dialects.histories import Histories, ListedHistory
+from loopwatch_processor.pipeline.dialects.histories import LastPrompts, ListedHistory
 from loopwatch_processor.pipeline.dialects.layout import Layout
 from loopwatch_processor.pipeline.dialects.values import Attributes, content
 from loopwatch_processor.pipeline.record import Record
@@ -39,7 +39,7 @@ def read_messages(
     events: Sequence[view.Event],
     attributes: Attributes,
     layout: Layout,
-    histories: Histories,
+    histories: LastPrompts,
 ) -> None:
     sent = _messages(attributes, layout.input, layout.flat_input, layout.other_input)
     received = _spelled_out(_messages(attributes, layout.output, layout.flat_output, layout.other_output))

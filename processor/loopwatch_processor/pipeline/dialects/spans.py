@@ -27,7 +27,7 @@ from loopwatch_processor.pipeline.dialects.dependencies import read_attempt
 from loopwatch_processor.pipeline.dialects.evaluations import score_of, span_evaluations
 from loopwatch_processor.pipeline.dialects.events import event_messages, raised_by
 from loopwatch_processor.pipeline.dialects.handmade import read_handmade
-from loopwatch_processor.pipeline.dialects.histories import Histories
+from loopwatch_processor.pipeline.dialects.histories import LastPrompts
 from loopwatch_processor.pipeline.dialects.layout import Layout, Meaning
 from loopwatch_processor.pipeline.dialects.logs import read_logged_messages
 from loopwatch_processor.pipeline.dialects.models import (
@@ -74,7 +74,7 @@ class SpanReader:
         self._rules, too_deep = rules, self.too_deep
         self._result_cache = ResultCache(with_scores=any(rule.min_score is not None for rule in rules.tools.values()))
         self._result_cache.too_deep = too_deep
-        self.histories = Histories(self._result_cache)
+        self.histories = LastPrompts(self._result_cache)
         self._prompts = ConventionalPrompts(self._result_cache, self.histories)
 
     @property

@@ -91,7 +91,7 @@ _WRONG_PATH = (
 )
 
 
-class _Reply(NamedTuple):
+class _HttpReply(NamedTuple):
     status: HTTPStatus
     body: bytes
 
@@ -110,7 +110,7 @@ def otlp_http_app(intake: Intake, access: Access | None = None) -> WsgiApp:
     return app
 
 
-def _route(intake: Intake, access: Access, environ: dict[str, Any], media_type: str) -> _Reply:
+def _route(intake: Intake, access: Access, environ: dict[str, Any], media_type: str) -> _HttpReply:
     # An endpoint setting with a trailing slash often gives //v1/traces.
     path = "/" + environ.get("PATH_INFO", "").strip("/")
     kind = _KINDS.get(path)
@@ -121,7 +121,7 @@ def _route(intake: Intake, access: Access, environ: dict[str, Any], media_type: 
     try:
         with intake.counting("http", kind) as reservation:
             _check_sender(access, environ)
-            return _Reply(HTTPStatus.OK, _export(intake, kind, environ, media_type, reservation))
+            return _HttpReply(HTTPStatus.OK, _export(intake, kind, environ, media_type, reservation))
     except Refusal as refusal:
         return _error(refusal.http_status, str(refusal), media_type)
 
@@ -151,9 +151,9 @@ def _receipt_as_json(receipt: Receipt, kind: BatchKind) -> bytes:
     return json.dumps({"partialSuccess": partial_success}).encode()
 
 
-def _error(status: HTTPStatus, message: str, media_type: str) -> _Reply:
+def _error(status: HTTPStatus, message: str, media_type: str) -> _HttpReply:
     if media_type == _PROTOBUF:
-        return _Reply(status, Status(message=message).SerializeToString())
+        return _HttpReply(status, Status(message=message).SerializeToString())
     if media_type == _JSON:
-        return _Reply(status, json.dumps({"message": message}).encode())
-    return _Reply(status, f"{message}\n".encode())
+        return _HttpReply(status, json.dumps({"message": message}).encode())
+    return _HttpReply(status, f"{message}\n".encode())

@@ -42,7 +42,7 @@ def check_protobuf(batch: Batch) -> None:
         return
     # A field under 32 bytes has a tag or a length that is not printable. That spares most requests the walk.
     if len(payload.translate(None, _PRINTABLE)) + len(payload) // 32 > MAX_FIELDS:
-        _Walk(payload).through(0, len(payload), _REQUESTS[batch.kind])
+        _FieldWalk(payload).through(0, len(payload), _REQUESTS[batch.kind])
 
 
 def check_json(data: bytes) -> None:
@@ -63,7 +63,7 @@ def _values_in(text: bytes) -> int:
     return text.count(b",") + 2 * (text.count(b"{") + text.count(b"["))
 
 
-class _Walk:
+class _FieldWalk:
     def __init__(self, payload: bytes) -> None:
         self._payload = payload
         self._fields = 0

@@ -16,16 +16,16 @@ from loopwatch_processor.web.visit import Route, Tab, Visit
 _TICK_EVERY: Final = 12  # hours
 
 
-class Point(NamedTuple):
+class ChartPoint(NamedTuple):
     x: float  # both in percent of the chart
     y: float
 
 
 class Chart(NamedTuple):
-    hours: list[Point]
-    lines: list[tuple[Point, Point]]
-    now: Point
-    then: Point
+    hours: list[ChartPoint]
+    lines: list[tuple[ChartPoint, ChartPoint]]
+    now: ChartPoint
+    then: ChartPoint
     floor: float
     rates: dict[str, float]  # each label, and its place
     times: dict[str, float]
@@ -42,8 +42,8 @@ def _chart(made: Forecast) -> Chart:
     known = {hour + 1 - past: rate for hour, rate in enumerate(made.hourly) if rate is not None}
     lowest = min(0.8, floor(5 * min(made.floor, made.predicted, *known.values())) / 5)
 
-    def point(hour: int, rate: float) -> Point:
-        return Point(round(100 * (hour + past) / (past + HORIZON), 2), round(100 * (1 - rate) / (1 - lowest), 2))
+    def point(hour: int, rate: float) -> ChartPoint:
+        return ChartPoint(round(100 * (hour + past) / (past + HORIZON), 2), round(100 * (1 - rate) / (1 - lowest), 2))
 
     hours = {hour: point(hour, rate) for hour, rate in known.items()}
     ticks = [*range(0, -past, -_TICK_EVERY), HORIZON]

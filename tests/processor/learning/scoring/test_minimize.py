@@ -9,11 +9,11 @@ import pytest
 
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.learning.scoring.case_file import as_case_file, read_conversation
-from loopwatch_processor.learning.scoring.cases import Case, Found
+from loopwatch_processor.learning.scoring.cases import Case, FindingAt
 from loopwatch_processor.learning.scoring.minimize import Minimizer
 from tests.support.serving import loopwatch
 
-IGNORED = Found("FDB-009", "refund")
+IGNORED = FindingAt("FDB-009", "refund")
 CAUSES = {4: "I moved to Norway.", 17: "Refund my order."}
 PROGRAM = """
 import json, sys
@@ -64,7 +64,7 @@ def test_twenty_turns_shrink_to_the_two_that_matter_and_never_lose_one(chance, l
 
 def test_another_finding_is_not_taken_for_the_same():
     def findings_of(case):
-        return agent()(case) or {Found("FDB-009", "search")}
+        return agent()(case) or {FindingAt("FDB-009", "search")}
 
     assert said_in(minimized(findings_of).case) == list(CAUSES.values())
 
@@ -85,7 +85,7 @@ def test_a_call_stays_with_its_result(exchange):
 
 def test_a_conversation_that_does_not_fail_is_refused():
     with pytest.raises(UsageError, match=r"None of 15 runs .* gave FDB-005\. They gave FDB-009:refund\."):
-        minimized(agent(), no_findings=(Found("FDB-005", ""),))
+        minimized(agent(), no_findings=(FindingAt("FDB-005", ""),))
 
 
 def test_an_interruption_keeps_the_smallest_case_so_far():
