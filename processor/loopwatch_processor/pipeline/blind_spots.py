@@ -101,7 +101,7 @@ class BlindSpots:
                     and not (step.flaw or (prompt.results and prompt.results[-1].summary.content_verdict is OPAQUE))
                 ):
                     continue
-                cause = "" if step.resolves_itself else _lack_of_model(step)
+                cause = "" if _is_judged_in_the_agent(step) else _lack_of_model(step)
             elif step.kind in ACTIONS:
                 calls += 1
                 cause = step.flaw if step.verdict is OK else _lack_of_call(step)
@@ -114,7 +114,7 @@ class BlindSpots:
         self._totals["runs"] += len(judged.runs)
         if not (calls or model_calls) and all(step.kind == "agent" for step in judged.context):
             for run in judged.runs:
-                if not (run.turns or run.record.resolves_itself or run.state != "completed"):
+                if not (run.turns or _is_judged_in_the_agent(run.record) or run.state != "completed"):
                     self._counts["no_calls", run.record.origin.service, run.record.origin.scope] += 1
 
     def found(self) -> list[BlindSpot]:
@@ -133,6 +133,11 @@ class BlindSpots:
         for (cause, _, _), affected in self._counts.items():
             hidden[_CAUSES[cause].unit] += affected if cause != _CORRECTED else 0
         return any(2 * affected >= self._totals[unit] for unit, affected in hidden.items())
+
+
+def _is_judged_in_the_agent(step: Record) -> bool:
+    """Such a span needs no content. The console exporter prints no scope, so there its verdict tells."""
+    return step.resolves_itself or (step.trusted and not step.origin.scope)
 
 
 def _lack_of_call(call: Record) -> str:

@@ -1,8 +1,14 @@
 """Where spans are too poor to judge, the report says so, why, and what to switch on."""
 
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from loopwatch_processor.report.as_text import text_report
+from loopwatch_processor.serve.child import clean_environment
 from tests.support.serving import loopwatch
 from tests.support.spans import ERROR, GOOD, Trace, batch, json_line, judge, judge_batches, run
 
@@ -51,6 +57,18 @@ def test_the_fix_names_the_emitters_own_switch():
     spans = without(run(GOOD), "messages")
     (spot,) = judge_batches([batch(spans, scope="opentelemetry.instrumentation.openai_v2")]).json["blind_spots"]
     assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in spot["fix"]
+
+
+@pytest.mark.slow
+def test_loopwatchs_own_spans_need_no_content_even_from_the_console(tmp_path):
+    command = sys.executable, "-m", "loopwatch_processor", "run", "--", sys.executable, "examples/tutorial/agent.py"
+    environment = clean_environment() | {"OTEL_TRACES_EXPORTER": "console"}
+    (path := tmp_path / "spans.json").write_bytes(
+        subprocess.check_output(command, cwd=Path(__file__).parents[3], env=environment)
+    )
+    report = json.loads(loopwatch("analyze", path, "--format", "json")[1])
+    assert [step["kind"] for step in report["steps"]].count("model") == 2
+    assert report["blind_spots"] == []
 
 
 def test_whole_spans_have_no_blind_spot_and_a_few_poor_ones_are_only_listed():
