@@ -79,14 +79,16 @@ def _metric_table(metrics: tuple[catalogue.Metric, ...]) -> str:
 def _findings() -> str:
     lines = [
         f"# Findings\n\n{_NOTE}\n",
-        "A finding is a coded event on one step. `info` findings are tags to search by, and are never ranked.",
-        "Where a step has several findings, the text report shows only the root cause, and JSON marks it `root`.",
+        "A finding is one thing that went wrong at one step. To list those of one code, run",
+        "`loopwatch findings --code FDB-003`. Those marked `info` are only tags to search by. Where a step has",
+        "several findings, the text report shows the root cause, and JSON marks it `root`. If a finding is wrong,",
+        "[correct it](wrong-verdicts.md).",
     ]
     for finding in CATALOGUE.values():
         lines.append(f"\n## {finding.code}\n\n**{finding.name.capitalize()}** ({finding.severity}). {finding.meaning}")
         lines.append(f"\n- Likely cause: {finding.cause}")
-        lines.append(f"- What to check: `loopwatch findings --code {finding.code}`. {finding.check}")
-        lines.append(f"- The fix: {finding.fix}")
+        lines.append(f"- Check: {finding.check}")
+        lines.append(f"- Fix: {finding.fix}")
     return "\n".join(lines) + "\n"
 
 

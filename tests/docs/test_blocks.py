@@ -37,6 +37,7 @@ TESTED_ELSEWHERE = {"CONTRIBUTING.md": "tests/instrumentation/test_adding_an_ada
 _VOLATILE = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?": "TIME",
     r"(?<=from 127\.0\.0\.1:)\d+": "PORT",
+    r"catching (?=HTTP )": "",  # from Python 3.12 on, the handler is seen too
     r"\b[0-9a-f]{12,32}\b|\b[0-9a-f]{6,}…": "ID",
     r"\[<?[\d.]+m?s\]": "[DURATION]",
 }
