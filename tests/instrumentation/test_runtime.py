@@ -5,6 +5,8 @@ import functools
 import gc
 import inspect
 import threading
+import weakref
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -46,6 +48,29 @@ def test_a_generator_keeps_its_whole_protocol(exported):
     with pytest.raises(StopIteration, match="done"):
         next(generator)
     assert exported().one("execute_tool work")["outcome"] == "ok"
+
+
+def test_a_fault_in_reading_an_item_does_not_reach_the_app(exported, monkeypatch):
+    def letters():
+        yield from "ab"
+
+    def broken(operation, item):
+        raise KeyError(item)
+
+    monkeypatch.setattr(_faults, "strict", False)
+    monkeypatch.setattr(_faults, "counts", Counter())
+    assert list(traced(letters, each=broken)()) == ["a", "b"]
+    assert _faults.counts == {broken.__qualname__: 2}
+
+
+def test_a_waiting_generator_does_not_keep_the_item_that_it_gave(exported):
+    def pages():
+        yield {"a page"}
+
+    stream = traced(pages)()
+    page = weakref.ref(next(stream))
+    assert page() is None
+    stream.close()
 
 
 def test_an_async_generator_keeps_its_whole_protocol(exported):

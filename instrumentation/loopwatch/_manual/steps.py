@@ -118,7 +118,7 @@ class Scope:
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         operation, activation = self._take_own() or (None, None)
         if operation is not None and activation is not None:
-            activation.__exit__()
+            activation.leave()
             if error is not None:
                 operation.raised(error)
             operation.end()
@@ -140,7 +140,7 @@ class Scope:
         if on_begin is not None:
             on_begin(operation)
         activation = operation.active()
-        activation.__enter__()
+        activation.enter()
         return _Block(operation, activation)
 
     @guarded

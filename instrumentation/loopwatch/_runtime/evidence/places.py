@@ -9,7 +9,7 @@ from typing import Final
 
 from loopwatch import _faults
 from loopwatch._runtime.steps.below import Below, diverted
-from loopwatch._runtime.steps.operation import current
+from loopwatch._runtime.steps.operation import current, current_operation
 from loopwatch._runtime.steps.undeclared import undeclared_tools
 from loopwatch_core import vocabulary
 
@@ -27,7 +27,9 @@ def open_below() -> Below | None:
     """The evidence of the step that the running code is directly inside. A model call takes none."""
     if (below := diverted.get()) is not None:
         return below
-    operation = current()
+    operation = current_operation.get(None) or current()  # a tiny query takes little longer than a call of ours
+    if operation is not None and operation.below is not None and not operation.ended:
+        return operation.below
     below = operation.open_below() if operation is not None else None
     if below is None and (tools := undeclared_tools.get()) is not None:
         return tools.open_below(is_library) if operation is None or operation.step.kind == "agent" else None

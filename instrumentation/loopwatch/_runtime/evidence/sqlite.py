@@ -63,13 +63,13 @@ class _Overrides:
 
     def _watching(self, original: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(original)
-        def method(owner: object, /, *args: Any, **kwargs: Any) -> Any:
+        def method(*args: Any) -> Any:  # none of them takes a keyword, and a tuple is passed on with no copy
             if not watch.open:
                 self.sleep()
-                return original(owner, *args, **kwargs)
-            statement = args[0] if args else "COMMIT"
+                return original(*args)
+            statement = args[1] if len(args) > 1 else "COMMIT"
             try:
-                result = original(owner, *args, **kwargs)
+                result = original(*args)
             except Exception as error:
                 self._note(statement, error)
                 raise

@@ -42,7 +42,7 @@ class Hooks:
         self.steer = steer
         self._begin, self._is_active = begin, is_active
         self.finish: Hook = guarded(finish) if finish else lambda operation, value: operation.returned(value)
-        self.each: Hook = guarded(each) if each else lambda operation, item: None
+        self.each = each  # guarded where it is called
         self.error: Hook = guarded(error) if error else lambda operation, raised: operation.raised(raised)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Operation | None:
@@ -93,7 +93,7 @@ def wrap_generator(function: Function, hooks: Hooks) -> Function:
                 return (yield from way.run())
             inner = function(*way.args, **way.kwargs) if way.args is not args or way.kwargs is not kwargs else inner
         try:
-            result = yield from _Stepper(inner, operation, hooks)
+            result = yield from _step_through(inner, operation, hooks.each)
         except BaseException as error:
             hooks.error(operation, error)
             raise
@@ -106,39 +106,38 @@ def wrap_generator(function: Function, hooks: Hooks) -> Function:
     return wrapper
 
 
-class _Stepper(Generator[Any, Any, Any]):
-    """Passes on what `yield from` does to a generator, with the operation current for just that long."""
+def _step_through(inner: Any, operation: Operation, each: Hook | None) -> Generator[Any, Any, Any]:
+    """Does what `yield from` does to a generator, with the operation current only while that runs.
 
-    def __init__(self, inner: Any, operation: Operation, hooks: Hooks) -> None:
-        # Another library's wrapper may have made a bare iterator of it.
-        self._inner = inner if hasattr(inner, "throw") else (item for item in inner)
-        self._operation = operation
-        self._activation = operation.active()
-        self._each = hooks.each
-        _end_at_exit(operation)
-
-    def __next__(self) -> Any:
-        """`send(None)` in fewer calls, as a long stream comes through here for each chunk."""
-        with self._activation:
-            item = next(self._inner)
-        self._each(self._operation, item)
-        return item
-
-    def send(self, value: Any) -> Any:
-        return self._step(self._inner.send, value)
-
-    def throw(self, *error: Any) -> Any:
-        return self._step(self._inner.throw, *error)
-
-    def close(self) -> None:
-        with self._activation:
-            self._inner.close()
-
-    def _step(self, resume: Function, *values: Any) -> Any:
-        with self._activation:
-            item = resume(*values)
-        self._each(self._operation, item)
-        return item
+    A long stream comes through here for each chunk, and a `with` block or a `guarded` hook would double the cost.
+    """
+    if not hasattr(inner, "throw"):  # another library's wrapper has made a bare iterator of it
+        inner = (item for item in inner)
+    activation, send = operation.active(), inner.send
+    _end_at_exit(operation)
+    resume, given = send, None
+    while True:
+        activation.enter()
+        try:
+            held = [resume(given)]  # a variable would keep the item alive after the app has let it go
+        except StopIteration as end:
+            return end.value
+        finally:
+            given = None  # an exception that this frame kept would keep this frame
+            activation.leave()
+        try:
+            if each is not None:
+                each(operation, held[0])
+        except Exception as error:
+            report(getattr(each, "__qualname__", "a hook"), error)
+        try:
+            resume, given = send, (yield held.pop())
+        except GeneratorExit:
+            with activation:
+                inner.close()
+            raise
+        except BaseException as thrown:  # the consumer's, and the inner generator's to handle
+            resume, given = inner.throw, thrown
 
 
 def wrap_async_generator(function: Function, hooks: Hooks) -> Function:
@@ -178,6 +177,7 @@ class _AsyncStepper:
         self._operation = operation
         self._activation = operation.active() if operation is not None else nullcontext()
         self._hooks = hooks
+        self._each = guarded(hooks.each) if hooks.each else None
         if operation is not None:
             _end_at_exit(operation)
 
@@ -200,7 +200,8 @@ class _AsyncStepper:
         except BaseException as error:
             self._tell(self._hooks.error, error)
             raise
-        self._tell(self._hooks.each, item)
+        if self._each is not None:
+            self._tell(self._each, item)
         return item
 
     def end(self) -> None:

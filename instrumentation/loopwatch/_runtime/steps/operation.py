@@ -103,12 +103,12 @@ class Activation:
         self._operation: Operation | None = operation
         self._context = operation.run.writer.context_with(operation.span)
 
-    def __enter__(self) -> None:
+    def enter(self) -> None:
         self._token = current_operation.set(self._operation)
         if self._context is not None:
             self._context_token = otel_context.attach(self._context)
 
-    def __exit__(self, *_error: object) -> None:
+    def leave(self) -> None:
         # What a generator's own code has made current must be so again when it resumes.
         self._operation = current_operation.get(None)
         try:
@@ -119,6 +119,11 @@ class Activation:
         if self._context is not None:
             self._context = otel_context.get_current()
             otel_context.detach(self._context_token)
+
+    __enter__ = enter
+
+    def __exit__(self, *_error: object) -> None:
+        self.leave()
 
 
 class StateKey(Generic[T]):

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from loopwatch._faults import guarded
+from loopwatch._faults import report
 from loopwatch._runtime import Patches
 from loopwatch._runtime.steering import Args, Kwargs
 from loopwatch.frameworks._clients.api import Api, Body
@@ -79,18 +79,21 @@ class StainlessReader(Reader):
         decoder.iter_bytes = lambda *args, **kwargs: self.follow(read(*args, **kwargs), self._see_sent)
         decoder.aiter_bytes = lambda *args, **kwargs: self.follow_async(read_async(*args, **kwargs), self._see_sent)
 
-    @guarded
     def _see_sent(self, sent: Any) -> None:
-        if self.exchange.call.ended or not (data := sent.data):
-            return
-        if data.startswith("[DONE]"):
-            self.see_end()
-        elif type(event := decoded(data)) is dict:
-            sent.json = lambda: event  # or the client would parse it again
-            if (error := event.get("error")) or event.get("type") == "error":
-                self.exchange.end(error_of(error or event))
-            else:
-                self.see_event(event)
+        """It guards itself, like `see_event`."""
+        try:
+            if self.exchange.call.ended or not (data := sent.data):
+                return
+            if data.startswith("[DONE]"):
+                self.see_end()
+            elif type(event := decoded(data)) is dict:
+                sent.json = lambda: event  # or the client would parse it again
+                if (error := event.get("error")) or event.get("type") == "error":
+                    self.exchange.end(error_of(error or event))
+                else:
+                    self.see_event(event)
+        except Exception as fault:
+            report("reading a stream", fault)
 
     def answering(self, message: str, body: Body, args: Args, kwargs: Kwargs) -> Callable[[], Any]:
         """The client itself parses our answer, so it comes in any form asked for."""

@@ -52,9 +52,10 @@ class OllamaReader(Reader):
 
         def see(chunk: Any) -> None:
             """The client takes only 5 µs for a chunk, so most that hold plain text go no further."""
-            message = getattr(chunk, "message", None)
-            if message is not None and not chunk.done and not message.tool_calls and len(texts) & 63:
-                texts.append(message.content)
+            fields = chunk.__dict__  # pydantic's attributes are slow to read
+            message = fields["message"].__dict__ if "message" in fields else None
+            if message and not fields["done"] and not message["tool_calls"] and len(texts) & 63:
+                texts.append(message["content"])
             else:
                 self._see_chunk(chunk, result)
 
@@ -63,8 +64,9 @@ class OllamaReader(Reader):
     @guarded
     def _see_chunk(self, chunk: Any, stream: Any) -> None:
         """To pass every chunk through `parse` would cost a fifth more CPU, so the last is read where it waits."""
-        frame = field(stream, "gi_frame") or field(stream, "ag_frame")
-        cached = field(frame, "f_locals", "part", CACHED_TOKENS) if chunk.done else None
+        cached = None
+        if chunk.done:
+            cached = field(field(stream, "gi_frame") or field(stream, "ag_frame"), "f_locals", "part", CACHED_TOKENS)
         message = vars(chunk.message) if hasattr(chunk, "message") else None
         self.see_event(vars(chunk) | {"message": message, CACHED_TOKENS: cached})
 
