@@ -5,8 +5,11 @@ A size, a time or a length is measured as the share of runs in which it lies bey
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from math import isclose, sqrt
 from typing import Final, Literal, NamedTuple
+
+from msgspec import Struct
 
 from loopwatch_core.outcome.profiles import HIDDEN, hide_path
 from loopwatch_core.vocabulary import CALLERS_FAULTS
@@ -86,9 +89,10 @@ _TYPE_OF_STATE: Final = {"unread": "object", "none": "list", "zero": "number", "
 _TYPE_WORDS: Final = {"object": "an object", "list": "a list", "array": "a list", "markup": "HTML or XML"}
 _LACKING: Final = {"fields_null": ("null",), "lists_empty": ("none",), "fields_zero": ("zero",)}
 _MARKS: Final = (0.1, -1), (0.5, -1), (0.5, 2), (0.9, 2)  # quantiles, and how many buckets from each a mark lies
+_REMEMBERED: Final = 4096  # the detector works out the same measures in each round
 
 
-class Sample(NamedTuple):
+class Sample(Struct, frozen=True, array_like=True, gc=False):
     """A measure over some runs. Each run adds the share of its calls that the measure held for, so at most 1."""
 
     hits: float = 0.0
@@ -96,7 +100,7 @@ class Sample(NamedTuple):
     squares: float = 0.0  # of the runs' shares
     runs_hit: float = 0.0
     # In the measure's own unit, such as calls.
-    count: int = 0  # type: ignore[assignment]
+    count: int = 0
     out_of: int = 0
 
     @property
@@ -153,7 +157,7 @@ class Measure(NamedTuple):
                 hits, count, spread = hits + each.weight, count + each.count, spread + sqrt(each.squares)
                 runs = each.runs if each.runs > runs else runs
         if not (hits or count or self.inverted):
-            return Sample(0.0, total, 0.0, min(runs, total), 0, out_of)
+            return Sample(0.0, total, 0.0, runs and min(runs, total), 0, out_of)
         hits = min(hits, total)  # a signal may be counted in the minute before its step
         squares = spread**2  # which runs two facts share is not known, so this takes the case that proves least
         if self.inverted:
@@ -214,14 +218,17 @@ def _by_path(facts: Iterable[str]) -> dict[str, list[str]]:
     return {max(map(_path_in, same), key=lambda path: HIDDEN not in path): same for same in alike.values()}
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _path_in(fact: str) -> str:
     return fact.partition(":")[2].partition(":")[2]
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _state_in(fact: str) -> str:
     return fact.split(":", 2)[1]
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _bucket_in(fact: str) -> int:
     return int(_state_in(fact))
 
@@ -254,19 +261,23 @@ def _of_fields(place: Place, facts: list[str], usual: Counts, are_all_known: boo
 
 def _of_amount(place: Place, word: str, path: str, facts: list[str], usual: Counts) -> Iterator[Measure]:
     """Marks lie a factor of 1.4 to 2 from a quantile of the usual, so that a slight drift crosses none."""
-    below, above, least = _AMOUNTS[word]
-    known = sorted((_bucket_in(fact), usual[fact].weight) for fact in facts if fact in usual)
-    marks = {max(_quantile(known, share) + away, bucket_of(least)) for share, away in _MARKS} if known else set()
-    for mark in sorted(marks):
-        lower = tuple(fact for fact in facts if _bucket_in(fact) < mark)
-        if higher := tuple(fact for fact in facts if fact not in lower):
-            yield Measure(place, above, _mark_words(word, path, mark), higher, tuple(facts))
-        if lower:
-            yield Measure(place, below, _mark_words(word, path, mark), lower, tuple(facts))
+    if not (known := sorted([(_bucket_in(fact), usual[fact].weight) for fact in facts if fact in usual])):
+        return
+    runs, lowest, every = sum([weight for _, weight in known]), bucket_of(_AMOUNTS[word][2]), tuple(facts)
+    for mark in sorted({max(_bucket_after(known, share * runs) + away, lowest) for share, away in _MARKS}):
+        yield from _of_mark(place, word, path, every, mark)
 
 
-def _quantile(buckets: list[tuple[int, float]], share: float) -> int:
-    left = share * sum(runs for _, runs in buckets)
+@lru_cache(maxsize=_REMEMBERED)
+def _of_mark(place: Place, word: str, path: str, facts: tuple[str, ...], mark: int) -> list[Measure]:
+    (below, above, _), value = _AMOUNTS[word], _mark_words(word, path, mark)
+    lower = tuple([fact for fact in facts if _bucket_in(fact) < mark])
+    higher = tuple([fact for fact in facts if fact not in lower])
+    return [Measure(place, name, value, hits, facts) for name, hits in ((above, higher), (below, lower)) if hits]
+
+
+def _bucket_after(buckets: list[tuple[int, float]], left: float) -> int:
+    """The bucket that so many runs, counted from the lowest, reach into."""
     for bucket, runs in buckets:
         if (left := left - runs) <= 0:
             return bucket

@@ -96,6 +96,10 @@ class Usual(Struct, gc=False):
     def share(self) -> Share:
         return Share(self.hits, self.total)
 
+    @property
+    def rate(self) -> float:
+        return self.hits / self.total if self.total else 0.0
+
     def limit(self, tolerance: Tolerance, at: int) -> float:
         """The top of the usual band."""
         rate = (self.hits + 0.5 + sqrt(self.hits)) / (self.total + 1 + sqrt(self.hits))
@@ -125,13 +129,14 @@ class Usual(Struct, gc=False):
     def _begin_hour(self, start: int) -> None:
         if self.hours:
             last = self.hours[-1]
-            kept = fading(self.total, start - last.start)
-            self.hits, self.total, self.runs = self.hits * kept, self.total * kept, self.runs * kept
+            if (kept := fading(self.total, start - last.start)) != 1:
+                self.hits, self.total, self.runs = self.hits * kept, self.total * kept, self.runs * kept
             if last.hits > 9:
                 self._note_peak(
                     last.start, (last.hits - 3 * sqrt(last.hits)) / last.total
                 )  # what chance cannot explain
-        self.hours = [*self.hours[1 - HOURS_KEPT :], Point(start, 0.0, 0.0)]
+        del self.hours[: 1 - HOURS_KEPT]
+        self.hours.append(Point(start, 0.0, 0.0))
 
     def _note_peak(self, at: int, rate: float) -> None:
         if not self.peaks or self.peaks[-1][0] // DAY != at // DAY:

@@ -7,6 +7,8 @@ from math import sqrt
 from typing import Final, NamedTuple
 
 from loopwatch_processor.common.health import TOOL_SUCCESS_FLOOR
+from msgspec.structs import astuple
+
 from loopwatch_processor.compare import rates
 from loopwatch_processor.compare.changes import Change
 from loopwatch_processor.compare.measures import OF_AMOUNTS, OF_FIELDS, Direction, Measure, Sample, measures_of
@@ -150,7 +152,7 @@ def _across_agents(trials: list[_Trial], test: Test) -> dict[object, float]:
         is_alike = len(parts) > 1 and len({after.rate > before.rate for _, before, after in parts}) == 1
         if is_alike and all(_is_worth_telling(*part) for part in parts):
             _, *sides = zip(*parts, strict=True)
-            before, after = (Sample._make(map(sum, zip(*side, strict=True))) for side in sides)
+            before, after = (Sample(*map(sum, zip(*map(astuple, side), strict=True))) for side in sides)
             if (after.rate > before.rate) == (parts[0][2].rate > parts[0][1].rate):
                 p_values[key] = _ONE_MORE_TEST * p_value_of(before, after, test=test)
     return p_values

@@ -47,7 +47,7 @@ _OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.0002, 500), by_runs=True)
 _OF_RUNS: Final = Sensitivity(Tolerance(2, 0.0002, 200), calls=3)
 _OF_THE_LOOP: Final = Sensitivity(Tolerance(3, 0.02), runs=5)
 _OF_RESULTS: Final = Sensitivity(Tolerance(5, 0.1), runs=10, usually_under=0.05)
-_OF_SKIPS: Final = _OF_RESULTS._replace(tolerance=Tolerance(150, 0.1))  # a shift of traffic moves it too
+OF_SKIPS: Final = _OF_RESULTS._replace(tolerance=Tolerance(150, 0.1))  # a shift of traffic moves it too
 _OF_AMOUNTS: Final = Sensitivity(Tolerance(10, 0.5), runs=20, usually_under=0.1)
 _OF_TIME: Final = _OF_AMOUNTS._replace(lasting=15 * MINUTE)
 
@@ -64,11 +64,11 @@ def sensitivity_of(measure: Measure) -> Sensitivity | None:
     if name in OF_AMOUNTS:
         return _OF_TIME if name == "slower" else _OF_AMOUNTS
     if name == "skipped":
-        return _OF_SKIPS
+        return OF_SKIPS
     return _OF_RESULTS if measure.type.family == "results" or name == "trimmed" else _OF_THE_LOOP
 
 
-class Hit(NamedTuple):
+class Hit(Struct, gc=False):
     """What a slice tells of the runs that a measure held for."""
 
     first_at: int
@@ -144,7 +144,7 @@ class Watch(Struct, omit_defaults=True):
             self.alarm.add(at, sample)
             _count(self.alarm.excursion, sample, hit)
             return
-        if hit is not None and self.usual.share.rate <= sensitivity.usually_under:
+        if hit is not None and self.usual.rate <= sensitivity.usually_under:
             started = excursions_from(
                 self.usual, sensitivity.tolerance, hit.first_at, hit.first_trace_id, sensitivity.by_runs
             )

@@ -10,7 +10,7 @@ from loopwatch_core.bounded import put_bounded
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.compare.measures import Amounts, Measure, Sample, measures_of
 from loopwatch_processor.compare.sequential import DAY, HOUR, HOURS_KEPT, Point, Usual, fading
-from loopwatch_processor.incidents.alarms import NEW_UNTIL, Hit, Sensitivity, Watch, sensitivity_of
+from loopwatch_processor.incidents.alarms import NEW_UNTIL, OF_SKIPS, Hit, Sensitivity, Watch, sensitivity_of
 from loopwatch_processor.incidents.model import Coincidence
 from loopwatch_processor.pipeline.counts import Amount, Counts, Place
 from loopwatch_processor.pipeline.details import is_detail
@@ -72,18 +72,18 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             self.caught = at, part.caught
         runs = _runs_in(self.past)
         if runs < _FEWEST_FOR_DETAILS:
-            if any(not is_detail(fact) for fact in counts.keys() - self._known):
+            if not all(map(is_detail, counts.keys() - self._known)):
                 self._measure(counts, with_details=False)
         elif runs > 2 * self._runs_measured or not counts.keys() <= self._known:
             self._measure(counts, with_details=True)
         learns = not self.since_alarm
         for watched in self._watched:
-            if not (watched.key in self.watches or watched.measure.may_hold(counts)):
+            key, measure, sensitivity = watched
+            if (watch := self.watches.get(key)) is None and not measure.may_hold(counts):
                 continue
-            if (sample := watched.measure.sample(counts)).total and (sample.hits or watched.key in self.watches):
-                hit = _hit(watched.measure, sample, whole, part, at, is_live) if sample.hits else None
-                watch = self.watches.get(watched.key) or self._begin_watch(watched)
-                watch.see(at, sample, hit, watched.sensitivity, learns)
+            if (sample := measure.sample(counts)).total and (sample.hits or watch):
+                hit = _hit(measure, sample, whole, part, at, is_live) if sample.hits else None
+                (watch or self._begin_watch(watched)).see(at, sample, hit, sensitivity, learns)
         if not part.kind:
             self._see_skips(whole, part, at, is_live, learns)
             self._see_names(whole, at)
@@ -171,24 +171,29 @@ class Monitor(Struct, dict=True, omit_defaults=True):
                 place, before = Place(*self.subject.place[:3], kind, step), min(_runs_in(self.past), _MAX_SKIPS_ASSUMED)
                 skipped = next(measures_of(place, Counts()))
                 self.watches[key] = Watch(skipped, Usual(before, before))
+        absent = None  # the sample is the same for all the steps that no run called, which are most
         for watch in self.watches.values():
-            measure = watch.measure
-            if measure.name == "skipped" and (sensitivity := sensitivity_of(measure)) is not None:
-                part = whole.parts.get(measure.place[3:])
-                if (sample := measure.sample(part.counts if part else _NOWHERE, runs.counts)).total:
-                    is_rare = not watch.is_at_rest or watch.usual.share.rate <= sensitivity.usually_under
-                    hit = _hit(measure, sample, whole, runs, at, is_live) if sample.hits and is_rare else None
-                    watch.see(at, sample, hit, sensitivity, learns)
+            if (measure := watch.measure).name != "skipped":
+                continue
+            if (part := whole.parts.get(measure.place[3:])) is not None:
+                sample = measure.sample(part.counts, runs.counts)
+            else:
+                sample = absent = absent or measure.sample(_NOWHERE, runs.counts)
+            if sample.total:
+                is_rare = not watch.is_at_rest or watch.usual.rate <= OF_SKIPS.usually_under
+                hit = _hit(measure, sample, whole, runs, at, is_live) if sample.hits and is_rare else None
+                watch.see(at, sample, hit, OF_SKIPS, learns)
 
     def _see_names(self, whole: Slice, at: int) -> None:
         models = (("model", step) for kind, step in whole.parts if kind == "model")
-        began = min((amount.first_at for amount in whole.parts["", ""].counts.values()), default=at)
         for what, name in (("version", whole.origin.version), ("policy", whole.origin.policy), *models):
             if name in ("", UNKNOWN):
                 continue
-            before, seen = self.latest(what, name), self.names.get((what, name))
+            seen = self.names.get((what, name))
+            before = self.latest(what, name) if seen is None or what != "model" else ""
             is_back = seen is not None and what != "model" and self.names.get((what, before), 0) - seen > DAY
             if (seen is None and (self.past or self.since_alarm)) or is_back:
+                began = min((amount.first_at for amount in whole.parts["", ""].counts.values()), default=at)
                 self.arrivals = [*self.arrivals[1 - _MAX_ARRIVALS :], Coincidence(what, before, name, min(began, at))]
             self.names.pop((what, name), None)
             put_bounded(self.names, (what, name), max(at, seen or 0), _MAX_NAMES)
@@ -204,11 +209,11 @@ class Monitor(Struct, dict=True, omit_defaults=True):
         _counts(self.past).merge(counts)
 
     def _fade(self, kept: float) -> None:
-        for fact, amount in list(self.past.items()):
+        for amount in self.past.values() if kept != 1 else ():
             amount.runs *= kept
             amount.weight *= kept
-            if amount.runs < _FORGOTTEN_BELOW:
-                del self.past[fact]
+        for fact in [fact for fact, amount in self.past.items() if amount.runs < _FORGOTTEN_BELOW]:
+            del self.past[fact]
 
 
 def _key(measure: Measure) -> str:

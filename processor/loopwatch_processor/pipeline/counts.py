@@ -3,7 +3,7 @@
 A fact is a word, or a word and a value, such as `failed` or `reason:timeout`. `observations` makes them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Final, NamedTuple
 
 from msgspec import Struct
@@ -61,23 +61,25 @@ class Counts(dict[str, Amount]):
     """The amount of each fact at one place."""
 
     def add(self, observation: Observation) -> None:
-        at, times = observation.at, observation.runs
+        at, times, trace_id = observation.at, observation.runs, observation.trace_id
+        admit = self._admission(len(observation.facts))
         for fact, (hits, among) in observation.facts.items():
             runs, share = (times, hits / among) if among else (0, 0.0)
             if (amount := self.get(fact)) is None:
-                self._admit(fact, Amount(hits, runs, runs * share, runs * share * share, at, observation.trace_id))
+                admit(fact, Amount(hits, runs, runs * share, runs * share * share, at, trace_id))
                 continue
             amount.count += hits
             amount.runs += runs
             amount.weight += runs * share
             amount.squares += runs * share * share
             if at < amount.first_at:
-                amount.first_at, amount.first_trace_id = at, observation.trace_id
+                amount.first_at, amount.first_trace_id = at, trace_id
 
     def merge(self, other: Mapping[str, Amount]) -> None:
+        admit = self._admission(len(other))
         for fact, more in other.items():
             if (amount := self.get(fact)) is None:
-                self._admit(fact, replace(more))
+                admit(fact, replace(more))
                 continue
             amount.count += more.count
             amount.runs += more.runs
@@ -85,6 +87,10 @@ class Counts(dict[str, Amount]):
             amount.squares += more.squares
             if more.first_at < amount.first_at:
                 amount.first_at, amount.first_trace_id = more.first_at, more.first_trace_id
+
+    def _admission(self, at_most: int) -> Callable[[str, Amount], object]:
+        """How to take in up to so many new facts. Nearly always there is room for all."""
+        return self.setdefault if len(self) + at_most <= MAX_FACTS else self._admit
 
     def _admit(self, fact: str, amount: Amount) -> None:
         """Fields are what there can be no end of, so they alone are turned away at first."""

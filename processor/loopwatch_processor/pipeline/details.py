@@ -28,6 +28,7 @@ _DETAILS: Final = (
 )
 
 
+@lru_cache(maxsize=4096)
 def is_detail(fact: str) -> bool:
     """Whether the fact is taken from a sample of the runs."""
     return fact.startswith(_DETAILS)

@@ -141,6 +141,9 @@ def coarsened(slices: list[Slice], most: int) -> list[Slice]:
         alike.setdefault((each.origin, each.agent, each.tenant, each.end // MINUTE), []).append(each)
     merged = []
     for key, neighbours in alike.items():
+        if len(neighbours) == 1:
+            merged += neighbours
+            continue
         for at, each in enumerate(neighbours):
             if at % size == 0:
                 merged.append(Slice(*key[:3], 0))
