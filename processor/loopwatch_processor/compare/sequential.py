@@ -29,6 +29,13 @@ _ALTERNATIVES: Final = (2, 0.02), (6, 0.15), (40, _NEARLY_ALL)
 _RARELY_HIT: Final = 0.01  # of the runs. Then one hit among a run's many calls is evidence enough
 _HALF_THE_RUNS: Final = 0.5
 _LEAST_CALM: Final = 5  # runs
+# Of a step's usual calls, a shift of traffic leaves at least this share: of a step in nearly every run, and of any other.
+_LEFT_OF_A_ROUTINE: Final = 0.5
+_LEFT_OF_A_CHOICE: Final = 0.25
+_ROUTINE_SKIPS: Final = 0.1  # of the runs
+_CHOICE_SKIPS: Final = 0.4  # In between it slides, or a fault's first runs could push the band out of its reach
+_HIGHEST_LIMIT_OF_SKIPS: Final = 0.99
+_CALLS_TO_SHOW_A_LULL: Final = 6  # expected in an hour
 
 
 class Tolerance(NamedTuple):
@@ -37,6 +44,8 @@ class Tolerance(NamedTuple):
     odds: float  # times the usual ones
     floor: float  # the band reaches at least this high
     odds_against: float = 3_000  # a false alarm, in as many runs as the past holds
+    usually_under: float = 1.0  # a mix of formats or sizes follows the traffic, so only what was rare is news
+    of_skips: bool = False  # the runs that are no hits are a step's calls, and it is news too if most of those go
 
     def bar(self, runs_in_the_past: float) -> float:
         """It grows with the traffic, so that false alarms are as rare in time for a busy step as for a quiet one."""
@@ -91,6 +100,7 @@ class Usual(Struct, gc=False):
     runs: float = 0.0  # that had a hit
     hours: list[Point] = []
     peaks: list[tuple[int, float]] = []
+    lull: int = 0  # for skips: when the step last did without most of its calls, as one does that is not used at night
 
     @property
     def share(self) -> Share:
@@ -100,11 +110,18 @@ class Usual(Struct, gc=False):
     def rate(self) -> float:
         return self.hits / self.total if self.total else 0.0
 
-    def limit(self, tolerance: Tolerance, at: int) -> float:
-        """The top of the usual band."""
-        rate = (self.hits + 0.5 + sqrt(self.hits)) / (self.total + 1 + sqrt(self.hits))
+    def limit(self, tolerance: Tolerance, at: int) -> float | None:
+        """The top of the usual band. None for a rate that is usually too high to get worse."""
+        rate, limits = (self.hits + 0.5 + sqrt(self.hits)) / (self.total + 1 + sqrt(self.hits)), []
         peak = max((peak for seen, peak in self.peaks if at - seen >= _PEAK_IS_USUAL_AFTER), default=0.0)
-        return max(tolerance.floor, _scaled(rate, tolerance.odds), _scaled(peak, _ABOVE_THE_PEAK))
+        at_its_worst = _scaled(peak, _ABOVE_THE_PEAK)
+        if self.rate <= tolerance.usually_under:
+            limits.append((max(tolerance.floor, _scaled(rate, tolerance.odds), at_its_worst), _HIGHEST_LIMIT))
+        if tolerance.of_skips and at - self.lull > _PEAKS_KEPT * DAY:
+            choice = min(1.0, max(0.0, (rate - _ROUTINE_SKIPS) / (_CHOICE_SKIPS - _ROUTINE_SKIPS)))
+            left = choice * _LEFT_OF_A_CHOICE + (1 - choice) * _LEFT_OF_A_ROUTINE
+            limits.append((max(1 - left * (1 - rate), at_its_worst), _HIGHEST_LIMIT_OF_SKIPS))
+        return min((limit for limit, highest in limits if limit <= highest), default=None)
 
     def learn(self, at: int, hits: float, total: float, runs: float) -> None:
         if not self.hours or at - self.hours[-1].start >= HOUR:
@@ -131,6 +148,9 @@ class Usual(Struct, gc=False):
             last = self.hours[-1]
             if (kept := fading(self.total, start - last.start)) != 1:
                 self.hits, self.total, self.runs = self.hits * kept, self.total * kept, self.runs * kept
+            expected = last.total * (1 - self.rate)
+            if expected >= _CALLS_TO_SHOW_A_LULL and last.total - last.hits < _LEFT_OF_A_CHOICE / 2 * expected:
+                self.lull = last.start
             if last.hits > 9:
                 self._note_peak(
                     last.start, (last.hits - 3 * sqrt(last.hits)) / last.total
@@ -170,16 +190,17 @@ class Recovery(Struct, gc=False):
 
 
 def excursions_from(usual: Usual, tolerance: Tolerance, at: int, trace_id: bytes, by_runs: bool) -> list[Excursion]:
-    """One for each worse rate, with nothing added yet. A rate that is usually near 1 cannot get worse."""
-    if (limit := usual.limit(tolerance, at)) > _HIGHEST_LIMIT:
+    """One for each worse rate, with nothing added yet."""
+    if (limit := usual.limit(tolerance, at)) is None:
         return []
     tested = usual.share, limit, tolerance.bar(usual.total)
     found = [
         Excursion(*tested, max(least, _scaled(limit, odds)), at, trace_id, usual.runs) for odds, least in _ALTERNATIVES
     ]
-    run_limit = Usual(usual.runs, usual.total).limit(tolerance, at)
-    if by_runs and usual.runs <= _RARELY_HIT * usual.total and 2 * run_limit < _HALF_THE_RUNS:
-        found.append(Excursion(*tested, _HALF_THE_RUNS, at, trace_id, usual.runs, run_limit))
+    if by_runs and usual.runs <= _RARELY_HIT * usual.total:
+        run_limit = Usual(usual.runs, usual.total).limit(tolerance, at)
+        if run_limit is not None and 2 * run_limit < _HALF_THE_RUNS:
+            found.append(Excursion(*tested, _HALF_THE_RUNS, at, trace_id, usual.runs, run_limit))
     return found
 
 

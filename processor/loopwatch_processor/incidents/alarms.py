@@ -9,6 +9,7 @@ from loopwatch_core.vocabulary import CALLERS_FAULTS
 from loopwatch_processor.compare.measures import OF_AMOUNTS, Measure, Sample
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.compare.sequential import (
+    HOUR,
     Excursion,
     Point,
     Recovery,
@@ -29,6 +30,7 @@ _FEWEST_OF_ONE_USER: Final = 6  # runs. Somebody who is stuck tries again
 _NEARLY_EVERY_CALL: Final = 0.9
 _LIMIT_OF_A_NEW_STEP: Final = 0.5
 _LIVE_EVIDENCE: Final = log(10)
+_LIKE_A_NIGHT: Final = 3 * HOUR
 
 
 class Sensitivity(NamedTuple):
@@ -39,16 +41,15 @@ class Sensitivity(NamedTuple):
     calls: int = 5
     lasting: int = 0
     by_runs: bool = False  # a few hits in most runs count too, where a run seldom had any
-    usually_under: float = 1.0  # a mix of formats or sizes follows the traffic, so only what was rare is news
 
 
 # A step has one measure of failures and dozens of others, so this one can do with less evidence.
 _OF_FAILURES: Final = Sensitivity(Tolerance(2.5, 0.0002, 500), by_runs=True)
 _OF_RUNS: Final = Sensitivity(Tolerance(2, 0.0002, 200), calls=3)
 _OF_THE_LOOP: Final = Sensitivity(Tolerance(3, 0.02), runs=5)
-_OF_RESULTS: Final = Sensitivity(Tolerance(5, 0.1), runs=10, usually_under=0.05)
-OF_SKIPS: Final = _OF_RESULTS._replace(tolerance=Tolerance(150, 0.1))  # a shift of traffic moves it too
-_OF_AMOUNTS: Final = Sensitivity(Tolerance(10, 0.5), runs=20, usually_under=0.1)
+_OF_RESULTS: Final = Sensitivity(Tolerance(5, 0.1, usually_under=0.05), runs=10)
+OF_SKIPS: Final = Sensitivity(Tolerance(150, 0.1, usually_under=0.05, of_skips=True), runs=10)  # traffic moves it too
+_OF_AMOUNTS: Final = Sensitivity(Tolerance(10, 0.5, usually_under=0.1), runs=20)
 _OF_TIME: Final = _OF_AMOUNTS._replace(lasting=15 * MINUTE)
 
 
@@ -127,7 +128,7 @@ class Watch(Struct, omit_defaults=True):
     excursions: dict[int, Excursion] = {}  # by the worse rate's number
     alarm: Alarm | None = None
     is_new: bool = False  # its step has next to no past
-    first: tuple[int, bytes] = (0, b"")  # the first hit of a new step
+    first: tuple[int, bytes] = (0, b"")  # the first hit of a new step. For skips, the first call of one that came late
     live_runs: float = 0.0  # of a new step
     last_hit: int = 0
     heat: float = 0.0  # the runs hit lately, as of `last_hit`
@@ -144,7 +145,7 @@ class Watch(Struct, omit_defaults=True):
             self.alarm.add(at, sample)
             _count(self.alarm.excursion, sample, hit)
             return
-        if hit is not None and self.usual.rate <= sensitivity.usually_under:
+        if hit is not None:
             started = excursions_from(
                 self.usual, sensitivity.tolerance, hit.first_at, hit.first_trace_id, sensitivity.by_runs
             )
@@ -171,6 +172,8 @@ class Watch(Struct, omit_defaults=True):
         """Ends the alarm. Its runs are forgotten, unless they are taken as the new normal."""
         if as_normal and self.alarm is not None:
             self.usual, self.is_new = Usual(*self.alarm.excursion.after, self.alarm.excursion.runs), False
+        elif self.alarm is not None and self.alarm.last_run - self.alarm.excursion.began >= _LIKE_A_NIGHT:
+            self.usual.lull = self.alarm.last_run  # or a step that rests at night would open one every night
         self.alarm, self.conversations, self.first, self.live_runs = None, {}, (0, b""), 0.0
 
     def _note(self, at: int, hit: Hit) -> None:

@@ -110,7 +110,7 @@ class Detector:
             if not alarm.is_live:
                 if alarm.recovery.is_proven(alarm.excursion):
                     _clear([active])
-            elif any(_was_accepted(active, incident) for incident in self.incidents.values()):
+            elif self._is_its_own_pace(active) or any(_was_accepted(active, each) for each in self.incidents.values()):
                 _clear([active], as_normal=True)
             elif not self._join(active, by_incident):
                 incident, opened[incident.id] = self._open(active, now)
@@ -125,6 +125,14 @@ class Detector:
             else:
                 by_incident[incident_id] = alarms
         return opened
+
+    def _is_its_own_pace(self, active: ActiveAlarm) -> bool:
+        """A model that is added for other work is not held to the speed of the first."""
+        place = active.measure.place
+        if (place.kind, active.measure.name) != ("model", "slower"):
+            return False
+        runs = self.monitors.find(Subject(place.runs, active.tenant))
+        return runs is not None and runs.came_beside_another(place.step, active.began)
 
     def _join(self, active: ActiveAlarm, by_incident: dict[str, list[ActiveAlarm]]) -> bool:
         """Makes it the cause of an incident whose symptom showed first, or else a symptom of one."""

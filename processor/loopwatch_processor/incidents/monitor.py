@@ -21,8 +21,10 @@ STALE_AFTER: Final = 15 * MINUTE  # runs that are older than this when they come
 _FEWEST_FOR_DETAILS: Final = 20  # runs in the past. No fewer can say what results and times are usual
 _MAX_STEPS: Final = 200  # of one agent, that are watched for being skipped
 _MAX_SKIPS_ASSUMED: Final = 200  # before a new step was first called
+_LATE_AFTER: Final = 50  # runs. A step that is first called after so many has not always been there
 _MAX_NAMES: Final = 50
 _MAX_ARRIVALS: Final = 20
+_ROLLED_OUT_WITHIN: Final = 10 * MINUTE
 _FORGOTTEN_BELOW: Final = 0.05  # runs
 _NOWHERE: Final[Amounts] = {}
 
@@ -104,14 +106,23 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             self.since_alarm = Counts()
 
     def succeed(self, other: "Monitor") -> None:
-        """A new model is held to the outcomes of the one before it. Its speed and its tokens are its own."""
-        self.past = Counts(deepcopy({fact: amount for fact, amount in other.past.items() if not is_detail(fact)}))
+        """A new model is held to the outcomes and the speed of the one before it. Its tokens are its own."""
+        kept = {fact: amount for fact, amount in other.past.items() if not is_detail(fact) or fact.startswith("time:")}
+        self.past = Counts(deepcopy(kept))
         self.hours = deepcopy(other.hours)
 
     def latest(self, what: str, but: str) -> str:
         """The version, model or policy that was last seen."""
         seen = ((at, name) for (kind, name), at in self.names.items() if kind == what and name != but)
         return max(seen, default=(0, ""))[1]
+
+    def came_beside_another(self, model: str, at: int) -> bool:
+        """Whether the model was new at that time, and the one before it has stayed in use."""
+        return any(
+            abs(at - each.at) <= HOUR and self.names.get(("model", each.before), 0) > each.at + _ROLLED_OUT_WITHIN
+            for each in self.arrivals
+            if (each.what, each.after) == ("model", model)
+        )
 
     # Working out the measures takes far longer than a slice does, so it is done only when they may have changed.
 
@@ -146,7 +157,7 @@ class Monitor(Struct, dict=True, omit_defaults=True):
         for key, measure in found.items():
             if (sensitivity := sensitivity_of(measure)) is not None:
                 is_testing = key in self.watches and not self.watches[key].is_at_rest
-                if is_testing or measure.sample(self.past).rate <= 2 * sensitivity.usually_under:
+                if is_testing or measure.sample(self.past).rate <= 2 * sensitivity.tolerance.usually_under:
                     self._watched.append(_Watched(key, measure, sensitivity))
                 else:
                     self.watches.pop(key, None)
@@ -171,6 +182,8 @@ class Monitor(Struct, dict=True, omit_defaults=True):
                 place, before = Place(*self.subject.place[:3], kind, step), min(_runs_in(self.past), _MAX_SKIPS_ASSUMED)
                 skipped = next(measures_of(place, Counts()))
                 self.watches[key] = Watch(skipped, Usual(before, before))
+                if before >= _LATE_AFTER:  # it may go as it came
+                    self.watches[key].usual.lull, self.watches[key].first = at, (at, b"")
         absent = None  # the sample is the same for all the steps that no run called, which are most
         for watch in self.watches.values():
             if (measure := watch.measure).name != "skipped":
@@ -180,9 +193,24 @@ class Monitor(Struct, dict=True, omit_defaults=True):
             else:
                 sample = absent = absent or measure.sample(_NOWHERE, runs.counts)
             if sample.total:
-                is_rare = not watch.is_at_rest or watch.usual.rate <= OF_SKIPS.usually_under
-                hit = _hit(measure, sample, whole, runs, at, is_live) if sample.hits and is_rare else None
+                is_tested = not watch.is_at_rest or watch.usual.limit(OF_SKIPS.tolerance, at) is not None
+                hit = _hit(measure, sample, whole, runs, at, is_live) if sample.hits and is_tested else None
                 watch.see(at, sample, hit, OF_SKIPS, learns)
+        for watch in self.alarmed:
+            if watch.measure.name == "skipped" and self._was_replaced(watch):
+                self.clear(watch, as_normal=True)
+
+    def _was_replaced(self, skipped: Watch) -> bool:
+        """Whether a new step of its kind has about the calls that it lost, as when a tool is renamed."""
+        if skipped.alarm is None or skipped.alarm.incident:
+            return False
+        excursion = skipped.alarm.excursion
+        lost = excursion.hits - excursion.before.rate * excursion.total
+        return any(
+            lost / 2 <= other.usual.total - other.usual.hits <= 2 * lost
+            for other in self.watches.values()
+            if other.measure.place.kind == skipped.measure.place.kind and other.first[0] >= excursion.began - HOUR
+        )
 
     def _see_names(self, whole: Slice, at: int) -> None:
         models = (("model", step) for kind, step in whole.parts if kind == "model")
