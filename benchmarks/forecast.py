@@ -12,10 +12,11 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.common.terminal import table
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.learning.forecast.forecasting import Method, choose, compare_weeks
-from loopwatch_processor.learning.forecast.model import DAY, HORIZON, HOUR, LOW_PERIODS_TO_ALERT, WEEK, History, Tally
+from loopwatch_processor.learning.forecast.model import DAY, HORIZON, LOW_PERIODS_TO_ALERT, WEEK, History, Tally
 
 FLOOR: Final = 0.8
 _HEALTHY: Final = 0.88

@@ -14,10 +14,11 @@ import msgspec
 
 from benchmarks.simulated_services import CODER, DAY, HOUR, MONDAY, SECOND, SHOP, Service
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.nanoseconds import MINUTE
 from loopwatch_processor.incidents.detector import Detector, Monitors
 from loopwatch_processor.incidents.monitor import Monitor
 from loopwatch_processor.incidents.render import headline
-from loopwatch_processor.pipeline.slices import MINUTE, Slicer
+from loopwatch_processor.pipeline.slices import Slicer
 
 TRAFFIC = 3_000, 3_000_000  # tool calls a day
 PAST = 14 * DAY

@@ -23,9 +23,10 @@ import msgspec
 from sqlalchemy import create_engine, make_url
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.terminal import Progress, table
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND, Filter, Labels
+from loopwatch_processor.store.rows import Filter, Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import RowBatch, RowWriter

@@ -6,12 +6,13 @@ from collections import Counter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.steps import Finding, Origin, Signal
 from loopwatch_core.outcome.verdicts import OK, Verdict
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.compare.sources import Stored, Traces
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.observations import roll_up
-from loopwatch_processor.store.rows import SECOND, Labels
+from loopwatch_processor.store.rows import Labels
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store

@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 
-_SECOND: Final = 10**9
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _LATEST: Final = 2**63 - 1
 _AMOUNT: Final = r"\d{1,12}(?:\.\d+)? ?(?:ms|[smhdw])"
@@ -40,7 +40,7 @@ def moment(text: str, now: int, name: str = "", zone: timezone | None = None) ->
     if given == "now":
         return now
     if ago := _AGO.fullmatch(given):
-        return max(0, now - round(sum(map(seconds, re.findall(_AMOUNT, ago[1]))) * _SECOND))
+        return max(0, now - round(sum(map(seconds, re.findall(_AMOUNT, ago[1]))) * SECOND))
     if _UNIX.fullmatch(given):
         return min(int(given.ljust(19, "0")), _LATEST)
     parts = _ISO.fullmatch(given)
@@ -66,7 +66,7 @@ def period(text: str, now: int, name: str = "", zone: timezone | None = None) ->
     if parts is None or parts["hour"]:
         return Period(since)
     # A day may have 23 or 25 hours.
-    return Period(since, moment(f"{_local(since + 36 * 3600 * _SECOND, zone):%Y-%m-%d}", now, name, zone))
+    return Period(since, moment(f"{_local(since + 36 * 3600 * SECOND, zone):%Y-%m-%d}", now, name, zone))
 
 
 def between(since: str | None, until: str | None, now: int, prefix: str = "", zone: timezone | None = None) -> Period:
@@ -98,7 +98,7 @@ def local(time: int, with_seconds: bool = True, zone: timezone | None = None) ->
 
 def length(nanoseconds: int) -> str:
     """A duration as text, such as `350ms`, `2.5s` or `3h`."""
-    amount = nanoseconds / _SECOND
+    amount = nanoseconds / SECOND
     for unit, size, least in (("d", 86400, 2), ("h", 3600, 1), ("m", 60, 1), ("s", 1, 1)):
         if amount >= least * size:
             return f"{amount / size:.1f}".removesuffix(".0") + unit
@@ -128,7 +128,7 @@ def _on_the_calendar(parts: re.Match[str], now: int, default: timezone | None) -
     hour, minute, second = (int(parts[field] or 0) for field in ("hour", "minute", "second"))
     year, month, day_of_month = map(int, day.replace("/", "-").split("-"))
     time = datetime(year, month, day_of_month, hour, minute, second, tzinfo=zone)
-    return int(time.timestamp()) * _SECOND + int((parts["fraction"] or "")[:9].ljust(9, "0"))
+    return int(time.timestamp()) * SECOND + int((parts["fraction"] or "")[:9].ljust(9, "0"))
 
 
 def _zone(text: str | None) -> timezone | None:

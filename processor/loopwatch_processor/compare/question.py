@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from loopwatch_core.errors import UsageError
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.common import periods
+from loopwatch_processor.common.nanoseconds import DAY, HOUR, MINUTE
 from loopwatch_processor.common.periods import Period
 from loopwatch_processor.compare.comparison import Comparison, compare, traced
-from loopwatch_processor.compare.sources import HOUR, MINUTE, Side, Source, Stored
+from loopwatch_processor.compare.sources import Side, Source, Stored
 from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
 
-_DAY: Final = 24 * HOUR
-_LOOK_BACK: Final = 7 * _DAY
+_LOOK_BACK: Final = 7 * DAY
 _RECENT: Final = (15 * MINUTE, HOUR, 6 * HOUR, 24 * HOUR)
 _RELEASES: Final = ("version", "policy")
 _NAMES_SHOWN: Final = 8
@@ -213,7 +213,7 @@ def _latest_releases(source: Source, scope: Filter, extent: tuple[int, int]) -> 
 
 def _recent_cuts(scope: Filter, extent: tuple[int, int]) -> Iterator[tuple[Filter, Filter]]:
     first, last = extent
-    since = max(first, (last - _LOOK_BACK) // _DAY * _DAY)
+    since = max(first, (last - _LOOK_BACK) // DAY * DAY)
     half = (last - since) // 2
     for length in (half, *(length for length in reversed(_RECENT) if 2 * length <= half)):
         cut = last - length if length <= 3 * HOUR else (last - length) // HOUR * HOUR  # whole hours are quick to read

@@ -8,6 +8,7 @@ from typing import Final, Protocol
 
 from loopwatch_core.model.steps import Origin
 from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.common.nanoseconds import HOUR, MINUTE, SECOND
 from loopwatch_processor.compare import estimates
 from loopwatch_processor.compare.estimates import Worth, place_of
 from loopwatch_processor.pipeline.chains.judged import Judged
@@ -17,11 +18,9 @@ from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store import observations, queries
 from loopwatch_processor.store.observations import Period
-from loopwatch_processor.store.rows import LATEST, SECOND, Count, Filter, Labels
+from loopwatch_processor.store.rows import LATEST, Count, Filter, Labels
 from loopwatch_processor.store.store import Store
 
-MINUTE: Final = 60 * SECOND
-HOUR: Final = 60 * MINUTE
 _BY_THE_MINUTE: Final = 6 * HOUR
 _MOSTLY: Final = 0.8
 _FINDINGS_SAMPLED: Final = 2_000

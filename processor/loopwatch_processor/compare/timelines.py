@@ -5,9 +5,10 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from loopwatch_processor.common.nanoseconds import HOUR, MINUTE
 from loopwatch_processor.compare.measures import Measure
 from loopwatch_processor.compare.rates import Share, fits_of_cuts, pooled
-from loopwatch_processor.compare.sources import HOUR, MINUTE, Side, Timeline
+from loopwatch_processor.compare.sources import Side, Timeline
 from loopwatch_processor.pipeline.counts import Counts, Place
 
 # The log-likelihood by which a cut must beat the border between the sides, as the best of many cuts always gains some.

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import xxhash
 
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.periods import parse_iso8601
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.otlp.json import schema
@@ -243,7 +244,6 @@ def _resource_spans(resource: bytes, scopes: dict[bytes, list[bytes]]) -> bytes:
 
 
 _NUMBER = re.compile(r"\d{1,20}(\.\d*)?(e[+-]?\d\d?)?", re.IGNORECASE)
-_SECOND = 10**9
 # As seconds this is the year 5138, and as milliseconds 1973, so a number's size tells its unit.
 _NEXT_UNIT_FROM = 10**11
 
@@ -275,7 +275,7 @@ def _text_of(value: Any) -> str:
 
 
 def _from_epoch(number: Decimal) -> int:
-    unit_ns = _SECOND
-    while unit_ns > 1 and number * unit_ns >= _NEXT_UNIT_FROM * _SECOND:
+    unit_ns = SECOND
+    while unit_ns > 1 and number * unit_ns >= _NEXT_UNIT_FROM * SECOND:
         unit_ns //= 1000
     return int(number * unit_ns)

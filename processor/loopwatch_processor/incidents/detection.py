@@ -14,15 +14,16 @@ from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common import limits
+from loopwatch_processor.common.nanoseconds import MINUTE, SECOND
 from loopwatch_processor.incidents.detector import REOPENS_WITHIN, Detector, Monitors
 from loopwatch_processor.incidents.monitor import STALE_AFTER, Monitor, Subject
 from loopwatch_processor.incidents.notify import TRIED_FOR, forget_messages
 from loopwatch_processor.incidents.render import headline
 from loopwatch_processor.incidents.repository import Incidents, incidents
 from loopwatch_processor.pipeline.counts import Place
-from loopwatch_processor.pipeline.slices import MINUTE, Slice, coarsened, decode_slices
+from loopwatch_processor.pipeline.slices import Slice, coarsened, decode_slices
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND, in_batches
+from loopwatch_processor.store.rows import in_batches
 from loopwatch_processor.store.schema import DAY, incident_monitors, incident_slices
 
 log = logging.getLogger(__name__)

@@ -11,14 +11,14 @@ from functools import partial
 from typing import Final
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.nanoseconds import DAY, HOUR, MINUTE
 from loopwatch_processor.compare.measures import Measure
 from loopwatch_processor.compare.rates import Share
-from loopwatch_processor.compare.sequential import DAY, HOUR
 from loopwatch_processor.incidents.model import ID_DIGITS, HistoryEntry, HistoryEvent, Incident, Symptom
 from loopwatch_processor.incidents.monitor import Monitor, Subject
 from loopwatch_processor.incidents.triage import TOGETHER, ActiveAlarm, causes_first, is_explained, severity_of
 from loopwatch_processor.pipeline.counts import Place
-from loopwatch_processor.pipeline.slices import MINUTE, Slice
+from loopwatch_processor.pipeline.slices import Slice
 
 REOPENS_WITHIN: Final = DAY
 UNSEEN_FOR: Final = 3 * DAY  # a step that is no longer called cannot recover

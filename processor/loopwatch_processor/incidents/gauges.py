@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Final
 
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.incidents.model import Incident, Symptom
 from loopwatch_processor.metrics.catalogue import (
@@ -14,7 +15,6 @@ from loopwatch_processor.metrics.catalogue import (
     Metric,
 )
 from loopwatch_processor.metrics.series import Labels
-from loopwatch_processor.store.rows import SECOND
 
 _LONGEST_SUMMARY: Final = 120
 

@@ -22,12 +22,12 @@ import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Table, Text, delete, exists, select
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.render import evidence, headline, json_incident
 from loopwatch_processor.incidents.repository import decode_incident, incidents, outbox
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import DAY, metadata
 
 log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from sqlalchemy import Connection, delete
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_processor.common.codes import codes_in
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.incidents.false_alarms import FalseAlarm, stored_false_alarms
 from loopwatch_processor.incidents.model import HistoryEntry, HistoryEvent, Incident
 from loopwatch_processor.incidents.repository import Incidents, incidents
 from loopwatch_processor.store.database import Database, storable
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import DAY, false_alarms
 
 LONGEST_MUTE: Final = 90 * DAY

@@ -5,15 +5,15 @@ from operator import attrgetter
 from typing import Final
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.nanoseconds import HOUR, MINUTE
 from loopwatch_processor.common.spool import Spool
-from loopwatch_processor.compare.sequential import HOUR
 from loopwatch_processor.importers.spans import is_timed
 from loopwatch_processor.incidents.detector import Detector
 from loopwatch_processor.incidents.model import Incident, by_urgency
 from loopwatch_processor.pipeline.chains.judged import Judged
 from loopwatch_processor.pipeline.observations import Observer
 from loopwatch_processor.pipeline.record import Evaluation
-from loopwatch_processor.pipeline.slices import MINUTE, ObservedTrace, Slicer, coarsened
+from loopwatch_processor.pipeline.slices import ObservedTrace, Slicer, coarsened
 
 _MOST_SLICES: Final = 2_000
 _STRETCHES: Final = 200  # so that a long input does not take a step of the detector for each quiet run

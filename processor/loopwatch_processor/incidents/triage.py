@@ -8,12 +8,12 @@ from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.model.findings import rank
 from loopwatch_core.vocabulary import DRILL
 from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.nanoseconds import MINUTE
 from loopwatch_processor.compare.measures import TYPES, Amounts, Measure, explains
 from loopwatch_processor.incidents.alarms import Alarm, Watch
 from loopwatch_processor.incidents.model import Urgency
 from loopwatch_processor.incidents.monitor import Monitor
 from loopwatch_processor.pipeline.observations import EXPECTED_BLOCK
-from loopwatch_processor.pipeline.slices import MINUTE
 
 TOGETHER: Final = 5 * MINUTE
 # The whole name of an environment with one of these words. Prometheus reads the pattern too.

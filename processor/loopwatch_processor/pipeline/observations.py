@@ -17,6 +17,7 @@ from loopwatch_core.outcome.profiles import RunSampler
 from loopwatch_core.outcome.verdicts import OK, OVERRULED, Verdict
 from loopwatch_core.vocabulary import ACTIONS, UNKNOWN
 from loopwatch_processor.common.codes import is_tag
+from loopwatch_processor.common.nanoseconds import MINUTE
 from loopwatch_processor.pipeline.chains.judged import Judged, JudgedRun
 from loopwatch_processor.pipeline.counts import Facts, Observation, Place
 from loopwatch_processor.pipeline.details import Details, bucket_of, is_detail
@@ -29,7 +30,6 @@ _ONCE: Final = 1, 1
 _MAX_OPEN_RUNS: Final = 10_000
 _MAX_REMEMBERED: Final = 20_000
 _MAX_FACTS_OF_A_RUN: Final = 2_000
-_MINUTE: Final = 60 * 10**9
 _MINUTES_KEPT: Final = 4
 
 
@@ -176,7 +176,7 @@ class Observer:
         ):
             return False
         root = judged.runs[0].record
-        if (minute := self._uneventful.get(root.end // _MINUTE)) is None or judged.runs[0].state != "completed":
+        if (minute := self._uneventful.get(root.end // MINUTE)) is None or judged.runs[0].state != "completed":
             return False
         if countOf(map(_verdict_of, judged.context), OK) < len(judged.context):
             return False
@@ -205,8 +205,8 @@ class Observer:
         """Whether the step's details are wanted of this run."""
         if self._sampler is None or self._sampler.has_room(key, step.end):
             return True
-        if (minute := self._uneventful.get(step.end // _MINUTE)) is None:
-            minute = self._uneventful[step.end // _MINUTE] = _Uneventful(step.end, trace_id)
+        if (minute := self._uneventful.get(step.end // MINUTE)) is None:
+            minute = self._uneventful[step.end // MINUTE] = _Uneventful(step.end, trace_id)
         minute.sampled.add((step.origin, *key[1:]))
         return self._draws(step.run or step.span_id)
 

@@ -8,9 +8,10 @@ from typing import Final
 from sqlalchemy import Table, delete, func, select
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database, StoreError, storable
-from loopwatch_processor.store.rows import LATEST, SECOND, in_batches
+from loopwatch_processor.store.rows import LATEST, in_batches
 
 _LONGEST_ID: Final = 200  # as the pipeline cuts it
 _CLOCK_SKEW: Final = 60 * SECOND  # an agent's clock may be ahead of ours

@@ -14,11 +14,11 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import rank
 from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.store import chain_summary, reviews, schema
 from loopwatch_processor.store.database import storable
 from loopwatch_processor.store.rows import (
     LATEST,
-    SECOND,
     Count,
     Filter,
     Labels,

@@ -8,9 +8,9 @@ from typing import Any, Final
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)

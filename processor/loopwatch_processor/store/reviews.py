@@ -7,17 +7,9 @@ from typing import Any, Final
 from sqlalchemy import Connection, Row, func, select, tuple_, update
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.store.database import Database, storable
-from loopwatch_processor.store.rows import (
-    SECOND,
-    Decision,
-    Page,
-    Review,
-    ReviewKind,
-    ReviewState,
-    RuleRecord,
-    read_cursor,
-)
+from loopwatch_processor.store.rows import Decision, Page, Review, ReviewKind, ReviewState, RuleRecord, read_cursor
 from loopwatch_processor.store.schema import reviews
 
 MAX_GROUPS: Final = 20_000  # of a rule's items in one state and service. Only ids in names make so many

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from loopwatch_core.errors import UsageError
 
-SECOND: Final = 10**9
 LATEST: Final = 2**63 - 1
 
 Item = TypeVar("Item")

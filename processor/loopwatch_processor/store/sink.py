@@ -14,6 +14,7 @@ from loopwatch_core.text import masking
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_core.vocabulary import ACTIONS
 from loopwatch_processor.common.health import is_expected
+from loopwatch_processor.common.nanoseconds import MINUTE, SECOND
 from loopwatch_processor.pipeline.chains.judged import Judged, was_blocked
 from loopwatch_processor.pipeline.counts import Observation
 from loopwatch_processor.pipeline.observations import Observer
@@ -22,12 +23,11 @@ from loopwatch_processor.pipeline.slices import ObservedTrace, Slicer
 from loopwatch_processor.store import chain_summary, outcomes
 from loopwatch_processor.store.database import Database, storable
 from loopwatch_processor.store.referrals import Referrals
-from loopwatch_processor.store.rows import SECOND, Labels, What
+from loopwatch_processor.store.rows import Labels, What
 from loopwatch_processor.store.series import Catalogue
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import Mark, Row, RowBatch, RowWriter, step_id_of
 
-_MINUTE: Final = 60 * SECOND
 _FORGET_SERIES_AFTER: Final = 3600
 _MAX_KNOWN: Final = 20_000
 _BYTES_OF_A_FACT: Final = 250
@@ -136,12 +136,12 @@ class StoreSink:
             series_id = self._known.get(key) or self._learn(
                 key, _labels("place", each.origin, place.agent, kind=place.kind, step=place.step)
             )
-            self._batch.observed[each.at // _MINUTE * 60, series_id].add(each)
+            self._batch.observed[each.at // MINUTE * 60, series_id].add(each)
 
     def _count_steps(self, steps: list[Record], trace_id: bytes) -> None:
         """All that an uneventful run costs, so each step takes one look-up and no call."""
         at = self._time_of(steps[-1])
-        tallies = self._steps.setdefault(at // _MINUTE, {})
+        tallies = self._steps.setdefault(at // MINUTE, {})
         for step in steps:
             identity = step.origin, step.agent, step.kind, step.name, step.verdict, step.shape
             if (tally := tallies.get(identity)) is None:
@@ -152,7 +152,7 @@ class StoreSink:
     def _count_run(self, what: What, root: Record, state: str, amount: int, trace_id: bytes) -> None:
         key, at = (what, root.origin, root.agent, state), self._time_of(root)
         series_id = self._known.get(key) or self._learn(key, _labels(what, root.origin, root.agent, outcome=state))
-        self._batch.totals.add(at // _MINUTE * 60, series_id, amount, at, trace_id)
+        self._batch.totals.add(at // MINUTE * 60, series_id, amount, at, trace_id)
 
     def _keep(self, judged: Judged) -> None:
         trace_id, batch, now = judged.trace_id, self._batch, self._now

@@ -13,12 +13,13 @@ from typing import Final
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.database import WAY_OUT, Database, StoreError
 from loopwatch_processor.store.observations import roll_up
 from loopwatch_processor.store.retention import Retention, live_size
-from loopwatch_processor.store.rows import SECOND, RuleRecord
+from loopwatch_processor.store.rows import RuleRecord
 from loopwatch_processor.store.scheduler import Job, Scheduler
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store

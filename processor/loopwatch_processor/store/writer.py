@@ -19,11 +19,12 @@ from sqlalchemy import Connection, Table, case, delete, select
 from sqlalchemy.dialects.sqlite import Insert
 
 from loopwatch_core.model.steps import Step
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.pipeline.slices import Slice
 from loopwatch_processor.store import observations, schema
 from loopwatch_processor.store.database import Database
 from loopwatch_processor.store.observations import Observed
-from loopwatch_processor.store.rows import SECOND, Labels, in_batches
+from loopwatch_processor.store.rows import Labels, in_batches
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
-from loopwatch_processor.compare.sequential import DAY, HOUR, Point
+from loopwatch_processor.common.nanoseconds import DAY, HOUR, MINUTE
+from loopwatch_processor.compare.sequential import Point
 from loopwatch_processor.incidents.model import Incident
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.web.rendering import moment
 
-_MINUTE: Final = 60 * SECOND
 _BEFORE: Final = 45.0  # of the width. On one scale, a day's past would squeeze ten bad minutes into a line
 _MOST_BARS: Final = 24  # since it began
 _FEWEST_RUNS: Final = 12  # in a bar. Fewer jump between 0% and 100% by chance
@@ -39,7 +38,7 @@ def plot_of_incident(incident: Incident) -> Plot | None:
     before, since = [each for each in points if each.start < began], [each for each in points if each.start >= began]
     if not since:
         return None
-    end = max(incident.last_seen, since[-1].start + min(_MINUTE, (since[-1].start - began) // len(since)), began + 1)
+    end = max(incident.last_seen, since[-1].start + min(MINUTE, (since[-1].start - began) // len(since)), began + 1)
     first, split = (before[0].start, _BEFORE) if before else (began, 0.0)
 
     def x_of(at: int) -> float:
@@ -98,5 +97,5 @@ def _bar(point: Point, until: int, x_of: Callable[[int], float], top: float, lim
 
 
 def _labeller(first: int, last: int) -> Callable[[int], str]:
-    form = "%b %d, %H:%M" if last // DAY != first // DAY else "%H:%M" if last - first > 10 * _MINUTE else "%H:%M:%S"
+    form = "%b %d, %H:%M" if last // DAY != first // DAY else "%H:%M" if last - first > 10 * MINUTE else "%H:%M:%S"
     return lambda at: moment(at).strftime(form)

@@ -11,9 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from loopwatch_processor.common.codes import finding_type
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.wording import counted, percent
 from loopwatch_processor.store.corrections import correction
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.web.advice import message_of
 from loopwatch_processor.web.links import url
 

@@ -12,11 +12,12 @@ from sqlalchemy import func, select
 
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_core.vocabulary import ACTIONS, DRILL
+from loopwatch_processor.common.nanoseconds import DAY, HOUR, SECOND
 from loopwatch_processor.common.wording import counted, named, service_name
-from loopwatch_processor.compare.sequential import DAY, HOUR, Point
+from loopwatch_processor.compare.sequential import Point
 from loopwatch_processor.incidents.monitor import STALE_AFTER, Subject
 from loopwatch_processor.pipeline.counts import Amount, Place
-from loopwatch_processor.store.rows import SECOND, Filter
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.schema import incident_monitors, incident_slices
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.web.rendering import duration

@@ -4,9 +4,9 @@ import pytest
 
 from loopwatch_core.checks.drift import hide_field_names
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.compare.question import Question, answer_within
 from loopwatch_processor.compare.render import text_diff
-from loopwatch_processor.store.rows import SECOND
 from tests.support.traffic import RUN, START, as_counted, as_stored, as_traces, call, timed, traffic
 
 GOOD, BAD = call("order"), call("order", "failed", "timeout")

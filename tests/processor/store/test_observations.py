@@ -1,8 +1,9 @@
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.compare.sources import Stored
 from loopwatch_processor.pipeline.counts import Place
 from loopwatch_processor.store.observations import roll_up
-from loopwatch_processor.store.rows import SECOND, Filter
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.sink import Scratch
 from tests.support.traffic import RUN, START, call, judged, timed
 

@@ -7,10 +7,11 @@ from sqlalchemy import func, select
 
 from loopwatch_core.config.tool_rules import Rules
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.pipeline.chains.assembler import Horizons
 from loopwatch_processor.pipeline.pipeline import Pipeline
 from loopwatch_processor.store import chain_summary, queries, schema, series
-from loopwatch_processor.store.rows import SECOND, Filter
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.sink import StoreSink
 from loopwatch_processor.store.store import Store
 from loopwatch_processor.store.writer import RowWriter

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from loopwatch_core.breakers.fleet.policy import BreakerId
 from loopwatch_processor.common.access import Access
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.compare.rates import Share
-from loopwatch_processor.compare.sequential import HOUR
 from loopwatch_processor.incidents.model import Coincidence, Symptom
 from loopwatch_processor.incidents.operations import IncidentOperations
 from loopwatch_processor.incidents.repository import Incidents

@@ -7,8 +7,9 @@ import pytest
 from sqlalchemy import update
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.compare.measures import TYPES
-from loopwatch_processor.compare.sequential import HOUR, Point
+from loopwatch_processor.compare.sequential import Point
 from loopwatch_processor.incidents.detection import Detection
 from loopwatch_processor.incidents.operations import IncidentOperations
 from loopwatch_processor.incidents.repository import Incidents

@@ -6,6 +6,7 @@ from typing import Any
 
 import xxhash
 
+from loopwatch_processor.common.nanoseconds import MILLISECOND
 from loopwatch_processor.importers.files.sources import STDIN
 from loopwatch_processor.importers.importer import Fields, Imported, Importer, first
 from loopwatch_processor.importers.spans import (
@@ -21,7 +22,6 @@ from loopwatch_processor.importers.spans import (
 )
 from loopwatch_processor.otlp.json.fields import BadValue, expected
 
-_MILLISECOND = 10**6
 _UNTIMED_START = timestamp_ns("2000-01-01")  # not zero, which OTLP reads as unset
 
 
@@ -48,7 +48,7 @@ class Probes(Importer):
             self._move_clock(None)
             yield Loss(f"probe time: {error}; line order is used instead", rejected=0)
         try:
-            duration = scaled_ns(first(record, "duration_ms", "latency_ms") or 0, _MILLISECOND)
+            duration = scaled_ns(first(record, "duration_ms", "latency_ms") or 0, MILLISECOND)
         except BadValue as error:
             duration = 0
             yield Loss(f"probe duration: {error}; 0 is used instead", rejected=0)
@@ -56,7 +56,7 @@ class Probes(Importer):
 
     def _move_clock(self, stated: Any) -> None:
         if stated is None:
-            self._start += _MILLISECOND
+            self._start += MILLISECOND
             return
         start = timestamp_ns(stated)
         # Coarse clocks give neighbours the same time. A nanosecond between them keeps their order.

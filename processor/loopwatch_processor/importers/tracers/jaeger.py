@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from loopwatch_processor.common.nanoseconds import MICROSECOND
 from loopwatch_processor.importers.importer import Fields, Imported, Importer
 from loopwatch_processor.importers.spans import (
     Loss,
@@ -16,7 +17,6 @@ from loopwatch_processor.importers.spans import (
 )
 from loopwatch_processor.otlp.json.fields import BadValue, as_list, as_object, expected
 
-_MICROSECOND = 1000
 _VALUE_FIELDS = {"bool": "boolValue", "int64": "intValue", "float64": "doubleValue", "binary": "bytesValue"}
 
 
@@ -79,7 +79,7 @@ def _convert(source: Any, trace: dict[str, Any], resources: dict[str, bytes | Lo
 
 def _nanoseconds(field: str, microseconds: Any) -> int:
     try:
-        return scaled_ns(microseconds, _MICROSECOND)
+        return scaled_ns(microseconds, MICROSECOND)
     except BadValue as error:
         raise BadValue(f"{field}: {error}") from None
 

@@ -1,10 +1,9 @@
 """Zipkin's v2 JSON. It undoes the mapping of OpenTelemetry's Zipkin exporters."""
 
+from loopwatch_processor.common.nanoseconds import MICROSECOND
 from loopwatch_processor.importers.importer import Fields, Imported, Importer, first, object_in, objects_in
 from loopwatch_processor.importers.spans import new_span, scaled_ns, service
 from loopwatch_processor.importers.tracers.flat import otel_id
-
-_MICROSECOND = 1000
 
 
 class Zipkin(Importer):
@@ -22,12 +21,12 @@ class Zipkin(Importer):
             error = None
         elif error in ("true", True) or (error is None and tags.get("otel.status_code") == "ERROR"):
             error = tags.get("otel.status_description", "")
-        start = scaled_ns(record.get("timestamp") or 0, _MICROSECOND)
+        start = scaled_ns(record.get("timestamp") or 0, MICROSECOND)
         yield new_span(
             (otel_id(record["traceId"], 16), otel_id(record["id"], 8), otel_id(record.get("parentId"), 8)),
             record.get("name"),
             start,
-            start + scaled_ns(record.get("duration") or 0, _MICROSECOND),
+            start + scaled_ns(record.get("duration") or 0, MICROSECOND),
             tags,
             error,
             [_event(str(annotation.get("value"))) for annotation in objects_in(record.get("annotations"))],

@@ -7,16 +7,16 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.common.nanoseconds import MINUTE, SECOND
 from loopwatch_processor.common.periods import length
 from loopwatch_processor.common.wording import counted, p_text
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share, p_value, pooled
 from loopwatch_processor.learning.admission.feedback import Feedback, Place, Signature
 from loopwatch_processor.learning.admission.golden import GoldenExample, GoldenSet
-from loopwatch_processor.store.rows import SECOND, Count, StoredEvaluation
+from loopwatch_processor.store.rows import Count, StoredEvaluation
 
 LATEST: Final = 100
 _FEWEST_BEFORE: Final = 20
-_MINUTE: Final = 60 * SECOND
 # Behaviour is recorded only when it is bad, so it gives no rate. The other two are not credible.
 _NO_OUTCOME: Final = ("behaviour", "agent", "model")
 
@@ -70,7 +70,7 @@ def _by_minute(runs: Iterable[Count], feedback: Iterable[Feedback]) -> list[Shar
             failed[count.start] += count.total if count.labels.outcome in ("failed", "timeout") else 0
     latest = sorted(feedback, key=lambda each: each.at, reverse=True)
     began = {each.run: each.at for each in latest if each.source not in ("agent", "model", "reviewer")}
-    faulted = Counter(at - at % _MINUTE for at in began.values())
+    faulted = Counter(at - at % MINUTE for at in began.values())
     minutes, carried = [], 0
     for start in sorted(totals.keys() | faulted.keys()):
         # A run is counted when it ends, which may be in the minute after its finding.

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from loopwatch_core.vocabulary import DRILL
-from loopwatch_processor.store.rows import SECOND, Filter, Review, ReviewState, StoredEvaluation, StoredFinding
+from loopwatch_processor.common.nanoseconds import SECOND
+from loopwatch_processor.store.rows import Filter, Review, ReviewState, StoredEvaluation, StoredFinding
 from loopwatch_processor.store.schema import series, signals
 from loopwatch_processor.store.store import Store
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_processor.common.health import Figure
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.compare.comparison import compare, traced
 from loopwatch_processor.compare.rates import SIGNIFICANCE, Share
 from loopwatch_processor.compare.render import sentence
@@ -25,7 +26,6 @@ from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,
     HORIZON,
-    HOUR,
     LOW_PERIODS_TO_ALERT,
     WEEK,
     Backtest,

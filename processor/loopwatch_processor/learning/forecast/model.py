@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from loopwatch_processor.common import health
 from loopwatch_processor.common.health import health_figures
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.compare.rates import Share
 
-HOUR: Final = 3600 * 10**9
 DAY: Final = 24  # hours, as are the next two
 WEEK: Final = 7 * DAY
 HORIZON: Final = 6

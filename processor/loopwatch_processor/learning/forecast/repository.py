@@ -27,12 +27,12 @@ from sqlalchemy import (
 
 from loopwatch_core.vocabulary import ACTIONS, DRILL
 from loopwatch_processor.common.codes import is_tag
+from loopwatch_processor.common.nanoseconds import HOUR, MINUTE, SECOND
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.compare.sources import Scope
 from loopwatch_processor.learning.forecast.model import (
     DAY,
     FEWEST_EVALUATIONS,
-    HOUR,
     WEEK,
     ForecastReport,
     Histories,
@@ -40,12 +40,11 @@ from loopwatch_processor.learning.forecast.model import (
     Tally,
 )
 from loopwatch_processor.store.database import Database, storable
-from loopwatch_processor.store.rows import SECOND, Filter
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.schema import counts, evaluations, metadata, required, series
 
 log = logging.getLogger(__name__)
 
-_MINUTE: Final = 60 * SECOND
 _PAST_HOURS: Final = 60 * DAY
 _MOST_SERVICES: Final = 100
 _PERIODS: Final = 2  # this forecast and the one an hour ago
@@ -60,11 +59,11 @@ def histories(
     connection: Connection, wanted: Filter, evaluation: str | None, now: int
 ) -> tuple[dict[Scope, Histories], int]:
     """Of the busiest services, and how many are left out. Each `past` ends with the hour that is under way."""
-    hour, minute = (now // HOUR + 1) * HOUR, (now // _MINUTE + 1) * _MINUTE
+    hour, minute = (now // HOUR + 1) * HOUR, (now // MINUTE + 1) * MINUTE
     passes, set_aside = _passes(connection, wanted, evaluation, hour, _PAST_HOURS)
     tallies = _tallies(connection, wanted, hour, _PAST_HOURS, HOUR)
     recent_passes, recent_set_aside = _passes(connection, wanted, evaluation, minute, WEEK + _PERIODS)
-    recent_tallies = _tallies(connection, wanted, minute, _PERIODS, _MINUTE)
+    recent_tallies = _tallies(connection, wanted, minute, _PERIODS, MINUTE)
     only_tested = {
         scope for scope, others in set_aside.items() if _total(passes[scope]) < min(FEWEST_EVALUATIONS, _total(others))
     }

@@ -11,6 +11,7 @@ from typing import Final
 import msgspec
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.forecast import repository
 from loopwatch_processor.learning.forecast.model import ForecastReport, Outlook
 from loopwatch_processor.learning.forecast.repository import has_data, newly_evaluated
@@ -18,7 +19,6 @@ from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.catalogue import Metric
 from loopwatch_processor.metrics.exposition import Values
 from loopwatch_processor.store.database import StoreError
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.store import Store
 

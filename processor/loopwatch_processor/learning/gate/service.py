@@ -7,10 +7,10 @@ from typing import Final
 from sqlalchemy import func, select
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.results.repository import spreads
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.schema import evaluations
 from loopwatch_processor.store.store import Store

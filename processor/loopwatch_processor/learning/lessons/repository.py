@@ -29,11 +29,11 @@ from loopwatch_core.shared.lessons import (
     weight,
 )
 from loopwatch_core.vocabulary import DRILL, UNKNOWN
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.admission.feedback import Signature
 from loopwatch_processor.learning.reflect.proposals import Proposal
 from loopwatch_processor.learning.reflect.remedies import remedy_for
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import metadata, required, reviews
 
 lessons = Table(

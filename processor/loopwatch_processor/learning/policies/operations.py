@@ -13,6 +13,7 @@ from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.policies import DEFAULT, NAME, label
 from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.policies import model
 from loopwatch_processor.learning.policies.canaries import evidence_for, trial_of
 from loopwatch_processor.learning.policies.model import (
@@ -28,7 +29,6 @@ from loopwatch_processor.learning.policies.repository import PolicyRecords
 from loopwatch_processor.learning.policies.trial import Result
 from loopwatch_processor.learning.reflect.proposals import Proposals
 from loopwatch_processor.store.database import Database, storable
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.store import Store
 
 MOST_BYTES: Final = 256 * 1024

@@ -8,6 +8,7 @@ from typing import Final
 
 from loopwatch_core.config import Settings
 from loopwatch_core.shared.policies import DEFAULT, label
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.terminal import plain
 from loopwatch_processor.fleet.control.streams import Feed
 from loopwatch_processor.learning.policies import model
@@ -16,7 +17,6 @@ from loopwatch_processor.learning.policies.model import Canary, PolicyChange, Po
 from loopwatch_processor.learning.policies.repository import PolicyRecords
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.metrics.exposition import Values
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.scheduler import Job
 from loopwatch_processor.store.store import Store
 from loopwatch_proto import control_pb2 as pb

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, delete, select
 
 from loopwatch_core.errors import UsageError
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.admission.checks import AdmissionCheck, Need
 from loopwatch_processor.store.database import Database
-from loopwatch_processor.store.rows import SECOND
 from loopwatch_processor.store.schema import metadata, required
 
 proposals = Table(

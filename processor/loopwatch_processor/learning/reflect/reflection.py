@@ -16,6 +16,7 @@ from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_core.shared.lessons import one_line
 from loopwatch_core.text.excerpts import words
 from loopwatch_core.vocabulary import DRILL
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.common.periods import length, local
 from loopwatch_processor.learning.admission.checks import Candidate, Need, admit, need_of, runs_in, source_of
 from loopwatch_processor.learning.admission.feedback import MOST_READ, Feedback, Gathered, Place, Signature, gather
@@ -25,7 +26,7 @@ from loopwatch_processor.learning.reflect import embeddings
 from loopwatch_processor.learning.reflect.incidents import needs_of, open_incidents, with_incidents
 from loopwatch_processor.learning.reflect.proposals import Proposal, ProposalEvidence, Proposals, ranked
 from loopwatch_processor.learning.reflect.remedies import Agent, remedy_for
-from loopwatch_processor.store.rows import SECOND, Filter
+from loopwatch_processor.store.rows import Filter
 from loopwatch_processor.store.store import Store
 
 SAME_MEANING: Final = 0.82

@@ -11,10 +11,10 @@ from typing import Final, NamedTuple
 
 from loopwatch_core.bounded import put_bounded
 from loopwatch_core.model.steps import Origin
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.pipeline.chains.same_call import ROUNDING, Request, is_same_request, request_of
 from loopwatch_processor.pipeline.record import Record
 
-_SECOND: Final = 10**9
 _CALLS_PER_GENERATION: Final = 20_000
 _CALLS_SEARCHED: Final = 32
 _MAX_ORIGINS: Final = 10_000
@@ -50,7 +50,7 @@ class Echoes:
         for record in records:
             if record.kind == "model" and record.role == "step" and record.origin.service in self.services:
                 call = _Call(request_of(record), trace_id, not (record.parent or record.resolves_itself))
-                slot = record.origin.service, record.tokens, record.end // _SECOND
+                slot = record.origin.service, record.tokens, record.end // SECOND
                 if echo := self._take_twin(call, slot):
                     yield echo
                 else:

@@ -6,7 +6,7 @@ A row holds one card, and arrows run down only in the gutters between lanes. So 
 from collections import defaultdict
 from typing import Final, NamedTuple
 
-from loopwatch_processor.store.rows import SECOND
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.web.chain.rows import Card, Row
 from loopwatch_processor.web.rendering import duration
 

@@ -10,10 +10,11 @@ from werkzeug import Response
 
 from loopwatch_core.errors import UsageError
 from loopwatch_core.vocabulary import UNKNOWN
+from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.compare.sequential import Point
 from loopwatch_processor.incidents.repository import Incidents
 from loopwatch_processor.store.finding_groups import finding_groups
-from loopwatch_processor.store.rows import SECOND, Count, Filter, Labels
+from loopwatch_processor.store.rows import Count, Filter, Labels
 from loopwatch_processor.store.schema import DAY, HOUR, MINUTE
 from loopwatch_processor.web.filters import PAGE_SIZE, as_typed, filter_of_form, start_of
 from loopwatch_processor.web.plot import Plot, plot_of_period

@@ -4,11 +4,11 @@ import secrets
 import time
 
 from loopwatch_core.model.steps import Origin
-from loopwatch_processor.learning.forecast.model import HOUR
+from loopwatch_processor.common.nanoseconds import HOUR, SECOND
 from loopwatch_processor.pipeline.record import Evaluation
 from loopwatch_processor.store import schema
 from loopwatch_processor.store.outcomes import evaluation_row
-from loopwatch_processor.store.rows import SECOND, Labels
+from loopwatch_processor.store.rows import Labels
 from loopwatch_processor.store.series import Catalogue
 
 _LABELS = {

@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from benchmarks import forecast as simulation
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.compare.rates import Share
 from loopwatch_processor.learning import forecast as package
 from loopwatch_processor.learning.forecast import regression
 from loopwatch_processor.learning.forecast.forecasting import choose, compare_weeks, forecast
-from loopwatch_processor.learning.forecast.model import HORIZON, HOUR, WEEK, History, trend_effects
+from loopwatch_processor.learning.forecast.model import HORIZON, WEEK, History, trend_effects
 from loopwatch_processor.learning.forecast.regression import features
 
 WARNED = simulation.Scenario(lag=(5, 8))

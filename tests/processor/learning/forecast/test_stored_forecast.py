@@ -10,9 +10,10 @@ import pytest
 from benchmarks import forecast as simulation
 from loopwatch_core.config import Settings
 from loopwatch_processor.cli import main
+from loopwatch_processor.common.nanoseconds import HOUR
 from loopwatch_processor.learning.forecast import repository, service
 from loopwatch_processor.learning.forecast.forecasting import make_report
-from loopwatch_processor.learning.forecast.model import HOUR, WEEK, ForecastReport
+from loopwatch_processor.learning.forecast.model import WEEK, ForecastReport
 from loopwatch_processor.metrics import catalogue
 from loopwatch_processor.store.database import Database, StoreError
 from loopwatch_processor.store.rows import Filter
