@@ -10,6 +10,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from loopwatch_core.config.tool_rules import Rules
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_core.vocabulary import Delivery, Response
 from loopwatch_processor.otlp import json as otlp_json
 from loopwatch_processor.otlp.batch import Batch, BatchKind
@@ -63,19 +64,15 @@ def _native(value, depth=0):
             return AnyValue(array_value=ArrayValue(values=[_native(item, depth + 1) for item in value]))
         case dict() if depth < 20:
             return AnyValue(kvlist_value=KeyValueList(values=_pairs(value, lambda item: _native(item, depth + 1))))
-    return AnyValue() if value is None else AnyValue(string_value=_encodable(str(value)))
+    return AnyValue() if value is None else AnyValue(string_value=encodable(str(value)))
 
 
 def _as_json_text(value):
     return _native(json.dumps(value) if isinstance(value, dict | list) else value)
 
 
-def _encodable(text):
-    return text.encode(errors="replace").decode()
-
-
 def _pairs(fields, encode):
-    return [KeyValue(key=_encodable(key), value=encode(value)) for key, value in fields.items()]
+    return [KeyValue(key=encodable(key), value=encode(value)) for key, value in fields.items()]
 
 
 def spans_of(run, encode=_as_json_text, trace_id=_TRACE_ID):
@@ -126,9 +123,9 @@ def _disturb(span, others, choices):
         case 2:
             span.start_time_unix_nano, span.end_time_unix_nano = (choices.pick((0, 5, 2**64 - 1)) for _ in "ab")
         case 3:
-            span.name = _encodable(choices.text())
+            span.name = encodable(choices.text())
         case 4:
-            span.status.code, span.status.message = choices.below(4), _encodable(choices.text())
+            span.status.code, span.status.message = choices.below(4), encodable(choices.text())
         case 5:
             fields = dict(choices.some(lambda: (choices.word(), choices.value()), 3))
             span.events.add(name=choices.word(), attributes=_pairs(fields, _as_json_text))

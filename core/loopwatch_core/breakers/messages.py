@@ -9,6 +9,7 @@ from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.model.actions import is_same_action
 from loopwatch_core.model.findings import describe_failure
 from loopwatch_core.model.steps import Step
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_core.vocabulary import CALLERS_FAULTS
 
 END_MESSAGE: Final = "Sorry, I could not finish this request, and had to stop. Please try again later."
@@ -22,7 +23,7 @@ _DO_NOT_GUESS: Final = "Do not make up a result. Try once more, use another tool
 
 def failed_result(code: str, message: str, next_step: str) -> str:
     parts = {"code": code, "message": message, "next": next_step}
-    error = {name: text.encode("utf-8", "replace").decode() for name, text in parts.items()}  # no lone surrogates
+    error = {name: encodable(text) for name, text in parts.items()}
     return msgspec.json.encode({"status": "failed", "data": None, "error": error}).decode()
 
 

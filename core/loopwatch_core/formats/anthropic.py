@@ -1,6 +1,5 @@
 """Anthropic's Messages."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,8 +39,7 @@ def read_reply(message: object) -> ProviderReply:
     _note_usage(field(message, "usage"), details)
     for block in items(content):
         details.note_part(text_field(block, "type"))
-    # As text, because the app gets these very dictionaries, and may add credentials to them.
-    calls = [call._replace(arguments=json.dumps(call.arguments, default=str)) for call in _calls_in(content)]
+    calls = [call.as_text() for call in _calls_in(content)]
     # The API closes the arguments that it cuts, so only their place tells.
     details.ends_in_call = bool(calls) and field(items(content)[-1], "type") == "tool_use"
     return ProviderReply(text_of(content), calls, details)

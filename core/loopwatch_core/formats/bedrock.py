@@ -1,6 +1,5 @@
 """Amazon Bedrock's Converse."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
@@ -48,8 +47,7 @@ def read_reply(response: object) -> ProviderReply:
     _note_metadata(response, details)
     for block in blocks:
         _note_block(block, details)
-    # As text, because the app gets these very dictionaries, and may add credentials to them.
-    calls = [call._replace(arguments=json.dumps(call.arguments, default=str)) for call in map(call_in, blocks) if call]
+    calls = [call.as_text() for call in map(call_in, blocks) if call]
     details.ends_in_call = bool(calls) and call_in(blocks[-1]) is not None
     return ProviderReply(_text_of(blocks), calls, details)
 

@@ -1,5 +1,6 @@
 """What each provider's reader makes of a request and of its reply."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +15,10 @@ class WrittenCall(NamedTuple):
     call_id: str
     name: str
     arguments: object  # a value, or JSON text
+
+    def as_text(self) -> "WrittenCall":
+        """For arguments in a dictionary that the app gets too, and may add credentials to."""
+        return self._replace(arguments=json.dumps(self.arguments, default=str))
 
 
 class RequestOptions(Struct, gc=False):

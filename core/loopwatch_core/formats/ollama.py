@@ -1,6 +1,5 @@
 """Ollama's own API: chat, and generate, which has one prompt and no tools."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -52,8 +51,7 @@ def _reply(text: str, calls: list[WrittenCall], last: object) -> ProviderReply:
         output_tokens=count(last, "eval_count"),
         cache_read_tokens=count(last, CACHED_TOKENS),
     )
-    # As text, because the app gets these very dictionaries, and may add credentials to them.
-    written = [call._replace(arguments=json.dumps(call.arguments, default=str)) for call in calls]
+    written = [call.as_text() for call in calls]
     return ProviderReply(text, with_ids(written), details)
 
 

@@ -88,6 +88,11 @@ def verb_of(statement: str) -> str:
     return first[1].upper() if first else ""
 
 
+def sql_verb_of(statement: str) -> str:
+    """In SQL, `SET` changes a setting, where in Redis it is a write."""
+    return "PRAGMA" if (verb := verb_of(statement)) == "SET" else verb
+
+
 def target_of(host: str | None, port: int | None) -> str:
     """Two services on one machine are two dependencies."""
     return "HTTP" if not host else host if port in (None, 0, 80, 443) else f"{host}:{port}"

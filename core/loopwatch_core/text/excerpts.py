@@ -17,6 +17,11 @@ def clip(text: str, head: int, tail: int) -> str:
     return text[:head] + GAP + text[-tail:]
 
 
+def encodable(text: str) -> str:
+    """With `?` for each lone surrogate, which no encoder or database takes."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
 def words(text: str) -> list[str]:
     """Lower-case words, the same whether the text was written as JSON, as a repr or as prose."""
     if "\\" in text:

@@ -15,7 +15,7 @@ import msgspec
 
 from loopwatch_core.caching import cached_property
 from loopwatch_core.text import patterns
-from loopwatch_core.text.excerpts import clip
+from loopwatch_core.text.excerpts import clip, encodable
 from loopwatch_core.text.plain import Flattener
 
 log = logging.getLogger(__name__)
@@ -267,4 +267,4 @@ def _text_of(value: object, head: int, tail: int) -> str:
 
 
 def _bounded(text: str, head: int, tail: int) -> str:
-    return clip(text, head, tail).encode("utf-8", "replace").decode()
+    return encodable(clip(text, head, tail))

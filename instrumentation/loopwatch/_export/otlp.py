@@ -17,6 +17,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from loopwatch._export.span import Span
 from loopwatch_core.attributes import SCOPE
+from loopwatch_core.text.excerpts import encodable
 
 _SAMPLED = 1
 _pack_fixed = struct.Struct("<2s16s2s8sBQBQ").pack  # a span's two ids and two times, each after its tag
@@ -76,7 +77,7 @@ def _length(size: int) -> bytes:
 @lru_cache(maxsize=512)
 def _heading(name: str, is_client: bool) -> bytes:
     kind = trace_pb2.Span.SPAN_KIND_CLIENT if is_client else trace_pb2.Span.SPAN_KIND_INTERNAL
-    return trace_pb2.Span(name=_encodable(name), kind=kind, flags=_SAMPLED).SerializeToString()
+    return trace_pb2.Span(name=encodable(name), kind=kind, flags=_SAMPLED).SerializeToString()
 
 
 def _rare_fields(span: Span) -> bytes:
@@ -88,7 +89,7 @@ def _rare_fields(span: Span) -> bytes:
         encoded.links.add(trace_id=span.trace_id, span_id=span.link_id)
     if span.error is not None:
         encoded.status.code = trace_pb2.Status.STATUS_CODE_ERROR
-        encoded.status.message = _encodable(span.error)
+        encoded.status.message = encodable(span.error)
     return encoded.SerializeToString()
 
 
@@ -120,9 +121,4 @@ def _value(value: object) -> AnyValue:
         return AnyValue(double_value=value)
     if isinstance(value, (list, tuple)):
         return AnyValue(array_value=ArrayValue(values=map(_value, value)))
-    return AnyValue(string_value=_encodable(str(value)))
-
-
-def _encodable(text: str) -> str:
-    """One lone surrogate would fail the whole batch."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    return AnyValue(string_value=encodable(str(value)))

@@ -72,6 +72,18 @@ def _is_internal(host: str) -> bool:
     return address.is_private and not address.is_link_local
 
 
+def authority_of(connection: Any) -> str:
+    """The host and the port of a connection or a pool, as a URL has them."""
+    host = f"[{connection.host}]" if ":" in connection.host and connection.host[0] != "[" else connection.host
+    return f"{host}:{connection.port or ''}"
+
+
+def aiohttp_url(session: Any, given: object) -> str:
+    """A request's whole URL. The app may give only the part that follows its session's base."""
+    url, base = str(given), getattr(session, "_base_url", None)
+    return f"{str(base).rstrip('/')}/{url.lstrip('/')}" if base and "://" not in url else url
+
+
 def in_httpx(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
     """The request is a copy, as the app may send its own again from another step."""
     request = args[1] if len(args) > 1 else kwargs["request"]
@@ -88,8 +100,7 @@ def in_urllib3(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | Non
     pool, url = args[0], args[2] if len(args) > 2 else kwargs["url"]
     given = args[4] if len(args) > 4 else kwargs.get("headers")
     headers = pool.headers if given is None else given
-    host = f"[{pool.host}]" if ":" in pool.host and "[" not in pool.host else pool.host
-    if (parent := _parent_for(f"//{host}{url}" if url.startswith("/") else url, headers)) is None:
+    if (parent := _parent_for(f"//{authority_of(pool)}{url}" if url.startswith("/") else url, headers)) is None:
         return None
     headers = headers.copy() if hasattr(headers, "copy") else dict(headers)
     headers[remote.HEADER] = parent
@@ -109,8 +120,8 @@ def in_urllib(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None
 
 
 def in_aiohttp(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
-    session, url = args[0], str(args[2] if len(args) > 2 else kwargs["str_or_url"])
-    url = url if "://" in url else f"{str(getattr(session, '_base_url', None) or '').rstrip('/')}/{url.lstrip('/')}"
+    session = args[0]
+    url = aiohttp_url(session, args[2] if len(args) > 2 else kwargs["str_or_url"])
     given = kwargs.get("headers") or {}
     if not isinstance(given, Mapping) or (parent := _parent_for(url, {**session.headers, **given})) is None:
         return None

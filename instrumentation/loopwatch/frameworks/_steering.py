@@ -70,6 +70,11 @@ def takes(function: Any, arguments: Mapping[str, Any]) -> bool:
     return True
 
 
+def with_no_tool_choice(_call: object, /, *args: Any, **kwargs: Any) -> tuple[Args, Kwargs]:
+    """The arguments of a model call that may ask for no tool, for a method that takes OpenAI's `tool_choice`."""
+    return args, kwargs | {"tool_choice": "none"} if kwargs.get("tools") else kwargs
+
+
 def forces_a_tool(choice: object) -> bool:
     """Whether a request's `tool_choice` rules out a reply in text."""
     mode = choice.get("type") or choice.get("mode") if isinstance(choice, Mapping) else choice

@@ -9,6 +9,7 @@ from typing import Final
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.cli.options import add_config_flag, add_format_flag, load_settings, print_json
 from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
@@ -65,7 +66,7 @@ def _explain(args: argparse.Namespace) -> int:
     if args.result is None or args.paths or args.fail_on or args.format == "html":
         raise UsageError("Give one result and no traces, as in: loopwatch analyze --tool get_order --result '[]'")
     result = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if args.result == "-" else args.result
-    about = explain(args.tool or "tool", result.encode("utf-8", "replace").decode(), load_settings(args).rules)
+    about = explain(args.tool or "tool", encodable(result), load_settings(args).rules)
     if args.format == "json":
         print_json(about)
     else:

@@ -7,6 +7,7 @@ from typing import Final
 
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.cli.options import (
     add_actions,
     add_command,
@@ -87,7 +88,7 @@ def _change(args: argparse.Namespace) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from loopwatch_processor.fleet.control import client, render  # gRPC reads that variable as it loads
 
-    who, why = _encodable(signer(args.by)), _encodable(args.reason)
+    who, why = encodable(signer(args.by)), encodable(args.reason)
     request = pb.ChangeRequest(id=_name(args), who=who, why=why, expires_in=_expiry(args.lasting), anyway=args.anyway)
     with client.connect(load_settings(args)) as (stub, metadata):
         call = {"open": stub.force_open, "reset": stub.reset, "disable": stub.disable}[args.action]
@@ -100,11 +101,7 @@ def _change(args: argparse.Namespace) -> int:
 
 
 def _name(args: argparse.Namespace) -> pb.BreakerId:
-    return pb.BreakerId(**{part: _encodable(getattr(args, part)) for part in ("service", "environment", "tool", "key")})
-
-
-def _encodable(argument: str) -> str:
-    return argument.encode(errors="replace").decode()
+    return pb.BreakerId(**{part: encodable(getattr(args, part)) for part in ("service", "environment", "tool", "key")})
 
 
 def _expiry(lasting: str | None) -> float:

@@ -11,7 +11,7 @@ from loopwatch_processor.importers import registry
 from loopwatch_processor.importers.files import node_console, otlp_protobuf, tables
 from loopwatch_processor.importers.files.json_documents import find_documents
 from loopwatch_processor.importers.files.sources import STDIN, InputFile, Problem, find_sources, skipped, unreadable
-from loopwatch_processor.importers.files.streams import CHUNK_SIZE, ByteStream, LineStream, unpacked
+from loopwatch_processor.importers.files.streams import CHUNK_SIZE, ByteStream, LineStream, gunzipped
 from loopwatch_processor.importers.records import read_records
 from loopwatch_processor.otlp.batch import Batch
 from loopwatch_processor.otlp.compression import GZIP_MAGIC
@@ -30,7 +30,7 @@ _MARKDOWN_WITH_CODE = re.compile(r"\s*#+ .*\n```", re.DOTALL)
 
 def read_content(source: InputFile, stream: ByteStream) -> Iterator[Batch | Problem]:
     if stream.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
-        stream = unpacked(stream)
+        stream = gunzipped(stream)
     head = stream.peek(_HEAD_SIZE)
     found_any = False
     for item in _read_format(source, stream, head):

@@ -182,8 +182,10 @@ def json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def json_in_text(value: Any) -> Any:
-    """The text inside a JSON string. Any other value stays as it is."""
+def json_value(value: Any) -> Any:
+    """The text inside a JSON string, and None for JSON's null. Any other value stays as it is."""
+    if value == "null":
+        return None
     if type(value) is str and value.startswith('"'):
         with suppress(ValueError):  # then it is text that happens to start with a quote
             return json.loads(value)

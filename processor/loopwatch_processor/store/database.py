@@ -16,6 +16,7 @@ from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, SQLAlchemyError
 
 from loopwatch_core.config import Settings
 from loopwatch_core.errors import UsageError
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.store import migrations, schema
 
 _BUSY_SECONDS: Final = 30
@@ -236,7 +237,7 @@ class Database:
 
 def storable(text: str) -> str:
     """The text as a database takes it. PostgreSQL refuses a NUL, and both refuse half of a surrogate pair."""
-    return text if text.isprintable() else text.replace("\0", "\ufffd").encode(errors="replace").decode()
+    return text if text.isprintable() else encodable(text.replace("\0", "\ufffd"))
 
 
 def _is_damage(error: Exception) -> bool:

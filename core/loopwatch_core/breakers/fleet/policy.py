@@ -13,6 +13,7 @@ from loopwatch_core.config import Settings
 from loopwatch_core.config.tool_rules import ToolRule
 from loopwatch_core.outcome.verdicts import Verdict
 from loopwatch_core.text import masking
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_core.vocabulary import Outcome
 
 State = Literal["closed", "open", "half_open", "forced_open", "disabled"]
@@ -44,7 +45,7 @@ class BreakerId(NamedTuple):
 
 def as_part(text: str) -> str:
     """A part of an id, as the processor reads it from a span."""
-    text = text[:_LONGEST] if text.isascii() else text[:_LONGEST].encode("utf-8", "replace").decode()
+    text = encodable(text[:_LONGEST])
     return text[1:-1] if len(text) > 2 and text[0] == text[-1] == '"' else text
 
 

@@ -175,17 +175,12 @@ def _sent(_client: Any, /, request: Any, *_: Any, **__: Any) -> _ClientRequest |
 
 
 def _of_urllib3(pool: Any, /, method: str, url: str, *_: Any, **__: Any) -> _ClientRequest | None:
-    return _http(method, f"//{_authority(pool)}{url}" if url.startswith("/") else url)
-
-
-def _authority(connection: Any) -> str:
-    host = f"[{connection.host}]" if ":" in connection.host and connection.host[0] != "[" else connection.host
-    return f"{host}:{connection.port or ''}"
+    return _http(method, f"//{outbound.authority_of(pool)}{url}" if url.startswith("/") else url)
 
 
 def _of_connection(connection: Any, /) -> _ClientRequest | None:
     """Only where the user's code has the connection itself. Other clients are built on it."""
-    return _http(connection._method, f"//{_authority(connection)}") if is_called_by_user() else None
+    return _http(connection._method, f"//{outbound.authority_of(connection)}") if is_called_by_user() else None
 
 
 def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: Any) -> _ClientRequest | None:
@@ -195,9 +190,7 @@ def _of_urllib(_opener: Any, /, fullurl: Any, data: Any = None, *_: Any, **__: A
 
 
 def _of_aiohttp(session: Any, /, method: str, str_or_url: Any, *_: Any, **__: Any) -> _ClientRequest | None:
-    is_relative = isinstance(str_or_url, str) and "://" not in str_or_url
-    base = getattr(session, "_base_url", None) if is_relative else None
-    return _http(method, f"{str(base).rstrip('/')}/{str_or_url.lstrip('/')}" if base else str_or_url)
+    return _http(method, outbound.aiohttp_url(session, str_or_url))
 
 
 # Databases
@@ -206,8 +199,7 @@ def _of_aiohttp(session: Any, /, method: str, str_or_url: Any, *_: Any, **__: An
 def _verb(statement: object) -> str:
     if isinstance(statement, bytes):
         statement = statement[:256].decode("latin-1")
-    verb = verb_of(statement) if isinstance(statement, str) else ""
-    return "PRAGMA" if verb == "SET" else verb  # in SQL, that changes a setting
+    return attempts.sql_verb_of(statement) if isinstance(statement, str) else ""
 
 
 def _statement(target: str) -> _Describe:

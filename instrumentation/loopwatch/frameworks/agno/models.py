@@ -6,7 +6,7 @@ from typing import Any
 from loopwatch._runtime import CANNOT, ModelCall, ModelSteering, Patches, StateKey, begin_model
 from loopwatch._runtime.raw_clients import ClientTranscript
 from loopwatch.frameworks._common import loaded
-from loopwatch.frameworks._steering import appended, argument, forces_a_tool, with_argument
+from loopwatch.frameworks._steering import appended, argument, forces_a_tool, with_argument, with_no_tool_choice
 from loopwatch_core.formats import openai_chat
 from loopwatch_core.formats.fields import count, finish_in, items, text_field, text_of
 from loopwatch_core.model.replies import ReplyDetails
@@ -25,8 +25,8 @@ _STREAMED = StateKey[_Streamed]()
 
 
 def patch_models(module: Any, patches: Patches) -> None:
-    whole = ModelSteering(_answer, _pin, _without_tools)
-    streamed = ModelSteering(_answer_in_stream, _pin, _without_tools)
+    whole = ModelSteering(_answer, _pin, with_no_tool_choice)
+    streamed = ModelSteering(_answer_in_stream, _pin, with_no_tool_choice)
     patches.trace(module.Model, "invoke ainvoke", _begin, _finish, overrides=True, steer=whole)
     patches.trace_streams(module.Model, "invoke_stream ainvoke_stream", _begin, _finish_stream, _see_delta, streamed)
 
@@ -95,7 +95,3 @@ def _pin(_call: ModelCall, text: str, /, *args: Any, **kwargs: Any) -> Any:
     first = messages.pop(0) if has_one else loaded("agno.models.message").Message(role="system")
     pinned = first.model_copy(update={"content": appended(first.content, text)})
     return with_argument(args, kwargs, 1, "messages", [pinned, *messages])
-
-
-def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
-    return args, kwargs | {"tool_choice": "none"} if kwargs.get("tools") else kwargs

@@ -10,7 +10,7 @@ from loopwatch._runtime.breakers.enforcement import RunEnded
 from loopwatch._runtime.patching.wrappers import Function
 from loopwatch._runtime.steering import Args, Instead, Kwargs, Proceed
 from loopwatch.frameworks._common import is_a, loaded
-from loopwatch.frameworks._steering import Replay, appended, argument, fits, with_argument
+from loopwatch.frameworks._steering import Replay, appended, argument, fits, with_argument, with_no_tool_choice
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,6 @@ def _pin(_call: ModelCall, text: str, /, *args: Any, **kwargs: Any) -> Any:
     return with_argument(args, kwargs, 1, "messages", [system(content=appended(instructions, text)), *messages])
 
 
-def _without_tools(_call: ModelCall, /, *args: Any, **kwargs: Any) -> Any:
-    return args, kwargs | {"tool_choice": "none"} if kwargs.get("tools") else kwargs
-
-
 # Teams
 
 
@@ -157,5 +153,5 @@ async def _stop(manager: Any, message: str) -> None:
 ASKED = _AskedSteering(_substitute, _fallback)
 TOOLS = ToolSteering(_substitute_value)
 WORKBENCHES = ToolSteering(_substitute_result)
-MODELS = ModelSteering(_answer, _pin, _without_tools)
-STREAMS = ModelSteering(_answer_in_chunks, _pin, _without_tools)
+MODELS = ModelSteering(_answer, _pin, with_no_tool_choice)
+STREAMS = ModelSteering(_answer_in_chunks, _pin, with_no_tool_choice)

@@ -114,7 +114,7 @@ _FREE_STARTS, _STARTS_PER_BYTE = 100_000, 20
 _STARTS = b"\n{\x12"
 
 
-def unpacked(packed: ByteStream) -> ByteStream:
+def gunzipped(packed: ByteStream) -> ByteStream:
     """A gzip stream's data. It ends at damage or at the signs of a bomb, and `cut_because` then says which."""
 
     def chunks() -> Iterator[bytes]:

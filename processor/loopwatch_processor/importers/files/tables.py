@@ -72,7 +72,7 @@ def parquet_rows(stream: ByteStream) -> Iterator[Document]:
         import pyarrow
         from pyarrow.parquet import ParquetFile
     except ImportError:
-        stream.cut("Parquet needs an extra: pip install 'loopwatch[parquet]'")
+        stream.cut('Parquet needs an extra. In a clone of loopwatch: pip install ".[parquet]"')
         return
     with tempfile.TemporaryFile() as file:
         file.writelines(stream.chunks())

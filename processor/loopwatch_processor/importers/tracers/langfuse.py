@@ -1,6 +1,6 @@
 """Langfuse: observations from its API and its exports, and traces with their observations."""
 
-from typing import Any, Final
+from typing import Final
 
 from loopwatch_processor.importers.importer import (
     Fields,
@@ -13,7 +13,7 @@ from loopwatch_processor.importers.importer import (
     objects_in,
     prompt_in,
 )
-from loopwatch_processor.importers.spans import SpanRecord, id_of, json_in_text, new_span, or_loss, service, times_of
+from loopwatch_processor.importers.spans import SpanRecord, id_of, json_value, new_span, or_loss, service, times_of
 
 _OBSERVATION: Final = "langfuse.observation."
 _METADATA: Final = ("langgraph_node", "lc_agent_name", "thread_id", "tool_call_id")
@@ -66,8 +66,8 @@ def _observation(fields: Fields, trace: Fields, root: bytes) -> SpanRecord:
         _OBSERVATION + "model.parameters": fields.get("modelparameters"),
     }
     known = {
-        _OBSERVATION + "input": _content(fields.get("input")),
-        _OBSERVATION + "output": _content(fields.get("output")),
+        _OBSERVATION + "input": json_value(fields.get("input")),
+        _OBSERVATION + "output": json_value(fields.get("output")),
         "session.id": fields.get("sessionid") or trace.get("sessionid"),
         "gen_ai.usage.input_tokens": usage.get("input") or first(fields, "prompttokens", "inputusage") or None,
         "gen_ai.usage.output_tokens": usage.get("output") or first(fields, "completiontokens", "outputusage") or None,
@@ -99,8 +99,3 @@ def _root(trace: Fields, tops: list[Fields], root: bytes) -> SpanRecord:
     fields = trace | {"id": root.hex(), "traceid": trace["id"], "type": "SPAN"}
     fields |= {"starttime": min(starts), "endtime": max(ends), "metadata": None}
     return _observation(fields, trace, b"")
-
-
-def _content(value: Any) -> Any:
-    """The exports hold JSON text, once or twice encoded, where the API holds the value."""
-    return None if value == "null" else json_in_text(value)

@@ -1,9 +1,7 @@
 """MLflow's traces, as `Trace.to_json` and `search_traces` give them, in the schemas of MLflow 2 and 3."""
 
-from typing import Any
-
 from loopwatch_processor.importers.importer import Fields, Imported, Importer, first, folded, has, object_in, objects_in
-from loopwatch_processor.importers.spans import json_in_text, or_loss
+from loopwatch_processor.importers.spans import json_value, or_loss
 from loopwatch_processor.importers.tracers.flat import attributes_in, flat_span
 
 
@@ -22,7 +20,7 @@ class Mlflow(Importer):
         spans = [record] if _is_span(record) else objects_in((object_in(record.get("data")) or record).get("spans"))
         for span in spans:
             fields = folded(span)
-            attributes = {key: _plain(value) for key, value in attributes_in(fields.get("attributes")).items()}
+            attributes = {key: json_value(value) for key, value in attributes_in(fields.get("attributes")).items()}
             attributes.setdefault("session.id", metadata.get("mlflow.trace.session"))
             if type(trace_id := fields.get("traceid")) is str:
                 fields["traceid"] = trace_id.rpartition("/")[2].removeprefix("tr-")
@@ -31,8 +29,3 @@ class Mlflow(Importer):
 
 def _is_span(record: Fields) -> bool:
     return type(attributes := record.get("attributes")) is dict and "mlflow.spanType" in attributes
-
-
-def _plain(value: Any) -> Any:
-    """Every value is JSON. A null is what a span has that returned nothing, and also one that recorded nothing."""
-    return None if value == "null" else json_in_text(value)

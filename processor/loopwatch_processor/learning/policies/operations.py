@@ -12,6 +12,7 @@ from typing import Final, NamedTuple
 from loopwatch_core.breakers.fleet.policy import as_part
 from loopwatch_core.errors import UsageError
 from loopwatch_core.shared.policies import DEFAULT, NAME, label
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_core.vocabulary import UNKNOWN
 from loopwatch_processor.common.nanoseconds import SECOND
 from loopwatch_processor.learning.policies import model
@@ -40,7 +41,7 @@ class Value(NamedTuple):
 
 
 def value_of_text(text: str, is_json: bool) -> Value:
-    if "\0" in text or text.encode(errors="replace").decode() != text:
+    if "\0" in text or encodable(text) != text:
         raise UsageError("The value is not text: it holds a NUL, or bytes that are not UTF-8.")
     if len(text.encode()) > MOST_BYTES:
         raise UsageError(f"A value has at most {MOST_BYTES // 1024} KiB.")

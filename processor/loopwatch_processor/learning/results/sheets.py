@@ -16,6 +16,7 @@ from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from loopwatch_core.errors import UsageError
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.common.evaluations import is_good
 from loopwatch_processor.common.wording import file_name
 from loopwatch_processor.learning.documents import json_values, read_text
@@ -153,7 +154,7 @@ def cell_text(row: Row, column: str) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # in JSON, 7.0 and 7 are one number
     written = cell if isinstance(cell, str) else json.dumps(cell, sort_keys=True, ensure_ascii=False)
-    return written if written.isascii() else unicodedata.normalize("NFC", written).encode(errors="replace").decode()
+    return encodable(unicodedata.normalize("NFC", written))
 
 
 def score(row: Row) -> tuple[float, bool]:

@@ -10,6 +10,7 @@ from typing import Any, Final
 from loopwatch_core.config import seconds
 from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.learning.documents import (
     LocatedMapping,
     TextLoader,
@@ -160,7 +161,7 @@ def _fields(entry: Any, readers: Readers, required: str) -> dict[str, Any]:
 def _text(value: Any) -> str:
     if not isinstance(value, (str, int, float)):
         raise ValueError("expected text or a number. Put text that holds `: ` in quotes")
-    return (str(value).lower() if isinstance(value, bool) else str(value)).strip().encode(errors="replace").decode()
+    return encodable(str(value).lower() if isinstance(value, bool) else str(value)).strip()
 
 
 def _texts(value: Any) -> tuple[str, ...]:

@@ -22,9 +22,9 @@ def read_attempt(record: Record, attributes: Attributes, layout: Layout) -> None
 
     status = values.COUNTS[attributes[layout.http_status]] if layout.http_status else 0
     if system := first("db.system.name", "db.system"):
-        verb = verb_of(first("db.operation.name", "db.operation", "db.query.text", "db.statement") or record.name)
+        statement = first("db.operation.name", "db.operation", "db.query.text", "db.statement") or record.name
         target = REDIS if system in ("redis", "valkey") else system
-        verb = "PRAGMA" if verb == "SET" and target != REDIS else verb  # in SQL, that changes a setting
+        verb = verb_of(statement) if target == REDIS else attempts.sql_verb_of(statement)
         attempt = _ending(status, record.raised, verb)
     elif system := first("rpc.system.name", "rpc.system"):
         verb, target = "", first("rpc.service") or system

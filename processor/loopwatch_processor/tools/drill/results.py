@@ -10,6 +10,7 @@ from loopwatch_core.errors import UsageError, did_you_mean
 from loopwatch_core.model.findings import rank
 from loopwatch_core.model.steps import Step
 from loopwatch_core.shared.drill import FAILURES, FAULT_NAMES, Event, Exported, Fault, FaultName, Injected, Met, Told
+from loopwatch_core.text.excerpts import encodable
 from loopwatch_core.vocabulary import REASONS, Delivery, Response
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.pipeline.chains.assembler import NO_HURRY
@@ -40,11 +41,7 @@ def fault_of(name: str, target: str = "", reason: str = "timeout", rule: str = "
         raise UsageError(f"There is no fault {name!r}.{hint} The faults are: {', '.join(FAULT_NAMES)}.")
     if reason not in FAILURES:
         raise UsageError(f"A fault cannot have the reason {reason!r}. The reasons are: {', '.join(FAILURES)}.")
-    return Fault(FAULT_NAMES[name], _encodable(target), REASONS[reason], _encodable(rule) or "drill")
-
-
-def _encodable(name: str) -> str:
-    return name.encode("utf-8", "replace").decode()
+    return Fault(FAULT_NAMES[name], encodable(target), REASONS[reason], encodable(rule) or "drill")
 
 
 # Worst first. `continued` proves nothing: the agent may have found the answer elsewhere, or made it up.
