@@ -12,7 +12,7 @@ require("autogen_agentchat")
 
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.base import Handoff
-from autogen_agentchat.conditions import HandoffTermination
+from autogen_agentchat.conditions import HandoffTermination, MaxMessageTermination, TextMentionTermination
 from autogen_agentchat.teams import RoundRobinGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
 from autogen_core import FunctionCall
@@ -133,3 +133,32 @@ def test_a_remembered_failure_is_a_good_read(watch):
         ("ListMemory.update_context", "ok", None),
         ("ListMemory.query", "empty", None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("limit", "reflects", "is_cut"), [(1, False, False), (2, False, True), (2, True, True), (3, False, False)]
+)
+def test_the_limit_on_tool_iterations_is_a_step_limit(watch, limit, reflects, is_cut):
+    def read_page(n: int) -> str:
+        return ["Apples grow on trees.", "Owls hunt at night."][n]
+
+    turns = [*(ask("read_page", f'{{"n": {n}}}', f"call_{n}") for n in range(2)), "It is about nature."]
+    report = watch(lambda: run(agent_with(turns, read_page, max_tool_iterations=limit, reflect_on_tool_use=reflects)))
+    assert report.codes == ({"FDB-020"} if is_cut else set())
+
+
+@pytest.mark.parametrize(
+    ("condition", "max_turns", "is_cut"),
+    [
+        (lambda: TextMentionTermination("APPROVE") | MaxMessageTermination(3), None, True),
+        (lambda: TextMentionTermination("APPROVE"), 2, True),
+        (lambda: MaxMessageTermination(3) | TextMentionTermination("shorter"), None, False),
+        (lambda: MaxMessageTermination(3), None, False),
+        (lambda: TextMentionTermination("APPROVE"), 1, False),
+        (lambda: None, 2, False),
+    ],
+)
+def test_a_teams_limit_is_a_step_limit_if_it_came_before_the_goal(watch, condition, max_turns, is_cut):
+    members = [agent_with(["A draft."], name="writer"), agent_with(["Make it shorter."], name="critic")]
+    report = watch(lambda: run(RoundRobinGroupChat(members, termination_condition=condition(), max_turns=max_turns)))
+    assert report.codes == ({"FDB-020"} if is_cut else set())

@@ -72,26 +72,28 @@ def sdk_agent(model_server):
 # Clients
 
 
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
-def test_an_error_with_status_200_is_a_failed_call(api, openai, anthropic, model_server, watch):
+def test_an_error_with_status_200_is_a_failed_call(api, stream, openai, anthropic, model_server, watch):
     model_server.play([Turn("The upstream request timed out", finish="error")])
     ask = {
-        "chat": lambda: openai.chat.completions.create(model="m", messages=QUESTION),
-        "responses": lambda: openai.responses.create(model="m", input=QUESTION),
-        "messages": lambda: anthropic.messages.create(model="m", messages=QUESTION, max_tokens=99),
+        "chat": lambda: openai.chat.completions.create(model="m", messages=QUESTION, stream=stream),
+        "responses": lambda: openai.responses.create(model="m", input=QUESTION, stream=stream),
+        "messages": lambda: anthropic.messages.create(model="m", messages=QUESTION, max_tokens=99, stream=stream),
     }
-    report = watch(ask[api])
+    report = watch(lambda: list(ask[api]()))
     assert (report.verdicts("model"), report.codes) == ([("m", "failed", "timeout")], {"FDB-019", "FDB-020"})
 
 
-def test_a_framework_that_chokes_on_such_an_error_does_not_hide_its_reason(model_server, watch):
+@pytest.mark.parametrize(("streaming", "said"), [(False, "timed out"), (True, "No generation")])
+def test_a_framework_that_chokes_on_such_an_error_does_not_hide_its_reason(streaming, said, model_server, watch):
     model = pytest.importorskip("langchain_openai").ChatOpenAI(
-        model="m", base_url=model_server.base_url, api_key="none"
+        model="m", base_url=model_server.base_url, api_key="none", streaming=streaming
     )
     model_server.play([Turn("The upstream request timed out", finish="error")])
 
     def ask():
-        with pytest.raises(ValueError, match="timed out"):
+        with pytest.raises(ValueError, match=said):
             model.invoke("Hello")
 
     report = watch(loopwatch.agent(ask))
@@ -99,8 +101,21 @@ def test_a_framework_that_chokes_on_such_an_error_does_not_hide_its_reason(model
     assert "FDB-019" in report.codes
 
 
-def test_a_stream_with_no_events_is_an_empty_reply(openai, model_server, watch):
+def test_a_plain_error_in_place_of_an_async_stream_is_a_failed_call(model_server, watch):
+    from openai import AsyncOpenAI
+
+    async def ask():
+        async with AsyncOpenAI(base_url=model_server.base_url, api_key="none") as client:
+            stream = await client.chat.completions.create(model="m", messages=QUESTION, stream=True)
+            assert [chunk async for chunk in stream] == []
+
     model_server.play([Turn("The upstream request timed out", finish="error")])
+    assert watch(lambda: asyncio.run(ask())).verdicts("model") == [("m", "failed", "timeout")]
+
+
+def test_a_stream_with_no_events_is_an_empty_reply(openai, model_server, watch, monkeypatch):
+    monkeypatch.setattr("tests.frameworks.model_server.chat.stream", lambda *_: [])
+    model_server.play([Turn("Never sent.")])
     report = watch(lambda: list(openai.chat.completions.create(model="m", messages=QUESTION, stream=True)))
     assert report.verdicts("model") == [("m", "failed", "empty_reply")]
 

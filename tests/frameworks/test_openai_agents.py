@@ -232,3 +232,21 @@ def test_a_programs_own_module_named_agents_is_left_alone(monkeypatch):
     before = dict(vars(own))
     patch_sdk(own, Patches())
     assert vars(own) == before
+
+
+@both_ways
+@pytest.mark.parametrize("disabled", [False, True], ids=["traced", "tracing off"])
+def test_a_run_that_fails_in_a_workflow_is_a_signal_for_the_workflow(watch, streams, disabled):
+    def failing():
+        with suppress(agents.MaxTurnsExceeded):
+            run(agent_with([ask()], weather({"sky": "clear"})), streams, max_turns=1)
+
+    def orchestrate():
+        with agents.trace("research", disabled=disabled):
+            failing()
+            run(agent_with([ANSWER], name="writer"), streams)
+        failing()
+
+    report = watch(orchestrate)
+    assert [addressee for addressee, *_ in report.fates] == ["research"]
+    assert [each.state for each in report.runs] == ["failed", "completed", "failed"]

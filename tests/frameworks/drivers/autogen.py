@@ -19,6 +19,9 @@ class AutoGen(Driver):
         tool's result, so the delivery is `unknown` unless a model sees it later. Code executors and agents written on
         `autogen_core` alone are not seen. On a runtime that you start yourself, each member's turn is a run.
 
+        A `max_tool_iterations` above 1 is the step limit of an agent outside a team. A limit on turns or messages is
+        a team's, if the team also has a condition that says when its work is done.
+
         A breaker never blocks a handoff. A tool that your own code runs has no fallback, and is not blocked if it
         streams.
     """

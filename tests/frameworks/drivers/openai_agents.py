@@ -15,6 +15,9 @@ class OpenAIAgents(Driver):
         A call of the `Runner` is a run, named after its first agent. Its conversation is the `conversation_id`, the
         session's id or the `group_id`. Hosted tools, computer actions and realtime agents are not seen.
 
+        A run that fails inside `with trace("research")` is a signal for `research`. What your code then does is not
+        seen, so its delivery is `unknown`.
+
         A breaker asks with an approval in `result.interruptions`. Custom, shell and patch tools have no fallback, and
         ask only through the callback.
     """

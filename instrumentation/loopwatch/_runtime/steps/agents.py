@@ -12,6 +12,7 @@ from loopwatch_core.model.prompts import Reply
 from loopwatch_core.outcome import ResultSummary
 from loopwatch_core.outcome.dependencies import judge_evidence
 from loopwatch_core.outcome.verdicts import OK, Verdict, judge_update
+from loopwatch_core.text.names import masked_name
 
 
 class Agent(Operation):
@@ -57,6 +58,10 @@ class Agent(Operation):
         """The app may answer in the place of a model that did not."""
         if isinstance(value, str):
             self.answer = value
+
+    def called_by(self, name: str) -> None:
+        """Names the code around a run, which is no step. If the run fails, that is a signal for it."""
+        self.step.delegator = self.step.delegator or masked_name(spans.as_name(name))
 
     def hit_step_limit(self) -> None:
         """The framework stopped the loop at its limit, and raised nothing."""

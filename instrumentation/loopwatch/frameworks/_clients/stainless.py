@@ -6,7 +6,7 @@ followed however the app takes it: parsed, raw, or as a stream.
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from loopwatch_core.formats.exchange import RequestOptions
 from loopwatch_core.formats.fields import error_of, field, items
 
 _unread: "WeakKeyDictionary[Any, StainlessReader]" = WeakKeyDictionary()  # by HTTP response
+_MAX_ERROR_BODY = 65536
 
 
 def patch_clients(module: Any, patches: Patches, apis: Mapping[str, Api]) -> None:
@@ -76,8 +77,30 @@ class StainlessReader(Reader):
         """Each stream has a decoder of its own, which every way of iterating goes through."""
         decoder = stream._decoder
         read, read_async = decoder.iter_bytes, decoder.aiter_bytes
+        if "json" in stream.response.headers.get("content-type", ""):
+            read, read_async = partial(self._read_body, read), partial(self._read_body_async, read_async)
         decoder.iter_bytes = lambda *args, **kwargs: self.follow(read(*args, **kwargs), self._see_sent)
         decoder.aiter_bytes = lambda *args, **kwargs: self.follow_async(read_async(*args, **kwargs), self._see_sent)
+
+    # Some gateways answer a streamed request with status 200 and a plain error. The client finds no event in that.
+
+    def _read_body(self, read: Callable[..., Iterator[Any]], chunks: Iterator[bytes]) -> Iterator[Any]:
+        body = bytearray()
+        yield from read(_kept(chunk, body) for chunk in chunks)
+        self._see_plain_body(body)
+
+    async def _read_body_async(
+        self, read: Callable[..., AsyncIterator[Any]], chunks: AsyncIterator[bytes]
+    ) -> AsyncIterator[Any]:
+        body = bytearray()
+        async for event in read(_kept(chunk, body) async for chunk in chunks):
+            yield event
+        self._see_plain_body(body)
+
+    @guarded
+    def _see_plain_body(self, body: bytearray) -> None:
+        if field(reply := decoded(bytes(body)), "error"):
+            self.see_reply(reply)
 
     def _see_sent(self, sent: Any) -> None:
         """It guards itself, like `see_event`."""
@@ -111,6 +134,11 @@ class StainlessReader(Reader):
         options = argument(args, kwargs, 2, "options")
         changed = options.model_copy(update={"extra_json": {**(options.extra_json or {}), **changes}})
         return with_argument(args, kwargs, 2, "options", changed)
+
+
+def _kept(chunk: bytes, body: bytearray) -> bytes:
+    body += chunk[: _MAX_ERROR_BODY - len(body)]
+    return chunk
 
 
 def _see_new_stream(_: None, stream: Any, *__: Any, **___: Any) -> None:

@@ -6,6 +6,16 @@ from loopwatch._runtime import Agent, Patches, begin_agent, begin_node, current
 from loopwatch.frameworks._common import is_a
 from loopwatch.frameworks.autogen.steering import stopping
 
+_LIMITS = ("Maximum number of turns", "Maximum number of messages")
+# These stop a team whether or not its work is done.
+_NO_GOALS = (
+    "MaxMessageTermination",
+    "TokenUsageTermination",
+    "TimeoutTermination",
+    "ExternalTermination",
+    "HandoffTermination",
+)
+
 
 def patch_agents(module: Any, patches: Patches) -> None:
     patches.trace(module.BaseChatAgent, "on_messages", _begin_agent, overrides=True)
@@ -29,11 +39,39 @@ def _begin_agent(source: Any, /, *_: Any, **__: Any) -> Agent | None:
 
 def _see_message(agent: Agent, message: Any) -> None:
     if is_a(message, "Response"):  # many readers stop here, and leave the generator open
+        if not agent.step.node and _used_up_its_iterations(agent.source, message):  # a member gets another turn
+            agent.hit_step_limit()
         agent.end()
+
+
+def _used_up_its_iterations(assistant: Any, response: Any) -> bool:
+    """With the default of one iteration, a tool's result is meant to be the answer."""
+    limit = getattr(assistant, "_max_tool_iterations", 1)
+    if limit == 1 or is_a(response.chat_message, "HandoffMessage"):
+        return False
+    own = (each for each in response.inner_messages or () if each.source == assistant.name)
+    return bool(sum(is_a(each, "ToolCallExecutionEvent") for each in own) >= limit)
 
 
 def _see_team_message(team: Agent, message: Any) -> None:
     if is_a(message, "TaskResult"):
         if (message.stop_reason or "").startswith("Handoff to "):  # to a person, who is to resume the team
             team.paused()
+        elif _was_cut_short(team.source, message.stop_reason or ""):
+            team.hit_step_limit()
         team.end()
+
+
+def _was_cut_short(team: Any, reason: str) -> bool:
+    """A limit is how a team with no other way to end is meant to, as is one turn at a time."""
+    if reason == "Max rounds reached.":  # Magentic-One, whose orchestrator says when the work is done
+        return True
+    reasons = reason.replace(", current message count", "").split(", ")
+    is_limit = all(each.startswith(_LIMITS) for each in reasons) and team._max_turns != 1
+    return is_limit and _has_a_goal(team._termination_condition)
+
+
+def _has_a_goal(condition: Any) -> bool:
+    if is_a(condition, "OrTerminationCondition"):
+        return any(map(_has_a_goal, condition._conditions))
+    return condition is not None and not is_a(condition, *_NO_GOALS)

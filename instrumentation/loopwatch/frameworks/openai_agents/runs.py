@@ -1,6 +1,7 @@
 """Runs, the turns of their agents, and handoffs."""
 
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from loopwatch._runtime import Agent, Call, Patches, StateKey, begin_agent, current
 from loopwatch._runtime.steps.turns import Handoffs, begin_requested_call
@@ -8,6 +9,9 @@ from loopwatch.frameworks._common import field, loaded
 from loopwatch.frameworks.openai_agents.tools import TOOL
 
 _HANDOFFS = StateKey[Handoffs]()
+
+_names: WeakKeyDictionary[object, object] = WeakKeyDictionary()  # with the SDK's tracing off, a trace forgets its name
+_workflows: WeakSet[object] = WeakSet()  # the traces of the app's `with` blocks. The runner starts its own without one
 
 
 def patch_runs(runner: Any, patches: Patches) -> None:
@@ -20,6 +24,18 @@ def patch_runs(runner: Any, patches: Patches) -> None:
     patches.run_within(loop, "run_single_turn_streamed", _agent_of_turn)
     patches.run_within(loop, "resolve_interrupted_turn", _agent_of_turn)
     patches.trace(resolution, "execute_handoffs", _begin_handoff, _finish_handoff)
+    patches.after(loaded("agents.tracing.provider").DefaultTraceProvider, "create_trace", _see_new_trace)
+    traces = loaded("agents.tracing.traces")
+    for trace in (traces.TraceImpl, traces.NoOpTrace):
+        patches.after(trace, "__enter__", _see_workflow)
+
+
+def _see_new_trace(trace: object, _provider: Any, /, name: object, *_: Any, **__: Any) -> None:
+    _names[trace] = name
+
+
+def _see_workflow(_result: Any, trace: object) -> None:
+    _workflows.add(trace)
 
 
 def _begin_run(_runner: Any, /, starting_agent: Any, *_: Any, **options: Any) -> Agent | None:
@@ -29,6 +45,9 @@ def _begin_run(_runner: Any, /, starting_agent: Any, *_: Any, **options: Any) ->
     run = begin_agent(starting_agent.name, conversation=conversation)
     if run is not None:
         run.state[_HANDOFFS] = Handoffs(run, starting_agent.name)
+        # A workflow may be a whole chat or a batch, so it is only the caller, and its runs stay apart.
+        if (trace := loaded("agents.tracing").get_current_trace()) in _workflows and trace in _names:
+            run.called_by(str(_names[trace]))
     return run
 
 
