@@ -1,13 +1,17 @@
 """A program that shows loopwatch nothing is told so, once, and its helpers stay quiet."""
 
+import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
+import loopwatch
 from loopwatch_processor.tools.launcher import instrumented_environment
 
 NO_STEP = "loopwatch: no step was seen in this process: "
@@ -65,6 +69,29 @@ def test_a_python_without_loopwatch_gets_its_fix_once(tmp_path, monkeypatch):
     )
     (line,) = lines_of(program, tmp_path, python)
     assert line.startswith("loopwatch is not installed in this Python")
-    assert line.endswith(f"run: {python} -m pip install --upgrade loopwatch")
+    clone = shlex.quote(str(Path(__file__).resolve().parents[2]))
+    assert line.endswith(f"run: {python} -m pip install {clone}")
     (line,) = lines_of(program, tmp_path, python, UV_RUN_RECURSION_DEPTH="1")
-    assert line.endswith("run: uv add loopwatch")
+    assert line.endswith(f"run: uv add {clone}")
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ({"url": "file:///src/loopwatch", "dir_info": {}}, "'loopwatch @ file:///src/loopwatch'"),
+        (
+            {"url": "https://example.com/loopwatch", "vcs_info": {"vcs": "git", "commit_id": "0abc"}},
+            "'loopwatch @ git+https://example.com/loopwatch@0abc'",
+        ),
+        (None, "path/to/the/clone"),
+    ],
+)
+def test_the_fix_installs_from_where_this_loopwatch_came(origin, source, tmp_path):
+    autostart = shutil.copytree(Path(loopwatch.__file__).with_name("_autostart"), tmp_path / "loopwatch/_autostart")
+    (record := tmp_path / "loopwatch-1.0.dist-info").mkdir()
+    if origin:
+        (record / "direct_url.json").write_text(json.dumps(origin))
+    venv.create(tmp_path / ".venv", symlinks=os.name == "posix")
+    command = [tmp_path / ".venv/bin/python", "-c", ""]
+    said = subprocess.run(command, env={"PYTHONPATH": str(autostart)}, capture_output=True, text=True).stderr
+    assert said.endswith(f" -m pip install {source}\n")

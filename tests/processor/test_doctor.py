@@ -167,7 +167,7 @@ def test_a_python_without_loopwatch(doctor):
     python.chmod(0o755)
     status, report = doctor("--", str(python), "-c", "pass")
     assert status == 1
-    assert f"{python} -m pip install --upgrade loopwatch" in report
+    assert f"{python} -m pip install path/to/the/clone" in report
 
 
 def test_a_script_in_place_of_a_program_is_bad_usage(doctor):
@@ -249,5 +249,5 @@ def test_the_python_that_a_launcher_starts_is_the_one_that_is_inspected(doctor):
     status, report = doctor("--", "sh", "-c", f"{python} app.py; true")
     assert status == 1
     assert f"loopwatch is not installed in this Python ({python})" in report
-    assert f"{python} -m pip install --upgrade loopwatch" in report
+    assert f"{python} -m pip install {shlex.quote(str(Path(__file__).resolve().parents[2]))}" in report
     assert "LOOPWATCH_WATCH" not in report

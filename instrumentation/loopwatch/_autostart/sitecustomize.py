@@ -32,17 +32,33 @@ def is_the_program() -> bool:
     return _SCRIPT not in _PACKAGE_MANAGERS and os.environ.setdefault("_LOOPWATCH_PROGRAM", role) == pid
 
 
+def _source() -> str:
+    """Where this loopwatch was installed from. Its bare name would fetch whatever an index has under that name."""
+    import json
+    from pathlib import Path
+
+    packages = Path(__file__).resolve().parents[2]
+    if packages.name == "instrumentation":  # an editable install
+        return str(packages.parent)
+    for record in packages.glob("loopwatch-*.dist-info/direct_url.json"):
+        origin = json.loads(record.read_bytes())
+        vcs = origin.get("vcs_info")
+        return "loopwatch @ " + (f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else str(origin["url"]))
+    return "path/to/the/clone"
+
+
 def install_command() -> str:
     """What installs loopwatch for this Python. An environment that uv has made has no pip."""
     from importlib.util import find_spec
     from pathlib import Path
     from shlex import quote
 
+    source = quote(_source())
     if "UV_RUN_RECURSION_DEPTH" in os.environ and (Path(sys.prefix).parent / "pyproject.toml").exists():
-        return "uv add loopwatch"
+        return f"uv add {source}"
     if find_spec("pip") is None and (Path(sys.prefix) / "CACHEDIR.TAG").exists():
-        return f"uv pip install --python {quote(sys.executable)} loopwatch"
-    return f"{quote(sys.executable)} -m pip install --upgrade loopwatch"
+        return f"uv pip install --python {quote(sys.executable)} {source}"
+    return f"{quote(sys.executable)} -m pip install {source}"
 
 
 def _start() -> None:

@@ -70,7 +70,7 @@ def ask(python: str, environ: Mapping[str, str], imported: Iterable[str] | None)
             return msgspec.json.decode(answer.read_bytes(), type=Diagnosis)
     last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     what = f"loopwatch does not run in {python}: {last_words or f'exit status {child.returncode}'}"
-    return Advice(what, "install it there", f"{python} -m pip install --upgrade loopwatch")
+    return Advice(what, "install it there", f"{python} -m pip install path/to/the/clone")
 
 
 def destination_row(destination: DestinationStatus) -> tuple[str, ...]:
