@@ -36,7 +36,7 @@
 - name: LoopwatchSilentFailuresRising
   symptom: More of a tool's calls than usual fail with no exception or error status.
   causes: It catches an error that has become common, and returns None or the error as a result.
-  fix: Mend what fails, and make the tool raise or return an explicit status.
+  fix: Mend what fails, and make the tool raise or set the framework's error flag.
 - name: LoopwatchIgnoredFailuresRising
   symptom: More often than usual, an agent sees a failure and answers with no retry and no word of it.
   causes: The prompt or the model changed, or a new error reads like data.

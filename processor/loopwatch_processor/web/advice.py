@@ -131,7 +131,7 @@ def advice_on(incident: Incident, finding: StoredFinding | None, reason: str) ->
         if code == "FDB-003" and is_a_failure:  # it is broken, and hides that too
             broken = _BY_REASON.get(reason, _FAILED)
             cause = f"{broken.cause} The step hides that from the agent."
-            return NextSteps(cause, broken.check, f"{broken.fix} Have the step raise, or return an explicit status.")
+            return NextSteps(cause, broken.check, f"{broken.fix} Have the step raise, or set its error flag.")
         return NextSteps(of_code.cause, of_code.check, of_code.fix)
     if is_a_failure:
         return _CRASHED if incident.kind in ("", "agent") else _BY_REASON.get(reason, _FAILED)

@@ -34,7 +34,7 @@ _OF_CODE: Final = {
         "When {step} finds nothing, try other words once, and then say that nothing was found.",
     ),
     "FDB-003": Remedy(
-        "tool", "workflow", "Have {step} raise, or return an explicit status, when it fails.", _CHECK_THE_RESULT
+        "tool", "workflow", "Have {step} raise, or set the framework's error flag, when it fails.", _CHECK_THE_RESULT
     ),
     "FDB-004": Remedy(
         "tool",
