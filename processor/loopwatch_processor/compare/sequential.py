@@ -29,7 +29,7 @@ _ALTERNATIVES: Final = (2, 0.02), (6, 0.15), (40, _NEARLY_ALL)
 _RARELY_HIT: Final = 0.01  # of the runs. Then one hit among a run's many calls is evidence enough
 _HALF_THE_RUNS: Final = 0.5
 _LEAST_CALM: Final = 5  # runs
-# Of a step's usual calls, a shift of traffic leaves at least this share: of a step in nearly every run, and of any other.
+# The least share of its usual calls that a shift of traffic leaves to a step in nearly every run, and to any other.
 _LEFT_OF_A_ROUTINE: Final = 0.5
 _LEFT_OF_A_CHOICE: Final = 0.25
 _ROUTINE_SKIPS: Final = 0.1  # of the runs

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from math import sqrt
 from typing import Final, NamedTuple
 
-from loopwatch_processor.common.health import TOOL_SUCCESS_FLOOR
 from msgspec.structs import astuple
 
+from loopwatch_processor.common.health import TOOL_SUCCESS_FLOOR
 from loopwatch_processor.compare import rates
 from loopwatch_processor.compare.changes import Change
 from loopwatch_processor.compare.measures import OF_AMOUNTS, OF_FIELDS, Direction, Measure, Sample, measures_of
@@ -169,7 +169,7 @@ def _least_p_value(trial: _Trial, test: Test) -> float:
     for split in (min(hits, before.total), hits - min(hits, after.total)):
         old, new = Sample(split, before.total), Sample(hits - split, after.total)
         if any(_is_worth_telling(each, old, new) for each in measures):
-            least = min(least, test(Share(*old[:2]), Share(*new[:2]), ratio))
+            least = min(least, test(Share(old.hits, old.total), Share(new.hits, new.total), ratio))
     return least
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from loopwatch._faults import report
+from loopwatch._faults import guarded, report
 from loopwatch._runtime import Patches
 from loopwatch._runtime.steering import Args, Kwargs
 from loopwatch.frameworks._clients.api import Api, Body
