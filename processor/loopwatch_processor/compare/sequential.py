@@ -29,11 +29,12 @@ _ALTERNATIVES: Final = (2, 0.02), (6, 0.15), (40, _NEARLY_ALL)
 _RARELY_HIT: Final = 0.01  # of the runs. Then one hit among a run's many calls is evidence enough
 _HALF_THE_RUNS: Final = 0.5
 _LEAST_CALM: Final = 5  # runs
+_LEAST_SETTLED: Final = 200  # runs
 # The least share of its usual calls that a shift of traffic leaves to a step in nearly every run, and to any other.
 _LEFT_OF_A_ROUTINE: Final = 0.5
 _LEFT_OF_A_CHOICE: Final = 0.25
 _ROUTINE_SKIPS: Final = 0.1  # of the runs
-_CHOICE_SKIPS: Final = 0.4  # In between it slides, or a fault's first runs could push the band out of its reach
+_CHOICE_SKIPS: Final = 0.4  # in between, the share slides from one to the other
 _HIGHEST_LIMIT_OF_SKIPS: Final = 0.99
 _CALLS_TO_SHOW_A_LULL: Final = 6  # expected in an hour
 
@@ -84,9 +85,9 @@ class Excursion(Struct, gc=False):
 
     @property
     def is_significant(self) -> bool:
-        before, after = self.before, self.after
-        if self.score < self.bar or after.rate <= self.limit:
+        if self.score < self.bar or self.after.rate <= self.limit:
             return False
+        before, after = self.before, self.after
         if self.run_limit:
             before, after = Share(self.runs_before, before.total), Share(self.runs, after.total)
         return log_bayes_factor(before, after) >= self.bar
@@ -112,16 +113,30 @@ class Usual(Struct, gc=False):
 
     def limit(self, tolerance: Tolerance, at: int) -> float | None:
         """The top of the usual band. None for a rate that is usually too high to get worse."""
-        rate, limits = (self.hits + 0.5 + sqrt(self.hits)) / (self.total + 1 + sqrt(self.hits)), []
-        peak = max((peak for seen, peak in self.peaks if at - seen >= _PEAK_IS_USUAL_AFTER), default=0.0)
-        at_its_worst = _scaled(peak, _ABOVE_THE_PEAK)
+        limit = None
         if self.rate <= tolerance.usually_under:
-            limits.append((max(tolerance.floor, _scaled(rate, tolerance.odds), at_its_worst), _HIGHEST_LIMIT))
+            top = max(tolerance.floor, _scaled(_at_most(self.hits, self.total), tolerance.odds), self._at_its_worst(at))
+            limit = top if top <= _HIGHEST_LIMIT else None
         if tolerance.of_skips and at - self.lull > _PEAKS_KEPT * DAY:
+            rate = self._settled_rate()
             choice = min(1.0, max(0.0, (rate - _ROUTINE_SKIPS) / (_CHOICE_SKIPS - _ROUTINE_SKIPS)))
             left = choice * _LEFT_OF_A_CHOICE + (1 - choice) * _LEFT_OF_A_ROUTINE
-            limits.append((max(1 - left * (1 - rate), at_its_worst), _HIGHEST_LIMIT_OF_SKIPS))
-        return min((limit for limit, highest in limits if limit <= highest), default=None)
+            top = 1 - left * (1 - rate)
+            if top <= _HIGHEST_LIMIT_OF_SKIPS and (top := max(top, self._at_its_worst(at))) <= _HIGHEST_LIMIT_OF_SKIPS:
+                limit = min(top, limit or top)
+        return limit
+
+    def _at_its_worst(self, at: int) -> float:
+        peaks = [peak for seen, peak in self.peaks if at - seen >= _PEAK_IS_USUAL_AFTER] if self.peaks else None
+        return _scaled(max(peaks), _ABOVE_THE_PEAK) if peaks else 0.0
+
+    def _settled_rate(self) -> float:
+        """Without the latest hours. With a short past, a fault's first runs would push the band out of its reach."""
+        hits, total = self.hits, self.total
+        for hour in self.hours[:-3:-1]:
+            if total - hour.total >= _LEAST_SETTLED:
+                hits, total = max(0.0, hits - hour.hits), total - hour.total
+        return _at_most(hits, total)
 
     def learn(self, at: int, hits: float, total: float, runs: float) -> None:
         if not self.hours or at - self.hours[-1].start >= HOUR:
@@ -223,6 +238,11 @@ def log_bayes_factor(before: Share, after: Share) -> float:
 def fading(runs: float, elapsed: int) -> float:
     """How much of a past of so many runs is kept after this time. A rare step keeps its past for longer."""
     return max(0.5 ** (elapsed / HALF_LIFE), _NEVER_FADED_BELOW / runs) if runs > _NEVER_FADED_BELOW else 1.0
+
+
+def _at_most(hits: float, total: float) -> float:
+    """The rate, with room for chance."""
+    return (hits + 0.5 + sqrt(hits)) / (total + 1 + sqrt(hits))
 
 
 def _log_beta(share: Share) -> float:

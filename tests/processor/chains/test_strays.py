@@ -76,5 +76,5 @@ def test_it_is_put_together_while_its_spans_come_over_time(spills, tmp_path):
     for now in range(15, 100):
         pipeline.assembler.tick(now)
     assert (pipeline.assembler.chains, pipeline.assembler.open_spans, pipeline.assembler.open_bytes) == ({}, 0, 0)
-    assert (len(tally.calls), tally.runs) == (3, {"completed": 1})
+    assert (tally.outcomes("tool"), tally.runs) == ({"failed": 3}, {"completed": 1})
     assert "FDB-010" in Report(tally).codes

@@ -174,7 +174,7 @@ def test_the_clock_of_a_tools_machine_changes_no_verdict(seconds, call_ids):
             span.end_time_unix_nano += int(seconds * SECOND)
     report = judge(spans)
     assert (report.fates, report.codes, len(report.calls)) == ([("delivered", "recovered")], ["FDB-003"], 3)
-    assert {step.end - step.start for step in report.tally.calls} == {SECOND}
+    assert {step.end - step.start for _, step in report.tally.steps if step.kind == "tool"} == {SECOND}
 
 
 def test_starts_that_are_rounded_to_a_millisecond_change_no_verdict():

@@ -136,10 +136,10 @@ rules:
     where: aside
     means: ok
     patterns:
-      - '\b(?:if|unless|whether|in case|when|whenever|why|which|who|expected(?= error| fail))\b|\A(?:issue|ticket|bug|label|tag|subject|title)\b|\bcan(?:not|.t| not) be (?:undone|reversed|reverted)|\b(?:no|0|zero|without|none)\b(?: \w{1,16}){0,2} (?:errors?|fail|invalid)|(?:\A|[,:;(] ?|\b(?:and|with) )\d{1,9} (?:\w{1,16} )?(?:fail|invalid|error)'
+      - '\b(?:if|unless|whether|in case|when|whenever|why|which|who|(?:is|are) about(?! to)|expected(?= error| fail))\b|\A(?:issue|ticket|bug|label|tag|subject|title)\b|\bcan(?:not|.t| not) be (?:undone|reversed|reverted)|\b(?:no|0|zero|without|none)\b(?: \w{1,16}){0,2} (?:errors?|fail|invalid)|(?:\A|[,:;(] ?|\b(?:and|with) )\d{1,9} (?:\w{1,16} )?(?:fail|invalid|error)'
       - '(?<!not )(?<!n.t )(?<!not be )(?<!not been )\b(?:success(?:ful(?:ly)?)?|succeeded|confirmed|(?:has|have) been (?!denied|refused)\w{2,20}(?:ed|nt|et))\b(?!.{0,80}\bbut\b)'
       - '\A\W{0,3}(?:(?!not |no |be |cannot |\w{1,6}n.t |fail|invalid|unable)\S{1,40} ){0,4}(?:done|ok|changed|posted|filed|submitted|delivered|created|updated|deleted|removed|saved|sent|added|fixed|resolved|logged|recorded|noted|stored|booked|scheduled|cancell?ed|marked|reported|opened|closed|skipped|ignored|cleared|filtered|imported|processed)\b(?! an? )|\A\W{0,3}(?:created|updated|deleted|removed|renamed|moved|saved|sent|added|fix(?:e[ds])?|resolved|logged|recorded|noted|stored|marked|opened|closed|skipp\w{2,3}|ignor\w{2,3}|cleared|found|remembered|warning|note|hint|tip|notice)\b'
-    matches: ['Booking confirmed. It cannot', 'Call us if it failed']
+    matches: ['Booking confirmed. It cannot', 'Call us if it failed', 'The thread is about an invalid key']
     rejects: ['It was not successful']
 
   # An object that holds only a message needs less to count as a failure than a text does.
