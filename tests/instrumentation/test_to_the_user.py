@@ -1,5 +1,6 @@
 """Signals across LangGraph's agents, and what its stock middleware and its state lose on the way to a prompt."""
 
+import inspect
 from typing import TypedDict
 
 import pytest
@@ -79,7 +80,10 @@ def test_results_that_are_cleared_before_the_model_saw_them(exported):
     ("summary", "found"), [("", ["FDB-008"]), ("Both were read.", ["FDB-008"]), ("The invoice look-up failed.", [])]
 )
 def test_an_open_failure_has_to_survive_a_summary(exported, summary, found):
-    squeeze = SummarizationMiddleware(scripted(summary), trigger=("messages", 5), keep=("messages", 2))
+    if "trigger" in inspect.signature(SummarizationMiddleware).parameters:
+        squeeze = SummarizationMiddleware(scripted(summary), trigger=("messages", 5), keep=("messages", 2))
+    else:  # LangChain 1.0 counts only tokens
+        squeeze = SummarizationMiddleware(scripted(summary), 5, messages_to_keep=2, token_counter=len)
     model = scripted(ASK, call("get_order", id="A"), "Your order has shipped.")
     prebuilt_agent(model, [get_invoice, get_order], middleware=[squeeze]).invoke(QUESTION)
     assert codes(exported()) == found

@@ -68,10 +68,13 @@ def index_of(topic):
     rules = [msgspec.structs.replace(rule, matches=(), rejects=()) for rule in rules_of(topic)]
     triggers = [sorted(triggers_of(parser.parse(pattern))) for rule in rules for pattern in rule.patterns]
 
-    def lines(items):
-        return ",\n".join(json.dumps(item, ensure_ascii=False) for item in msgspec.to_builtins(items))
+    # Versions of msgspec differ in whether they leave out an empty tuple.
+    written = [{key: value for key, value in rule.items() if value} for rule in msgspec.to_builtins(rules)]
 
-    return f'{{"rules": [\n{lines(rules)}\n], "triggers": [\n{lines(triggers)}\n]}}\n'
+    def lines(items):
+        return ",\n".join(json.dumps(item, ensure_ascii=False) for item in items)
+
+    return f'{{"rules": [\n{lines(written)}\n], "triggers": [\n{lines(triggers)}\n]}}\n'
 
 
 if __name__ == "__main__":

@@ -32,6 +32,12 @@ def logs(records):
     return Batch(BatchKind.LOGS, request.SerializeToString())
 
 
+def named(event):
+    """As the installed protocol's version has it."""
+    has_field = "event_name" in LogRecord.DESCRIPTOR.fields_by_name
+    return {"event_name": event} if has_field else {"attributes": key_values({"event.name": event})}
+
+
 def logged_run(*results, under_root=False, as_text=False, has_content=True):
     """Its spans and its log records. Without content, its tools have spans."""
     agent, history, records = Trace().agent(), [("user.message", {"content": "Where is my parcel?"})], []
@@ -45,7 +51,7 @@ def logged_run(*results, under_root=False, as_text=False, has_content=True):
             ids = {"trace_id": span.trace_id, "span_id": (agent.root if under_root else span).span_id}
             written = any_value(json.dumps(body) if as_text else body)
             time = span.start_time_unix_nano + place
-            records.append(LogRecord(**ids, event_name=f"gen_ai.{name}", time_unix_nano=time, body=written))
+            records.append(LogRecord(**ids, **named(f"gen_ai.{name}"), time_unix_nano=time, body=written))
         history += ("assistant.message", reply), ("tool.message", {"id": call["id"], "content": result})
         if result and not has_content:
             agent.execute(call["id"], "find_parcel", {"id": 7}, result)

@@ -20,6 +20,7 @@ class Reader:
     def __init__(self, exchange: ReplyListener, api: Api) -> None:
         self.exchange, self.api = exchange, api
         self.assembly = api.assembly()
+        self._came_whole = False
 
     @staticmethod
     def tool_names(request: RequestOptions, body: Body) -> Collection[object]:
@@ -44,6 +45,7 @@ class Reader:
 
     def see_reply(self, reply: object) -> None:
         if reply is not None and (read := self.api.read_reply(reply)) is not None:
+            self._came_whole = True
             self.tell(read)
         self.exchange.end()
 
@@ -63,7 +65,7 @@ class Reader:
 
     @guarded
     def see_end(self) -> None:
-        if not self.exchange.call.ended and (reply := self.assembly.so_far()) is not None:
+        if not (self._came_whole or self.exchange.call.ended) and (reply := self.assembly.so_far()) is not None:
             self.tell(reply)
         self.exchange.end()
 

@@ -18,7 +18,7 @@ _NO_GOALS = (
 
 
 def patch_agents(module: Any, patches: Patches) -> None:
-    patches.trace(module.BaseChatAgent, "on_messages", _begin_agent, overrides=True)
+    patches.trace(module.BaseChatAgent, "on_messages", _begin_agent, _see_response, overrides=True)
     patches.trace_streams(module.BaseChatAgent, "on_messages_stream", _begin_agent, None, _see_message)
 
 
@@ -39,9 +39,13 @@ def _begin_agent(source: Any, /, *_: Any, **__: Any) -> Agent | None:
 
 def _see_message(agent: Agent, message: Any) -> None:
     if is_a(message, "Response"):  # many readers stop here, and leave the generator open
-        if not agent.step.node and _used_up_its_iterations(agent.source, message):  # a member gets another turn
-            agent.hit_step_limit()
+        _see_response(agent, message)
         agent.end()
+
+
+def _see_response(agent: Agent, response: Any) -> None:
+    if not agent.step.node and _used_up_its_iterations(agent.source, response):  # a member gets another turn
+        agent.hit_step_limit()
 
 
 def _used_up_its_iterations(assistant: Any, response: Any) -> bool:
