@@ -1,14 +1,21 @@
 """A signal crosses from one service to another, over real HTTP and MCP, with no code for it."""
 
+# ruff: noqa: E402 (the framework may be missing)
+
 import asyncio
 import threading
 import urllib.request
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
+from tests.frameworks.contract import require
+
+require("langgraph")
+
 import aiohttp
 import httpx
-import pytest
 import requests
 import uvicorn
 from langchain_core.tools import tool
