@@ -193,7 +193,8 @@ class Watch(Struct, omit_defaults=True):
             return None
         for excursion in self.excursions.values():
             _count(excursion, sample, hit)
-        for each in sorted(self.excursions.values(), key=lambda each: -each.score):
+        over_the_bar = [each for each in self.excursions.values() if each.score >= each.bar]
+        for each in sorted(over_the_bar, key=lambda each: -each.score) if over_the_bar else ():
             is_enough = each.runs >= sensitivity.runs and each.calls >= sensitivity.calls
             if each.runs < _FEWEST_OF_ONE_USER and sum(seen >= each.began for seen in self.conversations.values()) == 1:
                 continue
