@@ -16,8 +16,8 @@ class PydanticAI(Driver):
         "handoff": Differs("An agent delegates by running another inside a tool.", others=[("tool", "ok")]),
     }
     notes = """
-        Each run is an agent, however it is started. `ModelRetry` counts as `invalid_arguments`. Realtime sessions and
-        the results of deferred calls are not seen.
+        Each run is an agent, however it is started. `ModelRetry` counts as `invalid_arguments`, unless it stands for
+        an MCP server's error. Realtime sessions and the results of deferred calls are not seen.
 
         A breaker's failed result uses up no retry. It asks with an approval, if `DeferredToolRequests` is among the
         output types.

@@ -1,7 +1,7 @@
 """Calls: tools, retrieval, memory and handoffs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from loopwatch._faults import guarded
 from loopwatch._runtime import session as sessions
@@ -24,6 +24,8 @@ from loopwatch_core.text import literals
 from loopwatch_core.text.names import UNKNOWN_TOOL, tool_name
 from loopwatch_core.vocabulary import ACTIONS, Kind
 
+FLAGGED: Final = Raised("tool_error")  # an error that has no exception
+
 
 class Call(Operation):
     """A call of a tool, a retriever or a memory, or a handoff. It is judged by what it returns or raises."""
@@ -38,6 +40,7 @@ class Call(Operation):
         "is_async",
         "is_filtered",
         "is_substituted",
+        "only_relays",
         "raw",
         "refusal",
         "served",
@@ -59,6 +62,7 @@ class Call(Operation):
         self.is_substituted = False  # a drill gave its result, and its function did not run
         self.arguments: object = None  # these two are kept only where the call may be steered
         self.raw: object = None
+        self.only_relays = False  # its function is a framework's bridge to a server, whose handlers are no evidence
         self.served: object = None  # what a server really gave, where the framework passes on less
         self.told: tuple[Verdict, Cause | None] | None = None  # by the server that ran it
 
@@ -82,7 +86,7 @@ class Call(Operation):
 
     def flagged(self) -> None:
         """The framework marked the result as an error, with no exception to show."""
-        self.step.raised = self.step.raised or Raised("tool_error")
+        self.step.raised = self.step.raised or FLAGGED
 
     def handed_off(self) -> None:
         """The tool passed control to another agent. Unless it failed, the step is a handoff."""
@@ -172,7 +176,7 @@ class Call(Operation):
         verdict = judge(step.kind, step.name, step.result, step.raised, rule, promised)
         if self._counts is not None:
             verdict = judge_stored(verdict, *self._counts, rule)
-        if self.below is not None:
+        if self.below is not None and not self.only_relays:
             verdict, step.cause = judge_evidence(verdict, self.below.evidence(step, step.result))
         if verdict.reason == "null_result" and rule.none_is is None and not promised and self._found_nothing():
             verdict, step.cause = FOUND_NOTHING, None

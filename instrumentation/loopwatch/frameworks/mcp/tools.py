@@ -4,16 +4,17 @@ import re
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
+from loopwatch._runtime.evidence.places import is_library
 from loopwatch._runtime.patching.patches import open_call
+from loopwatch._runtime.steps.calls import FLAGGED
 from loopwatch.frameworks.mcp.context import see_verdict
 from loopwatch.frameworks.mcp.steering import TOOLS
 from loopwatch_core.model.arguments import arguments_of_value
 from loopwatch_core.outcome import read_text, read_value
-from loopwatch_core.outcome.exceptions import Raised
 from loopwatch_core.outcome.tool_names import reads_as_look_up
 
-_FLAGGED = Raised("tool_error")
 _WORD = re.compile(r"\w+")
+_LONGEST_NAME = 64  # that models take
 _BARE_WORDS = 4  # as in "Request completed."
 
 
@@ -41,7 +42,8 @@ def _stands_for(outer: Call, name: str, arguments: Any) -> bool:
         return False
     if _plain(step.name).endswith(_plain(name)):
         return True
-    return bool(arguments) and step.arguments is not None and step.arguments.same_as(arguments_of_value(arguments))
+    is_telling = bool(arguments) or len(step.name) == _LONGEST_NAME  # a name that was cut has lost its end
+    return is_telling and step.arguments is not None and step.arguments.same_as(arguments_of_value(arguments))
 
 
 def _plain(name: str) -> str:
@@ -55,12 +57,19 @@ def _see_reply(result: Any, *_: Any, **__: Any) -> None:
     see_verdict(result)
     if (call := open_call()) is None or call.step.kind != "tool":
         return
+    call.only_relays = _is_a_bridge(call.function)
     call.served = None if is_error(result) else _unsaid_structure(result, call.step.name)
     if is_error(result):
         call.flagged()
         call.returned(_value_of(result))  # an adapter may not read the result of a call that has failed
-    elif call.step.raised == _FLAGGED:  # a retry has worked
+    elif call.step.raised == FLAGGED:  # a retry has worked
         call.step.raised = None
+
+
+def _is_a_bridge(function: object) -> bool:
+    """Whether a library made it for a server's tool. Agno's tries each reply as JSON, and catches the error."""
+    path = getattr(getattr(function, "__code__", None), "co_filename", "")
+    return is_library(path) and "mcp" in (getattr(function, "__module__", None) or "")
 
 
 def finish(call: Call, result: Any) -> None:

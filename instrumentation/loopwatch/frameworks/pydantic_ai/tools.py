@@ -4,6 +4,7 @@ from typing import Any
 
 from loopwatch._runtime import Call, Patches, StateKey
 from loopwatch._runtime.patching.patches import observing, see_attempt
+from loopwatch._runtime.steps.calls import FLAGGED
 from loopwatch._runtime.steps.guardrails import Rewrite, end_with_rewrites
 from loopwatch._runtime.steps.turns import begin_requested_call
 from loopwatch.frameworks.pydantic_ai.steering import TOOLS
@@ -43,7 +44,10 @@ def _function_of(tool: Any) -> object:
 
 
 def _see_attempt(call: Call, result: object, error: BaseException | None, *_: Any, **__: Any) -> None:
-    see_attempt(call, _value_of(result), _cause_of(error) if error is not None else None)
+    cause = _cause_of(error) if error is not None else None
+    # Each error of an MCP server becomes a `ModelRetry`, which would blame the model's arguments for an outage.
+    if not (type(cause).__name__ == "ModelRetry" and call.step.raised == FLAGGED):
+        see_attempt(call, _value_of(result), cause)
 
 
 def _see_rewrite(
