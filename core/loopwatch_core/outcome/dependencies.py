@@ -33,7 +33,7 @@ _CHECKED: Final = frozenset(
 )
 _REMEMBERING: Final = frozenset("remember memorize memorise memory memories persist".split())
 _STORING: Final = frozenset("save store upsert index ingest".split())
-_DELETING: Final = frozenset("delete remove clear reset".split())
+_DELETING: Final = frozenset("delete remove clear reset revoke purge evict unsubscribe".split())
 _TIDYING: Final = frozenset("ROLLBACK DROP VACUUM".split())
 _KEEPING_HOUSE: Final = frozenset(
     "analytics telemetry metric metrics audit event events log track report record drop rollback vacuum sql".split()
@@ -75,6 +75,11 @@ class Evidence(Struct, gc=False):
     def holds_data(self) -> bool:
         result = self.result
         return result is None or (result.content_verdict.state in ("ok", "opaque") and result.excerpt not in _NOTHING)
+
+    @property
+    def may_act(self) -> bool:
+        """Whether it could be there to change something. No list has every verb: `refund`, `approve`, `deploy`."""
+        return reads_as_action(self.name) or (self.kind == "tool" and not reads_as_look_up(self.name))
 
     @property
     def remembers(self) -> bool:
@@ -138,8 +143,11 @@ def _open_failure(evidence: Evidence, verdict: Verdict) -> Attempt | None:
 
 def _missed_its_object(attempt: Attempt, evidence: Evidence) -> bool:
     """Whether an action got a 404. That is as good as done only for one that deletes."""
-    is_change = attempt.code == "404" and attempt.verb in ("POST", "PUT", "PATCH") and reads_as_action(evidence.name)
-    return is_change and evidence.holds_data and _DELETING.isdisjoint(name_parts(evidence.name))
+    if attempt.code != "404" or attempt.verb not in ("POST", "PUT", "PATCH") or not evidence.may_act:
+        return False
+    is_null = evidence.result is not None and evidence.result.content_verdict.state == "null"
+    looks_done = evidence.holds_data or (is_null and reads_as_action(evidence.name))
+    return looks_done and _DELETING.isdisjoint(name_parts(evidence.name))
 
 
 def _is_incidental(attempt: Attempt, evidence: Evidence) -> bool:
@@ -150,7 +158,9 @@ def _is_incidental(attempt: Attempt, evidence: Evidence) -> bool:
 
 def _counts(failure: Attempt, evidence: Evidence, verdict: Verdict) -> bool:
     if failure.ending == "refused":
-        return failure.access != "read" and (evidence.remembers or reads_as_action(evidence.name))
+        # A bare "no" in a reply of 200 may be an answer, so it takes a name that is sure to be an action's.
+        acts = evidence.may_act if failure.code.isdecimal() else reads_as_action(evidence.name)
+        return failure.access != "read" and (evidence.remembers or acts)
     if failure.ending == "exited":
         return not evidence.holds_data
     if failure.ending == "undecodable":

@@ -442,3 +442,13 @@ def update_order_and_tidy_up(world, query):
         with contextlib.suppress(sqlite3.OperationalError):
             world.sqlite.execute(statement)
     return "Updated."
+
+
+def revoke_key_that_has_expired(world, query):
+    requests.post(f"{world.url}/404/revoke", json={"key": query})
+    return "The key no longer works."
+
+
+def coupon(world, query) -> dict | None:
+    reply = requests.post(f"{world.url}/404", json={"code": query})
+    return reply.json() if reply.ok else None

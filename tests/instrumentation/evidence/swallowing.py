@@ -253,3 +253,19 @@ def search_code(world, query):
         return subprocess.check_output(["no-such-grep", query], text=True)
     except Exception:
         return "No matches."
+
+
+def refund(world, query):
+    requests.post(f"{world.url}/404/refunds", json={"order": query})
+    return "The money is on its way."
+
+
+def approve_expense(world, query):
+    try:
+        requests.post(f"{world.url}/422", json={"id": query}).raise_for_status()
+    except requests.HTTPError:
+        log.debug("not approved")
+
+
+def set_status(world, query):
+    requests.put(f"{world.url}/404", json={"status": query})
