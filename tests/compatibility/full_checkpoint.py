@@ -43,4 +43,5 @@ def filled(kind, default=None):
 
 if __name__ == "__main__":
     full = filled(inspect.type_info(checkpoint.Checkpoint))
-    replace(full, format=checkpoint.FORMAT, chain_count=1).save(Path(sys.argv[1]))
+    replace(full, format=checkpoint.FORMAT, chain_count=1).save(path := Path(sys.argv[1]))
+    checkpoint.spare_of(path).unlink()

@@ -70,6 +70,11 @@ class Shop:
         self.run(f"breakers reset find_parcel {_SIGNED}")
         self.run(f"breakers disable find_parcel {_SIGNED}")
 
+    def handle_the_incident(self):
+        self.run(f"incidents acknowledge {self.ask('incidents')['items'][0]['id']} {_SIGNED}")
+        self.run(f"findings false-alarm FDB-009 --tool rare_tool {_SIGNED}")
+        self.run(f"findings erase '{self.run('findings --tool find_parcel')[0]['conversation']}'")
+
     def _take_traffic(self):
         good, failing = [a_run(GOOD) for _ in range(_GOOD_RUNS)], [a_run(ERROR) for _ in range(_FAILING_RUNS)]
         blocked = [recent(blocked_run("card_filter", f"Refund {number} goes to the card.")) for number in range(3)]

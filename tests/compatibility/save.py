@@ -18,17 +18,22 @@ from pathlib import Path
 
 import grpc
 from sqlalchemy import MetaData, func, select
+from werkzeug.test import Client
 
 from loopwatch_core.config import Settings
+from loopwatch_processor.common.access import Access
 from loopwatch_processor.serve import checkpoint
 from loopwatch_processor.store.database import Database
+from loopwatch_processor.store.store import Store
 from loopwatch_processor.transport.journal import Journal
+from loopwatch_processor.web import site
 from loopwatch_proto import control_pb2 as pb
 from loopwatch_proto.control import ControlStub
 from tests.compatibility.sample import SHOP, Shop, a_run, a_run_in_two_parts
 from tests.support.postgres import Postgres
 from tests.support.serving import eventually
 from tests.support.spans import ERROR, batch
+from tests.support.webhooks import Receiver
 
 SAVED = Path(__file__).with_name("saved")
 _PAST_CLOCK = Path(__file__).with_name("past_clock")
@@ -36,23 +41,38 @@ _COMMANDS = (
     *("findings --limit 1000", "evaluations list", "lessons list --all", "quarantine rules"),
     *(f"quarantine list --state {state}" for state in ("pending", "released", "confirmed")),
     *("policy list", "policy history", "policy show prompt@1", "policy show prompt@2"),
+    *("incidents", "findings false-alarm"),
 )
 _ROUTES = ("proposals", "gate/verdicts", "forecast", "summary")
 _OF_THE_MACHINE = ("database.digest",)
 
 
+def settings_of(shop):
+    return Settings(data=str(shop.data), database_url=shop.environment.get("LOOPWATCH_DATABASE_URL"))
+
+
+def replies_of(shop, routes):
+    """Those of the API, with no processor running."""
+    with Store.open(settings := settings_of(shop)) as store:
+        client = Client(site(store, settings, Access()))
+        return {route: client.get(f"/api/v1/{route}").json for route in routes}
+
+
 def rows_in(shop):
     """By table. It opens the store, and so migrates it."""
-    settings = Settings(data=str(shop.data), database_url=shop.environment.get("LOOPWATCH_DATABASE_URL"))
-    with closing(Database.open(settings)) as database, database.read() as connection:
+    with closing(Database.open(settings_of(shop))) as database, database.read() as connection:
         (found := MetaData()).reflect(connection)
         return {name: connection.scalar(select(func.count()).select_from(it)) for name, it in found.tables.items()}
 
 
 def _begin(shop, stack):
     """Returns the trace of the run that stays open."""
+    webhook = stack.enter_context(Receiver())
+    shop.environment["LOOPWATCH_NOTIFY"] = webhook.url
     stack.callback(shop.serve().kill)
     shop.live()
+    shop.handle_the_incident()
+    eventually(lambda: "acknowledged" in webhook.events)
     channel = stack.enter_context(grpc.insecure_channel(shop.processor.grpc))
     watching = ControlStub(channel).watch(pb.WatchRequest(services=[pb.Service(name="shop", environment="production")]))
     stack.callback(watching.cancel)
@@ -67,10 +87,13 @@ def _crash(shop, open_trace):
     eventually(lambda: "error" not in shop.ask("forecast"), 300)
     eventually(lambda: _is_in_checkpoint(shop, open_trace), 300)
     runs = shop.runs_stored()
+    shop.send(a_run(ERROR))  # a breaker's window has expired by now
+    eventually(lambda: shop.runs_stored() == runs + 1 and rows_in(shop)["breaker_windows"])
+    breakers = shop.run("breakers list find_parcel")
     shop.send(a_run(ERROR, "stored_and_in_journal"))
-    eventually(lambda: shop.runs_stored() > runs)
-    asked = {"routes": {route: shop.ask(route) for route in _ROUTES}, "breakers": shop.run("breakers list find_parcel")}
-    shop.processor.kill()
+    eventually(lambda: shop.runs_stored() == runs + 2)
+    shop.processor.kill()  # at once, or the detector of incidents would take the last rows of its table
+    asked = {"routes": replies_of(shop, _ROUTES), "breakers": breakers}
     with closing(Journal(shop.data / "journal")) as journal:
         journal.append(batch(a_run(ERROR, "only_in_journal"), **SHOP))
     traces = {found["trace_id"] for found in shop.run("findings --limit 1000")}

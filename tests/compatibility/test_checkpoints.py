@@ -53,7 +53,7 @@ def assert_kept(old, new, where):
         for key, value in old.items():
             if isinstance(new, dict):
                 now = new[key]
-            elif key == "gaps":  # now held as steps, without the place in the trace that no rule read of them
+            elif key == "gaps" and not hasattr(new, key):  # now steps, without their place, which no rule read
                 now = {run: answers.gaps[0] for run, answers in new.answers.items()}
                 value = {run: {k: v for k, v in gap.items() if is_of_a_step(k)} for run, gap in value.items()}
             else:

@@ -7,14 +7,10 @@ from collections import Counter
 
 import psycopg
 import pytest
-from werkzeug.test import Client
 
-from loopwatch_core.config import Settings
-from loopwatch_processor.common.access import Access
 from loopwatch_processor.store.store import Store
-from loopwatch_processor.web import site
 from tests.compatibility.sample import Shop
-from tests.compatibility.save import SAVED, rows_in
+from tests.compatibility.save import SAVED, replies_of, rows_in, settings_of
 from tests.support.serving import eventually, send_bytes
 
 _ARCHIVES = sorted(SAVED.glob("*/*.zip"))
@@ -48,7 +44,8 @@ def cut_to(saved, today):
 
 
 def test_each_release_has_small_data_for_both_databases():
-    assert {(path.parent.name, path.stem) for path in _ARCHIVES} >= {("0.1.0", "sqlite"), ("0.1.0", "postgres")}
+    wanted = {(release, database) for release in ("0.1.0", "0.2.0") for database in ("sqlite", "postgres")}
+    assert {(path.parent.name, path.stem) for path in _ARCHIVES} >= wanted
     assert max(path.stat().st_size for path in _ARCHIVES) < 150_000
 
 
@@ -57,11 +54,8 @@ def test_every_row_comes_out_whole(shop, expected):
     assert cut_to(expected["rows"], rows) == expected["rows"]
     for command, saved in expected["commands"].items():
         assert cut_to(saved, shop.run(command)) == saved, command
-    settings = Settings(data=str(shop.data), database_url=shop.environment.get("LOOPWATCH_DATABASE_URL"))
-    with Store.open(settings) as store:
-        client = Client(site(store, settings, Access()))
-        for route, saved in expected["routes"].items():
-            assert cut_to(saved, client.get(f"/api/v1/{route}").json) == saved, route
+    assert cut_to(expected["routes"], replies_of(shop, expected["routes"])) == expected["routes"]
+    with Store.open(settings_of(shop)) as store:
         assert store.extent()[1] < time.time_ns() - 3 * 365 * 86400 * 10**9, "it was saved without the past clock"
 
 
