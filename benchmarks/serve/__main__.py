@@ -48,9 +48,9 @@ def _small(runs: int) -> Load:
     return seeded(runs // 4, size=8)
 
 
-def _growth(title: str, small: Load, large: Load) -> Check:
+def _growth(title: str, small: Load, large: Load, usual: float = 1.0) -> Check:
     ratio = measure(small).ratio / measure(large).ratio
-    return Check(f"{title} ({large.spans:,} spans)", f"{ratio:.2f} times", ratio <= GROWTH_CEILING)
+    return Check(f"{title} ({large.spans:,} spans)", f"{ratio:.2f} times", ratio <= GROWTH_CEILING * usual)
 
 
 def _idle() -> Check:
@@ -59,20 +59,21 @@ def _idle() -> Check:
 
 
 SPEED_ROWS = {
-    "turns": SpeedRow("OpenInference runs of 25 turns, with the history resent", _turns, usual=0.20),
+    "turns": SpeedRow("OpenInference runs of 25 turns, with the history resent", _turns, usual=0.16),
     "turns-collector": SpeedRow("the same, to the Collector", _turns, collector.measure),
     "real": SpeedRow("the public agent runs", _real, usual=0.046),
     "real-collector": SpeedRow("the same, to the Collector", _real, collector.measure),
-    "small": SpeedRow("`new`, in requests of 8 spans, 8 at a time", _small, partial(measure, at_once=8), 0.078),
+    "small": SpeedRow("`new`, in requests of 8 spans, 8 at a time", _small, partial(measure, at_once=8), 0.082),
     "small-collector": SpeedRow("the same, to the Collector", _small, partial(collector.measure, at_once=8)),
-    "new": SpeedRow("seeded runs in requests of 512 spans", seeded, usual=0.17),
-    "gzip": SpeedRow("`new`, over HTTP with gzip", seeded, partial(measure, http=True), 0.16),
-    "forward": SpeedRow("`new`, with forwarding on", seeded, partial(measure, forwards=True), 0.083),
+    "new": SpeedRow("seeded runs in requests of 512 spans", seeded, usual=0.18),
+    "gzip": SpeedRow("`new`, over HTTP with gzip", seeded, partial(measure, http=True), 0.18),
+    "forward": SpeedRow("`new`, with forwarding on", seeded, partial(measure, forwards=True), 0.15),
     "phoenix": SpeedRow("`new`, stored by Arize Phoenix", seeded, phoenix.measure, is_repeated=False),
 }
 CHECKS = {
     "many": lambda: _growth("CPU per span with ten times the spans", seeded(2_048), seeded(20_480)),
-    "long": lambda: _growth("CPU per span in one trace ten times as long", seeded(1, 5_000), seeded(1, 50_000)),
+    "long": lambda: _growth("CPU per span in one trace ten times as long", seeded(1, 2_500), seeded(1, 25_000)),
+    "spilled": lambda: _growth("the same, where it outgrows `open_memory`", seeded(1, 5_000), seeded(1, 50_000), 1.7),
     "idle": _idle,
 }
 

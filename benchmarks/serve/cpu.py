@@ -1,6 +1,7 @@
 """Another process's CPU time, in all and by what its threads do. Linux only."""
 
 import os
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,14 @@ STAGES = (*_THREADS, "other")
 def seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_until_idle(pid: int) -> None:
+    """Until it takes under a tenth of a core."""
+    before = 0.0
+    while (now := seconds(pid)) - before > 0.02:
+        before = now
+        time.sleep(0.25)
 
 
 def seconds_by_stage(pid: int) -> Counter[str]:

@@ -56,9 +56,10 @@ def measure(load: Load, *, http: bool = False, forwards: bool = False, at_once: 
         before = cpu.seconds_by_stage(processor.process.pid)
         read_all = send(load, export, at_once)
         time.sleep(_SCRAPE_EVERY)
-        done = processor.wait_for(lambda scrape: _has_finished(scrape, load), _SCRAPE_EVERY)
+        processor.wait_for(lambda scrape: _has_finished(scrape, load), _SCRAPE_EVERY)
+        cpu.wait_until_idle(processor.process.pid)  # a trace is no longer open while it is counted and stored
         spent = cpu.seconds_by_stage(processor.process.pid) - before
-        if not _went_well(done, load, forwards):
+        if not _went_well(processor.scrape(), load, forwards):
             raise RuntimeError(f"The processor did not handle the load properly:\n{processor.log}")
     return Costs(read_all.seconds / read_all.spans, {stage: spent[stage] / load.spans for stage in cpu.STAGES})
 
