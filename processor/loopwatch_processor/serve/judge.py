@@ -189,8 +189,7 @@ class Judge:
     def run(self) -> None:
         reader = self._journal.reader(self.position)
         while True:
-            while self._calls:
-                self._calls.popleft()()
+            self._make_calls()
             is_last_look = self._draining.is_set()
             if self._outputs.is_congested:  # the journal holds the rest, and pushes senders back once it is full
                 if self._draining.wait(_IDLE_TICK):
@@ -198,6 +197,7 @@ class Judge:
                 continue
             entry = reader.next(timeout=0 if is_last_look else _IDLE_TICK)
             if entry is not None:
+                self._make_calls()  # new rules that came during the wait hold for this request
                 self._judge(entry)
             elif is_last_look:
                 break
@@ -221,6 +221,10 @@ class Judge:
         self._journal.seal()
         self._purge = purge = _Purge(is_unwanted, self._journal.end, threading.Event())
         return purge.done
+
+    def _make_calls(self) -> None:
+        while self._calls:
+            self._calls.popleft()()
 
     def _count_error(self) -> None:
         self.errors += 1

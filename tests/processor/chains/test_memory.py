@@ -132,6 +132,7 @@ def test_the_estimate_is_near_what_is_held(requests, is_spilled, tmp_path):
         assembler.chains.clear()
         assembler.spill.clear()
         assembler._first_reviews.clear()
+        gc.collect()  # it empties the free lists, whose objects would still count as held
         held = with_traces - tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
