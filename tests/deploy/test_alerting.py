@@ -159,7 +159,8 @@ def test_what_hurts_users_pages_until_it_is_muted_and_nothing_else_does(tmp_path
         send(processor, spans, service=service, **{"deployment.environment.name": environment})
 
     good, missing = {}, {"result": '{"status": 404, "error": "Not Found"}'}
-    play("coder", [{"result": ERROR, "tool": "shell"}, {"tool": "shell"}, {"tool": "shell"}] * 50)
+    coding = [{"result": ERROR, "tool": "shell"}, {"tool": "shell"}, {"tool": "shell"}] * 50
+    play("coder", coding)
     play("one run", [good] * 40 + [{"result": ERROR, "calls": 40}])
     play("refunds", [missing] * 40, "dev")
     play("refunds", [missing] * 40)
@@ -174,6 +175,7 @@ def test_what_hurts_users_pages_until_it_is_muted_and_nothing_else_does(tmp_path
         arrival(alertmanager, service_name="crashes", severity="page")["labels"]["alertname"] == "LoopwatchRunsFailing"
     )
     assert arrival(alertmanager, environment="dev")["receiver"] == "ticket"
+    play("coder", coding)  # on a busy machine Prometheus may have missed its series at 0
     real.wait_until('ALERTS{service_name="coder"}')  # its floor, so the rules have seen its counts
 
     incident = refund["labels"]["incident"]

@@ -88,7 +88,7 @@ class Detector:
         place, tenant = subject
         if place.kind == "model" and (runs := self.monitors.find(Subject(place.runs, tenant))):
             before = place._replace(step=runs.latest("model", but=place.step))
-            if other := self.monitors.find(Subject(before, tenant)):
+            if before.step and (other := self.monitors.find(Subject(before, tenant))):
                 monitor.succeed(other)
         return monitor
 

@@ -1,5 +1,6 @@
 """Cuts the observations into short slices of time, which is how the detector of incidents reads them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
@@ -14,11 +15,13 @@ from loopwatch_core.model.steps import Origin
 from loopwatch_core.text.fingerprints import digest
 from loopwatch_processor.common import limits
 from loopwatch_processor.pipeline.chains.judged import Judged
-from loopwatch_processor.pipeline.counts import Amount, Counts, Observation
+from loopwatch_processor.pipeline.counts import Amount, Counts, Observation, Place
 from loopwatch_processor.pipeline.details import is_detail
 
 MINUTE: Final = 60 * 10**9
 MAX_TENANTS: Final = 1_000  # in an hour
+MAX_NEW_STEPS_PER_SERVICE: Final = 2_000  # in an hour
+MAX_NEW_STEPS: Final = 20_000
 CONVERSATIONS_KEPT: Final = 256  # those with the lowest digests, from which their number can be estimated
 
 _RUNS_IN_A_SLICE: Final = 16
@@ -71,6 +74,40 @@ decode_slices: Final = msgspec.msgpack.Decoder(list[Slice]).decode
 _Key = tuple[Origin, str, str, int]  # an origin, an agent, a tenant and a stretch of time
 
 
+class _Admissions:
+    """Bounds the tenants and the steps of an hour. Names that never repeat would each cost a monitor."""
+
+    def __init__(self) -> None:
+        self._hour = 0
+        self._tenants: set[str] = set()
+        self._places: dict[Place, bool] = {}  # and whether each came again, which admits it in the next hour too
+        self._new: Counter[str | None] = Counter()  # by service, and in all
+
+    def advance(self, at: int) -> None:
+        if (hour := at // (60 * MINUTE)) not in (self._hour, self._hour - 1):
+            self._hour, self._tenants, self._new = hour, set(), Counter()
+            self._places = {place: False for place, came_again in self._places.items() if came_again}
+
+    def admits_tenant(self, tenant: str) -> bool:
+        if len(self._tenants) >= MAX_TENANTS and tenant not in self._tenants:
+            limits.hit("tenants")
+            return False
+        self._tenants.add(tenant)
+        return True
+
+    def admits_run(self, observations: list[Observation]) -> bool:
+        """All of an agent's run or none of it, since a step that was left out would seem to be skipped."""
+        places, service = self._places, observations[0].place.service
+        if new := {each.place for each in observations if each.place not in places}:
+            if self._new[service] >= MAX_NEW_STEPS_PER_SERVICE or self._new[None] >= MAX_NEW_STEPS:
+                limits.hit("monitors")
+                return False
+            self._new.update({service: len(new), None: len(new)})
+        for each in observations:
+            places[each.place] = each.place not in new
+        return True
+
+
 class Slicer:
     """Gathers slices, for one thread. It cuts where trouble starts or stops, to keep the moment of a change sharp."""
 
@@ -78,15 +115,17 @@ class Slicer:
         self._width = width
         self._slices: dict[_Key, list[Slice]] = {}
         self._cuts: dict[_Key, int] = {}
-        self._tenants: set[str] = set()
-        self._hour = 0
+        self._admissions = _Admissions()
 
     def add(self, trace: ObservedTrace) -> None:
         by_agent: dict[tuple[Origin, str], list[Observation]] = {}
         for observation in trace.observations:
             by_agent.setdefault((observation.origin, observation.place.agent), []).append(observation)
-        tenants = ("", trace.tenant) if trace.tenant and self._admits(trace) else ("",)
+        self._admissions.advance(trace.end)
+        tenants = ("", trace.tenant) if trace.tenant and self._admissions.admits_tenant(trace.tenant) else ("",)
         for (origin, agent), observations in by_agent.items():
+            if not self._admissions.admits_run(observations):
+                continue
             told = [[fact for fact in each.facts if _is_eventful(fact)] for each in observations]
             is_troubled = any(fact.partition(":")[0] in _TROUBLES for facts in told for fact in facts)
             for tenant in tenants:
@@ -120,15 +159,6 @@ class Slicer:
             put_bounded(self._cuts, key, cuts + 1, _MAX_STRETCHES)
         slices.append(Slice(*key[:3], 0, is_troubled=is_troubled))
         return slices[-1]
-
-    def _admits(self, trace: ObservedTrace) -> bool:
-        if (hour := trace.end // (60 * MINUTE)) not in (self._hour, self._hour - 1):
-            self._hour, self._tenants = hour, set()
-        if len(self._tenants) >= MAX_TENANTS and trace.tenant not in self._tenants:
-            limits.hit("tenants")
-            return False
-        self._tenants.add(trace.tenant)
-        return True
 
 
 def coarsened(slices: list[Slice], most: int) -> list[Slice]:

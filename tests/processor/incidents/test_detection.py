@@ -7,8 +7,11 @@ import pytest
 
 from loopwatch_core import attributes as ours
 from loopwatch_core.config.tool_rules import ToolRule
+from loopwatch_processor.common import limits
 from loopwatch_processor.incidents import detection
 from loopwatch_processor.incidents.render import json_incident
+from loopwatch_processor.pipeline import slices
+from loopwatch_processor.store.schema import incident_monitors
 from tests.support.incidents import run_at
 from tests.support.spans import ABSENT, ERROR, GOOD, SECOND
 from tests.support.stores import blocked_run
@@ -264,3 +267,24 @@ def test_a_false_alarm_ends_its_incident_for_good(shop):
     shop.detect()
     shop.play(60, ERROR)
     assert (shop.incident.state, shop.incident.history[-1].who) == ("resolved", "ana")
+
+
+def test_names_that_never_repeat_get_few_monitors_and_hide_no_incident(new_shop, monkeypatch):
+    monkeypatch.setattr(slices, "MAX_NEW_STEPS_PER_SERVICE", 20)
+    shop, names, hits = new_shop(), itertools.count(), limits.hits()["monitors"]
+
+    def flood():
+        for name in itertools.islice(names, 100):
+            shop.judge(run_at(shop.now, agent=f"agent_{name}", tool=f"tool_{name}"))
+
+    shop.play(100, every=1)
+    flood()
+    shop.detect(HOUR)
+    flood()  # it takes all that the new hour admits, before the known agent runs again
+    shop.play(6, NOT_FOUND)
+    shop.play(100, every=1, resource={"service": "another"})
+    shop.play(6, NOT_FOUND, resource={"service": "another"})
+    assert [each.step for each in shop.incidents] == ["refund", "refund"]
+    assert limits.hits()["monitors"] - hits > 150
+    with shop.database.read() as connection:
+        assert len(connection.execute(incident_monitors.select()).all()) < 60

@@ -18,7 +18,7 @@ from loopwatch_processor.otlp.json import fields
 from loopwatch_processor.pipeline.chains import assembler
 from loopwatch_processor.pipeline.dialects import values
 from loopwatch_processor.pipeline.dialects.values import ALWAYS_READ, MAX_PARTS
-from loopwatch_processor.pipeline.slices import MAX_TENANTS
+from loopwatch_processor.pipeline.slices import MAX_NEW_STEPS, MAX_NEW_STEPS_PER_SERVICE, MAX_TENANTS
 from loopwatch_processor.serve import judge
 from loopwatch_processor.store import referrals
 from loopwatch_processor.store import series as stored
@@ -70,6 +70,7 @@ VALUES = {
     "new sets of labels in the store": [stored.MAX_PER_SERVICE, stored.MAX_IN_ALL],
     "new surprises for review": [referrals.SURPRISES_PER_SERVICE, referrals.SURPRISES_IN_ALL],
     "tenants": [MAX_TENANTS],
+    "new steps that incidents watch": [MAX_NEW_STEPS_PER_SERVICE, MAX_NEW_STEPS],
     "steps whose past is kept": [MAX_MONITORS],
     "one search for `failed_if` or `ok_if`": [patterns.TIMEOUT_SECONDS * 1000],
     "spans that wait to be sent": [backlog.CAPACITY],
