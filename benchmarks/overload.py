@@ -29,7 +29,7 @@ RECOVERED_WITHIN = 60.0
 _CAUGHT_UP = 1.0  # seconds of lag
 _SENDERS = 32  # on each transport
 _BACKLOG_BYTES = 32 << 20  # enough that the judge is never idle between two looks
-_MEASURE_FOR = 20.0
+_MEASURE_FOR = 60.0  # after a sudden start it reads and closes traces by turns, and this spans both
 _ROW_EVERY = 10.0
 _ROW = "{:>8}  {:>9}  {:>7}  {:>7}  {:>10}  {:>6}  {:>5}  {:>10}"
 
@@ -120,7 +120,9 @@ def _refused(look: Look, **labels: str) -> float:
 
 
 def _rate(first: Look, last: Look) -> float:
-    return (_judged(last) - _judged(first)) / (last.at - first.at)
+    """Of the spans that it is done with."""
+    still_open = last.total("open_spans") - first.total("open_spans")
+    return (_judged(last) - _judged(first) - still_open) / (last.at - first.at)
 
 
 def _checks(trial: Trial, capacity: float, flood: list[Look], calm: list[Look], last: Look) -> dict[str, bool]:
