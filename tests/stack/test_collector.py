@@ -27,7 +27,8 @@ SPANS = "loopwatch_processor_spans_total"
 def three(tmp_path, postgres):
     """Three replicas on PostgreSQL, and a sender to the Collector before them."""
     with closing(Cluster(tmp_path / "three", postgres.new_database())) as cluster:
-        replicas = cluster.start(3, review_surprises="false", **TOKENS)
+        # A step waits 8 times `settle` for its agent's span, which the Collector may retry up to 15 s later.
+        replicas = cluster.start(3, review_surprises="false", settle="4", **TOKENS)
         with (
             LoadBalancer(tmp_path, *(replica.address for replica in replicas)) as collector,
             closing(Sender(collector.grpc, TOKEN)) as sender,

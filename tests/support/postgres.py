@@ -13,6 +13,8 @@ import pytest
 
 from tests.support.serving import eventually, free_port
 
+# Not `user=` of subprocess, whose full fork runs gRPC's handlers, and those may kill the child.
+_AS_NOBODY = ("setpriv", "--reuid=nobody")
 _databases = itertools.count(1)
 
 
@@ -29,11 +31,11 @@ def _folder_of_programs():
 class Postgres:
     def __init__(self):
         self._programs = _folder_of_programs()
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._as_user = _AS_NOBODY if os.geteuid() == 0 else ()  # it refuses to run as root
         self._folder = Path(tempfile.mkdtemp(prefix="loopwatch-postgres-"))
         self.port = free_port()
-        if self._user:
-            shutil.chown(self._folder, self._user)
+        if self._as_user:
+            shutil.chown(self._folder, "nobody")
         self._run("initdb", "--no-sync", "--auth=trust", "--username=loopwatch", "--encoding=UTF8", "--no-locale")
 
     def __enter__(self):
@@ -71,7 +73,7 @@ class Postgres:
             f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
             "default_pool_size = 1\n"
         )
-        with log.open("wb") as output, subprocess.Popen([program, settings], user=self._user, stderr=output) as pooler:
+        with log.open("wb") as output, subprocess.Popen([*self._as_user, program, settings], stderr=output) as pooler:
             try:
                 eventually(lambda: "process up" in log.read_text())
                 yield url.replace(f":{self.port}/", f":{port}/")
@@ -79,6 +81,6 @@ class Postgres:
                 pooler.kill()
 
     def _run(self, program, *arguments):
-        command = [self._programs / program, *arguments, "--pgdata=data"]
-        done = subprocess.run(command, cwd=self._folder, user=self._user, capture_output=True, text=True)
+        command = [*self._as_user, self._programs / program, *arguments, "--pgdata=data"]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

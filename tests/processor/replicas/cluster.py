@@ -74,7 +74,9 @@ class Replica(Sender):
         return (self._folder / "loopwatch-data" / "processor.id").read_text().strip()
 
     def start(self):
-        self.process = ChildProcessor(self._folder, "--grpc", self.address, environment=self._environment)
+        settle = self._environment.get("LOOPWATCH_SETTLE")  # a child's own flag would win over it
+        flags = "--grpc", self.address, *(("--settle", settle) if settle else ())
+        self.process = ChildProcessor(self._folder, *flags, environment=self._environment)
 
     def stop(self):
         assert self.process.stop() == 0, self.process.log
