@@ -30,6 +30,9 @@ def call_tool(city="Oslo"):
     ("name", "city", "steps"),
     [
         ("weather_get_weather", "Rome", ["weather_get_weather"]),
+        ("weather_GetWeather", "Rome", ["weather_GetWeather"]),
+        ("forget_weather", "Rome", ["forget_weather", "get_weather"]),
+        ("plan_20270104", "Rome", ["plan_20270104", "get_weather"]),
         ("look_outside", "Oslo", ["look_outside"]),
         ("plan_trip", "Rome", ["plan_trip", "get_weather"]),
     ],

@@ -1,7 +1,9 @@
 """A framework's own MCP tools give each call one step, with the verdict of a server that has no loopwatch."""
 
 import asyncio
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -18,21 +20,21 @@ from mcp.types import CallToolResult
 server = (getattr(mcp.server, "MCPServer", None) or mcp.server.FastMCP)("rooms")
 
 def add(name, text, **reply):
-    def tool() -> CallToolResult:
+    def tool(floor: int = 1) -> CallToolResult:
         return CallToolResult.model_validate({"content": [{"type": "text", "text": text}], **reply})
     server.tool(name, description="Rooms.")(tool)
 
 add("book_room", "The booking system timed out.", isError=True)
 add("hold_room", "That day is fully booked.", structuredContent={"status": "error"})
 add("search_rooms", "No results found.")
-add("get_room", "Room 4 has a view.")
+add("getRoom", "Room 4 has a view.")
 server.run()
 """
 EXPECTED = {
     "book_room": ("failed", "timeout"),
     "hold_room": ("failed", "error_result"),
     "search_rooms": ("empty", None),
-    "get_room": ("ok", None),
+    "getRoom": ("ok", None),
 }
 
 
@@ -88,11 +90,16 @@ async def crewai(command, model_server):
     await asyncio.to_thread(agent.kickoff, "A room?")
 
 
-@pytest.mark.parametrize("program", [agno, pydantic_ai, strands, crewai])
-def test_each_call_has_one_step_with_the_servers_verdict(program, model_server, watch, tmp_path):
+# By the length of the server's file name, CrewAI leaves a tool's name whole, or cuts it after a word or inside one.
+@pytest.mark.parametrize(
+    ("program", "length"), [(agno, 1), (pydantic_ai, 1), (strands, 1), (crewai, 1), (crewai, 45), (crewai, 70)]
+)
+def test_each_call_has_one_step_with_the_servers_verdict(program, length, model_server, watch, tmp_path, monkeypatch):
     require(program.__name__)
-    (server := tmp_path / "server.py").write_text(SERVER)
-    command = {"command": sys.executable, "args": ["-E", str(server)]}  # -E ignores the path that starts loopwatch
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (server := Path("s" * length + ".py")).write_text(SERVER)
+    command = {"command": "python", "args": ["-E", str(server)]}  # -E ignores the path that starts loopwatch
     model_server.play(asking_for(EXPECTED))
     report = watch(lambda: asyncio.run(program(command, model_server)))
     assert [verdict[1:] for verdict in report.verdicts("tool")] == list(EXPECTED.values())

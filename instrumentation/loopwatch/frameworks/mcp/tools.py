@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from loopwatch._runtime import Call, Patches, begin_call
-from loopwatch._runtime.evidence.places import is_library
+from loopwatch._runtime.evidence.places import is_library, steps_place
 from loopwatch._runtime.patching.patches import open_call
 from loopwatch._runtime.steps.calls import FLAGGED
 from loopwatch.frameworks.mcp.context import see_verdict
@@ -14,7 +14,8 @@ from loopwatch_core.outcome import read_text, read_value
 from loopwatch_core.outcome.tool_names import reads_as_look_up
 
 _WORD = re.compile(r"\w+")
-_LONGEST_NAME = 64  # that models take
+_NAME_PART = re.compile(r"[^\W_]+")
+_CUT_NAME = re.compile(r"^.{64}$|_[0-9a-f]{8}$")  # as long as models take, or with a digest for its end
 _BARE_WORDS = 4  # as in "Request completed."
 
 
@@ -36,18 +37,21 @@ def _begin(_client: Any, /, name: str, arguments: Any = None, *_: Any, **__: Any
 
 
 def _stands_for(outer: Call, name: str, arguments: Any) -> bool:
-    """Frameworks put the server's name before a tool's, and change the characters that models refuse."""
+    """Whether the open step is a tool that was made for this one, under whatever name."""
     step = outer.step
     if step.kind != "tool":
         return False
-    if _plain(step.name).endswith(_plain(name)):
+    if _ends_in(step.name, name):
         return True
-    is_telling = bool(arguments) or len(step.name) == _LONGEST_NAME  # a name that was cut has lost its end
-    return is_telling and step.arguments is not None and step.arguments.same_as(arguments_of_value(arguments))
+    if _CUT_NAME.search(step.name) and not steps_place():  # it has lost its end, and the user did not write it
+        return True
+    return bool(arguments) and step.arguments is not None and step.arguments.same_as(arguments_of_value(arguments))
 
 
-def _plain(name: str) -> str:
-    return "_" + re.sub(r"\W", "_", name).lower()
+def _ends_in(given: str, name: str) -> bool:
+    """Frameworks put the server's name before a tool's, and respell it: `getRoom` may become `hotel_get_room`."""
+    words, letters = _NAME_PART.findall(given.lower()), "".join(_NAME_PART.findall(name.lower()))
+    return any("".join(words[at:]) == letters for at in range(len(words)))
 
 
 def _see_reply(result: Any, *_: Any, **__: Any) -> None:
