@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
+from itertools import islice
 from typing import Final, Generic, TypeVar
 
 _PER_GENERATION: Final = 10_000
@@ -12,9 +13,11 @@ T = TypeVar("T")
 
 
 def put_bounded(entries: dict[K, T], key: K, value: T, most: int) -> None:
-    """Sets an entry of a dict that holds at most `most`. The entry that was added first makes room."""
+    """Sets an entry of a dict that holds at most `most`. The entries that were added first make room."""
     if len(entries) >= most and key not in entries:
-        del entries[next(iter(entries))]
+        # To find its first key, a dict passes over all that were deleted, so a large one drops several at a time.
+        for oldest in list(islice(entries, most // 512 + 1)):
+            del entries[oldest]
     entries[key] = value
 
 

@@ -4,8 +4,9 @@ Outcomes, signals and findings are counted in every run. Details, which are the 
 are taken from a few calls in a run, and under load from a sample of the runs.
 """
 
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter, countOf
 from typing import Any, Final
@@ -27,7 +28,7 @@ from loopwatch_processor.pipeline.record import Record
 AMONG: Final = {"silent": "failures", "delivery": "signals", "response": "delivered"}
 EXPECTED_BLOCK: Final = "expected"  # the fact that a rule in `expected_guardrails` blocked it
 _ONCE: Final = 1, 1
-_MAX_OPEN_RUNS: Final = 10_000
+_MAX_OPEN_RUNS: Final = 50_000
 _MAX_REMEMBERED: Final = 20_000
 _MAX_FACTS_OF_A_RUN: Final = 2_000
 _MINUTES_KEPT: Final = 4
@@ -119,7 +120,8 @@ class Observer:
         self._uneventful: dict[int, _Uneventful] = {}  # by the minute
         self._details = Details()
         self._places: dict[_Key, Place] = {}
-        self._told: dict[bytes, set[tuple[Place, str]]] = {}  # by the earlier parts of the runs that are still going
+        # The hashes of the facts, with their places, that the earlier parts of each run that is still going had.
+        self._told: dict[bytes, Sequence[int]] = {}
 
     def observe(self, judged: Judged) -> list[Observation]:
         """None for a run that is left to `take_uneventful`, or whose steps come again with the rest of it."""
@@ -260,19 +262,19 @@ class Observer:
 
     def _count_once(self, judged: Judged, observations: list[Observation]) -> None:
         """A very long run is judged in parts, and is still only one run."""
-        told = self._told.pop(judged.trace_id, set())
+        told = set(self._told.pop(judged.trace_id, ()))
         for observation in observations:
             place, facts = observation.place, observation.facts
-            has_details = (place, "calls") in told
+            has_details = hash((place, "calls")) in told
             for fact, (hits, _) in list(facts.items()):
                 if has_details and is_detail(fact):
                     del facts[fact]
-                elif (place, fact) in told:
+                elif (key := hash((place, fact))) in told:
                     facts[fact] = hits if place.kind else 0, 0
                 elif len(told) < _MAX_FACTS_OF_A_RUN and not is_detail(fact):
-                    told.add((place, fact))
+                    told.add(key)
         if not judged.runs:
-            put_bounded(self._told, judged.trace_id, told, _MAX_OPEN_RUNS)
+            put_bounded(self._told, judged.trace_id, array("q", told), _MAX_OPEN_RUNS)
 
 
 def _add_outcomes(calls: list[Record], facts: Facts) -> list[Record]:

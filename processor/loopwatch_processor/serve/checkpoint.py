@@ -29,12 +29,12 @@ from xxhash import xxh32_intdigest
 from loopwatch_core.checks.drift import DriftDetector
 from loopwatch_core.errors import UsageError
 from loopwatch_core.text.masking import mask_private
+from loopwatch_processor.pipeline.chains import released
 from loopwatch_processor.pipeline.chains.chain import Chain
 from loopwatch_processor.pipeline.chains.memory import restore_repeats
 from loopwatch_processor.pipeline.chains.spill import Spill
 from loopwatch_processor.pipeline.chains.tombstones import Tombstones
 from loopwatch_processor.pipeline.pipeline import Pipeline
-from loopwatch_processor.pipeline.record import Record
 from loopwatch_processor.serve.checkpoint_migrations import FORMAT, migrate
 from loopwatch_processor.transport.journal.directory import sync_directory
 
@@ -171,7 +171,7 @@ def _read(file: BinaryIO, path: Path, spill: Spill, on_damage: Callable[[], None
             # The tombstones are whole, so what was judged is not counted again.
             return replace(saved, replay_from=0, chain_count=len(saved.chains))
         restore_repeats(chain.pending)
-        if chain.pending:
+        if chain.can_spill:
             spill.put([chain], saved.clock)
     return saved
 
@@ -183,28 +183,10 @@ def _migrated(frame: bytes, kind: type, saved_format: int) -> bytes:
     return _encode(data)
 
 
-class _TrailRecord(Struct):
-    step: Record
-
-
-class _TrackerRecords(Struct):
-    trails: list[_TrailRecord]
-    unshown: dict[str, Record]
-
-
-class _ChainRecords(Struct):
-    """The steps that a chain's tracker follows. It declares them as steps, but the sinks need whole records."""
-
-    tracker: _TrackerRecords
-
-
 def _decode_chain(frame: bytes) -> Chain:
     chain = msgspec.msgpack.decode(frame, type=Chain)
     if chain.tracker is not None:
-        records = msgspec.msgpack.decode(frame, type=_ChainRecords).tracker
-        chain.tracker.unshown.update(records.unshown)
-        for trail, whole in zip(chain.tracker.trails, records.trails, strict=True):
-            trail.step = whole.step
+        released.restore(chain, frame)
     return chain
 
 

@@ -12,8 +12,12 @@ from hypothesis import given, settings
 
 from benchmarks import coding_runs
 from benchmarks.workload import Workload
+from loopwatch_core.config.tool_rules import Rules
 from loopwatch_processor.otlp.batch import Batch, BatchKind
 from loopwatch_processor.serve import checkpoint
+from loopwatch_processor.store.sink import StoreSink
+from loopwatch_processor.store.writer import FINDING_COLUMNS
+from tests.processor.chains.test_checks import MADE_UP
 from tests.processor.chains.test_time import PATIENCE, SETTLE, TIMEOUT, Served
 from tests.support.random_traces import traces
 from tests.support.spans import ABSENT, ERROR, GOOD, INVENTION, LONG_ERROR, Trace, judge, run
@@ -30,12 +34,12 @@ def spilling(folder, **limits):
 def spill_all(served):
     assembler = served.pipeline.assembler
     assembler._spill_down_to(0)
-    assert not any(chain.pending for chain in assembler.chains.values())
+    assert not any(chain.pending or chain.tracker for chain in assembler.chains.values())
     return served
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pause", [1, SETTLE + 5, PATIENCE - 5])
+@pytest.mark.parametrize("pause", [1, SETTLE + 5, PATIENCE - 5, TIMEOUT // 2 + 30])
 @given(traces())
 @settings(max_examples=25, deadline=None)
 def test_a_trace_that_waits_on_disk_is_judged_as_one_in_memory(pause, spans):
@@ -62,6 +66,34 @@ def test_runs_that_memory_cannot_hold_keep_their_verdicts(tmp_path):
     assert not list(tmp_path.iterdir()), "content would outlast a crash"
     assert served.wait(SETTLE).fates == [("dropped", "not_applicable")] * 40
     assert not +served.pipeline.limit_hits
+
+
+def test_long_runs_that_memory_cannot_hold_keep_their_verdicts(tmp_path):
+    runs = [run(GOOD, DROPPED, GOOD, ERROR) for _ in range(30)]
+    short_of_memory, in_memory = spilling(tmp_path, memory=100_000), Served()
+    for served in (short_of_memory, in_memory):
+        for at in range(len(runs[0])):
+            served.send([spans[at] for spans in runs]).wait(PATIENCE - 5)
+        assert not +served.pipeline.limit_hits
+    assert sorted(set(in_memory.wait(0).fates)) == [("delivered", "ignored"), ("dropped", "not_applicable")]
+    assert short_of_memory.wait(0).unordered() == in_memory.wait(0).unordered()
+
+
+@pytest.mark.parametrize("is_spilled", [False, True])
+def test_findings_that_wait_in_a_long_run_can_be_stored_after_a_restart(is_spilled, tmp_path):
+    *calls, root = run(ERROR, answer=MADE_UP)
+    served = spilling(tmp_path).send(calls)
+    served.wait(TIMEOUT - 30)
+    if is_spilled:
+        spill_all(served)
+    saved = checkpoint.Checkpoint.of(served.pipeline, served.now, 0, replay_opened_after=-1)
+    saved.save(tmp_path / "saved", spill=served.pipeline.assembler.spill)
+
+    restarted, sink = spilling(tmp_path), StoreSink(Rules())
+    restarted.now, restarted.pipeline.sinks = served.now, [sink]
+    checkpoint.load(tmp_path / "saved", restarted.pipeline.assembler.spill).restore(restarted.pipeline)
+    restarted.send([root]).wait(SETTLE + 5)
+    assert "FDB-012" in {row[FINDING_COLUMNS.index("code")] for row in sink.take().findings}
 
 
 def test_a_checkpoint_holds_what_is_on_disk(tmp_path):

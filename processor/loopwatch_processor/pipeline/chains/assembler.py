@@ -236,15 +236,13 @@ class Assembler:
         spilled = self.spill.of.get(chain.trace_id)
         return len(chain.pending) + (spilled.count if spilled is not None else 0)
 
-    def _start_of(self, chain: Chain) -> int:
-        on_disk = [spilled.start] if (spilled := self.spill.of.get(chain.trace_id)) is not None else []
+    def _start_of(self, chain: Chain) -> float:
+        on_disk = [spilled.start] if (spilled := self.spill.of.get(chain.trace_id)) and spilled.count else []
         return min(on_disk + [record.start for record in chain.pending], default=0)
 
     def _service_of(self, chain: Chain) -> str:
-        if (spilled := self.spill.of.get(chain.trace_id)) is not None:
-            return spilled.service
-        first = chain.pending[0] if chain.pending else chain.earlier
-        return first.origin.service if first is not None else ""
+        spilled = self.spill.of.get(chain.trace_id)
+        return (spilled and spilled.service) or chain.service
 
     def _reweighing(self, chain: Chain, work: Callable[[Chain], None]) -> None:
         before = chain.weight
@@ -297,9 +295,10 @@ class Assembler:
         """Hands out what is ready of a trace whose root has not come. True if its runs have all ended."""
         horizons, since = self._horizons, chain.reviewed
         chain.reviewed = now
+        spilled = self.spill.of.get(chain.trace_id)
         if not (held := self._held(chain)):
-            return chain.tracker is None
-        first = self.spill.of.get(chain.trace_id) or chain.pending[0]
+            return chain.tracker is None and spilled is None
+        first = spilled if spilled and spilled.count else chain.pending[0]
         if is_old := first.arrived <= now - horizons.release:
             self._reweighing(chain, self.spill.take_back)
         touched = chain.touched
@@ -352,7 +351,7 @@ class Assembler:
     def _spill_down_to(self, target: float) -> None:
         """The quietest first. Spans that wait to be gathered into a run stay."""
         stays = self._scattered.is_scattered
-        chains = [chain for chain in self._at_rest() if chain.pending and not stays(chain.trace_id)]
+        chains = [chain for chain in self._at_rest() if chain.can_spill and not stays(chain.trace_id)]
         chains.sort(key=_touched, reverse=True)
         while chains and self.open_bytes - self.background.weight > target:
             some, weight = [], 0

@@ -74,6 +74,17 @@ class Chain(Struct):
         kinds = {record.kind == "agent" for record in self.pending if record.role != "plain"}
         return kinds != {False}
 
+    @property
+    def service(self) -> str:
+        """As far as what it has in memory tells."""
+        first = self.pending[0] if self.pending else self.earlier
+        return first.origin.service if first is not None else ""
+
+    @property
+    def can_spill(self) -> bool:
+        """Whether it has anything in memory that can wait on disk."""
+        return bool(self.pending) or self.tracker is not None
+
     def preview(self, rules: Rules) -> Tree:
         """The tree of the records so far. It is made of copies, since later spans may change the picture."""
         return self.tree_of(list(map(copy, self.pending)), rules)
@@ -123,6 +134,7 @@ class Chain(Struct):
         self._follow(steps, tree.after_gaps, rules, out)
         self._check(tree, steps, [], True, rules, out)
         self._conclude(steps, signals, [run for run in tree.runs if run.span_id in gone], out)
+        self.earlier = self.earlier and _without_content(self.earlier)
         self.pending = [record for record in self.pending if record.span_id not in gone]
         self.counted -= gone
         self.counted_up_to = 0
@@ -288,6 +300,10 @@ def _by_run(calls: list[Record], runs: list[Record]) -> dict[bytes, list[Record]
     for call in calls:
         by_run.get(call.run, []).append(call)
     return by_run
+
+
+def _without_content(step: Record) -> Record:
+    return replace(step, prompt=None, reply=None, arguments=None, result=None, unread=b"", shown=b"", said=b"")
 
 
 def _is_block(step: Record) -> bool:

@@ -48,8 +48,8 @@ def of_what_is_left(weight: int, share: float, span_ids: int) -> int:
     return fixed + int(max(weight - fixed, 0) * share)
 
 
-def of_a_spilled_chain(parts: int, packed_bytes: int, has_tracker: bool) -> int:
-    return CHAIN + _SPILLED + _SPILLED_PART * parts + packed_bytes + _TRACKER * has_tracker
+def of_a_spilled_chain(parts: int, packed_bytes: int, has_earlier: bool) -> int:
+    return CHAIN + _SPILLED + _SPILLED_PART * parts + packed_bytes + _RECORD * has_earlier
 
 
 def _summaries_in(record: Record) -> Iterator[ResultSummary]:
