@@ -35,6 +35,18 @@ def test_the_judges_reading_gives_the_same_bytes(marks_errors, monkeypatch):
     assert enricher.enrich(payload, 7).SerializeToString() == alone != payload
 
 
+def test_what_it_read_by_itself_is_kept_no_longer_than_it_helps():
+    enricher, ended, abandoned = Enricher(Rules(), False), run(GOOD, GOOD), run(GOOD, GOOD)[:-1]
+    enricher.enrich(batch(ended + abandoned).payload)
+    assert list(enricher._reader.histories.last) == [abandoned[0].trace_id]
+
+    pipeline, later = Pipeline(Rules(), NO_HURRY, []), batch(run(GOOD))
+    pipeline.on_read = enricher.note
+    pipeline.add(later, 0, journal_position=7)
+    enricher.enrich(later.payload, 7)
+    assert not enricher._reader.histories.last
+
+
 def test_it_waits_for_a_judge_that_is_on_its_way_until_the_last_scope():
     verdicts = VerdictCache()
     verdicts.add(0, [b"earlier"])

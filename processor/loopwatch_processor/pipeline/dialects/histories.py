@@ -98,8 +98,11 @@ class LastPrompts:
         self.forget(trace_id)
         self._refusals += 1
         if self._refusals > _REFUSALS_PER_ENTRY * len(self.last):  # some are of traces whose end was never told
-            self.last.clear()
-            self._weight = self._refusals = 0
+            self.clear()
+
+    def clear(self) -> None:
+        self.last.clear()
+        self._weight = self._refusals = 0
 
     def forget(self, trace_id: bytes) -> None:
         if (last := self.last.pop(trace_id, None)) is not None:

@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import chain, starmap
+from itertools import starmap
 from typing import Final
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -152,6 +152,8 @@ class Enricher:
         """With its position in the journal, the judge's reading of the payload can be used."""
         traces = view.OpaqueTraces.FromString(payload)
         cached = None if position is None else self._verdicts.take(position, count_items(traces), may_wait)
+        if cached is not None:  # it is in step with the judge again
+            self._reader.histories.clear()
         additions = self._read(payload) if cached is None else iter(cached)
         for resource in traces.resource_spans:
             for scope in resource.scope_spans:
@@ -162,7 +164,12 @@ class Enricher:
         return traces
 
     def _read(self, payload: bytes) -> Iterator[bytes]:
-        return starmap(self._addition, chain.from_iterable(map(self._reader.read, take_apart(payload))))
+        reader = self._reader
+        for spans in take_apart(payload):
+            for trace_id, (step, shape) in zip(spans.trace_ids, reader.read(spans), strict=True):
+                if not step.parent:  # a root comes last, and nothing else tells this reader of a trace's end
+                    reader.histories.forget(trace_id)
+                yield self._addition(step, shape)
 
     def _addition(self, step: Record, shape: SpanShape) -> bytes:
         if step.role == "signal":
