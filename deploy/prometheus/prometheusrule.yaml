@@ -835,8 +835,8 @@ spec:
     - alert: LoopwatchLimitReached
       expr: |-
         sum by (job, instance, limit) (
-          increase(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"}[1h]) > 0
-          or (loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"} > 0 and count_over_time(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections"}[1h])
+          increase(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections|monitors"}[1h]) > 0
+          or (loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections|monitors"} > 0 and count_over_time(loopwatch_processor_limit_hits_total{limit=~"open_traces|spans_per_trace|watchers|connections|monitors"}[1h])
             < on (job, instance) group_left () sum by (job, instance) (count_over_time(loopwatch_processor_build_info[1h])))
         )
       for: 2m
@@ -844,7 +844,7 @@ spec:
         severity: ticket
       annotations:
         summary: The processor at {{ $labels.instance }} has reached its limit on {{ $labels.limit }}
-        description: At a limit, runs were judged early, agents got no fleet breakers, or HTTP clients were turned away.
+        description: At a limit, runs were judged early or not tested for incidents, agents got no fleet breakers, or HTTP clients were turned away.
         runbook_url: http://localhost:9464/runbooks#loopwatchlimitreached
     - alert: LoopwatchProcessorErrors
       expr: |-

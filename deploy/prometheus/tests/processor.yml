@@ -59,6 +59,7 @@ tests:
       - {series: 'loopwatch_processor_forwarded_total{job="lw", instance="bad", result="dropped"}', values: _x5 512x20}
       - {series: 'loopwatch_processor_store_removed_total{job="lw", instance="bad", what="unreviewed", cause="size"}', values: _x5 3x20}
       - {series: 'loopwatch_processor_limit_hits_total{job="lw", instance="bad", limit="open_traces"}', values: 0x4 1+1x20}
+      - {series: 'loopwatch_processor_limit_hits_total{job="lw", instance="bad", limit="monitors"}', values: 0x4 1+1x20}
       - {series: 'loopwatch_processor_errors_total{job="lw", instance="bad", stage="judge"}', values: 0x4 1x20}
       - {series: 'loopwatch_processor_label_overflows_total{job="lw", instance="bad", metric="loopwatch_steps_total"}', values: 0x4 1+1x20}
       # Old errors, one bad moment, and the ordinary course of things.
@@ -114,9 +115,9 @@ tests:
       - expr: group by (instance) (ALERTS{alertname="LoopwatchUnreviewedItemsRemoved", alertstate="firing"})
         eval_time: 25m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
-      - expr: group by (instance) (ALERTS{alertname="LoopwatchLimitReached", alertstate="firing"})
+      - expr: count by (instance) (ALERTS{alertname="LoopwatchLimitReached", alertstate="firing"})
         eval_time: 25m
-        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+        exp_samples: [{labels: '{instance="bad"}', value: 2}]
       - expr: group by (instance) (ALERTS{alertname="LoopwatchProcessorErrors", alertstate="firing"})
         eval_time: 25m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]

@@ -91,8 +91,8 @@ def _losses(windows: Windows) -> Iterator[Alert]:
     text = "has removed quarantined items that nobody reviewed, for their {{ $labels.cause }}"
     removed = catalogue.STORE_REMOVED, 'what="unreviewed"'
     yield alert("LoopwatchUnreviewedItemsRemoved", text, *removed, by="cause", page="/review")
-    # The other limits cost one value or one request, which its sender retries.
-    costly = 'limit=~"open_traces|spans_per_trace|watchers|connections"'
+    # The other limits cost only detail, or one request, which its sender retries.
+    costly = 'limit=~"open_traces|spans_per_trace|watchers|connections|monitors"'
     text = "has reached its limit on {{ $labels.limit }}"
     yield alert("LoopwatchLimitReached", text, catalogue.LIMIT_HITS, costly, by="limit")
     yield alert(

@@ -182,13 +182,13 @@
   causes: The store reached `store_size`, and nothing else was left to remove.
   fix: Review sooner, or raise that setting.
 - name: LoopwatchLimitReached
-  symptom: At a limit, runs were judged early, agents got no fleet breakers, or HTTP clients were turned away.
+  symptom: At a limit, runs were judged early or not tested for incidents, agents got no fleet breakers, or HTTP clients were turned away.
   causes: A burst, very long runs, traces whose root span never comes, or too many agents for one replica.
   check: In the query, many `timeout` closures mean that roots are missing.
   query: sum by (cause) (increase(loopwatch_processor_closed_chains_total[1h]))
   fix: >-
     Add replicas. For `open_traces`, raise `open_memory`, or send the root spans too. For `spans_per_trace`, give each
-    run a trace of its own.
+    run a trace of its own. For `monitors`, keep ids out of the names of agents and tools.
 - name: LoopwatchProcessorErrors
   symptom: The processor met a fault of its own or of its disk, and may have left some spans unjudged.
   causes: In the `journal` stage, the disk. In `notify`, the address. In others, most likely a bug.

@@ -11,9 +11,11 @@ from loopwatch_core.errors import UsageError
 from loopwatch_core.model.findings import CATALOGUE
 from loopwatch_core.text.excerpts import encodable
 from loopwatch_processor.cli.options import add_config_flag, add_format_flag, load_settings, print_json
+from loopwatch_processor.common import limits
 from loopwatch_processor.common.codes import codes_in
 from loopwatch_processor.common.terminal import say
 from loopwatch_processor.fleet.breakers.replay import FleetReplay
+from loopwatch_processor.incidents.model import Incident
 from loopwatch_processor.incidents.replay import IncidentReplay
 from loopwatch_processor.pipeline.analysis import add_up
 from loopwatch_processor.pipeline.pipeline import Sink
@@ -23,6 +25,11 @@ from loopwatch_processor.report.as_text import text_report
 from loopwatch_processor.report.savings import savings
 from loopwatch_processor.report.verdict_text import explain, verdict_text
 from loopwatch_processor.serve.heap import collect_seldom
+
+_LEFT_OUT = {
+    "monitors": "run(s) were not tested for incidents: one hour has too many different steps. Do their names hold ids?",
+    "tenants": "run(s) were tested for incidents only with their whole service: one hour has too many tenants",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,16 +88,26 @@ def _judge(paths: list[str], settings: Settings, *sinks: Sink) -> Totals:
     return tally
 
 
+def _incidents(replay: IncidentReplay) -> list[Incident]:
+    before = limits.hits()
+    incidents = replay.incidents()
+    hits = limits.hits() - before
+    for limit, consequence in _LEFT_OUT.items():
+        if hits[limit]:
+            say(f"{hits[limit]:,} {consequence}")
+    return incidents
+
+
 def _as_text(paths: list[str], settings: Settings) -> Totals:
     tally = _judge(paths, settings, replay := IncidentReplay(settings.rules))
-    sys.stdout.write(text_report(tally, settings.mask, replay.incidents()))
+    sys.stdout.write(text_report(tally, settings.mask, _incidents(replay)))
     return tally
 
 
 def _as_json(paths: list[str], settings: Settings) -> Totals:
     with closing(JsonReport()) as report:
         tally = _judge(paths, settings, report, replay := IncidentReplay(settings.rules))
-        report.write(sys.stdout.buffer, tally, replay.incidents())
+        report.write(sys.stdout.buffer, tally, _incidents(replay))
     return tally
 
 
@@ -109,7 +126,7 @@ def _as_html(paths: list[str], settings: Settings) -> Totals:
             settings.trace_url,
             savings(tally),
             problems,
-            incidents=replay.incidents(),
+            incidents=_incidents(replay),
             blind_spots=tally.blind_spots,
         )
     sys.stdout.buffer.write(report.encode())

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Final
 
 import msgspec
-from sqlalchemy import Connection, delete, or_, select
+from sqlalchemy import Connection, delete, func, or_, select
 
 from loopwatch_core.bounded import WarningLimiter
 from loopwatch_core.config.tool_rules import Rules
@@ -32,6 +32,7 @@ MAX_MONITORS: Final = 50_000
 MONITORS_KEPT_FOR: Final = 60 * DAY  # since their step last ran
 _ROWS_AT_ONCE: Final = 200
 _BYTES_AT_ONCE: Final = 8 << 20
+_MONITORS_AT_ONCE: Final = 3_000  # each takes 10 KB while its round lasts
 _MOST_SLICES: Final = 500  # in a round, so that the detector does less for each run the further it is behind
 _WARN_EVERY: Final = 3600.0
 _HELD_BACK: Final = (
@@ -48,20 +49,23 @@ def _id_of(subject: Subject) -> int:
     return digest(_encode(subject)) >> 1
 
 
+def _subjects_of(slices: list[Slice]) -> set[Subject]:
+    return {
+        Subject(Place(each.origin.service, each.origin.environment, each.agent, *step), each.tenant)
+        for each in slices
+        for step in each.parts
+    }
+
+
 class _StoredMonitors(Monitors):
     """Those with an alarm, those of the slices' steps and of all their agents, and any other that is asked for."""
 
     def __init__(self, database: Database, slices: list[Slice]) -> None:
         self._database = database
         self._documents: dict[int, bytes] = {}  # as they were read. One that is not stored has an empty one
-        subjects = {
-            Subject(Place(each.origin.service, each.origin.environment, each.agent, *step), each.tenant)
-            for each in slices
-            for step in each.parts
-        }
         with database.read() as connection:
             alarmed = connection.scalars(select(_monitors.id).where(_monitors.alarmed)).all()
-        self._read({*alarmed, *map(_id_of, subjects)})
+        self._read({*alarmed, *map(_id_of, _subjects_of(slices))})
         self._read({_id_of(Subject(subject.place.runs, subject.tenant)) for subject in self})
 
     def find(self, subject: Subject) -> Monitor | None:
@@ -131,11 +135,7 @@ class Detection:
 
     def _round(self) -> bool:
         """Whether more may wait. The slow part comes before the transaction, so the store's writer does not wait."""
-        with self._database.read() as connection:
-            rows = connection.execute(select(incident_slices).order_by(incident_slices.c.id).limit(_ROWS_AT_ONCE)).all()
-        sizes, waiting = list(accumulate(len(row.slices) for row in rows)), len(rows)
-        rows = rows[: bisect_left(sizes, _BYTES_AT_ONCE) + 1]
-        slices = coarsened([each for row in rows for each in self._decoded(row.slices)], _MOST_SLICES)
+        ids, slices, has_more = self._next_slices()
         now, monitors = self._clock(), _StoredMonitors(self._database, slices)
         detector = Detector(self.rules, monitors)
         for each in slices:
@@ -145,14 +145,34 @@ class Detection:
                 self.errors += 1
                 log.exception("some runs of %s could not be tested; please report this", each.origin.service)
         with self._database.write() as connection:
-            taken = delete(incident_slices).where(incident_slices.c.id.in_([row.id for row in rows]))
-            if connection.execute(taken).rowcount != len(rows):
+            taken = delete(incident_slices).where(incident_slices.c.id.in_(ids))
+            if connection.execute(taken).rowcount != len(ids):
                 log.info("another replica has taken over the detection of incidents")
                 connection.rollback()
                 return False
             self._review(connection, detector, now)
             monitors.save(connection, now // SECOND)
-        return len(rows) < waiting or waiting == _ROWS_AT_ONCE
+        return has_more
+
+    def _next_slices(self) -> tuple[list[int], list[Slice], bool]:
+        """The ids of the oldest rows, as many as a round may hold in memory, their slices, and whether more wait."""
+        column = incident_slices.c
+        oldest = select(column.id, func.length(column.slices)).order_by(column.id).limit(_ROWS_AT_ONCE)
+        with self._database.read() as connection:
+            sizes = connection.execute(oldest).all()
+            fitting = sizes[: bisect_left(list(accumulate(size for _, size in sizes)), _BYTES_AT_ONCE) + 1]
+            wanted = select(column.id, column.slices).where(column.id.in_([key for key, _ in fitting]))
+            rows = connection.execute(wanted.order_by(column.id)).all() if fitting else []
+        ids: list[int] = []
+        slices: list[Slice] = []
+        subjects: set[Subject] = set()
+        for key, encoded in rows:
+            ids.append(key)
+            slices += (more := self._decoded(encoded))
+            subjects |= _subjects_of(more)
+            if len(subjects) >= _MONITORS_AT_ONCE:
+                break
+        return ids, coarsened(slices, _MOST_SLICES), len(ids) < len(sizes) or len(sizes) == _ROWS_AT_ONCE
 
     def _review(self, connection: Connection, detector: Detector, now: int) -> None:
         named = {watch.alarm.incident for each in detector.monitors.values() for watch in each.alarmed if watch.alarm}

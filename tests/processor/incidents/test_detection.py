@@ -13,7 +13,8 @@ from loopwatch_processor.incidents.render import json_incident
 from loopwatch_processor.pipeline import slices
 from loopwatch_processor.store.schema import incident_monitors
 from tests.support.incidents import run_at
-from tests.support.spans import ABSENT, ERROR, GOOD, SECOND
+from tests.support.serving import loopwatch
+from tests.support.spans import ABSENT, ERROR, GOOD, SECOND, batch
 from tests.support.stores import blocked_run
 
 NOT_FOUND = '{"error": "HTTP 404: no such order"}'
@@ -288,3 +289,22 @@ def test_names_that_never_repeat_get_few_monitors_and_hide_no_incident(new_shop,
     assert limits.hits()["monitors"] - hits > 150
     with shop.database.read() as connection:
         assert len(connection.execute(incident_monitors.select()).all()) < 60
+
+
+@pytest.mark.parametrize(("agents", "warning"), [(10, ""), (1000, "run(s) were not tested for incidents")])
+def test_analyze_says_when_runs_were_not_tested(agents, warning, tmp_path):
+    runs = (run_at(1_700_000_000 * SECOND, agent=f"agent_{name}") for name in range(agents))
+    (file := tmp_path / "traces.pb").write_bytes(batch(list(itertools.chain(*runs))).payload)
+    status, _, said = loopwatch("analyze", file)
+    assert (status, bool(said)) == (0, bool(warning))
+    assert warning in said
+
+
+def test_a_backlog_of_more_steps_than_one_round_holds_is_tested_whole(shop, monkeypatch):
+    monkeypatch.setattr(detection, "_MONITORS_AT_ONCE", 1)
+    with monkeypatch.context() as stalled:
+        stalled.setattr(detection.Detection, "catch_up", lambda _: None)
+        for _ in range(7):
+            shop.play(10, ERROR, every=0.1)
+    shop.detect()
+    assert (shop.incident.runs, shop.incident.after) == (70, (70, 70))
