@@ -21,6 +21,8 @@ provider = TracerProvider(sampler=ParentBasedTraceIdRatio(0.1))
 provider.add_span_processor(SimpleSpanProcessor(backend))
 trace.set_tracer_provider(provider)
 tracer = trace.get_tracer("shop")
+# LangGraph leaves a tool running when its client disconnects. This holds its task, which logs when collected.
+never = asyncio.Event()
 
 
 @tool
@@ -32,7 +34,7 @@ def get_weather(city: str) -> dict:
 @tool
 async def get_forecast(city: str) -> dict:
     """Never answers."""
-    await asyncio.Event().wait()
+    await never.wait()
 
 
 class FullStore(InMemoryStore):

@@ -1,5 +1,6 @@
 """Damage to the checkpoint or the store is loud, as is a lock, and the backups of docs/processor.md work."""
 
+import gc
 import logging
 import os
 import re
@@ -46,6 +47,11 @@ def serving(settings):
         yield processor
     finally:
         processor.stop()
+        # A slow job may outlast that. Its connection would keep SQLite's log, from which a damaged file is made whole.
+        processor._storage.scheduler.stop(60)
+        processor._threads["store"].join(60)
+        processor.database.close()
+        gc.collect()
 
 
 def give(processor, spans):
